@@ -1,0 +1,1 @@
+"""Compares circle-shaper's inferred shapes with those the LiteRT interpreter computes."""
