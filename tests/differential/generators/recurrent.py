@@ -94,8 +94,8 @@ def basic_lstm(g: Case, _: str) -> None:
 def bidirectional_lstm(g: Case, name: str) -> None:
     (batch, depth), time_major, merged = g.several(2, 1, 4), g.chance(), g.chance()
     x = sequence(g, batch, depth, time_major)
-    if merged:
-        g.unstable_values = "the kernel leaves part of a merged result unwritten"
+    if merged and not time_major:
+        g.unstable_values = "a merged batch-major result differs from run to run"
     # The kernel checks each direction's weights against the sizes of both.
     sizes = g.several(2, 1, 3)
     forward, backward = lstm_cell(g, batch, depth, *sizes), lstm_cell(g, batch, depth, *sizes)
