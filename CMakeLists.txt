@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(CircleShaper VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Resolves the shapes of Circle and TFLite models")
+
+option(SHAPER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SHAPER_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+find_package(FlatBuffers REQUIRED CONFIG NAMES FlatBuffers Flatbuffers flatbuffers)
+find_package(absl REQUIRED CONFIG)
+find_package(CLI11 REQUIRED CONFIG)
+find_package(fmt REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED CONFIG)
+find_package(spdlog REQUIRED CONFIG)
+
+include(GNUInstallDirs)
+include(res/cmake/Targets.cmake)
+
+add_subdirectory(ir)
+add_subdirectory(importers)
+add_subdirectory(exporters)
+add_subdirectory(passes)
+add_subdirectory(compiler)
+
+if(SHAPER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstddef>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace shaper {
+
+/// The model, or a file, is at fault. Lines after the first are details and hints.
+class Fault : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// What the user asked for is at fault: it is malformed, or does not fit the model.
+class BadRequest : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+template <class Exception = Fault, class... Arguments>
+[[noreturn]] void fail(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  throw Exception(fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+/// Where messages go. Nothing below the command line prints.
+struct Listener {
+  std::function<void(std::string_view)> warn = [](std::string_view) {};
+  /// May be empty, and is then not called, as tracing costs time.
+  std::function<void(std::string_view)> trace;
+  /// Told now and then how far a stage has come.
+  std::function<void(std::string_view stage, size_t done, size_t total)> progress =
+      [](std::string_view, size_t, size_t) {};
+
+  /// For every step of a tight loop; passes on only a few.
+  void advance(std::string_view stage, size_t done, size_t total) const {
+    constexpr size_t interval = 1U << 14U;
+    if (done % interval == interval - 1) progress(stage, done, total);
+  }
+};
+
+/// Text from a model, made safe to show: control characters, invalid UTF-8, backslashes and the
+/// quote become C escapes.
+std::string escaped(std::string_view text, char quote = '\0');
+
+/// `escaped`, in quotes.
+std::string quote(std::string_view text, char mark = '\'');
+
+/// "1 tensor", "2 tensors".
+std::string counted(size_t count, std::string_view noun);
+
+}  // namespace shaper

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "ir/formula/condition.h"
+
+namespace shaper {
+
+/// Gives the value of a name, or throws.
+using NameLookup = std::function<Dim(std::string_view)>;
+
+/// Reads Python comparisons, chained or joined by commas or `and`: `1<=seq<=512, h%32==0`.
+/// Throws BadRequest.
+std::vector<Condition> parse_conditions(std::string_view text, const NameLookup& lookup);
+
+}  // namespace shaper

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ir/fact.h"
+#include "ir/id.h"
+#include "ir/operators.h"
+#include "ir/stored_shape.h"
+#include "ir/wire/record.h"
+
+namespace shaper {
+
+using ValueIds = absl::InlinedVector<ValueId, 4>;
+
+/// An operand of a node.
+struct Use {
+  NodeId node;
+  uint32_t slot = 0;
+};
+
+/// A tensor.
+struct Value {
+  std::string_view name;
+  StoredShape stored;
+  /// A Tensor table of either format, for the fields that the graph does not model: quantisation,
+  /// sparsity and the like. Exporters carry them over.
+  Record extras;
+  BufferId buffer{0};
+  TensorType stored_type = TensorType::FLOAT32;
+  bool has_stored_type = true;  ///< The text form may leave it to inference.
+
+  Fact fact;
+
+  // Graph maintains these.
+  bool is_input = false;
+  NodeId producer;
+  uint32_t output_count = 0;  ///< How often the graph returns it.
+  absl::InlinedVector<Use, 2> uses;
+
+  [[nodiscard]] bool is_output() const { return output_count > 0; }
+  [[nodiscard]] bool is_variable() const {
+    return extras.as<schema::circle::Tensor>().is_variable();
+  }
+  [[nodiscard]] Record quantization() const { return extras.child("quantization"); }
+  [[nodiscard]] Record sparsity() const { return extras.child("sparsity"); }
+  /// Whether its integers stand for real numbers.
+  [[nodiscard]] bool is_quantized() const;
+};
+
+/// An operator.
+struct Node {
+  OpCode code = OpCode::ADD;
+  int32_t version = 1;
+  std::string_view custom_name;
+  Record options;
+  Bytes custom_options;
+  Record extras;  ///< An Operator table, for the fields that the graph does not model.
+
+  /// Change these two through Graph. An omitted operand or result is none.
+  ValueIds operands;
+  ValueIds results;
+  std::vector<ValueId> intermediates;
+
+  /// No node has a lower position than one whose results it reads.
+  uint32_t position = 0;
+  bool erased = false;
+
+  [[nodiscard]] ValueId operand(size_t slot) const {
+    return slot < operands.size() ? operands[slot] : ValueId{};
+  }
+  /// The subgraphs that its options name, in their order there.
+  [[nodiscard]] std::vector<GraphId> callees() const;
+};
+
+/// A subgraph. Adding a value or a node moves the others, so hold ids, not references, across that.
+class Graph {
+ public:
+  std::string_view name;
+  Record extras;  ///< A SubGraph table, for the fields that the graph does not model.
+
+  Value& operator[](ValueId id) { return values_[id.index()]; }
+  const Value& operator[](ValueId id) const { return values_[id.index()]; }
+  Node& operator[](NodeId id) { return nodes_[id.index()]; }
+  const Node& operator[](NodeId id) const { return nodes_[id.index()]; }
+
+  [[nodiscard]] std::span<Value> values() { return values_; }
+  [[nodiscard]] std::span<const Value> values() const { return values_; }
+  [[nodiscard]] std::span<const Node> nodes() const { return nodes_; }
+  [[nodiscard]] auto value_ids() const { return ValueId::first(values_.size()); }
+  [[nodiscard]] auto node_ids() const { return NodeId::first(nodes_.size()); }
+  [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<ValueId>& outputs() const { return outputs_; }
+
+  void reserve(size_t values, size_t nodes);
+  ValueId add_value(Value value);
+  /// Refuses a value that does not exist, and a result that something else already makes.
+  NodeId add_node(Node node);
+  void set_inputs(std::vector<ValueId> inputs);
+  void set_outputs(std::vector<ValueId> outputs);
+
+  /// Each of these takes constant time. `set_operand` lengthens the list if it must.
+  void set_operand(NodeId node, size_t slot, ValueId value);
+  void set_result(NodeId node, size_t slot, ValueId value);
+  /// Unlinks a node. Its results are left without a producer, and its id is not used again.
+  void erase(NodeId node);
+
+  /// The nodes with producers first, and otherwise by position, as `sort` last found them.
+  [[nodiscard]] const std::vector<NodeId>& schedule() const { return schedule_; }
+  /// Renews the schedule and the positions. Refuses a cycle.
+  void sort();
+
+ private:
+  void check(ValueId value) const;
+
+  std::vector<Value> values_;
+  std::vector<Node> nodes_;
+  /// For each operand of each node, its index among the uses of its value.
+  std::vector<absl::InlinedVector<uint32_t, 4>> use_indices_;
+  std::vector<ValueId> inputs_;
+  std::vector<ValueId> outputs_;
+  std::vector<NodeId> schedule_;
+};
+
+/// `RESHAPE #41`.
+std::string label(const Graph& graph, NodeId node);
+/// `RESHAPE #41 'attention/reshape'`, after its first result.
+std::string describe(const Graph& graph, NodeId node);
+/// `'attention/reshape'`, or `#7` for a tensor without a name.
+std::string describe(const Graph& graph, ValueId value);
+
+}  // namespace shaper

@@ -1,0 +1,116 @@
+#include "ir/lookup.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "ir/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+constexpr size_t most_listed = 20;
+
+std::optional<ValueRef> by_index(const Module& module, GraphId graph, std::string_view name) {
+  if (!name.starts_with('#')) return std::nullopt;
+  size_t subgraph = graph.index();
+  size_t index = 0;
+  auto parsed = std::from_chars(name.begin() + 1, name.end(), index);
+  if (parsed.ec == std::errc{} && parsed.ptr != name.end() && *parsed.ptr == ':') {
+    subgraph = index;
+    parsed = std::from_chars(parsed.ptr + 1, name.end(), index);
+  }
+  if (parsed.ec != std::errc{} || parsed.ptr != name.end()) return std::nullopt;
+  if (subgraph >= module.graphs.size() || index >= module.graphs[subgraph].values().size())
+    return std::nullopt;
+  return ValueRef{GraphId(subgraph), ValueId(index)};
+}
+
+/// The one of `candidates` that has the name, itself or else in a signature.
+ValueId by_name(const Module& module, GraphId graph, const auto& candidates,
+                std::string_view name) {
+  ValueId found;
+  for (const ValueId id : candidates) {
+    if (module[graph][id].name != name || id == found) continue;
+    if (found)
+      fail<BadRequest>("several tensors are named {}; give one as #{} or #{}", quote(name),
+                       found.index(), id.index());
+    found = id;
+  }
+  for (const Signature& signature : module.signatures) {
+    if (found || signature.graph != graph) continue;
+    for (const auto* ports : {&signature.inputs, &signature.outputs}) {
+      const auto port = std::ranges::find(*ports, name, &Signature::Port::name);
+      if (!found && port != ports->end() && std::ranges::count(candidates, port->value) > 0)
+        found = port->value;
+    }
+  }
+  return found;
+}
+
+std::string list_ports(const Module& module, GraphId graph, const std::vector<ValueId>& ports) {
+  std::string text;
+  for (const ValueId id : ports | std::views::take(most_listed)) {
+    text += fmt::format("\n    {} {}", describe_port(module, {graph, id}),
+                        to_string(module[graph][id].stored.shape()));
+  }
+  return ports.size() > most_listed
+             ? fmt::format("{}\n    and {} more", text, ports.size() - most_listed)
+             : text;
+}
+
+}  // namespace
+
+std::string describe_port(const Module& module, ValueRef value) {
+  const std::string_view port = module.port_name(value);
+  const std::string tensor = describe(module[value.graph], value.value);
+  return port == module[value].name ? tensor : fmt::format("{} (tensor {})", quote(port), tensor);
+}
+
+std::string list_inputs(const Module& module, GraphId graph) {
+  const auto& inputs = module[graph].inputs();
+  return inputs.empty() ? "" : "\n  the inputs are:" + list_ports(module, graph, inputs);
+}
+
+ValueRef find_tensor(const Module& module, GraphId preferred, std::string_view name) {
+  if (const ValueId id = by_name(module, preferred, module[preferred].value_ids(), name))
+    return {preferred, id};
+  if (const auto indexed = by_index(module, preferred, name)) return *indexed;
+  std::string similar;
+  size_t count = 0;
+  for (const GraphId graph : module.graph_ids()) {
+    if (const ValueId id = by_name(module, graph, module[graph].value_ids(), name))
+      return {graph, id};
+    for (const ValueId id : module[graph].value_ids()) {
+      if (module[graph][id].name.find(name) == std::string_view::npos || ++count > most_listed)
+        continue;
+      similar +=
+          fmt::format("\n    #{}{} {}", graph == preferred ? "" : fmt::format("{}:", graph.index()),
+                      id.index(), quote(module[graph][id].name));
+    }
+  }
+  if (!similar.empty())
+    fail<BadRequest>("no tensor is named {}\n  names that contain it:{}", quote(name), similar);
+  fail<BadRequest>(
+      "no tensor is named {}\n  the outputs are:{}\n  hint: --print lists every tensor, and #7 "
+      "names one by its index",
+      quote(name), list_ports(module, preferred, module[preferred].outputs()));
+}
+
+ValueId find_input(const Module& module, GraphId graph, std::string_view name) {
+  if (const ValueId id = by_name(module, graph, module[graph].inputs(), name)) return id;
+  const auto indexed = by_index(module, graph, name);
+  if (indexed && indexed->graph == graph && module[*indexed].is_input) return indexed->value;
+  fail<BadRequest>("no input is named {}{}{}", quote(name), list_inputs(module, graph),
+                   module.signatures.size() > 1 ? "\n  hint: --signature picks another entry" : "");
+}
+
+GraphId find_signature(const Module& module, std::string_view key) {
+  const auto found = std::ranges::find(module.signatures, key, &Signature::key);
+  if (found != module.signatures.end()) return found->graph;
+  std::vector<std::string> keys;
+  for (const Signature& signature : module.signatures) keys.push_back(quote(signature.key));
+  fail<BadRequest>("there is no signature {}; the model has {}", quote(key),
+                   keys.empty() ? "none" : fmt::format("{}", fmt::join(keys, ", ")));
+}
+
+}  // namespace shaper

@@ -1,0 +1,80 @@
+#include "ir/module.h"
+
+#include <algorithm>
+
+#include "ir/diagnostics.h"
+
+namespace shaper {
+
+Dims GivenInput::dims() const {
+  Dims result;
+  for (const GivenSize& size : sizes) result.push_back(size.number ? *size.number : Dim::unknown());
+  return result;
+}
+
+BufferId Module::add_buffer(Bytes data) {
+  buffers.push_back({.data = data});
+  return BufferId(buffers.size() - 1);
+}
+
+const Metadata* Module::find_metadata(std::string_view name) const {
+  const auto found = std::ranges::find(metadata, name, &Metadata::name);
+  return found == metadata.end() ? nullptr : &*found;
+}
+
+std::string_view Module::port_name(ValueRef value) const {
+  for (const Signature& signature : signatures) {
+    if (signature.graph != value.graph) continue;
+    for (const auto* ports : {&signature.inputs, &signature.outputs}) {
+      const auto found = std::ranges::find(*ports, value.value, &Signature::Port::value);
+      if (found != ports->end()) return found->name;
+    }
+  }
+  return (*this)[value].name;
+}
+
+StoredShape Module::store(const Shape& shape, const StoredShape& before) {
+  if (!shape) return {};
+  const ShapeFields fields(*shape, before);
+  return {.sizes = storage.keep(std::span<const int32_t>(fields.sizes)),
+          .signature = storage.keep(std::span<const int32_t>(fields.signature)),
+          .ranked = true};
+}
+
+// After a resize the old numbers mean nothing, except to LiteRT's READ_VARIABLE, which reads as
+// many elements as they say.
+StoredShape Module::placeholders(const Graph& graph, const Value& value) const {
+  const bool is_read = value.producer && graph[value.producer].code == OpCode::READ_VARIABLE;
+  return !resized || is_read ? value.stored : StoredShape{};
+}
+
+void Module::adopt_facts() {
+  for (Graph& graph : graphs) {
+    for (Value& value : graph.values()) {
+      if (!value.fact.visited) continue;
+      const bool stale = resized && !is_static(value.fact.shape);
+      if (stale || !value.stored.ranked || !value.stored.says(value.fact.shape)) {
+        value.stored = store(value.fact.shape, placeholders(graph, value));
+      }
+      value.stored_type = value.fact.type;
+      value.has_stored_type = true;
+    }
+  }
+  resized = false;
+}
+
+std::string locate(const Module& module, GraphId graph) {
+  if (graph.index() == 0) return {};
+  const std::string_view name = module[graph].name;
+  return fmt::format("subgraph {}{}: ", graph.index(), name.empty() ? "" : " " + quote(name));
+}
+
+std::string describe(const Module& module, NodeRef node) {
+  return locate(module, node.graph) + describe(module[node.graph], node.node);
+}
+
+std::string describe(const Module& module, ValueRef value) {
+  return locate(module, value.graph) + "tensor " + describe(module[value.graph], value.value);
+}
+
+}  // namespace shaper

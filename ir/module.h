@@ -1,0 +1,115 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/formula/formulas.h"
+#include "ir/graph.h"
+#include "ir/storage.h"
+
+namespace shaper {
+
+struct Buffer {
+  Bytes data;
+  bool out_of_line = false;  ///< Stored behind the flatbuffer, by offset and size.
+};
+
+struct Metadata {
+  std::string_view name;
+  BufferId buffer;
+};
+
+struct Signature {
+  struct Port {
+    std::string_view name;
+    ValueId value;
+  };
+
+  std::string_view key;
+  GraphId graph;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  Record extras;
+};
+
+/// What follows the model in its file: most often a zip of associated files.
+struct Trailer {
+  Bytes bytes;
+  uint64_t file_offset = 0;  ///< Where it lay, since a zip may count from the start of the file.
+};
+
+/// One size of an input as a user gives it: a number, a named symbol, or just dynamic.
+struct GivenSize {
+  std::optional<int64_t> number;
+  std::string name;
+  friend bool operator==(const GivenSize&, const GivenSize&) = default;
+};
+
+/// What a user says of an input, in place of what the file does.
+struct GivenInput {
+  std::vector<GivenSize> sizes;
+  Contents contents;
+
+  /// Dynamic sizes are unknown.
+  [[nodiscard]] Dims dims() const;
+};
+
+/// A new shape for the input of this name, or if it is empty, for the next one.
+struct InputShape {
+  std::string input;
+  std::vector<GivenSize> sizes;
+};
+
+/// A model. It views its source and storage, and so stays where it is.
+struct Module {
+  Format format = Format::circle;
+  Record extras;  ///< A Model table, for the fields that the graph does not model.
+  std::vector<Graph> graphs;
+  std::vector<Buffer> buffers{1};  ///< The first is always there, and empty.
+  std::vector<Metadata> metadata;
+  std::vector<BufferId> unnamed_metadata;
+  std::vector<Signature> signatures;
+  Trailer trailer;
+
+  std::map<ValueRef, GivenInput> given;
+  /// Whether the stored shapes were made for other input sizes.
+  bool resized = false;
+
+  std::unique_ptr<Source> source;
+  Storage storage;
+  Formulas formulas;
+
+  Graph& operator[](GraphId id) { return graphs[id.index()]; }
+  const Graph& operator[](GraphId id) const { return graphs[id.index()]; }
+  Node& operator[](NodeRef ref) { return (*this)[ref.graph][ref.node]; }
+  const Node& operator[](NodeRef ref) const { return (*this)[ref.graph][ref.node]; }
+  Value& operator[](ValueRef ref) { return (*this)[ref.graph][ref.value]; }
+  const Value& operator[](ValueRef ref) const { return (*this)[ref.graph][ref.value]; }
+  [[nodiscard]] auto graph_ids() const { return GraphId::first(graphs.size()); }
+
+  [[nodiscard]] Bytes data(BufferId buffer) const { return buffers[buffer.index()].data; }
+  /// `data` must lie in the source or the storage.
+  BufferId add_buffer(Bytes data);
+  [[nodiscard]] const Metadata* find_metadata(std::string_view name) const;
+  /// The name by which callers know an input or output: its signature's, else the tensor's.
+  [[nodiscard]] std::string_view port_name(ValueRef value) const;
+
+  /// The stored form of a shape, for a tensor that had `before`.
+  StoredShape store(const Shape& shape, const StoredShape& before = {});
+  /// The stored shape whose numbers a value's dynamic axes keep on export.
+  [[nodiscard]] StoredShape placeholders(const Graph& graph, const Value& value) const;
+  /// Makes what inference found the stored shapes and types, as if exported and read again.
+  void adopt_facts();
+};
+
+/// `subgraph 2 'body': `, or nothing for the first subgraph.
+std::string locate(const Module& module, GraphId graph);
+/// `subgraph 2 'body': RESHAPE #41 'attention/reshape'`.
+std::string describe(const Module& module, NodeRef node);
+std::string describe(const Module& module, ValueRef value);
+
+}  // namespace shaper

@@ -1,0 +1,103 @@
+#include "ir/operators.h"
+
+#include <algorithm>
+#include <array>
+
+namespace shaper {
+namespace {
+
+template <class Options>
+constexpr const char* qualified_name() {
+  if constexpr (std::is_same_v<Options, schema::NoOptions>) {
+    return nullptr;
+  } else {
+    return Options::GetFullyQualifiedName();
+  }
+}
+
+struct Row {
+  std::string_view name;
+  OpCode code;
+  const char* options;
+  std::string_view rule;
+  std::optional<size_t> results;
+  size_t required;
+  bool repeats;
+  std::string_view operands;
+};
+
+constexpr std::nullopt_t any = std::nullopt;
+constexpr bool fixed = false;
+constexpr bool many = true;
+
+constexpr auto rows = std::to_array<Row>({
+#define OPERATOR(name, code, options, rule, results, required, arity, ...)           \
+  {#name, OpCode::name, qualified_name<schema::options>(), #rule, results, required, \
+   arity, #__VA_ARGS__},
+#include "ir/operators.def"
+#undef OPERATOR
+});
+
+constexpr std::string_view separator = ", ";
+
+OperatorInfo describe(const Row& row) {
+  OperatorInfo result{.name = row.name,
+                      .code = row.code,
+                      .options = row.options == nullptr ? nullptr : &table_type(row.options),
+                      .rule = row.rule,
+                      .results = row.results,
+                      .required_operands = row.required,
+                      .last_operand_repeats = row.repeats};
+  for (size_t start = 0; start < row.operands.size();) {
+    const size_t end = std::min(row.operands.find(separator, start), row.operands.size());
+    result.operands.push_back(row.operands.substr(start, end - start));
+    start = end + separator.size();
+  }
+  result.calls_subgraphs =
+      result.options != nullptr && std::ranges::any_of(result.options->fields, names_subgraphs);
+  return result;
+}
+
+}  // namespace
+
+std::string_view OperatorInfo::operand_name(size_t slot) const {
+  return operands.empty() ? "operand" : operands[std::min(slot, operands.size() - 1)];
+}
+
+std::span<const OperatorInfo> all_operators() {
+  static const std::vector<OperatorInfo> table = [] {
+    std::vector<OperatorInfo> described(rows.size());
+    std::ranges::transform(rows, described.begin(), describe);
+    return described;
+  }();
+  return table;
+}
+
+const OperatorInfo* find_operator(int32_t code) {
+  const auto table = all_operators();
+  const auto found = std::ranges::lower_bound(table, OpCode{code}, {}, &OperatorInfo::code);
+  return found != table.end() && found->code == OpCode{code} ? &*found : nullptr;
+}
+
+const OperatorInfo* find_operator(std::string_view name) {
+  const auto table = all_operators();
+  const auto found = std::ranges::find(table, name, &OperatorInfo::name);
+  return found == table.end() ? nullptr : &*found;
+}
+
+const OperatorInfo& info(OpCode code) { return *find_operator(static_cast<int32_t>(code)); }
+
+const Field& options_field(const TableType& options) {
+  const TableType& type = table_type<schema::Operator>();
+  const Field& second = type.field(schema::Operator::VT_BUILTIN_OPTIONS_2);
+  return second.enumeration->find(options) != nullptr
+             ? second
+             : type.field(schema::Operator::VT_BUILTIN_OPTIONS);
+}
+
+bool names_subgraphs(const Field& option) {
+  return option.name.find("subgraph") != std::string_view::npos ||
+         option.name == "called_computations";
+}
+
+}  // namespace shaper

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/formula/dim.h"
+
+namespace shaper {
+
+/// Far above what kernels take, and small enough for a bit an axis in one word.
+inline constexpr size_t max_rank = 32;
+
+using Dims = absl::InlinedVector<Dim, 4>;
+
+/// A list of sizes, or nothing where even the rank is not known.
+using Shape = std::optional<Dims>;
+inline constexpr std::nullopt_t unranked = std::nullopt;
+
+inline Dims unknown_dims(size_t rank) { return Dims(rank, Dim::unknown()); }  // NOLINT(*-braced-*)
+
+template <class Numbers>
+Dims to_dims(const Numbers& numbers) {
+  return Dims(std::begin(numbers), std::end(numbers));
+}
+
+/// The sizes as numbers, if all of them are.
+std::optional<std::vector<int64_t>> to_numbers(std::span<const Dim> dims);
+
+Dim product(std::span<const Dim> dims);
+inline Dim element_count(const Shape& shape) { return shape ? product(*shape) : Dim::unknown(); }
+bool is_static(const Shape& shape);
+
+/// The sizes from `begin` up to `end`, or to the last.
+Dims part(const Dims& dims, size_t begin, size_t end = max_rank);
+/// One list after the other.
+Dims operator+(Dims a, const Dims& b);
+
+/// `[batch,224,224,3]`, or `[*]` when unranked.
+std::string to_string(const Shape& shape);
+
+}  // namespace shaper

@@ -1,0 +1,144 @@
+#include "ir/validate.h"
+
+#include <algorithm>
+
+#include "ir/call_graph.h"
+#include "ir/constants.h"
+#include "ir/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+void check_buffer_exists(const Module& module, BufferId buffer, const auto& owner) {
+  if (buffer.index() < module.buffers.size()) return;
+  fail("{}: buffer {} does not exist; the model has {}", owner(), buffer.index(),
+       counted(module.buffers.size(), "buffer"));
+}
+
+void validate_data(const Module& module, ValueRef ref) {
+  const Value& value = module[ref];
+  const Bytes data = module.data(value.buffer);
+  if (data.empty() || !is_constant(module, value)) return;
+  const Shape shape = value.stored.shape();
+  if (!is_static(shape)) fail("{}: a constant cannot have a dynamic shape", describe(module, ref));
+  const auto count = element_count(shape).number();
+  if (!count) fail("{}: the size of {} overflows", describe(module, ref), to_string(shape));
+
+  const auto needed = byte_size(value.stored_type, static_cast<uint64_t>(*count));
+  if (!needed || data.size() >= *needed) return;
+  const bool is_packed = value.sparsity() || value.extras.scalar("compression_type") != 0 ||
+                         module.find_metadata("COMPRESSION_METADATA") != nullptr;
+  if (!is_packed) {
+    fail("{}: its buffer is too short: {}{} takes {}, and buffer {} has {}", describe(module, ref),
+         short_name_of(value.stored_type), to_string(shape), counted(*needed, "byte"),
+         value.buffer.index(), data.size());
+  }
+}
+
+void validate(const Module& module, ValueRef ref) {
+  const Value& value = module[ref];
+  check_buffer_exists(module, value.buffer, [&] { return describe(module, ref); });
+  if (value.stored.sizes.size() > max_rank) {
+    fail("{}: rank {} is above the limit of {}", describe(module, ref), value.stored.sizes.size(),
+         max_rank);
+  }
+  validate_data(module, ref);
+  if (!value.is_quantized()) return;
+  const Record details = value.quantization().child("details");
+  for (const auto* name : {"scales", "zero_points"}) {
+    const int64_t index = details.scalar(name, -1);
+    if (index < -1 || index >= std::ssize(module[ref.graph].values())) {
+      fail("{}: its {} are in tensor {}, which does not exist", describe(module, ref), name, index);
+    }
+  }
+}
+
+void validate(const Module& module, const Signature& signature) {
+  if (signature.graph.index() >= module.graphs.size()) {
+    fail("signature {}: subgraph {} does not exist", quote(signature.key), signature.graph.index());
+  }
+  for (const auto* ports : {&signature.inputs, &signature.outputs}) {
+    for (const auto& [name, value] : *ports) {
+      if (value.index() < module[signature.graph].values().size()) continue;
+      fail("signature {}: {} is tensor {}, which does not exist", quote(signature.key), quote(name),
+           value.index());
+    }
+  }
+}
+
+/// Empty tables say nothing, and converters have mixed them up.
+bool fits(const TableType& given, const TableType* expected) {
+  return &given == expected ||
+         (given.fields.empty() && (expected == nullptr || expected->fields.empty()));
+}
+
+}  // namespace
+
+void validate(const Module& module, NodeRef ref) {
+  const Node& node = module[ref];
+  const OperatorInfo& about = info(node.code);
+  const size_t required = about.required_operands;
+  for (size_t slot = 0; slot < std::max(required, node.operands.size()); ++slot) {
+    if (slot < required && !node.operand(slot)) {
+      fail("{}: operand {} ({}) is missing; it takes at least {}", describe(module, ref), slot,
+           about.operand_name(slot), counted(required, "operand"));
+    }
+    if (slot >= about.operands.size() && !about.last_operand_repeats && node.operand(slot)) {
+      fail("{}: it has {}, but takes at most {}", describe(module, ref),
+           counted(node.operands.size(), "operand"), about.operands.size());
+    }
+  }
+  if (about.results && node.results.size() != *about.results) {
+    fail("{}: it has {}, but makes {}", describe(module, ref),
+         counted(node.results.size(), "result"), *about.results);
+  }
+  if (node.options && node.code != OpCode::CUSTOM && !fits(*node.options.type(), about.options)) {
+    fail("{}: its options are {}, but it takes {}", describe(module, ref),
+         node.options.type()->name, about.options == nullptr ? "none" : about.options->name);
+  }
+}
+
+void validate_edited(const Module& module, GraphId id) {
+  const Graph& graph = module[id];
+  for (const NodeId node : graph.node_ids()) {
+    if (graph[node].erased) continue;
+    validate(module, NodeRef{id, node});
+    for (const ValueId operand : graph[node].operands) {
+      if (!operand) continue;
+      validate(module, ValueRef{id, operand});
+      const NodeId producer = graph[operand].producer;
+      if (!graph[operand].fact.visited ||
+          (producer &&
+           (graph[producer].erased || graph[producer].position > graph[node].position))) {
+        fail("{}: its operand {} is not made before it", describe(module, {id, node}),
+             describe(graph, operand));
+      }
+    }
+  }
+}
+
+void validate(Module& module) {
+  if (module.graphs.empty()) fail("the model has no subgraph");
+  for (const Signature& signature : module.signatures) validate(module, signature);
+  for (const Metadata& entry : module.metadata) {
+    check_buffer_exists(module, entry.buffer, [&] { return "metadata " + quote(entry.name); });
+  }
+  for (const BufferId buffer : module.unnamed_metadata) {
+    check_buffer_exists(module, buffer, [] { return "metadata_buffer"; });
+  }
+  for (const GraphId id : module.graph_ids()) {
+    Graph& graph = module[id];
+    for (const ValueId value : graph.value_ids()) validate(module, ValueRef{id, value});
+    for (const NodeId node : graph.node_ids()) {
+      if (!graph[node].erased) validate(module, NodeRef{id, node});
+    }
+    try {
+      graph.sort();
+    } catch (const Fault& fault) {
+      fail("{}{}", locate(module, id), fault.what());
+    }
+  }
+  [[maybe_unused]] const CallGraph calls(module);
+}
+
+}  // namespace shaper

@@ -1,0 +1,80 @@
+#include "ir/wire/record.h"
+
+#include <algorithm>
+#include <array>
+
+namespace shaper {
+
+const flatbuffers::Table* Record::empty_table() {
+  // A vtable of no fields, and a table that points back to it.
+  alignas(4) static constexpr std::array<uint8_t, 8> bytes{4, 0, 4, 0, 4, 0, 0, 0};
+  return reinterpret_cast<const flatbuffers::Table*>(&bytes[4]);
+}
+
+bool Record::has(const Field& field) const {
+  if (table_ == nullptr || !table_->CheckField(field.slot)) return false;
+  if (field.kind == Field::Kind::choice) return static_cast<bool>(child(field));
+  return !field.is_inline() || scalar(field) != field.default_value;
+}
+
+int64_t Record::scalar(const Field& field) const {
+  const uint8_t* at = as<flatbuffers::Table>().GetAddressOf(field.slot);
+  return at == nullptr ? field.default_value : field.read(at);
+}
+
+Bytes Record::bytes(const Field& field) const {
+  using Vector = flatbuffers::Vector<uint8_t>;
+  const auto* vector = as<flatbuffers::Table>().GetPointer<const Vector*>(field.slot);
+  if (vector == nullptr) return {};
+  const size_t size = field.kind == Field::Kind::string ? 1 : field.size;
+  return {vector->Data(), vector->size() * size};
+}
+
+Record Record::child(const Field& field) const {
+  if (table_ == nullptr) return {};
+  const TableType* type = field.table;
+  if (field.kind == Field::Kind::choice) {
+    const auto tag = table_->GetField<uint8_t>(static_cast<Slot>(field.slot - sizeof(Slot)), 0);
+    if (tag == 0) return {};
+    type = field.enumeration->find(tag)->table;
+  }
+  return {*type, table_->GetPointer<const void*>(field.slot)};
+}
+
+std::vector<Record> Record::children(const Field& field) const {
+  using Tables = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::Table>>;
+  std::vector<Record> records;
+  if (const auto* tables = as<flatbuffers::Table>().GetPointer<const Tables*>(field.slot)) {
+    records.reserve(tables->size());
+    for (const auto* table : *tables) records.emplace_back(*field.table, table);
+  }
+  return records;
+}
+
+int64_t Record::scalar(std::string_view name, int64_t otherwise) const {
+  const Field* field = type_ == nullptr ? nullptr : type_->find(name);
+  return field == nullptr ? otherwise : scalar(*field);
+}
+
+Record Record::child(std::string_view name) const {
+  const Field* field = type_ == nullptr ? nullptr : type_->find(name);
+  return field == nullptr ? Record{} : child(*field);
+}
+
+bool same_contents(Record a, Record b) {
+  if (a.address() == b.address()) return true;
+  if (a && b && a.type() != b.type()) return false;
+  return std::ranges::all_of((a ? a : b).type()->fields, [&](const Field& field) {
+    switch (field.kind) {
+      case Field::Kind::scalar:
+      case Field::Kind::tag: return a.scalar(field) == b.scalar(field);
+      case Field::Kind::string:
+      case Field::Kind::scalars: return std::ranges::equal(a.bytes(field), b.bytes(field));
+      case Field::Kind::tables:
+        return std::ranges::equal(a.children(field), b.children(field), same_contents);
+      default: return same_contents(a.child(field), b.child(field));
+    }
+  });
+}
+
+}  // namespace shaper
