@@ -1,0 +1,219 @@
+#include "exporters/binary_exporter.h"
+
+#include <map>
+#include <tuple>
+
+#include "exporters/payloads.h"
+#include "exporters/written_shape.h"
+#include "ir/wire/table_writer.h"
+
+namespace shaper {
+namespace {
+
+using schema::Operator;
+using schema::circle::Model;
+using schema::circle::SubGraph;
+using schema::circle::Tensor;
+
+constexpr int64_t tflite_schema_version = 3;
+
+/// Never absent, even when empty.
+template <class Items>
+Bytes present(const Items& items) {
+  static constexpr uint8_t nothing = 0;
+  return std::empty(items) ? Bytes(&nothing, 0) : bytes_of(items);
+}
+
+/// An estimate from above, so that the builder need not move. Untouched pages cost nothing.
+size_t table_bytes(const Module& module) {
+  constexpr size_t per_table = 256;
+  size_t size = per_table * (module.buffers.size() + module.graphs.size());
+  for (const Graph& graph : module.graphs) {
+    for (const Value& value : graph.values()) size += per_table + value.name.size();
+    size += per_table * graph.nodes().size();
+  }
+  return std::min<size_t>(size, FLATBUFFERS_MAX_BUFFER_SIZE / 2);
+}
+
+/// Builds every table. Weights stay out of the builder: Payloads puts them behind it.
+class Exporter {
+ public:
+  Exporter(const Module& module, Format format, const Listener& listener, Payloads& payloads)
+      : module_(module),
+        format_(format),
+        listener_(listener),
+        payloads_(payloads),
+        builder_(table_bytes(module)) {}
+
+  std::span<uint8_t> run() {
+    TableWriter model = table(types_.model);
+    if (format_ != module_.format || module_.extras.as<Model>().version() == 0) {
+      model.scalar(Model::VT_VERSION, format_ == Format::tflite ? tflite_schema_version : 0);
+    }
+    list(model, Model::VT_BUFFERS, BufferId::first(module_.buffers.size()), &Exporter::buffer);
+    list(model, Model::VT_SUBGRAPHS, module_.graph_ids(), &Exporter::graph);
+    model.tables(Model::VT_OPERATOR_CODES, code_tables_);
+    model.omit({Model::VT_METADATA, Model::VT_METADATA_BUFFER, Model::VT_SIGNATURE_DEFS});
+    if (!module_.metadata.empty())
+      list(model, Model::VT_METADATA, module_.metadata, &Exporter::metadata);
+    if (!module_.unnamed_metadata.empty()) {
+      model.bytes(Model::VT_METADATA_BUFFER, bytes_of(module_.unnamed_metadata));
+    }
+    if (!module_.signatures.empty()) {
+      list(model, Model::VT_SIGNATURE_DEFS, module_.signatures, &Exporter::signature);
+    }
+    model.carry(module_.extras);
+    builder_.Finish(flatbuffers::Offset<void>(model.finish()), identifier_of(format_));
+    return {builder_.GetBufferPointer(), builder_.GetSize()};
+  }
+
+ private:
+  TableWriter table(const TableType& type) { return {builder_, type, format_}; }
+
+  template <class Items, class Write>
+  void list(TableWriter& parent, Slot slot, const Items& items, Write write) {
+    std::vector<Offset> offsets;
+    for (const auto& item : items) offsets.push_back(std::invoke(write, this, item));
+    parent.tables(slot, offsets);
+  }
+
+  Offset buffer(BufferId id) {
+    using schema::Buffer;
+    TableWriter writer = table(table_type<Buffer>());
+    return payloads_.finish(writer, {Buffer::VT_DATA, Buffer::VT_OFFSET, Buffer::VT_SIZE},
+                            module_.data(id), payloads_.place_of(id));
+  }
+
+  Offset graph(GraphId id) {
+    const Graph& graph = module_[id];
+    // Runs `write`, and says where if the format lacks something.
+    const auto located = [&](auto ref, auto write) {
+      try {
+        return std::invoke(write, this, ref);
+      } catch (const Fault& fault) {
+        fail("{}: {}", describe(module_, ref), fault.what());
+      }
+    };
+    TableWriter writer = table(types_.subgraph);
+    list(writer, SubGraph::VT_TENSORS, graph.value_ids(), [&](Exporter*, ValueId value) {
+      listener_.advance("writing", value.index(), graph.values().size());
+      return located(ValueRef{id, value}, &Exporter::tensor);
+    });
+    list(writer, SubGraph::VT_OPERATORS, graph.node_ids(),
+         [&](Exporter*, NodeId node) { return located(NodeRef{id, node}, &Exporter::node); });
+    writer.bytes(SubGraph::VT_INPUTS, present(graph.inputs()));
+    writer.bytes(SubGraph::VT_OUTPUTS, present(graph.outputs()));
+    writer.bytes(SubGraph::VT_NAME, bytes_of(graph.name));
+    writer.carry(graph.extras);
+    return writer.finish();
+  }
+
+  Offset tensor(ValueRef ref) {
+    const Value& value = module_[ref];
+    TableWriter writer = table(types_.tensor);
+    writer.omit({Tensor::VT_SHAPE, Tensor::VT_SHAPE_SIGNATURE, Tensor::VT_HAS_RANK});
+    if (const auto fields = written_shape(module_, module_[ref.graph], value)) {
+      writer.bytes(Tensor::VT_SHAPE, present(fields->sizes));
+      if (!fields->signature.empty())
+        writer.bytes(Tensor::VT_SHAPE_SIGNATURE, bytes_of(fields->signature));
+      writer.scalar(Tensor::VT_HAS_RANK, 1);
+    }
+    writer.scalar(Tensor::VT_TYPE, static_cast<int64_t>(written_type(value)));
+    writer.scalar(Tensor::VT_BUFFER, value.buffer.index());
+    writer.bytes(Tensor::VT_NAME, bytes_of(value.name));
+    writer.carry(value.extras);
+    return writer.finish();
+  }
+
+  Offset node(NodeRef ref) {
+    const Node& node = module_[ref];
+    if (node.custom_name == "DISPATCH_OP") {
+      fail(
+          "its option bytecode_offset is a position in the file, which this build cannot carry "
+          "over");
+    }
+    const uint32_t code = code_index(node);
+    TableWriter writer = table(table_type<Operator>());
+    writer.scalar(Operator::VT_OPCODE_INDEX, code);
+    writer.bytes(Operator::VT_INPUTS, present(node.operands));
+    writer.bytes(Operator::VT_OUTPUTS, present(node.results));
+    writer.bytes(Operator::VT_INTERMEDIATES,
+                 node.intermediates.empty() ? Bytes{} : bytes_of(node.intermediates));
+    if (node.options) writer.child(options_field(*node.options.type()).slot, node.options);
+    const Payloads::Slots slots{Operator::VT_CUSTOM_OPTIONS,
+                                Operator::VT_LARGE_CUSTOM_OPTIONS_OFFSET,
+                                Operator::VT_LARGE_CUSTOM_OPTIONS_SIZE};
+    writer.omit({slots.data, slots.offset, slots.size});
+    writer.carry(node.extras);
+    return payloads_.finish(writer, slots, node.custom_options, payloads_.place_of(node));
+  }
+
+  uint32_t code_index(const Node& node) {
+    const auto [entry, is_new] = code_indices_.try_emplace(
+        {node.code, node.version, node.custom_name}, static_cast<uint32_t>(code_tables_.size()));
+    if (!is_new) return entry->second;
+    if (format_ == Format::tflite && info(node.code).is_circle_only()) {
+      fail("TFLite has no operator {}", info(node.code).name);
+    }
+    using schema::OperatorCode;
+    TableWriter writer = table(table_type<OperatorCode>());
+    writer.scalar(OperatorCode::VT_BUILTIN_CODE, static_cast<int64_t>(node.code));
+    writer.scalar(
+        OperatorCode::VT_DEPRECATED_BUILTIN_CODE,
+        static_cast<int64_t>(std::min(node.code, OpCode::PLACEHOLDER_FOR_GREATER_OP_CODES)));
+    writer.scalar(OperatorCode::VT_VERSION, node.version);
+    writer.bytes(OperatorCode::VT_CUSTOM_CODE, bytes_of(node.custom_name));
+    code_tables_.push_back(writer.finish());
+    return entry->second;
+  }
+
+  Offset metadata(const Metadata& entry) {
+    TableWriter writer = table(table_type<schema::Metadata>());
+    writer.bytes(schema::Metadata::VT_NAME, bytes_of(entry.name));
+    writer.scalar(schema::Metadata::VT_BUFFER, entry.buffer.index());
+    return writer.finish();
+  }
+
+  Offset port(const Signature::Port& port) {
+    TableWriter writer = table(table_type<schema::TensorMap>());
+    writer.bytes(schema::TensorMap::VT_NAME, bytes_of(port.name));
+    writer.scalar(schema::TensorMap::VT_TENSOR_INDEX, port.value.index());
+    return writer.finish();
+  }
+
+  Offset signature(const Signature& signature) {
+    using schema::SignatureDef;
+    TableWriter writer = table(table_type<SignatureDef>());
+    list(writer, SignatureDef::VT_INPUTS, signature.inputs, &Exporter::port);
+    list(writer, SignatureDef::VT_OUTPUTS, signature.outputs, &Exporter::port);
+    writer.bytes(SignatureDef::VT_SIGNATURE_KEY, bytes_of(signature.key));
+    writer.scalar(SignatureDef::VT_SUBGRAPH_INDEX, signature.graph.index());
+    writer.carry(signature.extras);
+    return writer.finish();
+  }
+
+  const Module& module_;
+  Format format_;
+  const Listener& listener_;
+  Payloads& payloads_;
+  FormatTables types_ = tables_of(format_);
+  Builder builder_;
+  std::map<std::tuple<OpCode, int32_t, std::string_view>, uint32_t> code_indices_;
+  std::vector<Offset> code_tables_;
+};
+
+}  // namespace
+
+void export_binary(const Module& module, Format format, OutputFile& file,
+                   const Listener& listener) {
+  // Whether the data fits inside a flatbuffer is only certain once the tables are built.
+  for (const bool spill : {false, true}) {
+    Payloads payloads(module, spill);
+    Exporter exporter(module, format, listener, payloads);
+    const std::span<uint8_t> tables = exporter.run();
+    if (payloads.lay_out(tables)) return payloads.write(tables, file, listener);
+  }
+  fail("the model's metadata does not fit in the 2 GiB of a flatbuffer");
+}
+
+}  // namespace shaper

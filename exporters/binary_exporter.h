@@ -1,0 +1,13 @@
+#pragma once
+
+#include "exporters/output_file.h"
+#include "ir/diagnostics.h"
+#include "ir/module.h"
+
+namespace shaper {
+
+/// Writes the module with the shapes that inference found, or the stored ones where it has not run.
+/// Refuses by name what `format` lacks, before writing anything.
+void export_binary(const Module& module, Format format, OutputFile& file, const Listener& listener);
+
+}  // namespace shaper

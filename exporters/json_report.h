@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "ir/findings.h"
+#include "ir/module.h"
+
+namespace shaper {
+
+/// The report that docs/report.md describes.
+std::string json_report(const Module& module, const Requirements& requirements);
+
+}  // namespace shaper

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/module.h"
+
+namespace shaper {
+
+/// What exporters write for a value: what inference found, or else what was stored.
+inline Shape known_shape(const Value& value) {
+  return value.fact.visited ? value.fact.shape : value.stored.shape();
+}
+
+inline TensorType written_type(const Value& value) {
+  return value.fact.visited ? value.fact.type : value.stored_type;
+}
+
+/// Nothing for an unranked value.
+inline std::optional<ShapeFields> written_shape(const Module& module, const Graph& graph,
+                                                const Value& value) {
+  const Shape shape = known_shape(value);
+  if (!shape) return std::nullopt;
+  return ShapeFields(*shape, module.placeholders(graph, value));
+}
+
+}  // namespace shaper

@@ -1,0 +1,258 @@
+// The two formats lay out alike all the fields that the graph models, so Circle's accessors read
+// both. What differs stays in the records' extras.
+
+#include "importers/binary_importer.h"
+
+#include <algorithm>
+
+#include "importers/verifier.h"
+#include "ir/constants.h"
+#include "ir/wire/zip.h"
+
+namespace shaper {
+namespace {
+
+using schema::circle::Model;
+using schema::circle::SubGraph;
+using schema::circle::Tensor;
+
+template <class Table>
+auto tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
+  return std::views::iota(0U, vector == nullptr ? 0U : vector->size()) |
+         std::views::transform([vector](uint32_t i) -> const Table& { return *vector->Get(i); });
+}
+
+template <class Ids>
+Ids ids(const flatbuffers::Vector<int32_t>* indices) {
+  Ids result;
+  for (const int32_t index : items(indices)) result.emplace_back(static_cast<uint32_t>(index));
+  return result;
+}
+
+/// Circle 0.3 has only the old byte, whose negative values are Circle's own operators.
+int32_t code_of(const schema::OperatorCode& entry) {
+  const int32_t old = entry.deprecated_builtin_code();  // NOLINT(*-signed-char-*): it is signed.
+  if (old < 0) return old;
+  return entry.builtin_code() < 0 ? entry.builtin_code() : std::max(old, entry.builtin_code());
+}
+
+StoredShape stored_shape(const Tensor& tensor) {
+  StoredShape shape{.sizes = items(tensor.shape()), .signature = items(tensor.shape_signature())};
+  if (shape.sizes.empty() && !shape.signature.empty()) shape.sizes = shape.signature;
+  // Tools that resize a tensor may leave its signature behind; runtimes go by the shape.
+  if (shape.signature.size() != shape.sizes.size()) shape.signature = {};
+  shape.ranked = tensor.has_rank() || !shape.sizes.empty();
+  return shape;
+}
+
+class Importer {
+ public:
+  Importer(Module& module, const Listener& listener)
+      : module_(module), listener_(listener), file_(module.source->bytes()) {}
+
+  void run() {
+    const auto [root, extent] = verify(*module_.source, module_.format);
+    extent_ = extent;
+    module_.extras = root;
+    const auto& model = root.as<Model>();
+    codes_ = model.operator_codes();
+    read_buffers(model);
+    module_.graphs.resize(tables(model.subgraphs()).size());
+    for (const GraphId id : module_.graph_ids()) {
+      try {
+        read_graph(*model.subgraphs()->Get(id.index()), module_[id]);
+      } catch (const Fault& fault) {
+        fail("{}{}", locate(module_, id), fault.what());
+      }
+    }
+    settle_empty_shapes();
+    for (const auto& entry : tables(model.metadata())) {
+      module_.metadata.push_back(
+          {.name = text_of(entry.name()), .buffer = BufferId(entry.buffer())});
+    }
+    module_.unnamed_metadata = ids<std::vector<BufferId>>(model.metadata_buffer());
+    for (const auto& entry : tables(model.signature_defs())) read_signature(entry);
+    read_trailer();
+  }
+
+ private:
+  /// Data stored behind the flatbuffer. An offset of 0 or 1 means that there is none.
+  Bytes out_of_line(uint64_t offset, uint64_t size, std::string_view what) {
+    if (offset <= 1) return {};
+    if (offset > file_.size() || size > file_.size() - offset) {
+      fail("{} lies outside the file, which is truncated or damaged: {} bytes at {}, of {}", what,
+           size, offset, file_.size());
+    }
+    // Export writes each of them out on its own.
+    out_of_line_size_ += size;
+    if (out_of_line_size_ / max_sharing > file_.size()) {
+      fail("{} overlaps so many others that the file unfolds beyond the limit", what);
+    }
+    extent_ = std::max<size_t>(extent_, offset + size);
+    return file_.subspan(offset, size);
+  }
+
+  void read_buffers(const Model& model) {
+    module_.buffers.clear();
+    PageBudget pages;
+    for (const auto& entry : tables(model.buffers())) {
+      Buffer buffer{.data = items(entry.data())};
+      pages.touch(*module_.source, buffer.data.size());
+      if (buffer.data.empty() && entry.offset() > 1) {
+        const std::string what = fmt::format("buffer {}", module_.buffers.size());
+        buffer = {.data = out_of_line(entry.offset(), entry.size(), what), .out_of_line = true};
+      }
+      module_.buffers.push_back(buffer);
+    }
+    if (module_.buffers.empty()) module_.buffers.emplace_back();
+  }
+
+  void read_graph(const SubGraph& source, Graph& graph) {
+    const FormatTables types = tables_of(module_.format);
+    graph.name = text_of(source.name());
+    graph.extras = {types.subgraph, &source};
+    if (graph.extras.scalar("deprecated_data_format") != 0) {
+      fail("the data format CHANNELS_FIRST is not supported; export the model as CHANNELS_LAST");
+    }
+    const size_t node_count = tables(source.operators()).size();
+    graph.reserve(tables(source.tensors()).size(), node_count);
+    for (const Tensor& tensor : tables(source.tensors())) {
+      uses_has_rank_ |= tensor.has_rank();
+      graph.add_value({.name = text_of(tensor.name()),
+                       .stored = stored_shape(tensor),
+                       .extras = {types.tensor, &tensor},
+                       .buffer = BufferId(tensor.buffer()),
+                       .stored_type = from_wire(tensor.type())});
+    }
+    std::string_view where = "inputs";
+    try {
+      graph.set_inputs(ids<std::vector<ValueId>>(source.inputs()));
+      where = "outputs";
+      graph.set_outputs(ids<std::vector<ValueId>>(source.outputs()));
+    } catch (const Fault& fault) {
+      fail("{}: {}", where, fault.what());
+    }
+    for (const auto& entry : tables(source.operators())) {
+      const size_t index = graph.nodes().size();
+      listener_.advance("reading", index, node_count);
+      where = "operator";
+      try {
+        Node node = read_node(entry);
+        where = info(node.code).name;
+        graph.add_node(std::move(node));
+      } catch (const Fault& fault) {
+        fail("{} #{}: {}", where, index, fault.what());
+      }
+    }
+  }
+
+  Node read_node(const schema::Operator& source) {
+    if (source.opcode_index() >= tables(codes_).size()) {
+      fail("operator code {} does not exist; the model has {}", source.opcode_index(),
+           counted(tables(codes_).size(), "operator code"));
+    }
+    const auto& entry = *codes_->Get(source.opcode_index());
+    const OperatorInfo* about = find_operator(code_of(entry));
+    if (about == nullptr) fail("builtin code {} is not one that this build knows", code_of(entry));
+
+    Node node{.code = about->code,
+              .version = entry.version(),
+              .custom_name = text_of(entry.custom_code()),
+              .custom_options = items(source.custom_options()),
+              .extras = {table_type<schema::Operator>(), &source},
+              .operands = ids<ValueIds>(source.inputs()),
+              .results = ids<ValueIds>(source.outputs()),
+              .intermediates = ids<std::vector<ValueId>>(source.intermediates())};
+    if (node.custom_options.empty() && source.large_custom_options_offset() > 1) {
+      node.custom_options =
+          out_of_line(source.large_custom_options_offset(), source.large_custom_options_size(),
+                      "its custom option block");
+    }
+    const TableType& type = *node.extras.type();
+    const Record first = node.extras.child(type.field(schema::Operator::VT_BUILTIN_OPTIONS));
+    const Record second = node.extras.child(type.field(schema::Operator::VT_BUILTIN_OPTIONS_2));
+    node.options =
+        upgraded(node.code, !first || (second && second.type() == about->options) ? second : first);
+    return node;
+  }
+
+  /// The options of an old Circle revision, as the current one has them.
+  Record upgraded(OpCode code, Record options) {
+    using namespace schema;
+    // Revision 0.6 inserted a tag before these two.
+    if ((code == OpCode::UNSORTED_SEGMENT_SUM &&
+         options.type() == &table_type<UnsortedSegmentMinOptions>()) ||
+        (code == OpCode::ATAN2 && options.type() == &table_type<UnsortedSegmentSumOptions>())) {
+      return {*info(code).options, options.address()};
+    }
+    if (options.type() == &table_type<RandomOptions>() && has_narrow_seeds(options)) {
+      const Record narrow(table_type<NarrowRandomOptions>(), options.address());
+      return module_.storage.edited(*options.type(), narrow, [](TableWriter&) {});
+    }
+    return options;
+  }
+
+  /// Without `has_rank`, an empty shape is a scalar's where there is data, and where no operator
+  /// can tell and the file's producer had no `has_rank` to set.
+  void settle_empty_shapes() {
+    for (Graph& graph : module_.graphs) {
+      for (Value& value : graph.values()) {
+        if (value.producer || value.buffer.index() >= module_.buffers.size()) continue;
+        if (is_constant(module_, value)) {
+          value.stored.ranked = true;
+          value.stored.signature = {};
+        }
+        value.stored.ranked |= value.stored.is_ambiguous() && !uses_has_rank_;
+      }
+    }
+  }
+
+  void read_signature(const schema::SignatureDef& source) {
+    const auto ports = [](const auto* maps) {
+      std::vector<Signature::Port> result;
+      for (const schema::TensorMap& map : tables(maps)) {
+        result.push_back({.name = text_of(map.name()), .value = ValueId(map.tensor_index())});
+      }
+      return result;
+    };
+    module_.signatures.push_back({.key = text_of(source.signature_key()),
+                                  .graph = GraphId(source.subgraph_index()),
+                                  .inputs = ports(source.inputs()),
+                                  .outputs = ports(source.outputs()),
+                                  .extras = {table_type<schema::SignatureDef>(), &source}});
+  }
+
+  /// Zeros behind the model are padding; anything else is kept.
+  void read_trailer() {
+    const Bytes rest = file_.subspan(extent_);
+    const auto first =
+        static_cast<size_t>(std::ranges::find_if(rest, std::identity{}) - rest.begin());
+    if (first == rest.size()) return;
+    const auto zip = find_zip_directory(rest);
+    const size_t start = extent_ + (zip && zip->first_entry == first ? first : 0);
+    module_.trailer = {.bytes = file_.subspan(start), .file_offset = start};
+  }
+
+  Module& module_;
+  const Listener& listener_;
+  Bytes file_;
+  const flatbuffers::Vector<flatbuffers::Offset<schema::OperatorCode>>* codes_ = nullptr;
+  size_t extent_ = 0;
+  uint64_t out_of_line_size_ = 0;
+  bool uses_has_rank_ = false;
+};
+
+}  // namespace
+
+std::optional<Format> binary_format(Bytes file) {
+  for (const Format format : {Format::circle, Format::tflite}) {
+    if (file.size() >= 8 && flatbuffers::BufferHasIdentifier(file.data(), identifier_of(format))) {
+      return format;
+    }
+  }
+  return std::nullopt;
+}
+
+void import_binary(Module& module, const Listener& listener) { Importer(module, listener).run(); }
+
+}  // namespace shaper

@@ -1,0 +1,78 @@
+#include "importers/input_shapes.h"
+
+#include <charconv>
+
+#include "ir/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+constexpr std::string_view example =
+    "\n  hint: write '[1,224,224,3],[1]' or 'ids:[batch,seq],mask:[batch,seq]'";
+
+GivenSize parse_size(std::string_view text, std::string_view whole) {
+  if (text == "?" || text == "-1") return {};
+  if (is_symbol_name(text)) return {.name = std::string(text)};
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc{} || end != text.end() || !any_size.contains(number)) {
+    fail<BadRequest>(
+        "in the input shapes {}: {} is no size\n  a size is a number from 0 to {}, ?, -1, or a "
+        "name that is no Python keyword",
+        quote(whole), quote(text), max_size);
+  }
+  return {.number = number};
+}
+
+std::vector<GivenSize> parse_sizes(std::string_view list, std::string_view whole) {
+  std::vector<GivenSize> sizes;
+  if (trimmed(list).empty()) return sizes;
+  for (const auto item : list | std::views::split(','))
+    sizes.push_back(parse_size(trimmed({item.begin(), item.end()}), whole));
+  if (sizes.size() > max_rank)
+    fail<BadRequest>("in the input shapes: rank {} is above the limit of {}", sizes.size(),
+                     max_rank);
+  return sizes;
+}
+
+/// Names may hold anything, brackets too, so a shape is the first bracket that follows a colon.
+size_t find_shape(std::string_view entry) {
+  size_t open = entry.find('[');
+  while (open != 0 && open != std::string_view::npos &&
+         !trimmed(entry.substr(0, open)).ends_with(':'))
+    open = entry.find('[', open + 1);
+  return open;
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+std::vector<InputShape> parse_input_shapes(std::string_view text) {
+  std::vector<InputShape> shapes;
+  for (std::string_view rest = trimmed(text); shapes.empty() || !rest.empty();) {
+    const size_t open = find_shape(rest);
+    const size_t close = rest.find(']', open);
+    if (close == std::string_view::npos) {
+      fail<BadRequest>("in the input shapes {}: expected [sizes] or name:[sizes] at {}{}",
+                       quote(text), quote(rest), example);
+    }
+    std::string_view name = trimmed(rest.substr(0, open));
+    name = trimmed(name.substr(0, name.size() - 1));
+    shapes.push_back({.input = std::string(name),
+                      .sizes = parse_sizes(rest.substr(open + 1, close - open - 1), text)});
+    rest = trimmed(rest.substr(close + 1));
+    if (rest.empty()) break;
+    if (!rest.starts_with(','))
+      fail<BadRequest>("in the input shapes {}: expected ',' at {}{}", quote(text), quote(rest),
+                       example);
+    rest = trimmed(rest.substr(1));
+  }
+  return shapes;
+}
+
+}  // namespace shaper
