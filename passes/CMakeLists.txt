@@ -1,0 +1,1 @@
+shaper_layer(passes shaper_ir)

@@ -1,0 +1,23 @@
+#include "passes/infer/algorithm.h"
+
+namespace shaper {
+namespace {
+
+template <class Tag>
+void visit_as(Operation& operation) {
+  Op<Tag> op(operation);
+  Algorithm::visit(op);
+}
+
+}  // namespace
+
+void dispatch(Operation& operation) {
+  switch (operation.code()) {
+#define OPERATOR(name, ...) \
+  case OpCode::name: return visit_as<ops::name::RuleTag>(operation);
+#include "ir/operators.def"
+#undef OPERATOR
+  }
+}
+
+}  // namespace shaper

@@ -1,0 +1,318 @@
+#include "passes/infer/inference.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/formula/parse.h"
+
+namespace shaper {
+namespace {
+
+/// A round applies what the last one learned, and may learn more: one level of a U-Net, say.
+constexpr int most_learning_rounds = 16;
+
+}  // namespace
+
+Inference::Inference(Module& module, const InferenceOptions& options, const Listener& listener)
+    : module_(module),
+      options_(options),
+      listener_(listener),
+      calls_(module),
+      rule_(module, calls_, options, listener),
+      constraints_(module.formulas, rule_.symbols()),
+      worklist_(module) {}
+
+void Inference::run() {
+  if (!std::exchange(started_, true)) {
+    start();
+  } else {
+    learned_is_suspect_ = !constraints_.empty();
+    const bool had_formulas = seed_inputs();
+    if (had_formulas && (learned_is_suspect_ || !options_.assumptions.empty())) unlearn();
+    round_ = 0;
+    if (module_.resized != ran_as_resized_) revisit_stored_results();
+    callees_are_stale_ |= std::ranges::any_of(
+        module_.graph_ids(), [&](GraphId id) { return calls_.is_exposed(id) && !is_entry(id); });
+  }
+  ran_as_resized_ = module_.resized;
+  while (true) {
+    settle();
+    if (std::exchange(callees_are_stale_, false)) infer_callees();
+    if (!rule_.variables().take_stale()) return;
+    constraints_.forget();
+    start();
+  }
+}
+
+// Whether a stored shape is believed hangs on whether the model has been resized at all.
+void Inference::revisit_stored_results() {
+  const bool in_callee = std::ranges::any_of(notes_, [&](const auto& entry) {
+    return entry.second.from_file && !is_entry(entry.first.graph);
+  });
+  for (const auto& [node, notes] : notes_) {
+    if (is_entry(node.graph) && (notes.from_file || (in_callee && !notes.calls.empty())))
+      worklist_.push(node);
+  }
+}
+
+Fact Inference::given_fact(ValueRef ref) {
+  const Value& value = module_[ref];
+  Fact fact{.shape = value.stored.shape(), .type = value.stored_type};
+  const auto given = value.is_input ? module_.given.find(ref) : module_.given.end();
+  if (given != module_.given.end()) {
+    Dims dims;
+    for (const auto& [number, name] : given->second.sizes) {
+      const Site site{.origin = Origin::named_input,
+                      .graph = ref.graph.index(),
+                      .place = ref.value.index(),
+                      .index = static_cast<uint32_t>(dims.size())};
+      const Dim size = number ? Dim(*number) : Dim::unknown();
+      dims.push_back(name.empty() ? size : rule_.symbols().named(site, name));
+    }
+    fact.shape = std::move(dims);
+    fact.contents = given->second.contents;
+  }
+  rule_.symbols().complete(ref, fact);
+  return fact;
+}
+
+void Inference::start() {
+  rule_.symbols().next_round();
+  for (const GraphId id : module_.graph_ids()) {
+    Graph& graph = module_[id];
+    for (const ValueId value : graph.value_ids()) {
+      const bool is_given = !graph[value].producer && !graph[value].is_input;
+      graph[value].fact = is_given ? given_fact({id, value}) : Fact{};
+    }
+    if (!is_entry(id)) continue;
+    for (const NodeId node : graph.schedule()) worklist_.push({id, node});
+  }
+  round_ = 0;
+  callees_are_stale_ = true;
+  seed_inputs();
+  assume();
+}
+
+// Returns whether an input that changed has or had a formula.
+bool Inference::seed_inputs() {
+  bool had_formulas = false;
+  for (const GraphId id : module_.graph_ids()) {
+    if (!is_entry(id)) continue;
+    rule_.symbols().release_names(id);
+    for (const ValueId input : module_[id].inputs()) {
+      Fact fact = given_fact({id, input});
+      Fact& old = module_[id][input].fact;
+      const auto given = module_.given.find({id, input});
+      const std::vector<GivenSize> sizes =
+          given == module_.given.end() ? std::vector<GivenSize>{} : given->second.sizes;
+      // A symbol that was solved for looks like a number, so compare what was asked for too.
+      const auto before = std::exchange(seeded_from_[{id, input}], sizes);
+      if (before == sizes && fact.identical(old)) continue;
+      const auto is_fixed = [&](const std::vector<GivenSize>& asked) {
+        return asked.empty() ? is_static(module_[id][input].stored.shape())
+                             : std::ranges::all_of(asked, [](const GivenSize& size) {
+                                 return size.number.has_value();
+                               });
+      };
+      had_formulas |= !is_fixed(before) || !is_fixed(sizes) || is_index_type(fact.type);
+      old = std::move(fact);
+      worklist_.push_readers({id, input});
+    }
+  }
+  return had_formulas;
+}
+
+void Inference::assume() {
+  const auto& names = rule_.symbols().by_name();
+  const auto lookup = [&](std::string_view name) {
+    const auto found = names.find(name);
+    if (found != names.end() && found->second->is_input_size()) return found->second->dim;
+    std::string known;
+    for (const auto& [other, symbol] : names) {
+      if (symbol->is_input_size()) known += (known.empty() ? "" : ", ") + other;
+    }
+    fail<BadRequest>("no input size is named {}\n  {}", quote(name),
+                     known.empty() ? "hint: name one with --input_shapes, as in '[1,seq]'"
+                                   : "the names are: " + known);
+  };
+  assumed_.clear();
+  for (const std::string& text : options_.assumptions) {
+    for (const Condition& condition : parse_conditions(text, lookup)) {
+      if (decide(rule_.symbols().resolved(condition)) == Answer::no)
+        fail<BadRequest>("the assumption {} cannot hold", quote(text));
+      constraints_.learn(condition, {});
+      assumed_.push_back(condition);
+    }
+  }
+  if (constraints_.take_news()) seed_inputs();
+}
+
+void Inference::settle() {
+  for (drain(); constraints_.take_news(); drain()) {
+    ++round_;
+    next_round();
+  }
+  learned_is_suspect_ = bounds_moved_ = false;
+}
+
+void Inference::next_round() {
+  rule_.symbols().next_round();
+  for (const GraphId id : module_.graph_ids()) {
+    if (!is_entry(id)) continue;
+    for (const ValueId value : module_[id].value_ids()) {
+      Value& tensor = module_[id][value];
+      if (!tensor.producer && !tensor.is_input && !is_static(tensor.stored.shape()))
+        tensor.fact = given_fact({id, value});
+    }
+  }
+  seed_inputs();
+  for (const NodeRef node : symbolic_) worklist_.push(node);
+}
+
+void Inference::unlearn() {
+  learned_is_suspect_ = false;
+  constraints_.forget();
+  round_ = 0;
+  next_round();
+  assume();
+  symbolic_.clear();
+  is_symbolic_ = {};
+}
+
+bool Inference::touches_formula(NodeRef node) const {
+  const Graph& graph = module_[node.graph];
+  const auto has_formula = [&](ValueId id) { return id && graph[id].fact.has_formula(); };
+  return std::ranges::any_of(graph[node.node].operands, has_formula) ||
+         std::ranges::any_of(graph[node.node].results, has_formula);
+}
+
+void Inference::drain() {
+  for (size_t done = 0; !worklist_.empty(); ++done) {
+    listener_.advance("inferring", done, done + worklist_.size());
+    const NodeRef node = worklist_.pop();
+    if (learned_is_suspect_ && (is_symbolic_.contains(node) || touches_formula(node))) {
+      worklist_.push(node);
+      unlearn();
+    } else if (rule_.is_ready(node)) {
+      visit(node);
+    }
+  }
+}
+
+void Inference::visit(NodeRef node) {
+  const uint64_t epoch = module_.formulas.epoch();
+  ValueIds changed;
+  Notes notes = rule_.infer(node, changed);
+  if (touches_formula(node)) {
+    if (is_symbolic_.insert(node)) symbolic_.push_back(node);
+    bounds_moved_ |= module_.formulas.epoch() != epoch;
+    // A formula that is spelled as before may now simplify further downstream.
+    if (bounds_moved_) changed = module_[node].results;
+  }
+  for (const ValueId value : changed) {
+    if (value) worklist_.push_readers({node.graph, value});
+  }
+  if (round_ < most_learning_rounds) {
+    for (const Condition& need : notes.needs) constraints_.learn(need, node);
+  }
+  callees_are_stale_ |= !notes.calls.empty();
+  keep(node, std::move(notes));
+}
+
+void Inference::keep(NodeRef node, Notes notes) {
+  if (notes.empty()) {
+    notes_.erase(node);
+  } else {
+    notes_.insert_or_assign(node, std::move(notes));
+  }
+}
+
+void Inference::infer_callees() {
+  joined_calls_.clear();
+  for (const GraphId id : calls_.callers_first()) {
+    if (!is_entry(id)) infer_callee(id);
+    collect_calls(id);
+  }
+}
+
+void Inference::collect_calls(GraphId caller) {
+  const auto own = joined_calls_.find(caller);
+  const bool caller_runs = own == joined_calls_.end() || own->second.may_run;
+  for (auto entry = notes_.lower_bound({caller, NodeId(0)});
+       entry != notes_.end() && entry->first.graph == caller; ++entry) {
+    if (module_[entry->first].erased) continue;
+    for (Call call : entry->second.calls) {
+      call.may_run &= caller_runs;
+      joined_calls_.try_emplace(call.graph, call).first->second.absorb(call);
+    }
+  }
+}
+
+void Inference::infer_callee(GraphId id) {
+  Graph& graph = module_[id];
+  if (calls_.is_exposed(id) || !joined_calls_.contains(id)) {
+    Call outside{.graph = id, .may_run = calls_.is_exposed(id)};
+    rule_.symbols().release_names(id);
+    for (const ValueId input : graph.inputs()) outside.arguments.push_back(given_fact({id, input}));
+    joined_calls_.try_emplace(id, outside).first->second.absorb(outside);
+  }
+  const Call& call = joined_calls_.at(id);
+  rule_.pass(id, call.arguments);
+  for (const NodeId node : graph.schedule()) {
+    try {
+      ValueIds changed;
+      keep({id, node}, rule_.infer({id, node}, changed));
+    } catch (const NodeFault&) {
+      if (call.may_run) throw;
+      // A branch that is never taken need not fit these sizes. Nothing is known of what it makes.
+      keep({id, node}, {});
+      for (const ValueId result : graph[node].results) {
+        if (result) graph[result].fact = given_fact({id, result});
+      }
+    }
+  }
+}
+
+void Inference::refine(const std::function<void(NodeRef)>& change) {
+  joined_calls_.clear();
+  for (const GraphId id : calls_.callers_first()) {
+    const bool runs = is_entry(id) || calls_.is_exposed(id) ||
+                      (joined_calls_.contains(id) && joined_calls_.at(id).may_run);
+    if (!is_entry(id)) infer_callee(id);
+    // What never runs has no facts to prove a change by.
+    for (const NodeId node : runs ? module_[id].schedule() : std::vector<NodeId>{})
+      worklist_.push({id, node});
+    for (size_t done = 0; !worklist_.empty(); ++done) {
+      listener_.advance("rewriting", done, done + worklist_.size());
+      const NodeRef node = worklist_.pop();
+      if (module_[node].erased) continue;
+      update(node);
+      change(node);
+    }
+    collect_calls(id);
+  }
+}
+
+void Inference::update(NodeRef node) {
+  ValueIds changed;
+  keep(node, rule_.infer(node, changed));
+  for (const ValueId value : changed) worklist_.push_readers({node.graph, value});
+}
+
+Requirements Inference::requirements() const {
+  Requirements result = constraints_.requirements();
+  std::set<Condition, ConditionOrder> listed;
+  const auto add = [&](const Condition& condition, NodeRef node) {
+    const Condition simplest = simplified(condition);
+    if (!proven(simplest) && listed.insert(simplest).second)
+      result.push_back({.condition = simplest, .node = node});
+  };
+  for (const Condition& condition : assumed_) add(rule_.symbols().resolved(condition), {});
+  for (const auto& [node, notes] : notes_) {
+    if (!is_entry(node.graph)) continue;
+    for (const Condition& need : notes.needs) add(need, node);
+  }
+  return result;
+}
+
+}  // namespace shaper

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "ir/call_graph.h"
+#include "ir/findings.h"
+#include "passes/infer/constraints.h"
+#include "passes/infer/rule.h"
+#include "passes/infer/worklist.h"
+
+namespace shaper {
+
+/// Drives Rule to a fixpoint over a module, and keeps it there as the inputs change.
+///
+/// Entry graphs run from a worklist. A called graph is inferred anew for each call, by the calling
+/// node's rule, and last for the join of all its calls, which is what its values are left with.
+class Inference {
+ public:
+  /// The module's nodes may only change inside `refine`.
+  Inference(Module& module, const InferenceOptions& options, const Listener& listener);
+
+  /// The first run visits every node. Later ones visit those that changes to `Module::given`
+  /// reach, and give the answer that a first run would. After a throw, start a new Inference.
+  void run();
+  /// Whether `run` may be called again. Variables remember earlier runs.
+  [[nodiscard]] bool can_run_again() { return rule_.variables().empty(); }
+
+  /// Visits every node once more, callers first, and then hands it to `change`, which may edit
+  /// its graph and put nodes on the worklist. Edits must preserve the values of tensors.
+  void refine(const std::function<void(NodeRef)>& change);
+  /// For use inside `refine`: infers a new or edited node, and queues what that affects.
+  void update(NodeRef node);
+  Worklist& worklist() { return worklist_; }
+  Rule& rule() { return rule_; }
+
+  /// What input sizes the entry graphs accept, without repeats.
+  [[nodiscard]] Requirements requirements() const;
+  /// Those of them that were used to simplify sizes. Also valid after a throw.
+  [[nodiscard]] Requirements learned() const { return constraints_.requirements(); }
+  [[nodiscard]] const std::map<NodeRef, Notes>& notes() const { return notes_; }
+
+ private:
+  [[nodiscard]] bool is_entry(GraphId graph) const { return !calls_.is_called(graph); }
+  Fact given_fact(ValueRef value);
+  void start();
+  void revisit_stored_results();
+  bool seed_inputs();
+  void assume();
+  void settle();
+  void drain();
+  void next_round();
+  void unlearn();
+  void visit(NodeRef node);
+  [[nodiscard]] bool touches_formula(NodeRef node) const;
+  void keep(NodeRef node, Notes notes);
+  void infer_callees();
+  void infer_callee(GraphId graph);
+  void collect_calls(GraphId caller);
+
+  Module& module_;
+  const InferenceOptions& options_;
+  const Listener& listener_;
+  CallGraph calls_;
+  Rule rule_;
+  Constraints constraints_;
+  Worklist worklist_;
+  std::map<NodeRef, Notes> notes_;
+  std::vector<Condition> assumed_;
+
+  /// The nodes that have seen a formula, which is all that learning can affect.
+  std::vector<NodeRef> symbolic_;
+  NodeSet is_symbolic_;
+  std::map<ValueRef, std::vector<GivenSize>> seeded_from_;
+  bool ran_as_resized_ = false;
+  bool started_ = false;
+  /// Set while what was learned may hang on inputs that have since changed.
+  bool learned_is_suspect_ = false;
+  /// Set once a visit of this run has changed the bounds of a symbol.
+  bool bounds_moved_ = false;
+  bool callees_are_stale_ = false;
+  int round_ = 0;
+
+  /// For each called graph, the join of its calls so far.
+  std::map<GraphId, Call> joined_calls_;
+};
+
+}  // namespace shaper

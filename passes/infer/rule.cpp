@@ -1,0 +1,188 @@
+#include "passes/infer/rule.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/constants.h"
+#include "passes/infer/algorithm.h"
+
+namespace shaper {
+namespace {
+
+constexpr int64_t most_trips = 1024;
+/// Tensors and nodes that following trips one by one may visit in a whole module.
+constexpr double trip_budget = 2e6;
+
+/// Nested loops multiply their trips, so each gets the root of the budget.
+int64_t trips_within_budget(const CallGraph& calls) {
+  const double runs = trip_budget / static_cast<double>(calls.called_size() + 1);
+  const double each =
+      std::pow(runs, 1 / static_cast<double>(std::max<size_t>(calls.loop_depth(), 1)));
+  return std::clamp<int64_t>(static_cast<int64_t>(each) - 1, 0, most_trips);
+}
+
+void keep_declared_sizes(const StoredShape& stored, Fact& result) {
+  const Shape declared = stored.shape();
+  if (!result.shape) result.shape = declared;
+  if (!declared || !result.shape || declared->size() != result.shape->size()) return;
+  std::ranges::transform(*result.shape, *declared, result.shape->begin(), [](Dim found, Dim size) {
+    return size.is_number() && !follows_from_input_sizes(found) ? size : found;
+  });
+}
+
+void check(Needs& needs, const Fact& result) {
+  if (!result.shape) return;
+  const Dims& dims = *result.shape;
+  if (dims.size() > max_rank)
+    fail<Contradiction>("its result's rank {} is above the limit of {}", dims.size(), max_rank);
+  for (const Dim dim : dims) {
+    const Range bounds = range(dim);
+    if (bounds.max < 0)
+      fail<Contradiction>("its result would have a negative size: {}", to_string(dims));
+    if (bounds.min > max_size)
+      fail<Contradiction>("a size of its result overflows int32: {}", to_string(dims));
+    if (bounds.min < 0) needs.require(at_least(dim, 0), {});
+  }
+  if (is_static(result.shape) && product(dims).is_unknown()) {
+    fail<Contradiction>("the element count of its result overflows: {}", to_string(dims));
+  }
+}
+
+bool mentions_graph(Dim dim, GraphId graph) {
+  return any_symbol(dim, [&](const Symbol& symbol) { return symbol.site.graph == graph.index(); });
+}
+
+class Nested {
+ public:
+  explicit Nested(size_t& depth) : depth_(++depth) {}
+  Nested(const Nested&) = delete;
+  Nested& operator=(const Nested&) = delete;
+  ~Nested() { --depth_; }
+
+ private:
+  size_t& depth_;
+};
+
+}  // namespace
+
+Rule::Rule(Module& module, const CallGraph& calls, const InferenceOptions& options,
+           const Listener& listener)
+    : module_(module),
+      options_(options),
+      listener_(listener),
+      symbols_(module),
+      trip_limit_(trips_within_budget(calls)) {}
+
+bool Rule::is_ready(NodeRef node) const {
+  const Graph& graph = module_[node.graph];
+  return std::ranges::all_of(graph[node.node].operands,
+                             [&](ValueId id) { return !id || graph[id].fact.visited; });
+}
+
+void Rule::run(NodeRef node, size_t element_limit, OperationState& state) {
+  if (depth_ == 0) invariants_.clear();
+  try {
+    Operation operation(*this, node, element_limit, state);
+    dispatch(operation);
+    for (const Fact& result : state.results) check(state.needs, result);
+  } catch (const Contradiction& contradiction) {
+    throw NodeFault(
+        fmt::format("{}: {}{}", describe(module_, node), contradiction.what(), operands_of(node)),
+        node);
+  }
+}
+
+Notes Rule::infer(NodeRef node, ValueIds& changed) {
+  ++visits_;
+  if (listener_.trace) trace(node, false);
+  OperationState state;
+  run(node, tracked_elements, state);
+
+  const ValueIds& results = module_[node].results;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i]) continue;
+    Value& value = module_[node.graph][results[i]];
+    Fact& fact = state.results[i];
+    if (options_.trust_declared) keep_declared_sizes(value.stored, fact);
+    symbols_.complete({node.graph, results[i]}, fact, i == 0 ? state.most_sizes : Dims{});
+    if (fact.identical(value.fact)) continue;
+    value.fact = std::move(fact);
+    changed.push_back(results[i]);
+  }
+  if (listener_.trace) trace(node, true);
+  state.notes.needs = std::move(state.needs.open());
+  return std::move(state.notes);
+}
+
+Facts Rule::evaluate(NodeRef node, size_t element_limit) {
+  OperationState state;
+  run(node, element_limit, state);
+  return {state.results.begin(), state.results.end()};
+}
+
+Fact Rule::with_contents(const Value& value) const {
+  Fact fact = value.fact;
+  if (!fact.contents && !value.is_quantized())
+    fact.contents = read_constant(module_, value, tracked_elements);
+  return fact;
+}
+
+void Rule::pass(GraphId graph, const Facts& arguments) {
+  const std::vector<ValueId>& inputs = module_[graph].inputs();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Fact fact = arguments[i];
+    symbols_.complete({graph, inputs[i]}, fact);
+    module_[graph][inputs[i]].fact = std::move(fact);
+  }
+}
+
+Facts Rule::call(GraphId graph, const Facts& arguments, Needs* caller) {
+  const Nested nested(depth_);
+  pass(graph, arguments);
+  ValueIds changed;
+  for (const NodeId node : module_[graph].schedule()) {
+    changed.clear();
+    const Notes notes = infer({graph, node}, changed);
+    for (const Condition& need : notes.needs) {
+      const bool is_inner = mentions_graph(need.left, graph) || mentions_graph(need.right, graph);
+      if (caller != nullptr && !is_inner) caller->require(need, "its subgraph cannot run");
+    }
+  }
+  Facts results;
+  for (const ValueId output : module_[graph].outputs()) {
+    Fact& fact = results.emplace_back(with_contents(module_[graph][output]));
+    if (fact.has_formula())
+      fact.transform([&](Dim dim) { return mentions_graph(dim, graph) ? Dim::unknown() : dim; });
+  }
+  return results;
+}
+
+std::string Rule::operands_of(NodeRef node) const {
+  constexpr size_t most_shown = 8;
+  const Graph& graph = module_[node.graph];
+  const Node& n = graph[node.node];
+  std::string text;
+  size_t shown = 0;
+  for (size_t slot = 0; slot < n.operands.size() && shown < most_shown; ++slot) {
+    if (!n.operands[slot]) continue;
+    const Value& value = graph[n.operands[slot]];
+    text += fmt::format("\n  {}: {}{} {}", info(n.code).operand_name(slot),
+                        is_constant(module_, value) ? "the constant " : "",
+                        describe(graph, n.operands[slot]), to_string(value.fact));
+    ++shown;
+  }
+  return text;
+}
+
+void Rule::trace(NodeRef node, bool after) const {
+  const Graph& graph = module_[node.graph];
+  std::vector<std::string> facts;
+  for (const ValueId id : after ? graph[node.node].results : graph[node.node].operands) {
+    facts.push_back(id ? to_string(graph[id].fact) : "_");
+  }
+  listener_.trace(
+      fmt::format("{} {} {}", describe(module_, node), after ? "gives" : "takes",
+                  facts.empty() ? "nothing" : fmt::format("{}", fmt::join(facts, ", "))));
+}
+
+}  // namespace shaper

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "ir/call_graph.h"
+#include "passes/infer/operation.h"
+#include "passes/infer/options.h"
+#include "passes/infer/symbols.h"
+#include "passes/infer/variables.h"
+
+namespace shaper {
+
+/// A node that cannot run on its operands.
+class NodeFault : public Fault {
+ public:
+  NodeFault(const std::string& message, NodeRef at) : Fault(message), node(at) {}
+  NodeRef node;
+};
+
+/// Infers one node: checks that its operands are ready, runs the Algorithm, and stores its results.
+/// It also holds what the rules share across nodes.
+class Rule {
+ public:
+  /// The most elements of one tensor that inference follows.
+  static constexpr size_t tracked_elements = 256;
+
+  Rule(Module& module, const CallGraph& calls, const InferenceOptions& options,
+       const Listener& listener);
+
+  [[nodiscard]] bool is_ready(NodeRef node) const;
+  /// Adds each result whose fact changed to `changed`. Throws NodeFault.
+  Notes infer(NodeRef node, ValueIds& changed);
+  /// A node's results with up to `element_limit` elements each, without storing them.
+  Facts evaluate(NodeRef node, size_t element_limit);
+
+  /// Infers a subgraph for arguments, one for each input. What depends on symbols of its own comes
+  /// back unknown, as they mean something else in each call. So do its needs, if `caller` takes
+  /// them.
+  Facts call(GraphId graph, const Facts& arguments, Needs* caller = nullptr);
+  void pass(GraphId graph, const Facts& arguments);
+  /// A value's fact, with the contents of a small constant.
+  [[nodiscard]] Fact with_contents(const Value& value) const;
+
+  [[nodiscard]] Module& module() const { return module_; }
+  [[nodiscard]] const InferenceOptions& options() const { return options_; }
+  Symbols& symbols() { return symbols_; }
+  [[nodiscard]] const Symbols& symbols() const { return symbols_; }
+  Variables& variables() { return variables_; }
+  /// How many trips of one loop may be followed one by one.
+  [[nodiscard]] int64_t trip_limit() const { return trip_limit_; }
+  /// The invariant last found for a loop, within one visit of the outermost call around it.
+  Facts& last_invariant(NodeRef loop) { return invariants_[loop]; }
+  /// How many nodes were inferred since the last call.
+  size_t take_visits() { return std::exchange(visits_, 0); }
+
+ private:
+  void run(NodeRef node, size_t element_limit, OperationState& state);
+  [[nodiscard]] std::string operands_of(NodeRef node) const;
+  void trace(NodeRef node, bool after) const;
+
+  Module& module_;
+  const InferenceOptions& options_;
+  const Listener& listener_;
+  Symbols symbols_;
+  Variables variables_;
+  int64_t trip_limit_;
+  std::map<NodeRef, Facts> invariants_;
+  size_t depth_ = 0;
+  size_t visits_ = 0;
+};
+
+}  // namespace shaper

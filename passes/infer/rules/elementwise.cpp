@@ -1,0 +1,167 @@
+// Operators that work element by element, or that keep their input's shape.
+
+#include "passes/infer/algorithm.h"
+#include "passes/infer/rules/common.h"
+#include "passes/infer/shapes/axes.h"
+#include "passes/infer/shapes/combine.h"
+#include "passes/infer/values/evaluate.h"
+
+namespace shaper {
+
+using namespace ops;
+using enum TensorType;
+
+namespace {
+
+void binary_elements(Operation& op, bool gives_bool) {
+  if (!op.may_know(0) || !op.may_know(1) || op.type(0) != op.type(1)) return;
+  if (!gives_bool && op.computed_type(0) != op.type(0)) return;
+  const View a = op.view(0);
+  const View b = op.view(1);
+  if (!a || !b) return;
+  const auto activation = static_cast<schema::ActivationFunctionType>(
+      op.node().options.scalar("fused_activation_function"));
+  op.elements([&](const Index& i) {
+    return values::activate(activation, op.type(0),
+                            values::binary(op.code(), op.type(0), a.broadcast(i), b.broadcast(i)));
+  });
+}
+
+bool holds_one_element(const Shape& shape) { return element_count(shape) == 1; }
+
+Shape selection_shape(Op<Selection>& op) {
+  const Shape& condition = op.shape(op.condition);
+  const bool all_single = holds_one_element(condition) &&
+                          holds_one_element(op.shape(op.when_true)) &&
+                          holds_one_element(op.shape(op.when_false));
+  // LiteRT keeps the stored shape when there is but one element all round.
+  if (all_single && holds_one_element(op.stored_shape().shape())) return op.stored_shape().shape();
+  if (all_single || op.code() == OpCode::SELECT_V2) {
+    return shapes::broadcast(
+        op, condition, shapes::broadcast(op, op.shape(op.when_true), op.shape(op.when_false)));
+  }
+  Shape shape = shapes::unify(op, op.shape(op.when_true), op.shape(op.when_false));
+  if (!condition || condition->empty()) return shape;
+  if (condition->size() > 1) return shapes::unify(op, shape, condition);
+  if (shape)
+    op.same(condition->front(), op.dim(op.when_true, 0), "a vector condition selects along axis 0");
+  return shape;
+}
+
+}  // namespace
+
+void Algorithm::visit(Op<Unary>& op) {
+  const TensorType type = op.computed_type(op.input);
+  op.result(op.shape(op.input), type);
+  if (const View x = op.view(op.input); x && type == op.type(op.input)) {
+    op.elements([&](const Index& i) { return values::unary(op.code(), type, x[i]); });
+  }
+}
+
+void Algorithm::visit(Op<Binary>& op) {
+  op.result(shapes::broadcast(op, op.shape(op.left), op.shape(op.right)),
+            op.computed_type(op.left));
+  binary_elements(op, false);
+}
+
+void Algorithm::visit(Op<Comparison>& op) {
+  op.result(shapes::broadcast(op, op.shape(op.left), op.shape(op.right)), BOOL);
+  binary_elements(op, true);
+}
+
+void Algorithm::visit(Op<Selection>& op) {
+  const Shape shape = selection_shape(op);
+  op.result(shape, op.type(op.when_true));
+  const View condition = op.view(op.condition);
+  if (!condition || !shape) return;
+  const View a = op.view(op.when_true);
+  const View b = op.view(op.when_false);
+  const bool by_rows =
+      op.code() == OpCode::SELECT && condition.sizes().size() == 1 && shape->size() > 1;
+  op.elements([&](const Index& i) {
+    return values::select(by_rows ? condition[{i[0]}] : condition.broadcast(i), a.broadcast(i),
+                          b.broadcast(i));
+  });
+}
+
+void Algorithm::visit(Op<ADD_N>& op) {
+  Shape shape = op.shape(0);
+  for (size_t slot = 1; slot < op.operand_count(); ++slot)
+    shape = shapes::unify(op, shape, op.shape(slot));
+  op.result(shape, op.computed_type(0));
+  if (!is_index_type(op.type(0))) return;
+  const std::vector<View> terms = views(op);
+  if (terms.empty()) return;
+  op.elements([&](const Index& i) {
+    Element sum{.dim = 0};
+    for (const View& term : terms) sum = values::binary(OpCode::ADD, op.type(0), sum, term[i]);
+    return sum;
+  });
+}
+
+void Algorithm::visit(Op<PRELU>& op) {
+  // Where LiteRT runs, this is the input's shape; luci lets alpha enlarge it.
+  op.result(shapes::broadcast(op, op.shape(op.input), op.shape(op.alpha)),
+            op.computed_type(op.input));
+}
+
+void Algorithm::visit(Op<STABLEHLO_CLAMP>& op) { op.result(op.shape(op.input), op.type(op.input)); }
+
+void Algorithm::visit(Op<SameShape>& op) {
+  op.result(op.shape(op.input), op.computed_type(op.input));
+}
+
+void Algorithm::visit(Op<CUMSUM>& op) {
+  const TensorType type = op.type(op.input);
+  op.result(op.shape(op.input), op.computed_type(op.input));
+  const auto axis = known_axis(op, op.axis, op.shape(op.input));
+  const View x = op.view(op.input);
+  if (!axis || !x || !is_index_type(type)) return;
+  op.elements([&](Index i) {
+    const int64_t step = op.options().reverse() ? 1 : -1;
+    Element sum{.dim = 0};
+    if (op.options().exclusive()) i[*axis] += step;
+    for (; i[*axis] >= 0 && i[*axis] < x.sizes()[*axis]; i[*axis] += step)
+      sum = values::binary(OpCode::ADD, type, sum, x[i]);
+    return sum;
+  });
+}
+
+void Algorithm::visit(Op<Conversion>& op) {
+  const auto* cast =
+      op.code() == OpCode::CAST ? &op.node().options.as<schema::CastOptions>() : nullptr;
+  const TensorType type =
+      op.stored_type(cast == nullptr ? FLOAT32 : from_wire(cast->out_data_type()));
+  op.result(op.shape(op.input), type);
+  if (const View x = op.view(op.input)) {
+    op.elements([&](const Index& i) { return values::cast(op.type(op.input), type, x[i]); });
+  }
+}
+
+void Algorithm::visit(Op<QUANTIZE>& op) { op.result(op.shape(op.input), op.stored_type(INT8)); }
+
+void Algorithm::visit(Op<DEQUANTIZE>& op) {
+  op.result(op.shape(op.input), op.stored_type(FLOAT32));
+}
+
+void Algorithm::visit(Op<BUCKETIZE>& op) { op.result(op.shape(op.input), INT32); }
+
+void Algorithm::visit(Op<ComplexPart>& op) {
+  op.result(op.shape(op.input), op.type(op.input) == COMPLEX128 ? FLOAT64 : FLOAT32);
+}
+
+void Algorithm::visit(Op<BITCAST>& op) {
+  const TensorType type = op.stored_type(op.type(op.input));
+  const auto from = static_cast<int64_t>(byte_width(op.type(op.input)));
+  const auto to = static_cast<int64_t>(byte_width(type));
+  Shape shape = from == 0 || to == 0 ? unranked : op.shape(op.input);
+  if (shape && from > to) shape->push_back(from / to);
+  if (shape && from < to) {
+    op.same(op.dim(op.input, -1), to / from,
+            "the last axis must hold one element of the wider type");
+    shape->pop_back();
+  }
+  op.result(shape, type);
+}
+
+}  // namespace shaper

@@ -1,0 +1,173 @@
+// Operators that read or write at positions that another tensor gives.
+
+#include <map>
+#include <set>
+
+#include "passes/infer/algorithm.h"
+#include "passes/infer/rules/common.h"
+#include "passes/infer/shapes/axes.h"
+#include "passes/infer/values/evaluate.h"
+
+namespace shaper {
+
+using namespace ops;
+using enum TensorType;
+
+namespace {
+
+/// What is not known lies outside every View.
+int64_t position(Element index) { return index.dim.number().value_or(-1); }
+
+}  // namespace
+
+void Algorithm::visit(Op<GATHER>& op) {
+  const Shape& input = op.shape(op.input);
+  const Shape& indices = op.shape(op.indices);
+  if (!input || !indices) return op.result(unranked, op.type(op.input));
+  const size_t axis = shapes::axis_of(op.options().axis(), input->size());
+  const int64_t stated = op.options().batch_dims();
+  const auto batch = static_cast<size_t>(stated < 0 ? stated + std::ssize(*indices) : stated);
+  if (batch > axis || batch > indices->size())
+    fail<Contradiction>("batch_dims {} is out of range", stated);
+
+  Dims outer = part(*input, 0, axis);
+  for (size_t i = 0; i < batch; ++i)
+    outer[i] = op.same(outer[i], (*indices)[i], "the batch axes must agree");
+  op.result(outer + part(*indices, batch) + part(*input, axis + 1), op.type(op.input));
+
+  const View at = op.view(op.indices);
+  const View x = at ? op.view(op.input) : View{};
+  if (!x) return;
+  const size_t inner = axis + indices->size() - batch;
+  op.elements([&](const Index& i) {
+    return x[part(i, 0, axis) + Index{position(at[part(i, 0, batch) + part(i, axis, inner)])} +
+             part(i, inner)];
+  });
+}
+
+void Algorithm::visit(Op<GATHER_ND>& op) {
+  op.result(unranked, op.type(op.input));
+  const Shape& input = op.shape(op.input);
+  const Shape& indices = op.shape(op.indices);
+  const auto depth = op.dim(op.indices, -1).number();
+  if (!input || !indices || !depth) return;
+  op.require(at_most(*depth, std::ssize(*input)),
+             "an index must not have more axes than the input");
+  const size_t outer = indices->size() - 1;
+  op.result(part(*indices, 0, outer) + part(*input, static_cast<size_t>(*depth)),
+            op.type(op.input));
+
+  const View at = op.view(op.indices);
+  const View x = at ? op.view(op.input) : View{};
+  if (!x) return;
+  op.elements([&](const Index& i) {
+    Index source;
+    for (int64_t axis = 0; axis < *depth; ++axis)
+      source.push_back(position(at[part(i, 0, outer) + Index{axis}]));
+    return x[source + part(i, outer)];
+  });
+}
+
+void Algorithm::visit(Op<SCATTER_ND>& op) {
+  op.result(op.integers(op.output_shape), op.type(op.updates));
+  const View at = op.view(op.indices);
+  const View updates = op.view(op.updates);
+  if (!at || !updates || at.sizes().empty() || !is_index_type(op.type(op.updates)) ||
+      !op.numbers(op.indices))
+    return;
+  const Index outer = part(at.sizes(), 0, at.sizes().size() - 1);
+  const auto depth = static_cast<size_t>(at.sizes().back());
+  if (depth == 0) return;
+  op.elements([&](const Index& i) {
+    Element sum{.dim = 0};
+    for_each_index(outer, [&](const Index& update) {
+      Index target;
+      for (size_t axis = 0; axis < depth; ++axis)
+        target.push_back(position(at[update + Index{static_cast<int64_t>(axis)}]));
+      if (target == part(i, 0, depth))
+        sum =
+            values::binary(OpCode::ADD, op.type(op.updates), sum, updates[update + part(i, depth)]);
+    });
+    return sum;
+  });
+}
+
+void Algorithm::visit(Op<SPARSE_TO_DENSE>& op) {
+  const Shape shape = op.integers(op.output_shape);
+  op.result(shape, op.type(op.updates));
+  const auto at = op.numbers(op.indices);
+  const View updates = op.view(op.updates);
+  const View fill = op.view(op.fill);
+  if (!shape || shape->empty() || !at || !fill || (!updates && !at->empty()) ||
+      at->size() % shape->size() != 0)
+    return;
+  std::map<Index, Element> given;
+  for (size_t row = 0; row < at->size() / shape->size(); ++row) {
+    const int64_t* index = &(*at)[row * shape->size()];
+    given[Index(index, index + shape->size())] = updates.broadcast({static_cast<int64_t>(row)});
+  }
+  op.elements([&](const Index& i) { return given.contains(i) ? given[i] : fill.first(); });
+}
+
+void Algorithm::visit(Op<ONE_HOT>& op) {
+  const Shape& indices = op.shape(op.indices);
+  if (!indices) return op.result(unranked, op.type(op.on_value));
+  const size_t axis = shapes::axis_of(op.options().axis(), indices->size() + 1);
+  op.result(shapes::insert_axis(*indices, axis, op.integer(op.depth)), op.type(op.on_value));
+  const View at = op.view(op.indices);
+  if (!at) return;
+  const Element on = op.view(op.on_value).first();
+  const Element off = op.view(op.off_value).first();
+  op.elements([&](const Index& i) {
+    const Element index = at[part(i, 0, axis) + part(i, axis + 1)];
+    return values::select(
+        values::binary(OpCode::EQUAL, op.type(op.indices), index, {.dim = i[axis]}), on, off);
+  });
+}
+
+void Algorithm::visit(Op<TOPK_V2>& op) {
+  Shape shape = op.shape(op.input);
+  const Dim k = op.integer(op.k);
+  op.require(at_most(k, op.dim(op.input, -1)), "k must not exceed the last axis");
+  if (shape) shape->back() = k;
+  op.result(0, shape, op.type(op.input));
+  op.result(1, shape, op.stored_type(INT32, 1));
+}
+
+void Algorithm::visit(Op<WHERE>& op) {
+  const Shape& input = op.shape(op.input);
+  const Dim rank = input ? std::ssize(*input) : Dim::unknown();
+  const View x = op.view(op.input);
+  std::vector<Index> found;
+  bool is_known = static_cast<bool>(x);
+  for_each_index(x.sizes(), [&](const Index& i) {
+    const Dim is_set = values::cast(op.type(op.input), BOOL, x[i]).dim;
+    is_known &= is_set.is_number();
+    if (is_set == 1) found.push_back(i);
+  });
+  op.result({{is_known ? std::ssize(found) : Dim::unknown(), rank}}, op.stored_type(INT64));
+  op.at_most_sizes({element_count(input)});
+  if (is_known)
+    op.elements([&](const Index& i) {
+      return Element{.dim = found[static_cast<size_t>(i[0])][static_cast<size_t>(i[1])]};
+    });
+}
+
+void Algorithm::visit(Op<UNIQUE>& op) {
+  const Dims count = op.dims(op.input, 1);
+  auto known = is_index_type(op.type(op.input)) ? op.numbers(op.input) : std::nullopt;
+  const Dim distinct = known ? std::ssize(std::set(known->begin(), known->end())) : Dim::unknown();
+  op.result(0, Dims{count[0] == 1 ? 1 : distinct}, op.type(op.input));
+  op.at_most_sizes(count);
+  op.result(1, count, op.stored_type(op.options().idx_out_type(), 1));
+}
+
+void Algorithm::visit(Op<Suppression>& op) {
+  op.same(op.dims<2>(op.boxes)[0], op.dims<1>(op.scores)[0], "each box must have a score");
+  const Dims selected{op.integer(op.max_count)};
+  op.result(0, selected, INT32);
+  if (op.code() == OpCode::NON_MAX_SUPPRESSION_V5) op.result(1, selected, FLOAT32);
+  op.result(op.result_count() - 1, Dims{}, INT32);
+}
+
+}  // namespace shaper

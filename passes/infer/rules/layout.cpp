@@ -1,0 +1,139 @@
+// Operators that reorder, repeat or pad the elements of one tensor.
+
+#include <algorithm>
+
+#include "passes/infer/algorithm.h"
+#include "passes/infer/rules/common.h"
+#include "passes/infer/shapes/axes.h"
+#include "passes/infer/shapes/combine.h"
+#include "passes/infer/shapes/window.h"
+#include "passes/infer/values/evaluate.h"
+
+namespace shaper {
+
+using namespace ops;
+
+void Algorithm::visit(Op<SQUEEZE>& op) {
+  const Shape& input = op.shape(op.input);
+  const auto listed = items(op.options().squeeze_dims());
+  const std::vector<int64_t> axes(listed.begin(), listed.end());
+  op.result(input ? shapes::squeeze(op, *input, axes) : unranked, op.type(op.input));
+  op.same_elements(op.input);
+}
+
+void Algorithm::visit(Op<EXPAND_DIMS>& op) {
+  const Shape& input = op.shape(op.input);
+  if (!input) return op.result(unranked, op.type(op.input));
+  const auto axis = known_axis(op, op.axis, same_rank(input, 1));
+  std::vector<Dims> candidates;
+  for (size_t at = axis.value_or(0); at <= axis.value_or(input->size()); ++at) {
+    candidates.push_back(shapes::insert_axis(*input, at, 1));
+  }
+  op.result(shapes::common_sizes(candidates), op.type(op.input));
+  op.same_elements(op.input);
+}
+
+void Algorithm::visit(Op<TRANSPOSE>& op) {
+  const auto permutation = op.integers(op.permutation);
+  const auto order = permutation ? to_numbers(*permutation) : std::nullopt;
+  Shape input = op.shape(op.input);
+  if (!input && permutation && permutation->size() <= max_rank)
+    input = unknown_dims(permutation->size());
+  if (!input || !order) {
+    const bool all_alike =
+        input &&
+        std::ranges::count(*input, input->empty() ? 0 : input->front()) == std::ssize(*input);
+    return op.result(all_alike ? input : same_rank(input), op.type(op.input));
+  }
+  op.result(shapes::transpose(*input, *order), op.type(op.input));
+  const View x = op.view(op.input);
+  if (!x) return;
+  op.elements([&](const Index& i) {
+    Index source(i.size());
+    for (size_t axis = 0; axis < i.size(); ++axis)
+      source[shapes::axis_of((*order)[axis], i.size())] = i[axis];
+    return x[source];
+  });
+}
+
+void Algorithm::visit(Op<REVERSE_V2>& op) {
+  op.result(op.shape(op.input), op.type(op.input));
+  const View x = op.view(op.input);
+  const auto axes = op.numbers(op.axes);
+  if (!x || !axes) return;
+  const shapes::AxisSet reversed = shapes::axes_of(*axes, x.sizes().size());
+  op.elements([&](Index i) {
+    for (size_t axis = 0; axis < i.size(); ++axis) {
+      if (reversed[axis]) i[axis] = x.sizes()[axis] - 1 - i[axis];
+    }
+    return x[i];
+  });
+}
+
+void Algorithm::visit(Op<TILE>& op) {
+  const Shape& input = op.shape(op.input);
+  const Shape multiples =
+      input ? op.integers(op.multiples, input->size()) : op.integers(op.multiples);
+  Shape shape = same_rank(multiples);
+  if (input && shape && multiples)
+    std::ranges::transform(*input, *multiples, shape->begin(), std::multiplies<>());
+  op.result(shape, op.type(op.input));
+  const View x = op.view(op.input);
+  if (!x) return;
+  op.elements([&](Index i) {
+    std::ranges::transform(i, x.sizes(), i.begin(), std::modulus<>());
+    return x[i];
+  });
+}
+
+void Algorithm::visit(Op<BROADCAST_TO>& op) {
+  Shape target = op.integers(op.target);
+  if (target) {
+    shapes::stretch(op, op.shape(op.input), *target);
+    // A size of the input that is not 1 is the result's too, whatever is known of the target.
+    const Dims input = op.shape(op.input).value_or(Dims{});
+    std::transform(input.rbegin(), input.rend(), target->rbegin(), target->rbegin(),
+                   [](Dim from, Dim to) { return from.is_number() && from != 1 ? from : to; });
+  }
+  op.result(target, op.type(op.input));
+  if (const View x = op.view(op.input)) op.elements([&](const Index& i) { return x.broadcast(i); });
+}
+
+void Algorithm::visit(Op<Pad>& op) {
+  const auto rank =
+      op.shape(op.input) ? Dim(std::ssize(*op.shape(op.input))) : op.dim(op.paddings, 0);
+  if (!rank.is_number() || rank.offset() > static_cast<int64_t>(max_rank))
+    return op.result(unranked, op.type(op.input));
+  Dims dims = op.dims(op.input, static_cast<size_t>(rank.offset()));
+  const Dims paddings = op.integers(op.paddings, 2 * dims.size());
+  for (const Dim padding : paddings) {
+    if (op.code() != OpCode::MIRROR_PAD)
+      op.require(at_least(padding, 0), "a padding must not be negative");
+  }
+  for (size_t axis = 0; axis < dims.size(); ++axis)
+    dims[axis] = dims[axis] + paddings[2 * axis] + paddings[2 * axis + 1];
+  op.result(dims, op.type(op.input));
+
+  const View x = op.view(op.input);
+  const auto amounts = to_numbers(paddings);
+  if (!x || !amounts || op.code() == OpCode::MIRROR_PAD) return;
+  const Element fill =
+      op.has(op.fill) ? op.view(op.fill).first() : values::whole(op.type(op.input), 0);
+  op.elements([&](Index i) {
+    for (size_t axis = 0; axis < i.size(); ++axis) {
+      i[axis] -= (*amounts)[2 * axis];
+      if (i[axis] < 0 || i[axis] >= x.sizes()[axis]) return fill;
+    }
+    return x[i];
+  });
+}
+
+void Algorithm::visit(Op<DILATE>& op) {
+  Shape shape = op.shape(op.input);
+  if (shape)
+    std::ranges::transform(*shape, op.integers(op.dilations, shape->size()), shape->begin(),
+                           shapes::dilated);
+  op.result(shape, op.type(op.input));
+}
+
+}  // namespace shaper

@@ -1,0 +1,167 @@
+// Operators on images: convolutions, pools, resizing, and moves between space, depth and batch.
+
+#include "passes/infer/algorithm.h"
+#include "passes/infer/rules/common.h"
+#include "passes/infer/shapes/window.h"
+
+namespace shaper {
+
+using namespace ops;
+using shapes::Window;
+
+namespace {
+
+template <class Options>
+Window rows(const Options& options) {
+  Window window{.padding = options.padding(), .stride = options.stride_h()};
+  if constexpr (requires { options.dilation_h_factor(); })
+    window.dilation = options.dilation_h_factor();
+  return window;
+}
+
+template <class Options>
+Window columns(const Options& options) {
+  Window window{.padding = options.padding(), .stride = options.stride_w()};
+  if constexpr (requires { options.dilation_w_factor(); })
+    window.dilation = options.dilation_w_factor();
+  return window;
+}
+
+Window planes(const schema::Conv3DOptions& options) {
+  return {.padding = options.padding(),
+          .stride = options.stride_d(),
+          .dilation = options.dilation_d_factor()};
+}
+
+/// The block sizes of SPACE_TO_BATCH_ND and its inverse, for the axes after the batch.
+std::optional<Dims> block_sizes(Operation& op, size_t slot) {
+  auto block = op.integers(slot);
+  const Shape& input = op.shape(0);
+  if (!block || !input) return std::nullopt;
+  if (block->size() >= input->size())
+    fail<Contradiction>("the block has more axes than the input has after its batch");
+  for (const Dim size : *block) op.require(at_least(size, 1), "a block size must be positive");
+  return block;
+}
+
+}  // namespace
+
+void Algorithm::visit(Op<CONV_2D>& op) {
+  const auto [n, h, w, channels] = op.dims<4>(op.input);
+  const auto [filters, kh, kw, group_channels] = op.dims<4>(op.filter);
+  op.require(divides(group_channels, channels), "input channels must fill whole groups");
+  require_bias(op, op.bias, filters);
+  op.result({{n, rows(op.options()).positions(op, h, kh),
+              columns(op.options()).positions(op, w, kw), filters}},
+            op.computed_type(op.input));
+}
+
+void Algorithm::visit(Op<DEPTHWISE_CONV_2D>& op) {
+  const auto [n, h, w, channels] = op.dims<4>(op.input);
+  const auto [one, kh, kw, filters] = op.dims<4>(op.filter);
+  op.require(divides(channels, filters), "each input channel must have equally many filters");
+  require_bias(op, op.bias, filters);
+  op.result({{n, rows(op.options()).positions(op, h, kh),
+              columns(op.options()).positions(op, w, kw), filters}},
+            op.computed_type(op.input));
+}
+
+void Algorithm::visit(Op<CONV_3D>& op) {
+  const auto [n, d, h, w, channels] = op.dims<5>(op.input);
+  const auto [kd, kh, kw, filter_channels, filters] = op.dims<5>(op.filter);
+  op.same(channels, filter_channels, "the input's channels must be the filter's");
+  require_bias(op, op.bias, filters);
+  op.result({{n, planes(op.options()).positions(op, d, kd), rows(op.options()).positions(op, h, kh),
+              columns(op.options()).positions(op, w, kw), filters}},
+            op.computed_type(op.input));
+}
+
+void Algorithm::visit(Op<TRANSPOSE_CONV>& op) {
+  const auto [n, h, w, channels] = op.dims<4>(op.input);
+  const auto [filters, kh, kw, filter_channels] = op.dims<4>(op.filter);
+  op.same(channels, filter_channels, "the input's channels must be the filter's");
+  require_bias(op, op.bias, filters);
+  Dims dims = op.integers(op.output_shape, 4);
+  dims[0] = op.same(n, dims[0], "the input's batch must be that of the output shape");
+  dims[3] = op.same(filters, dims[3], "the filter count must be that of the output shape");
+  op.result(dims, op.computed_type(op.input));
+}
+
+void Algorithm::visit(Op<CONV_3D_TRANSPOSE>& op) {
+  const auto [n, d, h, w, channels] = op.dims<5>(op.input);
+  const auto [kd, kh, kw, filters, filter_channels] = op.dims<5>(op.filter);
+  op.same(channels, filter_channels, "the input's channels must be the filter's");
+  Dims dims = op.integers(op.output_shape, 5);
+  dims[0] = op.same(n, dims[0], "the input's batch must be that of the output shape");
+  op.result(dims, op.computed_type(op.input));
+}
+
+void Algorithm::visit(Op<Pool>& op) {
+  const auto [n, h, w, channels] = op.dims<4>(op.input);
+  const auto& options = op.options();
+  op.result({{n, rows(options).positions(op, h, options.filter_height()),
+              columns(options).positions(op, w, options.filter_width()), channels}},
+            op.computed_type(op.input));
+}
+
+void Algorithm::visit(Op<Resize>& op) {
+  const auto [n, h, w, channels] = op.dims<4>(op.input);
+  const Dims size = op.integers(op.size, 2);
+  op.result({{n, size[0], size[1], channels}}, op.computed_type(op.input));
+}
+
+void Algorithm::visit(Op<SPACE_TO_DEPTH>& op) {
+  const auto [n, h, w, channels] = op.dims<4>(op.input);
+  const Dim block = op.options().block_size();
+  op.require(at_least(block, 1), "the block size must be positive");
+  op.require(divides(block, h), "the height must fill whole blocks");
+  op.require(divides(block, w), "the width must fill whole blocks");
+  op.result({{n, floor_div(h, block), floor_div(w, block), channels * block * block}},
+            op.type(op.input));
+}
+
+void Algorithm::visit(Op<DEPTH_TO_SPACE>& op) {
+  const auto [n, h, w, channels] = op.dims<4>(op.input);
+  const Dim block = op.options().block_size();
+  op.require(at_least(block, 1), "the block size must be positive");
+  op.require(divides(block * block, channels), "the channels must fill whole blocks");
+  op.result({{n, h * block, w * block, floor_div(channels, block * block)}}, op.type(op.input));
+}
+
+void Algorithm::visit(Op<SPACE_TO_BATCH_ND>& op) {
+  const auto block = block_sizes(op, op.block);
+  if (!block) return op.result(same_rank(op.shape(op.input)), op.type(op.input));
+  Dims dims = *op.shape(op.input);
+  const Dims paddings = op.integers(op.paddings, 2 * block->size());
+  dims[0] = dims[0] * product(*block);
+  for (size_t i = 0; i < block->size(); ++i) {
+    const Dim padded = dims[i + 1] + paddings[2 * i] + paddings[2 * i + 1];
+    op.require(divides((*block)[i], padded), "a padded axis must fill whole blocks");
+    dims[i + 1] = floor_div(padded, (*block)[i]);
+  }
+  op.result(dims, op.type(op.input));
+}
+
+void Algorithm::visit(Op<BATCH_TO_SPACE_ND>& op) {
+  const auto block = block_sizes(op, op.block);
+  if (!block) return op.result(same_rank(op.shape(op.input)), op.type(op.input));
+  Dims dims = *op.shape(op.input);
+  const Dims crops = op.integers(op.crops, 2 * block->size());
+  op.require(divides(product(*block), dims[0]), "the batch must fill whole blocks");
+  dims[0] = floor_div(dims[0], product(*block));
+  for (size_t i = 0; i < block->size(); ++i)
+    dims[i + 1] = dims[i + 1] * (*block)[i] - crops[2 * i] - crops[2 * i + 1];
+  op.result(dims, op.type(op.input));
+}
+
+void Algorithm::visit(Op<RFFT2D>& op) {
+  const Dims lengths = op.integers(op.lengths, 2);
+  Shape shape = op.shape(op.input);
+  if (shape && shape->size() < 2) fail<Contradiction>("its input must have rank 2 or more");
+  if (shape)
+    shape = part(*shape, 0, shape->size() - 2) + Dims{lengths[0], floor_div(lengths[1], 2) + 1};
+  op.result(shape, op.type(op.input) == TensorType::FLOAT64 ? TensorType::COMPLEX128
+                                                            : TensorType::COMPLEX64);
+}
+
+}  // namespace shaper

@@ -1,0 +1,146 @@
+#include "passes/infer/symbols.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "ir/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+/// Room for the paddings of a tensor of rank 4.
+constexpr int64_t most_value_symbols = 8;
+constexpr size_t longest_stem = 32;
+
+/// `serving_default_ids:0` and `model/ids` give `ids`.
+std::string stem_of(std::string_view name) {
+  constexpr std::string_view converter_prefix = "serving_default_";
+  if (name.starts_with(converter_prefix)) name.remove_prefix(converter_prefix.size());
+  if (name.ends_with(":0")) name.remove_suffix(2);
+  std::string stem(name.substr(name.rfind('/') + 1).substr(0, longest_stem));
+  std::ranges::replace_if(stem, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return stem.empty() || std::isdigit(static_cast<unsigned char>(stem[0])) != 0 ? "in" + stem
+                                                                                : stem;
+}
+
+std::string stem_of(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  std::string stem = stem_of(node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name);
+  std::ranges::transform(stem, stem.begin(), [](unsigned char c) { return std::tolower(c); });
+  return fmt::format("{}{}{}", stem,
+                     std::isdigit(static_cast<unsigned char>(stem.back())) != 0 ? "_" : "",
+                     id.index());
+}
+
+}  // namespace
+
+std::string Symbols::default_name(const Site& site) const {
+  const Graph& graph = module_.graphs[site.graph];
+  std::string stem;
+  if (site.origin == Origin::loop || site.origin == Origin::loop_value) {
+    stem = fmt::format("{}_in{}", stem_of(graph, NodeId(site.place)), site.slot);
+  } else if (const ValueId value(site.place); const NodeId producer = graph[value].producer) {
+    stem = stem_of(graph, producer);
+    if (graph[producer].results.size() > 1) stem += fmt::format("_t{}", site.place);
+  } else {
+    stem = stem_of(module_.port_name({GraphId(site.graph), value}));
+  }
+  return fmt::format("{}{}_{}{}", site.graph == 0 ? "" : fmt::format("g{}_", site.graph), stem,
+                     Symbol{.site = site}.is_value() ? "value" : "", site.index);
+}
+
+void Symbols::claim(Symbol& symbol, std::string name) {
+  while (!names_.try_emplace(name, &symbol).second) name += fmt::format("_{}", symbol.site.place);
+  symbol.name = std::move(name);
+}
+
+Symbol& Symbols::issue(const Site& site, Range bounds) {
+  Symbol& symbol = module_.formulas.symbol(site);
+  if (issued_in_.insert_or_assign(&symbol, round_).second) {
+    module_.formulas.learn(symbol, {});
+    if (site.origin != Origin::named_input && site.origin != Origin::quotient)
+      claim(symbol, default_name(site));
+  }
+  module_.formulas.declare(symbol, bounds);
+  return symbol;
+}
+
+Dim Symbols::at(const Site& site, Range bounds) {
+  return bounds.min == bounds.max ? bounds.min : resolved(issue(site, bounds).dim);
+}
+
+Dim Symbols::named(const Site& site, const std::string& name) {
+  Symbol*& symbol = user_names_[{site.graph, name}];
+  if (symbol == nullptr) {
+    symbol = &issue(site, any_size);
+    claim(*symbol, name);
+  }
+  return resolved(symbol->dim);
+}
+
+void Symbols::release_names(GraphId graph) {
+  const auto begin = user_names_.lower_bound({graph.index(), ""});
+  const auto end = user_names_.lower_bound({graph.index() + 1, ""});
+  for (auto entry = begin; entry != end; ++entry) names_.erase(entry->second->name);
+  user_names_.erase(begin, end);
+}
+
+void Symbols::complete(ValueRef value, Fact& fact, const Dims& most) {
+  fact.visited = true;
+  if (!fact.shape) return;
+  const Value& tensor = module_[value];
+  const auto site = [&](Origin origin, size_t index) {
+    return Site{.origin = origin,
+                .graph = value.graph.index(),
+                .place = value.value.index(),
+                .index = static_cast<uint32_t>(index)};
+  };
+  Dims& dims = *fact.shape;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    if (!dims[axis].is_unknown()) continue;
+    const int64_t limit =
+        axis < most.size() ? std::clamp<int64_t>(range(most[axis]).max, 0, max_size) : max_size;
+    dims[axis] =
+        at(site(tensor.is_input ? Origin::input : Origin::result, axis), {.min = 0, .max = limit});
+  }
+
+  if (!is_index_type(fact.type) || !(tensor.is_input || tensor.producer) || tensor.is_quantized())
+    return;
+  const auto count = is_static(fact.shape) ? product(dims).number() : std::nullopt;
+  if (!count || *count > most_value_symbols) return;
+  if (fact.contents && std::ranges::none_of(*fact.contents, &Dim::is_unknown, &Element::dim))
+    return;
+  Elements elements = fact.contents ? *fact.contents : Elements(static_cast<size_t>(*count));
+  for (size_t i = 0; i < elements.size(); ++i) {
+    if (!elements[i].dim.is_unknown()) continue;
+    elements[i].dim = at(site(tensor.is_input ? Origin::input_value : Origin::result_value, i),
+                         integer_range(fact.type).value_or(Range{}));
+  }
+  fact.contents = share(std::move(elements));
+}
+
+Dim Symbols::resolved(Dim dim) const {
+  if (solutions_.empty() || !any_symbol(dim, [&](Symbol& s) { return solutions_.contains(&s); }))
+    return dim;
+  return substitute(dim, [&](Symbol& symbol) {
+    // Follows plain renamings in a loop, as their chains can be as long as the graph.
+    Dim value = symbol.dim;
+    for (auto found = solutions_.find(&symbol); found != solutions_.end();
+         found = solutions_.find(as_symbol(value))) {
+      value = found->second;
+    }
+    return resolved(value);
+  });
+}
+
+void Symbols::forget() {
+  solutions_.clear();
+  for (Symbol* symbol : issued_in_ | std::views::keys) module_.formulas.learn(*symbol, {});
+}
+
+bool Symbols::is_current(Symbol& symbol) const {
+  const auto found = issued_in_.find(&symbol);
+  return symbol.is_input_size() || (found != issued_in_.end() && found->second == round_);
+}
+
+}  // namespace shaper

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "ir/formula/condition.h"
+#include "ir/module.h"
+
+namespace shaper {
+
+/// Issues and names a module's symbols, and knows which of them have been solved for.
+class Symbols {
+ public:
+  explicit Symbols(Module& module) : module_(module) {}
+
+  /// The symbol of a site, or what it has been found to equal.
+  Dim at(const Site& site, Range bounds);
+  /// The symbol that all dimensions of this name share among a graph's inputs.
+  Dim named(const Site& site, const std::string& name);
+  /// Frees the names that users gave in `graph`, before its inputs are read again.
+  void release_names(GraphId graph);
+  [[nodiscard]] const std::map<std::string, Symbol*, std::less<>>& by_name() const {
+    return names_;
+  }
+
+  /// Replaces what is unknown in a value's fact by symbols: each size, and each element of a small
+  /// integer tensor. `most` bounds the sizes.
+  void complete(ValueRef value, Fact& fact, const Dims& most = {});
+
+  void bind(Symbol& symbol, Dim solution) { solutions_[&symbol] = solution; }
+  /// `dim` without the symbols that have been solved for.
+  [[nodiscard]] Dim resolved(Dim dim) const;
+  [[nodiscard]] Condition resolved(const Condition& condition) const {
+    return {condition.kind, resolved(condition.left), resolved(condition.right),
+            condition.remainder};
+  }
+  /// Drops every solution and every learned bound.
+  void forget();
+
+  /// Starts a round in which each symbol that still matters is issued again.
+  void next_round() { ++round_; }
+  [[nodiscard]] bool is_current(Symbol& symbol) const;
+
+ private:
+  Symbol& issue(const Site& site, Range bounds);
+  [[nodiscard]] std::string default_name(const Site& site) const;
+  void claim(Symbol& symbol, std::string name);
+
+  Module& module_;
+  std::map<std::string, Symbol*, std::less<>> names_;
+  std::map<std::pair<uint32_t, std::string>, Symbol*> user_names_;
+  std::unordered_map<Symbol*, uint64_t> issued_in_;
+  std::unordered_map<Symbol*, Dim> solutions_;
+  uint64_t round_ = 1;
+};
+
+}  // namespace shaper
