@@ -1,0 +1,14 @@
+shaper_layer(compiler shaper_importers shaper_exporters shaper_passes shaper_ir)
+target_include_directories(shaper_compiler PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+add_library(CircleShaper::circle_shaper ALIAS shaper_compiler)
+
+# The command sees only the library's public headers.
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(circle-shaper ${cli_sources})
+shaper_compile_options(circle-shaper)
+target_compile_definitions(circle-shaper PRIVATE SHAPER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(circle-shaper PRIVATE shaper_compiler CLI11::CLI11 spdlog::spdlog_header_only)
+set_target_properties(circle-shaper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(CircleShaper::circle-shaper ALIAS circle-shaper)

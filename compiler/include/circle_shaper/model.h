@@ -1,0 +1,141 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "circle_shaper/custom_rule.h"
+#include "circle_shaper/error.h"
+
+namespace shaper {
+
+struct Settings {
+  /// Refuse a model whose parts disagree, instead of warning.
+  bool strict = false;
+  /// Keep stored sizes where the rules find none.
+  bool trust_declared = false;
+
+  /// The library prints nothing. Each of these may be left empty.
+  std::function<void(std::string_view message)> on_warning;
+  /// Gets a line before and after each visit of an operator.
+  std::function<void(std::string_view message)> on_trace;
+  std::function<void(std::string_view stage, size_t done, size_t total)> on_progress;
+};
+
+/// One dimension of a tensor.
+struct Size {
+  std::optional<int64_t> number;  ///< Nothing if it is dynamic.
+  std::string formula;            ///< A Python expression; for a number, its digits.
+
+  friend bool operator==(const Size&, const Size&) = default;
+};
+
+struct TensorInfo {
+  size_t subgraph = 0;
+  size_t index = 0;
+  std::string name;
+  std::string type;                        ///< As the schema has it: `FLOAT32`.
+  std::optional<std::vector<Size>> shape;  ///< Nothing if it is unranked.
+
+  /// `[batch,224,224,3]`, or `[*]` if it is unranked.
+  [[nodiscard]] std::string shape_text() const;
+  friend bool operator==(const TensorInfo&, const TensorInfo&) = default;
+};
+
+/// Counts of tensors, over all subgraphs.
+struct Summary {
+  size_t tensors = 0;
+  size_t resolved = 0;   ///< Static.
+  size_t dynamic = 0;    ///< With some size that is no number, or unranked.
+  size_t corrected = 0;  ///< With a stored size, rank or type that no longer stands.
+};
+
+struct RewriteInfo {
+  std::string_view name;  ///< Its flag, without the dashes.
+  std::string_view summary;
+  bool in_o1 = false;
+};
+
+struct Rewrites {
+  bool o1 = false;
+  std::vector<std::string> names;
+  /// Where the model is going. Its extension decides, as for `save`, which operators may be made.
+  std::string output_path;
+  /// As `--exp_disable_sep_transposeconv_actfunc`.
+  bool fuse_transpose_conv_activation = false;
+};
+
+struct Firings {
+  std::string_view rewrite;
+  size_t count = 0;
+};
+
+enum class ReportKind : uint8_t { json };
+
+/// A Circle or TFLite model. Every function that needs shapes infers them first, and only as far
+/// as the changes since the last time reach. Functions throw Error, and never print or exit.
+/// Different models may be used from different threads.
+class Model {
+ public:
+  /// Reads a Circle, TFLite or text model; `-` is standard input. The file is mapped, and must
+  /// not be overwritten in place while the model lives. `save` to the same path is fine.
+  static Model load(const std::string& path, Settings settings = {});
+  /// The same from memory.
+  static Model from_bytes(std::string contents, Settings settings = {});
+
+  Model(Model&& other) noexcept;
+  Model& operator=(Model&& other) noexcept;
+  ~Model();
+
+  void register_rule(const std::string& custom_operator, CustomRule rule);
+
+  // Resizing.
+
+  /// As `--input_shapes`: `[1,224,224,3],[1]` or `ids:[batch,seq]`.
+  void set_input_shapes(std::string_view shapes);
+
+  /// Rewrites for the input sizes that the model accepts now, removes what is dead, and returns
+  /// the rewrites that fired. Tensors and operators get new indices.
+  std::vector<Firings> rewrite(const Rewrites& chosen);
+
+  // Queries.
+
+  /// Brings the shapes up to date, and returns how many visits of operators that took.
+  size_t infer();
+  Summary summary();
+  /// By its name, its name in a signature, `#index` or `#subgraph:index`.
+  TensorInfo tensor(std::string_view name);
+  std::vector<TensorInfo> tensors(size_t subgraph = 0);
+  /// What an operator makes.
+  std::vector<TensorInfo> results(size_t operator_index, size_t subgraph = 0);
+  std::string report(ReportKind kind);
+
+  // Output.
+
+  /// Writes the text form, piece by piece. Without its weights it cannot be read back.
+  void print(const std::function<void(std::string_view)>& write, bool with_weights = true);
+  /// The extension `.circle`, `.tflite` or `.txt` picks the format; otherwise it is the input's.
+  /// `-` is standard output. If this fails, an old file stays as it was.
+  void save(const std::string& path);
+
+ private:
+  class Session;
+  explicit Model(std::unique_ptr<Session> session);
+
+  std::unique_ptr<Session> session_;
+};
+
+std::vector<RewriteInfo> available_rewrites();
+
+/// The operator table, in Markdown.
+std::string operator_table();
+
+/// Writes a file as `Model::save` does: whole or not at all.
+void write_file(const std::string& path, std::string_view contents);
+
+}  // namespace shaper

@@ -1,0 +1,74 @@
+// Loading, resizing and saving.
+
+#include "circle_shaper/model.h"
+
+#include "compiler/session.h"
+#include "exporters/binary_exporter.h"
+#include "exporters/text/text_exporter.h"
+#include "importers/input_shapes.h"
+#include "passes/resize/inputs.h"
+
+namespace shaper {
+
+Model::Model(std::unique_ptr<Session> session) : session_(std::move(session)) {}
+Model::Model(Model&& other) noexcept = default;
+Model& Model::operator=(Model&& other) noexcept = default;
+Model::~Model() = default;
+
+Model Model::load(const std::string& path, Settings settings) {
+  auto session = std::make_unique<Session>(path, std::move(settings));
+  session->guard([&] { session->read(Source::open(path)); });
+  return Model(std::move(session));
+}
+
+Model Model::from_bytes(std::string contents, Settings settings) {
+  auto session = std::make_unique<Session>("", std::move(settings));
+  session->guard([&] { session->read(std::make_unique<Source>(std::move(contents))); });
+  return Model(std::move(session));
+}
+
+void Model::register_rule(const std::string& custom_operator, CustomRule rule) {
+  session_->edit_options().custom_rules[custom_operator] =
+      [rule = std::move(rule)](Operation& operation) {
+        CustomCall call(operation);
+        rule(call);
+      };
+}
+
+void Model::set_input_shapes(std::string_view shapes) {
+  session_->guard(
+      [&] { resize_inputs(session_->resize(), session_->entry, parse_input_shapes(shapes)); });
+}
+
+size_t Model::infer() {
+  return session_->guard([&] { return session_->infer().rule().take_visits(); });
+}
+
+void Model::print(const std::function<void(std::string_view)>& write, bool with_weights) {
+  session_->guard([&] { export_text(session_->finished(), with_weights, write); });
+}
+
+void Model::save(const std::string& path) {
+  session_->guard([&] {
+    const Module& module = session_->finished();
+    OutputFile file(path);
+    if (path.ends_with(".txt")) {
+      export_text(module, true, [&](std::string_view text) { file.write(text); });
+    } else {
+      export_binary(module, format_for(path, module.format), file, session_->listener());
+    }
+    file.commit();
+  });
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  try {
+    OutputFile file(path);
+    file.write(contents);
+    file.commit();
+  } catch (const Fault& fault) {
+    throw Error(fault.what());
+  }
+}
+
+}  // namespace shaper

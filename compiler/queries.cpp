@@ -1,0 +1,83 @@
+// What a Model tells of its shapes.
+
+#include "compiler/session.h"
+#include "exporters/json_report.h"
+#include "ir/lookup.h"
+
+namespace shaper {
+namespace {
+
+TensorInfo info_of(const Module& module, ValueRef ref) {
+  const Value& value = module[ref];
+  TensorInfo info{.subgraph = ref.graph.index(),
+                  .index = ref.value.index(),
+                  .name = std::string(value.name),
+                  .type = std::string(name_of(value.fact.type))};
+  if (!value.fact.shape) return info;
+  info.shape.emplace();
+  for (const Dim dim : *value.fact.shape)
+    info.shape->push_back({.number = dim.number(), .formula = to_string(dim)});
+  return info;
+}
+
+std::vector<TensorInfo> infos_of(const Module& module, GraphId graph, const auto& values) {
+  std::vector<TensorInfo> infos;
+  for (const ValueId value : values) {
+    if (value) infos.push_back(info_of(module, {graph, value}));
+  }
+  return infos;
+}
+
+GraphId existing_graph(const Module& module, size_t subgraph) {
+  if (subgraph >= module.graphs.size()) fail<BadRequest>("there is no subgraph {}", subgraph);
+  return GraphId(subgraph);
+}
+
+}  // namespace
+
+std::string TensorInfo::shape_text() const {
+  if (!shape) return "[*]";
+  return fmt::format("[{}]", fmt::join(*shape | std::views::transform(&Size::formula), ","));
+}
+
+Summary Model::summary() {
+  return session_->ask([&](const Module& module) {
+    Summary summary{.corrected = session_->corrected()};
+    for (const Graph& graph : module.graphs) {
+      for (const Value& value : graph.values()) {
+        ++summary.tensors;
+        ++(is_static(value.fact.shape) ? summary.resolved : summary.dynamic);
+      }
+    }
+    return summary;
+  });
+}
+
+TensorInfo Model::tensor(std::string_view name) {
+  return session_->ask([&](const Module& module) {
+    return info_of(module, find_tensor(module, session_->entry, name));
+  });
+}
+
+std::vector<TensorInfo> Model::tensors(size_t subgraph) {
+  return session_->ask([&](const Module& module) {
+    const GraphId graph = existing_graph(module, subgraph);
+    return infos_of(module, graph, module[graph].value_ids());
+  });
+}
+
+std::vector<TensorInfo> Model::results(size_t operator_index, size_t subgraph) {
+  return session_->ask([&](const Module& module) {
+    const GraphId graph = existing_graph(module, subgraph);
+    if (operator_index >= module[graph].nodes().size())
+      fail<BadRequest>("there is no operator {}", operator_index);
+    return infos_of(module, graph, module[graph][NodeId(operator_index)].results);
+  });
+}
+
+std::string Model::report(ReportKind /*kind*/) {
+  return session_->ask(
+      [&](const Module& module) { return json_report(module, session_->infer().requirements()); });
+}
+
+}  // namespace shaper

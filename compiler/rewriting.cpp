@@ -1,0 +1,43 @@
+// Rewriting a Model.
+
+#include "compiler/session.h"
+#include "passes/rewrite/driver.h"
+#include "passes/rewrite/table.h"
+
+namespace shaper {
+
+std::vector<RewriteInfo> available_rewrites() {
+  std::vector<RewriteInfo> infos;
+  for (const rewrite::Row& row : rewrite::all_rewrites())
+    infos.push_back({.name = row.name, .summary = row.summary, .in_o1 = row.in_o1});
+  return infos;
+}
+
+std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
+  return session_->guard([&] {
+    const auto rows = rewrite::all_rewrites();
+    rewrite::RewriteOptions options{
+        .target = format_for(chosen.output_path, session_->module().format),
+        .fuse_transpose_conv_activation = chosen.fuse_transpose_conv_activation};
+    for (size_t row = 0; row < rows.size(); ++row)
+      options.flags[row] = chosen.o1 && rows[row].in_o1;
+    for (const std::string& name : chosen.names) {
+      const auto row = std::ranges::find(rows, name, &rewrite::Row::name);
+      if (row == rows.end()) fail<BadRequest>("there is no rewrite {}", quote(name));
+      options.flags.set(static_cast<size_t>(row - rows.begin()));
+    }
+    std::vector<Firings> fired;
+    if (options.flags.none()) return fired;
+
+    std::vector<size_t> counts;
+    session_->transform([&](Module& module, Inference& inference) {
+      counts = rewrite::run(module, inference, options, session_->listener());
+    });
+    for (size_t row = 0; row < rows.size(); ++row) {
+      if (counts[row] > 0) fired.push_back({.rewrite = rows[row].name, .count = counts[row]});
+    }
+    return fired;
+  });
+}
+
+}  // namespace shaper

@@ -1,0 +1,137 @@
+#include "compiler/session.h"
+
+#include "exporters/stored_changes.h"
+#include "importers/import.h"
+#include "passes/resize/stale_metadata.h"
+
+namespace shaper {
+namespace {
+
+constexpr size_t most_node_warnings = 10;
+
+}  // namespace
+
+Model::Session::Session(std::string path, Settings settings)
+    : path_(std::move(path)),
+      options_{.strict = settings.strict, .trust_declared = settings.trust_declared} {
+  if (settings.on_warning) {
+    listener_.warn = [this, warn = std::move(settings.on_warning)](std::string_view message) {
+      if (warned_.emplace(message).second) warn(with_path(message));
+    };
+  }
+  listener_.trace = std::move(settings.on_trace);
+  if (settings.on_progress) listener_.progress = std::move(settings.on_progress);
+}
+
+std::string Model::Session::with_path(std::string_view message) const {
+  if (path_.empty()) return std::string(message);
+  return fmt::format("{}: {}", path_ == "-" ? "standard input" : escaped(path_), message);
+}
+
+void Model::Session::rethrow() const {
+  try {
+    throw;
+  } catch (const BadRequest& request) {
+    throw UsageError(with_path(request.what()));
+  } catch (const Fault& fault) {
+    throw Error(with_path(fault.what()));
+  } catch (const std::bad_alloc&) {
+    throw Error(with_path("out of memory"));
+  }
+}
+
+void Model::Session::read(std::unique_ptr<Source> source) {
+  module_ = import_model(std::move(source), listener_);
+}
+
+Module& Model::Session::resize() {
+  is_current_ = false;
+  return *module_;
+}
+
+Module& Model::Session::edit() {
+  inference_.reset();
+  return resize();
+}
+
+InferenceOptions& Model::Session::edit_options() {
+  edit();
+  return options_;
+}
+
+Inference& Model::Session::infer() {
+  if (is_current_) return *inference_;
+  std::unique_ptr<Inference> inference = std::move(inference_);
+  if (!inference || !inference->can_run_again())
+    inference = std::make_unique<Inference>(*module_, options_, listener_);
+  try {
+    inference->run();
+  } catch (const NodeFault& fault) {
+    fail("{}{}", fault.what(), hints(*inference, fault));
+  }
+  inference_ = std::move(inference);
+  is_current_ = true;
+  warn_of_findings();
+  return *inference_;
+}
+
+std::string Model::Session::hints(const Inference& inference, const NodeFault& fault) const {
+  std::string text;
+  for (const auto& [condition, node] : inference.learned()) {
+    if (node == fault.node || condition.kind != Condition::Kind::equal) continue;
+    text += fmt::format("\n  note: {} {}",
+                        node.node ? describe(*module_, node) + " needs" : "it is assumed that",
+                        to_string(condition));
+    if (std::ranges::count(text, '\n') == 3) break;
+  }
+  return text;
+}
+
+void Model::Session::warn_of_findings() {
+  size_t count = 0;
+  for (const auto& [node, notes] : inference_->notes()) {
+    for (const std::string& warning : notes.warnings) {
+      if (++count <= most_node_warnings)
+        listener_.warn(fmt::format("{}: {}", describe(*module_, node), warning));
+    }
+  }
+  if (count > most_node_warnings)
+    listener_.warn(counted(count - most_node_warnings, "more such warning"));
+  // After a resize, stored shapes are expected to change.
+  if (module_->resized || std::exchange(warned_of_stored_shapes_, true)) return;
+  for (const std::string& warning : summarize_changes(*module_)) listener_.warn(warning);
+}
+
+void Model::Session::transform(const std::function<void(Module&, Inference&)>& change) {
+  Module& module = finished();
+  corrected_earlier_ = corrected();
+  const auto signature = std::ranges::find(module.signatures, entry, &Signature::graph);
+  const std::unique_ptr<Inference> inference = std::move(inference_);
+  is_current_ = false;
+  warned_of_stored_shapes_ = true;
+  change(module, *inference);
+  if (signature != module.signatures.end()) entry = signature->graph;
+}
+
+size_t Model::Session::corrected() const {
+  size_t count = corrected_earlier_;
+  for (const Graph& graph : module_->graphs) {
+    for (const Value& value : graph.values()) count += overrules_file(change_of(value)) ? 1U : 0U;
+  }
+  return count;
+}
+
+Format format_for(const std::string& path, Format otherwise) {
+  if (path.ends_with(".circle")) return Format::circle;
+  return path.ends_with(".tflite") ? Format::tflite : otherwise;
+}
+
+Module& Model::Session::finished() {
+  for (const auto& [node, notes] : infer().notes()) {
+    if (notes.mended_options) (*module_)[node].options = notes.mended_options;
+  }
+  if (module_->resized) drop_memory_plans(*module_, listener_);
+  return *module_;
+}
+
+}  // namespace shaper

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "circle_shaper/model.h"
+#include "ir/module.h"
+#include "passes/infer/inference.h"
+
+namespace shaper {
+
+/// What stands behind a Model: the module, and its inference as far as that is up to date.
+class Model::Session {
+ public:
+  /// `path` is for messages, and empty for a model in memory.
+  Session(std::string path, Settings settings);
+
+  /// Runs `work`, and turns what it throws into the public errors.
+  template <class Work>
+  auto guard(Work work) {
+    try {
+      return work();
+    } catch (...) {
+      rethrow();
+    }
+  }
+
+  /// Guards a question about the module, once its facts are up to date.
+  template <class Question>
+  auto ask(Question question) {
+    return guard([&] {
+      infer();
+      return question(module());
+    });
+  }
+
+  void read(std::unique_ptr<Source> source);
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const Listener& listener() const { return listener_; }
+
+  /// The module as it is, for what needs no shapes.
+  [[nodiscard]] const Module& module() const { return *module_; }
+  /// For a change to `Module::given`, which inference can follow.
+  Module& resize();
+  /// For any other change, after which inference starts over.
+  Module& edit();
+  InferenceOptions& edit_options();
+
+  /// Brings the facts up to date.
+  Inference& infer();
+  /// The module with its facts, and with all else that export needs brought in line with them.
+  Module& finished();
+
+  /// Changes the graph in the light of its facts, which become its stored shapes.
+  void transform(const std::function<void(Module&, Inference&)>& change);
+  /// The tensors whose stored shape or type did not stand, then or before a transformation.
+  [[nodiscard]] size_t corrected() const;
+
+  /// The subgraph whose inputs are resized.
+  GraphId entry{0};
+
+ private:
+  [[noreturn]] void rethrow() const;
+  [[nodiscard]] std::string with_path(std::string_view message) const;
+  [[nodiscard]] std::string hints(const Inference& inference, const NodeFault& fault) const;
+  void warn_of_findings();
+
+  std::string path_;
+  Listener listener_;
+  InferenceOptions options_;
+  std::unique_ptr<Module> module_;
+  std::unique_ptr<Inference> inference_;
+  bool is_current_ = false;
+  bool warned_of_stored_shapes_ = false;
+  size_t corrected_earlier_ = 0;
+  std::set<std::string> warned_;
+};
+
+/// The format that a path's extension names, if any.
+Format format_for(const std::string& path, Format otherwise);
+
+}  // namespace shaper

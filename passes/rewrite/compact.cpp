@@ -1,0 +1,219 @@
+#include "passes/rewrite/compact.h"
+
+#include <algorithm>
+
+#include "ir/validate.h"
+#include "passes/resize/stale_metadata.h"
+
+namespace shaper::rewrite {
+namespace {
+
+/// The ids that stay, and what becomes of them. They keep their order.
+template <class Key>
+class Renumbering {
+ public:
+  explicit Renumbering(size_t count) : new_ids_(count) {}
+
+  /// False if it was kept already.
+  bool keep(Key id) { return id && !std::exchange(new_ids_[id.index()], id); }
+  /// Call once all are known.
+  void number() {
+    size_t next = 0;
+    for (Key& id : new_ids_) id = id ? Key(next++) : id;
+  }
+  /// None for one that goes.
+  Key operator()(Key id) const {
+    return id.index() < new_ids_.size() ? new_ids_[id.index()] : Key{};
+  }
+
+  template <class Ids>
+  [[nodiscard]] Ids all(Ids ids) const {
+    for (Key& id : ids) id = (*this)(id);
+    return ids;
+  }
+
+ private:
+  std::vector<Key> new_ids_;
+};
+
+/// Blockwise quantisation keeps its parameters in other tensors.
+constexpr std::array parameter_fields{"scales", "zero_points"};
+
+ValueId parameter_tensor(const Value& value, std::string_view field) {
+  return value.is_quantized()
+             ? ValueId(static_cast<size_t>(value.quantization().child("details").scalar(field, -1)))
+             : ValueId{};
+}
+
+class Compactor {
+ public:
+  explicit Compactor(Module& module)
+      : module_(module), graphs_(module.graphs.size()), buffers_(module.buffers.size()) {}
+
+  void run() {
+    for (Graph& graph : module_.graphs) graph.sort();
+    find_graphs();
+    buffers_.keep(BufferId(0));
+    for (const GraphId id : module_.graph_ids()) find_values(id);
+    for (const Metadata& entry : module_.metadata) buffers_.keep(entry.buffer);
+    for (const BufferId buffer : module_.unnamed_metadata) buffers_.keep(buffer);
+    buffers_.number();
+    renumber();
+  }
+
+ private:
+  void find_graphs() {
+    std::vector pending{GraphId(0)};
+    for (const Signature& signature : module_.signatures) pending.push_back(signature.graph);
+    while (!pending.empty()) {
+      const GraphId id = pending.back();
+      pending.pop_back();
+      if (!graphs_.keep(id)) continue;
+      for (const NodeId node : module_[id].schedule())
+        std::ranges::copy(module_[id][node].callees(), std::back_inserter(pending));
+    }
+    graphs_.number();
+  }
+
+  void find_values(GraphId id) {
+    const Graph& graph = module_[id];
+    auto& values = values_.emplace_back(graph.values().size());
+    if (!graphs_(id)) return;
+    std::vector<ValueId> pending = graph.inputs();
+    const auto add = [&](const auto& ids) {
+      pending.insert(pending.end(), ids.begin(), ids.end());
+    };
+    add(graph.outputs());
+    for (const NodeId node : graph.schedule()) {
+      add(graph[node].operands);
+      add(graph[node].results);
+      add(graph[node].intermediates);
+    }
+    for (const Signature& signature : module_.signatures) {
+      if (signature.graph != id) continue;
+      add(signature.inputs | std::views::transform(&Signature::Port::value));
+      add(signature.outputs | std::views::transform(&Signature::Port::value));
+    }
+    while (!pending.empty()) {
+      const ValueId value = pending.back();
+      pending.pop_back();
+      if (!values.keep(value)) continue;
+      if (module_.data(graph[value].buffer).data() != nullptr) buffers_.keep(graph[value].buffer);
+      for (const auto* field : parameter_fields)
+        pending.push_back(parameter_tensor(graph[value], field));
+    }
+    values.number();
+  }
+
+  Record with_parameter_tensors(const Value& value, const Renumbering<ValueId>& values) {
+    if (!parameter_tensor(value, parameter_fields[0])) return value.extras;
+    const auto with_child = [&](Record parent, std::string_view name, Record child) {
+      return module_.storage.edited(*parent.type(), parent, [&](TableWriter& w) {
+        w.child(w.type().find(name)->slot, child);
+      });
+    };
+    const Record old = value.quantization().child("details");
+    const Record details = module_.storage.edited(*old.type(), old, [&](TableWriter& writer) {
+      for (const auto* field : parameter_fields) {
+        writer.scalar(writer.type().find(field)->slot,
+                      static_cast<int32_t>(values(parameter_tensor(value, field)).index()));
+      }
+    });
+    return with_child(value.extras, "quantization",
+                      with_child(value.quantization(), "details", details));
+  }
+
+  Record with_callees(const Node& node) {
+    const std::vector<GraphId> callees = node.callees();
+    if (graphs_.all(callees) == callees) return node.options;
+    return module_.storage.edited(*node.options.type(), node.options, [&](TableWriter& writer) {
+      for (const Field& field : writer.type().fields) {
+        if (!names_subgraphs(field)) continue;
+        if (field.kind == Field::Kind::scalars) {
+          writer.bytes(field.slot, bytes_of(graphs_.all(callees)));
+        } else {
+          writer.scalar(field.slot,
+                        graphs_(GraphId(static_cast<size_t>(node.options.scalar(field)))).index());
+        }
+      }
+    });
+  }
+
+  Graph compacted(Graph old, const Renumbering<ValueId>& values) {
+    Graph graph;
+    graph.name = old.name;
+    graph.extras = old.extras;
+    graph.reserve(old.values().size(), old.schedule().size());
+    for (const ValueId id : old.value_ids()) {
+      if (!values(id)) continue;
+      const Value& value = old[id];
+      graph.add_value({.name = value.name,
+                       .stored = value.stored,
+                       .extras = with_parameter_tensors(value, values),
+                       .buffer = buffers_(value.buffer) ? buffers_(value.buffer) : BufferId(0),
+                       .stored_type = value.stored_type});
+    }
+    graph.set_inputs(values.all(old.inputs()));
+    graph.set_outputs(values.all(old.outputs()));
+    for (const NodeId id : old.schedule()) {
+      Node node = std::move(old[id]);
+      node.options = with_callees(node);
+      node.operands = values.all(node.operands);
+      node.results = values.all(node.results);
+      node.intermediates = values.all(node.intermediates);
+      graph.add_node(std::move(node));
+    }
+    return graph;
+  }
+
+  void renumber() {
+    std::vector<Graph> graphs;
+    for (const GraphId id : module_.graph_ids()) {
+      if (graphs_(id)) graphs.push_back(compacted(std::move(module_[id]), values_[id.index()]));
+    }
+    module_.graphs = std::move(graphs);
+
+    std::vector<Buffer> buffers;
+    for (const BufferId id : BufferId::first(module_.buffers.size())) {
+      if (buffers_(id)) buffers.push_back(module_.buffers[id.index()]);
+    }
+    module_.buffers = std::move(buffers);
+    for (Metadata& entry : module_.metadata) entry.buffer = buffers_(entry.buffer);
+    module_.unnamed_metadata = buffers_.all(module_.unnamed_metadata);
+
+    for (Signature& signature : module_.signatures) {
+      for (auto* ports : {&signature.inputs, &signature.outputs}) {
+        for (Signature::Port& port : *ports)
+          port.value = values_[signature.graph.index()](port.value);
+      }
+      signature.graph = graphs_(signature.graph);
+    }
+    for (auto& [input, given] : std::exchange(module_.given, {})) {
+      const ValueRef now{graphs_(input.graph), values_[input.graph.index()](input.value)};
+      if (now.graph && now.value) module_.given[now] = std::move(given);
+    }
+  }
+
+  Module& module_;
+  Renumbering<GraphId> graphs_;
+  Renumbering<BufferId> buffers_;
+  std::vector<Renumbering<ValueId>> values_;
+};
+
+}  // namespace
+
+Origins unchanged_origins(const Module& module) {
+  Origins origins;
+  for (const Graph& graph : module.graphs) {
+    std::ranges::copy(graph.node_ids(), std::back_inserter(origins.emplace_back()));
+  }
+  return origins;
+}
+
+void compact(Module& module, const Origins& /*origins*/, const Listener& listener) {
+  drop_memory_plans(module, listener);
+  Compactor(module).run();
+  validate(module);
+}
+
+}  // namespace shaper::rewrite

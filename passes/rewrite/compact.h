@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/diagnostics.h"
+#include "ir/module.h"
+
+namespace shaper::rewrite {
+
+/// For each graph, the original node that each node was made for; an original is its own.
+using Origins = std::vector<std::vector<NodeId>>;
+
+Origins unchanged_origins(const Module& module);
+
+/// Drops erased nodes and all tensors, buffers and subgraphs that nothing refers to, puts the
+/// nodes in an order that runs, and renumbers everything that holds an index. Facts are lost.
+void compact(Module& module, const Origins& origins, const Listener& listener);
+
+}  // namespace shaper::rewrite

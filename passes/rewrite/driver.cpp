@@ -1,0 +1,94 @@
+#include "passes/rewrite/driver.h"
+
+#include <algorithm>
+#include <map>
+
+#include "ir/validate.h"
+#include "passes/rewrite/compact.h"
+#include "passes/rewrite/table.h"
+
+namespace shaper::rewrite {
+namespace {
+
+/// Rewrites that fire more often than this, for each node that there was, undo each other.
+constexpr size_t most_firings_per_node = 64;
+constexpr size_t firings_watched = 256;
+
+class Driver {
+ public:
+  Driver(Module& module, Inference& inference, const RewriteOptions& options,
+         const Listener& listener)
+      : module_(module),
+        listener_(listener),
+        rewriter_(module, inference, options),
+        counts_(rows_.size()) {
+    for (const OperatorInfo& about : all_operators()) {
+      for (size_t row = 0; row < rows_.size(); ++row) {
+        const auto& roots = rows_[row].roots;
+        if (options.flags[row] && (roots.empty() || std::ranges::count(roots, about.code) > 0))
+          by_root_[about.code].push_back(row);
+      }
+    }
+    // Inlining copies a subgraph's nodes once for each call.
+    size_t nodes = CallGraph(module).called_size();
+    for (const Graph& graph : module.graphs) nodes += graph.nodes().size();
+    cap_ = most_firings_per_node * nodes + firings_watched;
+  }
+
+  void visit(NodeRef node) {
+    if (rewriter_.sweep(node)) return;
+    // Inlining a branch leaves what it does to state as it is.
+    if (module_[node].code != OpCode::IF && touches_state(module_[node.graph], module_[node]))
+      return;
+    for (const size_t row : by_root_[module_[node].code]) {
+      const std::string before = listener_.trace ? describe(module_, node) : "";
+      rewriter_.begin(node);
+      if (!rows_[row].apply(rewriter_, {module_, node})) continue;
+      rewriter_.end();
+      if (listener_.trace) listener_.trace(fmt::format("{} rewrote {}", rows_[row].name, before));
+      return fired(row, node.graph);
+    }
+  }
+
+  [[nodiscard]] const Origins& origins() const { return rewriter_.origins(); }
+  [[nodiscard]] const std::vector<size_t>& counts() const { return counts_; }
+
+ private:
+  void fired(size_t row, [[maybe_unused]] GraphId graph) {
+    ++counts_[row];
+#ifndef NDEBUG
+    try {
+      validate_edited(module_, graph);
+    } catch (const Fault& fault) {
+      fail("{} broke the graph: {}", rows_[row].name, fault.what());
+    }
+#endif
+    if (++firings_ + firings_watched > cap_) looping_.insert(rows_[row].name);
+    if (firings_ > cap_)
+      fail("these rewrites undo each other without end: {}", fmt::join(looping_, ", "));
+  }
+
+  Module& module_;
+  const Listener& listener_;
+  std::span<const Row> rows_ = all_rewrites();
+  Rewriter rewriter_;
+  std::map<OpCode, std::vector<size_t>> by_root_;
+  std::vector<size_t> counts_;
+  size_t firings_ = 0;
+  size_t cap_ = 0;
+  std::set<std::string_view> looping_;
+};
+
+}  // namespace
+
+std::vector<size_t> run(Module& module, Inference& inference, const RewriteOptions& options,
+                        const Listener& listener) {
+  module.adopt_facts();
+  Driver driver(module, inference, options, listener);
+  inference.refine([&](NodeRef node) { driver.visit(node); });
+  module.adopt_facts();
+  compact(module, driver.origins(), listener);
+  return driver.counts();
+}
+
+}  // namespace shaper::rewrite

@@ -1,0 +1,98 @@
+#include "passes/rewrite/handles.h"
+
+#include <algorithm>
+
+#include "ir/constants.h"
+#include "passes/infer/rule.h"
+#include "passes/rewrite/effects.h"
+
+namespace shaper::rewrite {
+
+const Value& Tensor::value() const {
+  static const Value blank;
+  return module_ == nullptr ? blank : (*module_)[ref_];
+}
+
+Operator Tensor::producer() const {
+  const NodeRef node{ref_.graph, value().producer};
+  return node.node && !touches_state((*module_)[node.graph], (*module_)[node])
+             ? Operator(*module_, node)
+             : Operator{};
+}
+
+Operator Tensor::producer(OpCode code) const {
+  const NodeId node = value().producer;
+  return node && (*module_)[ref_.graph][node].code == code ? producer() : Operator{};
+}
+
+Operator Tensor::sole_producer(OpCode code) const {
+  return has_one_reader() ? producer(code) : Operator{};
+}
+
+bool Tensor::is_plain_constant() const { return *this && has_plain_data(*module_, value()); }
+
+Bytes Tensor::data() const { return *this ? module_->data(value().buffer) : Bytes{}; }
+
+std::optional<std::vector<float>> Tensor::floats() const {
+  if (!is_float() || !is_plain_constant()) return std::nullopt;
+  std::vector<float> elements(static_cast<size_t>(element_count(shape()).offset()));
+  if (!elements.empty())
+    std::memcpy(elements.data(), data().data(), elements.size() * sizeof(float));
+  return elements;
+}
+
+std::optional<float> Tensor::single_float() const {
+  if (!is_float() || !is_plain_constant() || element_count(shape()) != 1) return std::nullopt;
+  return load<float>(data().data());
+}
+
+std::optional<Dims> Tensor::integers() const {
+  if (!*this || !integer_range(type()) || is_quantized()) return std::nullopt;
+  const Contents contents = value().fact.contents
+                                ? value().fact.contents
+                                : read_constant(*module_, value(), Rule::tracked_elements);
+  if (!contents) return std::nullopt;
+  Dims elements(contents->size());
+  std::ranges::transform(*contents, elements.begin(), &Element::dim);
+  return elements;
+}
+
+std::optional<std::vector<int64_t>> Tensor::numbers() const {
+  const auto elements = integers();
+  return elements ? to_numbers(*elements) : std::nullopt;
+}
+
+const Node& Operator::node() const {
+  static const Node blank{.code = OpCode::PLACEHOLDER_FOR_GREATER_OP_CODES};
+  return module_ == nullptr ? blank : (*module_)[ref_];
+}
+
+Tensor Operator::operand(size_t slot) const {
+  return *this ? Tensor(*module_, {ref_.graph, node().operand(slot)}) : Tensor{};
+}
+
+Tensor Operator::result(size_t index) const {
+  return index < node().results.size() ? Tensor(*module_, {ref_.graph, node().results[index]})
+                                       : Tensor{};
+}
+
+std::vector<Tensor> Operator::operands() const {
+  std::vector<Tensor> all(node().operands.size());
+  for (size_t slot = 0; slot < all.size(); ++slot) all[slot] = operand(slot);
+  return all;
+}
+
+Activation Operator::activation() const {
+  return static_cast<Activation>(node().options.scalar("fused_activation_function"));
+}
+
+bool same_encoding(Tensor a, Tensor b) {
+  if (!a || !b || a.type() != b.type() || a.is_quantized() != b.is_quantized()) return false;
+  return !a.is_quantized() || same_contents(a.value().quantization(), b.value().quantization());
+}
+
+bool same_shape(Tensor a, Tensor b) {
+  return a.value().fact.shape && a.value().fact.shape == b.value().fact.shape;
+}
+
+}  // namespace shaper::rewrite

@@ -1,0 +1,244 @@
+#include "passes/rewrite/rewriter.h"
+
+#include <algorithm>
+
+#include "ir/constants.h"
+#include "ir/validate.h"
+#include "passes/rewrite/versions.h"
+
+namespace shaper::rewrite {
+namespace {
+
+/// A pattern may be rooted this many nodes below the one that changed.
+constexpr int pattern_reach = 3;
+/// Past this many, a value's readers are too many to visit again on each change near it.
+constexpr size_t most_readers_revisited = 8;
+constexpr size_t longest_name_stem = 96;
+
+ValueIds ids_of(const std::vector<Tensor>& tensors) {
+  ValueIds ids(tensors.size());
+  std::ranges::transform(tensors, ids.begin(), &Tensor::id);
+  return ids;
+}
+
+}  // namespace
+
+Rewriter::Rewriter(Module& module, Inference& inference, const RewriteOptions& options)
+    : module_(module),
+      inference_(inference),
+      options_(options),
+      effects_(module),
+      origins_(unchanged_origins(module)) {}
+
+Record Rewriter::with_option(Operator op, std::string_view name, int64_t value) {
+  const TableType& type = *info(op.code()).options;
+  return module_.storage.edited(type, op.node().options, [&](TableWriter& writer) {
+    writer.scalar(type.find(name)->slot, value);
+  });
+}
+
+// luci needs every tensor to have a name of its own.
+Value Rewriter::fresh_value(std::string_view kind, Tensor like) {
+  const NodeId origin = origins_[root_.graph.index()][root_.node.index()];
+  const Tensor near = Operator(module_, root_).result();
+  std::string_view stem = near.value().name;
+  if (stem.empty() || stem.size() > longest_name_stem) stem = info(graph()[origin].code).name;
+  Value value{.name = module_.storage.keep(
+                  std::string_view(fmt::format("{}/{}_{}", stem, kind, graph().values().size()))),
+              .stored_type = like.type(),
+              .has_stored_type = static_cast<bool>(like)};
+  if (like.is_quantized()) {
+    value.extras = module_.storage.record(*like.value().extras.type(), [&](TableWriter& writer) {
+      writer.child(schema::circle::Tensor::VT_QUANTIZATION, like.value().quantization());
+    });
+  }
+  return value;
+}
+
+Tensor Rewriter::add_value(Value value) { return tensor(graph().add_value(std::move(value))); }
+
+Tensor Rewriter::constant(TensorType type, const Dims& dims, Bytes data, Tensor like) {
+  Value value = fresh_value("const", like);
+  value.stored = module_.store(dims);
+  value.stored_type = type;
+  value.has_stored_type = true;
+  value.buffer = module_.add_buffer(data);
+  value.fact = {.shape = dims, .type = type, .visited = true};
+  return add_value(std::move(value));
+}
+
+Tensor Rewriter::floats(const Dims& dims, std::span<const float> elements) {
+  return constant(TensorType::FLOAT32, dims, module_.storage.keep(bytes_of(elements)));
+}
+
+Tensor Rewriter::int32s(const Dims& dims, std::span<const int64_t> elements) {
+  std::vector<int32_t> narrow(elements.size());
+  std::ranges::transform(elements, narrow.begin(),
+                         [](int64_t x) { return static_cast<int32_t>(x); });
+  return constant(TensorType::INT32, dims, module_.storage.keep(bytes_of(narrow)));
+}
+
+void Rewriter::infer(NodeId id) {
+  const NodeRef ref{root_.graph, id};
+  validate(module_, ref);
+  inference_.update(ref);
+  inference_.worklist().push(ref);
+  for (const ValueId result : graph()[id].results) {
+    if (!result) continue;
+    Value& value = graph()[result];
+    if (!value.stored.ranked) value.stored = module_.store(value.fact.shape);
+    value.stored_type = value.fact.type;
+    value.has_stored_type = true;
+    revisit_readers(result, pattern_reach);
+  }
+  graph()[id].version = std::max(graph()[id].version, least_version(Operator(module_, ref)));
+}
+
+Operator Rewriter::add(Node node) {
+  node.position = graph()[root_.node].position;
+  const NodeId id = graph().add_node(std::move(node));
+  auto& origins = origins_[root_.graph.index()];
+  origins.push_back(origins[root_.node.index()]);
+  infer(id);
+  maybe_unread_.push_back(id);
+  return {module_, {root_.graph, id}};
+}
+
+Tensor Rewriter::add(OpCode code, const std::vector<Tensor>& operands, Record options,
+                     Tensor like) {
+  const Tensor result = add_value(fresh_value(info(code).name, like));
+  add({.code = code, .options = options, .operands = ids_of(operands), .results = {result.id()}});
+  return result;
+}
+
+void Rewriter::become(Operator op, OpCode code, const std::vector<Tensor>& operands,
+                      Record options) {
+  const Node& old = op.node();
+  Node node{.code = code, .options = options, .operands = ids_of(operands), .results = old.results};
+  if (code == old.code) node.version = old.version;
+  if (const int64_t index = old.extras.scalar("debug_metadata_index", -1); index >= 0) {
+    node.extras = module_.storage.record(table_type<schema::Operator>(), [&](TableWriter& writer) {
+      writer.scalar(schema::Operator::VT_DEBUG_METADATA_INDEX, index);
+    });
+  }
+  erase(op);
+  // Readers of another node than the root may come before the root.
+  const NodeRef root = std::exchange(root_, op.ref());
+  add(std::move(node));
+  root_ = root;
+}
+
+void Rewriter::set_operand(Operator op, size_t slot, Tensor value) {
+  const ValueId old = op.node().operand(slot);
+  graph().set_operand(op.ref().node, slot, value.id());
+  release(old);
+  infer(op.ref().node);
+}
+
+bool Rewriter::can_replace(Tensor result, Tensor with) const {
+  if (with.value().is_variable()) return false;
+  if (!result.value().is_output() || with.is_plain_constant()) return true;
+  return with.producer() && !with.value().is_output() && effects_.is_pure(with.producer().ref());
+}
+
+void Rewriter::redirect(ValueId from, ValueId to) {
+  while (!graph()[from].uses.empty()) {
+    const Use use = graph()[from].uses.back();
+    graph().set_operand(use.node, use.slot, to);
+    inference_.worklist().push({root_.graph, use.node});
+    for (const ValueId next : graph()[use.node].results) revisit_readers(next, pattern_reach - 1);
+  }
+}
+
+// Leaves the producer a result that nothing reads, as runtimes need all of them.
+void Rewriter::detach(ValueId result) {
+  const NodeId producer = graph()[result].producer;
+  Value unread = fresh_value("unused", tensor(result));
+  unread.stored = graph()[result].stored;
+  unread.fact = graph()[result].fact;
+  const ValueId substitute = graph().add_value(std::move(unread));
+  const ValueIds& results = graph()[producer].results;
+  graph().set_result(producer,
+                     static_cast<size_t>(std::ranges::find(results, result) - results.begin()),
+                     substitute);
+  maybe_unread_.push_back(producer);
+}
+
+void Rewriter::replace(Tensor result, Tensor with) {
+  if (!result.value().is_output()) {
+    redirect(result.id(), with.id());
+    return release(result.id());
+  }
+  if (with.is_plain_constant()) return make_constant(result, with.data());
+  // The output stays, and the producer of `with` makes it.
+  detach(result.id());
+  const NodeId producer = with.value().producer;
+  const ValueIds& results = graph()[producer].results;
+  graph().set_result(producer,
+                     static_cast<size_t>(std::ranges::find(results, with.id()) - results.begin()),
+                     result.id());
+  redirect(with.id(), result.id());
+  infer(producer);
+}
+
+void Rewriter::make_constant(Tensor result, Bytes data) {
+  detach(result.id());
+  const BufferId buffer = module_.add_buffer(data);
+  Value& value = graph()[result.id()];
+  value.buffer = buffer;
+  value.stored = module_.store(value.fact.shape);
+  value.fact.contents = nullptr;
+  inference_.worklist().push_readers({root_.graph, result.id()});
+  revisit_readers(result.id(), pattern_reach);
+}
+
+void Rewriter::revisit_readers(ValueId value, int depth) {
+  if (!value || depth == 0 || graph()[value].uses.size() > most_readers_revisited) return;
+  for (const Use use : graph()[value].uses) {
+    inference_.worklist().push({root_.graph, use.node});
+    if (graph()[use.node].results.size() == 1)
+      revisit_readers(graph()[use.node].results[0], depth - 1);
+  }
+}
+
+// A value that lost a reader may now have none, or just the one that a pattern asks for.
+void Rewriter::release(ValueId value) {
+  if (!value || !graph()[value].producer) return;
+  maybe_unread_.push_back(graph()[value].producer);
+  if (graph()[value].uses.size() == 1) revisit_readers(value, pattern_reach);
+}
+
+void Rewriter::erase(Operator op) {
+  const ValueIds operands = op.node().operands;
+  graph().erase(op.ref().node);
+  for (const ValueId operand : operands) release(operand);
+}
+
+bool Rewriter::erase_if_unread(NodeId id) {
+  const auto is_read = [&](ValueId value) {
+    return value && (!graph()[value].uses.empty() || graph()[value].is_output());
+  };
+  const NodeRef ref{root_.graph, id};
+  if (graph()[id].erased || std::ranges::any_of(graph()[id].results, is_read) ||
+      !effects_.is_removable(ref))
+    return false;
+  erase({module_, ref});
+  return true;
+}
+
+bool Rewriter::sweep(NodeRef node) {
+  begin(node);
+  const bool erased = erase_if_unread(node.node);
+  end();
+  return erased;
+}
+
+void Rewriter::end() {
+  while (!maybe_unread_.empty()) {
+    const NodeId id = maybe_unread_.back();
+    maybe_unread_.pop_back();
+    erase_if_unread(id);
+  }
+}
+
+}  // namespace shaper::rewrite

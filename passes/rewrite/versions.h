@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+#include "passes/rewrite/handles.h"
+
+namespace shaper::rewrite {
+
+/// The lowest version of an operator that LiteRT defines for these types, ranks and options.
+int32_t least_version(Operator op);
+
+}  // namespace shaper::rewrite
