@@ -1,12 +1,10 @@
-// Loading, resizing and saving.
+// Loading and saving.
 
 #include "circle_shaper/model.h"
 
 #include "compiler/session.h"
 #include "exporters/binary_exporter.h"
 #include "exporters/text/text_exporter.h"
-#include "importers/input_shapes.h"
-#include "passes/resize/inputs.h"
 
 namespace shaper {
 
@@ -35,10 +33,7 @@ void Model::register_rule(const std::string& custom_operator, CustomRule rule) {
       };
 }
 
-void Model::set_input_shapes(std::string_view shapes) {
-  session_->guard(
-      [&] { resize_inputs(session_->resize(), session_->entry, parse_input_shapes(shapes)); });
-}
+void Model::annotate() { session_->annotates = true; }
 
 size_t Model::infer() {
   return session_->guard([&] { return session_->infer().rule().take_visits(); });

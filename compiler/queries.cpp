@@ -1,7 +1,11 @@
 // What a Model tells of its shapes.
 
 #include "compiler/session.h"
+#include "exporters/dot_report.h"
+#include "exporters/explanation.h"
 #include "exporters/json_report.h"
+#include "exporters/stored_changes.h"
+#include "exporters/summary_report.h"
 #include "ir/lookup.h"
 
 namespace shaper {
@@ -75,9 +79,49 @@ std::vector<TensorInfo> Model::results(size_t operator_index, size_t subgraph) {
   });
 }
 
-std::string Model::report(ReportKind /*kind*/) {
-  return session_->ask(
-      [&](const Module& module) { return json_report(module, session_->infer().requirements()); });
+std::vector<TensorInfo> Model::inputs() {
+  return session_->ask([&](const Module& module) {
+    return infos_of(module, session_->entry, module[session_->entry].inputs());
+  });
+}
+
+std::vector<TensorInfo> Model::outputs() {
+  return session_->ask([&](const Module& module) {
+    return infos_of(module, session_->entry, module[session_->entry].outputs());
+  });
+}
+
+std::string Model::report(ReportKind kind) {
+  return session_->ask([&](const Module& module) {
+    const Findings findings = session_->infer().findings();
+    switch (kind) {
+      case ReportKind::dot: return dot_report(module, findings);
+      case ReportKind::summary: return summary_report(module, findings);
+      case ReportKind::causes: return causes_report(module, findings);
+      case ReportKind::json: break;
+    }
+    return json_report(module, findings.requirements);
+  });
+}
+
+std::string Model::explain(std::string_view tensor) {
+  return session_->ask([&](const Module& module) {
+    return shaper::explain(module, session_->infer().findings(),
+                           find_tensor(module, session_->entry, tensor));
+  });
+}
+
+std::vector<std::string> Model::differences() {
+  return session_->ask([](const Module& module) {
+    std::vector<std::string> lines;
+    for (const GraphId graph : module.graph_ids()) {
+      for (const ValueId value : module[graph].value_ids()) {
+        if (change_of(module[graph][value]) != Change::none)
+          lines.push_back(describe_change(module, {graph, value}));
+      }
+    }
+    return lines;
+  });
 }
 
 }  // namespace shaper

@@ -1,5 +1,7 @@
 #include "compiler/session.h"
 
+#include "compiler/hints.h"
+#include "exporters/json_report.h"
 #include "exporters/stored_changes.h"
 #include "importers/import.h"
 #include "passes/resize/stale_metadata.h"
@@ -67,24 +69,12 @@ Inference& Model::Session::infer() {
   try {
     inference->run();
   } catch (const NodeFault& fault) {
-    fail("{}{}", fault.what(), hints(*inference, fault));
+    fail("{}{}", fault.what(), hints_for(fault, *module_, *inference));
   }
   inference_ = std::move(inference);
   is_current_ = true;
   warn_of_findings();
   return *inference_;
-}
-
-std::string Model::Session::hints(const Inference& inference, const NodeFault& fault) const {
-  std::string text;
-  for (const auto& [condition, node] : inference.learned()) {
-    if (node == fault.node || condition.kind != Condition::Kind::equal) continue;
-    text += fmt::format("\n  note: {} {}",
-                        node.node ? describe(*module_, node) + " needs" : "it is assumed that",
-                        to_string(condition));
-    if (std::ranges::count(text, '\n') == 3) break;
-  }
-  return text;
 }
 
 void Model::Session::warn_of_findings() {
@@ -102,15 +92,20 @@ void Model::Session::warn_of_findings() {
   for (const std::string& warning : summarize_changes(*module_)) listener_.warn(warning);
 }
 
-void Model::Session::transform(const std::function<void(Module&, Inference&)>& change) {
-  Module& module = finished();
-  corrected_earlier_ = corrected();
+void Model::Session::restructure(const std::function<void(Module&)>& change) {
+  Module& module = edit();
+  was_edited_ = true;
   const auto signature = std::ranges::find(module.signatures, entry, &Signature::graph);
-  const std::unique_ptr<Inference> inference = std::move(inference_);
-  is_current_ = false;
-  warned_of_stored_shapes_ = true;
-  change(module, *inference);
+  change(module);
   if (signature != module.signatures.end()) entry = signature->graph;
+}
+
+void Model::Session::transform(const std::function<void(Module&, Inference&)>& change) {
+  bring_in_line();
+  corrected_earlier_ = corrected();
+  warned_of_stored_shapes_ = true;
+  const std::unique_ptr<Inference> inference = std::move(inference_);
+  restructure([&](Module& module) { change(module, *inference); });
 }
 
 size_t Model::Session::corrected() const {
@@ -126,11 +121,27 @@ Format format_for(const std::string& path, Format otherwise) {
   return path.ends_with(".tflite") ? Format::tflite : otherwise;
 }
 
-Module& Model::Session::finished() {
+void Model::Session::bring_in_line() {
+  for (const auto& [input, given] : module_->given) {
+    if (!given.contents) continue;
+    fail<BadRequest>("{} has values for one run; take them back, or freeze the input",
+                     describe(*module_, input));
+  }
   for (const auto& [node, notes] : infer().notes()) {
     if (notes.mended_options) (*module_)[node].options = notes.mended_options;
   }
   if (module_->resized) drop_memory_plans(*module_, listener_);
+}
+
+Module& Model::Session::finished() {
+  bring_in_line();
+  // An annotation that the model has outgrown is renewed, as it also holds the names of its sizes.
+  const bool is_stale =
+      (module_->resized || was_edited_) && module_->find_metadata(annotation_name) != nullptr;
+  if (annotates || is_stale) {
+    const std::string report = json_report(*module_, inference_->requirements());
+    set_metadata(*module_, annotation_name, module_->storage.keep(bytes_of(report)));
+  }
   return *module_;
 }
 

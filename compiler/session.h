@@ -52,6 +52,8 @@ class Model::Session {
   /// The module with its facts, and with all else that export needs brought in line with them.
   Module& finished();
 
+  /// For a change that renumbers the graph.
+  void restructure(const std::function<void(Module&)>& change);
   /// Changes the graph in the light of its facts, which become its stored shapes.
   void transform(const std::function<void(Module&, Inference&)>& change);
   /// The tensors whose stored shape or type did not stand, then or before a transformation.
@@ -59,11 +61,13 @@ class Model::Session {
 
   /// The subgraph whose inputs are resized.
   GraphId entry{0};
+  /// Whether the JSON report goes into the model.
+  bool annotates = false;
 
  private:
   [[noreturn]] void rethrow() const;
   [[nodiscard]] std::string with_path(std::string_view message) const;
-  [[nodiscard]] std::string hints(const Inference& inference, const NodeFault& fault) const;
+  void bring_in_line();
   void warn_of_findings();
 
   std::string path_;
@@ -71,6 +75,7 @@ class Model::Session {
   InferenceOptions options_;
   std::unique_ptr<Module> module_;
   std::unique_ptr<Inference> inference_;
+  bool was_edited_ = false;
   bool is_current_ = false;
   bool warned_of_stored_shapes_ = false;
   size_t corrected_earlier_ = 0;

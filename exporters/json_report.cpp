@@ -32,6 +32,7 @@ class Report {
       list(R"("tensors": [)", graph.value_ids(), "]}",
            [&](ValueId id) { text_ += " " + dump(tensor(graph[id], id)); });
     });
+    text_ += ",\n \"input_names\": " + dump(input_names());
     for (const Requirement& requirement : requirements) {
       note_symbols(requirement.condition.left);
       note_symbols(requirement.condition.right);
@@ -57,6 +58,22 @@ class Report {
   static Json indices(const std::vector<ValueId>& values) {
     Json result = Json::array();
     for (const ValueId value : values) result.push_back(value.index());
+    return result;
+  }
+
+  /// The names that a user gave to input sizes, which a later run takes from an annotation.
+  [[nodiscard]] Json input_names() const {
+    Json result = Json::array();
+    for (const auto& [input, given] : module_.given) {
+      Json names = Json::array();
+      for (const GivenSize& size : given.sizes)
+        names.push_back(size.name.empty() ? Json() : Json(size.name));
+      if (std::ranges::all_of(names, &Json::is_null)) continue;
+      const auto& inputs = module_[input.graph].inputs();
+      result.push_back({{"subgraph", input.graph.index()},
+                        {"input", std::ranges::find(inputs, input.value) - inputs.begin()},
+                        {"names", names}});
+    }
     return result;
   }
 

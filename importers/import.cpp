@@ -1,5 +1,6 @@
 #include "importers/import.h"
 
+#include "importers/annotation.h"
 #include "importers/binary_importer.h"
 #include "importers/foreign_files.h"
 #include "importers/text/text_importer.h"
@@ -20,6 +21,7 @@ std::unique_ptr<Module> import_model(std::unique_ptr<Source> source, const Liste
     fail("this is not a Circle, TFLite or text model: {}", describe_foreign_file(as_text(bytes)));
   }
   validate(*module);
+  read_annotation(*module, listener);
   return module;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "ir/formula/condition.h"
@@ -14,5 +15,12 @@ struct Requirement {
 };
 
 using Requirements = std::vector<Requirement>;
+
+/// What inference knows beyond the facts of the values.
+struct Findings {
+  Requirements requirements;
+  /// The nodes that have no rule, so that only the file knows their results.
+  std::set<NodeRef> from_file;
+};
 
 }  // namespace shaper

@@ -6,6 +6,13 @@
 
 namespace shaper {
 
+GivenInput GivenInput::as_stored(const StoredShape& stored) {
+  GivenInput given;
+  for (const Dim dim : stored.shape().value_or(Dims{}))
+    given.sizes.push_back({.number = dim.number()});
+  return given;
+}
+
 Dims GivenInput::dims() const {
   Dims result;
   for (const GivenSize& size : sizes) result.push_back(size.number ? *size.number : Dim::unknown());
@@ -60,7 +67,7 @@ void Module::adopt_facts() {
       value.has_stored_type = true;
     }
   }
-  resized = false;
+  resized = has_stale_shapes = false;
 }
 
 std::string locate(const Module& module, GraphId graph) {

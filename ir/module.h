@@ -13,6 +13,9 @@
 
 namespace shaper {
 
+/// The metadata that holds a JSON report.
+inline constexpr std::string_view annotation_name = "circle_shaper_report";
+
 struct Buffer {
   Bytes data;
   bool out_of_line = false;  ///< Stored behind the flatbuffer, by offset and size.
@@ -54,6 +57,7 @@ struct GivenInput {
   std::vector<GivenSize> sizes;
   Contents contents;
 
+  static GivenInput as_stored(const StoredShape& stored);
   /// Dynamic sizes are unknown.
   [[nodiscard]] Dims dims() const;
 };
@@ -78,6 +82,8 @@ struct Module {
   std::map<ValueRef, GivenInput> given;
   /// Whether the stored shapes were made for other input sizes.
   bool resized = false;
+  /// Set where that is so whatever `given` says, after an edit of the graph.
+  bool has_stale_shapes = false;
 
   std::unique_ptr<Source> source;
   Storage storage;

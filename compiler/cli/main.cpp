@@ -1,54 +1,68 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <iostream>
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <thread>
 
-#include "circle_shaper/model.h"
-#include "compiler/cli/console.h"
-#include "compiler/cli/request.h"
+#include "compiler/cli/job.h"
 
 namespace shaper::cli {
 namespace {
 
-Status run(const Request& request) {
-  Console console(request.verbose, request.mute_warnings);
-  try {
-    Settings settings{.strict = request.strict, .trust_declared = request.trust_declared};
-    settings.on_warning = [&](std::string_view message) { console.warn(message); };
-    if (request.verbose)
-      settings.on_trace = [&](std::string_view message) { console.trace(message); };
-    Model model = Model::load(request.input, settings);
-    for (const std::string& shapes : request.input_shapes) model.set_input_shapes(shapes);
-    Rewrites rewrites = request.rewrites;
-    rewrites.output_path = request.output;
-    std::string fired;
-    for (const auto& [name, count] : model.rewrite(rewrites))
-      fired += fmt::format("{} {} {}", fired.empty() ? "rewrites:" : ",", name, count);
-    if (!fired.empty()) (request.print ? std::cerr : std::cout) << fired << "\n";
-    if (request.print)
-      model.print([](std::string_view text) { std::cout << text; }, isatty(STDOUT_FILENO) == 0);
-    for (const std::string& path : request.reports)
-      write_file(path, model.report(ReportKind::json));
-    if (!request.output.empty()) model.save(request.output);
-    const Summary summary = model.summary();
-    (request.print ? std::cerr : std::cout)
-        << fmt::format("{} tensors: {} resolved, {} corrected, {} left dynamic\n", summary.tensors,
-                       summary.resolved, summary.corrected, summary.dynamic);
-    return Status::done;
-  } catch (const UsageError& error) {
-    console.error(error.what());
-    return Status::bad_usage;
-  } catch (const Error& error) {
-    console.error(error.what());
+/// A gate that fails on a sound model is a milder fault than a model that cannot be read.
+int severity(Status status) {
+  return status == Status::gate_failed ? 1 : 2 * static_cast<int>(status);
+}
+
+Status run_many(const Request& request, Console& console) {
+  std::error_code problem;
+  std::filesystem::create_directories(*request.output_dir, problem);
+  if (problem) {
+    console.error(
+        fmt::format("cannot make the folder '{}': {}", *request.output_dir, problem.message()));
     return Status::bad_model;
   }
+  const size_t count = request.jobs.size();
+  std::vector<Status> statuses(count);
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < count; i = next++) {
+      console.progress("models", i, count);
+      statuses[i] = run_job(request, request.jobs[i], console);
+    }
+  };
+  const size_t wanted =
+      request.parallel_jobs > 0 ? request.parallel_jobs : std::thread::hardware_concurrency();
+  std::vector<std::jthread> helpers;
+  while (helpers.size() + 1 < std::min(wanted, count)) helpers.emplace_back(work);
+  work();
+  helpers.clear();
+
+  const auto done = static_cast<size_t>(std::ranges::count(statuses, Status::done));
+  console.result(fmt::format("{} model{}: {} done, {} failed\n", count, count == 1 ? "" : "s", done,
+                             count - done));
+  return std::ranges::max(statuses, {}, severity);
+}
+
+Status run(const Request& request) {
+  Console console(request.verbose, request.mute_warnings);
+  const Status status =
+      request.output_dir ? run_many(request, console) : run_job(request, request.jobs[0], console);
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+  console.error("cannot write to standard output");
+  return Status::bad_model;
 }
 
 }  // namespace
 }  // namespace shaper::cli
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(*-exception-escape): only running out of memory can.
   using namespace shaper::cli;
+  // A limit on file size is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   const auto parsed = parse_command_line(argc, argv);
   const auto* request = std::get_if<Request>(&parsed);
   return static_cast<int>(request != nullptr ? run(*request) : std::get<Status>(parsed));

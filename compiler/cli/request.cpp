@@ -2,77 +2,229 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <filesystem>
 #include <iostream>
+#include <set>
 
-#include "circle_shaper/model.h"
+#include "compiler/cli/help.h"
 
 namespace shaper::cli {
 namespace {
 
-constexpr const char* description =
-    "Resolves the shape of every tensor in a Circle or TFLite model.";
+std::string with_underscores(std::string name) {
+  std::replace(std::ranges::find_if(name, [](char c) { return c != '-'; }),
+               std::ranges::find(name, '='), '-', '_');
+  return name;
+}
 
-constexpr const char* footer = R"(Examples:
-  circle-shaper in.circle out.circle
-  circle-shaper --input_shapes '[1,224,224,3],[1]' in.tflite out.circle
-
-Options may also be spelled with hyphens. Exit status: 0 done, 1 the model or a file is at fault,
-2 the command line is.)";
-
-/// Options are declared as circle2circle spells them, and taken with hyphens too.
-std::vector<std::string> with_underscores(int argc, const char* const* argv) {
+/// In the order in which CLI11 takes them. Options are declared as circle2circle spells them, and
+/// taken with hyphens too.
+std::vector<std::string> arguments_of(int argc, const char* const* argv) {
   std::vector<std::string> arguments(argv + 1, argv + argc);
   for (std::string& argument : arguments) {
     if (argument == "--") break;
     if (!argument.starts_with("--")) continue;
-    std::replace(argument.begin() + 2, std::ranges::find(argument, '='), '-', '_');
+    argument = with_underscores(argument);
+    if (const std::string name = argument.substr(0, argument.find('='));
+        is_unsupported_flag(name)) {
+      throw CLI::ValidationError("circle2circle's " + name + " is not supported yet");
+    }
   }
   std::ranges::reverse(arguments);
   return arguments;
 }
 
+/// CLI11's reader, with both spellings of a key, and past the mark that some editors put first.
+class ConfigReader : public CLI::ConfigTOML {
+ public:
+  std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
+    std::string text(std::istreambuf_iterator<char>(file), {});
+    if (text.find('\0') != std::string::npos)
+      throw CLI::ConfigError("the config file is not UTF-8 text");
+    std::istringstream stream(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text);
+    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(stream);
+    for (CLI::ConfigItem& item : items) item.name = with_underscores(item.name);
+    return items;
+  }
+};
+
+class Parser {
+ public:
+  Parser() {
+    app_.footer(std::string(help_footer));
+    app_.get_formatter()->column_width(help_column);
+    app_.failure_message([](const CLI::App*, const CLI::Error& error) {
+      return "error: " + std::string(error.what()) + "\n  hint: --help lists the options\n";
+    });
+    add_general();
+    add_resizing();
+    add_questions();
+    add_rewrites();
+  }
+
+  std::variant<Request, Status> parse(int argc, const char* const* argv) {
+    try {
+      app_.parse(arguments_of(argc, argv));
+      request_.strict &= !disable_validation_;
+      request_.output_dir ? list_many_jobs() : list_one_job();
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? Status::done : Status::bad_usage;
+    }
+    return std::move(request_);
+  }
+
+ private:
+  void flag(const std::string& name, bool& value, std::string_view help) {
+    app_.add_flag(name, value, std::string(help))->group(group_);
+  }
+
+  template <class Value>
+  CLI::Option* option(const std::string& name, const std::string& takes, Value& value,
+                      const std::string& help) {
+    return app_.add_option(name, value, help)
+        ->option_text(takes)
+        ->allow_extra_args(false)
+        ->group(group_);
+  }
+
+  void table_flag(const std::string& name, std::string (*table)(), const std::string& help) {
+    const auto print = [table] {
+      std::cout << table();
+      throw CLI::Success();
+    };
+    app_.add_flag_callback(name, print, help)->configurable(false);
+  }
+
+  void add_general() {
+    group_ = "Options";
+    app_.add_option("files", files_,
+                    "The input, and where to write it; with --output_dir, the inputs. - is "
+                    "standard input or output")
+        ->option_text("INPUT [OUTPUT]");
+    app_.set_version_flag("--version", "circle-shaper " SHAPER_VERSION);
+    app_.set_config("--config", "", "Read options from a file of name = value lines")
+        ->option_text("FILE");
+    app_.config_formatter(std::make_shared<ConfigReader>());
+    app_.allow_config_extras(CLI::config_extras_mode::error);
+    option("--output_dir", "DIR", request_.output_dir,
+           "Write each input into this folder, under its own name");
+    option("--jobs", "N", request_.parallel_jobs,
+           "Compile this many models at once; the default is one a core")
+        ->check(CLI::Range(1, 1024));
+    flag("--strict", request_.strict,
+         "Refuse a model whose parts disagree, such as RESHAPE's operand and option");
+    flag("--disable_validation", disable_validation_,
+         "Only warn of such a model, even with --strict");
+    flag("--trust_declared", request_.trust_declared,
+         "Keep stored sizes where the rules find none");
+    flag("-V,--verbose", request_.verbose, "Trace each visit of an operator, and each rewrite");
+    flag("--mute_warnings", request_.mute_warnings, "Print no warnings");
+    table_flag("--list_operators", operator_table, "Print the table of operators");
+    table_flag("--list_rewrites", rewrite_table, "Print the table of rewrites");
+  }
+
+  void add_resizing() {
+    group_ = "Resizing";
+    option("--input_shapes", "SHAPES", request_.input_shapes,
+           "'[1,224,224,3],[1]', or by name 'ids:[batch,seq]'; ? or -1 is dynamic");
+    option("--signature", "KEY", request_.signature,
+           "The entry to resize; the default is the first subgraph");
+    option("--assume", "CONDITIONS", request_.assumptions,
+           "What holds of the input sizes: 'seq<=512, h%32==0'");
+    option("--freeze_input", "NAME=VALUES", request_.frozen_inputs,
+           "Turn an input into a constant: 'size=[224,224]'");
+    option("--rebatch", "N", request_.rebatch,
+           "Change a batch that is baked in to a number, or to a name for a dynamic one");
+    flag("--dynamic_batch_to_single_batch", request_.single_batch,
+         "Make each input's first size 1 where it is dynamic");
+    option("--change_outputs", "NAMES", request_.new_outputs,
+           "Make these tensors the outputs, one for each old one: 'a,b'")
+        ->delimiter(',');
+  }
+
+  void add_questions() {
+    group_ = "Reports and gates";
+    flag("--print", request_.print, "Print the model as text");
+    option("--report", "FILE", request_.reports,
+           "FILE.json for programs, FILE.dot to draw, or - for a summary to read");
+    option("--explain", "TENSOR", request_.explained,
+           "Say where a tensor's dynamic sizes come from");
+    flag("--annotate", request_.annotate,
+         "Store the JSON report in the model, whose sizes then keep their names");
+    flag("--check", request_.check, "Exit 3 if the stored shapes are not the inferred ones");
+    flag("--require_static", request_.require_static, "Exit 3 if any tensor stays dynamic");
+  }
+
+  void add_rewrites() {
+    const std::string in_o1 = "Rewrites in -O1";
+    const std::string others = "Other rewrites";
+    group_ = in_o1;
+    app_.add_option_function<int>(
+            "-O", [this](int level) { request_.rewrites.o1 = level == 1; },
+            "-O1 turns on all rewrites of this group")
+        ->check(CLI::Range(0, 1))
+        ->option_text("LEVEL")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+        ->group(group_);
+    flag("--O1", request_.rewrites.o1, "The same");
+    for (const RewriteInfo& rewrite : available_rewrites()) {
+      const std::string name(rewrite.name);
+      app_.add_flag_callback(
+              "--" + name, [this, name] { request_.rewrites.names.push_back(name); },
+              std::string(rewrite.summary))
+          ->group(rewrite.in_o1 ? in_o1 : others);
+    }
+    group_ = others;
+    flag("--exp_disable_sep_transposeconv_actfunc",
+         request_.rewrites.fuse_transpose_conv_activation,
+         "Let TRANSPOSE_CONV keep a fused activation");
+  }
+
+  void list_one_job() {
+    if (files_.empty()) throw CLI::ValidationError("no input is given");
+    if (files_.size() > 2)
+      throw CLI::ValidationError(
+          "there is one input and one output; for several inputs, use --output_dir");
+    request_.jobs.push_back({.input = files_[0], .output = files_.size() > 1 ? files_[1] : ""});
+    const bool prints = request_.print || !request_.explained.empty() ||
+                        std::ranges::count(request_.reports, "-") > 0;
+    if (prints && request_.jobs[0].output == "-")
+      throw CLI::ValidationError("the model and a report cannot both go to standard output");
+    for (const std::string& report : request_.reports) {
+      if (report != "-" && std::ranges::count(files_, report) > 0)
+        throw CLI::ValidationError("the report would overwrite " + report);
+    }
+  }
+
+  void list_many_jobs() {
+    if (files_.empty()) throw CLI::ValidationError("no input is given");
+    if (request_.print || !request_.explained.empty() || !request_.reports.empty()) {
+      throw CLI::ValidationError(
+          "--print, --report and --explain take one model, not --output_dir");
+    }
+    std::set<std::filesystem::path> names;
+    for (const std::string& file : files_) {
+      const auto name = std::filesystem::path(file).filename();
+      if (file == "-")
+        throw CLI::ValidationError("standard input has no name to write it under in --output_dir");
+      if (!name.empty() && !names.insert(name).second)
+        throw CLI::ValidationError("two inputs are named " + name.string() +
+                                   ", and would overwrite each other");
+      request_.jobs.push_back({.input = file, .output = *request_.output_dir / name});
+    }
+  }
+
+  CLI::App app_{std::string(help_description), "circle-shaper"};
+  Request request_;
+  std::vector<std::string> files_;
+  bool disable_validation_ = false;
+  std::string group_;
+};
+
 }  // namespace
 
 std::variant<Request, Status> parse_command_line(int argc, const char* const* argv) {
-  Request request;
-  CLI::App app(description, "circle-shaper");
-  app.footer(footer);
-  app.set_version_flag("--version", "circle-shaper " SHAPER_VERSION);
-  app.add_option("input", request.input, "A .circle, .tflite or text model")->required();
-  app.add_option("output", request.output, "Where to write it");
-  app.add_option("--input_shapes", request.input_shapes, "New shapes")->allow_extra_args(false);
-  app.add_option("--report", request.reports, "Report")->allow_extra_args(false);
-  app.add_flag("--strict", request.strict, "Refuse a model whose parts disagree");
-  app.add_flag("--trust_declared", request.trust_declared,
-               "Keep stored sizes where the rules find none");
-  app.add_flag("--print", request.print, "Print the model as text");
-  app.add_flag("-V,--verbose", request.verbose, "Trace each operator");
-  app.add_flag("--mute_warnings", request.mute_warnings, "Print no warnings");
-  app.add_flag_callback(
-      "--list_operators",
-      [] {
-        std::cout << operator_table();
-        throw CLI::Success();
-      },
-      "Print the operator table");
-  app.add_option_function<int>(
-         "-O", [&](int level) { request.rewrites.o1 = level == 1; }, "Level")
-      ->check(CLI::Range(0, 1));
-  app.add_flag("--exp_disable_sep_transposeconv_actfunc",
-               request.rewrites.fuse_transpose_conv_activation,
-               "Let TRANSPOSE_CONV take over an activation");
-  for (const RewriteInfo& rewrite : available_rewrites()) {
-    const std::string name(rewrite.name);
-    app.add_flag_callback(
-        "--" + name, [&request, name] { request.rewrites.names.push_back(name); },
-        std::string(rewrite.summary));
-  }
-  try {
-    app.parse(with_underscores(argc, argv));
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? Status::done : Status::bad_usage;
-  }
-  return request;
+  return Parser().parse(argc, argv);
 }
 
 }  // namespace shaper::cli

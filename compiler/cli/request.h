@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <variant>
@@ -9,22 +10,40 @@
 
 namespace shaper::cli {
 
-enum class Status : int { done = 0, bad_model = 1, bad_usage = 2, gate_failed = 3 };
+enum class Status : uint8_t { done = 0, bad_model = 1, bad_usage = 2, gate_failed = 3 };
+
+/// One model to compile. Without an output, nothing is written.
+struct Job {
+  std::string input;
+  std::string output;
+};
 
 /// What the command line asks for.
 struct Request {
-  std::string input;
-  std::string output;
-
-  std::vector<std::string> input_shapes;
+  std::vector<Job> jobs;
+  std::optional<std::string> output_dir;
+  unsigned parallel_jobs = 0;  ///< 0 for one a core.
 
   bool strict = false;
   bool trust_declared = false;
 
+  std::optional<std::string> signature;
+  std::vector<std::string> input_shapes;
+  std::vector<std::string> assumptions;
+  std::vector<std::string> frozen_inputs;
+  std::optional<std::string> rebatch;
+  bool single_batch = false;
+  std::vector<std::string> new_outputs;
+
   Rewrites rewrites;
 
   bool print = false;
+  bool annotate = false;
   std::vector<std::string> reports;
+  std::vector<std::string> explained;
+
+  bool check = false;
+  bool require_static = false;
 
   bool verbose = false;
   bool mute_warnings = false;

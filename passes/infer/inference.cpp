@@ -299,6 +299,14 @@ void Inference::update(NodeRef node) {
   for (const ValueId value : changed) worklist_.push_readers({node.graph, value});
 }
 
+Findings Inference::findings() const {
+  Findings result{.requirements = requirements()};
+  for (const auto& [node, notes] : notes_) {
+    if (notes.from_file) result.from_file.insert(node);
+  }
+  return result;
+}
+
 Requirements Inference::requirements() const {
   Requirements result = constraints_.requirements();
   std::set<Condition, ConditionOrder> listed;

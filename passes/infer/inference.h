@@ -38,7 +38,8 @@ class Inference {
 
   /// What input sizes the entry graphs accept, without repeats.
   [[nodiscard]] Requirements requirements() const;
-  /// Those of them that were used to simplify sizes. Also valid after a throw.
+  [[nodiscard]] Findings findings() const;
+  /// The requirements that were used to simplify sizes. Also valid after a throw.
   [[nodiscard]] Requirements learned() const { return constraints_.requirements(); }
   [[nodiscard]] const std::map<NodeRef, Notes>& notes() const { return notes_; }
 

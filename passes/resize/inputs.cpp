@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/call_graph.h"
 #include "ir/diagnostics.h"
 #include "ir/lookup.h"
 
@@ -9,9 +10,15 @@ namespace shaper {
 namespace {
 
 void note_whether_resized(Module& module) {
-  module.resized = std::ranges::any_of(module.given, [&](const auto& entry) {
-    return !module[entry.first].stored.says(entry.second.dims());
-  });
+  module.resized =
+      module.has_stale_shapes || std::ranges::any_of(module.given, [&](const auto& entry) {
+        return !module[entry.first].stored.says(entry.second.dims());
+      });
+}
+
+GivenInput current(const Module& module, ValueRef input) {
+  const auto given = module.given.find(input);
+  return given != module.given.end() ? given->second : GivenInput::as_stored(module[input].stored);
 }
 
 }  // namespace
@@ -42,6 +49,59 @@ void resize_inputs(Module& module, GraphId graph, const std::vector<InputShape>&
     }
   }
   for (auto& [input, shape] : given) module.given[input] = std::move(shape);
+  note_whether_resized(module);
+}
+
+void set_first_size(Module& module, ValueRef input, const GivenSize& size) {
+  GivenInput given = current(module, input);
+  given.sizes[0] = size;
+  module.given[input] = {.sizes = std::move(given.sizes)};
+}
+
+void make_batches_single(Module& module) {
+  const CallGraph calls(module);
+  for (const GraphId graph : module.graph_ids()) {
+    if (!calls.is_exposed(graph)) continue;
+    for (const ValueId input : module[graph].inputs()) {
+      const std::vector<GivenSize> sizes = current(module, {graph, input}).sizes;
+      if (!sizes.empty() && !sizes[0].number) set_first_size(module, {graph, input}, {.number = 1});
+    }
+  }
+  note_whether_resized(module);
+}
+
+Dims shape_for_elements(const Module& module, ValueRef input, size_t count) {
+  const auto total = static_cast<int64_t>(count);
+  const bool is_ranked = module[input].stored.ranked || module.given.contains(input);
+  Dims dims = is_ranked ? current(module, input).dims() : Dims{total};
+  const std::string before = to_string(dims);
+  if (auto* open = std::ranges::find_if(dims, &Dim::is_unknown); open != dims.end()) {
+    *open = 1;
+    *open = floor_div(total, product(dims));
+  }
+  if (!is_static(dims) || product(dims) != total) {
+    fail<BadRequest>("input {} {} cannot hold {}", describe_port(module, input), before,
+                     counted(count, "value"));
+  }
+  return dims;
+}
+
+void set_input_contents(Module& module, ValueRef input, const Contents& contents) {
+  if (!contents) {
+    if (module.given.contains(input)) module.given[input].contents = nullptr;
+    return;
+  }
+  const auto bounds = integer_range(module[input].stored_type);
+  if (!bounds || !std::ranges::all_of(*contents, [&](const Element& x) {
+        return bounds->contains(x.dim.offset());
+      })) {
+    fail<BadRequest>("input {} is {}, and cannot hold these integers", describe_port(module, input),
+                     name_of(module[input].stored_type));
+  }
+  GivenInput given{.contents = contents};
+  for (const Dim size : shape_for_elements(module, input, contents->size()))
+    given.sizes.push_back({.number = size.number()});
+  module.given[input] = std::move(given);
   note_whether_resized(module);
 }
 

@@ -26,6 +26,15 @@ bool drop_metadata(Module& module, std::string_view name) {
   return true;
 }
 
+void set_metadata(Module& module, std::string_view name, Bytes data) {
+  const Metadata* old = module.find_metadata(name);
+  const BufferId buffer = old == nullptr ? BufferId(0) : old->buffer;
+  drop_metadata(module, name);
+  const bool is_free = buffer.index() != 0 && !is_used(module, buffer);
+  if (is_free) module.buffers[buffer.index()].data = data;
+  module.metadata.push_back({.name = name, .buffer = is_free ? buffer : module.add_buffer(data)});
+}
+
 void drop_memory_plans(Module& module, const Listener& listener) {
   for (const std::string_view name : {"OfflineMemoryAllocation", "ONE_execution_plan_table"}) {
     if (drop_metadata(module, name)) {

@@ -12,4 +12,7 @@ void drop_memory_plans(Module& module, const Listener& listener);
 /// none.
 bool drop_metadata(Module& module, std::string_view name);
 
+/// Adds an entry, or gives it new data.
+void set_metadata(Module& module, std::string_view name, Bytes data);
+
 }  // namespace shaper

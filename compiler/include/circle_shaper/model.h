@@ -75,7 +75,12 @@ struct Firings {
   size_t count = 0;
 };
 
-enum class ReportKind : uint8_t { json };
+enum class ReportKind : uint8_t {
+  json,     ///< For programs.
+  dot,      ///< For Graphviz.
+  summary,  ///< For people.
+  causes,   ///< Just the root causes of dynamic tensors, as in the summary.
+};
 
 /// A Circle or TFLite model. Every function that needs shapes infers them first, and only as far
 /// as the changes since the last time reach. Functions throw Error, and never print or exit.
@@ -94,11 +99,31 @@ class Model {
 
   void register_rule(const std::string& custom_operator, CustomRule rule);
 
-  // Resizing.
+  // Resizing. An input is named by its tensor's name or by its name in a signature.
 
+  /// Picks the entry that the functions below change. At first it is subgraph 0.
+  void select_signature(std::string_view key);
   /// As `--input_shapes`: `[1,224,224,3],[1]` or `ids:[batch,seq]`.
   void set_input_shapes(std::string_view shapes);
+  /// -1 is dynamic.
+  void set_input_shape(std::string_view input, const std::vector<int64_t>& sizes);
+  /// Says what an integer input holds in the next run. Nothing, or a new shape, takes that back.
+  /// The shapes then hold for that run only, so the model cannot be saved or rewritten meanwhile.
+  void set_input_values(std::string_view input, const std::optional<std::vector<int64_t>>& values);
+  /// As `--assume`: `seq<=512, h%32==0`.
+  void assume(std::string_view conditions);
+  void dynamic_batch_to_single_batch();
 
+  // Editing. These change the graph for good.
+
+  /// Turns an input into a constant; `values` is as in `[224,224]`.
+  void freeze_input(std::string_view input, std::string_view values);
+  /// As `--rebatch`: a number, or a name for a dynamic batch.
+  void rebatch(std::string_view batch);
+  /// One tensor for each output.
+  void change_outputs(const std::vector<std::string>& tensors);
+  /// Has the JSON report stored in the model whenever that is saved.
+  void annotate();
   /// Rewrites for the input sizes that the model accepts now, removes what is dead, and returns
   /// the rewrites that fired. Tensors and operators get new indices.
   std::vector<Firings> rewrite(const Rewrites& chosen);
@@ -113,7 +138,12 @@ class Model {
   std::vector<TensorInfo> tensors(size_t subgraph = 0);
   /// What an operator makes.
   std::vector<TensorInfo> results(size_t operator_index, size_t subgraph = 0);
+  std::vector<TensorInfo> inputs();
+  std::vector<TensorInfo> outputs();
   std::string report(ReportKind kind);
+  std::string explain(std::string_view tensor);
+  /// A line for each tensor whose stored shape or type is not the inferred one.
+  std::vector<std::string> differences();
 
   // Output.
 

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace shaper::cli {
+
+inline constexpr size_t help_column = 36;
+
+inline constexpr std::string_view help_description =
+    "Resolves the shape of every tensor in a Circle or TFLite model, and marks the rest dynamic.";
+
+inline constexpr std::string_view help_footer = R"(Examples:
+  circle-shaper in.circle out.circle
+  circle-shaper --input_shapes '[1,224,224,3],[1]' in.tflite out.circle
+  circle-shaper --input_shapes 'ids:[batch,seq]' --report - model.tflite
+  circle-shaper --rebatch 4 -O1 --require_static in.tflite out.tflite
+  circle-shaper --check --output_dir checked models/*.circle
+
+The output's extension (.circle, .tflite, .txt) picks its format. Without an output, nothing is
+written. Options may be spelled with hyphens too.
+
+Exit status: 0 done; 1 the model or a file is at fault; 2 the command line is; 3 a gate did not hold.)";
+
+/// Whether it is a flag of circle2circle that has no counterpart here.
+bool is_unsupported_flag(std::string_view flag);
+
+/// The rewrites and the unsupported flags, in Markdown.
+std::string rewrite_table();
+
+}  // namespace shaper::cli

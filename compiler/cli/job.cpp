@@ -1,0 +1,137 @@
+#include "compiler/cli/job.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+namespace shaper::cli {
+namespace {
+
+ReportKind kind_of(std::string_view path) {
+  if (path == "-" || path.ends_with(".txt")) return ReportKind::summary;
+  return path.ends_with(".dot") || path.ends_with(".gv") ? ReportKind::dot : ReportKind::json;
+}
+
+class Run {
+ public:
+  Run(const Request& request, const Job& job, Console& console)
+      : request_(request),
+        job_(job),
+        console_(console),
+        model_(Model::load(job.input, settings())) {}
+
+  Status all() {
+    resize();
+    const std::vector<std::string> differences =
+        request_.check ? model_.differences() : std::vector<std::string>{};
+    Rewrites rewrites = request_.rewrites;
+    rewrites.output_path = job_.output;
+    const std::vector<Firings> fired = model_.rewrite(rewrites);
+    if (request_.annotate) model_.annotate();
+    answer();
+
+    const Summary summary = model_.summary();
+    const bool passes = gates_hold(differences, summary);
+    if (passes && !job_.output.empty()) model_.save(job_.output);
+    summarize(summary, fired);
+    return passes ? Status::done : Status::gate_failed;
+  }
+
+ private:
+  [[nodiscard]] Settings settings() const {
+    Console& console = console_;
+    Settings settings{.strict = request_.strict, .trust_declared = request_.trust_declared};
+    settings.on_warning = [&console](std::string_view message) { console.warn(message); };
+    if (request_.verbose)
+      settings.on_trace = [&console](std::string_view message) { console.trace(message); };
+    if (!request_.output_dir)
+      settings.on_progress = [&console](auto... progress) { console.progress(progress...); };
+    return settings;
+  }
+
+  void resize() {
+    if (request_.signature) model_.select_signature(*request_.signature);
+    if (!request_.new_outputs.empty()) model_.change_outputs(request_.new_outputs);
+    // The batch is followed at the sizes that the model was made for.
+    if (request_.rebatch) model_.rebatch(*request_.rebatch);
+    for (const std::string& shapes : request_.input_shapes) model_.set_input_shapes(shapes);
+    for (const std::string& frozen : request_.frozen_inputs) {
+      const size_t equals = frozen.rfind('=');
+      if (equals == std::string::npos)
+        throw UsageError("--freeze_input takes NAME=VALUES, as in 'size=[224,224]'");
+      model_.freeze_input(frozen.substr(0, equals), frozen.substr(equals + 1));
+    }
+    if (request_.single_batch) model_.dynamic_batch_to_single_batch();
+    for (const std::string& conditions : request_.assumptions) model_.assume(conditions);
+  }
+
+  void answer() {
+    if (request_.print)
+      model_.print([&](std::string_view text) { console_.result(text); },
+                   isatty(STDOUT_FILENO) == 0);
+    for (const std::string& path : request_.reports) {
+      const std::string report = model_.report(kind_of(path));
+      path == "-" ? console_.result(report) : write_file(path, report);
+    }
+    for (const std::string& tensor : request_.explained) console_.result(model_.explain(tensor));
+  }
+
+  /// Standard output may hold a model, which nothing must follow.
+  void tell(const std::string& text) {
+    request_.print || job_.output == "-" ? console_.aside(text) : console_.result(text);
+  }
+
+  [[nodiscard]] std::string prefix() const { return request_.output_dir ? job_.input + ": " : ""; }
+
+  bool gates_hold(const std::vector<std::string>& differences, const Summary& summary) {
+    const auto tensors = [](size_t count) {
+      return fmt::format("{} tensor{}", count, count == 1 ? "" : "s");
+    };
+    if (!differences.empty()) {
+      std::string text;
+      for (const std::string& difference : differences) text += prefix() + difference + "\n";
+      tell(text);
+      console_.error(fmt::format("{}: --check: the stored shape is not the inferred one for {}",
+                                 job_.input, tensors(differences.size())));
+    }
+    const bool too_dynamic = request_.require_static && summary.dynamic > 0;
+    if (too_dynamic) {
+      tell(prefix() + model_.report(ReportKind::causes));
+      console_.error(fmt::format("{}: --require_static: {} left dynamic", job_.input,
+                                 tensors(summary.dynamic)));
+    }
+    return differences.empty() && !too_dynamic;
+  }
+
+  void summarize(const Summary& summary, const std::vector<Firings>& fired) {
+    std::string text = fmt::format("{}{} tensor{}: {} resolved, {} corrected, {} left dynamic",
+                                   prefix(), summary.tensors, summary.tensors == 1 ? "" : "s",
+                                   summary.resolved, summary.corrected, summary.dynamic);
+    for (const Firings& each : fired)
+      text += fmt::format("{} {} {}", &each == fired.data() ? "; rewrites:" : ",", each.rewrite,
+                          each.count);
+    tell(text + "\n");
+  }
+
+  const Request& request_;
+  const Job& job_;
+  Console& console_;
+  Model model_;
+};
+
+}  // namespace
+
+Status run_job(const Request& request, const Job& job, Console& console) {
+  try {
+    return Run(request, job, console).all();
+  } catch (const UsageError& error) {
+    console.error(error.what());
+    return Status::bad_usage;
+  } catch (const Error& error) {
+    console.error(error.what());
+  } catch (const std::exception& error) {
+    console.error(fmt::format("{}: internal error: {}", job.input, error.what()));
+  }
+  return Status::bad_model;
+}
+
+}  // namespace shaper::cli

@@ -1,0 +1,48 @@
+#include "compiler/hints.h"
+
+#include <algorithm>
+
+namespace shaper {
+namespace {
+
+constexpr size_t most_notes = 3;
+
+/// The new batch, if nothing else of the inputs was changed.
+std::optional<int64_t> changed_batch(const Module& module) {
+  std::optional<int64_t> batch;
+  for (const auto& [input, given] : module.given) {
+    const StoredShape& stored = module[input].stored;
+    Dims dims = given.dims();
+    if (stored.says(dims)) continue;
+    if (dims.empty() || !stored.ranked || stored.is_dynamic(0) || !dims[0].is_number())
+      return std::nullopt;
+    const int64_t size = std::exchange(dims[0], stored.sizes[0]).offset();
+    if (!stored.says(dims) || batch.value_or(size) != size) return std::nullopt;
+    batch = size;
+  }
+  return batch;
+}
+
+}  // namespace
+
+std::string hints_for(const NodeFault& fault, const Module& module, const Inference& inference) {
+  std::string text;
+  size_t notes = 0;
+  for (const auto& [condition, node] : inference.learned()) {
+    if (node == fault.node || condition.kind != Condition::Kind::equal || ++notes > most_notes)
+      continue;
+    text += fmt::format("\n  note: {} {}",
+                        node.node ? describe(module, node) + " needs" : "it is assumed that",
+                        to_string(condition));
+  }
+  if (!module.resized || module.has_stale_shapes) return text;
+  if (const auto batch = changed_batch(module)) {
+    return text + fmt::format("\n  hint: the batch size is baked into this model; try --rebatch {}",
+                              *batch);
+  }
+  return text +
+         "\n  hint: to see which sizes the model accepts, give them names or '?', and add --report "
+         "-";
+}
+
+}  // namespace shaper

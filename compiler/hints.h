@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "passes/infer/inference.h"
+
+namespace shaper {
+
+/// Lines to add to a contradiction: what led to it, and what to try.
+std::string hints_for(const NodeFault& fault, const Module& module, const Inference& inference);
+
+}  // namespace shaper

@@ -1,0 +1,85 @@
+// Changing a Model's inputs and outputs.
+
+#include "compiler/session.h"
+#include "importers/input_shapes.h"
+#include "ir/lookup.h"
+#include "passes/resize/inputs.h"
+#include "passes/resize/interface.h"
+#include "passes/resize/rebatch.h"
+#include "passes/rewrite/compact.h"
+
+namespace shaper {
+
+void Model::select_signature(std::string_view key) {
+  session_->guard([&] { session_->entry = find_signature(session_->module(), key); });
+}
+
+void Model::set_input_shapes(std::string_view shapes) {
+  session_->guard(
+      [&] { resize_inputs(session_->resize(), session_->entry, parse_input_shapes(shapes)); });
+}
+
+void Model::set_input_shape(std::string_view input, const std::vector<int64_t>& sizes) {
+  session_->guard([&] {
+    InputShape shape{.input = std::string(input)};
+    for (const int64_t size : sizes) {
+      if (size < -1 || size > max_size) fail<BadRequest>("{} is no size", size);
+      shape.sizes.push_back({.number = size < 0 ? std::nullopt : std::optional(size)});
+    }
+    resize_inputs(session_->resize(), session_->entry, {shape});
+  });
+}
+
+void Model::set_input_values(std::string_view input,
+                             const std::optional<std::vector<int64_t>>& values) {
+  session_->guard([&] {
+    const ValueRef ref{session_->entry, find_input(session_->module(), session_->entry, input)};
+    set_input_contents(session_->resize(), ref,
+                       values ? integer_contents(to_dims(*values)) : nullptr);
+  });
+}
+
+void Model::assume(std::string_view conditions) {
+  session_->edit_options().assumptions.emplace_back(conditions);
+}
+
+void Model::freeze_input(std::string_view input, std::string_view values) {
+  session_->guard([&] {
+    const ValueRef ref{session_->entry,
+                       find_input(session_->module(), session_->entry, trimmed(input))};
+    const Elements elements = parse_elements(values, session_->module()[ref].stored_type);
+    shaper::freeze_input(session_->edit(), ref, elements, session_->listener());
+  });
+}
+
+void Model::dynamic_batch_to_single_batch() { make_batches_single(session_->resize()); }
+
+void Model::rebatch(std::string_view batch) {
+  session_->guard([&] {
+    const GivenSize size = parse_size(trimmed(batch));
+    if (size.number == 0) fail<BadRequest>("a batch has at least one sample");
+    session_->transform([&](Module& module, Inference& /*inference*/) {
+      module.adopt_facts();
+      rewrite::Origins origins = rewrite::unchanged_origins(module);
+      if (!shaper::rebatch(module, session_->entry,
+                           size.number || !size.name.empty() ? size : GivenSize{.name = "batch"}))
+        return;
+      // A new node has the position of the one that it was made for.
+      const Graph& graph = module[session_->entry];
+      for (auto& list = origins[session_->entry.index()]; list.size() < graph.nodes().size();) {
+        list.push_back(graph.schedule()[graph[NodeId(list.size())].position]);
+      }
+      rewrite::compact(module, origins, session_->listener());
+    });
+  });
+}
+
+void Model::change_outputs(const std::vector<std::string>& tensors) {
+  session_->guard([&] {
+    session_->restructure([&](Module& module) {
+      shaper::change_outputs(module, session_->entry, tensors, session_->listener());
+    });
+  });
+}
+
+}  // namespace shaper

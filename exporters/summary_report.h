@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "ir/findings.h"
+#include "ir/module.h"
+
+namespace shaper {
+
+/// For people: inputs and outputs, requirements, root causes, and corrected shapes.
+std::string summary_report(const Module& module, const Findings& findings);
+
+/// The root causes of the dynamic tensors, a line each; empty if there are none.
+std::string causes_report(const Module& module, const Findings& findings);
+
+}  // namespace shaper

@@ -1,0 +1,42 @@
+#include "importers/annotation.h"
+
+#include <nlohmann/json.hpp>
+
+namespace shaper {
+namespace {
+
+using Json = nlohmann::json;
+
+void name_sizes(Module& module, const Json& entry) {
+  const auto subgraph = entry.at("subgraph").get<size_t>();
+  const ValueRef input{GraphId(subgraph),
+                       module.graphs.at(subgraph).inputs().at(entry.at("input").get<size_t>())};
+  const StoredShape& stored = module[input].stored;
+  const Json& names = entry.at("names");
+  if (!stored.ranked || names.size() != stored.sizes.size()) return;
+  GivenInput given = GivenInput::as_stored(stored);
+  for (size_t axis = 0; axis < given.sizes.size(); ++axis) {
+    const std::string name = names.at(axis).is_null() ? "" : names.at(axis).get<std::string>();
+    if (stored.is_dynamic(axis) && is_symbol_name(name)) given.sizes[axis].name = name;
+  }
+  module.given.try_emplace(input, std::move(given));
+}
+
+}  // namespace
+
+void read_annotation(Module& module, const Listener& listener) {
+  const Metadata* annotation = module.find_metadata(annotation_name);
+  if (annotation == nullptr) return;
+  const auto wanted = [](int depth, Json::parse_event_t event, const Json& key) {
+    return depth != 1 || event != Json::parse_event_t::key || key == "input_names";
+  };
+  try {
+    const Json report = Json::parse(as_text(module.data(annotation->buffer)), wanted);
+    for (const Json& entry : report.at("input_names")) name_sizes(module, entry);
+  } catch (const std::exception&) {
+    listener.warn(fmt::format("the metadata {} is damaged, so its names for sizes are not used",
+                              quote(annotation_name)));
+  }
+}
+
+}  // namespace shaper
