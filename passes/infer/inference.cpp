@@ -273,15 +273,19 @@ void Inference::infer_callee(GraphId id) {
   }
 }
 
-void Inference::refine(const std::function<void(NodeRef)>& change) {
+void Inference::refine(const std::function<void(NodeRef)>& prepare,
+                       const std::function<void(NodeRef)>& change) {
   joined_calls_.clear();
   for (const GraphId id : calls_.callers_first()) {
     const bool runs = is_entry(id) || calls_.is_exposed(id) ||
                       (joined_calls_.contains(id) && joined_calls_.at(id).may_run);
     if (!is_entry(id)) infer_callee(id);
     // What never runs has no facts to prove a change by.
-    for (const NodeId node : runs ? module_[id].schedule() : std::vector<NodeId>{})
+    for (const NodeId node : runs ? module_[id].schedule() : std::vector<NodeId>{}) {
+      if (module_[id][node].erased) continue;
       worklist_.push({id, node});
+      prepare({id, node});
+    }
     for (size_t done = 0; !worklist_.empty(); ++done) {
       listener_.advance("rewriting", done, done + worklist_.size());
       const NodeRef node = worklist_.pop();

@@ -30,7 +30,9 @@ class Inference {
 
   /// Visits every node once more, callers first, and then hands it to `change`, which may edit
   /// its graph and put nodes on the worklist. Edits must preserve the values of tensors.
-  void refine(const std::function<void(NodeRef)>& change);
+  /// Before that, `prepare` sees each node of the graph once, in order, and may do the same.
+  void refine(const std::function<void(NodeRef)>& prepare,
+              const std::function<void(NodeRef)>& change);
   /// For use inside `refine`: infers a new or edited node, and queues what that affects.
   void update(NodeRef node);
   Worklist& worklist() { return worklist_; }

@@ -35,12 +35,13 @@ class Driver {
     cap_ = most_firings_per_node * nodes + firings_watched;
   }
 
-  void visit(NodeRef node) {
+  void visit(NodeRef node, bool only_early) {
     if (rewriter_.sweep(node)) return;
     // Inlining a branch leaves what it does to state as it is.
     if (module_[node].code != OpCode::IF && touches_state(module_[node.graph], module_[node]))
       return;
     for (const size_t row : by_root_[module_[node].code]) {
+      if (only_early && !rows_[row].is_early) continue;
       const std::string before = listener_.trace ? describe(module_, node) : "";
       rewriter_.begin(node);
       if (!rows_[row].apply(rewriter_, {module_, node})) continue;
@@ -85,7 +86,8 @@ std::vector<size_t> run(Module& module, Inference& inference, const RewriteOptio
                         const Listener& listener) {
   module.adopt_facts();
   Driver driver(module, inference, options, listener);
-  inference.refine([&](NodeRef node) { driver.visit(node); });
+  inference.refine([&](NodeRef node) { driver.visit(node, true); },
+                   [&](NodeRef node) { driver.visit(node, false); });
   module.adopt_facts();
   compact(module, driver.origins(), listener);
   return driver.counts();

@@ -18,6 +18,7 @@ namespace shaper::rewrite {
 struct Row {
   std::string_view name;
   bool in_o1;
+  bool is_early;
   std::string_view summary;
   std::vector<OpCode> roots;  ///< Empty for any operator.
   bool (*apply)(Rewriter&, Operator);
