@@ -1,0 +1,32 @@
+// The arithmetic with which converters from ONNX let a GATHER take negative indices.
+
+#include "passes/rewrite/table.h"
+
+namespace shaper::rewrite {
+
+// GATHER(x, FLOOR_MOD(i + n, n))  ->  GATHER(x, i), where n is the size of the gathered axis. That
+// is the same for 0 <= i < n; other indices no longer wrap around.
+bool remove_gather_guard(Rewriter& rewriter, Operator op) {
+  const Tensor guarded = op.operand(1);
+  const Operator modulo = guarded.producer(OpCode::FLOOR_MOD);
+  const Operator sum = modulo.operand(0).producer(OpCode::ADD);
+  const Shape dims = op.operand(0).shape();
+  if (!sum || sum.activation() != Activation::NONE || !dims) return false;
+  const int64_t given = op.options<schema::GatherOptions>().axis();
+  const auto axis = static_cast<size_t>(given < 0 ? given + std::ssize(*dims) : given);
+  if (axis >= dims->size()) return false;
+
+  const auto is_size = [&](Tensor tensor) { return tensor.integers() == Dims{(*dims)[axis]}; };
+  if (!is_size(modulo.operand(1))) return false;
+  for (const size_t slot : {0U, 1U}) {
+    const Tensor indices = sum.operand(slot);
+    if (is_size(sum.operand(1 - slot)) && same_shape(indices, guarded) &&
+        same_encoding(indices, guarded)) {
+      rewriter.set_operand(op, 1, indices);
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace shaper::rewrite

@@ -1,0 +1,77 @@
+// Operators that round or re-encode values.
+
+#include "passes/rewrite/table.h"
+
+namespace shaper::rewrite {
+namespace {
+
+using enum OpCode;
+
+bool replace_if_possible(Rewriter& rewriter, Tensor result, Tensor with) {
+  if (!rewriter.can_replace(result, with)) return false;
+  rewriter.replace(result, with);
+  return true;
+}
+
+/// The real numbers that a tensor can hold: `scale` times each integer in `steps`.
+struct Grid {
+  float scale;
+  Range steps;
+};
+
+/// Only for a tensor of 8 or 16 bits with one scale.
+std::optional<Grid> grid_of(Tensor tensor) {
+  const auto stored = integer_range(tensor.type());
+  if (!tensor.is_quantized() || !stored || byte_width(tensor.type()) > 2) return std::nullopt;
+  const auto& parameters =
+      tensor.value().quantization().as<schema::circle::QuantizationParameters>();
+  const auto* zero_points = parameters.zero_point();
+  if (items(parameters.scale()).size() != 1 || zero_points == nullptr || zero_points->size() != 1)
+    return std::nullopt;
+  const auto zero = load<int64_t>(zero_points->Data());
+  if (!stored->contains(zero)) return std::nullopt;
+  return Grid{parameters.scale()->Get(0), {stored->min - zero, stored->max - zero}};
+}
+
+/// Whether quantising `input` to `middle` and then to `result` gives what one step does. Only one
+/// of the steps may round, and the clamp in the middle must be idle or covered by the last.
+bool one_step_suffices(Tensor input, Tensor middle, Tensor result) {
+  const auto between = grid_of(middle);
+  const auto last = grid_of(result);
+  if (!between || !last || between->scale != last->scale) return false;
+  const bool is_covered = between->steps.contains(last->steps);
+  if (input.is_float()) return is_covered;
+  // LiteRT lacks some conversions to and from 16 bits.
+  const auto first = grid_of(input);
+  return first && first->scale == last->scale && byte_width(input.type()) == 1 &&
+         byte_width(result.type()) == 1 && (is_covered || between->steps.contains(first->steps));
+}
+
+}  // namespace
+
+// FAKE_QUANT(x)  ->  x, which is no longer rounded or clamped.
+bool remove_fakequant(Rewriter& rewriter, Operator op) {
+  return op.operand(0).is_float() && op.result().is_float() &&
+         replace_if_possible(rewriter, op.result(), op.operand(0));
+}
+
+// DEQUANTIZE(QUANTIZE(x))  ->  x for a real x, which is no longer rounded or clamped.
+bool remove_quantdequant(Rewriter& rewriter, Operator op) {
+  const Tensor x = op.operand(0).producer(QUANTIZE).operand(0);
+  return x.is_float() && op.result().is_float() && replace_if_possible(rewriter, op.result(), x);
+}
+
+// QUANTIZE(x)  ->  x, where x has that encoding already.
+// QUANTIZE(QUANTIZE(x))  ->  QUANTIZE(x), where the inner one loses nothing that the outer keeps.
+bool remove_redundant_quantize(Rewriter& rewriter, Operator op) {
+  const Tensor operand = op.operand(0);
+  if (grid_of(operand) && same_encoding(operand, op.result()) &&
+      replace_if_possible(rewriter, op.result(), operand))
+    return true;
+  const Tensor x = operand.producer(QUANTIZE).operand(0);
+  if (!x || !one_step_suffices(x, operand, op.result())) return false;
+  rewriter.set_operand(op, 0, x);
+  return true;
+}
+
+}  // namespace shaper::rewrite

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include "passes/infer/custom_options.h"
+#include "passes/rewrite/handles.h"
+
+namespace shaper::rewrite {
+
+/// Whether `op` is this TensorFlow operator, custom or Flex, with just so many operands and
+/// results, and none of them omitted.
+inline bool is_tensorflow(Operator op, std::string_view name, size_t operands, size_t results = 1) {
+  const auto has = [](const ValueIds& ids, size_t count) {
+    return ids.size() == count && std::ranges::count(ids, ValueId{}) == 0;
+  };
+  return op.is(OpCode::CUSTOM) && tensorflow_name(op.node()) == name &&
+         has(op.node().operands, operands) && has(op.node().results, results);
+}
+
+}  // namespace shaper::rewrite
