@@ -10,5 +10,7 @@ add_executable(circle-shaper ${cli_sources})
 shaper_compile_options(circle-shaper)
 target_compile_definitions(circle-shaper PRIVATE SHAPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(circle-shaper PRIVATE shaper_compiler CLI11::CLI11 spdlog::spdlog_header_only)
+# Shared libraries would take longer to load than a small model takes to compile.
+target_link_options(circle-shaper PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
 set_target_properties(circle-shaper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_executable(CircleShaper::circle-shaper ALIAS circle-shaper)

@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(fmt CONFIG)
+find_dependency(FlatBuffers CONFIG)
+
+include("${CMAKE_CURRENT_LIST_DIR}/CircleShaperTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/CircleShaperAddModel.cmake")

@@ -1,0 +1,33 @@
+# What `cmake --install` and CPack deliver.
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/CircleShaper)
+
+set_target_properties(shaper_compiler PROPERTIES EXPORT_NAME circle_shaper)
+install(TARGETS circle-shaper shaper_compiler shaper_importers shaper_exporters shaper_passes shaper_ir
+        EXPORT CircleShaperTargets)
+install(EXPORT CircleShaperTargets NAMESPACE CircleShaper:: DESTINATION ${package_dir})
+install(DIRECTORY compiler/include/ TYPE INCLUDE)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(CircleShaperConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES res/cmake/CircleShaperConfig.cmake res/cmake/CircleShaperAddModel.cmake
+              ${PROJECT_BINARY_DIR}/CircleShaperConfigVersion.cmake
+        DESTINATION ${package_dir})
+
+install(FILES res/circle-shaper.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES res/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME circle-shaper)
+install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/circle-shaper)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/circle-shaper)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_NAME circle-shaper)
+  set(CPACK_PACKAGE_CONTACT "The circle-shaper maintainers")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # Only programs that link the library need these.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfmt-dev, libflatbuffers-dev")
+  include(CPack)
+endif()
