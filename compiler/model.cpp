@@ -2,11 +2,31 @@
 
 #include "circle_shaper/model.h"
 
+#include <filesystem>
+
 #include "compiler/session.h"
 #include "exporters/binary_exporter.h"
 #include "exporters/text/text_exporter.h"
 
 namespace shaper {
+namespace {
+
+/// TFLite's external buffers lie in files that a runtime looks for beside the model.
+void warn_of_missing_weights(const Module& module, const std::filesystem::path& output,
+                             const Listener& listener) {
+  if (module.format != Format::tflite) return;
+  const Field& groups =
+      table_type<schema::tflite::Model>().field(schema::tflite::Model::VT_EXTERNAL_BUFFER_GROUPS);
+  for (const Record group : module.extras.children(groups)) {
+    const std::string_view name = text_of(group.as<schema::ExternalBufferGroup>().name());
+    if (std::error_code ignored; !exists(output.parent_path() / name, ignored)) {
+      listener.warn(fmt::format("its weights are in the file {}, which is not beside {}",
+                                quote(name), quote(output.string())));
+    }
+  }
+}
+
+}  // namespace
 
 Model::Model(std::unique_ptr<Session> session) : session_(std::move(session)) {}
 Model::Model(Model&& other) noexcept = default;
@@ -53,6 +73,7 @@ void Model::save(const std::string& path) {
       export_binary(module, format_for(path, module.format), file, session_->listener());
     }
     file.commit();
+    if (path != "-") warn_of_missing_weights(module, path, session_->listener());
   });
 }
 

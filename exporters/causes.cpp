@@ -121,6 +121,7 @@ Cause& Causes::of(const Symbol& any) {
   const auto [entry, is_new] = causes_.try_emplace(site);
   if (is_new) {
     entry->second = {.value = value,
+                     .symbol = symbol.name,
                      .text = fmt::format("{}{} is {} {} of {} {}", locate(module_, id), symbol.name,
                                          symbol.is_value() ? "element" : "axis", site.index,
                                          module_[value].is_input ? "input" : "tensor",

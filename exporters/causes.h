@@ -14,6 +14,7 @@ struct Cause {
   /// Where it starts: an input, or the result of `node`.
   ValueRef value;
   NodeId node;
+  std::string symbol;  ///< Its name, for a cause that is one size or element of an input.
   std::string text;
   size_t tensors = 0;  ///< How many it taints.
 };

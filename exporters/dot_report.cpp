@@ -37,7 +37,8 @@ class Drawing {
   Drawing(const Module& module, const Findings& findings) : module_(module) {
     for (const Cause& cause : Causes(module, findings).ranked()) {
       causes_[source_of(cause.value)] +=
-          fmt::format("\ncause: {} dynamic", counted(cause.tensors, "tensor"));
+          fmt::format("\n{}makes {} dynamic", cause.symbol.empty() ? "" : cause.symbol + " ",
+                      counted(cause.tensors, "tensor"));
     }
   }
 
@@ -87,7 +88,8 @@ class Drawing {
       const std::string_view name = module_.port_name({id, value});
       return name.empty() ? describe(graph, value) : shortened(name);
     };
-    text_ += fmt::format("  subgraph cluster_{} {{\n    label={};\n", id.index(),
+    text_ += fmt::format("  subgraph {}{} {{\n    label={};\n",
+                         module_.graphs.size() > 1 ? "cluster_" : "g", id.index(),
                          literal(fmt::format("subgraph {} {}", id.index(), shortened(graph.name))));
     for (const ValueId value : graph.value_ids()) {
       const Value& given = graph[value];

@@ -73,9 +73,8 @@ std::string explain_size(const Graph& graph, Causes& causes, ValueId value, Dim 
   for (const Symbol* symbol : symbols) {
     std::ranges::for_each(chain(graph, {value, dim}, symbol), add);
     const Cause& cause = causes.of(*symbol);
-    add(!symbol->is_input_size() && symbol->site.origin != Origin::input_value
-            ? fmt::format("{}: {}", to_string(symbol->dim), cause.text)
-            : cause.text);
+    add(cause.symbol.empty() ? fmt::format("{}: {}", to_string(symbol->dim), cause.text)
+                             : cause.text);
   }
   return fmt::format("    {}\n", fmt::join(lines, "\n    "));
 }

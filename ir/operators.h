@@ -16,7 +16,7 @@ namespace schema {
 struct NoOptions {};
 }  // namespace schema
 
-enum class OpCode : int32_t {
+enum class OpCode : int32_t {  // NOLINT(performance-enum-size): as wide as on the wire.
 #define OPERATOR(name, code, ...) name = (code),
 #include "ir/operators.def"
 #undef OPERATOR

@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED CONFIG)
 set(SHAPER_PYTHON "" CACHE FILEPATH "A Python with ai-edge-litert, for the differential tests")
-option(SHAPER_TEST_PACKAGING "Test the installed package, which builds the project again" ON)
+option(SHAPER_FUZZ "Link the fuzz targets, in a clang build that is instrumented for them" OFF)
 
 file(GLOB test_sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp command/*.cpp)
 add_executable(shaper_tests ${test_sources})
@@ -19,11 +19,44 @@ add_dependencies(shaper_tests circle-shaper)
 include(GoogleTest)
 gtest_discover_tests(shaper_tests DISCOVERY_MODE PRE_TEST)
 
-if(EXISTS "${SHAPER_PYTHON}")
-  add_test(NAME differential.rewrite_cases
-           COMMAND ${SHAPER_PYTHON} -m differential.rewrite_cases --tool $<TARGET_FILE:circle-shaper>
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  add_test(NAME differential.random_models
-           COMMAND ${SHAPER_PYTHON} -m differential --tool $<TARGET_FILE:circle-shaper> --optimize
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+# Programs that see only the public headers.
+function(shaper_program name source)
+  add_executable(${name} ${source})
+  shaper_compile_options(${name})
+  target_link_libraries(${name} PRIVATE CircleShaper::circle_shaper ${ARGN})
+endfunction()
+shaper_program(example_resize ${PROJECT_SOURCE_DIR}/res/examples/resize.cpp)
+shaper_program(bench_resize bench/resize.cpp)
+
+foreach(target model syntax)
+  if(SHAPER_FUZZ)
+    shaper_program(fuzz_${target} fuzz/${target}.cpp -fsanitize=fuzzer)
+  else()
+    # Without libFuzzer they are only compiled, and so linted.
+    add_library(fuzz_${target} OBJECT fuzz/${target}.cpp)
+    shaper_compile_options(fuzz_${target})
+    target_link_libraries(fuzz_${target} PRIVATE CircleShaper::circle_shaper)
+  endif()
+endforeach()
+
+if(SHAPER_INSTALL AND NOT SHAPER_FUZZ)
+  foreach(way install deb fetch)
+    add_test(NAME package.${way}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+    set_tests_properties(package.${way} PROPERTIES
+      RESOURCE_LOCK package ENVIRONMENT SHAPER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
+  endforeach()
 endif()
+
+function(shaper_python_test name)
+  if(EXISTS "${SHAPER_PYTHON}")
+    add_test(NAME ${name} COMMAND ${SHAPER_PYTHON} -m ${name} ${ARGN}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  endif()
+endfunction()
+set(tool $<TARGET_FILE:circle-shaper>)
+shaper_python_test(transcripts ${tool})
+shaper_python_test(differential --tool ${tool} --optimize)
+shaper_python_test(differential.rewrite_cases --tool ${tool})
+shaper_python_test(differential.rebatch --tool ${tool})
+shaper_python_test(differential.max_pool_with_argmax --tool ${tool})

@@ -48,6 +48,11 @@ void check(Needs& needs, const Fact& result) {
   }
 }
 
+std::string operand_label(const OperatorInfo& about, size_t slot) {
+  const bool repeats = about.last_operand_repeats && slot + 1 >= about.operands.size();
+  return repeats ? fmt::format("operand {}", slot) : std::string(about.operand_name(slot));
+}
+
 bool mentions_graph(Dim dim, GraphId graph) {
   return any_symbol(dim, [&](const Symbol& symbol) { return symbol.site.graph == graph.index(); });
 }
@@ -166,7 +171,7 @@ std::string Rule::operands_of(NodeRef node) const {
   for (size_t slot = 0; slot < n.operands.size() && shown < most_shown; ++slot) {
     if (!n.operands[slot]) continue;
     const Value& value = graph[n.operands[slot]];
-    text += fmt::format("\n  {}: {}{} {}", info(n.code).operand_name(slot),
+    text += fmt::format("\n  {}: {}{} {}", operand_label(info(n.code), slot),
                         is_constant(module_, value) ? "the constant " : "",
                         describe(graph, n.operands[slot]), to_string(value.fact));
     ++shown;

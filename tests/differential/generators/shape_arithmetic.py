@@ -69,7 +69,10 @@ class Calculator:
         return self.apply("ADD", remainder, low) if low else remainder
 
     def divisor(self) -> Tensor | int:
-        return self.g.pick(2, 3, 4, -2, -3) if self.g.chance(0.7) else self.size(1)
+        if self.g.chance(0.7):
+            return self.g.pick(2, 3, 4, -2, -3)
+        # Divisors made from earlier results would nest past the budget for a formula's size.
+        return self.apply("ADD", self.pool[0], self.g.between(1, 3))
 
     # Steps: each returns a new scalar.
 

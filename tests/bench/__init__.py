@@ -1,0 +1,1 @@
+"""Times whole processes side by side with cp."""

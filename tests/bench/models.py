@@ -1,0 +1,105 @@
+"""The benchmark's models: most in the text form, and those of gigabytes written directly."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+WIDTH = 2048  # of the layers: 16 MiB of weights each
+
+
+def write_layers(path: Path, count: int, out_of_line: bool) -> None:
+    """A chain of FULLY_CONNECTED layers, their weights inside the flatbuffer or behind it."""
+    weights = np.random.default_rng(0).random((WIDTH, WIDTH), np.float32).view(np.uint8).ravel()
+    tables_size = 1 << 20
+    graph = schema.SubGraphT(tensors=[schema.TensorT(shape=[1, WIDTH], name="in")], operators=[])
+    buffers = [schema.BufferT()]
+    for layer in range(count):
+        behind = schema.BufferT(offset=tables_size + layer * weights.size, size=weights.size)
+        buffers.append(behind if out_of_line else schema.BufferT(data=weights))
+        graph.tensors.append(
+            schema.TensorT(shape=[WIDTH, WIDTH], buffer=layer + 1, name=f"w{layer}")
+        )
+        graph.tensors.append(schema.TensorT(shape=[1, WIDTH], name=f"y{layer}"))
+        graph.operators.append(
+            schema.OperatorT(inputs=[2 * layer, 2 * layer + 1, -1], outputs=[2 * layer + 2])
+        )
+    graph.inputs, graph.outputs = [0], [2 * count]
+    code = schema.BuiltinOperator.FULLY_CONNECTED
+    codes = [schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code)]
+    builder = flatbuffers.Builder(tables_size + (0 if out_of_line else count * weights.size))
+    model = schema.ModelT(operatorCodes=codes, subgraphs=[graph], buffers=buffers)
+    builder.Finish(model.Pack(builder), b"CIR0")
+    with path.open("wb") as file:
+        file.write(builder.Output())
+        if out_of_line:
+            file.seek(tables_size)
+            for _ in range(count):
+                file.write(weights)
+
+
+def chain(count: int, batch: str = "1") -> Iterator[str]:
+    """Small operators, one in five of which -O1 removes."""
+    yield f"graph main(%t0: f32[{batch},8]) {{"
+    yield "%bias = f32[8]{noise} %weights = f32[8,8]{noise}"
+    steps = (
+        "ADD({}, %bias)",
+        "RELU({})",
+        "FULLY_CONNECTED({}, %weights, _)",
+        "TANH({})",
+        "MUL({0}, {0})",
+    )
+    for i in range(count):
+        yield f'%{i + 3} "layer{i // 5}/op{i % 5}" = ' + steps[i % 5].format(
+            f"%{i + 2}" if i else "%t0"
+        )
+    yield f"return %{count + 2} }}"
+
+
+def resnet50() -> Iterator[str]:
+    def conv(name: str, x: str, channels: int, filters: int, size: int, stride: int = 1) -> str:
+        operands = (
+            f"%{x}, f32[{filters},{size},{size},{channels}]{{noise}}, f32[{filters}]{{noise}}"
+        )
+        return f"%{name} = CONV_2D({operands}) {{stride_h={stride}, stride_w={stride}}}"
+
+    yield "graph main(%image: f32[1,224,224,3]) {"
+    yield conv("stem", "image", 3, 64, 7, 2)
+    yield "%x = MAX_POOL_2D(%stem) {stride_h=2, stride_w=2, filter_height=3, filter_width=3}"
+    x, channels = "x", 64
+    for width, blocks in ((64, 3), (128, 4), (256, 6), (512, 3)):
+        for block in range(blocks):
+            name, stride = f"b{width}_{block}", 2 if block == 0 and width > 64 else 1
+            yield conv(f"{name}a", x, channels, width, 1)
+            yield conv(f"{name}b", f"{name}a", width, width, 3, stride)
+            yield conv(f"{name}c", f"{name}b", width, 4 * width, 1)
+            if block == 0:
+                yield conv(f"{name}s", x, channels, 4 * width, 1, stride)
+                x = f"{name}s"
+            yield f"%{name} = ADD(%{name}c, %{x}) {{fused_activation_function=RELU}}"
+            x, channels = name, 4 * width
+    yield f"%mean = MEAN(%{x}, i32[1,2])"
+    yield "%y = FULLY_CONNECTED(%mean, f32[1000,2048]{noise}, _) return %y }"
+
+
+def transformer(layers: int = 12) -> Iterator[str]:
+    """An encoder of width 256, and a second input that reaches only the last operator."""
+
+    def dense(name: str, x: str, units: int, depth: int) -> str:
+        return f"%{name} = FULLY_CONNECTED(%{x}, f32[{units},{depth}]{{noise}}, _) {{keep_num_dims=true}}"
+
+    yield "graph main(%x0: f32[1,?,256], %extra: f32[1,?,256]) {"
+    for i in range(layers):
+        for part in "qkv":
+            yield dense(f"{part}{i}", f"x{i}", 256, 256)
+            yield f"%{part}h{i} = RESHAPE(%{part}{i}, i32[1,-1,4,64])"
+            yield f"%{part}t{i} = TRANSPOSE(%{part}h{i}, i32[0,2,1,3])"
+        yield f"%s{i} = BATCH_MATMUL(%qt{i}, %kt{i}) {{adjoint_rhs=true}}"
+        yield f"%p{i} = SOFTMAX(%s{i}) {{beta=1}} %a{i} = BATCH_MATMUL(%p{i}, %vt{i})"
+        yield f"%b{i} = TRANSPOSE(%a{i}, i32[0,2,1,3]) %c{i} = RESHAPE(%b{i}, i32[1,-1,256])"
+        yield f"%r{i} = ADD(%x{i}, %c{i})"
+        yield dense(f"u{i}", f"r{i}", 1024, 256) + f" %g{i} = GELU(%u{i})"
+        yield dense(f"d{i}", f"g{i}", 256, 1024) + f" %x{i + 1} = ADD(%r{i}, %d{i})"
+    yield f"%y = CONCATENATION(%x{layers}, %extra) {{axis=1}} return %y }}"

@@ -1,0 +1,157 @@
+// Reading and writing: formats, odd paths, and failures that must leave the old file.
+
+#include <gmock/gmock.h>
+
+#include "tests/support/sandbox.h"
+
+namespace shaper::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr const char* rich = R"(model tflite {version=3, description="all \"fields\""}
+
+graph main(%0 "in\xff\nput": i8[in__put_0,2] {quantization={min=[-1], max=[1], scale=[0.1], zero_point=[-3]}, shape=[5,2]}) with {debug_metadata_index=4} {
+  %scratch: f32[0]
+  %w {sparsity={traversal_order=[0,1], dim_metadata=[{dense_size=2},{format=SPARSE_CSR, array_segments=Uint8Vector{values=x"000101"}}]}} = f32[2,2]{x"0000803f"}
+  %packed {quantization={details=BlockwiseQuantization{scales=2, zero_points=-1, block_size=2}}} = u4[2]{x"21"}
+  %y: f32[3] = CUSTOM "Odd"(%0, %w, _, %packed) with {mutating_variable_inputs=[false,false], version=3, custom_options="abc", intermediates=[%scratch]}
+  return %y
+}
+
+signature run = 0(x=%0) -> (y=%y)
+)";
+
+class Files : public testing::Test {
+ protected:
+  Files() {
+    box.write("m.txt", read_file(source_path("res/examples/classifier.txt")));
+    box.ok("m.txt m.circle");
+  }
+
+  Sandbox box;
+};
+
+TEST_F(Files, EveryFieldSurvivesTextAndBothFormats) {
+  box.write("rich.txt", rich);
+  EXPECT_EQ(box.ok("--print rich.txt"), rich);
+  box.ok("--print rich.txt a.tflite");
+  EXPECT_EQ(box.ok("--print a.tflite"), rich);
+  EXPECT_THAT(box.run("a.tflite b.circle").err, testing::IsEmpty());
+  box.ok("b.circle c.tflite");
+  EXPECT_EQ(box.read("c.tflite"), box.read("a.tflite"));
+}
+
+TEST_F(Files, WeightsAndAnAppendedZipSurvive) {
+  const Outcome outcome = box.shell(R"(
+    python3 -c 'import zipfile; zipfile.ZipFile("m.circle", "a").writestr("labels.txt", "cat")'
+    circle-shaper m.circle m2.txt && circle-shaper --annotate m2.txt m2.tflite && circle-shaper m2.tflite m3.tflite
+    cmp m2.tflite m3.tflite && python3 -c '
+import zipfile
+archive = zipfile.ZipFile("m3.tflite")
+data = open("m3.tflite", "rb").read()
+assert int.from_bytes(data[-6:-2], "little") == archive.start_dir
+print(archive.read("labels.txt"))')");
+  EXPECT_THAT(outcome.out, HasSubstr("b'cat'")) << outcome.err;
+}
+
+TEST_F(Files, WhatTheTargetLacksIsRefusedByName) {
+  for (const auto& [text, output, message] :
+       {std::tuple("graph(%x: f32[2]) { %y = RMS_NORM(%x, %x) }", "o.tflite",
+                   "RMS_NORM #0 'y': TFLite has no operator RMS_NORM"),
+        {"graph(%x: q4_0[32]) {}", "o.tflite", "tensor 'x': TFLite has no type GGML_Q4_0"},
+        {"model tflite graph(%x: i2[4]) {}", "o.circle", "Circle has no type INT2"},
+        {"model tflite graph() { %w: f32[1] {external_buffer=1} }", "o.circle",
+         "Circle has no field Tensor.external_buffer"}}) {
+    box.write("x.txt", text);
+    const Outcome outcome = box.run(std::string("x.txt ") + output);
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+    EXPECT_FALSE(box.has(output));
+  }
+}
+
+TEST_F(Files, ExternalBuffersSurviveAndAreMissedElsewhere) {
+  box.write(
+      "e.txt",
+      R"(model tflite {external_buffer_groups=[{name="weights.bin"}], external_buffers=[{id=1, length=4}]}
+    graph() { %w: f32[1] {external_buffer=1} return %w })");
+  box.write("weights.bin", "abcd");
+  EXPECT_EQ(box.run("e.txt e.tflite").err, "");
+  EXPECT_THAT(box.ok("--print e.tflite"), HasSubstr("external_buffers=[{id=1, length=4}]"));
+  EXPECT_THAT(box.run("e.tflite --output_dir away").err, HasSubstr("'weights.bin'"));
+}
+
+TEST_F(Files, ForeignFilesAreNamed) {
+  using namespace std::string_literals;
+  for (const auto& [contents, message] :
+       {std::pair(""s, "empty"),
+        {"\x08\x07\x12\x07pytorch"s, "ONNX"},
+        {"PK\3\4...."s, "zip"},
+        {"version https://git-lfs.github.com/spec/v1\n"s, "Git LFS pointer"},
+        {"\xff\xfeg\0r\0"s, "UTF-16"},
+        {box.read("m.circle").substr(0, 200), "truncated"}}) {
+    box.write("x.circle", contents);
+    const Outcome outcome = box.run("x.circle");
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err,
+                testing::AllOf(testing::StartsWith("error: x.circle: "), HasSubstr(message)));
+  }
+  EXPECT_THAT(box.run(".").err, HasSubstr("folder"));
+  EXPECT_THAT(box.run("missing").err, HasSubstr("missing: cannot read it: No such file"));
+}
+
+TEST_F(Files, TextErrorsHaveALineAndAColumn) {
+  box.write("x.txt", "graph main(%x: f32[1]) {\r\n  %y = RELU(%z)\r\n}");
+  EXPECT_THAT(box.run("x.txt").err, HasSubstr("x.txt: line 2, column 13: %z is not defined"));
+}
+
+TEST_F(Files, PipesOddPathsAndCrlfGiveTheSameBytes) {
+  const Outcome outcome = box.shell(R"(set -e
+    cat m.circle | circle-shaper - - | cmp - m.circle
+    (printf '\xef\xbb\xbf'; sed 's/$/\r/' m.txt) >'größe 模型.txt'
+    circle-shaper 'größe 模型.txt' 'é x.circle'
+    circle-shaper 'é x.circle' 'é x.circle'
+    cmp 'é x.circle' m.circle)");
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+}
+
+TEST_F(Files, LinksAndDevicesAreWrittenThrough) {
+  const Outcome outcome = box.shell(R"(set -e
+    ln -s target.circle link.circle
+    circle-shaper m.circle link.circle; chmod 640 target.circle; circle-shaper m.circle link.circle
+    test -L link.circle; cmp target.circle m.circle; test "$(stat -c %a target.circle)" =
+                                        640 circle - shaper m.circle / dev / null;
+                                    test - c / dev / null) ");
+                          EXPECT_EQ(outcome.status, 0)
+                          << outcome.err;
+}
+
+TEST_F(Files, AFailureLeavesTheOldOutputAndNothingElse) {
+  box.write("out.circle", "old");
+  EXPECT_EQ(box.run("m.circle out.circle --input_shapes '[2,32,32,3]'").status, 1);
+  EXPECT_THAT(box.shell("ulimit -f 4; circle-shaper m.circle out.circle").err,
+              HasSubstr("cannot write 'out.circle'"));
+  EXPECT_THAT(box.run("m.circle /dev/full").err, HasSubstr("No space left"));
+  EXPECT_THAT(box.run("m.circle nowhere/out.circle").err, HasSubstr("cannot write"));
+  EXPECT_EQ(box.read("out.circle"), "old");
+  EXPECT_THAT(box.files(), ElementsAre("m.circle", "m.txt", "out.circle"));
+}
+
+TEST_F(Files, ASignalWhileWritingLeavesNothing) {
+  box.write("big.txt", "graph() { %w = u8[60000000]{7} return %w }");
+  box.write("out.txt", "old");
+  for (const std::string signal : {"INT", "TERM"}) {
+    const Outcome outcome = box.shell(R"sh(set -m
+      circle-shaper big.txt out.txt & pid=$!
+      until ls -l /proc/$pid/fd | grep -q deleted; do kill -0 $pid || exit 0; done
+      kill -)sh" + signal + " $pid; wait $pid");
+    EXPECT_GT(outcome.status, 128);
+    EXPECT_EQ(box.read("out.txt").substr(0, 9), "old");
+    EXPECT_THAT(box.files(), ElementsAre("big.txt", "m.circle", "m.txt", "out.txt"));
+  }
+}
+
+}  // namespace
+}  // namespace shaper::test

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "circle_shaper/model.h"
+
+namespace shaper::test {
+
+/// Takes a model through all that the command does. Anything but an Error is a finding.
+inline void run_pipeline(std::string contents) {
+  try {
+    Model model = Model::from_bytes(contents);
+    for (const ReportKind kind : {ReportKind::json, ReportKind::dot, ReportKind::summary})
+      model.report(kind);
+    model.print([](std::string_view) {});
+    model.save("/dev/null");
+    for (const TensorInfo& output : model.outputs())
+      model.explain("#" + std::to_string(output.index));
+    Rewrites rewrites{.o1 = true};
+    if (contents.size() % 2 == 0) {
+      for (const RewriteInfo& rewrite : available_rewrites())
+        rewrites.names.emplace_back(rewrite.name);
+    }
+    model.rewrite(rewrites);
+    model.save("/dev/null");
+    model.rebatch(contents.size() % 3 == 0 ? "n" : "3");
+    model.save("/dev/null");
+  } catch (const Error&) {  // NOLINT(*-empty-catch): refusing is the right answer to most inputs.
+  }
+}
+
+}  // namespace shaper::test

@@ -1,0 +1,138 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "circle_shaper/model.h"
+#include "tests/support/sandbox.h"
+
+namespace shaper {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+constexpr const char* branches = R"(
+graph main(%a: f32[1,8], %b: f32[1,8], %size: i32[2]) {
+  %a1 = TANH(%a)
+  %mean = MEAN(%a1, i32[0])
+  %a2 = RELU(%mean)
+  %b1 = TANH(%b)
+  %filled = FILL(%size, f32(0))
+  return %a2, %b1, %filled
+})";
+
+TEST(Library, TellsANodesShape) {
+  Model model = Model::from_bytes(branches);
+  EXPECT_EQ(model.results(1).at(0).shape_text(), "[8]");
+  EXPECT_EQ(model.tensor("b1").shape->at(1).number, 8);
+  EXPECT_EQ(model.tensor("filled").type, "FLOAT32");
+  EXPECT_THROW(model.results(99), UsageError);
+}
+
+TEST(Library, VisitsOnlyWhatAChangeReaches) {
+  Model model = Model::from_bytes(branches);
+  EXPECT_EQ(model.infer(), 5);
+  model.set_input_shape("b", {4, 8});
+  EXPECT_EQ(model.infer(), 1);
+  model.set_input_shape("a", {-1, 8});
+  EXPECT_LE(model.infer(), 5);
+  model.set_input_shape("a", {2, 8});
+  model.infer();
+  model.set_input_shape("a", {3, 8});
+  EXPECT_EQ(model.infer(), 2);
+  EXPECT_EQ(model.infer(), 0);
+}
+
+TEST(Library, InputValuesSteerShapesForOneRun) {
+  Model model = Model::from_bytes(branches);
+  model.set_input_values("size", std::vector<int64_t>{3, 5});
+  EXPECT_EQ(model.tensor("filled").shape_text(), "[3,5]");
+  EXPECT_THAT([&] { model.save("/dev/null"); },
+              ThrowsMessage<UsageError>(HasSubstr("for one run")));
+  model.set_input_values("size", std::nullopt);
+  EXPECT_EQ(model.tensor("filled").shape_text(), "[size_value0,size_value1]");
+}
+
+constexpr const char* tangled = R"(
+graph main(%x: f32[1,8,8,2], %y: f32[1,8,8,2], %k: i32[]) {
+  %pool = MAX_POOL_2D(%x) {padding=SAME, stride_h=2, stride_w=2, filter_height=2, filter_width=2}
+  %positive = GREATER(%pool, f32(0))
+  %found = WHERE(%positive)
+  %few = STRIDED_SLICE(%found, i32[0], i32[40], i32[1])
+  %deep = SPACE_TO_DEPTH(%y) {block_size=2}
+  %joined = CONCATENATION(%pool, %deep) {axis=3}
+  %odd: f32[1,4] = CUSTOM "Mystery"(%pool)
+  %i, %limit, %grown = WHILE(i32(0), %k, %joined) {cond_subgraph_index=less, body_subgraph_index=grow}
+  %range = RANGE(i32(0), %k, i32(2))
+  return %few, %grown, %odd, %range
+}
+graph less(%i: i32, %limit: i32, %v: f32) {
+  %go = LESS(%i, %limit)
+  return %go
+}
+graph grow(%i: i32, %limit: i32, %v: f32) {
+  %next = ADD(%i, i32(1))
+  %more = PAD(%v, i32[4,2]{0,0,1,0,0,0,0,0})
+  return %next, %limit, %more
+})";
+
+std::string answer(Model& model) {
+  try {
+    return model.report(ReportKind::json);
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+TEST(Library, AfterAnyChangesTheAnswerIsAFreshRuns) {
+  const std::vector<std::string> shapes{"[1,8,8,2]", "[2,8,8,2]", "[n,8,8,2]", "[?,h,8,2]",
+                                        "[n,h,w,2]", "[2,?,?,2]", "[1,7,8,2]", "[m,w,h,2]"};
+  std::mt19937 random(1);  // NOLINT(*-seed, cert-*): the same cases on every run.
+  Model model = Model::from_bytes(tangled);
+  std::array<std::string, 2> given{shapes[0], shapes[0]};
+  std::optional<std::vector<int64_t>> trips;
+  size_t sound = 0;
+  for (int round = 0; round < 400; ++round) {
+    if (const size_t which = random() % 3; which < 2) {
+      given.at(which) = shapes[random() % shapes.size()];
+      model.set_input_shapes((which == 0 ? "x:" : "y:") + given.at(which));
+    } else {
+      trips = random() % 2 == 0 ? std::nullopt
+                                : std::optional(std::vector{static_cast<int64_t>(random() % 4)});
+      model.set_input_values("k", trips);
+    }
+    Model fresh = Model::from_bytes(tangled);
+    fresh.set_input_shapes("x:" + given[0] + ",y:" + given[1]);
+    fresh.set_input_values("k", trips);
+    const std::string expected = answer(fresh);
+    ASSERT_EQ(answer(model), expected) << "round " << round << ": " << given[0] << given[1];
+    sound += expected.starts_with("{") ? 1U : 0U;
+  }
+  EXPECT_GT(sound, 200);
+}
+
+TEST(Library, ACustomRuleGetsFormulasAndMakesRequirements) {
+  Model model =
+      Model::from_bytes(R"(graph main(%x: f32[n,m]) { %y = CUSTOM "Scale"(%x) {by=3} return %y })");
+  model.register_rule("Scale", [](CustomCall& call) {
+    const Extents shape = *call.shape(0);
+    call.require_equal(shape[0], shape[1], "it takes a square");
+    call.set_shape(0, {shape[1] * *call.option("by"), Extent::unknown()});
+  });
+  EXPECT_EQ(model.tensor("y").shape_text(), "[3*n,scale0_1]");
+  model.set_input_shapes("[2,3]");
+  EXPECT_THAT([&] { model.infer(); },
+              ThrowsMessage<Error>(HasSubstr("Scale #0 'y': it takes a square")));
+}
+
+TEST(Library, EditsFollowEachOther) {
+  Model model = Model::load(test::source_path("res/examples/classifier.txt"));
+  EXPECT_FALSE(model.rewrite({.o1 = true}).empty());
+  model.rebatch("n");
+  model.set_input_shape("image", {5, 32, 32, 3});
+  EXPECT_EQ(model.outputs().at(0).shape_text(), "[5,10]");
+  EXPECT_THROW(model.rewrite({.names = {"no_such_rewrite"}}), UsageError);
+}
+
+}  // namespace
+}  // namespace shaper
