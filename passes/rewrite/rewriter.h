@@ -8,6 +8,7 @@
 #include "passes/rewrite/effects.h"
 #include "passes/rewrite/handles.h"
 #include "passes/rewrite/options.h"
+#include "passes/rewrite/seen.h"
 
 namespace shaper::rewrite {
 
@@ -24,6 +25,7 @@ class Rewriter {
   [[nodiscard]] Inference& inference() const { return inference_; }
   [[nodiscard]] const RewriteOptions& options() const { return options_; }
   [[nodiscard]] const Effects& effects() const { return effects_; }
+  [[nodiscard]] Seen& seen() { return seen_; }
   [[nodiscard]] Tensor tensor(ValueId id) const { return {module_, {root_.graph, id}}; }
   /// Whether the output format has this operator.
   [[nodiscard]] bool can_make(OpCode code) const {
@@ -91,6 +93,7 @@ class Rewriter {
   Inference& inference_;
   const RewriteOptions& options_;
   Effects effects_;
+  Seen seen_;
   Origins origins_;
   NodeRef root_;
   std::vector<NodeId> maybe_unread_;
