@@ -1,0 +1,182 @@
+#include "passes/rewrite/region.h"
+
+#include <algorithm>
+#include <map>
+
+#include "passes/infer/values/view.h"
+
+namespace shaper::rewrite::layout {
+namespace {
+
+using enum OpCode;
+
+/// Keeps the search from each operator of a long chain short.
+constexpr size_t most_members = 24;
+/// Every kernel broadcasts up to this rank.
+constexpr size_t safe_broadcast_rank = 4;
+/// A transposed copy of a constant that others read too adds to the file.
+constexpr size_t most_bytes_copied = size_t{1} << 16U;
+
+/// These keep the type as well, so the change of layout can run on what they make.
+bool is_elementwise(Operator op) {
+  if (!op) return false;
+  const OperatorInfo& about = info(op.code());
+  return (about.rule == "Unary" || about.rule == "Binary") && !about.name.starts_with("STABLEHLO");
+}
+
+/// A scalar broadcasts alike in any layout, and a constant can be laid out anew.
+bool needs_no_entry(Tensor tensor) {
+  return tensor.is_plain_constant() || tensor.shape() == Dims{};
+}
+
+Dims without_leading_ones(const Dims& dims) {
+  return {std::ranges::find_if(dims, [](Dim size) { return size != 1; }), dims.end()};
+}
+
+Dims last(const Dims& dims, size_t count) {
+  return part(dims, dims.size() - std::min(count, dims.size()));
+}
+
+Dims padded_to_rank(const Dims& dims, size_t rank) { return Dims(rank - dims.size(), 1) + dims; }
+
+Dims permuted(const Dims& dims, const Permutation& permutation) {
+  Dims result;
+  for (const size_t axis : permutation) result.push_back(dims[axis]);
+  return result;
+}
+
+Bytes transposed(Storage& storage, Tensor constant, const Dims& dims,
+                 const Permutation& permutation) {
+  if (Shuffle::of(dims, permutation).moves_nothing()) return constant.data();
+  const size_t width = byte_width(constant.type());
+  Index sizes;
+  Index strides;
+  for (const size_t axis : permutation) {
+    sizes.push_back(dims[axis].offset());
+    strides.push_back(product(part(dims, axis + 1)).offset());
+  }
+  const Bytes from = constant.data();
+  const auto to = storage.allocate(static_cast<size_t>(product(dims).offset()) * width);
+  auto next = to.begin();
+  for_each_index(sizes, [&](const Index& index) {
+    size_t offset = 0;
+    for (size_t axis = 0; axis < index.size(); ++axis)
+      offset += static_cast<size_t>(index[axis] * strides[axis]);
+    next = std::ranges::copy(from.subspan(offset * width, width), next).out;
+  });
+  return to;
+}
+
+}  // namespace
+
+std::optional<Region> Region::ending_in(Tensor result, Kind kind) {
+  if (!is_elementwise(result.producer())) return std::nullopt;
+  Region region(kind);
+  size_t budget = most_members;
+  if (!region.gather(result, budget) || region.entries_.empty()) return std::nullopt;
+  const bool holds = std::ranges::all_of(region.members_, [&](Operator member) {
+    return region.can_hoist(member) &&
+           (member.result() == result || region.is_read_only_inside(member.result()));
+  });
+  return holds ? std::optional(std::move(region)) : std::nullopt;
+}
+
+bool Region::gather(Tensor tensor, size_t& budget) {
+  if (!tensor || needs_no_entry(tensor)) return true;
+  const Operator op = tensor.producer();
+  if (std::ranges::count(members_, op) + std::ranges::count(entries_, op) > 0) return true;
+  if (!is_elementwise(op)) return admit_entry(op);
+  if (budget == 0) return false;
+  --budget;
+  if (!gather(op.operand(0), budget) || !gather(op.operand(1), budget)) return false;
+  members_.push_back(op);
+  return true;
+}
+
+bool Region::admit_entry(Operator op) {
+  const bool reshapes = op.is(RESHAPE) || op.is(SQUEEZE) || op.is(EXPAND_DIMS);
+  if (kind_ == Kind::reshape ? !reshapes || !viewed(op) : !op.is(TRANSPOSE)) return false;
+  const auto permutation = reshapes ? Permutation{} : permutation_of(op);
+  const Shape before = op.operand(0).shape();
+  const Shape after = op.result().shape();
+  if (!permutation || !before || !after) return false;
+  if (entries_.empty()) {
+    permutation_ = *permutation;
+    before_ = *before;
+    after_ = *after;
+  } else if (reshapes ? *before != before_ || *after != after_ : *permutation != permutation_) {
+    return false;
+  }
+  entries_.push_back(op);
+  return true;
+}
+
+bool Region::can_hoist(Operator member) const {
+  const Tensor result = member.result();
+  if (result.type() != entry().result().type() || !is_uniformly_encoded(result)) return false;
+  if (kind_ == Kind::reshape && result.shape() != after_) return false;
+  if (member.operand(1) && before_.size() > std::max(after_.size(), safe_broadcast_rank))
+    return false;
+  const std::vector<Tensor> operands = member.operands();
+  return !std::ranges::all_of(operands, needs_no_entry) &&
+         std::ranges::all_of(operands, [&](Tensor operand) {
+           return !operand.is_plain_constant() || can_lay_out(operand);
+         });
+}
+
+bool Region::can_lay_out(Tensor constant) const {
+  const Dims dims = constant.shape().value_or(Dims{});
+  if (!is_uniformly_encoded(constant) || dims.size() > after_.size()) return false;
+  if (kind_ == Kind::reshape) {
+    // It may vary only along the last axes, and only along those that the reshape leaves alone.
+    const size_t varying = without_leading_ones(dims).size();
+    return last(before_, varying) == last(after_, varying);
+  }
+  return byte_width(constant.type()) > 0 &&
+         (constant.has_one_reader() || constant.data().size() <= most_bytes_copied);
+}
+
+Tensor Region::laid_out(Rewriter& rewriter, Tensor constant) const {
+  const Dims dims = constant.shape().value_or(Dims{});
+  if (kind_ == Kind::reshape) {
+    if (dims.size() <= before_.size()) return constant;
+    return rewriter.constant(constant.type(), without_leading_ones(dims), constant.data(),
+                             constant);
+  }
+  if (product(dims) == 1) return constant;
+  const Dims full = padded_to_rank(dims, after_.size());
+  const Permutation back = inverse(permutation_);
+  return rewriter.constant(constant.type(), permuted(full, back),
+                           transposed(rewriter.module().storage, constant, full, back), constant);
+}
+
+bool Region::is_read_only_inside(Tensor tensor) const {
+  size_t inside = 0;
+  for (const Operator member : members_)
+    inside += static_cast<size_t>(std::ranges::count(member.node().operands, tensor.id()));
+  return !tensor.value().is_output() && tensor.value().uses.size() == inside;
+}
+
+bool Region::frees_an_entry() const {
+  return std::ranges::any_of(entries_,
+                             [&](Operator entry) { return is_read_only_inside(entry.result()); });
+}
+
+Tensor Region::hoist(Rewriter& rewriter) const {
+  std::map<ValueId, Tensor> hoisted;
+  for (const Operator entry : entries_) hoisted[entry.result().id()] = entry.operand(0);
+  Tensor result;
+  for (const Operator member : members_) {
+    std::vector<Tensor> operands = member.operands();
+    for (Tensor& operand : operands) {
+      const auto [found, is_new] = hoisted.try_emplace(operand.id(), operand);
+      if (is_new && operand.is_plain_constant()) found->second = laid_out(rewriter, operand);
+      operand = found->second;
+    }
+    result = rewriter.add(member.code(), operands, member.node().options, member.result());
+    hoisted[member.result().id()] = result;
+  }
+  return result;
+}
+
+}  // namespace shaper::rewrite::layout
