@@ -5,6 +5,7 @@
 
 #include "passes/infer/inference.h"
 #include "passes/rewrite/compact.h"
+#include "passes/rewrite/copy_budget.h"
 #include "passes/rewrite/effects.h"
 #include "passes/rewrite/handles.h"
 #include "passes/rewrite/options.h"
@@ -24,6 +25,7 @@ class Rewriter {
   [[nodiscard]] Inference& inference() const { return inference_; }
   [[nodiscard]] const RewriteOptions& options() const { return options_; }
   [[nodiscard]] const Effects& effects() const { return effects_; }
+  [[nodiscard]] CopyBudget& copies() { return copies_; }
   [[nodiscard]] Tensor tensor(ValueId id) const { return {module_, {root_.graph, id}}; }
   /// Whether the output format has this operator.
   [[nodiscard]] bool can_make(OpCode code) const {
@@ -91,6 +93,7 @@ class Rewriter {
   Inference& inference_;
   const RewriteOptions& options_;
   Effects effects_;
+  CopyBudget copies_;
   Origins origins_;
   NodeRef root_;
   std::vector<NodeId> maybe_unread_;
