@@ -1,0 +1,242 @@
+// A scale or a shift for each channel, folded into the linear operator before or after it.
+
+#include <algorithm>
+
+#include "passes/rewrite/fusion.h"
+#include "passes/rewrite/table.h"
+
+namespace shaper::rewrite {
+namespace {
+
+using namespace fusion;
+using enum OpCode;
+using Floats = std::vector<float>;
+
+constexpr size_t weights_slot = 1;
+/// A step before more layers than this stays, since each of them would look at all the others.
+constexpr size_t most_layers = 16;
+/// Run-time weights can state any number of channels, and a bias would have to hold them all.
+constexpr int64_t most_channels = int64_t{1} << 24U;
+
+size_t bias_slot(Operator linear) { return linear.is(TRANSPOSE_CONV) ? 3 : 2; }
+
+/// `op`, if it is a `code` with a constant for each channel.
+std::optional<WithConstant> channel_step(Operator op, OpCode code) {
+  const auto step = op.is(code) ? with_constant(op) : std::nullopt;
+  return step && is_per_channel(*step) ? step : std::nullopt;
+}
+
+/// Multiplies each run of `run` elements by the next of `factors`, which repeat.
+void scale_runs(Floats& elements, const Floats& factors, size_t run) {
+  for (size_t begin = 0; begin < elements.size(); begin += run) {
+    const float factor = factors[begin / run % factors.size()];
+    for (float& element : std::span(elements).subspan(begin, run)) element *= factor;
+  }
+}
+
+/// New contents for the operands of a linear operator. What is empty stays as it is.
+struct Parameters {
+  Floats weights;
+  Floats bias;
+
+  [[nodiscard]] bool are_finite() const { return all_finite(weights) && all_finite(bias); }
+
+  std::vector<Tensor> operands_for(Rewriter& rewriter, Operator linear) const {
+    std::vector<Tensor> operands = linear.operands();
+    if (const Shape shape = operands[weights_slot].shape(); shape && !weights.empty())
+      operands[weights_slot] = rewriter.floats(*shape, weights);
+    if (!bias.empty()) {
+      operands.resize(std::max(operands.size(), bias_slot(linear) + 1));
+      operands[bias_slot(linear)] = rewriter.floats({std::ssize(bias)}, bias);
+    }
+    return operands;
+  }
+};
+
+/// Shuffled weights are not in row-major order.
+bool has_plain_weights(Operator linear) {
+  return are_plain_weights(linear.operand(weights_slot)) &&
+         linear.node().options.scalar("weights_format") == 0;
+}
+
+/// `input * scale + shift`, where either constant may be null.
+struct Affine {
+  Tensor input;
+  Tensor scale;
+  Tensor shift;
+};
+
+// LINEAR(x, w, b) * scale + shift  ->  LINEAR(x, w * scale, b * scale + shift).
+// Each output channel has weights and a bias of its own. Nothing else may read what lies between,
+// and only `last`, the operator that ends the pattern, may have an activation.
+bool fold_after(Rewriter& rewriter, Operator last, OpCode code, const Affine& affine) {
+  const Operator linear = affine.input.sole_producer(code);
+  if (!linear || linear.activation() != Activation::NONE || linear.node().results.size() != 1)
+    return false;
+  const Activation activation = last.activation();
+  if (activation != Activation::NONE && !(is_clamp(activation) && applies_clamp(linear)))
+    return false;
+  const Shape shape = affine.input.shape();
+  const int64_t count = shape && !shape->empty() ? shape->back().number().value_or(0) : 0;
+  if (count <= 0 || count > most_channels || (affine.scale && !has_plain_weights(linear)))
+    return false;
+  const auto channels = static_cast<size_t>(count);
+  const Tensor old_bias = linear.operand(bias_slot(linear));
+  auto bias = bias_elements(old_bias, channels);
+  if (!bias) return false;
+
+  Parameters folded;
+  if (const auto scale = affine.scale.floats()) {
+    const Tensor weights = linear.operand(weights_slot);
+    if (!all_finite(*scale) || !rewriter.copies().spend(weights)) return false;
+    folded.weights = weights.floats().value_or(Floats{});
+    // Output channels are the last axis of a depthwise filter, and the first of the others.
+    scale_runs(folded.weights, *scale,
+               code == DEPTHWISE_CONV_2D ? 1 : folded.weights.size() / channels);
+    scale_runs(*bias, *scale, 1);
+  }
+  if (const auto shift = affine.shift.floats()) {
+    for (size_t i = 0; i < channels; ++i) (*bias)[i] += (*shift)[i % shift->size()];
+  }
+  if (old_bias || affine.shift) folded.bias = std::move(*bias);
+  if (!folded.are_finite()) return false;
+
+  absorb(rewriter, linear, last, folded.operands_for(rewriter, linear),
+         with_activation(rewriter, linear, activation));
+  return true;
+}
+
+/// Folds one MUL or ADD into the `code` before it.
+bool fold_step_after(Rewriter& rewriter, Operator op, OpCode code) {
+  const auto step = channel_step(op, op.code());
+  if (!step) return false;
+  Affine affine{.input = step->input};
+  (op.is(MUL) ? affine.scale : affine.shift) = step->constant;
+  return fold_after(rewriter, op, code, affine);
+}
+
+/// The length of the rows that a FULLY_CONNECTED with plain weights cuts its input into.
+size_t depth_of(Operator layer) {
+  const Shape shape = layer.operand(weights_slot).shape();
+  return shape && shape->size() == 2 ? static_cast<size_t>(shape->back().offset()) : 0;
+}
+
+/// The readers of `input`, if all are FULLY_CONNECTED whose rows hold whole periods of a constant.
+std::vector<Operator> layers_reading(const Module& module, GraphId graph, Tensor input,
+                                     size_t period) {
+  if (input.value().is_output() || input.value().uses.size() > most_layers) return {};
+  std::vector<Operator> layers;
+  for (const Use use : input.value().uses) {
+    const Operator layer(module, {graph, use.node});
+    const Tensor bias = layer.operand(bias_slot(layer));
+    if (!layer.is(FULLY_CONNECTED) || use.slot != 0 || !layer.result().is_float() ||
+        !has_plain_weights(layer) || depth_of(layer) == 0 || depth_of(layer) % period != 0 ||
+        (bias && !bias.is_plain_constant()))
+      return {};
+    layers.push_back(layer);
+  }
+  return layers;
+}
+
+std::optional<Parameters> with_scaled_input(Rewriter& rewriter, Operator layer,
+                                            const Floats& scale) {
+  const Tensor weights = layer.operand(weights_slot);
+  if (!rewriter.copies().spend(weights)) return std::nullopt;
+  Parameters folded{.weights = weights.floats().value_or(Floats{})};
+  scale_runs(folded.weights, scale, 1);
+  return folded;
+}
+
+std::optional<Parameters> with_shifted_input(Operator layer, const Floats& shift) {
+  const Floats weights = layer.operand(weights_slot).floats().value_or(Floats{});
+  const size_t depth = depth_of(layer);
+  auto bias = bias_elements(layer.operand(bias_slot(layer)), weights.size() / depth);
+  if (!bias) return std::nullopt;
+  for (size_t unit = 0; unit < bias->size(); ++unit) {
+    double sum = (*bias)[unit];
+    for (size_t i = 0; i < depth; ++i)
+      sum += double{weights[(unit * depth) + i]} * double{shift[i % shift.size()]};
+    (*bias)[unit] = static_cast<float>(sum);
+  }
+  return Parameters{.bias = std::move(*bias)};
+}
+
+// FULLY_CONNECTED(x * scale, w, b)  ->  FULLY_CONNECTED(x, w * scale, b)
+// FULLY_CONNECTED(x + shift, w, b)  ->  FULLY_CONNECTED(x, w, b + w . shift)
+// All readers of the step change together, as an attention's three projections do, or none:
+// otherwise the step would stay. Convolutions cannot do this, as their padding is not shifted.
+bool fold_step_before(Rewriter& rewriter, Operator op, OpCode code) {
+  const Operator before = op.operand(0).producer(code);
+  const auto step = channel_step(before, code);
+  if (!step || before.activation() != Activation::NONE) return false;
+  const auto period = static_cast<size_t>(element_count(step->constant.shape()).offset());
+  const auto layers = layers_reading(rewriter.module(), op.ref().graph, before.result(), period);
+  const auto constant = layers.empty() ? std::nullopt : step->constant.floats();
+  if (!constant || !all_finite(*constant)) return false;
+
+  std::vector<Parameters> folded;
+  for (const Operator layer : layers) {
+    auto parameters = code == MUL ? with_scaled_input(rewriter, layer, *constant)
+                                  : with_shifted_input(layer, *constant);
+    if (!parameters || !parameters->are_finite()) return false;
+    folded.push_back(std::move(*parameters));
+  }
+
+  for (size_t i = 0; i < layers.size(); ++i) {
+    std::vector<Tensor> operands = folded[i].operands_for(rewriter, layers[i]);
+    operands[0] = step->input;
+    rewriter.become(layers[i], FULLY_CONNECTED, operands, layers[i].node().options);
+  }
+  return true;
+}
+
+}  // namespace
+
+bool fuse_add_with_conv(Rewriter& rewriter, Operator op) {
+  return fold_step_after(rewriter, op, CONV_2D);
+}
+
+bool fuse_add_with_tconv(Rewriter& rewriter, Operator op) {
+  return fold_step_after(rewriter, op, TRANSPOSE_CONV);
+}
+
+bool fuse_add_with_fully_connected(Rewriter& rewriter, Operator op) {
+  return fold_step_after(rewriter, op, FULLY_CONNECTED);
+}
+
+bool fuse_mul_with_conv(Rewriter& rewriter, Operator op) {
+  return fold_step_after(rewriter, op, CONV_2D);
+}
+
+bool fuse_mul_with_fullyconnected(Rewriter& rewriter, Operator op) {
+  return fold_step_after(rewriter, op, FULLY_CONNECTED);
+}
+
+bool fuse_batchnorm_with_conv(Rewriter& rewriter, Operator op) {
+  const auto shift = channel_step(op, ADD);
+  const Operator mul = shift ? shift->input.sole_producer(MUL) : Operator{};
+  const auto scale = channel_step(mul, MUL);
+  return shift && scale && mul.activation() == Activation::NONE &&
+         fold_after(rewriter, op, CONV_2D,
+                    {.input = scale->input, .scale = scale->constant, .shift = shift->constant});
+}
+
+// These two take a batch norm step by step, since no other flag folds a MUL that stands alone.
+
+bool fuse_batchnorm_with_dwconv(Rewriter& rewriter, Operator op) {
+  return fold_step_after(rewriter, op, DEPTHWISE_CONV_2D);
+}
+
+bool fuse_batchnorm_with_tconv(Rewriter& rewriter, Operator op) {
+  return fold_step_after(rewriter, op, TRANSPOSE_CONV);
+}
+
+bool fuse_add_to_fullyconnected_bias(Rewriter& rewriter, Operator op) {
+  return fold_step_before(rewriter, op, ADD);
+}
+
+bool fuse_mul_to_fullyconnected_weights(Rewriter& rewriter, Operator op) {
+  return fold_step_before(rewriter, op, MUL);
+}
+
+}  // namespace shaper::rewrite

@@ -1,0 +1,43 @@
+#pragma once
+
+// What the rewrites share that let one operator do the work of its neighbour.
+
+#include <optional>
+#include <vector>
+
+#include "passes/rewrite/rewriter.h"
+
+namespace shaper::rewrite::fusion {
+
+/// A commutative FLOAT32 operator of some input and a plain constant, in either order.
+struct WithConstant {
+  Tensor input;
+  Tensor constant;
+};
+std::optional<WithConstant> with_constant(Operator op);
+
+/// Whether the constant holds one number, or one for each place on the input's last axis, so that
+/// the result has the input's shape.
+bool is_per_channel(const WithConstant& step);
+
+/// The `count` elements of a constant FLOAT32 bias; zeros if it is omitted.
+std::optional<std::vector<float>> bias_elements(Tensor bias, size_t count);
+/// Whether these are FLOAT32 weights that can be read, and not empty.
+bool are_plain_weights(Tensor weights);
+/// A fold that overflows would give NaN where the two steps gave a number.
+bool all_finite(const std::vector<float>& elements);
+
+/// Whether this is none, or a RELU of some kind. Kernels disagree on what the others mean.
+bool is_clamp(Activation activation);
+/// The operator for a clamp other than none.
+OpCode operator_of(Activation clamp);
+/// Whether the kernel of `op` applies a clamp in its options, for the types that it has.
+bool applies_clamp(Operator op);
+/// The options of `op`, with another activation.
+Record with_activation(Rewriter& rewriter, Operator op, Activation activation);
+
+/// Lets a changed copy of `inner` make the result of `outer`.
+void absorb(Rewriter& rewriter, Operator inner, Operator outer, const std::vector<Tensor>& operands,
+            Record options);
+
+}  // namespace shaper::rewrite::fusion
