@@ -28,6 +28,8 @@ std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
     }
     std::vector<Firings> fired;
     if (options.flags.none()) return fired;
+    // As in circle2circle, this one needs no flag.
+    options.flags.set(static_cast<size_t>(rewrite::Flag::sep_transposeconv_actfunc));
 
     std::vector<size_t> counts;
     session_->transform([&](Module& module, Inference& inference) {
