@@ -4,6 +4,7 @@
 #include "importers/binary_importer.h"
 #include "importers/foreign_files.h"
 #include "importers/text/text_importer.h"
+#include "ir/compression.h"
 #include "ir/validate.h"
 
 namespace shaper {
@@ -22,6 +23,7 @@ std::unique_ptr<Module> import_model(std::unique_ptr<Source> source, const Liste
   }
   validate(*module);
   read_annotation(*module, listener);
+  mark_compressed_buffers(*module);
   return module;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/compression.h"
+
 namespace shaper {
 
 bool is_constant(const Module& module, const Value& value) {
@@ -12,15 +14,11 @@ bool is_constant(const Module& module, const Value& value) {
 
 bool has_plain_data(const Module& module, const Value& value) {
   if (!is_constant(module, value) || value.sparsity()) return false;
-  if (value.extras.scalar("compression_type") != 0) return false;
+  if (is_compressed(module, value)) return false;
   const auto count = element_count(value.stored.shape()).number();
   const auto size =
       count ? byte_size(value.stored_type, static_cast<uint64_t>(*count)) : std::nullopt;
-  if (!size) return false;
-  // TFLite Micro's compressed tensors keep their shape and type, but hold indices of fewer bits.
-  const size_t stored = module.data(value.buffer).size();
-  const bool may_be_indices = module.find_metadata("COMPRESSION_METADATA") != nullptr;
-  return may_be_indices ? stored == *size && (*count != 1 || stored > 1) : stored >= *size;
+  return size && module.data(value.buffer).size() >= *size;
 }
 
 bool fits_elements(TensorType type) { return type == TensorType::FLOAT32 || integer_range(type); }
