@@ -1,6 +1,7 @@
 // Operators that work element by element, or that keep their input's shape.
 
 #include "passes/infer/algorithm.h"
+#include "passes/infer/custom_options.h"
 #include "passes/infer/rules/common.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/combine.h"
@@ -13,6 +14,11 @@ using enum TensorType;
 
 namespace {
 
+/// The builtin operator that computes what a node does.
+OpCode arithmetic_of(const Node& node) {
+  return node.code == OpCode::CUSTOM && tensorflow_name(node) == "AddV2" ? OpCode::ADD : node.code;
+}
+
 void binary_elements(Operation& op, bool gives_bool) {
   if (!op.may_know(0) || !op.may_know(1) || op.type(0) != op.type(1)) return;
   if (!gives_bool && op.computed_type(0) != op.type(0)) return;
@@ -21,9 +27,10 @@ void binary_elements(Operation& op, bool gives_bool) {
   if (!a || !b) return;
   const auto activation = static_cast<schema::ActivationFunctionType>(
       op.node().options.scalar("fused_activation_function"));
+  const OpCode code = arithmetic_of(op.node());
   op.elements([&](const Index& i) {
     return values::activate(activation, op.type(0),
-                            values::binary(op.code(), op.type(0), a.broadcast(i), b.broadcast(i)));
+                            values::binary(code, op.type(0), a.broadcast(i), b.broadcast(i)));
   });
 }
 
