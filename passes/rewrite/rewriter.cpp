@@ -28,6 +28,7 @@ Rewriter::Rewriter(Module& module, Inference& inference, const RewriteOptions& o
       inference_(inference),
       options_(options),
       effects_(module),
+      budget_(module),
       origins_(unchanged_origins(module)) {}
 
 Record Rewriter::with_option(Operator op, std::string_view name, int64_t value) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "passes/infer/inference.h"
+#include "passes/rewrite/budget.h"
 #include "passes/rewrite/compact.h"
 #include "passes/rewrite/effects.h"
 #include "passes/rewrite/handles.h"
@@ -24,6 +25,8 @@ class Rewriter {
   [[nodiscard]] Inference& inference() const { return inference_; }
   [[nodiscard]] const RewriteOptions& options() const { return options_; }
   [[nodiscard]] const Effects& effects() const { return effects_; }
+  Budget& budget() { return budget_; }
+  [[nodiscard]] GraphId graph_id() const { return root_.graph; }
   [[nodiscard]] Tensor tensor(ValueId id) const { return {module_, {root_.graph, id}}; }
   /// Whether the output format has this operator.
   [[nodiscard]] bool can_make(OpCode code) const {
@@ -91,6 +94,7 @@ class Rewriter {
   Inference& inference_;
   const RewriteOptions& options_;
   Effects effects_;
+  Budget budget_;
   Origins origins_;
   NodeRef root_;
   std::vector<NodeId> maybe_unread_;
