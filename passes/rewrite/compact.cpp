@@ -4,37 +4,12 @@
 
 #include "ir/validate.h"
 #include "passes/resize/stale_metadata.h"
+#include "passes/rewrite/metadata/compressed_tensors.h"
+#include "passes/rewrite/metadata/operator_indices.h"
+#include "passes/rewrite/renumbering.h"
 
 namespace shaper::rewrite {
 namespace {
-
-/// The ids that stay, and what becomes of them. They keep their order.
-template <class Key>
-class Renumbering {
- public:
-  explicit Renumbering(size_t count) : new_ids_(count) {}
-
-  /// False if it was kept already.
-  bool keep(Key id) { return id && !std::exchange(new_ids_[id.index()], id); }
-  /// Call once all are known.
-  void number() {
-    size_t next = 0;
-    for (Key& id : new_ids_) id = id ? Key(next++) : id;
-  }
-  /// None for one that goes.
-  Key operator()(Key id) const {
-    return id.index() < new_ids_.size() ? new_ids_[id.index()] : Key{};
-  }
-
-  template <class Ids>
-  [[nodiscard]] Ids all(Ids ids) const {
-    for (Key& id : ids) id = (*this)(id);
-    return ids;
-  }
-
- private:
-  std::vector<Key> new_ids_;
-};
 
 /// Blockwise quantisation keeps its parameters in other tensors.
 constexpr std::array parameter_fields{"scales", "zero_points"};
@@ -47,24 +22,59 @@ ValueId parameter_tensor(const Value& value, std::string_view field) {
 
 class Compactor {
  public:
+  /// Finds what stays.
   explicit Compactor(Module& module)
-      : module_(module), graphs_(module.graphs.size()), buffers_(module.buffers.size()) {}
-
-  void run() {
+      : module_(module),
+        compressed_(module),
+        graphs_(module.graphs.size()),
+        buffers_(module.buffers.size()) {
     for (Graph& graph : module_.graphs) graph.sort();
     find_graphs();
     buffers_.keep(BufferId(0));
     for (const GraphId id : module_.graph_ids()) find_values(id);
+    compressed_.keep_tables(values_, buffers_);
     for (const Metadata& entry : module_.metadata) buffers_.keep(entry.buffer);
     for (const BufferId buffer : module_.unnamed_metadata) buffers_.keep(buffer);
     buffers_.number();
+  }
+
+  [[nodiscard]] bool moves_operators() const {
+    return !graphs_.keeps_all() || std::ranges::any_of(module_.graphs, [](const Graph& graph) {
+      return !std::ranges::equal(graph.schedule(), graph.node_ids());
+    });
+  }
+  [[nodiscard]] bool moves_tensors() const {
+    return !std::ranges::all_of(values_, &Renumbering<ValueId>::keeps_all);
+  }
+
+  [[nodiscard]] Moves moves(const Origins& origins) const {
+    Moves moves;
+    for (const GraphId id : module_.graph_ids()) {
+      if (!graphs_(id)) continue;
+      const std::vector<NodeId>& origin = origins[id.index()];
+      auto& successors = moves.emplace_back(MovedOperators{.old_graph = id}).successors;
+      for (const NodeId node : module_[id].node_ids()) {
+        if (origin[node.index()] == node) successors.emplace_back();
+      }
+      for (const NodeId node : module_[id].schedule())
+        successors[origin[node.index()].index()].push_back(module_[id][node].position);
+    }
+    return moves;
+  }
+
+  void run(const Listener& listener) {
     renumber();
+    compressed_.renumber(graphs_, values_, buffers_, listener);
   }
 
  private:
   void find_graphs() {
     std::vector pending{GraphId(0)};
     for (const Signature& signature : module_.signatures) pending.push_back(signature.graph);
+    // LiteRT finds the subgraphs that test a delegate by their names.
+    for (const GraphId id : module_.graph_ids()) {
+      if (module_[id].name.starts_with("VALIDATION:")) pending.push_back(id);
+    }
     while (!pending.empty()) {
       const GraphId id = pending.back();
       pending.pop_back();
@@ -195,6 +205,7 @@ class Compactor {
   }
 
   Module& module_;
+  CompressedTensors compressed_;
   Renumbering<GraphId> graphs_;
   Renumbering<BufferId> buffers_;
   std::vector<Renumbering<ValueId>> values_;
@@ -210,9 +221,14 @@ Origins unchanged_origins(const Module& module) {
   return origins;
 }
 
-void compact(Module& module, const Origins& /*origins*/, const Listener& listener) {
-  drop_memory_plans(module, listener);
-  Compactor(module).run();
+void compact(Module& module, const Origins& origins, bool edited, const Listener& listener) {
+  Compactor compactor(module);
+  const bool moves_operators = edited || compactor.moves_operators();
+  const bool is_changed = moves_operators || compactor.moves_tensors();
+  const Moves moves = moves_operators ? compactor.moves(origins) : Moves{};
+  compactor.run(listener);
+  if (moves_operators) remap_operator_metadata(module, moves, listener);
+  if (is_changed) drop_memory_plans(module, listener);
   validate(module);
 }
 

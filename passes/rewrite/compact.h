@@ -14,6 +14,7 @@ Origins unchanged_origins(const Module& module);
 
 /// Drops erased nodes and all tensors, buffers and subgraphs that nothing refers to, puts the
 /// nodes in an order that runs, and renumbers everything that holds an index. Facts are lost.
-void compact(Module& module, const Origins& origins, const Listener& listener);
+/// Memory plans stay only if nothing was `edited`, and no operator or tensor moves or goes here.
+void compact(Module& module, const Origins& origins, bool edited, const Listener& listener);
 
 }  // namespace shaper::rewrite

@@ -52,6 +52,7 @@ class Driver {
 
   [[nodiscard]] const Origins& origins() const { return rewriter_.origins(); }
   [[nodiscard]] const std::vector<size_t>& counts() const { return counts_; }
+  [[nodiscard]] bool has_fired() const { return firings_ > 0; }
 
  private:
   void fired(size_t row, [[maybe_unused]] GraphId graph) {
@@ -87,7 +88,7 @@ std::vector<size_t> run(Module& module, Inference& inference, const RewriteOptio
   Driver driver(module, inference, options, listener);
   inference.refine([&](NodeRef node) { driver.visit(node); });
   module.adopt_facts();
-  compact(module, driver.origins(), listener);
+  compact(module, driver.origins(), driver.has_fired(), listener);
   return driver.counts();
 }
 
