@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "passes/infer/inference.h"
+#include "passes/rewrite/budget.h"
 #include "passes/rewrite/compact.h"
 #include "passes/rewrite/copy_budget.h"
 #include "passes/rewrite/effects.h"
@@ -28,6 +29,8 @@ class Rewriter {
   [[nodiscard]] const Effects& effects() const { return effects_; }
   [[nodiscard]] Seen& seen() { return seen_; }
   [[nodiscard]] CopyBudget& copies() { return copies_; }
+  Budget& budget() { return budget_; }
+  [[nodiscard]] GraphId graph_id() const { return root_.graph; }
   [[nodiscard]] Tensor tensor(ValueId id) const { return {module_, {root_.graph, id}}; }
   /// Whether the output format has this operator.
   [[nodiscard]] bool can_make(OpCode code) const {
@@ -97,6 +100,7 @@ class Rewriter {
   Effects effects_;
   Seen seen_;
   CopyBudget copies_;
+  Budget budget_;
   Origins origins_;
   NodeRef root_;
   std::vector<NodeId> maybe_unread_;
