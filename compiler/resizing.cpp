@@ -69,7 +69,7 @@ void Model::rebatch(std::string_view batch) {
       for (auto& list = origins[session_->entry.index()]; list.size() < graph.nodes().size();) {
         list.push_back(graph.schedule()[graph[NodeId(list.size())].position]);
       }
-      rewrite::compact(module, origins, session_->listener());
+      rewrite::compact(module, origins, true, session_->listener());
     });
   });
 }

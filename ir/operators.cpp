@@ -38,6 +38,8 @@ constexpr auto rows = std::to_array<Row>({
 #undef OPERATOR
 });
 
+static_assert(static_cast<int32_t>(rows.back().code) - static_cast<int32_t>(rows.front().code) == rows.size());
+
 constexpr std::string_view separator = ", ";
 
 OperatorInfo describe(const Row& row) {
@@ -74,9 +76,10 @@ std::span<const OperatorInfo> all_operators() {
 }
 
 const OperatorInfo* find_operator(int32_t code) {
+  // The codes are consecutive, but for -1.
   const auto table = all_operators();
-  const auto found = std::ranges::lower_bound(table, OpCode{code}, {}, &OperatorInfo::code);
-  return found != table.end() && found->code == OpCode{code} ? &*found : nullptr;
+  const auto row = static_cast<size_t>(int64_t{code} - static_cast<int32_t>(table[0].code) - (code < 0 ? 0 : 1));
+  return row < table.size() && table[row].code == OpCode{code} ? &table[row] : nullptr;
 }
 
 const OperatorInfo* find_operator(std::string_view name) {

@@ -91,7 +91,7 @@ void change_outputs(Module& module, GraphId id, const std::vector<std::string>& 
     for (Value& value : each.values()) value.fact.type = value.stored_type;
   }
   erase_unread_nodes(module, id);
-  rewrite::compact(module, rewrite::unchanged_origins(module), listener);
+  rewrite::compact(module, rewrite::unchanged_origins(module), true, listener);
 }
 
 }  // namespace shaper
