@@ -1,7 +1,6 @@
 #include "passes/rewrite/metadata/compressed_tensors.h"
 
 #include "passes/resize/stale_metadata.h"
-#include "passes/rewrite/metadata/operator_indices.h"
 
 namespace shaper::rewrite {
 
@@ -39,7 +38,7 @@ void CompressedTensors::renumber(const Renumbering<GraphId>& graphs, Tensors ten
   }
   if (now == old_) return;
   if (!now.empty())
-    return replace_metadata(module_, compression_metadata, encode(module_.storage, now));
+    return set_metadata(module_, compression_metadata, encode(module_.storage, now));
   drop_metadata(module_, compression_metadata);
   listener.warn(fmt::format("dropped the metadata {}: no compressed tensor is left",
                             quote(compression_metadata)));

@@ -33,7 +33,4 @@ Remapped remap_training(Bytes training, const MovedOperators& main, size_t& lost
 /// `model_control_dependencies`: operators that must run before others, though no tensor says so.
 Remapped remap_control_dependencies(Bytes dependencies, const Moves& moves);
 
-/// Gives the entry of this name other contents, which must lie in the module's storage.
-void replace_metadata(Module& module, std::string_view name, Bytes contents);
-
 }  // namespace shaper::rewrite
