@@ -26,6 +26,11 @@ void warn_of_missing_weights(const Module& module, const std::filesystem::path& 
   }
 }
 
+/// Its tables of values are buffers that only that metadata refers to, by their indices.
+constexpr std::string_view compression_in_text = "the text form cannot carry over the lookup tables of COMPRESSION_METADATA";
+
+bool is_compressed(const Module& module) { return std::ranges::any_of(module.buffers, &Buffer::holds_indices); }
+
 }  // namespace
 
 Model::Model(std::unique_ptr<Session> session) : session_(std::move(session)) {}
@@ -60,7 +65,10 @@ size_t Model::infer() {
 }
 
 void Model::print(const std::function<void(std::string_view)>& write, bool with_weights) {
-  session_->guard([&] { export_text(session_->finished(), with_weights, write); });
+  session_->guard([&] {
+    if (is_compressed(session_->module())) session_->listener().warn(compression_in_text);
+    export_text(session_->finished(), with_weights, write);
+  });
 }
 
 void Model::save(const std::string& path) {
@@ -68,6 +76,7 @@ void Model::save(const std::string& path) {
     const Module& module = session_->finished();
     OutputFile file(path);
     if (path.ends_with(".txt")) {
+      if (is_compressed(module)) fail("{}", compression_in_text);
       export_text(module, true, [&](std::string_view text) { file.write(text); });
     } else {
       export_binary(module, format_for(path, module.format), file, session_->listener());

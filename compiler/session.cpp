@@ -11,6 +11,16 @@ namespace {
 
 constexpr size_t most_node_warnings = 10;
 
+/// A contradiction is left for a fresh run to report, so that it reads the same whatever came before.
+bool runs_again(Inference& inference) {
+  try {
+    inference.run();
+    return true;
+  } catch (const NodeFault&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Model::Session::Session(std::string path, Settings settings)
@@ -64,12 +74,13 @@ InferenceOptions& Model::Session::edit_options() {
 Inference& Model::Session::infer() {
   if (is_current_) return *inference_;
   std::unique_ptr<Inference> inference = std::move(inference_);
-  if (!inference || !inference->can_run_again())
+  if (!inference || !inference->can_run_again() || !runs_again(*inference)) {
     inference = std::make_unique<Inference>(*module_, options_, listener_);
-  try {
-    inference->run();
-  } catch (const NodeFault& fault) {
-    fail("{}{}", fault.what(), hints_for(fault, *module_, *inference));
+    try {
+      inference->run();
+    } catch (const NodeFault& fault) {
+      fail("{}{}", fault.what(), hints_for(fault, *module_, *inference));
+    }
   }
   inference_ = std::move(inference);
   is_current_ = true;

@@ -12,7 +12,7 @@ using testing::HasSubstr;
 
 constexpr const char* rich = R"(model tflite {version=3, description="all \"fields\""}
 
-graph main(%0 "in\xff\nput": i8[in__put_0,2] {quantization={min=[-1], max=[1], scale=[0.1], zero_point=[-3]}, shape=[5,2]}) with {debug_metadata_index=4} {
+graph main(%0 "in\xff\nput": i8[x_0,2] {quantization={min=[-1], max=[1], scale=[0.1], zero_point=[-3]}, shape=[5,2]}) with {debug_metadata_index=4} {
   %scratch: f32[0]
   %w {sparsity={traversal_order=[0,1], dim_metadata=[{dense_size=2},{format=SPARSE_CSR, array_segments=Uint8Vector{values=x"000101"}}]}} = f32[2,2]{x"0000803f"}
   %packed {quantization={details=BlockwiseQuantization{scales=2, zero_points=-1, block_size=2}}} = u4[2]{x"21"}
@@ -120,12 +120,12 @@ TEST_F(Files, PipesOddPathsAndCrlfGiveTheSameBytes) {
 TEST_F(Files, LinksAndDevicesAreWrittenThrough) {
   const Outcome outcome = box.shell(R"(set -e
     ln -s target.circle link.circle
-    circle-shaper m.circle link.circle; chmod 640 target.circle; circle-shaper m.circle link.circle
-    test -L link.circle; cmp target.circle m.circle; test "$(stat -c %a target.circle)" =
-                                        640 circle - shaper m.circle / dev / null;
-                                    test - c / dev / null) ");
-                          EXPECT_EQ(outcome.status, 0)
-                          << outcome.err;
+    circle-shaper m.circle link.circle
+    chmod 640 target.circle
+    circle-shaper m.circle link.circle
+    test -L link.circle; cmp target.circle m.circle; stat -c %a target.circle | grep 640
+    circle-shaper m.circle /dev/null; test -c /dev/null)");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
 TEST_F(Files, AFailureLeavesTheOldOutputAndNothingElse) {

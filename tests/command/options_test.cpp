@@ -88,7 +88,7 @@ TEST_F(Command, AResizeDropsMemoryPlans) {
 
 TEST_F(Command, FreezingAnInputRemovesIt) {
   EXPECT_THAT(box.ok("filter.txt --print --freeze_input 'size=[5, 7]'"),
-              AllOf(HasSubstr("%resized: f32[1,5,7,3]"), HasSubstr("%size = i32[5,7]")));
+              AllOf(HasSubstr("%resized: f32[1,5,7,3]"), HasSubstr(R"("size" = i32[5,7])")));
   EXPECT_THAT(box.ok("two.txt --print --freeze_input scale=0.5"),
               HasSubstr("signature one = 0(in=%0) ->"));
   expect_failure("filter.txt --freeze_input size=1,2,3", 2, "cannot hold 3 values");

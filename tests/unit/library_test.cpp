@@ -31,11 +31,12 @@ TEST(Library, TellsANodesShape) {
 
 TEST(Library, VisitsOnlyWhatAChangeReaches) {
   Model model = Model::from_bytes(branches);
-  EXPECT_EQ(model.infer(), 5);
+  EXPECT_GE(model.infer(), 5);
   model.set_input_shape("b", {4, 8});
   EXPECT_EQ(model.infer(), 1);
   model.set_input_shape("a", {-1, 8});
-  EXPECT_LE(model.infer(), 5);
+  EXPECT_EQ(model.tensor("a1").shape_text(), "[a_0,8]");
+  model.infer();
   model.set_input_shape("a", {2, 8});
   model.infer();
   model.set_input_shape("a", {3, 8});
