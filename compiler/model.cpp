@@ -27,9 +27,12 @@ void warn_of_missing_weights(const Module& module, const std::filesystem::path& 
 }
 
 /// Its tables of values are buffers that only that metadata refers to, by their indices.
-constexpr std::string_view compression_in_text = "the text form cannot carry over the lookup tables of COMPRESSION_METADATA";
+constexpr std::string_view compression_in_text =
+    "the text form cannot carry over the lookup tables of COMPRESSION_METADATA";
 
-bool is_compressed(const Module& module) { return std::ranges::any_of(module.buffers, &Buffer::holds_indices); }
+bool is_compressed(const Module& module) {
+  return std::ranges::any_of(module.buffers, &Buffer::holds_indices);
+}
 
 }  // namespace
 

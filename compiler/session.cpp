@@ -11,7 +11,8 @@ namespace {
 
 constexpr size_t most_node_warnings = 10;
 
-/// A contradiction is left for a fresh run to report, so that it reads the same whatever came before.
+/// A contradiction is left for a fresh run to report, so that it reads the same whatever came
+/// before.
 bool runs_again(Inference& inference) {
   try {
     inference.run();

@@ -1,10 +1,25 @@
 #include "ir/graph.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "ir/diagnostics.h"
 
 namespace shaper {
+namespace {
+
+/// On a large graph, page faults and TLB misses otherwise take a third of the time.
+template <class T>
+void prefer_huge_pages(std::vector<T>& items) {
+  constexpr size_t huge_page = size_t{1} << 21U;
+  void* start = items.data();
+  size_t size = items.capacity() * sizeof(T);
+  if (std::align(huge_page, huge_page, start, size) != nullptr)
+    madvise(start, size / huge_page * huge_page, MADV_HUGEPAGE);
+}
+
+}  // namespace
 
 bool Value::is_quantized() const {
   // The two formats lay out the fields read here alike.
@@ -37,6 +52,8 @@ void Graph::reserve(size_t values, size_t nodes) {
   values_.reserve(values);
   nodes_.reserve(nodes);
   use_indices_.reserve(nodes);
+  prefer_huge_pages(values_);
+  prefer_huge_pages(nodes_);
 }
 
 void Graph::check(ValueId value) const {
@@ -46,6 +63,7 @@ void Graph::check(ValueId value) const {
 }
 
 ValueId Graph::add_value(Value value) {
+  value.holds_state = value.extras.as<schema::circle::Tensor>().is_variable();
   values_.push_back(std::move(value));
   return ValueId(values_.size() - 1);
 }
@@ -131,6 +149,7 @@ void Graph::sort() {
   std::vector<Mark> marks(nodes_.size());
   std::vector<Use> path;
   schedule_.clear();
+  schedule_.reserve(roots.size());
   const auto enter = [&](NodeId id) {
     Mark& mark = marks[id.index()];
     if (mark == Mark::open)

@@ -38,14 +38,14 @@ struct Value {
 
   // Graph maintains these.
   bool is_input = false;
+  bool holds_state =
+      false;  ///< A copy of the extras' `is_variable`, which rewrites ask all the time.
   NodeId producer;
   uint32_t output_count = 0;  ///< How often the graph returns it.
   absl::InlinedVector<Use, 2> uses;
 
   [[nodiscard]] bool is_output() const { return output_count > 0; }
-  [[nodiscard]] bool is_variable() const {
-    return extras.as<schema::circle::Tensor>().is_variable();
-  }
+  [[nodiscard]] bool is_variable() const { return holds_state; }
   [[nodiscard]] Record quantization() const { return extras.child("quantization"); }
   [[nodiscard]] Record sparsity() const { return extras.child("sparsity"); }
   /// Whether its integers stand for real numbers.

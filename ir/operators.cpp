@@ -38,7 +38,8 @@ constexpr auto rows = std::to_array<Row>({
 #undef OPERATOR
 });
 
-static_assert(static_cast<int32_t>(rows.back().code) - static_cast<int32_t>(rows.front().code) == rows.size());
+static_assert(static_cast<int32_t>(rows.back().code) - static_cast<int32_t>(rows.front().code) ==
+              rows.size());
 
 constexpr std::string_view separator = ", ";
 
@@ -78,7 +79,8 @@ std::span<const OperatorInfo> all_operators() {
 const OperatorInfo* find_operator(int32_t code) {
   // The codes are consecutive, but for -1.
   const auto table = all_operators();
-  const auto row = static_cast<size_t>(int64_t{code} - static_cast<int32_t>(table[0].code) - (code < 0 ? 0 : 1));
+  const auto row =
+      static_cast<size_t>(int64_t{code} - static_cast<int32_t>(table[0].code) - (code < 0 ? 0 : 1));
   return row < table.size() && table[row].code == OpCode{code} ? &table[row] : nullptr;
 }
 

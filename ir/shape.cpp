@@ -16,8 +16,6 @@ Dim product(std::span<const Dim> dims) {
   return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies<>());
 }
 
-bool is_static(const Shape& shape) { return shape && std::ranges::all_of(*shape, &Dim::is_number); }
-
 Dims part(const Dims& dims, size_t begin, size_t end) {
   end = std::min(end, dims.size());
   return {dims.begin() + std::min(begin, end), dims.begin() + end};

@@ -2,6 +2,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,7 +33,6 @@ std::optional<std::vector<int64_t>> to_numbers(std::span<const Dim> dims);
 
 Dim product(std::span<const Dim> dims);
 inline Dim element_count(const Shape& shape) { return shape ? product(*shape) : Dim::unknown(); }
-bool is_static(const Shape& shape);
 
 /// The sizes from `begin` up to `end`, or to the last.
 Dims part(const Dims& dims, size_t begin, size_t end = max_rank);
@@ -41,5 +41,9 @@ Dims operator+(Dims a, const Dims& b);
 
 /// `[batch,224,224,3]`, or `[*]` when unranked.
 std::string to_string(const Shape& shape);
+
+inline bool is_static(const Shape& shape) {
+  return shape && std::ranges::all_of(*shape, &Dim::is_number);
+}
 
 }  // namespace shaper

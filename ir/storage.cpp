@@ -46,8 +46,6 @@ std::unique_ptr<Source> Source::open(const std::string& path) {
   const auto size = static_cast<size_t>(status.st_size);
   void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, source->file_, 0);
   if (mapping == MAP_FAILED) fail_to_read();
-  // Reading a weight's length must not map the two megabytes around it.
-  madvise(mapping, size, MADV_NOHUGEPAGE);
   source->bytes_ = {static_cast<const uint8_t*>(mapping), size};
   return source;
 }

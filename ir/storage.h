@@ -37,8 +37,8 @@ class Source {
   Bytes bytes_;
 };
 
-/// Keeps a walk over a source's weights from leaving them resident: the kernel maps the pages
-/// around each one that is read.
+/// Keeps a walk over a source's weights from leaving them resident: the kernel maps up to two
+/// megabytes around each page that is read.
 class PageBudget {
  public:
   void touch(const Source& source, size_t size) {
@@ -49,7 +49,7 @@ class PageBudget {
   }
 
  private:
-  static constexpr size_t mapped_per_read = size_t{1} << 16U;
+  static constexpr size_t mapped_per_read = size_t{1} << 21U;
   static constexpr size_t limit = size_t{1} << 24U;
   size_t touched_ = 0;
 };

@@ -175,6 +175,7 @@ void GraphReader::attributes(Value& value) {
     }
     return name.is("buffer") || name.is("shape");
   });
+  value.holds_state = value.extras.scalar("is_variable") != 0;
 }
 
 ValueId GraphReader::operand() {

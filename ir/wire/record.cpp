@@ -1,34 +1,8 @@
 #include "ir/wire/record.h"
 
 #include <algorithm>
-#include <array>
 
 namespace shaper {
-
-const flatbuffers::Table* Record::empty_table() {
-  // A vtable of no fields, and a table that points back to it.
-  alignas(4) static constexpr std::array<uint8_t, 8> bytes{4, 0, 4, 0, 4, 0, 0, 0};
-  return reinterpret_cast<const flatbuffers::Table*>(&bytes[4]);
-}
-
-bool Record::has(const Field& field) const {
-  if (table_ == nullptr || !table_->CheckField(field.slot)) return false;
-  if (field.kind == Field::Kind::choice) return static_cast<bool>(child(field));
-  return !field.is_inline() || scalar(field) != field.default_value;
-}
-
-int64_t Record::scalar(const Field& field) const {
-  const uint8_t* at = as<flatbuffers::Table>().GetAddressOf(field.slot);
-  return at == nullptr ? field.default_value : field.read(at);
-}
-
-Bytes Record::bytes(const Field& field) const {
-  using Vector = flatbuffers::Vector<uint8_t>;
-  const auto* vector = as<flatbuffers::Table>().GetPointer<const Vector*>(field.slot);
-  if (vector == nullptr) return {};
-  const size_t size = field.kind == Field::Kind::string ? 1 : field.size;
-  return {vector->Data(), vector->size() * size};
-}
 
 Record Record::child(const Field& field) const {
   if (table_ == nullptr) return {};

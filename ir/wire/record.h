@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 #include <vector>
 
@@ -48,5 +49,30 @@ class Record {
 
 /// Whether two records say the same. An absent one equals one with nothing but defaults.
 bool same_contents(Record a, Record b);
+
+inline const flatbuffers::Table* Record::empty_table() {
+  // A vtable of no fields, and a table that points back to it.
+  alignas(4) static constexpr std::array<uint8_t, 8> bytes{4, 0, 4, 0, 4, 0, 0, 0};
+  return reinterpret_cast<const flatbuffers::Table*>(&bytes[4]);
+}
+
+inline bool Record::has(const Field& field) const {
+  if (table_ == nullptr || !table_->CheckField(field.slot)) return false;
+  if (field.kind == Field::Kind::choice) return static_cast<bool>(child(field));
+  return !field.is_inline() || scalar(field) != field.default_value;
+}
+
+inline int64_t Record::scalar(const Field& field) const {
+  const uint8_t* at = as<flatbuffers::Table>().GetAddressOf(field.slot);
+  return at == nullptr ? field.default_value : field.read(at);
+}
+
+inline Bytes Record::bytes(const Field& field) const {
+  using Vector = flatbuffers::Vector<uint8_t>;
+  const auto* vector = as<flatbuffers::Table>().GetPointer<const Vector*>(field.slot);
+  if (vector == nullptr) return {};
+  const size_t size = field.kind == Field::Kind::string ? 1 : field.size;
+  return {vector->Data(), vector->size() * size};
+}
 
 }  // namespace shaper

@@ -136,16 +136,6 @@ const Field* TableType::find(std::string_view field_name) const {
   return find_by(fields, field_name, &Field::name);
 }
 
-int64_t Field::read(const uint8_t* at) const {
-  const bool is_signed = number == Number::signed_integer;
-  switch (size) {
-    case 1: return is_signed ? int64_t{load<int8_t>(at)} : load<uint8_t>(at);
-    case 2: return is_signed ? int64_t{load<int16_t>(at)} : load<uint16_t>(at);
-    case 4: return is_signed ? int64_t{load<int32_t>(at)} : load<uint32_t>(at);
-    default: return load<int64_t>(at);
-  }
-}
-
 const TableType& table_type(std::string_view qualified_name) {
   static const Schema schema;
   return schema.table(qualified_name);

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/bytes.h"
+
 namespace shaper {
 
 enum class Format : uint8_t { circle, tflite };
@@ -101,6 +103,16 @@ std::vector<int64_t> items(const flatbuffers::Vector<int64_t>* vector);
 /// A string that may be absent, which a null `data()` tells.
 inline std::string_view text_of(const flatbuffers::String* string) {
   return string == nullptr ? std::string_view{} : std::string_view(string->c_str(), string->size());
+}
+
+inline int64_t Field::read(const uint8_t* at) const {
+  const bool is_signed = number == Number::signed_integer;
+  switch (size) {
+    case 1: return is_signed ? int64_t{load<int8_t>(at)} : load<uint8_t>(at);
+    case 2: return is_signed ? int64_t{load<int16_t>(at)} : load<uint16_t>(at);
+    case 4: return is_signed ? int64_t{load<int32_t>(at)} : load<uint32_t>(at);
+    default: return load<int64_t>(at);
+  }
 }
 
 }  // namespace shaper

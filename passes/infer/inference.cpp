@@ -200,6 +200,7 @@ void Inference::drain() {
 }
 
 void Inference::visit(NodeRef node) {
+  worklist_.take_stale(node);
   const uint64_t epoch = module_.formulas.epoch();
   ValueIds changed;
   Notes notes = rule_.infer(node, changed);
@@ -283,14 +284,14 @@ void Inference::refine(const std::function<void(NodeRef)>& prepare,
     // What never runs has no facts to prove a change by.
     for (const NodeId node : runs ? module_[id].schedule() : std::vector<NodeId>{}) {
       if (module_[id][node].erased) continue;
-      worklist_.push({id, node});
+      worklist_.push_for_rewriting({id, node});
       prepare({id, node});
     }
     for (size_t done = 0; !worklist_.empty(); ++done) {
       listener_.advance("rewriting", done, done + worklist_.size());
       const NodeRef node = worklist_.pop();
       if (module_[node].erased) continue;
-      update(node);
+      if (worklist_.take_stale(node)) update(node);
       change(node);
     }
     collect_calls(id);
@@ -298,6 +299,7 @@ void Inference::refine(const std::function<void(NodeRef)>& prepare,
 }
 
 void Inference::update(NodeRef node) {
+  worklist_.take_stale(node);
   ValueIds changed;
   keep(node, rule_.infer(node, changed));
   for (const ValueId value : changed) worklist_.push_readers({node.graph, value});

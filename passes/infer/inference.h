@@ -28,7 +28,7 @@ class Inference {
   /// Whether `run` may be called again. Variables remember earlier runs.
   [[nodiscard]] bool can_run_again() { return rule_.variables().empty(); }
 
-  /// Visits every node once more, callers first, and then hands it to `change`, which may edit
+  /// Hands every node, callers first and with its facts up to date, to `change`, which may edit
   /// its graph and put nodes on the worklist. Edits must preserve the values of tensors.
   /// Before that, `prepare` sees each node of the graph once, in order, and may do the same.
   void refine(const std::function<void(NodeRef)>& prepare,

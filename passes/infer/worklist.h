@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <queue>
 #include <tuple>
@@ -41,17 +42,32 @@ class Worklist {
   explicit Worklist(const Module& module) : module_(module) {}
 
   void push(NodeRef node) {
-    if (queued_.insert(node)) heap_.emplace(node.graph, module_[node].position, node.node);
+    stale_.insert(node);
+    push_for_rewriting(node);
+  }
+  /// For a node whose facts are up to date.
+  void push_for_rewriting(NodeRef node) {
+    if (!queued_.insert(node)) return;
+    const Entry entry(node.graph, module_[node].position, node.node);
+    if (in_order_.empty() || in_order_.back() < entry) return in_order_.push_back(entry);
+    heap_.push(entry);
+  }
+  /// Whether `push` was called for the node since this last was.
+  bool take_stale(NodeRef node) {
+    if (!stale_.contains(node)) return false;
+    stale_.erase(node);
+    return true;
   }
   void push_readers(ValueRef value) {
     for (const Use use : module_[value].uses) push({value.graph, use.node});
   }
 
-  [[nodiscard]] bool empty() const { return heap_.empty(); }
-  [[nodiscard]] size_t size() const { return heap_.size(); }
+  [[nodiscard]] bool empty() const { return size() == 0; }
+  [[nodiscard]] size_t size() const { return in_order_.size() + heap_.size(); }
   NodeRef pop() {
-    const auto [graph, position, node] = heap_.top();
-    heap_.pop();
+    const bool from_heap = in_order_.empty() || (!heap_.empty() && heap_.top() < in_order_.front());
+    const auto [graph, position, node] = from_heap ? heap_.top() : in_order_.front();
+    from_heap ? heap_.pop() : in_order_.pop_front();
     queued_.erase({graph, node});
     return {graph, node};
   }
@@ -60,8 +76,11 @@ class Worklist {
   using Entry = std::tuple<GraphId, uint32_t, NodeId>;
 
   const Module& module_;
+  /// Most nodes come in order, and need no heap.
+  std::deque<Entry> in_order_;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> heap_;
   NodeSet queued_;
+  NodeSet stale_;
 };
 
 }  // namespace shaper

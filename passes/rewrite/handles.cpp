@@ -8,10 +8,8 @@
 
 namespace shaper::rewrite {
 
-const Value& Tensor::value() const {
-  static const Value blank;
-  return module_ == nullptr ? blank : (*module_)[ref_];
-}
+const Value Tensor::blank;
+const Node Operator::blank{.code = OpCode::PLACEHOLDER_FOR_GREATER_OP_CODES};
 
 Operator Tensor::producer() const {
   const NodeRef node{ref_.graph, value().producer};
@@ -60,20 +58,6 @@ std::optional<Dims> Tensor::integers() const {
 std::optional<std::vector<int64_t>> Tensor::numbers() const {
   const auto elements = integers();
   return elements ? to_numbers(*elements) : std::nullopt;
-}
-
-const Node& Operator::node() const {
-  static const Node blank{.code = OpCode::PLACEHOLDER_FOR_GREATER_OP_CODES};
-  return module_ == nullptr ? blank : (*module_)[ref_];
-}
-
-Tensor Operator::operand(size_t slot) const {
-  return *this ? Tensor(*module_, {ref_.graph, node().operand(slot)}) : Tensor{};
-}
-
-Tensor Operator::result(size_t index) const {
-  return index < node().results.size() ? Tensor(*module_, {ref_.graph, node().results[index]})
-                                       : Tensor{};
 }
 
 std::vector<Tensor> Operator::operands() const {

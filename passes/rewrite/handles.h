@@ -23,7 +23,7 @@ class Tensor {
   friend bool operator==(Tensor a, Tensor b) { return a.ref_.value == b.ref_.value; }
   [[nodiscard]] ValueId id() const { return ref_.value; }
   /// The reference lasts only until the graph grows. A null handle gives an unranked blank.
-  [[nodiscard]] const Value& value() const;
+  [[nodiscard]] const Value& value() const { return module_ == nullptr ? blank : (*module_)[ref_]; }
 
   [[nodiscard]] Shape shape() const { return value().fact.shape; }
   [[nodiscard]] TensorType type() const { return value().fact.type; }
@@ -54,6 +54,8 @@ class Tensor {
   [[nodiscard]] std::optional<std::vector<int64_t>> numbers() const;
 
  private:
+  static const Value blank;
+
   const Module* module_ = nullptr;
   ValueRef ref_;
 };
@@ -67,7 +69,7 @@ class Operator {
   friend bool operator==(Operator a, Operator b) { return a.ref_.node == b.ref_.node; }
   [[nodiscard]] NodeRef ref() const { return ref_; }
   /// The reference lasts only until the graph grows. A null handle gives a blank.
-  [[nodiscard]] const Node& node() const;
+  [[nodiscard]] const Node& node() const { return module_ == nullptr ? blank : (*module_)[ref_]; }
 
   [[nodiscard]] OpCode code() const { return node().code; }
   [[nodiscard]] bool is(OpCode expected) const { return *this && code() == expected; }
@@ -84,6 +86,8 @@ class Operator {
   [[nodiscard]] Activation activation() const;
 
  private:
+  static const Node blank;
+
   const Module* module_ = nullptr;
   NodeRef ref_;
 };
@@ -92,5 +96,14 @@ class Operator {
 bool same_encoding(Tensor a, Tensor b);
 /// Whether both are ranked, and equal in shape for every size that the model accepts.
 bool same_shape(Tensor a, Tensor b);
+
+inline Tensor Operator::operand(size_t slot) const {
+  return *this ? Tensor(*module_, {ref_.graph, node().operand(slot)}) : Tensor{};
+}
+
+inline Tensor Operator::result(size_t index) const {
+  return index < node().results.size() ? Tensor(*module_, {ref_.graph, node().results[index]})
+                                       : Tensor{};
+}
 
 }  // namespace shaper::rewrite

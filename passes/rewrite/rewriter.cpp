@@ -84,7 +84,7 @@ void Rewriter::infer(NodeId id) {
   const NodeRef ref{root_.graph, id};
   validate(module_, ref);
   inference_.update(ref);
-  inference_.worklist().push(ref);
+  inference_.worklist().push_for_rewriting(ref);
   for (const ValueId result : graph()[id].results) {
     if (!result) continue;
     Value& value = graph()[result];
@@ -197,7 +197,7 @@ void Rewriter::make_constant(Tensor result, Bytes data) {
 void Rewriter::revisit_readers(ValueId value, int depth) {
   if (!value || depth == 0 || graph()[value].uses.size() > most_readers_revisited) return;
   for (const Use use : graph()[value].uses) {
-    inference_.worklist().push({root_.graph, use.node});
+    inference_.worklist().push_for_rewriting({root_.graph, use.node});
     if (graph()[use.node].results.size() == 1)
       revisit_readers(graph()[use.node].results[0], depth - 1);
   }

@@ -7,6 +7,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+SCOPE = "functional_1/encoder_stack_1/feed_forward_block_1"  # names as long as a converter's
 WIDTH = 2048  # of the layers: 16 MiB of weights each
 
 
@@ -52,7 +53,7 @@ def chain(count: int, batch: str = "1") -> Iterator[str]:
         "MUL({0}, {0})",
     )
     for i in range(count):
-        yield f'%{i + 3} "layer{i // 5}/op{i % 5}" = ' + steps[i % 5].format(
+        yield f'%{i + 3} "{SCOPE}/layer{i // 5}/op{i % 5}" = ' + steps[i % 5].format(
             f"%{i + 2}" if i else "%t0"
         )
     yield f"return %{count + 2} }}"
