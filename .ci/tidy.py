@@ -8,13 +8,14 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "circle-shaper" / "tidy"
-TIDY = "clang-tidy-22"
+TIDY, CLANG = "clang-tidy-22", "clang++-22"
 INCLUDE_ROOTS = (ROOT, ROOT / "compiler" / "include")
 
 
@@ -26,27 +27,38 @@ def included(path: Path) -> frozenset[Path]:
     return frozenset({path}).union(*map(included, headers))
 
 
+def precompiled(header: str, flags: list[str], folder: Path) -> list[str]:
+    """Flags that use a header of the GCC build, precompiled anew for clang."""
+    output = folder / hashlib.sha256(repr((header, flags)).encode()).hexdigest()
+    if not output.exists():
+        options = ["-x", "c++-header", "-w", "-fpch-instantiate-templates", "-o", str(output)]
+        subprocess.run([CLANG, *flags, *options, header], check=True)
+    return [*flags, "-include-pch", str(output)]
+
+
 def clang_flags(command: str) -> list[str]:
-    """A GCC command's flags, without the precompiled header that clang cannot read."""
-    words = shlex.split(re.sub(r"-include \S*cmake_pch\S*", "", command))
+    words = shlex.split(command)
     kept = ("-D", "-I", "-std", "-isystem")
     pairs = zip(["", *words], words, strict=False)
     return [word for before, word in pairs if word.startswith(kept) or before == "-isystem"]
 
 
-def check(setup: bytes, source: Path, flags: list[str]) -> str:
-    """The findings, if any."""
+def stamp_of(setup: bytes, source: Path, flags: list[str]) -> Path:
+    """A file that exists once these inputs have passed."""
     digest = hashlib.sha256(setup + " ".join(flags).replace(str(ROOT), "").encode())
     for path in sorted(included(source)):
         digest.update(path.read_bytes())
-    stamp = CACHE / digest.hexdigest()
-    if stamp.exists():
-        return ""
+    return CACHE / digest.hexdigest()
+
+
+def passes(job: tuple[Path, list[str], Path]) -> bool:
+    source, flags, stamp = job
     done = subprocess.run([TIDY, "--quiet", source, "--", *flags], capture_output=True, text=True)
-    if done.returncode != 0:
-        return done.stdout + done.stderr
-    stamp.touch()
-    return ""
+    if done.returncode == 0:
+        stamp.touch()
+    else:
+        print(done.stdout + done.stderr, flush=True)
+    return done.returncode == 0
 
 
 def main() -> int:
@@ -56,7 +68,7 @@ def main() -> int:
     args = parser.parse_args()
     wanted = [path.resolve() for path in args.paths] or [ROOT]
     commands = {
-        source: clang_flags(entry["command"])
+        source: entry["command"]
         for entry in json.loads((args.build / "compile_commands.json").read_text())
         if (source := Path(entry["file"])).suffix == ".cpp"
         and any(source.is_relative_to(path) for path in wanted)
@@ -65,12 +77,18 @@ def main() -> int:
     for path in [ROOT / ".clang-tidy", *sorted(ROOT.glob("res/schemas/*"))]:
         setup += path.read_bytes()
     CACHE.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        findings = [
-            text for text in pool.map(partial(check, setup), commands, commands.values()) if text
-        ]
-    print(*findings, f"clang-tidy: {len(commands)} files, {len(findings)} with findings", sep="\n")
-    return 1 if findings else 0
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        jobs = []
+        for source, command in commands.items():
+            flags = clang_flags(command)
+            if (stamp := stamp_of(setup, source, flags)).exists():
+                continue
+            if header := re.search(r"-include (\S*cmake_pch\S*)", command):
+                flags = precompiled(header[1], flags, Path(folder))
+            jobs.append((source, flags, stamp))
+        failed = list(pool.map(passes, jobs)).count(False)
+    print(f"clang-tidy: {len(commands)} files, {len(jobs)} checked anew, {failed} with findings")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

@@ -12,9 +12,8 @@ std::string operands_of(const OperatorInfo& about) {
   std::vector<std::string> names;
   for (size_t slot = 0; slot < std::min(about.operands.size(), most_listed); ++slot) {
     const bool repeats = about.last_operand_repeats && slot + 1 == about.operands.size();
-    const bool is_optional = slot >= about.required_operands;
-    names.push_back(
-        fmt::format("{}{}", about.operands[slot], repeats ? "..." : (is_optional ? "?" : "")));
+    const std::string_view mark = slot >= about.required_operands ? "?" : "";
+    names.push_back(fmt::format("{}{}", about.operands[slot], repeats ? "..." : mark));
   }
   if (about.operands.size() > most_listed)
     names.push_back(fmt::format("and {} more", about.operands.size() - most_listed));

@@ -22,6 +22,23 @@ bool runs_again(Inference& inference) {
   }
 }
 
+/// An assumption may fix a size that goes by its default name. Once that size is stored as a
+/// number, only an entry in `given` keeps the name that the assumption uses.
+void keep_names_for_assumptions(Module& module, Inference& inference,
+                                const InferenceOptions& options) {
+  if (options.assumptions.empty()) return;
+  for (const auto& [name, symbol] : inference.rule().symbols().by_name()) {
+    const Site& site = symbol->site;
+    const ValueRef input{GraphId(site.graph), ValueId(site.place)};
+    if (site.origin != Origin::input || !module[input].is_input) continue;
+    if (!module[input].stored.ranked && !module.given.contains(input)) continue;
+    auto& sizes = module.given.try_emplace(input, GivenInput::as_stored(module[input].stored))
+                      .first->second.sizes;
+    if (site.index < sizes.size() && sizes[site.index] == GivenSize{})
+      sizes[site.index].name = name;
+  }
+}
+
 }  // namespace
 
 Model::Session::Session(std::string path, Settings settings)
@@ -116,6 +133,7 @@ void Model::Session::transform(const std::function<void(Module&, Inference&)>& c
   bring_in_line();
   corrected_earlier_ = corrected();
   warned_of_stored_shapes_ = true;
+  keep_names_for_assumptions(*module_, *inference_, options_);
   const std::unique_ptr<Inference> inference = std::move(inference_);
   restructure([&](Module& module) { change(module, *inference); });
 }

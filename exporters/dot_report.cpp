@@ -20,7 +20,8 @@ std::string literal(std::string_view text) {
   std::string result = "\"";
   for (const char c : text) {
     if (c == '"' || c == '\\') result += '\\';
-    result += c == '&' ? "&amp;" : (c == '\n' ? "\\n" : std::string(1, c));
+    result += c == '\n' ? "\\n" : std::string(1, c);
+    if (c == '&') result += "amp;";
   }
   return result + '"';
 }

@@ -45,7 +45,8 @@ std::vector<std::string> summarize_changes(const Module& module) {
       const bool is_fixed_input =
           change == Change::filled && id.index() == 0 && module[id][value].is_input;
       if (!overrules_file(change) && !is_fixed_input) continue;
-      Tally& tally = is_fixed_input ? fixed : (change == Change::corrected ? corrected : withdrawn);
+      Tally& overruled = change == Change::corrected ? corrected : withdrawn;
+      Tally& tally = is_fixed_input ? fixed : overruled;
       if (tally.count++ == 0) tally.first = {id, value};
     }
   }

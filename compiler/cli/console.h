@@ -6,7 +6,7 @@
 #include <string_view>
 
 namespace spdlog {
-class logger;
+class logger;  // NOLINT(*-naming): spdlog's name.
 }
 
 namespace shaper::cli {

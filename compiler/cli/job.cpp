@@ -82,6 +82,10 @@ class Run {
 
   [[nodiscard]] std::string prefix() const { return request_.output_dir ? job_.input + ": " : ""; }
 
+  [[nodiscard]] std::string input_name() const {
+    return job_.input == "-" ? "standard input" : job_.input;
+  }
+
   bool gates_hold(const std::vector<std::string>& differences, const Summary& summary) {
     const auto tensors = [](size_t count) {
       return fmt::format("{} tensor{}", count, count == 1 ? "" : "s");
@@ -91,12 +95,12 @@ class Run {
       for (const std::string& difference : differences) text += prefix() + difference + "\n";
       tell(text);
       console_.error(fmt::format("{}: --check: the stored shape is not the inferred one for {}",
-                                 job_.input, tensors(differences.size())));
+                                 input_name(), tensors(differences.size())));
     }
     const bool too_dynamic = request_.require_static && summary.dynamic > 0;
     if (too_dynamic) {
       tell(prefix() + model_.report(ReportKind::causes));
-      console_.error(fmt::format("{}: --require_static: {} left dynamic", job_.input,
+      console_.error(fmt::format("{}: --require_static: {} left dynamic", input_name(),
                                  tensors(summary.dynamic)));
     }
     return differences.empty() && !too_dynamic;

@@ -6,6 +6,7 @@
 #include "exporters/text/fields.h"
 #include "exporters/written_shape.h"
 #include "ir/constants.h"
+#include "ir/default_options.h"
 #include "ir/diagnostics.h"
 
 namespace shaper::text {
@@ -134,7 +135,8 @@ std::string GraphPrinter::declaration(ValueId id) {
 std::string GraphPrinter::options(const Node& node) {
   std::string text;
   const bool own_options = node.options && node.options.type() == info(node.code).options;
-  if (const auto fields = spell_fields(node.options); own_options && !fields.empty())
+  const auto fields = spell_fields(node.options);
+  if (own_options && !(fields.empty() && takes_default_options(node.code)))
     text = " " + in_braces(fields);
 
   const std::string_view field = node.options ? options_field(*node.options.type()).name : "";
@@ -145,6 +147,7 @@ std::string GraphPrinter::options(const Node& node) {
     extras.push_back(fmt::format("{}={}{}", field, node.options.type()->name,
                                  in_braces(spell_fields(node.options))));
   }
+  if (!node.options && takes_default_options(node.code)) extras.emplace_back("options=none");
   if (node.version != info(node.code).first_version())
     extras.push_back(fmt::format("version={}", node.version));
   if (!node.custom_options.empty())

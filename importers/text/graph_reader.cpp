@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "ir/default_options.h"
+
 namespace shaper::text {
 namespace {
 
@@ -225,7 +227,8 @@ void GraphReader::node(ValueIds results) {
       tokens_.error(tokens_.peek(), fmt::format("{} has no options", about->name));
     }
   }
-  if (tokens_.accept("with")) node_extras(node);
+  const bool may_default = !tokens_.accept("with") || node_extras(node);
+  if (may_default) node.options = or_default_options(module_.storage, node.code, node.options);
   try {
     graph_.add_node(std::move(node));
   } catch (const Fault& fault) {
@@ -233,13 +236,18 @@ void GraphReader::node(ValueIds results) {
   }
 }
 
-void GraphReader::node_extras(Node& node) {
+// Returns false if they say that there is no option table at all.
+bool GraphReader::node_extras(Node& node) {
+  bool may_default = true;
   node.extras = fields_.record(table_type<schema::Operator>(), [&](const Token& name) {
     refuse_modelled(tokens_, name,
                     {"opcode_index", "inputs", "outputs", "large_custom_options_offset",
                      "large_custom_options_size"});
     if (name.is("version")) {
       node.version = static_cast<int32_t>(tokens_.integer(INT32_MIN, INT32_MAX));
+    } else if (name.is("options")) {
+      tokens_.expect("none");
+      may_default = false;
     } else if (name.is("custom_options")) {
       node.custom_options = module_.storage.keep(bytes_of(tokens_.bytes()));
     } else if (name.is("intermediates")) {
@@ -253,6 +261,7 @@ void GraphReader::node_extras(Node& node) {
   for (const auto* field : {"builtin_options", "builtin_options_2"}) {
     if (!node.options) node.options = node.extras.child(field);
   }
+  return may_default;
 }
 
 }  // namespace shaper::text

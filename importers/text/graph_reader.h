@@ -35,7 +35,7 @@ class GraphReader {
   ValueId operand();
   void statement();
   void node(ValueIds results);
-  void node_extras(Node& node);
+  bool node_extras(Node& node);
 
   Tokens& tokens_;
   FieldReader& fields_;

@@ -134,10 +134,9 @@ std::string Tokens::bytes() {
     return static_cast<char>(byte);
   };
   std::string result;
+  while (token.kind == Kind::hex && !rest.empty()) result += hex_byte();
   while (!rest.empty()) {
-    if (token.kind == Kind::hex) {
-      result += hex_byte();
-    } else if (const char c = next(1)[0]; c != '\\') {
+    if (const char c = next(1)[0]; c != '\\') {
       result += c;
     } else if (const std::string_view escape = next(1); escape == "x") {
       result += hex_byte();
@@ -158,7 +157,7 @@ void Tokens::expected(std::string_view what) const {
 }
 
 void Tokens::error(const Token& at, std::string_view message) const {
-  const std::string_view before(text_.data(), at.text.data());
+  const std::string_view before(text_.begin(), at.text.begin());
   fail("line {}, column {}: {}", std::ranges::count(before, '\n') + 1,
        before.size() - (before.rfind('\n') + 1) + 1, message);
 }

@@ -70,7 +70,7 @@ Condition simplified_remainder(const Condition& condition) {
 }
 
 std::string operand(Dim dim) {
-  const std::string text = to_string(dim);
+  std::string text = to_string(dim);
   return text.find_first_of("+-*/") == std::string::npos ? text : "(" + text + ")";
 }
 

@@ -23,7 +23,8 @@ std::strong_ordering compare_terms(const Term& a, const Term& b) {
 
 std::strong_ordering compare(Dim a, Dim b) {
   if (a.formula() == b.formula()) return a.offset() <=> b.offset();
-  if (a.is_number() || b.is_number()) return a.is_number() <=> b.is_number();
+  if (a.is_number() || b.is_number())
+    return a.is_number() ? std::strong_ordering::greater : std::strong_ordering::less;
   return compare_each(a.formula()->terms, b.formula()->terms, compare_terms);
 }
 

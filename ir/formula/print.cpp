@@ -41,7 +41,7 @@ Dim in_terms_of_bases(Dim dim) {
 std::string spell(Dim dim);
 
 std::string spell_operand(Dim dim) {
-  const std::string text = spell(dim);
+  std::string text = spell(dim);
   if (dim.is_number()) return text;
   const Term& first = dim.formula()->terms[0];
   const Atom* atom = lone_atom(first);

@@ -56,6 +56,7 @@ class Schema {
 
   [[nodiscard]] const TableType& table(std::string_view qualified_name) const {
     const auto& objects = *source_.objects();
+    // NOLINTNEXTLINE(*-use-ranges): the iterators of FlatBuffers 2.0 make no range.
     const auto found = std::lower_bound(
         objects.begin(), objects.end(), qualified_name,
         [](const auto* object, std::string_view name) { return text_of(object->name()) < name; });

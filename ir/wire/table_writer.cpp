@@ -60,7 +60,7 @@ void TableWriter::bytes(Slot slot, Bytes bytes) {
   if (bytes.data() == nullptr) {
     omit({slot});
   } else if (field.kind == Field::Kind::string) {
-    offset(slot, builder_.CreateString(as_text(bytes).data(), bytes.size()).o);
+    offset(slot, builder_.CreateString(as_text(bytes)).o);
   } else {
     const size_t count = bytes.size() / field.size;
     builder_.ForceVectorAlignment(count, field.size, field.alignment);

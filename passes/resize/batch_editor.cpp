@@ -1,6 +1,7 @@
 #include "passes/resize/batch_editor.h"
 
 #include "ir/constants.h"
+#include "ir/default_options.h"
 #include "ir/diagnostics.h"
 
 namespace shaper {
@@ -30,7 +31,7 @@ ValueId BatchEditor::add(NodeId near, OpCode code, const ValueIds& operands, Ten
                          Record options) {
   const ValueId result = add_value(near, {.stored_type = type});
   graph_.add_node({.code = code,
-                   .options = options,
+                   .options = or_default_options(module_.storage, code, options),
                    .operands = operands,
                    .results = {result},
                    .position = graph_[near].position});

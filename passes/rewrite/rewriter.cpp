@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/constants.h"
+#include "ir/default_options.h"
 #include "ir/validate.h"
 #include "passes/rewrite/versions.h"
 
@@ -97,6 +98,7 @@ void Rewriter::infer(NodeId id) {
 }
 
 Operator Rewriter::add(Node node) {
+  node.options = or_default_options(module_.storage, node.code, node.options);
   node.position = graph()[root_.node].position;
   const NodeId id = graph().add_node(std::move(node));
   auto& origins = origins_[root_.graph.index()];

@@ -70,9 +70,8 @@ class Bench:
         model = self.compile(models.transformer(), "in.tflite")
         resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         interpreter = Interpreter(str(model), experimental_op_resolver_type=resolver)
-        print(
-            "\n| Input resized | Operators visited | Ours | LiteRT resize and allocate |\n|---|---|---|---|"
-        )
+        print("\n| Input resized | Operators visited | Ours | LiteRT resize and allocate |")
+        print("|---|---|---|---|")
         for detail in interpreter.get_input_details():
             command = [
                 self.build / "tests/bench_resize",
@@ -87,9 +86,8 @@ class Bench:
                 interpreter.resize_tensor_input(detail["index"], [1, 64 << i % 2, 256])
                 interpreter.allocate_tensors()
             theirs = (time.perf_counter() - start) / rounds
-            print(
-                f"| `{detail['name']}` | {visits} | {1e6 * float(ours):.0f} µs | {1e6 * theirs:.0f} µs |"
-            )
+            times = f"{1e6 * float(ours):.0f} µs | {1e6 * theirs:.0f} µs"
+            print(f"| `{detail['name']}` | {visits} | {times} |")
 
 
 def main() -> None:

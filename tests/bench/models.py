@@ -89,7 +89,8 @@ def transformer(layers: int = 12) -> Iterator[str]:
     """An encoder of width 256, and a second input that reaches only the last operator."""
 
     def dense(name: str, x: str, units: int, depth: int) -> str:
-        return f"%{name} = FULLY_CONNECTED(%{x}, f32[{units},{depth}]{{noise}}, _) {{keep_num_dims=true}}"
+        weights = f"f32[{units},{depth}]{{noise}}"
+        return f"%{name} = FULLY_CONNECTED(%{x}, {weights}, _) {{keep_num_dims=true}}"
 
     yield "graph main(%x0: f32[1,?,256], %extra: f32[1,?,256]) {"
     for i in range(layers):

@@ -21,9 +21,8 @@ struct Case {
   std::vector<std::string> expectations;
 };
 
-void PrintTo(const Case& c, std::ostream* out) {
-  *out << c.name;
-}  // NOLINT(*-naming): GoogleTest's name.
+// NOLINTNEXTLINE(*-naming): GoogleTest's name.
+void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }
 
 bool consume(std::string& line, std::string_view prefix) {
   if (!line.starts_with(prefix)) return false;

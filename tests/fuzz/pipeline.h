@@ -8,7 +8,7 @@
 namespace shaper::test {
 
 /// Takes a model through all that the command does. Anything but an Error is a finding.
-inline void run_pipeline(std::string contents) {
+inline void run_pipeline(const std::string& contents) {
   try {
     Model model = Model::from_bytes(contents);
     for (const ReportKind kind : {ReportKind::json, ReportKind::dot, ReportKind::summary})

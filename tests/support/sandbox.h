@@ -32,8 +32,8 @@ class Sandbox {
   [[nodiscard]] Outcome shell(std::string_view script) const;
   [[nodiscard]] Outcome run(std::string_view arguments) const;
   /// Runs the command, which must succeed, and returns its standard output.
-  std::string ok(
-      std::string_view arguments) const;  // NOLINT(*-nodiscard): often run for its effect.
+  // NOLINTNEXTLINE(*-nodiscard): it is often run for its effect.
+  std::string ok(std::string_view arguments) const;
 
  private:
   std::filesystem::path root_;

@@ -53,7 +53,8 @@ bool mfcc(Operation& op) {
 
 /// MediaPipe's options are the runtime's own C structs, which start with these fields.
 struct RawWindow {
-  enum : int32_t { same = 1, valid = 2 };
+  static constexpr int32_t same = 1;
+  static constexpr int32_t valid = 2;
   int32_t padding, stride_w, stride_h, filter_w, filter_h;
 };
 

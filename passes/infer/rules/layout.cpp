@@ -92,8 +92,9 @@ void Algorithm::visit(Op<BROADCAST_TO>& op) {
     shapes::stretch(op, op.shape(op.input), *target);
     // A size of the input that is not 1 is the result's too, whatever is known of the target.
     const Dims input = op.shape(op.input).value_or(Dims{});
-    std::transform(input.rbegin(), input.rend(), target->rbegin(), target->rbegin(),
-                   [](Dim from, Dim to) { return from.is_number() && from != 1 ? from : to; });
+    std::ranges::transform(
+        input | std::views::reverse, *target | std::views::reverse, target->rbegin(),
+        [](Dim from, Dim to) { return from.is_number() && from != 1 ? from : to; });
   }
   op.result(target, op.type(op.input));
   if (const View x = op.view(op.input)) op.elements([&](const Index& i) { return x.broadcast(i); });

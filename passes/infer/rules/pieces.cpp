@@ -17,6 +17,7 @@ namespace {
 
 void concatenate(Operation& op, int64_t axis) {
   std::vector<Shape> parts;
+  parts.reserve(op.operand_count());
   for (size_t slot = 0; slot < op.operand_count(); ++slot) parts.push_back(op.shape(slot));
   op.result(shapes::concatenate(op, parts, axis), op.computed_type(0));
   if (op.node().options.scalar("fused_activation_function") != 0) return;

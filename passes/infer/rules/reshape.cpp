@@ -62,7 +62,7 @@ bool agrees(Op<RESHAPE>& op, const Dims& loser, const Dims& winner, const Dims& 
 Shape by_operand(Op<RESHAPE>& op, bool is_constant) {
   const auto target = op.integers(op.target);
   if (!target) return unranked;
-  const Dims result = view_as(op, *target, is_constant);
+  Dims result = view_as(op, *target, is_constant);
   const auto option = option_target(op);
   if (!is_constant || !option || agrees(op, *option, *target, result)) return result;
 
@@ -80,7 +80,7 @@ Shape by_other_sources(Op<RESHAPE>& op, const std::optional<Dims>& operand) {
   const Dim count = element_count(op.shape(op.input));
   if (const auto option = option_target(op);
       option && !(option->empty() && decide(equal(count, 1)) == Answer::no)) {
-    const Dims result = view_as(op, *option, true);
+    Dims result = view_as(op, *option, true);
     if (operand && !agrees(op, *operand, *option, result)) {
       op.disagreement(fmt::format(
           "its shape operand {} disagrees with its option new_shape {}; the option counts, "
