@@ -41,6 +41,7 @@ class ConfigReader : public CLI::ConfigTOML {
     std::string text(std::istreambuf_iterator<char>(file), {});
     if (text.find('\0') != std::string::npos)
       throw CLI::ConfigError("the config file is not UTF-8 text");
+    std::ranges::replace(text, '\r', '\n');
     std::istringstream stream(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text);
     std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(stream);
     for (CLI::ConfigItem& item : items) item.name = with_underscores(item.name);

@@ -200,6 +200,7 @@ void Inference::drain() {
 }
 
 void Inference::visit(NodeRef node) {
+  rule_.forget_invariants();
   worklist_.take_stale(node);
   const uint64_t epoch = module_.formulas.epoch();
   ValueIds changed;
@@ -229,6 +230,7 @@ void Inference::keep(NodeRef node, Notes notes) {
 }
 
 void Inference::infer_callees() {
+  rule_.forget_invariants();
   joined_calls_.clear();
   for (const GraphId id : calls_.callers_first()) {
     if (!is_entry(id)) infer_callee(id);

@@ -57,17 +57,6 @@ bool mentions_graph(Dim dim, GraphId graph) {
   return any_symbol(dim, [&](const Symbol& symbol) { return symbol.site.graph == graph.index(); });
 }
 
-class Nested {
- public:
-  explicit Nested(size_t& depth) : depth_(++depth) {}
-  Nested(const Nested&) = delete;
-  Nested& operator=(const Nested&) = delete;
-  ~Nested() { --depth_; }
-
- private:
-  size_t& depth_;
-};
-
 }  // namespace
 
 Rule::Rule(Module& module, const CallGraph& calls, const InferenceOptions& options,
@@ -85,7 +74,6 @@ bool Rule::is_ready(NodeRef node) const {
 }
 
 void Rule::run(NodeRef node, size_t element_limit, OperationState& state) {
-  if (depth_ == 0) invariants_.clear();
   try {
     Operation operation(*this, node, element_limit, state);
     dispatch(operation);
@@ -142,7 +130,6 @@ void Rule::pass(GraphId graph, const Facts& arguments) {
 }
 
 Facts Rule::call(GraphId graph, const Facts& arguments, Needs* caller) {
-  const Nested nested(depth_);
   pass(graph, arguments);
   ValueIds changed;
   for (const NodeId node : module_[graph].schedule()) {

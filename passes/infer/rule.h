@@ -49,8 +49,10 @@ class Rule {
   Variables& variables() { return variables_; }
   /// How many trips of one loop may be followed one by one.
   [[nodiscard]] int64_t trip_limit() const { return trip_limit_; }
-  /// The invariant last found for a loop, within one visit of the outermost call around it.
+  /// The invariant last found for a loop. Starting from it is sound, and saves iterations.
   Facts& last_invariant(NodeRef loop) { return invariants_[loop]; }
+  /// For before work whose result must not depend on what came earlier.
+  void forget_invariants() { invariants_.clear(); }
   /// How many nodes were inferred since the last call.
   size_t take_visits() { return std::exchange(visits_, 0); }
 
@@ -66,7 +68,6 @@ class Rule {
   Variables variables_;
   int64_t trip_limit_;
   std::map<NodeRef, Facts> invariants_;
-  size_t depth_ = 0;
   size_t visits_ = 0;
 };
 

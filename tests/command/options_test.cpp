@@ -158,7 +158,7 @@ TEST_F(Command, AConfigFileGivesOptions) {
   const std::string expected =
       box.ok("decoder.txt -O1 --print --input_shapes '[1,2],[1,3,16]' --assume '1<2'");
   for (const std::string config :
-       {"O1 = true\nprint = true\ninput_shapes = \"[1,2],[1,3,16]\"\n",
+       {"# old line ends\rO1 = true\rprint = true\rinput_shapes = \"[1,2],[1,3,16]\"\n",
         "\xef\xbb\xbf# sizes\r\nO = 1\r\nprint=true\r\ninput-shapes = '[1, 2], [1, 3, 16]'\r\n",
         "O1 = true\nprint = true\ninput_shapes = [\"ids:[1,2]\", \"cache:[1,3,16]\"]"}) {
     box.write("c.toml", config);

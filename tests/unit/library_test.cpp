@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <random>
@@ -124,6 +125,22 @@ TEST(Library, ACustomRuleGetsFormulasAndMakesRequirements) {
   model.set_input_shapes("[2,3]");
   EXPECT_THAT([&] { model.infer(); },
               ThrowsMessage<Error>(HasSubstr("Scale #0 'y': it takes a square")));
+}
+
+TEST(Library, DeeplyNestedLoopsTakeFewVisits) {
+  constexpr size_t depth = 60;
+  std::string text;
+  for (size_t level = 0; level < depth; ++level) {
+    text += fmt::format(R"(graph(%go: bool[], %x: f32[1,2]) {{
+      %on, %y = WHILE(%go, %x) {{cond_subgraph_index={}, body_subgraph_index={}}}
+      return %go, %y }})",
+                        depth + 1, level + 1);
+  }
+  Model model = Model::from_bytes(text + R"(
+    graph(%go: bool, %x: f32) { %y = CONCATENATION(%x, %x) return %go, %y }
+    graph(%go: bool, %x: f32) { return %go })");
+  EXPECT_LT(model.infer(), 4 * depth * depth);
+  EXPECT_EQ(model.tensor("y").shape_text(), "[while0_t3_0,2]");
 }
 
 TEST(Library, EditsFollowEachOther) {
