@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from . import models
 
-SECONDS_A_ROW = 4
+SECONDS_A_ROW = 3
 LEAST_RUNS = 5
 
 

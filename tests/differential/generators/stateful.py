@@ -40,7 +40,8 @@ def variable(graph: Graph) -> Tensor:
 
 @generates("state.variable", cases=6)
 def initialised_variable(g: Case, _: str) -> None:
-    shape = g.several(g.between(1, 3), 1, 4)
+    # A size of 1 could grow with a dynamic input, and so would not be settled.
+    shape = g.several(g.between(1, 3), 2, 4)
     initial = g.random(shape, F32, -1, 1)
 
     def initialise(graph: Graph) -> list[Tensor]:
