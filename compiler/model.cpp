@@ -70,7 +70,7 @@ size_t Model::infer() {
 void Model::print(const std::function<void(std::string_view)>& write, bool with_weights) {
   session_->guard([&] {
     if (is_compressed(session_->module())) session_->listener().warn(compression_in_text);
-    export_text(session_->finished(), with_weights, write);
+    export_text(session_->finished(), with_weights, write, session_->listener());
   });
 }
 
@@ -80,7 +80,8 @@ void Model::save(const std::string& path) {
     OutputFile file(path);
     if (path.ends_with(".txt")) {
       if (is_compressed(module)) fail("{}", compression_in_text);
-      export_text(module, true, [&](std::string_view text) { file.write(text); });
+      export_text(
+          module, true, [&](std::string_view text) { file.write(text); }, session_->listener());
     } else {
       export_binary(module, format_for(path, module.format), file, session_->listener());
     }

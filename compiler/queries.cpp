@@ -45,16 +45,7 @@ std::string TensorInfo::shape_text() const {
 }
 
 Summary Model::summary() {
-  return session_->ask([&](const Module& module) {
-    Summary summary{.corrected = session_->corrected()};
-    for (const Graph& graph : module.graphs) {
-      for (const Value& value : graph.values()) {
-        ++summary.tensors;
-        ++(is_static(value.fact.shape) ? summary.resolved : summary.dynamic);
-      }
-    }
-    return summary;
-  });
+  return session_->ask([&](const Module&) { return session_->summary(); });
 }
 
 TensorInfo Model::tensor(std::string_view name) {
@@ -93,6 +84,7 @@ std::vector<TensorInfo> Model::outputs() {
 
 std::string Model::report(ReportKind kind) {
   return session_->ask([&](const Module& module) {
+    session_->listener().begin("reporting");
     const Findings findings = session_->infer().findings();
     switch (kind) {
       case ReportKind::dot: return dot_report(module, findings);

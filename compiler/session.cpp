@@ -1,5 +1,7 @@
 #include "compiler/session.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "compiler/hints.h"
 #include "exporters/json_report.h"
 #include "exporters/stored_changes.h"
@@ -108,8 +110,8 @@ Inference& Model::Session::infer() {
 
 void Model::Session::warn_of_findings() {
   size_t count = 0;
-  for (const auto& [node, notes] : inference_->notes()) {
-    for (const std::string& warning : notes.warnings) {
+  for (const NodeRef node : inference_->warned()) {
+    for (const std::string& warning : inference_->notes().at(node).warnings) {
       if (++count <= most_node_warnings)
         listener_.warn(fmt::format("{}: {}", describe(*module_, node), warning));
     }
@@ -125,25 +127,30 @@ void Model::Session::restructure(const std::function<void(Module&)>& change) {
   Module& module = edit();
   was_edited_ = true;
   const auto signature = std::ranges::find(module.signatures, entry, &Signature::graph);
+  const absl::Cleanup forget_names = [&] { module.cached_directory.reset(); };
   change(module);
   if (signature != module.signatures.end()) entry = signature->graph;
 }
 
 void Model::Session::transform(const std::function<void(Module&, Inference&)>& change) {
   bring_in_line();
-  corrected_earlier_ = corrected();
+  corrected_earlier_ = summary().corrected;
   warned_of_stored_shapes_ = true;
   keep_names_for_assumptions(*module_, *inference_, options_);
   const std::unique_ptr<Inference> inference = std::move(inference_);
   restructure([&](Module& module) { change(module, *inference); });
 }
 
-size_t Model::Session::corrected() const {
-  size_t count = corrected_earlier_;
+Summary Model::Session::summary() const {
+  Summary summary{.corrected = corrected_earlier_};
   for (const Graph& graph : module_->graphs) {
-    for (const Value& value : graph.values()) count += overrules_file(change_of(value)) ? 1U : 0U;
+    for (const Value& value : graph.values()) {
+      ++summary.tensors;
+      ++(is_static(value.fact.shape) ? summary.resolved : summary.dynamic);
+      if (overrules_file(change_of(value))) ++summary.corrected;
+    }
   }
-  return count;
+  return summary;
 }
 
 Format format_for(const std::string& path, Format otherwise) {
@@ -169,6 +176,7 @@ Module& Model::Session::finished() {
   const bool is_stale =
       (module_->resized || was_edited_) && module_->find_metadata(annotation_name) != nullptr;
   if (annotates || is_stale) {
+    listener_.begin("reporting");
     const std::string report = json_report(*module_, inference_->requirements());
     set_metadata(*module_, annotation_name, module_->storage.keep(bytes_of(report)));
   }

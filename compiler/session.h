@@ -56,8 +56,8 @@ class Model::Session {
   void restructure(const std::function<void(Module&)>& change);
   /// Changes the graph in the light of its facts, which become its stored shapes.
   void transform(const std::function<void(Module&, Inference&)>& change);
-  /// The tensors whose stored shape or type did not stand, then or before a transformation.
-  [[nodiscard]] size_t corrected() const;
+  /// Counts as corrected what was so before a transformation, too.
+  [[nodiscard]] Summary summary() const;
 
   /// The subgraph whose inputs are resized.
   GraphId entry{0};

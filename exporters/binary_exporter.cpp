@@ -24,14 +24,12 @@ Bytes present(const Items& items) {
   return std::empty(items) ? Bytes(&nothing, 0) : bytes_of(items);
 }
 
-/// An estimate from above, so that the builder need not move. Untouched pages cost nothing.
+/// Ample but for very long names, so that the builder need not move.
 size_t table_bytes(const Module& module) {
   constexpr size_t per_table = 256;
   size_t size = per_table * (module.buffers.size() + module.graphs.size());
-  for (const Graph& graph : module.graphs) {
-    for (const Value& value : graph.values()) size += per_table + value.name.size();
-    size += per_table * graph.nodes().size();
-  }
+  for (const Graph& graph : module.graphs)
+    size += per_table * (2 * graph.values().size() + graph.nodes().size());
   return std::min<size_t>(size, FLATBUFFERS_MAX_BUFFER_SIZE / 2);
 }
 
@@ -73,6 +71,7 @@ class Exporter {
   template <class Items, class Write>
   void list(TableWriter& parent, Slot slot, const Items& items, Write write) {
     std::vector<Offset> offsets;
+    offsets.reserve(std::ranges::size(items));
     for (const auto& item : items) offsets.push_back(std::invoke(write, this, item));
     parent.tables(slot, offsets);
   }
@@ -94,13 +93,16 @@ class Exporter {
         fail("{}: {}", describe(module_, ref), fault.what());
       }
     };
+    const size_t count = graph.values().size() + graph.nodes().size();
     TableWriter writer = table(types_.subgraph);
     list(writer, SubGraph::VT_TENSORS, graph.value_ids(), [&](Exporter*, ValueId value) {
-      listener_.advance("writing", value.index(), graph.values().size());
+      listener_.advance("writing", value.index(), count);
       return located(ValueRef{id, value}, &Exporter::tensor);
     });
-    list(writer, SubGraph::VT_OPERATORS, graph.node_ids(),
-         [&](Exporter*, NodeId node) { return located(NodeRef{id, node}, &Exporter::node); });
+    list(writer, SubGraph::VT_OPERATORS, graph.node_ids(), [&](Exporter*, NodeId node) {
+      listener_.advance("writing", graph.values().size() + node.index(), count);
+      return located(NodeRef{id, node}, &Exporter::node);
+    });
     writer.bytes(SubGraph::VT_INPUTS, present(graph.inputs()));
     writer.bytes(SubGraph::VT_OUTPUTS, present(graph.outputs()));
     writer.bytes(SubGraph::VT_NAME, bytes_of(graph.name));

@@ -112,8 +112,7 @@ Cause& Causes::of(const Symbol& any) {
     return of_node({id, NodeId(site.place)}, "size");
   const ValueRef value{id, ValueId(site.place)};
   if (const NodeId producer = graph[value.value].producer) {
-    const ValueId operand = unranked_operand(graph, graph[producer]);
-    if (operand && graph[producer].code != OpCode::CUSTOM) return of_rank({id, operand});
+    if (rank_root(value) != value) return of_rank(value);
     return of_node(
         {id, producer},
         symbol.is_value() && !findings_.from_file.contains({id, producer}) ? "" : "size");

@@ -86,7 +86,7 @@ class Drawing {
       return value && !is_static(graph[value].fact.shape);
     };
     const auto name_of = [&](ValueId value) {
-      const std::string_view name = module_.port_name({id, value});
+      const std::string_view name = module_.directory().port_name({id, value});
       return name.empty() ? describe(graph, value) : shortened(name);
     };
     text_ += fmt::format("  subgraph {}{} {{\n    label={};\n",

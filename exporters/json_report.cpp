@@ -64,15 +64,18 @@ class Report {
   /// The names that a user gave to input sizes, which a later run takes from an annotation.
   [[nodiscard]] Json input_names() const {
     Json result = Json::array();
+    std::map<ValueRef, size_t> positions;
+    for (const GraphId id : module_.graph_ids()) {
+      for (size_t i = 0; i < module_[id].inputs().size(); ++i)
+        positions.try_emplace({id, module_[id].inputs()[i]}, i);
+    }
     for (const auto& [input, given] : module_.given) {
       Json names = Json::array();
       for (const GivenSize& size : given.sizes)
         names.push_back(size.name.empty() ? Json() : Json(size.name));
       if (std::ranges::all_of(names, &Json::is_null)) continue;
-      const auto& inputs = module_[input.graph].inputs();
-      result.push_back({{"subgraph", input.graph.index()},
-                        {"input", std::ranges::find(inputs, input.value) - inputs.begin()},
-                        {"names", names}});
+      result.push_back(
+          {{"subgraph", input.graph.index()}, {"input", positions[input]}, {"names", names}});
     }
     return result;
   }

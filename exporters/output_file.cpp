@@ -1,7 +1,6 @@
 #include "exporters/output_file.h"
 
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t buffer_size = size_t{1} << 18U;
+/// The most that Linux grants by default.
+constexpr int pipe_size = 1 << 20;
 constexpr mode_t default_mode = 0666;
 constexpr int max_links = 40;
 
@@ -77,6 +78,9 @@ void OutputFile::open_beside_target() {
 OutputFile::~OutputFile() {
   if (temporary_exists_) unlink(temporary_.c_str());
   close(file_);
+  for (const int end : pipe_) {
+    if (end >= 0) close(end);
+  }
 }
 
 void OutputFile::check(bool succeeded) const {
@@ -109,17 +113,34 @@ void OutputFile::write_through(Bytes bytes) {
   }
 }
 
+size_t OutputFile::splice_some(int from, off_t* offset, int to, size_t size) {
+  const ssize_t count = TEMP_FAILURE_RETRY(splice(from, offset, to, nullptr, size, 0));
+  // A terminal, and a file opened for appending, take only plain writes.
+  can_splice_ = count >= 0 || errno != EINVAL;
+  if (!can_splice_) return 0;
+  if (count == 0) fail("the file became shorter while it was being read");
+  check(count > 0);
+  return static_cast<size_t>(count);
+}
+
+// This is sendfile with a larger pipe. With its own, of 64 KiB, data that moves by other than a
+// multiple of that takes half as long again.
 void OutputFile::copy(int file, uint64_t offset, Bytes same_bytes) {
   flush();
-  auto from = static_cast<off_t>(offset);
-  while (!same_bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(sendfile(file_, file, &from, same_bytes.size()));
-    // A terminal, and a file opened for appending, take only plain writes.
-    if (count < 0 && errno == EINVAL) return write_through(same_bytes);
-    if (count == 0) fail("the file became shorter while it was being read");
-    check(count > 0);
-    same_bytes = same_bytes.subspan(static_cast<size_t>(count));
+  if (pipe_[0] < 0) {
+    check(pipe2(pipe_.data(), O_CLOEXEC) == 0);
+    fcntl(pipe_[0], F_SETPIPE_SZ, pipe_size);
   }
+  auto from = static_cast<off_t>(offset);
+  size_t in_pipe = 0;
+  while (!same_bytes.empty() && can_splice_) {
+    if (in_pipe == 0) in_pipe = splice_some(file, &from, pipe_[1], same_bytes.size());
+    if (!can_splice_) break;
+    const size_t count = splice_some(pipe_[0], nullptr, file_, in_pipe);
+    in_pipe -= count;
+    same_bytes = same_bytes.subspan(count);
+  }
+  write_through(same_bytes);
 }
 
 void OutputFile::commit() {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -30,6 +33,7 @@ class OutputFile {
   void open_beside_target();
   void flush();
   void write_through(Bytes bytes);
+  size_t splice_some(int from, off_t* offset, int to, size_t size);
   void check(bool succeeded) const;
 
   std::string path_;
@@ -37,6 +41,8 @@ class OutputFile {
   std::filesystem::path temporary_;
   bool temporary_exists_ = false;
   int file_ = -1;
+  std::array<int, 2> pipe_{-1, -1};  ///< For `copy`, which opens it.
+  bool can_splice_ = true;
   std::string pending_;
 };
 

@@ -73,26 +73,26 @@ void Payloads::write(Bytes tables, OutputFile& file, const Listener& listener) c
   file.reserve(end_ + module_.trailer.bytes.size());
   file.write(tables);
   uint64_t written = tables.size();
-  PageBudget pages;
   for (const Payload& payload : payloads_) {
     const size_t prefix = payload.place == Place::in_flatbuffer ? length_size : 0;
     const std::array length{static_cast<flatbuffers::uoffset_t>(payload.data.size())};
     file.write(Bytes(zeros).first(payload.position - prefix - written));
     file.write(bytes_of(length).first(prefix));
+    listener.progress("copying weights", written, end_);
     write_data(payload.data, file);
     written = payload.position + payload.data.size();
-    if (module_.source) pages.touch(*module_.source, payload.data.size());
-    if (payload.data.size() >= kernel_copy_size)
-      listener.progress("copying weights", written, end_);
   }
   write_trailer(file);
 }
 
 void Payloads::write_data(Bytes data, OutputFile& file) const {
-  const int source =
-      module_.source && data.size() >= kernel_copy_size ? module_.source->file_of(data) : -1;
-  if (source < 0) return file.write(data);
-  file.copy(source, static_cast<uint64_t>(data.data() - module_.source->bytes().data()), data);
+  const Source& source = *module_.source;
+  if (data.size() >= kernel_copy_size && source.file_of(data) >= 0) {
+    return file.copy(source.file_of(data),
+                     static_cast<uint64_t>(data.data() - source.bytes().data()), data);
+  }
+  source.will_read(data);
+  file.write(data);
 }
 
 void Payloads::write_trailer(OutputFile& file) const {

@@ -32,7 +32,7 @@ std::string ports(const Module& module, GraphId id, std::string_view title,
                   const std::vector<ValueId>& values) {
   Rows rows;
   for (const ValueId value : values) {
-    const std::string_view name = module.port_name({id, value});
+    const std::string_view name = module.directory().port_name({id, value});
     rows.emplace_back(name.empty() ? describe(module[id], value) : escaped(name),
                       to_string(module[id][value].fact));
   }
@@ -42,10 +42,10 @@ std::string ports(const Module& module, GraphId id, std::string_view title,
 std::string interfaces(const Module& module) {
   std::string text;
   for (const GraphId id : module.graph_ids()) {
-    const auto signature = std::ranges::find(module.signatures, id, &Signature::graph);
-    if (id.index() != 0 && signature == module.signatures.end()) continue;
-    const bool names_it = signature != module.signatures.end() && module.signatures.size() > 1;
-    const std::string of = names_it ? " of " + quote(signature->key) : "";
+    const auto signatures = module.directory().signatures(id);
+    if (id.index() != 0 && signatures.empty()) continue;
+    const bool names_it = !signatures.empty() && module.signatures.size() > 1;
+    const std::string of = names_it ? " of " + quote(signatures[0]->key) : "";
     text += ports(module, id, "Inputs" + of, module[id].inputs()) +
             ports(module, id, "Outputs" + of, module[id].outputs());
   }

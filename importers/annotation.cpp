@@ -27,12 +27,18 @@ void name_sizes(Module& module, const Json& entry) {
 void read_annotation(Module& module, const Listener& listener) {
   const Metadata* annotation = module.find_metadata(annotation_name);
   if (annotation == nullptr) return;
-  const auto wanted = [](int depth, Json::parse_event_t event, const Json& key) {
-    return depth != 1 || event != Json::parse_event_t::key || key == "input_names";
+  // The entries are taken out as they come, as the parser searches a list after each object in it.
+  std::vector<Json> entries;
+  const auto wanted = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth == 1 && event == Json::parse_event_t::key) return parsed == "input_names";
+    if (depth != 2 || event != Json::parse_event_t::object_end) return true;
+    entries.push_back(parsed);
+    return false;
   };
   try {
     const Json report = Json::parse(as_text(module.data(annotation->buffer)), wanted);
-    for (const Json& entry : report.at("input_names")) name_sizes(module, entry);
+    std::ranges::copy(report.at("input_names"), std::back_inserter(entries));
+    for (const Json& entry : entries) name_sizes(module, entry);
   } catch (const std::exception&) {
     listener.warn(fmt::format("the metadata {} is damaged, so its names for sizes are not used",
                               quote(annotation_name)));

@@ -16,6 +16,10 @@ using schema::circle::Model;
 using schema::circle::SubGraph;
 using schema::circle::Tensor;
 
+/// Rules read such buffers on each visit: axes, targets and paddings. Among the weights, each read
+/// could cost a page fault.
+constexpr size_t most_bytes_copied = 128;
+
 template <class Table>
 auto tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
   return std::views::iota(0U, vector == nullptr ? 0U : vector->size()) |
@@ -24,8 +28,10 @@ auto tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
 
 template <class Ids>
 Ids ids(const flatbuffers::Vector<int32_t>* indices) {
-  Ids result;
-  for (const int32_t index : items(indices)) result.emplace_back(static_cast<uint32_t>(index));
+  Ids result(items(indices).size());
+  std::ranges::transform(items(indices), result.data(), [](int32_t index) {
+    return typename Ids::value_type(static_cast<uint32_t>(index));
+  });
   return result;
 }
 
@@ -51,6 +57,7 @@ class Importer {
       : module_(module), listener_(listener), file_(module.source->bytes()) {}
 
   void run() {
+    listener_.begin("reading");
     const auto [root, extent] = verify(*module_.source, module_.format);
     extent_ = extent;
     module_.extras = root;
@@ -94,13 +101,16 @@ class Importer {
 
   void read_buffers(const Model& model) {
     module_.buffers.clear();
-    PageBudget pages;
     for (const auto& entry : tables(model.buffers())) {
       Buffer buffer{.data = items(entry.data())};
-      pages.touch(*module_.source, buffer.data.size());
+      module_.source->will_read(buffer.data.first(0));
       if (buffer.data.empty() && entry.offset() > 1) {
         const std::string what = fmt::format("buffer {}", module_.buffers.size());
         buffer = {.data = out_of_line(entry.offset(), entry.size(), what), .out_of_line = true};
+      }
+      if (!buffer.data.empty() && buffer.data.size() <= most_bytes_copied) {
+        module_.source->will_read(buffer.data);
+        buffer.data = module_.storage.keep(buffer.data);
       }
       module_.buffers.push_back(buffer);
     }
@@ -139,7 +149,7 @@ class Importer {
       try {
         Node node = read_node(entry);
         where = info(node.code).name;
-        graph.add_node(std::move(node));
+        graph.append(std::move(node));
       } catch (const Fault& fault) {
         fail("{} #{}: {}", where, index, fault.what());
       }
@@ -225,9 +235,13 @@ class Importer {
   /// Zeros behind the model are padding; anything else is kept.
   void read_trailer() {
     const Bytes rest = file_.subspan(extent_);
-    const auto first =
-        static_cast<size_t>(std::ranges::find_if(rest, std::identity{}) - rest.begin());
-    if (first == rest.size()) return;
+    size_t first = 0;
+    const auto skip_zeros = [&](Bytes piece) {
+      const auto other = std::ranges::find_if(piece, std::identity{});
+      first += static_cast<size_t>(other - piece.begin());
+      return other == piece.end();
+    };
+    if (module_.source->read_in_pieces(rest, skip_zeros)) return;
     const auto zip = find_zip_directory(rest);
     const size_t start = extent_ + (zip && zip->first_entry == first ? first : 0);
     module_.trailer = {.bytes = file_.subspan(start), .file_offset = start};

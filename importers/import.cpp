@@ -17,7 +17,7 @@ std::unique_ptr<Module> import_model(std::unique_ptr<Source> source, const Liste
     module->format = *format;
     import_binary(*module, listener);
   } else if (is_text_model(as_text(bytes))) {
-    import_text(*module);
+    import_text(*module, listener);
   } else {
     fail("this is not a Circle, TFLite or text model: {}", describe_foreign_file(as_text(bytes)));
   }

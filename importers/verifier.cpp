@@ -13,6 +13,8 @@ using flatbuffers::uoffset_t;
 constexpr uint64_t least_budget = uint64_t{1} << 20U;
 /// About what a table costs once imported, divided by `max_sharing`.
 constexpr uint64_t table_cost = 32;
+/// Shorter vectors are shapes and operands, which lie among the tables that are needed anyway.
+constexpr size_t least_weights = 256;
 
 /// Unwinds to `verify`, gathering the path to the damage on the way.
 struct Damage : std::exception {
@@ -38,9 +40,10 @@ class Verifier {
   }
 
  private:
+  [[noreturn, gnu::noinline]] static void refuse(const char* problem) { throw Damage(problem); }
+
   static void expect(bool holds) {
-    if (!holds)
-      throw Damage("lies outside the file, or is misaligned: the file is truncated or damaged");
+    if (!holds) refuse("lies outside the file, or is misaligned: the file is truncated or damaged");
   }
 
   [[nodiscard]] size_t position(const uint8_t* at) const {
@@ -55,7 +58,7 @@ class Verifier {
 
   void cover(const uint8_t* start, size_t size, uint64_t cost) {
     extent_ = std::max(extent_, position(start) + size);
-    if (cost > budget_) throw Damage("is shared so often that the file unfolds beyond the limit");
+    if (cost > budget_) refuse("is shared so often that the file unfolds beyond the limit");
     budget_ -= cost;
   }
 
@@ -74,8 +77,8 @@ class Verifier {
       type = &table_type<schema::NarrowRandomOptions>();
     for (size_t slot = 2 * sizeof(Slot); slot < vtable_size; slot += sizeof(Slot)) {
       const size_t offset = load<Slot>(vtable + slot);
-      const size_t index = TableType::index_of(static_cast<Slot>(slot));
       if (offset == 0) continue;
+      const size_t index = TableType::index_of(static_cast<Slot>(slot));
       if (index >= type->fields.size()) {
         throw Damage(fmt::format(
             "has a field in slot {}, which this build's {} does not know and cannot carry over",
@@ -96,26 +99,30 @@ class Verifier {
     cover(&file_[at], size, 0);
     switch (field.kind) {
       case Field::Kind::scalar:
-      case Field::Kind::tag: return enumerator(field, field.read(&file_[at]));
-      case Field::Kind::string:
-        expect(checks_.VerifyString(reinterpret_cast<const flatbuffers::String*>(follow(at))));
-        return cover(owner.bytes(field).data(), owner.bytes(field).size() + 1,
-                     owner.bytes(field).size());
+      case Field::Kind::tag:
+        if (field.enumeration != nullptr) enumerator(field, field.read(&file_[at]));
+        return;
+      case Field::Kind::string: {
+        const auto* string = reinterpret_cast<const flatbuffers::String*>(follow(at));
+        expect(checks_.VerifyString(string));
+        return cover(string->Data(), size_t{string->size()} + 1, string->size());
+      }
       case Field::Kind::table:
       case Field::Kind::choice:
         follow(at);
         if (const Record child = owner.child(field)) table(child);
         return;
       case Field::Kind::scalars:
-      case Field::Kind::tables: return vector(owner, field, follow(at));
+      case Field::Kind::tables: return vector(field, follow(at));
     }
   }
 
-  void vector(Record owner, const Field& field, const uint8_t* start) {
+  void vector(const Field& field, const uint8_t* start) {
     expect(checks_.VerifyVectorOrString(start, field.size));
-    const Bytes elements = owner.bytes(field);
+    const Bytes elements(start + sizeof(uoffset_t), size_t{load<uoffset_t>(start)} * field.size);
     cover(elements.data(), elements.size(), elements.size());
-    if (field.kind == Field::Kind::scalars) return pages_.touch(source_, elements.size());
+    if (elements.size() >= least_weights) source_.will_read(elements.first(0));
+    if (field.kind == Field::Kind::scalars) return;
     for (size_t i = 0; i < elements.size() / field.size; ++i) {
       try {
         table({*field.table, follow(position(elements.data()) + i * field.size)});
@@ -128,7 +135,7 @@ class Verifier {
 
   /// Other enums may grow without harm, since their values are carried over as numbers.
   void enumerator(const Field& field, int64_t value) const {
-    if (field.enumeration == nullptr || value == 0) return;
+    if (value == 0) return;
     const auto type = static_cast<TensorType>(value);
     const bool known = field.kind == Field::Kind::tag
                            ? field.enumeration->find(value) != nullptr
@@ -147,7 +154,6 @@ class Verifier {
   const TableType& random_options_ = table_type<schema::RandomOptions>();
   uint64_t budget_;
   size_t extent_ = 0;
-  PageBudget pages_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/storage.h"
+#include "ir/source.h"
 #include "ir/wire/record.h"
 
 namespace shaper {

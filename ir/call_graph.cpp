@@ -19,9 +19,9 @@ CallGraph::CallGraph(const Module& module) : graphs_(module.graphs.size()) {
   for (const Signature& signature : module.signatures)
     graphs_[signature.graph.index()].exposed = true;
   for (const GraphId id : module.graph_ids()) {
-    for (const NodeId node_id : module[id].node_ids()) {
+    for (const NodeId node_id : module[id].callers()) {
       const Node& node = module[id][node_id];
-      if (node.erased || !info(node.code).calls_subgraphs) continue;
+      if (node.erased) continue;
       for (const GraphId callee : node.callees()) {
         if (callee.index() >= graphs_.size()) {
           fail("{}: subgraph {} does not exist; the model has {}", describe(module, {id, node_id}),

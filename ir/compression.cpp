@@ -87,8 +87,7 @@ void mark_compressed_buffers(Module& module) {
 }
 
 bool is_compressed(const Module& module, const Value& value) {
-  return module.buffers[value.buffer.index()].holds_indices ||
-         value.extras.scalar("compression_type") != 0;
+  return module.buffers[value.buffer.index()].holds_indices || value.traits.compressed;
 }
 
 }  // namespace shaper

@@ -36,10 +36,11 @@ struct Listener {
   std::function<void(std::string_view stage, size_t done, size_t total)> progress =
       [](std::string_view, size_t, size_t) {};
 
-  /// For every step of a tight loop; passes on only a few.
+  void begin(std::string_view stage) const { progress(stage, 0, 1); }
+  /// For every step of a tight loop; of many, it passes on only a few.
   void advance(std::string_view stage, size_t done, size_t total) const {
-    constexpr size_t interval = 1U << 14U;
-    if (done % interval == interval - 1) progress(stage, done, total);
+    constexpr size_t interval = 1U << 10U;
+    if (total < interval || done % interval == 0) progress(stage, done, total);
   }
 };
 

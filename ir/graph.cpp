@@ -1,32 +1,40 @@
 #include "ir/graph.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "ir/diagnostics.h"
+#include "ir/huge_pages.h"
 
 namespace shaper {
 namespace {
 
-/// On a large graph, page faults and TLB misses otherwise take a third of the time.
+/// Pages that are never touched cost nothing.
 template <class T>
-void prefer_huge_pages(std::vector<T>& items) {
-  constexpr size_t huge_page = size_t{1} << 21U;
-  void* start = items.data();
-  size_t size = items.capacity() * sizeof(T);
-  if (std::align(huge_page, huge_page, start, size) != nullptr)
-    madvise(start, size / huge_page * huge_page, MADV_HUGEPAGE);
+void reserve_generously(std::vector<T>& items, size_t count) {
+  items.reserve(count + count / 2);
+  prefer_huge_pages(items.data(), items.capacity() * sizeof(T));
 }
 
 }  // namespace
 
-bool Value::is_quantized() const {
-  // The two formats lay out the fields read here alike.
-  const auto* parameters = extras.as<schema::circle::Tensor>().quantization();
-  return parameters != nullptr &&
-         (!items(parameters->scale()).empty() ||
-          parameters->details_type() != schema::circle::QuantizationDetails::NONE);
+Traits Traits::of(Record tensor) {
+  // The two formats lay out alike all but the last of these fields.
+  const auto& common = tensor.as<schema::circle::Tensor>();
+  const bool is_circle = tensor.type() == &table_type<schema::circle::Tensor>();
+  const auto* parameters = common.quantization();
+  return {.variable = common.is_variable(),
+          .quantized = parameters != nullptr &&
+                       (!items(parameters->scale()).empty() ||
+                        parameters->details_type() != schema::circle::QuantizationDetails::NONE),
+          .sparse = common.sparsity() != nullptr,
+          .compressed = is_circle && static_cast<int>(common.compression_type()) != 0,
+          .external = !is_circle && tensor.as<schema::tflite::Tensor>().external_buffer() != 0};
+}
+
+schema::ActivationFunctionType Node::activation() const {
+  const Field* option = info(code).activation;
+  return static_cast<schema::ActivationFunctionType>(option == nullptr ? 0
+                                                                       : options.scalar(*option));
 }
 
 std::vector<GraphId> Node::callees() const {
@@ -48,12 +56,15 @@ std::vector<GraphId> Node::callees() const {
   return graphs;
 }
 
+bool Graph::has_read_result(NodeId node) const {
+  return std::ranges::any_of((*this)[node].results,
+                             [&](ValueId result) { return result && (*this)[result].is_read(); });
+}
+
 void Graph::reserve(size_t values, size_t nodes) {
-  values_.reserve(values);
-  nodes_.reserve(nodes);
-  use_indices_.reserve(nodes);
-  prefer_huge_pages(values_);
-  prefer_huge_pages(nodes_);
+  reserve_generously(values_, values);
+  reserve_generously(nodes_, nodes);
+  reserve_generously(use_indices_, nodes);
 }
 
 void Graph::check(ValueId value) const {
@@ -62,24 +73,65 @@ void Graph::check(ValueId value) const {
        counted(values_.size(), "tensor"));
 }
 
-ValueId Graph::add_value(Value value) {
-  value.holds_state = value.extras.as<schema::circle::Tensor>().is_variable();
+ValueId Graph::add_value(Value&& value) {
+  value.traits = Traits::of(value.extras);
   values_.push_back(std::move(value));
   return ValueId(values_.size() - 1);
 }
 
-NodeId Graph::add_node(Node node) {
+void Graph::set_extras(ValueId value, Record extras) {
+  (*this)[value].extras = extras;
+  (*this)[value].traits = Traits::of(extras);
+}
+
+NodeId Graph::add_node(Node&& node) {
   const NodeId id(nodes_.size());
-  const ValueIds operands = std::exchange(node.operands, ValueIds(node.operands.size()));
-  const ValueIds results = std::exchange(node.results, ValueIds(node.results.size()));
-  for (const ValueId value : node.intermediates) {
-    if (value) check(value);
-  }
-  nodes_.push_back(std::move(node));
-  use_indices_.emplace_back(operands.size());
-  for (size_t slot = 0; slot < operands.size(); ++slot) set_operand(id, slot, operands[slot]);
-  for (size_t slot = 0; slot < results.size(); ++slot) set_result(id, slot, results[slot]);
+  const auto check_all = [this](const auto& values) {
+    for (const ValueId value : values) {
+      if (value) check(value);
+    }
+  };
+  check_all(node.intermediates);
+  check_all(node.operands);
+  is_sorted_ = false;
+  if (info(node.code).calls_subgraphs) callers_.push_back(id);
+  const Node& added = nodes_.emplace_back(std::move(node));
+  use_indices_.emplace_back(added.operands.size());
+  for (uint32_t slot = 0; slot < added.operands.size(); ++slot) link(id, slot);
+  for (uint32_t slot = 0; slot < added.results.size(); ++slot)
+    link_result(id, slot, added.results[slot]);
   return id;
+}
+
+NodeId Graph::append(Node&& node) {
+  const bool was_sorted = is_sorted_;
+  node.position = static_cast<uint32_t>(nodes_.size());
+  const NodeId id = schedule_.emplace_back(add_node(std::move(node)));
+  is_sorted_ = was_sorted && std::ranges::all_of(nodes_.back().results, [this](ValueId result) {
+                 return !result || (*this)[result].uses.empty();
+               });
+  return id;
+}
+
+void Graph::link(NodeId node, uint32_t slot) {
+  const ValueId value = (*this)[node].operands[slot];
+  if (!value) return;
+  auto& uses = (*this)[value].uses;
+  use_indices_[node.index()][slot] = static_cast<uint32_t>(uses.size());
+  uses.push_back({.node = node, .slot = slot});
+}
+
+void Graph::link_result(NodeId node, uint32_t slot, ValueId value) {
+  if (!value) return;
+  check(value);
+  Value& result = (*this)[value];
+  if (result.producer) {
+    fail("tensor {} has two producers; the other is {}", describe(*this, value),
+         label(*this, result.producer));
+  }
+  if (result.is_input) fail("tensor {} is both a result and an input", describe(*this, value));
+  result.producer = node;
+  result.result_slot = slot;
 }
 
 void Graph::set_inputs(std::vector<ValueId> inputs) {
@@ -98,6 +150,7 @@ void Graph::set_outputs(std::vector<ValueId> outputs) {
 
 void Graph::set_operand(NodeId node, size_t slot, ValueId value) {
   if (value) check(value);
+  is_sorted_ = false;
   ValueIds& operands = (*this)[node].operands;
   auto& indices = use_indices_[node.index()];
   if (slot >= operands.size()) {
@@ -110,23 +163,14 @@ void Graph::set_operand(NodeId node, size_t slot, ValueId value) {
     use_indices_[moved.node.index()][moved.slot] = indices[slot];
     uses.pop_back();
   }
-  if (!value) return;
-  indices[slot] = static_cast<uint32_t>((*this)[value].uses.size());
-  (*this)[value].uses.push_back({.node = node, .slot = static_cast<uint32_t>(slot)});
+  link(node, static_cast<uint32_t>(slot));
 }
 
 void Graph::set_result(NodeId node, size_t slot, ValueId value) {
   if (const ValueId old = std::exchange((*this)[node].results[slot], {}))
     (*this)[old].producer = {};
-  if (!value) return;
-  check(value);
-  Value& result = (*this)[value];
-  if (result.producer) {
-    fail("tensor {} has two producers; the other is {}", describe(*this, value),
-         label(*this, result.producer));
-  }
-  if (result.is_input) fail("tensor {} is both a result and an input", describe(*this, value));
-  result.producer = node;
+  is_sorted_ = false;
+  link_result(node, static_cast<uint32_t>(slot), value);
   (*this)[node].results[slot] = value;
 }
 
@@ -134,16 +178,21 @@ void Graph::erase(NodeId node) {
   for (size_t slot = 0; slot < (*this)[node].operands.size(); ++slot) set_operand(node, slot, {});
   for (size_t slot = 0; slot < (*this)[node].results.size(); ++slot) set_result(node, slot, {});
   (*this)[node].erased = true;
+  is_sorted_ = false;
 }
 
 // Depth first, so that a node moves only if it must, which keeps the order of side effects.
 void Graph::sort() {
-  std::vector<NodeId> roots;
+  if (is_sorted_) return;
+  std::vector<std::pair<uint32_t, NodeId>> roots;
+  roots.reserve(nodes_.size());
   for (const NodeId id : node_ids()) {
-    if (!(*this)[id].erased) roots.push_back(id);
+    if (!(*this)[id].erased) roots.emplace_back((*this)[id].position, id);
   }
-  const auto position = [this](NodeId id) { return (*this)[id].position; };
-  if (!std::ranges::is_sorted(roots, {}, position)) std::ranges::stable_sort(roots, {}, position);
+  // What rewrites add comes after a long run that is in order.
+  const auto added = std::ranges::is_sorted_until(roots);
+  std::sort(added, roots.end());
+  std::ranges::inplace_merge(roots, added);
 
   enum class Mark : uint8_t { unseen, open, done };
   std::vector<Mark> marks(nodes_.size());
@@ -158,7 +207,7 @@ void Graph::sort() {
     mark = Mark::open;
     path.push_back({.node = id});
   };
-  for (const NodeId root : roots) {
+  for (const NodeId root : roots | std::views::values) {
     for (enter(root); !path.empty();) {
       const auto [id, slot] = path.back();
       Node& node = (*this)[id];
@@ -173,6 +222,37 @@ void Graph::sort() {
       schedule_.push_back(id);
       path.pop_back();
     }
+  }
+  is_sorted_ = true;
+}
+
+void Graph::compact(std::span<const ValueId> new_ids) {
+  const auto renumber = [&](auto& values) {
+    for (ValueId& value : values) value = value ? new_ids[value.index()] : value;
+  };
+  size_t count = 0;
+  for (const ValueId id : value_ids()) {
+    if (!new_ids[id.index()]) continue;
+    Value& value = values_[count++];
+    if (&value != &(*this)[id]) value = std::move((*this)[id]);
+    value.fact = {};
+    value.producer = {};
+    value.uses.clear();
+  }
+  values_.resize(count);
+  renumber(inputs_);
+  renumber(outputs_);
+
+  std::vector<Node> old = std::exchange(nodes_, {});
+  reserve_generously(nodes_, schedule_.size());
+  use_indices_.clear();
+  callers_.clear();
+  for (const NodeId id : std::exchange(schedule_, {})) {
+    Node& node = old[id.index()];
+    renumber(node.operands);
+    renumber(node.results);
+    renumber(node.intermediates);
+    append(std::move(node));
   }
 }
 

@@ -23,12 +23,23 @@ struct Use {
   uint32_t slot = 0;
 };
 
+/// What a tensor's extras say that is asked all the time. Reading them again would miss the cache.
+struct Traits {
+  bool variable : 1 = false;
+  bool quantized : 1 = false;
+  bool sparse : 1 = false;
+  bool compressed : 1 = false;  ///< In Circle's way; ir/compression.h knows TFLite Micro's too.
+  bool external : 1 = false;    ///< Its data is in another file.
+
+  static Traits of(Record tensor);
+};
+
 /// A tensor.
 struct Value {
   std::string_view name;
   StoredShape stored;
   /// A Tensor table of either format, for the fields that the graph does not model: quantisation,
-  /// sparsity and the like. Exporters carry them over.
+  /// sparsity and the like. Exporters carry them over. Change it through Graph.
   Record extras;
   BufferId buffer{0};
   TensorType stored_type = TensorType::FLOAT32;
@@ -38,18 +49,20 @@ struct Value {
 
   // Graph maintains these.
   bool is_input = false;
-  bool holds_state =
-      false;  ///< A copy of the extras' `is_variable`, which rewrites ask all the time.
+  Traits traits;
   NodeId producer;
+  uint32_t result_slot = 0;
   uint32_t output_count = 0;  ///< How often the graph returns it.
   absl::InlinedVector<Use, 2> uses;
 
   [[nodiscard]] bool is_output() const { return output_count > 0; }
-  [[nodiscard]] bool is_variable() const { return holds_state; }
+  /// By a node, or by the graph's caller.
+  [[nodiscard]] bool is_read() const { return !uses.empty() || is_output(); }
+  [[nodiscard]] bool is_variable() const { return traits.variable; }
   [[nodiscard]] Record quantization() const { return extras.child("quantization"); }
   [[nodiscard]] Record sparsity() const { return extras.child("sparsity"); }
   /// Whether its integers stand for real numbers.
-  [[nodiscard]] bool is_quantized() const;
+  [[nodiscard]] bool is_quantized() const { return traits.quantized; }
 };
 
 /// An operator.
@@ -69,10 +82,12 @@ struct Node {
   /// No node has a lower position than one whose results it reads.
   uint32_t position = 0;
   bool erased = false;
+  bool touches_state = false;  ///< Only while rewriting; passes/rewrite/effects.h keeps it.
 
   [[nodiscard]] ValueId operand(size_t slot) const {
     return slot < operands.size() ? operands[slot] : ValueId{};
   }
+  [[nodiscard]] schema::ActivationFunctionType activation() const;
   /// The subgraphs that its options name, in their order there.
   [[nodiscard]] std::vector<GraphId> callees() const;
 };
@@ -95,11 +110,19 @@ class Graph {
   [[nodiscard]] auto node_ids() const { return NodeId::first(nodes_.size()); }
   [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<ValueId>& outputs() const { return outputs_; }
+  /// The nodes of the operators that call subgraphs, erased ones too.
+  [[nodiscard]] const std::vector<NodeId>& callers() const { return callers_; }
 
+  [[nodiscard]] bool has_read_result(NodeId node) const;
+
+  /// Leaves room for rewrites to add to them.
   void reserve(size_t values, size_t nodes);
-  ValueId add_value(Value value);
+  ValueId add_value(Value&& value);
+  void set_extras(ValueId value, Record extras);
   /// Refuses a value that does not exist, and a result that something else already makes.
-  NodeId add_node(Node node);
+  NodeId add_node(Node&& node);
+  /// Likewise, and gives it the last position. Appending in an order that runs needs no `sort`.
+  NodeId append(Node&& node);
   void set_inputs(std::vector<ValueId> inputs);
   void set_outputs(std::vector<ValueId> outputs);
 
@@ -113,8 +136,13 @@ class Graph {
   [[nodiscard]] const std::vector<NodeId>& schedule() const { return schedule_; }
   /// Renews the schedule and the positions. Refuses a cycle.
   void sort();
+  /// Keeps only the scheduled nodes, in that order, and the values that have a new id. Those ids
+  /// must count up from 0. Facts are lost.
+  void compact(std::span<const ValueId> new_ids);
 
  private:
+  void link(NodeId node, uint32_t slot);
+  void link_result(NodeId node, uint32_t slot, ValueId value);
   void check(ValueId value) const;
 
   std::vector<Value> values_;
@@ -123,7 +151,9 @@ class Graph {
   std::vector<absl::InlinedVector<uint32_t, 4>> use_indices_;
   std::vector<ValueId> inputs_;
   std::vector<ValueId> outputs_;
+  std::vector<NodeId> callers_;
   std::vector<NodeId> schedule_;
+  bool is_sorted_ = true;
 };
 
 /// `RESHAPE #41`.

@@ -25,26 +25,15 @@ std::optional<ValueRef> by_index(const Module& module, GraphId graph, std::strin
   return ValueRef{GraphId(subgraph), ValueId(index)};
 }
 
-/// The one of `candidates` that has the name, itself or else in a signature.
-ValueId by_name(const Module& module, GraphId graph, const auto& candidates,
-                std::string_view name) {
-  ValueId found;
-  for (const ValueId id : candidates) {
-    if (module[graph][id].name != name || id == found) continue;
-    if (found)
-      fail<BadRequest>("several tensors are named {}; give one as #{} or #{}", quote(name),
-                       found.index(), id.index());
-    found = id;
+using Among = Directory::Among;
+
+ValueId by_name(const Module& module, GraphId graph, Among among, std::string_view name) {
+  const auto [first, second] = module.directory().named(graph, among, name);
+  if (second) {
+    fail<BadRequest>("several tensors are named {}; give one as #{} or #{}", quote(name),
+                     first.index(), second.index());
   }
-  for (const Signature& signature : module.signatures) {
-    if (found || signature.graph != graph) continue;
-    for (const auto* ports : {&signature.inputs, &signature.outputs}) {
-      const auto port = std::ranges::find(*ports, name, &Signature::Port::name);
-      if (!found && port != ports->end() && std::ranges::count(candidates, port->value) > 0)
-        found = port->value;
-    }
-  }
-  return found;
+  return first;
 }
 
 std::string list_ports(const Module& module, GraphId graph, const std::vector<ValueId>& ports) {
@@ -61,7 +50,7 @@ std::string list_ports(const Module& module, GraphId graph, const std::vector<Va
 }  // namespace
 
 std::string describe_port(const Module& module, ValueRef value) {
-  const std::string_view port = module.port_name(value);
+  const std::string_view port = module.directory().port_name(value);
   const std::string tensor = describe(module[value.graph], value.value);
   return port == module[value].name ? tensor : fmt::format("{} (tensor {})", quote(port), tensor);
 }
@@ -72,14 +61,12 @@ std::string list_inputs(const Module& module, GraphId graph) {
 }
 
 ValueRef find_tensor(const Module& module, GraphId preferred, std::string_view name) {
-  if (const ValueId id = by_name(module, preferred, module[preferred].value_ids(), name))
-    return {preferred, id};
+  if (const ValueId id = by_name(module, preferred, Among::tensors, name)) return {preferred, id};
   if (const auto indexed = by_index(module, preferred, name)) return *indexed;
   std::string similar;
   size_t count = 0;
   for (const GraphId graph : module.graph_ids()) {
-    if (const ValueId id = by_name(module, graph, module[graph].value_ids(), name))
-      return {graph, id};
+    if (const ValueId id = by_name(module, graph, Among::tensors, name)) return {graph, id};
     for (const ValueId id : module[graph].value_ids()) {
       if (module[graph][id].name.find(name) == std::string_view::npos || ++count > most_listed)
         continue;
@@ -97,7 +84,7 @@ ValueRef find_tensor(const Module& module, GraphId preferred, std::string_view n
 }
 
 ValueId find_input(const Module& module, GraphId graph, std::string_view name) {
-  if (const ValueId id = by_name(module, graph, module[graph].inputs(), name)) return id;
+  if (const ValueId id = by_name(module, graph, Among::inputs, name)) return id;
   const auto indexed = by_index(module, graph, name);
   if (indexed && indexed->graph == graph && module[*indexed].is_input) return indexed->value;
   fail<BadRequest>("no input is named {}{}{}", quote(name), list_inputs(module, graph),

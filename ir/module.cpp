@@ -29,17 +29,6 @@ const Metadata* Module::find_metadata(std::string_view name) const {
   return found == metadata.end() ? nullptr : &*found;
 }
 
-std::string_view Module::port_name(ValueRef value) const {
-  for (const Signature& signature : signatures) {
-    if (signature.graph != value.graph) continue;
-    for (const auto* ports : {&signature.inputs, &signature.outputs}) {
-      const auto found = std::ranges::find(*ports, value.value, &Signature::Port::value);
-      if (found != ports->end()) return found->name;
-    }
-  }
-  return (*this)[value].name;
-}
-
 StoredShape Module::store(const Shape& shape, const StoredShape& before) {
   if (!shape) return {};
   const ShapeFields fields(*shape, before);
@@ -51,8 +40,9 @@ StoredShape Module::store(const Shape& shape, const StoredShape& before) {
 // After a resize the old numbers mean nothing, except to LiteRT's READ_VARIABLE, which reads as
 // many elements as they say.
 StoredShape Module::placeholders(const Graph& graph, const Value& value) const {
+  if (!resized) return value.stored;
   const bool is_read = value.producer && graph[value.producer].code == OpCode::READ_VARIABLE;
-  return !resized || is_read ? value.stored : StoredShape{};
+  return is_read ? value.stored : StoredShape{};
 }
 
 void Module::adopt_facts() {

@@ -3,12 +3,15 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ir/directory.h"
 #include "ir/formula/formulas.h"
 #include "ir/graph.h"
+#include "ir/source.h"
 #include "ir/storage.h"
 
 namespace shaper {
@@ -81,14 +84,18 @@ struct Module {
   Trailer trailer;
 
   std::map<ValueRef, GivenInput> given;
+  /// The inputs whose entry there has changed since inference last ran.
+  std::set<ValueRef> given_anew;
   /// Whether the stored shapes were made for other input sizes.
   bool resized = false;
   /// Set where that is so whatever `given` says, after an edit of the graph.
   bool has_stale_shapes = false;
 
-  std::unique_ptr<Source> source;
+  std::unique_ptr<Source> source;  ///< Never null.
   Storage storage;
   Formulas formulas;
+  /// Reset it after a change to the signatures, or to the inputs, names or indices of tensors.
+  mutable std::optional<Directory> cached_directory;
 
   Graph& operator[](GraphId id) { return graphs[id.index()]; }
   const Graph& operator[](GraphId id) const { return graphs[id.index()]; }
@@ -98,12 +105,18 @@ struct Module {
   const Value& operator[](ValueRef ref) const { return (*this)[ref.graph][ref.value]; }
   [[nodiscard]] auto graph_ids() const { return GraphId::first(graphs.size()); }
 
+  /// For its size or its address. To look at weights, `read` them, which keeps memory in bounds.
   [[nodiscard]] Bytes data(BufferId buffer) const { return buffers[buffer.index()].data; }
+  [[nodiscard]] Bytes read(BufferId buffer) const {
+    source->will_read(data(buffer));
+    return data(buffer);
+  }
   /// `data` must lie in the source or the storage.
   BufferId add_buffer(Bytes data);
   [[nodiscard]] const Metadata* find_metadata(std::string_view name) const;
-  /// The name by which callers know an input or output: its signature's, else the tensor's.
-  [[nodiscard]] std::string_view port_name(ValueRef value) const;
+  [[nodiscard]] Directory& directory() const {
+    return cached_directory ? *cached_directory : cached_directory.emplace(*this);
+  }
 
   /// The stored form of a shape, for a tensor that had `before`.
   StoredShape store(const Shape& shape, const StoredShape& before = {});

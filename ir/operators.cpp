@@ -38,9 +38,6 @@ constexpr auto rows = std::to_array<Row>({
 #undef OPERATOR
 });
 
-static_assert(static_cast<int32_t>(rows.back().code) - static_cast<int32_t>(rows.front().code) ==
-              rows.size());
-
 constexpr std::string_view separator = ", ";
 
 OperatorInfo describe(const Row& row) {
@@ -56,8 +53,11 @@ OperatorInfo describe(const Row& row) {
     result.operands.push_back(row.operands.substr(start, end - start));
     start = end + separator.size();
   }
-  result.calls_subgraphs =
-      result.options != nullptr && std::ranges::any_of(result.options->fields, names_subgraphs);
+  result.is_elementwise =
+      (row.rule == "Unary" || row.rule == "Binary") && !row.name.starts_with("STABLEHLO");
+  if (result.options == nullptr) return result;
+  result.calls_subgraphs = std::ranges::any_of(result.options->fields, names_subgraphs);
+  result.activation = result.options->find("fused_activation_function");
   return result;
 }
 
@@ -77,10 +77,8 @@ std::span<const OperatorInfo> all_operators() {
 }
 
 const OperatorInfo* find_operator(int32_t code) {
-  // The codes are consecutive, but for -1.
   const auto table = all_operators();
-  const auto row =
-      static_cast<size_t>(int64_t{code} - static_cast<int32_t>(table[0].code) - (code < 0 ? 0 : 1));
+  const size_t row = row_of(OpCode{code});
   return row < table.size() && table[row].code == OpCode{code} ? &table[row] : nullptr;
 }
 
@@ -89,8 +87,6 @@ const OperatorInfo* find_operator(std::string_view name) {
   const auto found = std::ranges::find(table, name, &OperatorInfo::name);
   return found == table.end() ? nullptr : &*found;
 }
-
-const OperatorInfo& info(OpCode code) { return *find_operator(static_cast<int32_t>(code)); }
 
 const Field& options_field(const TableType& options) {
   const TableType& type = table_type<schema::Operator>();

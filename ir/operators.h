@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -33,6 +34,9 @@ struct OperatorInfo {
   bool last_operand_repeats;
   std::vector<std::string_view> operands;
   bool calls_subgraphs = false;
+  /// Of the families Unary and Binary, StableHLO's apart.
+  bool is_elementwise = false;
+  const Field* activation = nullptr;  ///< Its option `fused_activation_function`, if any.
 
   [[nodiscard]] bool is_circle_only() const { return static_cast<int32_t>(code) < 0; }
   /// LiteRT registers no version 1 of BROADCAST_TO.
@@ -42,9 +46,26 @@ struct OperatorInfo {
 
 /// In the order of the codes.
 std::span<const OperatorInfo> all_operators();
-const OperatorInfo& info(OpCode code);
 const OperatorInfo* find_operator(int32_t code);
 const OperatorInfo* find_operator(std::string_view name);
+
+inline constexpr std::array all_codes{
+#define OPERATOR(name, ...) OpCode::name,
+#include "ir/operators.def"
+#undef OPERATOR
+};
+
+/// The index in the table. The codes are consecutive, but for -1.
+constexpr size_t row_of(OpCode code) {
+  const int64_t distance = static_cast<int64_t>(code) - static_cast<int64_t>(all_codes.front());
+  return static_cast<size_t>(code < OpCode{0} ? distance : distance - 1);
+}
+static_assert(row_of(all_codes.back()) + 1 == all_codes.size());
+
+inline const OperatorInfo& info(OpCode code) {
+  static const std::span<const OperatorInfo> table = all_operators();
+  return table[row_of(code)];
+}
 
 /// The one of an Operator table's two unions that holds such options.
 const Field& options_field(const TableType& options);

@@ -16,16 +16,6 @@ Dim product(std::span<const Dim> dims) {
   return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies<>());
 }
 
-Dims part(const Dims& dims, size_t begin, size_t end) {
-  end = std::min(end, dims.size());
-  return {dims.begin() + std::min(begin, end), dims.begin() + end};
-}
-
-Dims operator+(Dims a, const Dims& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
-
 std::string to_string(const Shape& shape) {
   if (!shape) return "[*]";
   std::string text = "[";

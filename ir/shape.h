@@ -15,7 +15,9 @@ namespace shaper {
 /// Far above what kernels take, and small enough for a bit an axis in one word.
 inline constexpr size_t max_rank = 32;
 
-using Dims = absl::InlinedVector<Dim, 4>;
+template <class T>
+using PerAxis = absl::InlinedVector<T, 4>;
+using Dims = PerAxis<Dim>;
 
 /// A list of sizes, or nothing where even the rank is not known.
 using Shape = std::optional<Dims>;
@@ -34,10 +36,19 @@ std::optional<std::vector<int64_t>> to_numbers(std::span<const Dim> dims);
 Dim product(std::span<const Dim> dims);
 inline Dim element_count(const Shape& shape) { return shape ? product(*shape) : Dim::unknown(); }
 
-/// The sizes from `begin` up to `end`, or to the last.
-Dims part(const Dims& dims, size_t begin, size_t end = max_rank);
+/// The items from `begin` up to `end`, or to the last.
+template <class T>
+PerAxis<T> part(const PerAxis<T>& items, size_t begin, size_t end = max_rank) {
+  end = std::min(end, items.size());
+  return {items.begin() + std::min(begin, end), items.begin() + end};
+}
+
 /// One list after the other.
-Dims operator+(Dims a, const Dims& b);
+template <class T>
+PerAxis<T> operator+(PerAxis<T> a, const PerAxis<T>& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
 
 /// `[batch,224,224,3]`, or `[*]` when unranked.
 std::string to_string(const Shape& shape);

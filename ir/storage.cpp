@@ -1,81 +1,18 @@
 #include "ir/storage.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <system_error>
-
-#include "ir/diagnostics.h"
 
 namespace shaper {
-namespace {
-
-[[noreturn]] void fail_to_read() {
-  fail("cannot read it: {}", std::generic_category().message(errno));
-}
-
-std::string read_to_end(int file) {
-  std::string contents;
-  std::array<char, size_t{1} << 16U> chunk{};
-  while (const ssize_t count = read(file, chunk.data(), chunk.size())) {
-    if (count < 0 && errno != EINTR) fail_to_read();
-    if (count > 0) contents.append(chunk.data(), static_cast<size_t>(count));
-  }
-  return contents;
-}
-
-}  // namespace
-
-Source::Source(std::string contents)
-    : contents_(std::move(contents)), bytes_(bytes_of(contents_)) {}
-
-std::unique_ptr<Source> Source::open(const std::string& path) {
-  if (path == "-") return std::make_unique<Source>(read_to_end(STDIN_FILENO));
-  std::unique_ptr<Source> source(new Source);
-  source->file_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  struct stat status{};
-  if (source->file_ < 0 || fstat(source->file_, &status) != 0) fail_to_read();
-  if (S_ISDIR(status.st_mode)) fail("this is a folder, not a model file");
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) {
-    return std::make_unique<Source>(read_to_end(source->file_));
-  }
-  const auto size = static_cast<size_t>(status.st_size);
-  void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, source->file_, 0);
-  if (mapping == MAP_FAILED) fail_to_read();
-  source->bytes_ = {static_cast<const uint8_t*>(mapping), size};
-  return source;
-}
-
-Source::~Source() {
-  if (file_ < 0) return;
-  if (!bytes_.empty()) munmap(const_cast<uint8_t*>(bytes_.data()), bytes_.size());
-  close(file_);
-}
-
-int Source::file_of(Bytes part) const {
-  const std::less_equal<> in_order;
-  const bool inside = in_order(bytes_.data(), part.data()) &&
-                      in_order(part.data() + part.size(), bytes_.data() + bytes_.size());
-  return inside ? file_ : -1;
-}
-
-void Source::release_pages() const {
-  if (file_ >= 0) madvise(const_cast<uint8_t*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
-}
 
 std::span<uint8_t> Storage::allocate(size_t size) {
   const std::span bytes(static_cast<uint8_t*>(memory_.allocate(std::max<size_t>(size, 1))), size);
-  std::ranges::fill(bytes, 0);
+  std::memset(bytes.data(), 0, size);
   return bytes;
 }
 
 Bytes Storage::keep(Bytes bytes) {
   const auto copy = allocate(bytes.size());
-  std::ranges::copy(bytes, copy.begin());
+  std::copy_n(bytes.data(), bytes.size(), copy.data());
   return copy;
 }
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
-#include <memory>
 #include <memory_resource>
 #include <span>
 #include <string_view>
@@ -12,47 +10,6 @@
 #include "ir/wire/table_writer.h"
 
 namespace shaper {
-
-/// The bytes that a module was read from, mapped if they are a file's.
-class Source {
- public:
-  /// `-` is standard input.
-  static std::unique_ptr<Source> open(const std::string& path);
-  explicit Source(std::string contents);
-  Source(const Source&) = delete;
-  Source& operator=(const Source&) = delete;
-  ~Source();
-
-  [[nodiscard]] Bytes bytes() const { return bytes_; }
-  /// The open file, if `part` lies in it, so that the kernel can copy it; otherwise -1.
-  [[nodiscard]] int file_of(Bytes part) const;
-  /// Gives back the memory of the pages read so far. They are read again on demand.
-  void release_pages() const;
-
- private:
-  Source() = default;
-
-  std::string contents_;
-  int file_ = -1;
-  Bytes bytes_;
-};
-
-/// Keeps a walk over a source's weights from leaving them resident: the kernel maps up to two
-/// megabytes around each page that is read.
-class PageBudget {
- public:
-  void touch(const Source& source, size_t size) {
-    touched_ += std::min(size, mapped_per_read);
-    if (touched_ < limit) return;
-    source.release_pages();
-    touched_ = 0;
-  }
-
- private:
-  static constexpr size_t mapped_per_read = size_t{1} << 21U;
-  static constexpr size_t limit = size_t{1} << 24U;
-  size_t touched_ = 0;
-};
 
 /// Keeps alive what a module views outside its source. Nothing moves, or goes before the module.
 class Storage {

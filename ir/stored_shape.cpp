@@ -13,6 +13,13 @@ Shape StoredShape::shape() const {
   return dims;
 }
 
+Dim StoredShape::element_count() const {
+  Dim count = ranked ? 1 : Dim::unknown();
+  for (size_t axis = 0; ranked && axis < sizes.size(); ++axis)
+    count = count * (is_dynamic(axis) ? Dim::unknown() : sizes[axis]);
+  return count;
+}
+
 bool StoredShape::says(const Shape& inferred) const {
   if (!ranked) return !inferred || (inferred->empty() && is_ambiguous());
   if (!inferred || inferred->size() != sizes.size()) return false;

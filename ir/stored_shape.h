@@ -17,6 +17,7 @@ struct StoredShape {
 
   /// Dynamic sizes are unknown.
   [[nodiscard]] Shape shape() const;
+  [[nodiscard]] Dim element_count() const;
   [[nodiscard]] bool is_dynamic(size_t axis) const {
     return sizes[axis] < 0 || (!signature.empty() && signature[axis] < 0);
   }

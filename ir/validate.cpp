@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/call_graph.h"
+#include "ir/compression.h"
 #include "ir/constants.h"
 #include "ir/diagnostics.h"
 
@@ -15,7 +16,12 @@ void check_buffer_exists(const Module& module, BufferId buffer, const auto& owne
        counted(module.buffers.size(), "buffer"));
 }
 
-void validate_data(const Module& module, ValueRef ref) {
+/// Even metadata that cannot be read may say that any buffer is compressed.
+bool may_compress(const Module& module) {
+  return module.find_metadata(compression_metadata) != nullptr;
+}
+
+void validate_data(const Module& module, ValueRef ref, bool may_be_compressed) {
   const Value& value = module[ref];
   const Bytes data = module.data(value.buffer);
   if (data.empty() || !is_constant(module, value)) return;
@@ -26,23 +32,21 @@ void validate_data(const Module& module, ValueRef ref) {
 
   const auto needed = byte_size(value.stored_type, static_cast<uint64_t>(*count));
   if (!needed || data.size() >= *needed) return;
-  const bool is_packed = value.sparsity() || value.extras.scalar("compression_type") != 0 ||
-                         module.find_metadata("COMPRESSION_METADATA") != nullptr;
-  if (!is_packed) {
+  if (!value.traits.sparse && !value.traits.compressed && !may_be_compressed) {
     fail("{}: its buffer is too short: {}{} takes {}, and buffer {} has {}", describe(module, ref),
          short_name_of(value.stored_type), to_string(shape), counted(*needed, "byte"),
          value.buffer.index(), data.size());
   }
 }
 
-void validate(const Module& module, ValueRef ref) {
+void validate(const Module& module, ValueRef ref, bool may_be_compressed) {
   const Value& value = module[ref];
   check_buffer_exists(module, value.buffer, [&] { return describe(module, ref); });
   if (value.stored.sizes.size() > max_rank) {
     fail("{}: rank {} is above the limit of {}", describe(module, ref), value.stored.sizes.size(),
          max_rank);
   }
-  validate_data(module, ref);
+  validate_data(module, ref, may_be_compressed);
   if (!value.is_quantized()) return;
   const Record details = value.quantization().child("details");
   for (const auto* name : {"scales", "zero_points"}) {
@@ -100,12 +104,13 @@ void validate(const Module& module, NodeRef ref) {
 
 void validate_edited(const Module& module, GraphId id) {
   const Graph& graph = module[id];
+  const bool may_be_compressed = may_compress(module);
   for (const NodeId node : graph.node_ids()) {
     if (graph[node].erased) continue;
     validate(module, NodeRef{id, node});
     for (const ValueId operand : graph[node].operands) {
       if (!operand) continue;
-      validate(module, ValueRef{id, operand});
+      validate(module, ValueRef{id, operand}, may_be_compressed);
       const NodeId producer = graph[operand].producer;
       if (!graph[operand].fact.visited ||
           (producer &&
@@ -126,9 +131,11 @@ void validate(Module& module) {
   for (const BufferId buffer : module.unnamed_metadata) {
     check_buffer_exists(module, buffer, [] { return "metadata_buffer"; });
   }
+  const bool may_be_compressed = may_compress(module);
   for (const GraphId id : module.graph_ids()) {
     Graph& graph = module[id];
-    for (const ValueId value : graph.value_ids()) validate(module, ValueRef{id, value});
+    for (const ValueId value : graph.value_ids())
+      validate(module, ValueRef{id, value}, may_be_compressed);
     for (const NodeId node : graph.node_ids()) {
       if (!graph[node].erased) validate(module, NodeRef{id, node});
     }

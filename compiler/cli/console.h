@@ -1,9 +1,11 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
+
+#include "compiler/cli/progress_line.h"
 
 namespace spdlog {
 class logger;  // NOLINT(*-naming): spdlog's name.
@@ -15,9 +17,6 @@ namespace shaper::cli {
 class Console {
  public:
   Console(bool verbose, bool mute_warnings);
-  Console(const Console&) = delete;
-  Console& operator=(const Console&) = delete;
-  ~Console() { clear_progress(); }
 
   void result(std::string_view text);
   /// For a result that must keep out of the way of what is on standard output.
@@ -27,17 +26,17 @@ class Console {
   void error(std::string_view message);
   /// Shown on a terminal only, and only once the work has taken a while.
   void progress(std::string_view stage, size_t done, size_t total);
+  /// Takes the progress off the terminal, and flushes standard output. False if that failed.
+  bool finish();
 
  private:
   [[nodiscard]] std::unique_lock<std::mutex> take_line();
-  void clear_progress();
 
   std::shared_ptr<spdlog::logger> log_;
   bool mute_warnings_;
-  bool is_terminal_;
+  bool results_show_;  ///< Whether they go to a terminal too.
   std::mutex mutex_;
-  std::chrono::steady_clock::time_point next_progress_;
-  bool shows_progress_ = false;
+  std::optional<ProgressLine> progress_;
 };
 
 }  // namespace shaper::cli

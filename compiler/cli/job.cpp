@@ -11,6 +11,11 @@ ReportKind kind_of(std::string_view path) {
   return path.ends_with(".dot") || path.ends_with(".gv") ? ReportKind::dot : ReportKind::json;
 }
 
+/// The end of the process frees a large graph faster than its destructors do.
+void leave_to_exit(Model model) {
+  [[maybe_unused]] static const Model* const volatile last = new Model(std::move(model));
+}
+
 class Run {
  public:
   Run(const Request& request, const Job& job, Console& console)
@@ -33,6 +38,7 @@ class Run {
     const bool passes = gates_hold(differences, summary);
     if (passes && !job_.output.empty()) model_.save(job_.output);
     summarize(summary, fired);
+    if (!request_.output_dir) leave_to_exit(std::move(model_));
     return passes ? Status::done : Status::gate_failed;
   }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
-#include <cstdio>
 #include <filesystem>
 #include <thread>
 
@@ -51,7 +50,7 @@ Status run(const Request& request) {
   Console console(request.verbose, request.mute_warnings);
   const Status status =
       request.output_dir ? run_many(request, console) : run_job(request, request.jobs[0], console);
-  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+  if (console.finish()) return status;
   console.error("cannot write to standard output");
   return Status::bad_model;
 }

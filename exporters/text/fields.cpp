@@ -51,23 +51,26 @@ bool is_shown(Record record, const Field& field) {
 
 }  // namespace
 
-std::string spell_bytes(Bytes bytes) {
-  if (std::ranges::all_of(bytes, [](uint8_t byte) { return std::isprint(byte) != 0; })) {
-    return quote(as_text(bytes), '"');
-  }
-  return spell_hex(bytes);
+bool is_printable(Bytes bytes) {
+  return std::ranges::all_of(bytes, [](uint8_t byte) { return std::isprint(byte) != 0; });
 }
 
-std::string spell_hex(Bytes bytes) {
+std::string hex_digits(Bytes bytes) {
   constexpr std::string_view digits = "0123456789abcdef";
-  std::string text = "x\"";
-  text.reserve(2 * bytes.size() + 3);
+  std::string text(2 * bytes.size(), '0');
+  char* next = text.data();
   for (const uint8_t byte : bytes) {
-    text += digits[byte / digits.size()];
-    text += digits[byte % digits.size()];
+    *next++ = digits[byte / digits.size()];
+    *next++ = digits[byte % digits.size()];
   }
-  return text + '"';
+  return text;
 }
+
+std::string spell_bytes(Bytes bytes) {
+  return is_printable(bytes) ? quote(as_text(bytes), '"') : spell_hex(bytes);
+}
+
+std::string spell_hex(Bytes bytes) { return "x\"" + hex_digits(bytes) + '"'; }
 
 bool is_plain_word(std::string_view name) {
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&

@@ -10,6 +10,8 @@ namespace shaper::text {
 
 /// `x"0a1b"`.
 std::string spell_hex(Bytes bytes);
+bool is_printable(Bytes bytes);
+std::string hex_digits(Bytes bytes);
 /// Bytes as a quoted string if they are readable, and otherwise in hexadecimal.
 std::string spell_bytes(Bytes bytes);
 

@@ -6,8 +6,8 @@
 #include "exporters/text/fields.h"
 #include "exporters/written_shape.h"
 #include "ir/constants.h"
-#include "ir/default_options.h"
 #include "ir/diagnostics.h"
+#include "ir/made_records.h"
 
 namespace shaper::text {
 namespace {
@@ -33,10 +33,9 @@ GraphPrinter::GraphPrinter(const Module& module, GraphId id, std::set<BufferId>&
       labelled_buffers_(labelled_buffers),
       labels_(graph_.values().size()) {
   for (const Value& value : graph_.values()) ++name_counts_[value.name];
-  for (const Signature& signature : module.signatures) {
-    if (signature.graph != id) continue;
-    for (const auto& port : signature.inputs) ports_.insert(port.value);
-    for (const auto& port : signature.outputs) ports_.insert(port.value);
+  for (const Signature* signature : module.directory().signatures(id)) {
+    for (const auto& port : signature->inputs) ports_.insert(port.value);
+    for (const auto& port : signature->outputs) ports_.insert(port.value);
   }
 }
 
@@ -183,7 +182,8 @@ std::string GraphPrinter::statement(const Node& node) {
                      fmt::join(operands, ", "), options(node));
 }
 
-void GraphPrinter::print(const std::function<void(std::string_view)>& write) {
+void GraphPrinter::print(const std::function<void(std::string_view)>& write,
+                         const Listener& listener) {
   std::vector<std::string> ports;
   for (const ValueId id : graph_.inputs()) {
     ports.push_back(labels_[id.index()] == Label::undecided ? definition(id) : label(id));
@@ -193,8 +193,9 @@ void GraphPrinter::print(const std::function<void(std::string_view)>& write) {
   write(fmt::format("graph{}({}){} {{\n",
                     graph_.name.data() == nullptr ? "" : " " + spell_name(graph_.name),
                     fmt::join(ports, ", "), extras.empty() ? "" : " with " + in_braces(extras)));
-  for (const Node& node : graph_.nodes()) {
-    if (!node.erased) write(statement(node));
+  for (const NodeId node : graph_.node_ids()) {
+    listener.advance("printing", node.index(), graph_.nodes().size());
+    if (!graph_[node].erased) write(statement(graph_[node]));
   }
   for (const ValueId id : graph_.value_ids()) write(declaration(id));
   ports.clear();

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/diagnostics.h"
 #include "ir/module.h"
 
 namespace shaper::text {
@@ -16,7 +17,7 @@ class GraphPrinter {
   /// Adds the buffers that the text names by label to `labelled_buffers`.
   GraphPrinter(const Module& module, GraphId id, std::set<BufferId>& labelled_buffers);
 
-  void print(const std::function<void(std::string_view)>& write);
+  void print(const std::function<void(std::string_view)>& write, const Listener& listener);
   /// The label of a tensor. The first call decides it, and must come in the order of the text.
   std::string label(ValueId id);
 

@@ -28,10 +28,22 @@ std::string spell_signature(const Signature& signature, GraphPrinter& graph) {
                      extras.empty() ? "" : " with " + in_braces(extras));
 }
 
+/// As `spell_bytes` has it, and a line break, without holding all of it in memory.
+void write_data(const Source& source, Bytes data,
+                const std::function<void(std::string_view)>& write) {
+  const bool as_string = source.read_in_pieces(data, is_printable);
+  write(as_string ? "\"" : "x\"");
+  source.read_in_pieces(data, [&](Bytes piece) {
+    write(as_string ? escaped(as_text(piece), '"') : hex_digits(piece));
+    return true;
+  });
+  write("\"\n");
+}
+
 }  // namespace
 
 void export_text(const Module& module, bool with_weights,
-                 const std::function<void(std::string_view)>& write) {
+                 const std::function<void(std::string_view)>& write, const Listener& listener) {
   const auto header = spell_fields(
       module.extras,
       {"operator_codes", "subgraphs", "buffers", "metadata", "metadata_buffer", "signature_defs"});
@@ -42,7 +54,7 @@ void export_text(const Module& module, bool with_weights,
   std::deque<GraphPrinter> graphs;
   for (const GraphId id : module.graph_ids()) {
     write(module.graphs.size() > 1 ? fmt::format("\n# subgraph {}\n", id.index()) : "\n");
-    graphs.emplace_back(module, id, buffers).print(write);
+    graphs.emplace_back(module, id, buffers).print(write, listener);
   }
 
   std::string tail;
@@ -65,10 +77,12 @@ void export_text(const Module& module, bool with_weights,
   for (const BufferId id : buffers) {
     const Buffer& buffer = module.buffers[id.index()];
     write(fmt::format("buffer @{}{} = ", id.index(), buffer.out_of_line ? " out_of_line" : ""));
-    write(spell_bytes(buffer.data) + "\n");
+    listener.advance("printing weights", id.index(), module.buffers.size());
+    write_data(*module.source, buffer.data, write);
   }
   if (const auto& [bytes, offset] = module.trailer; !bytes.empty()) {
-    write(fmt::format("trailer {} = {}\n", offset, spell_bytes(bytes)));
+    write(fmt::format("trailer {} = ", offset));
+    write_data(*module.source, bytes, write);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string_view>
 
+#include "ir/diagnostics.h"
 #include "ir/module.h"
 
 namespace shaper {
@@ -10,6 +11,6 @@ namespace shaper {
 /// Prints the form that docs/text-form.md describes, piece by piece. Large data comes last, and
 /// without `with_weights` is left out, so that the text cannot be read back.
 void export_text(const Module& module, bool with_weights,
-                 const std::function<void(std::string_view)>& write);
+                 const std::function<void(std::string_view)>& write, const Listener& listener);
 
 }  // namespace shaper

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ir/default_options.h"
+#include "ir/made_records.h"
 
 namespace shaper::text {
 namespace {
@@ -50,7 +50,10 @@ Labels GraphReader::read() {
     });
   }
   tokens_.expect("{");
-  while (!tokens_.accept("return") && !tokens_.peek().is("}")) statement();
+  while (!tokens_.accept("return") && !tokens_.peek().is("}")) {
+    tokens_.tell_progress();
+    statement();
+  }
   tokens_.list("}", [&] {
     if (tokens_.peek().is("_")) tokens_.expected("a tensor");
     ports.push_back(operand());
@@ -119,7 +122,7 @@ ValueId GraphReader::definition(bool is_input) {
     value.stored_type = literals_.type();
     if (tokens_.accept("[")) shape(id, is_input);
   }
-  if (tokens_.peek().is("{")) attributes(value);
+  if (tokens_.peek().is("{")) attributes(id);
   return id;
 }
 
@@ -162,8 +165,9 @@ void GraphReader::shape(ValueId id, bool is_input) {
   }
 }
 
-void GraphReader::attributes(Value& value) {
-  value.extras = fields_.record(tables_of(module_.format).tensor, [&](const Token& name) {
+void GraphReader::attributes(ValueId id) {
+  Value& value = graph_[id];
+  const Record extras = fields_.record(tables_of(module_.format).tensor, [&](const Token& name) {
     refuse_modelled(tokens_, name, {"type", "name", "shape_signature", "has_rank"});
     if (name.is("buffer")) value.buffer = literals_.data();
     if (name.is("shape")) {
@@ -177,7 +181,7 @@ void GraphReader::attributes(Value& value) {
     }
     return name.is("buffer") || name.is("shape");
   });
-  value.holds_state = value.extras.scalar("is_variable") != 0;
+  graph_.set_extras(id, extras);
 }
 
 ValueId GraphReader::operand() {
@@ -230,7 +234,7 @@ void GraphReader::node(ValueIds results) {
   const bool may_default = !tokens_.accept("with") || node_extras(node);
   if (may_default) node.options = or_default_options(module_.storage, node.code, node.options);
   try {
-    graph_.add_node(std::move(node));
+    graph_.append(std::move(node));
   } catch (const Fault& fault) {
     tokens_.error(name, fault.what());
   }

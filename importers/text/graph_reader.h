@@ -31,7 +31,7 @@ class GraphReader {
   ValueId mention(const Token& label);
   ValueId definition(bool is_input);
   void shape(ValueId id, bool is_input);
-  void attributes(Value& value);
+  void attributes(ValueId id);
   ValueId operand();
   void statement();
   void node(ValueIds results);

@@ -11,8 +11,8 @@ using Kind = Token::Kind;
 /// Reads the statements outside graphs.
 class ModuleReader {
  public:
-  explicit ModuleReader(Module& module)
-      : module_(module), tokens_(as_text(module.source->bytes())) {}
+  ModuleReader(Module& module, const Listener& listener)
+      : module_(module), tokens_(as_text(module.source->bytes()), listener) {}
 
   void read() {
     name_graphs();
@@ -131,6 +131,8 @@ bool is_text_model(std::string_view contents) {
   return first == "model" || first == "graph";
 }
 
-void import_text(Module& module) { text::ModuleReader(module).read(); }
+void import_text(Module& module, const Listener& listener) {
+  text::ModuleReader(module, listener).read();
+}
 
 }  // namespace shaper

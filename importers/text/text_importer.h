@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "ir/diagnostics.h"
 #include "ir/module.h"
 
 namespace shaper {
@@ -9,6 +10,6 @@ namespace shaper {
 bool is_text_model(std::string_view contents);
 
 /// Fills `module` from its source, which is in the form that docs/text-form.md describes.
-void import_text(Module& module);
+void import_text(Module& module, const Listener& listener);
 
 }  // namespace shaper

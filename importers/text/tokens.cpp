@@ -45,7 +45,8 @@ std::string_view skip_blanks(std::string_view text) {
   }
 }
 
-Tokens::Tokens(std::string_view text) : text_(text) {
+Tokens::Tokens(std::string_view text, const Listener& listener) : listener_(listener), text_(text) {
+  listener.begin("reading");
   for (text = skip_blanks(text); !text.empty(); text = skip_blanks(text)) {
     tokens_.push_back(scan(text));
     text.remove_prefix(tokens_.back().text.size());

@@ -25,11 +25,13 @@ std::string_view skip_blanks(std::string_view text);
 /// A cursor over the tokens of a text model. Its errors name the line and column.
 class Tokens {
  public:
-  explicit Tokens(std::string_view text);
+  Tokens(std::string_view text, const Listener& listener);
 
   [[nodiscard]] const Token& peek() const { return tokens_[next_]; }
   [[nodiscard]] bool at(Token::Kind kind) const { return peek().kind == kind; }
   [[nodiscard]] std::span<const Token> rest() const { return std::span(tokens_).subspan(next_); }
+
+  void tell_progress() const { listener_.progress("reading", next_, tokens_.size()); }
 
   const Token& take();
   const Token& take(Token::Kind kind, std::string_view what);
@@ -55,6 +57,7 @@ class Tokens {
  private:
   [[nodiscard]] Token scan(std::string_view rest) const;
 
+  const Listener& listener_;
   std::string_view text_;
   std::vector<Token> tokens_;
   size_t next_ = 0;

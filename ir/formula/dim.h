@@ -66,7 +66,13 @@ class Dim {
 Dim operator+(Dim a, Dim b);
 Dim operator-(Dim a, Dim b);
 Dim operator-(Dim a);
-Dim operator*(Dim a, Dim b);
+/// For two that are not both numbers.
+Dim multiply_out(Dim a, Dim b);
+inline Dim operator*(Dim a, Dim b) {
+  if (!a.is_number() || !b.is_number()) return multiply_out(a, b);
+  int64_t product = 0;
+  return __builtin_mul_overflow(a.offset(), b.offset(), &product) ? Dim::unknown() : product;
+}
 
 /// Division and remainder as Python has them.
 Dim floor_div(Dim a, Dim b);

@@ -41,11 +41,7 @@ Dim operator-(Dim a, Dim b) {
 
 Dim operator-(Dim a) { return Dim(0) - a; }
 
-Dim operator*(Dim a, Dim b) {
-  if (a.is_number() && b.is_number()) {
-    int64_t product = 0;
-    return __builtin_mul_overflow(a.offset(), b.offset(), &product) ? Dim::unknown() : product;
-  }
+Dim multiply_out(Dim a, Dim b) {
   if (a == 0 || b == 1) return a;
   if (b == 0 || a == 1) return b;
   if (a.is_unknown() || b.is_unknown()) return Dim::unknown();

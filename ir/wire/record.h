@@ -27,6 +27,8 @@ class Record {
     return *reinterpret_cast<const Table*>(table_ != nullptr ? table_ : empty_table());
   }
 
+  /// A bit for each field that takes up room in the table.
+  [[nodiscard]] uint32_t stored_fields() const;
   /// Whether the field is stored; for a scalar, with another value than its default.
   [[nodiscard]] bool has(const Field& field) const;
   [[nodiscard]] int64_t scalar(const Field& field) const;
@@ -54,6 +56,15 @@ inline const flatbuffers::Table* Record::empty_table() {
   // A vtable of no fields, and a table that points back to it.
   alignas(4) static constexpr std::array<uint8_t, 8> bytes{4, 0, 4, 0, 4, 0, 0, 0};
   return reinterpret_cast<const flatbuffers::Table*>(&bytes[4]);
+}
+
+inline uint32_t Record::stored_fields() const {
+  const uint8_t* vtable = as<flatbuffers::Table>().GetVTable();
+  const size_t count = TableType::index_of(load<Slot>(vtable));
+  uint32_t stored = 0;
+  for (size_t index = 0; index < std::min<size_t>(count, 32); ++index)
+    stored |= (load<Slot>(vtable + (index + 2) * sizeof(Slot)) != 0 ? 1U : 0U) << index;
+  return stored;
 }
 
 inline bool Record::has(const Field& field) const {

@@ -72,6 +72,10 @@ class Schema {
                               .value = value->value(),
                               .table = table < 0 ? nullptr : &tables_[static_cast<size_t>(table)]});
     }
+    for (const EnumType::Member& member : type.members) {
+      if (member.table != nullptr) type.by_table.push_back(&member);
+    }
+    std::ranges::stable_sort(type.by_table, {}, &EnumType::Member::table);
     return type;
   }
 
@@ -121,6 +125,9 @@ class Schema {
 }  // namespace
 
 const EnumType::Member* EnumType::find(int64_t value) const {
+  // Most members are numbered from 0.
+  const auto index = static_cast<size_t>(value);
+  if (index < members.size() && members[index].value == value) return &members[index];
   const auto found = std::ranges::lower_bound(members, value, {}, &Member::value);
   return found != members.end() && found->value == value ? &*found : nullptr;
 }
@@ -130,7 +137,8 @@ const EnumType::Member* EnumType::find(std::string_view member_name) const {
 }
 
 const EnumType::Member* EnumType::find(const TableType& table) const {
-  return find_by(members, &table, &Member::table);
+  const auto found = std::ranges::lower_bound(by_table, &table, {}, &Member::table);
+  return found != by_table.end() && (*found)->table == &table ? *found : nullptr;
 }
 
 const Field* TableType::find(std::string_view field_name) const {

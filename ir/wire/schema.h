@@ -38,7 +38,8 @@ struct EnumType {
   };
 
   std::string_view name;
-  std::vector<Member> members;
+  std::vector<Member> members;          ///< In the order of their values.
+  std::vector<const Member*> by_table;  ///< Of a union, in the order of the tables' addresses.
 
   /// Each gives null if there is no such member.
   [[nodiscard]] const Member* find(int64_t value) const;
@@ -63,6 +64,7 @@ struct Field {
   [[nodiscard]] bool is_inline() const { return kind == Kind::scalar || kind == Kind::tag; }
   /// Reads one scalar of this field's type. A float comes as its bits.
   [[nodiscard]] int64_t read(const uint8_t* at) const;
+  void write(uint8_t* at, int64_t value) const;
 };
 
 struct TableType {
@@ -112,6 +114,15 @@ inline int64_t Field::read(const uint8_t* at) const {
     case 2: return is_signed ? int64_t{load<int16_t>(at)} : load<uint16_t>(at);
     case 4: return is_signed ? int64_t{load<int32_t>(at)} : load<uint32_t>(at);
     default: return load<int64_t>(at);
+  }
+}
+
+inline void Field::write(uint8_t* at, int64_t value) const {
+  switch (size) {
+    case 1: return store(at, static_cast<uint8_t>(value));
+    case 2: return store(at, static_cast<uint16_t>(value));
+    case 4: return store(at, static_cast<uint32_t>(value));
+    default: return store(at, value);
   }
 }
 

@@ -1,14 +1,10 @@
 #include "ir/wire/table_writer.h"
 
-#include <bit>
-
 #include "ir/diagnostics.h"
 #include "ir/tensor_type.h"
 
 namespace shaper {
 namespace {
-
-uint32_t bit_of(Slot slot) { return 1U << TableType::index_of(slot); }
 
 Slot tag_of(Slot choice) { return static_cast<Slot>(choice - sizeof(Slot)); }
 
@@ -27,9 +23,8 @@ void TableWriter::refuse(std::string_view what) const {
   fail("{} has no {}", name_of(target_.value_or(Format::circle)), what);
 }
 
-int64_t TableWriter::translated(const Field& field, int64_t value) const {
-  if (!target_ || field.enumeration == nullptr || value == 0) return value;
-  const EnumType& type = *field.enumeration;
+int64_t TableWriter::translated(const EnumType& type, int64_t value) const {
+  if (!target_ || value == 0) return value;
   if (type.name == "TensorType") {
     const TensorType canonical = from_wire(static_cast<TensorType>(value));
     const auto wire = to_wire(canonical, *target_);
@@ -40,34 +35,26 @@ int64_t TableWriter::translated(const Field& field, int64_t value) const {
   return value;
 }
 
+void TableWriter::set(Slot slot, int64_t value) {
+  decided_ |= bit_of(slot);
+  fields_.present |= bit_of(slot);
+  fields_.values[TableType::index_of(slot)] = value;
+}
+
 void TableWriter::scalar(Slot slot, int64_t value) {
   const Field& field = type_.field(slot);
-  omit({slot});
-  if (value == field.default_value) return;
-  present_ |= bit_of(slot);
-  values_[TableType::index_of(slot)] = translated(field, value);
+  if (value == field.default_value) return omit({slot});
+  set(slot, field.enumeration == nullptr ? value : translated(*field.enumeration, value));
 }
 
 void TableWriter::offset(Slot slot, Offset object) {
-  omit({slot});
-  if (object == 0) return;
-  present_ |= bit_of(slot);
-  values_[TableType::index_of(slot)] = object;
+  if (object == 0) return omit({slot});
+  set(slot, object);
 }
 
 void TableWriter::bytes(Slot slot, Bytes bytes) {
-  const Field& field = type_.field(slot);
-  if (bytes.data() == nullptr) {
-    omit({slot});
-  } else if (field.kind == Field::Kind::string) {
-    offset(slot, builder_.CreateString(as_text(bytes)).o);
-  } else {
-    const size_t count = bytes.size() / field.size;
-    builder_.ForceVectorAlignment(count, field.size, field.alignment);
-    builder_.StartVector(count, field.size);
-    builder_.PushBytes(bytes.data(), bytes.size());
-    offset(slot, builder_.EndVector(count));
-  }
+  if (bytes.data() == nullptr) return omit({slot});
+  set(slot, builder_.vector(type_.field(slot), bytes));
 }
 
 void TableWriter::tables(Slot slot, std::span<const Offset> objects) {
@@ -95,32 +82,22 @@ void TableWriter::child(Slot slot, Record record) {
   offset(slot, writer.finish());
 }
 
-void TableWriter::placeholder(Slot slot) {
-  omit({slot});
-  present_ |= bit_of(slot);
-  values_[TableType::index_of(slot)] = 0;
-}
-
-void TableWriter::omit(std::initializer_list<Slot> slots) {
-  for (const Slot slot : slots) {
-    decided_ |= bit_of(slot);
-    present_ &= ~bit_of(slot);
-  }
-}
+void TableWriter::placeholder(Slot slot) { set(slot, 0); }
 
 void TableWriter::carry(Record record) {
   if (!record) return;
   const bool same_type = record.type() == &type_;
-  for (const Field& from : record.type()->fields) {
-    if (from.kind == Field::Kind::tag) continue;
+  for_each_bit(record.stored_fields() & ~(same_type ? decided_ : 0), [&](size_t index) {
+    const Field& from = record.type()->fields[index];
+    if (from.kind == Field::Kind::tag) return;
     const Field* to = same_type ? &from : type_.find(from.name);
-    if ((to != nullptr && (decided_ & bit_of(to->slot)) != 0) || !record.has(from)) continue;
+    if ((to != nullptr && (decided_ & bit_of(to->slot)) != 0) || !record.has(from)) return;
     if (to != nullptr) {
       copy(*to, record, from);
     } else if (from.kind != Field::Kind::tables || !record.children(from).empty()) {
       refuse(fmt::format("field {}.{}", type_.name, from.name));
     }
-  }
+  });
 }
 
 void TableWriter::copy(const Field& to, Record record, const Field& from) {
@@ -140,30 +117,6 @@ void TableWriter::copy(const Field& to, Record record, const Field& from) {
     copies.push_back(writer.finish());
   }
   tables(to.slot, copies);
-}
-
-Offset TableWriter::finish() {
-  const Offset start = builder_.StartTable();
-  // Wide fields go first, so that the single bytes need no padding between them.
-  for (const bool wide : {true, false}) {
-    for (uint32_t rest = present_; rest != 0; rest &= rest - 1) {
-      const auto index = static_cast<size_t>(std::countr_zero(rest));
-      const Field& field = type_.fields[index];
-      const int64_t value = values_[index];
-      const size_t width = field.is_inline() ? field.size : sizeof(Offset);
-      if (wide != (width > 1)) continue;
-      if (!field.is_inline() && value != 0) {
-        builder_.AddOffset(field.slot, flatbuffers::Offset<void>(static_cast<Offset>(value)));
-      } else if (width == sizeof(uint8_t)) {
-        builder_.AddElement(field.slot, static_cast<uint8_t>(value));
-      } else if (width == sizeof(uint32_t)) {
-        builder_.AddElement(field.slot, static_cast<uint32_t>(value));
-      } else {
-        builder_.AddElement(field.slot, value);
-      }
-    }
-  }
-  return builder_.EndTable(start);
 }
 
 }  // namespace shaper

@@ -1,19 +1,15 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <span>
 
 #include "ir/bytes.h"
+#include "ir/wire/builder.h"
 #include "ir/wire/record.h"
 
 namespace shaper {
-
-using Builder = flatbuffers::FlatBufferBuilder;
-/// A finished object in a Builder; 0 is none.
-using Offset = flatbuffers::uoffset_t;
 
 /// Writes one table of any type. Unlike the generated builders, it lets children be written while
 /// the table is open, and it can carry over the fields of another record.
@@ -38,25 +34,29 @@ class TableWriter {
   void child(Slot slot, Record record);
   /// Makes room for a field whose value the caller stores once the buffer is finished.
   void placeholder(Slot slot);
-  void omit(std::initializer_list<Slot> slots);
+  void omit(std::initializer_list<Slot> slots) {
+    for (const Slot slot : slots) {
+      decided_ |= bit_of(slot);
+      fields_.present &= ~bit_of(slot);
+    }
+  }
 
   /// Copies, by name, each field of `record` that has not been set or omitted.
   void carry(Record record);
-  Offset finish();
+  Offset finish() { return builder_.table(type_, fields_); }
 
  private:
+  static uint32_t bit_of(Slot slot) { return 1U << TableType::index_of(slot); }
+  void set(Slot slot, int64_t value);
   void copy(const Field& to, Record record, const Field& from);
-  [[nodiscard]] int64_t translated(const Field& field, int64_t value) const;
+  [[nodiscard]] int64_t translated(const EnumType& type, int64_t value) const;
   [[noreturn]] void refuse(std::string_view what) const;
-
-  static constexpr size_t most_fields = 32;
 
   Builder& builder_;
   const TableType& type_;
   std::optional<Format> target_;
-  uint32_t decided_ = 0;  ///< A bit for each field that is set or omitted,
-  uint32_t present_ = 0;  ///< and for each that is set.
-  std::array<int64_t, most_fields> values_;
+  uint32_t decided_ = 0;  ///< A bit for each field that is set or omitted.
+  FieldValues fields_;
 };
 
 }  // namespace shaper

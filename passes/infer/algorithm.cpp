@@ -1,15 +1,6 @@
 #include "passes/infer/algorithm.h"
 
 namespace shaper {
-namespace {
-
-template <class Tag>
-void visit_as(Operation& operation) {
-  Op<Tag> op(operation);
-  Algorithm::visit(op);
-}
-
-}  // namespace
 
 void dispatch(Operation& operation) {
   switch (operation.code()) {

@@ -75,6 +75,13 @@ struct Algorithm {
   static void visit(Op<ops::Unary>& op);
 };
 
+/// Runs the visit of one row or family.
+template <class Tag>
+void visit_as(Operation& operation) {
+  Op<Tag> op(operation);
+  Algorithm::visit(op);
+}
+
 /// Runs the visit for an operation's code.
 void dispatch(Operation& operation);
 

@@ -11,6 +11,17 @@ namespace {
 /// A round applies what the last one learned, and may learn more: one level of a U-Net, say.
 constexpr int most_learning_rounds = 16;
 
+/// Whether a visit is too dear to make once for each of the node's operands and results.
+bool is_costly(const Node& node) {
+  constexpr size_t most_tensors = 16;
+  return node.operands.size() + node.results.size() > most_tensors ||
+         info(node.code).calls_subgraphs;
+}
+
+bool all_numbers(const std::vector<GivenSize>& sizes) {
+  return std::ranges::all_of(sizes, [](const GivenSize& size) { return size.number.has_value(); });
+}
+
 }  // namespace
 
 Inference::Inference(Module& module, const InferenceOptions& options, const Listener& listener)
@@ -18,26 +29,26 @@ Inference::Inference(Module& module, const InferenceOptions& options, const List
       options_(options),
       listener_(listener),
       calls_(module),
+      groups_(module, calls_),
       rule_(module, calls_, options, listener),
       constraints_(module.formulas, rule_.symbols()),
       worklist_(module) {}
 
 void Inference::run() {
+  listener_.begin("inferring");
   if (!std::exchange(started_, true)) {
     start();
   } else {
     learned_is_suspect_ = !constraints_.empty();
-    const bool had_formulas = seed_inputs();
+    const bool had_formulas = seed_changed_inputs();
     if (had_formulas && (learned_is_suspect_ || !options_.assumptions.empty())) unlearn();
     round_ = 0;
     if (module_.resized != ran_as_resized_) revisit_stored_results();
-    callees_are_stale_ |= std::ranges::any_of(
-        module_.graph_ids(), [&](GraphId id) { return calls_.is_exposed(id) && !is_entry(id); });
   }
   ran_as_resized_ = module_.resized;
   while (true) {
     settle();
-    if (std::exchange(callees_are_stale_, false)) infer_callees();
+    for (const CallGroups::Group* group : groups_.take_stale()) infer_callees(*group);
     if (!rule_.variables().take_stale()) return;
     constraints_.forget();
     start();
@@ -81,45 +92,66 @@ void Inference::start() {
   for (const GraphId id : module_.graph_ids()) {
     Graph& graph = module_[id];
     for (const ValueId value : graph.value_ids()) {
-      const bool is_given = !graph[value].producer && !graph[value].is_input;
-      graph[value].fact = is_given ? given_fact({id, value}) : Fact{};
+      Value& tensor = graph[value];
+      if (!tensor.producer && !tensor.is_input) {
+        tensor.fact = given_fact({id, value});
+      } else if (tensor.fact.visited) {
+        tensor.fact = {};
+      }
     }
-    if (!is_entry(id)) continue;
-    for (const NodeId node : graph.schedule()) worklist_.push({id, node});
+    if (is_entry(id)) worklist_.push_all(id);
   }
   round_ = 0;
-  callees_are_stale_ = true;
+  module_.given_anew.clear();
+  groups_.mark_all_stale();
   seed_inputs();
   assume();
 }
 
-// Returns whether an input that changed has or had a formula.
+// This and the next two return whether an input that changed has or had a formula.
 bool Inference::seed_inputs() {
+  for (const GraphId id : rule_.symbols().release_names()) {
+    if (!is_entry(id)) groups_.mark_stale(id);
+  }
   bool had_formulas = false;
   for (const GraphId id : module_.graph_ids()) {
     if (!is_entry(id)) continue;
-    rule_.symbols().release_names(id);
-    for (const ValueId input : module_[id].inputs()) {
-      Fact fact = given_fact({id, input});
-      Fact& old = module_[id][input].fact;
-      const auto given = module_.given.find({id, input});
-      const std::vector<GivenSize> sizes =
-          given == module_.given.end() ? std::vector<GivenSize>{} : given->second.sizes;
-      // A symbol that was solved for looks like a number, so compare what was asked for too.
-      const auto before = std::exchange(seeded_from_[{id, input}], sizes);
-      if (before == sizes && fact.identical(old)) continue;
-      const auto is_fixed = [&](const std::vector<GivenSize>& asked) {
-        return asked.empty() ? is_static(module_[id][input].stored.shape())
-                             : std::ranges::all_of(asked, [](const GivenSize& size) {
-                                 return size.number.has_value();
-                               });
-      };
-      had_formulas |= !is_fixed(before) || !is_fixed(sizes) || is_index_type(fact.type);
-      old = std::move(fact);
-      worklist_.push_readers({id, input});
-    }
+    for (const ValueId input : module_[id].inputs()) had_formulas |= seed({id, input});
   }
   return had_formulas;
+}
+
+bool Inference::seed_changed_inputs() {
+  bool had_formulas = false;
+  bool renames = false;
+  for (const ValueRef input : std::exchange(module_.given_anew, {})) {
+    if (!is_entry(input.graph)) groups_.mark_stale(input.graph);
+    if (!is_entry(input.graph) || !all_numbers(seeded_from_[input]) ||
+        !all_numbers(module_.given.at(input).sizes)) {
+      renames = true;
+    } else {
+      had_formulas |= seed(input);
+    }
+  }
+  // A name goes to the first size that asks for it, which may now be another input's.
+  return (renames && seed_inputs()) || had_formulas;
+}
+
+bool Inference::seed(ValueRef input) {
+  Fact fact = given_fact(input);
+  Value& value = module_[input];
+  const auto given = module_.given.find(input);
+  const std::vector<GivenSize> sizes =
+      given == module_.given.end() ? std::vector<GivenSize>{} : given->second.sizes;
+  // A symbol that was solved for looks like a number, so compare what was asked for too.
+  const auto before = std::exchange(seeded_from_[input], sizes);
+  if (before == sizes && fact.identical(value.fact)) return false;
+  value.fact = std::move(fact);
+  worklist_.push_readers(input);
+  const auto is_fixed = [&](const std::vector<GivenSize>& asked) {
+    return asked.empty() ? is_static(value.stored.shape()) : all_numbers(asked);
+  };
+  return !is_fixed(before) || !is_fixed(sizes) || is_index_type(value.fact.type);
 }
 
 void Inference::assume() {
@@ -200,7 +232,7 @@ void Inference::drain() {
 }
 
 void Inference::visit(NodeRef node) {
-  rule_.forget_invariants();
+  rule_.memo().clear();
   worklist_.take_stale(node);
   const uint64_t epoch = module_.formulas.epoch();
   ValueIds changed;
@@ -217,23 +249,32 @@ void Inference::visit(NodeRef node) {
   if (round_ < most_learning_rounds) {
     for (const Condition& need : notes.needs) constraints_.learn(need, node);
   }
-  callees_are_stale_ |= !notes.calls.empty();
+  if (!notes.calls.empty()) groups_.mark_stale(notes.calls[0].graph);
   keep(node, std::move(notes));
 }
 
-void Inference::keep(NodeRef node, Notes notes) {
-  if (notes.empty()) {
-    notes_.erase(node);
-  } else {
+void Inference::keep(NodeRef node, Notes&& notes) {
+  if (!notes.warnings.empty()) {
+    warned_.insert(node);
+  } else if (!warned_.empty()) {
+    warned_.erase(node);
+  }
+  if (!notes.empty()) {
     notes_.insert_or_assign(node, std::move(notes));
+  } else if (!notes_.empty()) {
+    notes_.erase(node);
   }
 }
 
-void Inference::infer_callees() {
-  rule_.forget_invariants();
+void Inference::infer_callees(const CallGroups::Group& group) {
+  rule_.memo().clear();
   joined_calls_.clear();
-  for (const GraphId id : calls_.callers_first()) {
-    if (!is_entry(id)) infer_callee(id);
+  for (const NodeRef caller : group.callers) {
+    if (const auto found = notes_.find(caller); found != notes_.end())
+      collect_calls(found->second, true);
+  }
+  for (const GraphId id : group.graphs) {
+    infer_callee(id);
     collect_calls(id);
   }
 }
@@ -243,11 +284,14 @@ void Inference::collect_calls(GraphId caller) {
   const bool caller_runs = own == joined_calls_.end() || own->second.may_run;
   for (auto entry = notes_.lower_bound({caller, NodeId(0)});
        entry != notes_.end() && entry->first.graph == caller; ++entry) {
-    if (module_[entry->first].erased) continue;
-    for (Call call : entry->second.calls) {
-      call.may_run &= caller_runs;
-      joined_calls_.try_emplace(call.graph, call).first->second.absorb(call);
-    }
+    if (!module_[entry->first].erased) collect_calls(entry->second, caller_runs);
+  }
+}
+
+void Inference::collect_calls(const Notes& notes, bool caller_runs) {
+  for (Call call : notes.calls) {
+    call.may_run &= caller_runs;
+    joined_calls_.try_emplace(call.graph, call).first->second.absorb(call);
   }
 }
 
@@ -255,7 +299,6 @@ void Inference::infer_callee(GraphId id) {
   Graph& graph = module_[id];
   if (calls_.is_exposed(id) || !joined_calls_.contains(id)) {
     Call outside{.graph = id, .may_run = calls_.is_exposed(id)};
-    rule_.symbols().release_names(id);
     for (const ValueId input : graph.inputs()) outside.arguments.push_back(given_fact({id, input}));
     joined_calls_.try_emplace(id, outside).first->second.absorb(outside);
   }
@@ -278,6 +321,7 @@ void Inference::infer_callee(GraphId id) {
 
 void Inference::refine(const std::function<void(NodeRef)>& prepare,
                        const std::function<void(NodeRef)>& change) {
+  listener_.begin("rewriting");
   joined_calls_.clear();
   for (const GraphId id : calls_.callers_first()) {
     const bool runs = is_entry(id) || calls_.is_exposed(id) ||
@@ -289,14 +333,39 @@ void Inference::refine(const std::function<void(NodeRef)>& prepare,
       worklist_.push_for_rewriting({id, node});
       prepare({id, node});
     }
-    for (size_t done = 0; !worklist_.empty(); ++done) {
-      listener_.advance("rewriting", done, done + worklist_.size());
-      const NodeRef node = worklist_.pop();
-      if (module_[node].erased) continue;
-      if (worklist_.take_stale(node)) update(node);
-      change(node);
-    }
+    while (!worklist_.empty()) sweep(change);
     collect_calls(id);
+  }
+}
+
+// Every edit near a wide node or a call queues it again. Until the next sweep, which takes all
+// those edits at once, it keeps its facts: edits preserve values, so they still hold.
+void Inference::sweep(const std::function<void(NodeRef)>& change) {
+  std::set<NodeRef> costly_ones_met;
+  std::set<NodeRef> put_off;
+  for (size_t done = 0; !worklist_.empty(); ++done) {
+    listener_.advance("rewriting", done, done + worklist_.size());
+    const NodeRef ref = worklist_.pop();
+    const Node& node = module_[ref];
+    if (node.erased) continue;
+    if (is_costly(node) && !costly_ones_met.insert(ref).second) {
+      put_off.insert(ref);
+      continue;
+    }
+    if (!worklist_.take_stale(ref) || update_if_it_fits(ref)) change(ref);
+  }
+  for (const NodeRef node : put_off) worklist_.push_for_rewriting(node);
+}
+
+// Merging two nodes can prove that a branch cannot run. Whether the model can keep out of it is for
+// the inference after the rewrites to say.
+bool Inference::update_if_it_fits(NodeRef node) {
+  try {
+    update(node);
+    return true;
+  } catch (const NodeFault&) {
+    if (is_entry(node.graph)) throw;
+    return false;
   }
 }
 

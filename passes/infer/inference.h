@@ -3,10 +3,12 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "ir/call_graph.h"
 #include "ir/findings.h"
+#include "passes/infer/call_groups.h"
 #include "passes/infer/constraints.h"
 #include "passes/infer/rule.h"
 #include "passes/infer/worklist.h"
@@ -44,13 +46,17 @@ class Inference {
   /// The requirements that were used to simplify sizes. Also valid after a throw.
   [[nodiscard]] Requirements learned() const { return constraints_.requirements(); }
   [[nodiscard]] const std::map<NodeRef, Notes>& notes() const { return notes_; }
+  /// The nodes whose notes hold a warning.
+  [[nodiscard]] const std::set<NodeRef>& warned() const { return warned_; }
+  [[nodiscard]] bool is_entry(GraphId graph) const { return !calls_.is_called(graph); }
 
  private:
-  [[nodiscard]] bool is_entry(GraphId graph) const { return !calls_.is_called(graph); }
   Fact given_fact(ValueRef value);
   void start();
   void revisit_stored_results();
   bool seed_inputs();
+  bool seed_changed_inputs();
+  bool seed(ValueRef input);
   void assume();
   void settle();
   void drain();
@@ -58,19 +64,24 @@ class Inference {
   void unlearn();
   void visit(NodeRef node);
   [[nodiscard]] bool touches_formula(NodeRef node) const;
-  void keep(NodeRef node, Notes notes);
-  void infer_callees();
+  void keep(NodeRef node, Notes&& notes);
+  void infer_callees(const CallGroups::Group& group);
   void infer_callee(GraphId graph);
   void collect_calls(GraphId caller);
+  void collect_calls(const Notes& notes, bool caller_runs);
+  void sweep(const std::function<void(NodeRef)>& change);
+  bool update_if_it_fits(NodeRef node);
 
   Module& module_;
   const InferenceOptions& options_;
   const Listener& listener_;
   CallGraph calls_;
+  CallGroups groups_;
   Rule rule_;
   Constraints constraints_;
   Worklist worklist_;
   std::map<NodeRef, Notes> notes_;
+  std::set<NodeRef> warned_;
   std::vector<Condition> assumed_;
 
   /// The nodes that have seen a formula, which is all that learning can affect.
@@ -83,7 +94,6 @@ class Inference {
   bool learned_is_suspect_ = false;
   /// Set once a visit of this run has changed the bounds of a symbol.
   bool bounds_moved_ = false;
-  bool callees_are_stale_ = false;
   int round_ = 0;
 
   /// For each called graph, the join of its calls so far.

@@ -28,9 +28,11 @@ Operation::Operation(Rule& rule, NodeRef ref, size_t element_limit, OperationSta
       node_(graph_[ref.node]),
       element_limit_(element_limit),
       state_(state) {
-  state.results.resize(node_.results.size());
-  for (size_t i = 0; i < state_.results.size(); ++i)
-    state_.results[i].type = stored_type(has(0) ? type(0) : TensorType::FLOAT32, i);
+  const TensorType usual = has(0) ? type(0) : TensorType::FLOAT32;
+  for (size_t i = 0; i < node_.results.size(); ++i) {
+    Fact& result = state.results.emplace_back();
+    result.type = stored_type(usual, i);
+  }
 }
 
 void Operation::expect_results(size_t count) const {
@@ -38,9 +40,8 @@ void Operation::expect_results(size_t count) const {
     fail<Contradiction>("it has {}, but makes {}", counted(result_count(), "result"), count);
 }
 
-const Value& Operation::operand(size_t slot) const {
-  if (!has(slot)) fail<Contradiction>("operand {} ({}) is missing", slot, name(slot));
-  return graph_[node_.operands[slot]];
+void Operation::fail_for_missing(size_t slot) const {
+  fail<Contradiction>("operand {} ({}) is missing", slot, name(slot));
 }
 
 Dims Operation::dims(size_t slot, size_t rank) const {
@@ -113,16 +114,15 @@ Facts Operation::arguments(size_t first) const {
 
 void Operation::result(size_t index, Shape shape, TensorType type) {
   if (index >= result_count()) expect_results(index + 1);
-  state_.results[index] = {.shape = std::move(shape), .type = type};
+  Fact& fact = state_.results[index];
+  fact.shape = std::move(shape);
+  fact.contents = nullptr;
+  fact.type = type;
 }
 
 void Operation::results(Facts facts) {
   expect_results(facts.size());
   std::ranges::move(facts, state_.results.begin());
-}
-
-const Value* Operation::result_value(size_t index) const {
-  return index < result_count() && node_.results[index] ? &graph_[node_.results[index]] : nullptr;
 }
 
 bool Operation::tracks_elements(size_t index) const {

@@ -67,7 +67,10 @@ class Operation {
   // Operands. Asking for one that is omitted is a contradiction.
 
   [[nodiscard]] bool has(size_t slot) const { return static_cast<bool>(node_.operand(slot)); }
-  [[nodiscard]] const Value& operand(size_t slot) const;
+  [[nodiscard]] const Value& operand(size_t slot) const {
+    if (!has(slot)) fail_for_missing(slot);
+    return graph_[node_.operands[slot]];
+  }
   [[nodiscard]] TensorType type(size_t slot) const { return operand(slot).fact.type; }
   [[nodiscard]] const Shape& shape(size_t slot) const { return operand(slot).fact.shape; }
   /// The sizes of an operand that must have this rank; unknown ones if it is unranked.
@@ -129,7 +132,10 @@ class Operation {
   Dim same(Dim a, Dim b, std::string_view why) { return state_.needs.same(a, b, why); }
 
  private:
-  [[nodiscard]] const Value* result_value(size_t index) const;
+  [[noreturn]] void fail_for_missing(size_t slot) const;
+  [[nodiscard]] const Value* result_value(size_t index) const {
+    return index < result_count() && node_.results[index] ? &graph_[node_.results[index]] : nullptr;
+  }
   [[nodiscard]] bool tracks_elements(size_t index) const;
   [[nodiscard]] bool operands_are_as_stored() const;
   [[nodiscard]] std::string_view name(size_t slot) const { return info(code()).operand_name(slot); }

@@ -36,6 +36,7 @@ void check(Needs& needs, const Fact& result) {
   if (dims.size() > max_rank)
     fail<Contradiction>("its result's rank {} is above the limit of {}", dims.size(), max_rank);
   for (const Dim dim : dims) {
+    if (dim.is_number() && any_size.contains(dim.offset())) continue;
     const Range bounds = range(dim);
     if (bounds.max < 0)
       fail<Contradiction>("its result would have a negative size: {}", to_string(dims));
@@ -121,6 +122,7 @@ Fact Rule::with_contents(const Value& value) const {
 }
 
 void Rule::pass(GraphId graph, const Facts& arguments) {
+  memo_.forget(graph);
   const std::vector<ValueId>& inputs = module_[graph].inputs();
   for (size_t i = 0; i < inputs.size(); ++i) {
     Fact fact = arguments[i];
@@ -130,23 +132,33 @@ void Rule::pass(GraphId graph, const Facts& arguments) {
 }
 
 Facts Rule::call(GraphId graph, const Facts& arguments, Needs* caller) {
+  const CallOutcome* known = memo_.find(graph, arguments);
+  const CallOutcome& outcome =
+      known != nullptr ? *known : memo_.remember(graph, arguments, infer_call(graph, arguments));
+  if (caller != nullptr) {
+    for (const Condition& need : outcome.needs) caller->require(need, "its subgraph cannot run");
+  }
+  return outcome.results;
+}
+
+CallOutcome Rule::infer_call(GraphId graph, const Facts& arguments) {
   pass(graph, arguments);
+  CallOutcome outcome;
   ValueIds changed;
   for (const NodeId node : module_[graph].schedule()) {
     changed.clear();
     const Notes notes = infer({graph, node}, changed);
     for (const Condition& need : notes.needs) {
-      const bool is_inner = mentions_graph(need.left, graph) || mentions_graph(need.right, graph);
-      if (caller != nullptr && !is_inner) caller->require(need, "its subgraph cannot run");
+      if (!mentions_graph(need.left, graph) && !mentions_graph(need.right, graph))
+        outcome.needs.push_back(need);
     }
   }
-  Facts results;
   for (const ValueId output : module_[graph].outputs()) {
-    Fact& fact = results.emplace_back(with_contents(module_[graph][output]));
+    Fact& fact = outcome.results.emplace_back(with_contents(module_[graph][output]));
     if (fact.has_formula())
       fact.transform([&](Dim dim) { return mentions_graph(dim, graph) ? Dim::unknown() : dim; });
   }
-  return results;
+  return outcome;
 }
 
 std::string Rule::operands_of(NodeRef node) const {

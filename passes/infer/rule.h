@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "ir/call_graph.h"
+#include "passes/infer/call_memo.h"
 #include "passes/infer/operation.h"
 #include "passes/infer/options.h"
 #include "passes/infer/symbols.h"
@@ -49,15 +49,13 @@ class Rule {
   Variables& variables() { return variables_; }
   /// How many trips of one loop may be followed one by one.
   [[nodiscard]] int64_t trip_limit() const { return trip_limit_; }
-  /// The invariant last found for a loop. Starting from it is sound, and saves iterations.
-  Facts& last_invariant(NodeRef loop) { return invariants_[loop]; }
-  /// For before work whose result must not depend on what came earlier.
-  void forget_invariants() { invariants_.clear(); }
+  CallMemo& memo() { return memo_; }
   /// How many nodes were inferred since the last call.
   size_t take_visits() { return std::exchange(visits_, 0); }
 
  private:
   void run(NodeRef node, size_t element_limit, OperationState& state);
+  CallOutcome infer_call(GraphId graph, const Facts& arguments);
   [[nodiscard]] std::string operands_of(NodeRef node) const;
   void trace(NodeRef node, bool after) const;
 
@@ -67,7 +65,7 @@ class Rule {
   Symbols symbols_;
   Variables variables_;
   int64_t trip_limit_;
-  std::map<NodeRef, Facts> invariants_;
+  CallMemo memo_;
   size_t visits_ = 0;
 };
 

@@ -11,6 +11,7 @@ namespace {
 /// Room for the paddings of a tensor of rank 4.
 constexpr int64_t most_value_symbols = 8;
 constexpr size_t longest_stem = 32;
+constexpr int most_tensor_suffixes = 8;
 
 /// `serving_default_ids:0` and `model/ids` give `ids`.
 std::string stem_of(std::string_view name) {
@@ -43,14 +44,18 @@ std::string Symbols::default_name(const Site& site) const {
     stem = stem_of(graph, producer);
     if (graph[producer].results.size() > 1) stem += fmt::format("_t{}", site.place);
   } else {
-    stem = stem_of(module_.port_name({GraphId(site.graph), value}));
+    stem = stem_of(module_.directory().port_name({GraphId(site.graph), value}));
   }
   return fmt::format("{}{}_{}{}", site.graph == 0 ? "" : fmt::format("g{}_", site.graph), stem,
                      Symbol{.site = site}.is_value() ? "value" : "", site.index);
 }
 
 void Symbols::claim(Symbol& symbol, std::string name) {
-  while (!names_.try_emplace(name, &symbol).second) name += fmt::format("_{}", symbol.site.place);
+  // The same input of many graphs may ask for the same name.
+  for (int tries = 0; !names_.try_emplace(name, &symbol).second; ++tries) {
+    name += tries == most_tensor_suffixes ? fmt::format("_g{}", symbol.site.graph)
+                                          : fmt::format("_{}", symbol.site.place);
+  }
   symbol.name = std::move(name);
 }
 
@@ -78,11 +83,13 @@ Dim Symbols::named(const Site& site, const std::string& name) {
   return resolved(symbol->dim);
 }
 
-void Symbols::release_names(GraphId graph) {
-  const auto begin = user_names_.lower_bound({graph.index(), ""});
-  const auto end = user_names_.lower_bound({graph.index() + 1, ""});
-  for (auto entry = begin; entry != end; ++entry) names_.erase(entry->second->name);
-  user_names_.erase(begin, end);
+std::vector<GraphId> Symbols::release_names() {
+  std::vector<GraphId> graphs;
+  for (const auto& [key, symbol] : std::exchange(user_names_, {})) {
+    names_.erase(symbol->name);
+    graphs.emplace_back(key.first);
+  }
+  return graphs;
 }
 
 void Symbols::complete(ValueRef value, Fact& fact, const Dims& most) {
@@ -119,18 +126,43 @@ void Symbols::complete(ValueRef value, Fact& fact, const Dims& most) {
   fact.contents = share(std::move(elements));
 }
 
+Dim Symbols::latest(Symbol& symbol) const {
+  const auto found = solutions_.find(&symbol);
+  return found != solutions_.end() ? found->second.latest : symbol.dim;
+}
+
+bool Symbols::mentions_solved(Dim dim) const {
+  return any_symbol(dim, [this](Symbol& symbol) { return solutions_.contains(&symbol); });
+}
+
+// A solution may mention a symbol that was solved for later, in chains as long as the graph.
+void Symbols::bring_up_to_date(Symbol& symbol) const {
+  std::vector<Symbol*> path;
+  const auto enter_if_outdated = [&](Symbol& next) {
+    if (!mentions_solved(latest(next))) return false;
+    path.push_back(&next);
+    return true;
+  };
+  for (enter_if_outdated(symbol); !path.empty();) {
+    Dim& solution = solutions_.at(path.back()).latest;
+    if (any_symbol(solution, enter_if_outdated)) continue;
+    solution = substitute(solution, [this](Symbol& other) { return latest(other); });
+    path.pop_back();
+  }
+}
+
 Dim Symbols::resolved(Dim dim) const {
-  if (solutions_.empty() || !any_symbol(dim, [&](Symbol& s) { return solutions_.contains(&s); }))
-    return dim;
-  return substitute(dim, [&](Symbol& symbol) {
-    // Follows plain renamings in a loop, as their chains can be as long as the graph.
-    Dim value = symbol.dim;
-    for (auto found = solutions_.find(&symbol); found != solutions_.end();
-         found = solutions_.find(as_symbol(value))) {
-      value = found->second;
-    }
-    return resolved(value);
+  if (solutions_.empty() || !mentions_solved(dim)) return dim;
+  return substitute(dim, [this](Symbol& symbol) {
+    bring_up_to_date(symbol);
+    return latest(symbol);
   });
+}
+
+// What has been learned since may simplify a solution that outgrew its budget.
+void Symbols::next_round() {
+  ++round_;
+  for (Solution& solution : solutions_ | std::views::values) solution.latest = solution.as_found;
 }
 
 void Symbols::forget() {

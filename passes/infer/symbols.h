@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "ir/formula/condition.h"
 #include "ir/module.h"
@@ -18,8 +19,8 @@ class Symbols {
   Dim at(const Site& site, Range bounds);
   /// The symbol that all dimensions of this name share among a graph's inputs.
   Dim named(const Site& site, const std::string& name);
-  /// Frees the names that users gave in `graph`, before its inputs are read again.
-  void release_names(GraphId graph);
+  /// Frees the names that users gave, before the inputs are read again. Returns whose they were.
+  std::vector<GraphId> release_names();
   [[nodiscard]] const std::map<std::string, Symbol*, std::less<>>& by_name() const {
     return names_;
   }
@@ -28,7 +29,9 @@ class Symbols {
   /// integer tensor. `most` bounds the sizes.
   void complete(ValueRef value, Fact& fact, const Dims& most = {});
 
-  void bind(Symbol& symbol, Dim solution) { solutions_[&symbol] = solution; }
+  void bind(Symbol& symbol, Dim solution) {
+    solutions_[&symbol] = {.as_found = solution, .latest = solution};
+  }
   /// `dim` without the symbols that have been solved for.
   [[nodiscard]] Dim resolved(Dim dim) const;
   [[nodiscard]] Condition resolved(const Condition& condition) const {
@@ -39,10 +42,18 @@ class Symbols {
   void forget();
 
   /// Starts a round in which each symbol that still matters is issued again.
-  void next_round() { ++round_; }
+  void next_round();
   [[nodiscard]] bool is_current(Symbol& symbol) const;
 
  private:
+  struct Solution {
+    Dim as_found;
+    Dim latest;  ///< With the solutions put in that were known when it was last needed.
+  };
+
+  [[nodiscard]] Dim latest(Symbol& symbol) const;
+  [[nodiscard]] bool mentions_solved(Dim dim) const;
+  void bring_up_to_date(Symbol& symbol) const;
   Symbol& issue(const Site& site, Range bounds);
   [[nodiscard]] std::string default_name(const Site& site) const;
   void claim(Symbol& symbol, std::string name);
@@ -51,7 +62,7 @@ class Symbols {
   std::map<std::string, Symbol*, std::less<>> names_;
   std::map<std::pair<uint32_t, std::string>, Symbol*> user_names_;
   std::unordered_map<Symbol*, uint64_t> issued_in_;
-  std::unordered_map<Symbol*, Dim> solutions_;
+  mutable std::unordered_map<Symbol*, Solution> solutions_;
   uint64_t round_ = 1;
 };
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <queue>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "ir/module.h"
@@ -17,23 +18,27 @@ class NodeSet {
  public:
   /// False if it was there already.
   bool insert(NodeRef node) {
-    if (bits_.size() <= node.graph.index()) bits_.resize(node.graph.index() + 1);
-    std::vector<bool>& bits = bits_[node.graph.index()];
-    if (bits.size() <= node.node.index()) bits.resize(2 * size_t{node.node.index()} + 1);
-    const bool is_new = !bits[node.node.index()];
-    bits[node.node.index()] = true;
-    return is_new;
+    if (!has_room(node)) make_room(node);
+    return std::exchange(at(node), 1) == 0;
   }
-  /// Only for a node that has been inserted.
-  void erase(NodeRef node) { bits_[node.graph.index()][node.node.index()] = false; }
+  /// False if it was not there.
+  bool erase(NodeRef node) { return has_room(node) && std::exchange(at(node), 0) != 0; }
   [[nodiscard]] bool contains(NodeRef node) const {
-    return node.graph.index() < bits_.size() &&
-           node.node.index() < bits_[node.graph.index()].size() &&
-           bits_[node.graph.index()][node.node.index()];
+    return has_room(node) && marks_[node.graph.index()][node.node.index()] != 0;
   }
 
  private:
-  std::vector<std::vector<bool>> bits_;
+  [[nodiscard]] bool has_room(NodeRef node) const {
+    return node.graph.index() < marks_.size() &&
+           node.node.index() < marks_[node.graph.index()].size();
+  }
+  [[gnu::noinline]] void make_room(NodeRef node) {
+    if (marks_.size() <= node.graph.index()) marks_.resize(node.graph.index() + 1);
+    marks_[node.graph.index()].resize(2 * size_t{node.node.index()} + 1);
+  }
+  uint8_t& at(NodeRef node) { return marks_[node.graph.index()][node.node.index()]; }
+
+  std::vector<std::vector<uint8_t>> marks_;
 };
 
 /// The nodes that wait for a visit, each once. Producers come out before their readers.
@@ -45,24 +50,26 @@ class Worklist {
     stale_.insert(node);
     push_for_rewriting(node);
   }
+  /// For a graph that is as `Graph::sort` left it.
+  void push_all(GraphId graph) {
+    uint32_t position = 0;
+    for (const NodeId node : module_[graph].schedule()) {
+      stale_.insert({graph, node});
+      if (queued_.insert({graph, node})) enqueue({graph, position, node});
+      ++position;
+    }
+  }
   /// For a node whose facts are up to date.
   void push_for_rewriting(NodeRef node) {
-    if (!queued_.insert(node)) return;
-    const Entry entry(node.graph, module_[node].position, node.node);
-    if (in_order_.empty() || in_order_.back() < entry) return in_order_.push_back(entry);
-    heap_.push(entry);
+    if (queued_.insert(node)) enqueue({node.graph, module_[node].position, node.node});
   }
   /// Whether `push` was called for the node since this last was.
-  bool take_stale(NodeRef node) {
-    if (!stale_.contains(node)) return false;
-    stale_.erase(node);
-    return true;
-  }
+  bool take_stale(NodeRef node) { return stale_.erase(node); }
   void push_readers(ValueRef value) {
     for (const Use use : module_[value].uses) push({value.graph, use.node});
   }
 
-  [[nodiscard]] bool empty() const { return size() == 0; }
+  [[nodiscard]] bool empty() const { return in_order_.empty() && heap_.empty(); }
   [[nodiscard]] size_t size() const { return in_order_.size() + heap_.size(); }
   NodeRef pop() {
     const bool from_heap = in_order_.empty() || (!heap_.empty() && heap_.top() < in_order_.front());
@@ -74,6 +81,11 @@ class Worklist {
 
  private:
   using Entry = std::tuple<GraphId, uint32_t, NodeId>;
+
+  void enqueue(const Entry& entry) {
+    if (in_order_.empty() || in_order_.back() < entry) return in_order_.push_back(entry);
+    heap_.push(entry);
+  }
 
   const Module& module_;
   /// Most nodes come in order, and need no heap.

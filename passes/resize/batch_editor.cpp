@@ -1,8 +1,8 @@
 #include "passes/resize/batch_editor.h"
 
 #include "ir/constants.h"
-#include "ir/default_options.h"
 #include "ir/diagnostics.h"
+#include "ir/made_records.h"
 
 namespace shaper {
 
@@ -41,12 +41,7 @@ ValueId BatchEditor::add(NodeId near, OpCode code, const ValueIds& operands, Ten
 
 ValueId BatchEditor::add_like(NodeId near, OpCode code, const ValueIds& operands, ValueId like) {
   const ValueId result = add(near, code, operands, graph_[like].stored_type);
-  if (const Record quantization = graph_[like].quantization()) {
-    graph_[result].extras =
-        module_.storage.record(*graph_[like].extras.type(), [&](TableWriter& writer) {
-          writer.child(schema::circle::Tensor::VT_QUANTIZATION, quantization);
-        });
-  }
+  graph_.set_extras(result, quantized_like(module_.storage, graph_[like]));
   return result;
 }
 
@@ -172,10 +167,7 @@ void BatchEditor::resize_state(ValueId state) {
 }
 
 void BatchEditor::set_option(NodeId node, std::string_view name, int64_t value) {
-  const TableType& type = *info(graph_[node].code).options;
-  graph_[node].options = module_.storage.edited(
-      type, graph_[node].options,
-      [&](TableWriter& writer) { writer.scalar(type.find(name)->slot, value); });
+  graph_[node].options = with_option(module_.storage, graph_[node], name, value);
 }
 
 std::optional<size_t> repeated_sizes_slot(const Graph& graph, ValueId value, size_t axis) {

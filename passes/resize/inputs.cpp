@@ -16,6 +16,11 @@ void note_whether_resized(Module& module) {
       });
 }
 
+void give(Module& module, ValueRef input, GivenInput given) {
+  module.given[input] = std::move(given);
+  module.given_anew.insert(input);
+}
+
 GivenInput current(const Module& module, ValueRef input) {
   const auto given = module.given.find(input);
   return given != module.given.end() ? given->second : GivenInput::as_stored(module[input].stored);
@@ -48,14 +53,14 @@ void resize_inputs(Module& module, GraphId graph, const std::vector<InputShape>&
       fail<BadRequest>("input {} got two shapes", describe_port(module, input));
     }
   }
-  for (auto& [input, shape] : given) module.given[input] = std::move(shape);
+  for (auto& [input, shape] : given) give(module, input, std::move(shape));
   note_whether_resized(module);
 }
 
 void set_first_size(Module& module, ValueRef input, const GivenSize& size) {
   GivenInput given = current(module, input);
   given.sizes[0] = size;
-  module.given[input] = {.sizes = std::move(given.sizes)};
+  give(module, input, {.sizes = std::move(given.sizes)});
 }
 
 void make_batches_single(Module& module) {
@@ -88,7 +93,7 @@ Dims shape_for_elements(const Module& module, ValueRef input, size_t count) {
 
 void set_input_contents(Module& module, ValueRef input, const Contents& contents) {
   if (!contents) {
-    if (module.given.contains(input)) module.given[input].contents = nullptr;
+    if (module.given.contains(input)) give(module, input, {.sizes = module.given[input].sizes});
     return;
   }
   const auto bounds = integer_range(module[input].stored_type);
@@ -101,7 +106,7 @@ void set_input_contents(Module& module, ValueRef input, const Contents& contents
   GivenInput given{.contents = contents};
   for (const Dim size : shape_for_elements(module, input, contents->size()))
     given.sizes.push_back({.number = size.number()});
-  module.given[input] = std::move(given);
+  give(module, input, std::move(given));
   note_whether_resized(module);
 }
 

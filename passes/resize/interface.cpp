@@ -30,12 +30,9 @@ void drop_port_metadata(Module& module, GraphId graph, const Listener& listener)
 void erase_unread_nodes(Module& module, GraphId id) {
   Graph& graph = module[id];
   const rewrite::Effects effects(module);
-  const auto is_read = [&](ValueId value) {
-    return value && (!graph[value].uses.empty() || graph[value].is_output());
-  };
   for (const NodeId node : graph.schedule() | std::views::reverse) {
     const Node& n = graph[node];
-    if (n.results.empty() || std::ranges::any_of(n.results, is_read)) continue;
+    if (n.results.empty() || graph.has_read_result(node)) continue;
     if (!info(n.code).calls_subgraphs || effects.is_removable({id, node})) graph.erase(node);
   }
 }
@@ -57,6 +54,7 @@ void freeze_input(Module& module, ValueRef input, const Elements& elements,
     if (signature.graph == input.graph)
       std::erase_if(signature.inputs, [&](const auto& port) { return port.value == input.value; });
   }
+  module.cached_directory.reset();
   module.given.erase(input);
   module.resized = module.has_stale_shapes = true;
   drop_port_metadata(module, input.graph, listener);
@@ -78,12 +76,12 @@ void change_outputs(Module& module, GraphId id, const std::vector<std::string>& 
       fail<BadRequest>("{} is not in the subgraph whose outputs change", describe(module, found));
     outputs.push_back(found.value);
   }
+  std::map<ValueId, ValueId> successors;
+  for (size_t i = 0; i < old.size(); ++i) successors.try_emplace(old[i], outputs[i]);
   for (Signature& signature : module.signatures) {
     if (signature.graph != id) continue;
-    for (Signature::Port& port : signature.outputs) {
-      const auto position = std::ranges::find(old, port.value);
-      if (position != old.end()) port.value = outputs[static_cast<size_t>(position - old.begin())];
-    }
+    for (Signature::Port& port : signature.outputs)
+      port.value = successors.try_emplace(port.value, port.value).first->second;
   }
   if (outputs != old) drop_port_metadata(module, id, listener);
   graph.set_outputs(std::move(outputs));

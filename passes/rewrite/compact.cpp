@@ -79,8 +79,10 @@ class Compactor {
       const GraphId id = pending.back();
       pending.pop_back();
       if (!graphs_.keep(id)) continue;
-      for (const NodeId node : module_[id].schedule())
-        std::ranges::copy(module_[id][node].callees(), std::back_inserter(pending));
+      for (const NodeId node : module_[id].callers()) {
+        if (!module_[id][node].erased)
+          std::ranges::copy(module_[id][node].callees(), std::back_inserter(pending));
+      }
     }
     graphs_.number();
   }
@@ -89,34 +91,34 @@ class Compactor {
     const Graph& graph = module_[id];
     auto& values = values_.emplace_back(graph.values().size());
     if (!graphs_(id)) return;
-    std::vector<ValueId> pending = graph.inputs();
+    std::vector<ValueId> pending;
     const auto add = [&](const auto& ids) {
-      pending.insert(pending.end(), ids.begin(), ids.end());
+      for (const ValueId value : ids) {
+        if (values.keep(value)) pending.push_back(value);
+      }
     };
+    add(graph.inputs());
     add(graph.outputs());
     for (const NodeId node : graph.schedule()) {
       add(graph[node].operands);
       add(graph[node].results);
       add(graph[node].intermediates);
     }
-    for (const Signature& signature : module_.signatures) {
-      if (signature.graph != id) continue;
-      add(signature.inputs | std::views::transform(&Signature::Port::value));
-      add(signature.outputs | std::views::transform(&Signature::Port::value));
+    for (const Signature* signature : module_.directory().signatures(id)) {
+      add(signature->inputs | std::views::transform(&Signature::Port::value));
+      add(signature->outputs | std::views::transform(&Signature::Port::value));
     }
     while (!pending.empty()) {
       const ValueId value = pending.back();
       pending.pop_back();
-      if (!values.keep(value)) continue;
       if (module_.data(graph[value].buffer).data() != nullptr) buffers_.keep(graph[value].buffer);
       for (const auto* field : parameter_fields)
-        pending.push_back(parameter_tensor(graph[value], field));
+        add(std::array{parameter_tensor(graph[value], field)});
     }
     values.number();
   }
 
   Record with_parameter_tensors(const Value& value, const Renumbering<ValueId>& values) {
-    if (!parameter_tensor(value, parameter_fields[0])) return value.extras;
     const auto with_child = [&](Record parent, std::string_view name, Record child) {
       return module_.storage.edited(*parent.type(), parent, [&](TableWriter& w) {
         w.child(w.type().find(name)->slot, child);
@@ -149,30 +151,19 @@ class Compactor {
     });
   }
 
-  Graph compacted(Graph old, const Renumbering<ValueId>& values) {
-    Graph graph;
-    graph.name = old.name;
-    graph.extras = old.extras;
-    graph.reserve(old.values().size(), old.schedule().size());
-    for (const ValueId id : old.value_ids()) {
+  Graph compacted(Graph graph, const Renumbering<ValueId>& values) {
+    for (const ValueId id : graph.value_ids()) {
       if (!values(id)) continue;
-      const Value& value = old[id];
-      graph.add_value({.name = value.name,
-                       .stored = value.stored,
-                       .extras = with_parameter_tensors(value, values),
-                       .buffer = buffers_(value.buffer) ? buffers_(value.buffer) : BufferId(0),
-                       .stored_type = value.stored_type});
+      Value& value = graph[id];
+      if (parameter_tensor(value, parameter_fields[0]))
+        graph.set_extras(id, with_parameter_tensors(value, values));
+      value.buffer = buffers_(value.buffer) ? buffers_(value.buffer) : BufferId(0);
+      value.has_stored_type = true;
     }
-    graph.set_inputs(values.all(old.inputs()));
-    graph.set_outputs(values.all(old.outputs()));
-    for (const NodeId id : old.schedule()) {
-      Node node = std::move(old[id]);
-      node.options = with_callees(node);
-      node.operands = values.all(node.operands);
-      node.results = values.all(node.results);
-      node.intermediates = values.all(node.intermediates);
-      graph.add_node(std::move(node));
+    for (const NodeId id : graph.callers()) {
+      if (!graph[id].erased) graph[id].options = with_callees(graph[id]);
     }
+    graph.compact(values.new_ids());
     return graph;
   }
 
@@ -225,9 +216,10 @@ void compact(Module& module, const Origins& origins, bool edited, const Listener
   Compactor compactor(module);
   const bool moves_operators = edited || compactor.moves_operators();
   const bool is_changed = moves_operators || compactor.moves_tensors();
-  const Moves moves = moves_operators ? compactor.moves(origins) : Moves{};
+  const bool remaps = moves_operators && has_operator_metadata(module);
+  const Moves moves = remaps ? compactor.moves(origins) : Moves{};
   compactor.run(listener);
-  if (moves_operators) remap_operator_metadata(module, moves, listener);
+  if (remaps) remap_operator_metadata(module, moves, listener);
   if (is_changed) drop_memory_plans(module, listener);
   validate(module);
 }

@@ -33,7 +33,7 @@ CopyBudget::CopyBudget(const Module& module) {
 }
 
 bool CopyBudget::spend(Tensor constant) {
-  const Bytes data = constant.data();
+  const Bytes data = constant.buffer();
   const size_t growth =
       constant.has_one_reader() && !shared_.contains(data.data()) ? 0 : data.size();
   if (growth > growth_left_ || data.size() > memory_left_) return false;

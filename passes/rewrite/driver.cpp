@@ -1,7 +1,7 @@
 #include "passes/rewrite/driver.h"
 
 #include <algorithm>
-#include <map>
+#include <array>
 
 #include "ir/validate.h"
 #include "passes/rewrite/compact.h"
@@ -26,7 +26,7 @@ class Driver {
       for (size_t row = 0; row < rows_.size(); ++row) {
         const auto& roots = rows_[row].roots;
         if (options.flags[row] && (roots.empty() || std::ranges::count(roots, about.code) > 0))
-          by_root_[about.code].push_back(row);
+          by_root_[row_of(about.code)].push_back(row);
       }
     }
     // Inlining copies a subgraph's nodes once for each call.
@@ -38,14 +38,15 @@ class Driver {
   void visit(NodeRef node, bool only_early) {
     if (rewriter_.sweep(node)) return;
     // Inlining a branch leaves what it does to state as it is.
-    if (module_[node].code != OpCode::IF && touches_state(module_[node.graph], module_[node]))
-      return;
-    for (const size_t row : by_root_[module_[node].code]) {
+    if (module_[node].code != OpCode::IF && module_[node].touches_state) return;
+    const std::string before = listener_.trace ? describe(module_, node) : "";
+    for (const size_t row : by_root_[row_of(module_[node].code)]) {
       if (only_early && !rows_[row].is_early) continue;
-      const std::string before = listener_.trace ? describe(module_, node) : "";
       rewriter_.begin(node);
       if (!rows_[row].apply(rewriter_, {module_, node})) continue;
       rewriter_.end();
+      // The later rows have yet to see a node that outlives its rewrite.
+      rewriter_.inference().worklist().push_for_rewriting(node);
       if (listener_.trace) listener_.trace(fmt::format("{} rewrote {}", rows_[row].name, before));
       return fired(row, node.graph);
     }
@@ -74,7 +75,7 @@ class Driver {
   const Listener& listener_;
   std::span<const Row> rows_ = all_rewrites();
   Rewriter rewriter_;
-  std::map<OpCode, std::vector<size_t>> by_root_;
+  std::array<std::vector<size_t>, all_codes.size()> by_root_;
   std::vector<size_t> counts_;
   size_t firings_ = 0;
   size_t cap_ = 0;

@@ -11,10 +11,6 @@ namespace {
 
 using enum OpCode;
 
-bool is_random(OpCode code) {
-  return code == RANDOM_UNIFORM || code == RANDOM_STANDARD_NORMAL || code == MULTINOMIAL;
-}
-
 bool is_opaque(const Node& node) {
   if (node.code == CUSTOM) {
     return std::ranges::count(runtime_operators(), node.custom_name, &CustomOperator::name) == 0 &&
@@ -29,20 +25,14 @@ bool is_opaque(const Node& node) {
 
 }  // namespace
 
-bool touches_state(const Graph& graph, const Node& node) {
-  const auto is_state = [&](ValueId id) {
-    return id && (graph[id].is_variable() || graph[id].fact.type == TensorType::RESOURCE);
-  };
-  const auto mutated = items(node.extras.as<schema::Operator>().mutating_variable_inputs());
-  return node.code == CALL_ONCE || is_random(node.code) ||
-         std::ranges::any_of(node.operands, is_state) ||
-         std::ranges::any_of(node.results, is_state) ||
-         std::ranges::any_of(mutated, std::identity{});
+bool is_random(OpCode code) {
+  return code == RANDOM_UNIFORM || code == RANDOM_STANDARD_NORMAL || code == MULTINOMIAL;
 }
 
-Effects::Effects(const Module& module) : module_(module), graph_is_pure_(module.graphs.size()) {
+Effects::Effects(Module& module) : module_(module), graph_is_pure_(module.graphs.size()) {
   const CallGraph calls(module);
   for (const GraphId id : calls.callers_first() | std::views::reverse) {
+    for (const NodeId node : module[id].schedule()) mark({id, node});
     graph_is_pure_[id.index()] =
         calls.is_called(id) && std::ranges::all_of(module[id].schedule(), [&](NodeId node) {
           return is_pure({id, node});
@@ -50,9 +40,22 @@ Effects::Effects(const Module& module) : module_(module), graph_is_pure_(module.
   }
 }
 
+void Effects::mark(NodeRef ref) {
+  const Graph& graph = module_[ref.graph];
+  Node& node = module_[ref];
+  const auto is_state = [&](ValueId id) {
+    return id && (graph[id].is_variable() || graph[id].fact.type == TensorType::RESOURCE);
+  };
+  const auto mutated = items(node.extras.as<schema::Operator>().mutating_variable_inputs());
+  node.touches_state = node.code == CALL_ONCE || is_random(node.code) ||
+                       std::ranges::any_of(node.operands, is_state) ||
+                       std::ranges::any_of(node.results, is_state) ||
+                       std::ranges::any_of(mutated, std::identity{});
+}
+
 bool Effects::is_pure(NodeRef ref) const {
   const Node& node = module_[ref];
-  return !touches_state(module_[ref.graph], node) && !is_opaque(node) &&
+  return !node.touches_state && !is_opaque(node) &&
          std::ranges::all_of(node.callees(),
                              [&](GraphId callee) { return graph_is_pure_[callee.index()]; });
 }

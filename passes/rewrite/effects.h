@@ -6,14 +6,18 @@
 
 namespace shaper::rewrite {
 
-/// Whether a node itself reads or writes something that outlives it, so that it may be neither
-/// moved, merged nor evaluated: variables, tables and random generators.
-bool touches_state(const Graph& graph, const Node& node);
+/// Each node of such an operator keeps a generator of its own.
+bool is_random(OpCode code);
 
 /// Tells which nodes are mere functions of their operands, looking into the subgraphs they call.
 class Effects {
  public:
-  explicit Effects(const Module& module);
+  /// Marks every node.
+  explicit Effects(Module& module);
+
+  /// Sets `Node::touches_state`: whether the node itself reads or writes something that outlives it
+  /// (variables, tables, random generators), so that it may be neither moved, merged nor evaluated.
+  void mark(NodeRef node);
 
   /// Two pure nodes of equal operands give equal results. Unknown custom operators are not pure.
   [[nodiscard]] bool is_pure(NodeRef node) const;
@@ -21,7 +25,7 @@ class Effects {
   [[nodiscard]] bool is_removable(NodeRef node) const;
 
  private:
-  const Module& module_;
+  Module& module_;
   std::vector<bool> graph_is_pure_;
 };
 

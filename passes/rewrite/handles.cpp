@@ -2,34 +2,24 @@
 
 #include <algorithm>
 
-#include "ir/constants.h"
 #include "passes/infer/rule.h"
-#include "passes/rewrite/effects.h"
 
 namespace shaper::rewrite {
 
 const Value Tensor::blank;
 const Node Operator::blank{.code = OpCode::PLACEHOLDER_FOR_GREATER_OP_CODES};
 
-Operator Tensor::producer() const {
-  const NodeRef node{ref_.graph, value().producer};
-  return node.node && !touches_state((*module_)[node.graph], (*module_)[node])
-             ? Operator(*module_, node)
-             : Operator{};
-}
-
-Operator Tensor::producer(OpCode code) const {
-  const NodeId node = value().producer;
-  return node && (*module_)[ref_.graph][node].code == code ? producer() : Operator{};
-}
-
 Operator Tensor::sole_producer(OpCode code) const {
   return has_one_reader() ? producer(code) : Operator{};
 }
 
-bool Tensor::is_plain_constant() const { return *this && has_plain_data(*module_, value()); }
+Bytes Tensor::buffer() const { return *this ? module_->data(value().buffer) : Bytes{}; }
 
-Bytes Tensor::data() const { return *this ? module_->data(value().buffer) : Bytes{}; }
+Bytes Tensor::data() const { return *this ? module_->read(value().buffer) : Bytes{}; }
+
+bool Tensor::read_in_pieces(const std::function<bool(Bytes)>& read) const {
+  return module_->source->read_in_pieces(buffer(), read);
+}
 
 std::optional<std::vector<float>> Tensor::floats() const {
   if (!is_float() || !is_plain_constant()) return std::nullopt;
@@ -64,10 +54,6 @@ std::vector<Tensor> Operator::operands() const {
   std::vector<Tensor> all(node().operands.size());
   for (size_t slot = 0; slot < all.size(); ++slot) all[slot] = operand(slot);
   return all;
-}
-
-Activation Operator::activation() const {
-  return static_cast<Activation>(node().options.scalar("fused_activation_function"));
 }
 
 bool same_encoding(Tensor a, Tensor b) {

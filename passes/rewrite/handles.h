@@ -3,9 +3,11 @@
 // Handles for matching. They hold ids, so they stay valid while the graph grows. A null handle
 // matches nothing, so that chains such as `op.operand(0).producer(MUL).operand(1)` need one test.
 
+#include <functional>
 #include <optional>
 #include <vector>
 
+#include "ir/constants.h"
 #include "ir/module.h"
 
 namespace shaper::rewrite {
@@ -25,6 +27,7 @@ class Tensor {
   /// The reference lasts only until the graph grows. A null handle gives an unranked blank.
   [[nodiscard]] const Value& value() const { return module_ == nullptr ? blank : (*module_)[ref_]; }
 
+  /// A copy, since a reference would not last while the graph grows.
   [[nodiscard]] Shape shape() const { return value().fact.shape; }
   [[nodiscard]] TensorType type() const { return value().fact.type; }
   /// FLOAT32, whose arithmetic no quantisation parameter changes.
@@ -34,6 +37,8 @@ class Tensor {
   /// Null for a producer with state or side effects, which no rewrite may look through.
   [[nodiscard]] Operator producer() const;
   [[nodiscard]] Operator producer(OpCode code) const;
+  /// The code of the producer, whatever its effects. Without one, that of a blank operator.
+  [[nodiscard]] OpCode made_by() const;
   /// The producer, if just one operand reads this tensor and the graph does not return it.
   [[nodiscard]] Operator sole_producer(OpCode code) const;
   [[nodiscard]] bool has_one_reader() const {
@@ -41,9 +46,15 @@ class Tensor {
   }
 
   /// A constant whose buffer holds its elements in row-major order.
-  [[nodiscard]] bool is_plain_constant() const;
-  /// Its buffer, which need not be aligned.
+  [[nodiscard]] bool is_plain_constant() const {
+    return *this && !value().producer && has_plain_data(*module_, value());
+  }
+  /// For its size or its address.
+  [[nodiscard]] Bytes buffer() const;
+  /// Its buffer, to be read. It need not be aligned.
   [[nodiscard]] Bytes data() const;
+  /// For a look at all of it in little memory; stops, and returns false, once `read` does.
+  bool read_in_pieces(const std::function<bool(Bytes)>& read) const;
   /// The elements of a plain FLOAT32 constant. This reads them all, so match everything else first.
   [[nodiscard]] std::optional<std::vector<float>> floats() const;
   /// The element of a FLOAT32 constant that has exactly one, whatever its rank.
@@ -83,7 +94,7 @@ class Operator {
   [[nodiscard]] const Options& options() const {
     return node().options.as<Options>();
   }
-  [[nodiscard]] Activation activation() const;
+  [[nodiscard]] Activation activation() const { return node().activation(); }
 
  private:
   static const Node blank;
@@ -96,6 +107,19 @@ class Operator {
 bool same_encoding(Tensor a, Tensor b);
 /// Whether both are ranked, and equal in shape for every size that the model accepts.
 bool same_shape(Tensor a, Tensor b);
+
+inline OpCode Tensor::made_by() const {
+  return *this ? Operator(*module_, {ref_.graph, value().producer}).code() : Operator{}.code();
+}
+
+inline Operator Tensor::producer() const {
+  const Operator op = *this ? Operator(*module_, {ref_.graph, value().producer}) : Operator{};
+  return op.node().touches_state ? Operator{} : op;
+}
+
+inline Operator Tensor::producer(OpCode code) const {
+  return made_by() == code ? producer() : Operator{};
+}
 
 inline Tensor Operator::operand(size_t slot) const {
   return *this ? Tensor(*module_, {ref_.graph, node().operand(slot)}) : Tensor{};

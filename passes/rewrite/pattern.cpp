@@ -1,6 +1,7 @@
 #include "passes/rewrite/pattern.h"
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 
 #include "passes/infer/custom_options.h"
@@ -19,12 +20,32 @@ struct Pattern::Term {
   OpCode code = CUSTOM;
   std::string_view name{};
   bool (*test)(Tensor) = nullptr;
+  /// The operators that can make a matching tensor, by row. Most attempts end here.
+  std::bitset<all_codes.size()> makers{};
 };
 
 namespace {
 
 using Term = Pattern::Term;
 using Kind = Term::Kind;
+
+Term with_makers(Term term) {
+  const auto of_part = [&](size_t index) { return term.parts[index].term().makers; };
+  switch (term.kind) {
+    case Kind::slot: term.makers.set(); break;
+    case Kind::number:
+    case Kind::rounded_number: term.makers.set(row_of(Tensor{}.made_by())); break;
+    case Kind::operation: term.makers.set(row_of(term.code)); break;
+    case Kind::test: term.makers = of_part(0); break;
+    case Kind::either: term.makers = of_part(0) | of_part(1); break;
+    case Kind::both: term.makers = of_part(0) & of_part(1); break;
+  }
+  return term;
+}
+
+bool may_match(const Pattern& pattern, Tensor tensor) {
+  return pattern.term().makers[row_of(tensor.made_by())] && tensor.is_float();
+}
 
 /// A search with backtracking. Each step goes on to `rest`, and tries its next way if that fails.
 class Search {
@@ -35,7 +56,7 @@ class Search {
   [[nodiscard]] const Match& found() const { return found_; }
 
   bool match(const Pattern& pattern, Tensor tensor, Rest rest) {
-    if (!tensor.is_float()) return false;
+    if (!may_match(pattern, tensor)) return false;
     const Term& term = pattern.term();
     switch (term.kind) {
       case Kind::slot: return bind(term.slot, tensor, rest);
@@ -63,7 +84,7 @@ class Search {
   }
 
   bool match_producer(const Term& term, Tensor tensor, Rest rest) {
-    const Operator op = tensor.producer(term.code);
+    const Operator op = tensor.producer();
     if (!op || op.result() != tensor) return false;
     if (op != root_ && op.activation() != Activation::NONE) return false;
     if (term.code == CUSTOM &&
@@ -71,13 +92,15 @@ class Search {
       return false;
     if (match_operands(term, op, 0, rest)) return true;
     const bool commutes = term.code == ADD || term.code == MUL || term.code == SQUARED_DIFFERENCE;
-    return commutes && match(term.parts[0], op.operand(1),
-                             [&] { return match(term.parts[1], op.operand(0), rest); });
+    return commutes && may_match(term.parts[1], op.operand(0)) &&
+           match(term.parts[0], op.operand(1),
+                 [&] { return match(term.parts[1], op.operand(0), rest); });
   }
 
   bool match_operands(const Term& term, Operator op, size_t first, Rest rest) {
     if (first == term.parts.size()) return rest();
-    return match(term.parts[first], op.operand(first),
+    return may_match(term.parts.back(), op.operand(term.parts.size() - 1)) &&
+           match(term.parts[first], op.operand(first),
                  [&] { return match_operands(term, op, first + 1, rest); });
   }
 
@@ -87,7 +110,7 @@ class Search {
 
 }  // namespace
 
-Pattern::Pattern(Term term) : term_(std::make_shared<const Term>(std::move(term))) {}
+Pattern::Pattern(Term term) : term_(std::make_shared<const Term>(with_makers(std::move(term)))) {}
 Pattern::Pattern(Slot slot) : Pattern(Term{.kind = Kind::slot, .slot = slot}) {}
 Pattern::Pattern(float number) : Pattern(Term{.kind = Kind::number, .number = number}) {}
 

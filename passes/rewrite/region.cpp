@@ -18,15 +18,12 @@ constexpr size_t safe_broadcast_rank = 4;
 constexpr size_t most_bytes_copied = size_t{1} << 16U;
 
 /// These keep the type as well, so the change of layout can run on what they make.
-bool is_elementwise(Operator op) {
-  if (!op) return false;
-  const OperatorInfo& about = info(op.code());
-  return (about.rule == "Unary" || about.rule == "Binary") && !about.name.starts_with("STABLEHLO");
-}
+bool is_elementwise(Operator op) { return info(op.code()).is_elementwise; }
 
 /// A scalar broadcasts alike in any layout, and a constant can be laid out anew.
 bool needs_no_entry(Tensor tensor) {
-  return tensor.is_plain_constant() || tensor.shape() == Dims{};
+  const Shape& shape = tensor.value().fact.shape;
+  return tensor.is_plain_constant() || (shape && shape->empty());
 }
 
 Dims without_leading_ones(const Dims& dims) {
@@ -133,7 +130,7 @@ bool Region::can_lay_out(Tensor constant) const {
     return last(before_, varying) == last(after_, varying);
   }
   return byte_width(constant.type()) > 0 &&
-         (constant.has_one_reader() || constant.data().size() <= most_bytes_copied);
+         (constant.has_one_reader() || constant.buffer().size() <= most_bytes_copied);
 }
 
 Tensor Region::laid_out(Rewriter& rewriter, Tensor constant) const {

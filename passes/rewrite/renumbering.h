@@ -23,6 +23,7 @@ class Renumbering {
   Key operator()(Key id) const {
     return id.index() < new_ids_.size() ? new_ids_[id.index()] : Key{};
   }
+  [[nodiscard]] const std::vector<Key>& new_ids() const { return new_ids_; }
   [[nodiscard]] bool keeps_all() const { return std::ranges::count(new_ids_, Key{}) == 0; }
 
   template <class Ids>

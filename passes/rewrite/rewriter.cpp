@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/constants.h"
-#include "ir/default_options.h"
+#include "ir/made_records.h"
 #include "ir/validate.h"
 #include "passes/rewrite/versions.h"
 
@@ -14,6 +14,8 @@ namespace {
 constexpr int pattern_reach = 3;
 /// Past this many, a value's readers are too many to visit again on each change near it.
 constexpr size_t most_readers_revisited = 8;
+/// Past this many, a node's results are too many to check each time that one loses a reader.
+constexpr size_t most_results_checked = 16;
 constexpr size_t longest_name_stem = 96;
 
 ValueIds ids_of(const std::vector<Tensor>& tensors) {
@@ -34,10 +36,7 @@ Rewriter::Rewriter(Module& module, Inference& inference, const RewriteOptions& o
       origins_(unchanged_origins(module)) {}
 
 Record Rewriter::with_option(Operator op, std::string_view name, int64_t value) {
-  const TableType& type = *info(op.code()).options;
-  return module_.storage.edited(type, op.node().options, [&](TableWriter& writer) {
-    writer.scalar(type.find(name)->slot, value);
-  });
+  return shaper::with_option(module_.storage, op.node(), name, value);
 }
 
 // luci needs every tensor to have a name of its own.
@@ -46,16 +45,11 @@ Value Rewriter::fresh_value(std::string_view kind, Tensor like) {
   const Tensor near = Operator(module_, root_).result();
   std::string_view stem = near.value().name;
   if (stem.empty() || stem.size() > longest_name_stem) stem = info(graph()[origin].code).name;
-  Value value{.name = module_.storage.keep(
-                  std::string_view(fmt::format("{}/{}_{}", stem, kind, graph().values().size()))),
-              .stored_type = like.type(),
-              .has_stored_type = static_cast<bool>(like)};
-  if (like.is_quantized()) {
-    value.extras = module_.storage.record(*like.value().extras.type(), [&](TableWriter& writer) {
-      writer.child(schema::circle::Tensor::VT_QUANTIZATION, like.value().quantization());
-    });
-  }
-  return value;
+  const std::string name = fmt::format("{}/{}_{}", stem, kind, graph().values().size());
+  return {.name = module_.storage.keep(std::string_view(name)),
+          .extras = quantized_like(module_.storage, like.value()),
+          .stored_type = like.type(),
+          .has_stored_type = static_cast<bool>(like)};
 }
 
 Tensor Rewriter::add_value(Value value) { return tensor(graph().add_value(std::move(value))); }
@@ -85,6 +79,7 @@ void Rewriter::infer(NodeId id) {
   const NodeRef ref{root_.graph, id};
   validate(module_, ref);
   inference_.update(ref);
+  effects_.mark(ref);
   inference_.worklist().push_for_rewriting(ref);
   for (const ValueId result : graph()[id].results) {
     if (!result) continue;
@@ -120,7 +115,7 @@ void Rewriter::become(Operator op, OpCode code, const std::vector<Tensor>& opera
   const Node& old = op.node();
   Node node{.code = code, .options = options, .operands = ids_of(operands), .results = old.results};
   if (code == old.code) node.version = old.version;
-  if (const int64_t index = old.extras.scalar("debug_metadata_index", -1); index >= 0) {
+  if (const int64_t index = old.extras.as<schema::Operator>().debug_metadata_index(); index >= 0) {
     node.extras = module_.storage.record(table_type<schema::Operator>(), [&](TableWriter& writer) {
       writer.scalar(schema::Operator::VT_DEBUG_METADATA_INDEX, index);
     });
@@ -142,6 +137,8 @@ void Rewriter::set_operand(Operator op, size_t slot, Tensor value) {
 bool Rewriter::can_replace(Tensor result, Tensor with) const {
   if (with.value().is_variable()) return false;
   if (!result.value().is_output() || with.is_plain_constant()) return true;
+  // LiteRT computes such a value while it prepares, and then cannot return it from a branch.
+  if (with.value().fact.contents && !inference_.is_entry(root_.graph)) return false;
   return with.producer() && !with.value().is_output() && effects_.is_pure(with.producer().ref());
 }
 
@@ -161,10 +158,7 @@ void Rewriter::detach(ValueId result) {
   unread.stored = graph()[result].stored;
   unread.fact = graph()[result].fact;
   const ValueId substitute = graph().add_value(std::move(unread));
-  const ValueIds& results = graph()[producer].results;
-  graph().set_result(producer,
-                     static_cast<size_t>(std::ranges::find(results, result) - results.begin()),
-                     substitute);
+  graph().set_result(producer, graph()[result].result_slot, substitute);
   maybe_unread_.push_back(producer);
 }
 
@@ -177,12 +171,10 @@ void Rewriter::replace(Tensor result, Tensor with) {
   // The output stays, and the producer of `with` makes it.
   detach(result.id());
   const NodeId producer = with.value().producer;
-  const ValueIds& results = graph()[producer].results;
-  graph().set_result(producer,
-                     static_cast<size_t>(std::ranges::find(results, with.id()) - results.begin()),
-                     result.id());
+  graph().set_result(producer, with.value().result_slot, result.id());
   redirect(with.id(), result.id());
-  infer(producer);
+  inference_.worklist().push({root_.graph, producer});
+  revisit_readers(result.id(), pattern_reach);
 }
 
 void Rewriter::make_constant(Tensor result, Bytes data) {
@@ -219,12 +211,8 @@ void Rewriter::erase(Operator op) {
 }
 
 bool Rewriter::erase_if_unread(NodeId id) {
-  const auto is_read = [&](ValueId value) {
-    return value && (!graph()[value].uses.empty() || graph()[value].is_output());
-  };
   const NodeRef ref{root_.graph, id};
-  if (graph()[id].erased || std::ranges::any_of(graph()[id].results, is_read) ||
-      !effects_.is_removable(ref))
+  if (graph()[id].erased || graph().has_read_result(id) || !effects_.is_removable(ref))
     return false;
   erase({module_, ref});
   return true;
@@ -241,7 +229,12 @@ void Rewriter::end() {
   while (!maybe_unread_.empty()) {
     const NodeId id = maybe_unread_.back();
     maybe_unread_.pop_back();
-    erase_if_unread(id);
+    // A visit begins with the same test.
+    if (graph()[id].results.size() > most_results_checked) {
+      inference_.worklist().push_for_rewriting({root_.graph, id});
+    } else {
+      erase_if_unread(id);
+    }
   }
 }
 

@@ -62,7 +62,7 @@ bool has_per_axis_result(Operator op) { return scale_count(op.result()) > 1; }
 bool is_unquantized(Operator op) { return !op.operand(0).is_quantized(); }
 bool has_two_operands(Operator op) { return op.node().operands.size() == 2; }
 bool has_fourth_operand(Operator op) { return static_cast<bool>(op.operand(3)); }
-bool has_sparse_weights(Operator op) { return static_cast<bool>(op.operand(1).value().sparsity()); }
+bool has_sparse_weights(Operator op) { return op.operand(1).value().traits.sparse; }
 
 bool broadcasts_above_rank_4(Operator op) {
   return rank(op.result()) > 4 && !same_shape(op.operand(0), op.operand(1));

@@ -117,6 +117,20 @@ TEST_F(Files, PipesOddPathsAndCrlfGiveTheSameBytes) {
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
 }
 
+TEST_F(Files, MegabytesOfWeightsReachEveryKindOfOutput) {
+  std::string elements = "0";
+  for (int i = 1; i < 300'000; ++i) elements += "," + std::to_string(i);
+  box.write("big.txt",
+            "graph main() { %a = i32[" + elements + "] %b = i64[" + elements + "] return %a, %b }");
+  const Outcome outcome = box.shell(R"(set -e
+    circle-shaper big.txt big.circle
+    circle-shaper big.circle copy.circle; cmp copy.circle big.circle
+    circle-shaper big.circle - | cmp - big.circle
+    circle-shaper big.circle - >>appended; cmp appended big.circle
+    circle-shaper big.circle /dev/null)");
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+}
+
 TEST_F(Files, LinksAndDevicesAreWrittenThrough) {
   const Outcome outcome = box.shell(R"(set -e
     ln -s target.circle link.circle

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <map>
 #include <random>
 
 #include "circle_shaper/model.h"
@@ -113,6 +114,70 @@ TEST(Library, AfterAnyChangesTheAnswerIsAFreshRuns) {
   EXPECT_GT(sound, 200);
 }
 
+constexpr const char* with_callees = R"(
+graph main(%a: f32[1,2], %b: f32[1,2], %c: f32[1,2], %flag: bool[]) {
+  %a1 = CALL(%a) {subgraph=outer}
+  %b1 = IF(%flag, %b) {then_subgraph_index=inner, else_subgraph_index=doubled}
+  %c1 = CALL(%c) {subgraph=apart}
+  return %a1, %b1, %c1
+}
+graph outer(%x: f32) { %y = CALL(%x) {subgraph=inner} return %y }
+graph inner(%x: f32) { %y = TANH(%x) return %y }
+graph doubled(%x: f32) { %y = CONCATENATION(%x, %x) return %y }
+graph apart(%x: f32[1,2]) { %y = RELU(%x) return %y }
+signature whole = 0(a=%a, b=%b, c=%c) -> (a1=%a1)
+signature part = 4(x=%x) -> (y=%y))";
+
+TEST(Library, VisitsOnlyTheSubgraphsThatAChangeReaches) {
+  Model model = Model::from_bytes(with_callees);
+  model.set_input_shape("a", {2, 2});
+  model.infer();
+  model.set_input_shape("c", {3, 2});
+  // The CALL, and the RELU once for that call and once for the join with its signature.
+  EXPECT_EQ(model.infer(), 3);
+  model.select_signature("part");
+  model.set_input_shape("x", {3, 2});
+  EXPECT_EQ(model.infer(), 1);
+  EXPECT_EQ(model.outputs().at(0).shape_text(), "[3,2]");
+}
+
+TEST(Library, AfterAnyChangesSubgraphsHaveAFreshRunsShapes) {
+  const std::vector<std::string> shapes{"[1,2]", "[3,2]", "[n,2]", "[?,2]", "[n,m]", "[m,?]"};
+  const auto resize = [](Model& model, const std::string& input, const std::string& shape) {
+    model.select_signature(input == "x" ? "part" : "whole");
+    model.set_input_shapes(input + ":" + shape);
+  };
+  std::mt19937 random(1);  // NOLINT(*-seed, cert-*): the same cases on every run.
+  Model model = Model::from_bytes(with_callees);
+  std::map<std::string, std::string> given;
+  for (int round = 0; round < 400; ++round) {
+    const std::string input(1, std::string_view("abcx")[random() % 4]);
+    resize(model, input, given[input] = shapes[random() % shapes.size()]);
+    Model fresh = Model::from_bytes(with_callees);
+    for (const auto& [name, shape] : given) resize(fresh, name, shape);
+    ASSERT_EQ(model.report(ReportKind::json), fresh.report(ReportKind::json)) << "round " << round;
+  }
+}
+
+TEST(Library, NamesAreFoundAfterEachEdit) {
+  Model model = Model::from_bytes(R"(graph(%size: i32[1], %x: f32[2]) {
+    %dead = TANH(%x) %y = TILE(%x, %size) return %y })");
+  EXPECT_EQ(model.tensor("y").index, 3);
+  model.freeze_input("size", "3");
+  EXPECT_THROW(model.set_input_shape("size", {1}), UsageError);
+  model.rewrite({.o1 = true});
+  EXPECT_EQ(model.tensor("y").index, 2);
+  EXPECT_THROW(model.tensor("dead"), UsageError);
+}
+
+TEST(Library, ANameThatManyEntriesUseStaysShort) {
+  std::string text;
+  for (int graph = 0; graph < 50; ++graph) text += "graph(%x: f32[n]) { return %x }";
+  Model model = Model::from_bytes(text);
+  EXPECT_EQ(model.tensors(2).at(0).shape_text(), "[n_0_0]");
+  EXPECT_EQ(model.tensors(49).at(0).shape_text(), "[n_0_0_0_0_0_0_0_0_g49]");
+}
+
 TEST(Library, ACustomRuleGetsFormulasAndMakesRequirements) {
   Model model =
       Model::from_bytes(R"(graph main(%x: f32[n,m]) { %y = CUSTOM "Scale"(%x) {by=3} return %y })");
@@ -139,7 +204,7 @@ TEST(Library, DeeplyNestedLoopsTakeFewVisits) {
   Model model = Model::from_bytes(text + R"(
     graph(%go: bool, %x: f32) { %y = CONCATENATION(%x, %x) return %go, %y }
     graph(%go: bool, %x: f32) { return %go })");
-  EXPECT_LT(model.infer(), 4 * depth * depth);
+  EXPECT_LT(model.infer(), 8 * depth);
   EXPECT_EQ(model.tensor("y").shape_text(), "[while0_t3_0,2]");
 }
 

@@ -55,6 +55,13 @@ Fact either(Dim flag, const Fact& a, const Fact& b) {
   return result;
 }
 
+void expect_same_types(Operation& op, const Facts& first, const Facts& other) {
+  const auto [a, b] = std::ranges::mismatch(first, other, {}, &Fact::type, &Fact::type);
+  if (a == first.end()) return;
+  op.disagreement(fmt::format("its branches give result {} two types: {} and {}", a - first.begin(),
+                              name_of(a->type), name_of(b->type)));
+}
+
 /// Runs one of several branches. `taken` is its index if that is known; `is_first` is 1 where it
 /// is the first of two.
 void branch(Operation& op, const std::vector<GraphId>& branches, std::optional<size_t> taken,
@@ -70,9 +77,11 @@ void branch(Operation& op, const std::vector<GraphId>& branches, std::optional<s
       Facts found = op.rule().call(branches[i], arguments);
       op.expect_results(found.size());
       note_call(op, branches[i], arguments);
-      if (results)
+      if (results) {
+        expect_same_types(op, *results, found);
         std::ranges::transform(*results, found, found.begin(),
                                [&](auto& a, auto& b) { return either(is_first, a, b); });
+      }
       results = std::move(found);
     } catch (const NodeFault& caught) {
       fault = caught;

@@ -25,8 +25,7 @@ void binary_elements(Operation& op, bool gives_bool) {
   const View a = op.view(0);
   const View b = op.view(1);
   if (!a || !b) return;
-  const auto activation = static_cast<schema::ActivationFunctionType>(
-      op.node().options.scalar("fused_activation_function"));
+  const auto activation = op.node().activation();
   const OpCode code = arithmetic_of(op.node());
   op.elements([&](const Index& i) {
     return values::activate(activation, op.type(0),

@@ -33,7 +33,7 @@ LoopInvariant::LoopInvariant(Operation& loop, GraphId body, Facts entry)
   // Starting from what varied last time saves an inner loop from finding it all again on each
   // iteration of an outer one, which would take time exponential in the depth.
   Rule& rule = loop.rule();
-  if (const Facts& last = rule.last_invariant(loop.ref()); !last.empty())
+  if (const Facts& last = rule.memo().last_invariant(loop.ref()); !last.empty())
     state_ = widened(last, entry_, true);
   for (int iteration = 0;; ++iteration) {
     next_ = rule.call(body, state_);
@@ -44,7 +44,7 @@ LoopInvariant::LoopInvariant(Operation& loop, GraphId body, Facts entry)
     if (iteration < most_iterations) continue;
     for (Fact& fact : state_) fact = {.type = fact.type, .visited = true};
   }
-  rule.last_invariant(loop.ref()) = state_;
+  rule.memo().last_invariant(loop.ref()) = state_;
 }
 
 bool LoopInvariant::varies(Symbol& symbol) const {

@@ -20,7 +20,7 @@ void concatenate(Operation& op, int64_t axis) {
   parts.reserve(op.operand_count());
   for (size_t slot = 0; slot < op.operand_count(); ++slot) parts.push_back(op.shape(slot));
   op.result(shapes::concatenate(op, parts, axis), op.computed_type(0));
-  if (op.node().options.scalar("fused_activation_function") != 0) return;
+  if (op.node().activation() != schema::ActivationFunctionType::NONE) return;
   const std::vector<View> known = views(op);
   if (known.empty()) return;
   op.elements([&](Index i) {

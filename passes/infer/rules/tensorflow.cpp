@@ -13,8 +13,7 @@ namespace {
 /// The rule of a builtin with the same operands, whose options the shape does not need.
 template <class Tag>
 bool like(Operation& operation) {
-  Op<Tag> op(operation);
-  Algorithm::visit(op);
+  visit_as<Tag>(operation);
   return true;
 }
 

@@ -20,6 +20,7 @@ Shape broadcast(Needs& needs, const Shape& a, const Shape& b) {
   for (size_t back = 1; back <= std::min(a->size(), b->size()); ++back) {
     const Dim x = (*a)[a->size() - back];
     const Dim y = (*b)[b->size() - back];
+    if (x == y) continue;
     needs.require(broadcasts(x, y), "the operands must broadcast");
     result[result.size() - back] = shaper::broadcast(x, y);
   }

@@ -38,14 +38,4 @@ void for_each_index(const Index& sizes, const std::function<void(const Index&)>&
   }
 }
 
-Index part(const Index& index, size_t begin, size_t end) {
-  end = std::min(end, index.size());
-  return {index.begin() + std::min(begin, end), index.begin() + end};
-}
-
-Index operator+(Index a, const Index& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
-
 }  // namespace shaper

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/container/inlined_vector.h>
-
 #include <functional>
 
 #include "ir/fact.h"
@@ -9,7 +7,7 @@
 namespace shaper {
 
 /// One position for each axis of a tensor.
-using Index = absl::InlinedVector<int64_t, 4>;
+using Index = PerAxis<int64_t>;
 
 /// The elements of a tensor of static shape, by index. What lies outside it is unknown.
 class View {
@@ -36,9 +34,5 @@ class View {
 
 /// Visits every index in row-major order.
 void for_each_index(const Index& sizes, const std::function<void(const Index&)>& visit);
-
-/// The positions of `index` from `begin` up to `end`, or to the last.
-Index part(const Index& index, size_t begin, size_t end = max_rank);
-Index operator+(Index a, const Index& b);
 
 }  // namespace shaper

@@ -208,10 +208,10 @@ bool fold_densify(Rewriter& rewriter, Operator op) {
   const Tensor sparse = op.operand(0);
   const Value& value = sparse.value();
   const auto size = constant_size(op.result());
-  if (!size || !value.sparsity() || value.producer || value.is_input ||
+  if (!size || !value.traits.sparse || value.producer || value.is_input ||
       is_compressed(rewriter.module(), value) || sparse.type() != op.result().type())
     return false;
-  const auto read = static_cast<double>(kernels::index_size(sparse) + sparse.data().size());
+  const auto read = static_cast<double>(kernels::index_size(sparse) + sparse.buffer().size());
   if (!rewriter.budget().spend(static_cast<double>(*size), read * steps_per_decoded_element))
     return false;
   const auto dense = rewriter.module().storage.allocate(*size);

@@ -65,16 +65,30 @@ uint64_t hash_of_form(Tensor tensor) {
 
 bool same_constant(Tensor a, Tensor b, size_t most_bytes) {
   if (!a.is_plain_constant() || !b.is_plain_constant() || !same_form(a, b)) return false;
-  return a.data().data() == b.data().data() ||
-         (a.data().size() <= most_bytes && std::ranges::equal(a.data(), b.data()));
+  if (a.buffer().data() == b.buffer().data()) return true;
+  if (a.buffer().size() > most_bytes || a.buffer().size() != b.buffer().size()) return false;
+  return a.read_in_pieces([&](Bytes piece) {
+    return as_text(piece) ==
+           as_text(b.buffer().subspan(static_cast<size_t>(piece.data() - a.buffer().data()),
+                                      piece.size()));
+  });
+}
+
+uint64_t hash_of_data(Tensor constant) {
+  uint64_t hash = 0;
+  constant.read_in_pieces([&](Bytes piece) {
+    hash = mix(hash, hash_of(piece));
+    return true;
+  });
+  return hash;
 }
 
 uint64_t hash_of_operand(Tensor operand) {
   if (!operand.is_plain_constant()) return operand.id().index();
-  const Bytes data = operand.data();
-  return mix(hash_of_form(operand), data.size() <= most_bytes_compared
-                                        ? hash_of(data)
-                                        : std::hash<const uint8_t*>{}(data.data()));
+  const Bytes buffer = operand.buffer();
+  return mix(hash_of_form(operand), buffer.size() <= most_bytes_compared
+                                        ? hash_of_data(operand)
+                                        : std::hash<const uint8_t*>{}(buffer.data()));
 }
 
 uint64_t hash_of(Operator op) {
@@ -83,7 +97,8 @@ uint64_t hash_of(Operator op) {
   for (const uint64_t part :
        {hash_of(node.options), hash_of(bytes_of(node.custom_name)), hash_of(node.custom_options)})
     hash = mix(hash, part);
-  for (const Tensor operand : op.operands()) hash = mix(hash, hash_of_operand(operand));
+  for (size_t slot = 0; slot < node.operands.size(); ++slot)
+    hash = mix(hash, hash_of_operand(op.operand(slot)));
   for (size_t index = 0; index < node.results.size(); ++index)
     hash = mix(hash, hash_of_form(op.result(index)));
   return hash;
@@ -93,8 +108,8 @@ bool same_computation(Operator a, Operator b) {
   const Node& one = a.node();
   const Node& other = b.node();
   if (one.erased || other.erased || a.ref().graph != b.ref().graph || one.code != other.code ||
-      one.custom_name != other.custom_name || one.results.size() != other.results.size() ||
-      !same_contents(one.options, other.options) ||
+      one.operands.size() != other.operands.size() || one.custom_name != other.custom_name ||
+      one.results.size() != other.results.size() || !same_contents(one.options, other.options) ||
       !std::ranges::equal(one.custom_options, other.custom_options))
     return false;
   for (size_t index = 0; index < one.results.size(); ++index) {
@@ -116,6 +131,17 @@ bool merge(Rewriter& rewriter, Operator copy, Operator original) {
   return true;
 }
 
+bool merge_into_earlier(Rewriter& rewriter, Operator op, Operator twin) {
+  return twin.node().position <= op.node().position ? merge(rewriter, op, twin)
+                                                    : merge(rewriter, twin, op);
+}
+
+/// Intermediates carry quantisation parameters of their own.
+bool may_merge(const Rewriter& rewriter, Operator op) {
+  return !op.node().results.empty() && op.node().intermediates.empty() &&
+         rewriter.effects().is_pure(op.ref());
+}
+
 /// ATTENTION writes into its caches, which look like constants.
 bool may_be_written(const Graph& graph, Tensor constant) {
   return std::ranges::any_of(constant.value().uses,
@@ -127,17 +153,23 @@ bool may_be_written(const Graph& graph, Tensor constant) {
 // a = f(x), b = f(x)  ->  a = f(x), for a pure f with the same options and result encodings. The
 // earlier one stays, as it comes before the readers of both. Two outputs of the graph stay apart.
 bool common_subexpression_elimination(Rewriter& rewriter, Operator op) {
-  // Intermediates carry quantisation parameters of their own.
-  if (op.node().results.empty() || !op.node().intermediates.empty() ||
-      !rewriter.effects().is_pure(op.ref()))
-    return false;
+  // Most operators are alone in reading their first operand, and go unrecorded. Should a twin come
+  // to read it too, it finds them at the head of the readers.
+  if (const Tensor lead = op.operand(0); lead && !lead.is_plain_constant()) {
+    const auto& uses = lead.value().uses;
+    if (std::ranges::all_of(uses, [&](Use use) { return use.node == op.ref().node; })) return false;
+    const Operator first(rewriter.module(), {op.ref().graph, uses[0].node});
+    if (first != op && same_computation(op, first) && may_merge(rewriter, op) &&
+        may_merge(rewriter, first) && merge_into_earlier(rewriter, op, first))
+      return true;
+  }
+  if (!may_merge(rewriter, op)) return false;
   NodeRef& known = rewriter.seen().nodes.try_emplace(hash_of(op), op.ref()).first->second;
   if (known == op.ref()) return false;
   const Operator twin(rewriter.module(), known);
   const bool is_twin = same_computation(op, twin);
-  if (is_twin && twin.node().position <= op.node().position) return merge(rewriter, op, twin);
-  known = op.ref();
-  return is_twin && merge(rewriter, twin, op);
+  if (!is_twin || twin.node().position > op.node().position) known = op.ref();
+  return is_twin && merge_into_earlier(rewriter, op, twin);
 }
 
 // Readers of constants with the same shape, encoding and bytes all read the first of them.
@@ -150,7 +182,7 @@ bool remove_duplicate_const(Rewriter& rewriter, Operator op) {
     if (!constant.is_plain_constant() || !seen.hashed_constants.insert(ref).second ||
         may_be_written(rewriter.module()[graph], constant))
       continue;
-    const uint64_t hash = mix(mix(graph.index(), hash_of_form(constant)), hash_of(constant.data()));
+    const uint64_t hash = mix(mix(graph.index(), hash_of_form(constant)), hash_of_data(constant));
     const ValueRef first = seen.constants.try_emplace(hash, ref).first->second;
     if (first == ref || first.graph != graph || constant.value().is_output() ||
         !same_constant(constant, rewriter.tensor(first.value), SIZE_MAX))

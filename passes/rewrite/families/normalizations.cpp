@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "passes/infer/shapes/axes.h"
+#include "passes/rewrite/fusion.h"
 #include "passes/rewrite/pattern.h"
 #include "passes/rewrite/table.h"
 
@@ -106,11 +107,7 @@ Tensor parameter(Rewriter& rewriter, Floats elements, Dim channels) {
 }
 
 /// INSTANCE_NORM can clamp its result, and no more.
-bool at_most_clamps(Operator op) {
-  const Activation activation = op.activation();
-  return activation == Activation::NONE || activation == Activation::RELU ||
-         activation == Activation::RELU6 || activation == Activation::RELU_N1_TO_1;
-}
+bool at_most_clamps(Operator op) { return fusion::is_clamp(op.activation()); }
 
 void become_instance_norm(Rewriter& rewriter, Operator op, Tensor input, const Floats& scale,
                           const Floats& shift, float under_root) {

@@ -108,6 +108,7 @@ bool fold_after(Rewriter& rewriter, Operator last, OpCode code, const Affine& af
 
 /// Folds one MUL or ADD into the `code` before it.
 bool fold_step_after(Rewriter& rewriter, Operator op, OpCode code) {
+  if (op.operand(0).made_by() != code && op.operand(1).made_by() != code) return false;
   const auto step = channel_step(op, op.code());
   if (!step) return false;
   Affine affine{.input = step->input};

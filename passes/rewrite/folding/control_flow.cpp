@@ -63,12 +63,8 @@ bool can_copy(const Module& module, const Graph& graph) {
     return value.is_variable() || is_compressed(module, value) ||
            value.quantization().child("details").scalar("scales", -1) >= 0;
   };
-  const auto is_generator = [](const Node& node) {
-    return node.code == RANDOM_UNIFORM || node.code == RANDOM_STANDARD_NORMAL ||
-           node.code == MULTINOMIAL;
-  };
   return std::ranges::none_of(graph.values(), is_bound) &&
-         std::ranges::none_of(graph.nodes(), is_generator);
+         std::ranges::none_of(graph.nodes(), is_random, &Node::code);
 }
 
 /// New nodes come last among those of their position. That keeps the order of side effects only if
@@ -102,8 +98,8 @@ class Inliner {
     for (size_t i = 0; i < branch_.inputs().size(); ++i) {
       const Tensor argument = call_.operand(i + 1);
       const Tensor input = inner(branch_.inputs()[i]);
-      const bool is_read = !input.value().uses.empty() || input.value().is_output();
-      if (argument.value().is_variable() || (is_read && !same_encoding(argument, input)))
+      if (argument.value().is_variable() ||
+          (input.value().is_read() && !same_encoding(argument, input)))
         return false;
     }
     for (size_t i = 0; i < branch_.outputs().size(); ++i) {

@@ -25,8 +25,8 @@ bool stretches_beside_zero(const Shape& input, const Dims& target, const Dims& r
 
 std::optional<size_t> constant_size(Tensor result) {
   const Value& value = result.value();
-  if (!is_static(value.fact.shape) || value.is_variable() || value.sparsity() ||
-      value.extras.scalar("compression_type") != 0 || value.extras.scalar("external_buffer") != 0)
+  if (!is_static(value.fact.shape) || value.is_variable() || value.traits.sparse ||
+      value.traits.compressed || value.traits.external)
     return std::nullopt;
   const auto count = element_count(value.fact.shape).number();
   return count ? byte_size(result.type(), static_cast<uint64_t>(*count)) : std::nullopt;
@@ -45,7 +45,7 @@ void fold_result(Rewriter& rewriter, Tensor result, Bytes data) {
 
 bool fold_known_result(Rewriter& rewriter, Tensor result) {
   const Value& value = result.value();
-  if (!value.fact.contents || (value.uses.empty() && !value.is_output())) return false;
+  if (!value.fact.contents || !value.is_read()) return false;
   if (result.is_quantized() || !constant_size(result)) return false;
   const auto data = encode(rewriter.module().storage, result.type(), *value.fact.contents);
   if (data) fold_result(rewriter, result, *data);

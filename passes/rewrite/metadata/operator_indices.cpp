@@ -5,6 +5,18 @@
 #include "passes/resize/stale_metadata.h"
 
 namespace shaper::rewrite {
+namespace {
+
+constexpr std::string_view origins_name = "ONE_op_table";
+constexpr std::string_view training_name = "CIRCLE_TRAINING";
+constexpr std::string_view dependencies_name = "model_control_dependencies";
+
+}  // namespace
+
+bool has_operator_metadata(const Module& module) {
+  return std::ranges::any_of(std::array{origins_name, training_name, dependencies_name},
+                             [&](std::string_view name) { return module.find_metadata(name); });
+}
 
 void remap_operator_metadata(Module& module, const Moves& moves, const Listener& listener) {
   const auto remap = [&](std::string_view name, const std::function<Remapped(Bytes)>& change) {
@@ -19,10 +31,9 @@ void remap_operator_metadata(Module& module, const Moves& moves, const Listener&
         quote(name)));
   };
   size_t lost = 0;
-  remap("ONE_op_table", [&](Bytes old) { return remap_origin_table(old, moves[0]); });
-  remap("CIRCLE_TRAINING", [&](Bytes old) { return remap_training(old, moves[0], lost); });
-  remap("model_control_dependencies",
-        [&](Bytes old) { return remap_control_dependencies(old, moves); });
+  remap(origins_name, [&](Bytes old) { return remap_origin_table(old, moves[0]); });
+  remap(training_name, [&](Bytes old) { return remap_training(old, moves[0], lost); });
+  remap(dependencies_name, [&](Bytes old) { return remap_control_dependencies(old, moves); });
   if (lost > 0) {
     listener.warn(fmt::format("the metadata 'CIRCLE_TRAINING' lost {} to the rewrites",
                               counted(lost, "trainable operator")));

@@ -20,6 +20,7 @@ struct MovedOperators {
 /// One for each subgraph that is left, in their new order.
 using Moves = std::vector<MovedOperators>;
 
+bool has_operator_metadata(const Module& module);
 /// Makes all such metadata follow the operators. What cannot is dropped, with a warning.
 void remap_operator_metadata(Module& module, const Moves& moves, const Listener& listener);
 
