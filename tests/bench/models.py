@@ -25,7 +25,12 @@ def write_layers(path: Path, count: int, out_of_line: bool) -> None:
         )
         graph.tensors.append(schema.TensorT(shape=[1, WIDTH], name=f"y{layer}"))
         graph.operators.append(
-            schema.OperatorT(inputs=[2 * layer, 2 * layer + 1, -1], outputs=[2 * layer + 2])
+            schema.OperatorT(
+                inputs=[2 * layer, 2 * layer + 1, -1],
+                outputs=[2 * layer + 2],
+                builtinOptionsType=schema.BuiltinOptions.FullyConnectedOptions,
+                builtinOptions=schema.FullyConnectedOptionsT(),
+            )
         )
     graph.inputs, graph.outputs = [0], [2 * count]
     code = schema.BuiltinOperator.FULLY_CONNECTED
