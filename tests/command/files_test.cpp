@@ -157,8 +157,9 @@ TEST_F(Files, ASignalWhileWritingLeavesNothing) {
   box.write("big.txt", "graph() { %w = u8[60000000]{7} return %w }");
   box.write("out.txt", "old");
   for (const std::string signal : {"INT", "TERM"}) {
-    const Outcome outcome = box.shell(R"sh(set -m
-      circle-shaper big.txt out.txt & pid=$!
+    // A background job inherits an ignored SIGINT, and the tests themselves may run as one.
+    const Outcome outcome = box.shell(R"sh(
+      env --default-signal circle-shaper big.txt out.txt & pid=$!
       until ls -l /proc/$pid/fd | grep -q deleted; do kill -0 $pid || exit 0; done
       kill -)sh" + signal + " $pid; wait $pid");
     EXPECT_GT(outcome.status, 128);
