@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "circle-shaper" / "tidy"
 TIDY, CLANG = "clang-tidy-22", "clang++-22"
 INCLUDE_ROOTS = (ROOT, ROOT / "compiler" / "include")
+# Checks of the preprocessor do not see into a precompiled header, so one source reads it as text.
+READS_HEADERS_AS_TEXT = ROOT / "ir" / "module.cpp"
 
 
 @cache
@@ -83,7 +85,8 @@ def main() -> int:
             flags = clang_flags(command)
             if (stamp := stamp_of(setup, source, flags)).exists():
                 continue
-            if header := re.search(r"-include (\S*cmake_pch\S*)", command):
+            header = re.search(r"-include (\S*cmake_pch\S*)", command)
+            if header and source != READS_HEADERS_AS_TEXT:
                 flags = precompiled(header[1], flags, Path(folder))
             jobs.append((source, flags, stamp))
         failed = list(pool.map(passes, jobs)).count(False)

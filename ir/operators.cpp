@@ -40,7 +40,7 @@ constexpr auto rows = std::to_array<Row>({
 
 constexpr std::string_view separator = ", ";
 
-OperatorInfo describe(const Row& row) {
+OperatorInfo info_of(const Row& row) {
   OperatorInfo result{.name = row.name,
                       .code = row.code,
                       .options = row.options == nullptr ? nullptr : &table_type(row.options),
@@ -70,7 +70,7 @@ std::string_view OperatorInfo::operand_name(size_t slot) const {
 std::span<const OperatorInfo> all_operators() {
   static const std::vector<OperatorInfo> table = [] {
     std::vector<OperatorInfo> described(rows.size());
-    std::ranges::transform(rows, described.begin(), describe);
+    std::ranges::transform(rows, described.begin(), info_of);
     return described;
   }();
   return table;

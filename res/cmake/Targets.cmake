@@ -21,7 +21,7 @@ function(shaper_uses_graph target)
     target_precompile_headers(${target} PRIVATE
       <algorithm> <array> <functional> <map> <memory> <memory_resource> <optional> <ranges> <set>
       <span> <string> <unordered_map> <unordered_set> <variant> <vector>
-      <absl/container/inlined_vector.h> <fmt/format.h> <formats_generated.h>)
+      <absl/container/inlined_vector.h> <fmt/format.h> <formats_generated.h> <ir/module.h>)
   else()
     target_precompile_headers(${target} REUSE_FROM shaper_ir)
   endif()
