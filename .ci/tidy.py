@@ -45,10 +45,10 @@ def clang_flags(command: str) -> list[str]:
     return [word for before, word in pairs if word.startswith(kept) or before == "-isystem"]
 
 
-def stamp_of(setup: bytes, source: Path, flags: list[str]) -> Path:
+def stamp_of(setup: bytes, inputs: list[Path], flags: list[str]) -> Path:
     """A file that exists once these inputs have passed."""
     digest = hashlib.sha256(setup + " ".join(flags).replace(str(ROOT), "").encode())
-    for path in sorted(included(source)):
+    for path in (path for each in inputs for path in sorted(included(each))):
         digest.update(path.read_bytes())
     return CACHE / digest.hexdigest()
 
@@ -83,9 +83,10 @@ def main() -> int:
         jobs = []
         for source, command in commands.items():
             flags = clang_flags(command)
-            if (stamp := stamp_of(setup, source, flags)).exists():
-                continue
             header = re.search(r"-include (\S*cmake_pch\S*)", command)
+            inputs = [source, Path(header[1])] if header else [source]
+            if (stamp := stamp_of(setup, inputs, flags)).exists():
+                continue
             if header and source != READS_HEADERS_AS_TEXT:
                 flags = precompiled(header[1], flags, Path(folder))
             jobs.append((source, flags, stamp))
