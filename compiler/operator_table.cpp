@@ -22,10 +22,10 @@ std::string operands_of(const OperatorInfo& about) {
 
 std::string_view rule_of(const OperatorInfo& about) {
   if (about.code == OpCode::CUSTOM) return "by name, else only the file knows";
-  if (about.rule == "Own") return "its own";
-  if (about.rule == "FromFile") return "only the file knows";
-  if (about.rule == "Declared") return "the stored shape is its attribute";
-  return about.rule == "NoOperator" ? "no real operator" : about.rule;
+  if (about.family == Family::Own) return "its own";
+  if (about.family == Family::FromFile) return "only the file knows";
+  if (about.family == Family::Declared) return "the stored shape is its attribute";
+  return about.family == Family::NoOperator ? "no real operator" : about.family_name;
 }
 
 std::string names_of(std::span<const CustomOperator> table) {

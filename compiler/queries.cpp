@@ -1,11 +1,11 @@
 // What a Model tells of its shapes.
 
 #include "compiler/session.h"
-#include "exporters/dot_report.h"
-#include "exporters/explanation.h"
-#include "exporters/json_report.h"
-#include "exporters/stored_changes.h"
-#include "exporters/summary_report.h"
+#include "exporters/reports/dot_report.h"
+#include "exporters/reports/explanation.h"
+#include "exporters/reports/json_report.h"
+#include "exporters/reports/stored_changes.h"
+#include "exporters/reports/summary_report.h"
 #include "ir/lookup.h"
 
 namespace shaper {

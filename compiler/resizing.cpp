@@ -3,10 +3,10 @@
 #include "compiler/session.h"
 #include "importers/input_shapes.h"
 #include "ir/lookup.h"
-#include "passes/resize/inputs.h"
-#include "passes/resize/interface.h"
+#include "passes/edit/compact.h"
+#include "passes/infer/given_sizes.h"
+#include "passes/interface/interface.h"
 #include "passes/resize/rebatch.h"
-#include "passes/rewrite/compact.h"
 
 namespace shaper {
 
@@ -60,7 +60,7 @@ void Model::rebatch(std::string_view batch) {
     if (size.number == 0) fail<BadRequest>("a batch has at least one sample");
     session_->transform([&](Module& module, Inference& /*inference*/) {
       module.adopt_facts();
-      rewrite::Origins origins = rewrite::unchanged_origins(module);
+      Origins origins = unchanged_origins(module);
       if (!shaper::rebatch(module, session_->entry,
                            size.number || !size.name.empty() ? size : GivenSize{.name = "batch"}))
         return;
@@ -69,7 +69,7 @@ void Model::rebatch(std::string_view batch) {
       for (auto& list = origins[session_->entry.index()]; list.size() < graph.nodes().size();) {
         list.push_back(graph.schedule()[graph[NodeId(list.size())].position]);
       }
-      rewrite::compact(module, origins, true, session_->listener());
+      compact(module, origins, true, session_->listener());
     });
   });
 }

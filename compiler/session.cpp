@@ -3,10 +3,10 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "compiler/hints.h"
-#include "exporters/json_report.h"
-#include "exporters/stored_changes.h"
+#include "exporters/reports/json_report.h"
+#include "exporters/reports/stored_changes.h"
 #include "importers/import.h"
-#include "passes/resize/stale_metadata.h"
+#include "passes/edit/metadata/entries.h"
 
 namespace shaper {
 namespace {

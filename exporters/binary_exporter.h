@@ -1,8 +1,8 @@
 #pragma once
 
-#include "exporters/output_file.h"
-#include "ir/diagnostics.h"
 #include "ir/module.h"
+#include "ir/support/diagnostics.h"
+#include "ir/support/output_file.h"
 
 namespace shaper {
 

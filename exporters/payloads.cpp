@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/wire/zip.h"
+#include "ir/support/zip.h"
 
 namespace shaper {
 namespace {

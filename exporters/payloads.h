@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "exporters/output_file.h"
-#include "ir/diagnostics.h"
 #include "ir/module.h"
+#include "ir/support/diagnostics.h"
+#include "ir/support/output_file.h"
 
 namespace shaper {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/diagnostics.h"
 #include "ir/module.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 

@@ -7,7 +7,7 @@
 
 #include "importers/verifier.h"
 #include "ir/constants.h"
-#include "ir/wire/zip.h"
+#include "ir/support/zip.h"
 
 namespace shaper {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cctype>
 
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 namespace {

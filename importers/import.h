@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "ir/diagnostics.h"
 #include "ir/module.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 

@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "ir/constants.h"
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/source.h"
+#include "ir/support/source.h"
 #include "ir/wire/record.h"
 
 namespace shaper {

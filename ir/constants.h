@@ -8,6 +8,9 @@
 
 namespace shaper {
 
+/// The most elements of one tensor that inference follows.
+inline constexpr size_t tracked_elements = 256;
+
 /// Whether a value is the same in every run, wherever and however its data is stored.
 bool is_constant(const Module& module, const Value& value);
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/diagnostics.h"
-#include "ir/huge_pages.h"
+#include "ir/support/diagnostics.h"
+#include "ir/support/huge_pages.h"
 
 namespace shaper {
 namespace {
@@ -17,7 +17,7 @@ void reserve_generously(std::vector<T>& items, size_t count) {
 
 }  // namespace
 
-Traits Traits::of(Record tensor) {
+TensorTraits TensorTraits::of(Record tensor) {
   // The two formats lay out alike all but the last of these fields.
   const auto& common = tensor.as<schema::circle::Tensor>();
   const bool is_circle = tensor.type() == &table_type<schema::circle::Tensor>();
@@ -29,6 +29,12 @@ Traits Traits::of(Record tensor) {
           .sparse = common.sparsity() != nullptr,
           .compressed = is_circle && static_cast<int>(common.compression_type()) != 0,
           .external = !is_circle && tensor.as<schema::tflite::Tensor>().external_buffer() != 0};
+}
+
+bool Node::has(Trait trait) const {
+  if (trait != Trait::fixed_sizes) return info(code).has(trait);
+  return code == OpCode::CUSTOM && (custom_name == "ethos-u" || custom_name == "DISPATCH_OP" ||
+                                    custom_name == "edgetpu-custom-op");
 }
 
 schema::ActivationFunctionType Node::activation() const {
@@ -74,14 +80,14 @@ void Graph::check(ValueId value) const {
 }
 
 ValueId Graph::add_value(Value&& value) {
-  value.traits = Traits::of(value.extras);
+  value.traits = TensorTraits::of(value.extras);
   values_.push_back(std::move(value));
   return ValueId(values_.size() - 1);
 }
 
 void Graph::set_extras(ValueId value, Record extras) {
   (*this)[value].extras = extras;
-  (*this)[value].traits = Traits::of(extras);
+  (*this)[value].traits = TensorTraits::of(extras);
 }
 
 NodeId Graph::add_node(Node&& node) {

@@ -24,14 +24,14 @@ struct Use {
 };
 
 /// What a tensor's extras say that is asked all the time. Reading them again would miss the cache.
-struct Traits {
+struct TensorTraits {
   bool variable : 1 = false;
   bool quantized : 1 = false;
   bool sparse : 1 = false;
   bool compressed : 1 = false;  ///< In Circle's way; ir/compression.h knows TFLite Micro's too.
   bool external : 1 = false;    ///< Its data is in another file.
 
-  static Traits of(Record tensor);
+  static TensorTraits of(Record tensor);
 };
 
 /// A tensor.
@@ -49,7 +49,7 @@ struct Value {
 
   // Graph maintains these.
   bool is_input = false;
-  Traits traits;
+  TensorTraits traits;
   NodeId producer;
   uint32_t result_slot = 0;
   uint32_t output_count = 0;  ///< How often the graph returns it.
@@ -82,11 +82,13 @@ struct Node {
   /// No node has a lower position than one whose results it reads.
   uint32_t position = 0;
   bool erased = false;
-  bool touches_state = false;  ///< Only while rewriting; passes/rewrite/effects.h keeps it.
+  bool touches_state = false;  ///< Only while rewriting; passes/analysis/effects.h keeps it.
 
   [[nodiscard]] ValueId operand(size_t slot) const {
     return slot < operands.size() ? operands[slot] : ValueId{};
   }
+  /// A trait of the operator, or of the custom operator of this name.
+  [[nodiscard]] bool has(Trait trait) const;
   [[nodiscard]] schema::ActivationFunctionType activation() const;
   /// The subgraphs that its options name, in their order there.
   [[nodiscard]] std::vector<GraphId> callees() const;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 namespace {

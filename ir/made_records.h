@@ -3,7 +3,7 @@
 // The options and extras of what a pass makes or changes.
 
 #include "ir/graph.h"
-#include "ir/storage.h"
+#include "ir/support/storage.h"
 
 namespace shaper {
 

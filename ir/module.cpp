@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 

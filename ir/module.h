@@ -11,8 +11,8 @@
 #include "ir/directory.h"
 #include "ir/formula/formulas.h"
 #include "ir/graph.h"
-#include "ir/source.h"
-#include "ir/storage.h"
+#include "ir/support/source.h"
+#include "ir/support/storage.h"
 
 namespace shaper {
 

@@ -19,24 +19,43 @@ struct Row {
   std::string_view name;
   OpCode code;
   const char* options;
-  std::string_view rule;
+  Family family;
+  std::string_view family_name;
+  Trait traits;
   std::optional<size_t> results;
   size_t required;
   bool repeats;
   std::string_view operands;
+  std::span<const Role> roles;
 };
 
 constexpr std::nullopt_t any = std::nullopt;
 constexpr bool fixed = false;
 constexpr bool many = true;
 
-constexpr auto rows = std::to_array<Row>({
-#define OPERATOR(name, code, options, rule, results, required, arity, ...)           \
-  {#name, OpCode::name, qualified_name<schema::options>(), #rule, results, required, \
-   arity, #__VA_ARGS__},
+template <Role... listed>
+constexpr std::array<Role, sizeof...(listed)> roles_of{listed...};
+
+constexpr auto rows = [] {
+  using enum Role;
+  using enum Trait;
+  return std::to_array<Row>({
+#define OPERATOR(name, code, options, rule, traits, results, required, arity, ...) \
+  {#name,                                                                          \
+   OpCode::name,                                                                   \
+   qualified_name<schema::options>(),                                              \
+   Family::rule,                                                                   \
+   #rule,                                                                          \
+   traits,                                                                         \
+   results,                                                                        \
+   required,                                                                       \
+   arity,                                                                          \
+   #__VA_ARGS__,                                                                   \
+   roles_of<__VA_ARGS__>},
 #include "ir/operators.def"
 #undef OPERATOR
-});
+  });
+}();
 
 constexpr std::string_view separator = ", ";
 
@@ -44,17 +63,18 @@ OperatorInfo info_of(const Row& row) {
   OperatorInfo result{.name = row.name,
                       .code = row.code,
                       .options = row.options == nullptr ? nullptr : &table_type(row.options),
-                      .rule = row.rule,
+                      .family = row.family,
+                      .family_name = row.family_name,
+                      .traits = row.traits,
                       .results = row.results,
                       .required_operands = row.required,
-                      .last_operand_repeats = row.repeats};
+                      .last_operand_repeats = row.repeats,
+                      .roles = {row.roles.begin(), row.roles.end()}};
   for (size_t start = 0; start < row.operands.size();) {
     const size_t end = std::min(row.operands.find(separator, start), row.operands.size());
     result.operands.push_back(row.operands.substr(start, end - start));
     start = end + separator.size();
   }
-  result.is_elementwise =
-      (row.rule == "Unary" || row.rule == "Binary") && !row.name.starts_with("STABLEHLO");
   if (result.options == nullptr) return result;
   result.calls_subgraphs = std::ranges::any_of(result.options->fields, names_subgraphs);
   result.activation = result.options->find("fused_activation_function");

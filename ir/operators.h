@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/roles.h"
 #include "ir/wire/schema.h"
 
 namespace shaper {
@@ -23,21 +25,55 @@ enum class OpCode : int32_t {  // NOLINT(performance-enum-size): as wide as on t
 #undef OPERATOR
 };
 
+/// The operators that share one shape rule. `Own` has a rule to itself.
+// clang-format off
+enum class Family : uint8_t {
+  Own, ArgExtreme, Binary, Comparison, ComplexPart, Conversion, Declared, FromFile, Loop,
+  NoOperator, Pad, Pool, Random, Reduction, Resize, SameShape, Segments, Selection, Suppression, Unary
+};
+// clang-format on
+
+/// What passes need to know of an operator. Traits combine with `|`.
+enum class Trait : uint16_t {
+  none = 0,
+  elementwise = 1U << 0U,  ///< Each element of the result depends on one of each operand.
+  broadcasts = 1U << 1U,   ///< Its kernel stretches axes of size 1, as NumPy does.
+  view = 1U << 2U,         ///< The result holds the input's bytes, in the same order.
+  random = 1U << 3U,       ///< Each node keeps a generator of its own.
+  stateful = 1U << 4U,     ///< It changes something that outlives the run.
+  reads_state = 1U << 5U,  ///< It reads such a thing, and changes nothing.
+  opaque = 1U << 6U,       ///< It may do anything, such as write into its operands.
+  stablehlo = 1U << 7U,    ///< Few runtimes have a kernel for it.
+  fixed_sizes = 1U << 8U,  ///< It was compiled for an accelerator, at its stored sizes.
+};
+
+constexpr Trait operator|(Trait a, Trait b) {
+  // NOLINTNEXTLINE(*-enum-cast-*): it is a set of bits.
+  return static_cast<Trait>(static_cast<uint16_t>(a) | static_cast<uint16_t>(b));
+}
+
 /// A row of ir/operators.def.
 struct OperatorInfo {
   std::string_view name;
   OpCode code;
   const TableType* options;  ///< Null if it has none.
-  std::string_view rule;
+  Family family;
+  std::string_view family_name;
+  Trait traits;
   std::optional<size_t> results;
   size_t required_operands;
   bool last_operand_repeats;
   std::vector<std::string_view> operands;
+  std::vector<Role> roles;  ///< The same names.
   bool calls_subgraphs = false;
-  /// Of the families Unary and Binary, StableHLO's apart.
-  bool is_elementwise = false;
   const Field* activation = nullptr;  ///< Its option `fused_activation_function`, if any.
 
+  [[nodiscard]] bool has(Trait trait) const { return (traits | trait) == traits; }
+  /// The slot of the operand of this name; beyond all slots if there is none.
+  [[nodiscard]] size_t slot(Role role) const {
+    const auto found = std::ranges::find(roles, role);
+    return found == roles.end() ? SIZE_MAX : static_cast<size_t>(found - roles.begin());
+  }
   [[nodiscard]] bool is_circle_only() const { return static_cast<int32_t>(code) < 0; }
   /// LiteRT registers no version 1 of BROADCAST_TO.
   [[nodiscard]] int32_t first_version() const { return code == OpCode::BROADCAST_TO ? 2 : 1; }

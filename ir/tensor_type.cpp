@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/bytes.h"
+#include "ir/support/bytes.h"
 
 namespace shaper {
 namespace {

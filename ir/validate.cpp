@@ -5,7 +5,7 @@
 #include "ir/call_graph.h"
 #include "ir/compression.h"
 #include "ir/constants.h"
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 namespace {

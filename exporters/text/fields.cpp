@@ -4,7 +4,7 @@
 #include <bit>
 #include <cctype>
 
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper::text {
 namespace {

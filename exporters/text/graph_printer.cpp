@@ -6,8 +6,8 @@
 #include "exporters/text/fields.h"
 #include "exporters/written_shape.h"
 #include "ir/constants.h"
-#include "ir/diagnostics.h"
 #include "ir/made_records.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper::text {
 namespace {

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ir/diagnostics.h"
 #include "ir/module.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper::text {
 

@@ -4,7 +4,7 @@
 
 #include "exporters/text/fields.h"
 #include "exporters/text/graph_printer.h"
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 namespace {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <string_view>
 
-#include "ir/diagnostics.h"
 #include "ir/module.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "importers/text/tokens.h"
-#include "ir/storage.h"
+#include "ir/support/storage.h"
 
 namespace shaper::text {
 

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <optional>
 
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 namespace {

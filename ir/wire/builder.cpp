@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#include "ir/diagnostics.h"
-#include "ir/huge_pages.h"
+#include "ir/support/diagnostics.h"
+#include "ir/support/huge_pages.h"
 
 namespace shaper {
 namespace {

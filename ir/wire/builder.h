@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "ir/bytes.h"
+#include "ir/support/bytes.h"
 #include "ir/wire/schema.h"
 
 namespace shaper {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "ir/bytes.h"
+#include "ir/support/bytes.h"
 #include "ir/wire/schema.h"
 
 namespace shaper {

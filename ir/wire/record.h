@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/bytes.h"
+#include "ir/support/bytes.h"
 #include "ir/wire/schema.h"
 
 namespace shaper {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ir/bytes.h"
+#include "ir/support/bytes.h"
 
 namespace shaper {
 namespace {
@@ -153,10 +153,10 @@ const TableType& table_type(std::string_view qualified_name) {
 FormatTables tables_of(Format format) {
   if (format == Format::circle) {
     using namespace schema::circle;
-    return {table_type<Model>(), table_type<SubGraph>(), table_type<Tensor>()};
+    return {table_type<Model>(), table_type<SubGraph>(), table_type<schema::circle::Tensor>()};
   }
   using namespace schema::tflite;
-  return {table_type<Model>(), table_type<SubGraph>(), table_type<Tensor>()};
+  return {table_type<Model>(), table_type<SubGraph>(), table_type<schema::tflite::Tensor>()};
 }
 
 std::vector<int64_t> items(const flatbuffers::Vector<int64_t>* vector) {

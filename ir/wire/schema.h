@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/bytes.h"
+#include "ir/support/bytes.h"
 
 namespace shaper {
 

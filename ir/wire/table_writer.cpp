@@ -1,6 +1,6 @@
 #include "ir/wire/table_writer.h"
 
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 #include "ir/tensor_type.h"
 
 namespace shaper {

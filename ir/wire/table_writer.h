@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "ir/bytes.h"
+#include "ir/support/bytes.h"
 #include "ir/wire/builder.h"
 #include "ir/wire/record.h"
 

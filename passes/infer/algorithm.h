@@ -34,12 +34,12 @@ struct Unary { enum Operand : uint8_t { input }; };
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
-#define OPERATOR(name, code, options, rule, results, required, arity, ...) \
-  struct name {                                                            \
-    using Own = name;                                                      \
-    using RuleTag = rule;                                                  \
-    using Options = schema::options;                                       \
-    enum Operand : uint8_t { __VA_ARGS__ };                                \
+#define OPERATOR(name, code, options, rule, traits, results, required, arity, ...) \
+  struct name {                                                                    \
+    using Own = name;                                                              \
+    using RuleTag = rule;                                                          \
+    using Options = schema::options;                                               \
+    enum Operand : uint8_t { __VA_ARGS__ };                                        \
   };
 #include "ir/operators.def"
 #undef OPERATOR

@@ -68,7 +68,7 @@ std::optional<Dims> Operation::integers(size_t slot) const {
   const Contents contents =
       value.fact.contents ? value.fact.contents : read_constant(module_, value, most_integers);
   if (!contents) {
-    return *count <= static_cast<int64_t>(Rule::tracked_elements)
+    return *count <= static_cast<int64_t>(tracked_elements)
                ? std::optional(unknown_dims(static_cast<size_t>(*count)))
                : std::nullopt;
   }

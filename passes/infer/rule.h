@@ -22,9 +22,6 @@ class NodeFault : public Fault {
 /// It also holds what the rules share across nodes.
 class Rule {
  public:
-  /// The most elements of one tensor that inference follows.
-  static constexpr size_t tracked_elements = 256;
-
   Rule(Module& module, const CallGraph& calls, const InferenceOptions& options,
        const Listener& listener);
 

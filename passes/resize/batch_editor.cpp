@@ -1,8 +1,8 @@
 #include "passes/resize/batch_editor.h"
 
 #include "ir/constants.h"
-#include "ir/diagnostics.h"
 #include "ir/made_records.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 

@@ -197,7 +197,7 @@ void recurrent(BatchStep& step, size_t axis) {
   step.require(step.only(0).axis == axis,
                "its input holds the batch in another axis than its state does");
   step.require(!step.plan().is_symbolic, "its state needs a fixed size; give --rebatch a number");
-  for (const rewrite::Tensor operand : step.op.operands()) {
+  for (const Tensor operand : step.op.operands()) {
     if (!operand.value().is_variable()) continue;
     step.require(operand.shape() && operand.shape()->size() == 2 &&
                      operand.shape()->front() == step.dims(0)[axis],
@@ -235,15 +235,15 @@ void custom(BatchStep& step) {
 
 /// The operators that share a shape rule treat the batch alike.
 bool follow_by_family(BatchStep& step) {
-  const std::string_view family = info(step.op.code()).rule;
-  if (family == "Unary" || family == "Binary" || family == "Comparison" || family == "Conversion" ||
-      family == "ComplexPart") {
+  const Family family = info(step.op.code()).family;
+  if (family == Family::Unary || family == Family::Binary || family == Family::Comparison ||
+      family == Family::Conversion || family == Family::ComplexPart) {
     broadcasting(step, 0);
-  } else if (family == "Pool" || family == "Resize") {
+  } else if (family == Family::Pool || family == Family::Resize) {
     step.give(leading(step, 0));
-  } else if (family == "Reduction" || family == "ArgExtreme") {
+  } else if (family == Family::Reduction || family == Family::ArgExtreme) {
     dropping(step, 0, step.numbers(1));
-  } else if (family == "Pad") {
+  } else if (family == Family::Pad) {
     const Dims paddings = step.integers(1);
     step.require(paddings[2 * step.only(0).axis] == 0 && paddings[2 * step.only(0).axis + 1] == 0,
                  "it pads the batch's axis");

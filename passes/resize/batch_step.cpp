@@ -1,6 +1,6 @@
 #include "passes/resize/batch_step.h"
 
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 
@@ -22,7 +22,7 @@ BatchLayout BatchStep::only(size_t slot) const {
   return *layout(slot);
 }
 
-Dims BatchStep::ranked(rewrite::Tensor tensor) const {
+Dims BatchStep::ranked(Tensor tensor) const {
   require(tensor.shape().has_value(), "one of its tensors is unranked");
   return *tensor.shape();
 }

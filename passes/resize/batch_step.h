@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "ir/handles.h"
 #include "passes/resize/batch_editor.h"
 #include "passes/resize/batch_layout.h"
-#include "passes/rewrite/handles.h"
 
 namespace shaper {
 
@@ -50,11 +50,11 @@ class BatchStep {
   /// Sets the layout of all results.
   void give(BatchLayout batch);
 
-  rewrite::Operator op;
+  Operator op;
   NodeId id;
 
  private:
-  [[nodiscard]] Dims ranked(rewrite::Tensor tensor) const;
+  [[nodiscard]] Dims ranked(Tensor tensor) const;
 
   const Module& module_;
   BatchPlan& plan_;

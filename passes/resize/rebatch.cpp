@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
+#include "passes/infer/given_sizes.h"
 #include "passes/resize/batch_step.h"
-#include "passes/resize/inputs.h"
 
 namespace shaper {
 namespace {
@@ -19,7 +19,7 @@ void follow(const Module& module, GraphId id, BatchPlan& plan) {
   const auto holds_batch = [&](ValueId value) { return value && plan.layouts[value.index()]; };
   for (const NodeId node : graph.schedule()) {
     BatchStep step(module, {id, node}, plan);
-    step.require(info(graph[node].code).rule != "Random",
+    step.require(!info(graph[node].code).has(Trait::random),
                  "all samples would get the same random numbers");
     if (std::ranges::any_of(graph[node].operands, holds_batch)) follow_batch(step);
   }

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "ir/validate.h"
-#include "passes/rewrite/compact.h"
+#include "passes/edit/compact.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "ir/diagnostics.h"
+#include "ir/support/diagnostics.h"
 #include "passes/infer/inference.h"
 #include "passes/rewrite/options.h"
 

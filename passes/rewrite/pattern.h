@@ -17,7 +17,7 @@
 #include <string_view>
 #include <vector>
 
-#include "passes/rewrite/handles.h"
+#include "ir/handles.h"
 
 namespace shaper::rewrite::patterns {
 

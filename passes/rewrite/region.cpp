@@ -18,7 +18,11 @@ constexpr size_t safe_broadcast_rank = 4;
 constexpr size_t most_bytes_copied = size_t{1} << 16U;
 
 /// These keep the type as well, so the change of layout can run on what they make.
-bool is_elementwise(Operator op) { return info(op.code()).is_elementwise; }
+bool is_elementwise(Operator op) {
+  const OperatorInfo& about = info(op.code());
+  return (about.family == Family::Unary || about.family == Family::Binary) &&
+         !about.has(Trait::stablehlo);
+}
 
 /// A scalar broadcasts alike in any layout, and a constant can be laid out anew.
 bool needs_no_entry(Tensor tensor) {

@@ -1,109 +1,23 @@
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "passes/infer/inference.h"
-#include "passes/rewrite/budget.h"
-#include "passes/rewrite/compact.h"
-#include "passes/rewrite/copy_budget.h"
-#include "passes/rewrite/effects.h"
-#include "passes/rewrite/handles.h"
+#include "passes/edit/editor.h"
 #include "passes/rewrite/options.h"
 #include "passes/rewrite/seen.h"
 
 namespace shaper::rewrite {
 
-/// Edits the graph on behalf of the rewrite that is looking at one node, the root.
-///
-/// New nodes take the root's place in the order, and are inferred at once. Whatever an edit leaves
-/// unread goes when the rewrite returns, and whatever it may have enabled is visited again. The
-/// graph's outputs keep their tensors, and so their names, order and signatures.
-class Rewriter {
+/// The editor, with what the rewrites of one run share.
+class Rewriter : public Editor {
  public:
-  Rewriter(Module& module, Inference& inference, const RewriteOptions& options);
+  Rewriter(Module& module, Inference& inference, const RewriteOptions& options)
+      : Editor(module, inference, options.target), options_(options) {}
 
-  [[nodiscard]] Module& module() const { return module_; }
-  [[nodiscard]] Inference& inference() const { return inference_; }
   [[nodiscard]] const RewriteOptions& options() const { return options_; }
-  [[nodiscard]] const Effects& effects() const { return effects_; }
   [[nodiscard]] Seen& seen() { return seen_; }
-  [[nodiscard]] CopyBudget& copies() { return copies_; }
-  Budget& budget() { return budget_; }
-  [[nodiscard]] GraphId graph_id() const { return root_.graph; }
-  [[nodiscard]] Tensor tensor(ValueId id) const { return {module_, {root_.graph, id}}; }
-  /// Whether the output format has this operator.
-  [[nodiscard]] bool can_make(OpCode code) const {
-    return options_.target == Format::circle || !info(code).is_circle_only();
-  }
-
-  /// Options from a generated `Create...` function: `make(schema::CreateAddOptions, activation)`.
-  template <class Create, class... Arguments>
-  Record make(Create create, Arguments... arguments) {
-    return module_.storage.record([&](Builder& builder) { return create(builder, arguments...); });
-  }
-  /// The options of `op`, with one scalar changed.
-  Record with_option(Operator op, std::string_view name, int64_t value);
-
-  /// `data` must lie in the module's source or storage. `like` lends its quantisation.
-  Tensor constant(TensorType type, const Dims& dims, Bytes data, Tensor like = {});
-  Tensor floats(const Dims& dims, std::span<const float> elements);
-  Tensor int32s(const Dims& dims, std::span<const int64_t> elements);
-  Tensor int32s(std::span<const int64_t> elements) {
-    return int32s({std::ssize(elements)}, elements);
-  }
-  /// A tensor without a producer yet.
-  Tensor add_value(Value value);
-
-  /// A new node with one new result. `like` lends that its type and quantisation; otherwise the
-  /// rule decides the type.
-  Tensor add(OpCode code, const std::vector<Tensor>& operands, Record options = {},
-             Tensor like = {});
-  /// A new node as it is given, whose results have no producer yet.
-  Operator add(Node node);
-  /// Puts another operator in the place of `op`, with the same result tensors.
-  void become(Operator op, OpCode code, const std::vector<Tensor>& operands, Record options = {});
-  void set_operand(Operator op, size_t slot, Tensor value);
-
-  /// Whether `replace` can. It cannot make an output of an input, or of another output.
-  [[nodiscard]] bool can_replace(Tensor result, Tensor with) const;
-  /// Makes all readers of an operator's result read `with`, which must hold the same elements in
-  /// the same encoding. Afterwards, use neither handle.
-  void replace(Tensor result, Tensor with);
-  /// Turns a result into a constant with these bytes. Its shape must be static.
-  void make_constant(Tensor result, Bytes data);
-  /// Removes a node whatever its effects, for a rewrite that has taken them over.
-  void erase(Operator op);
-
-  // For the driver.
-
-  void begin(NodeRef root) { root_ = root; }
-  /// Removes a node if it is unread, and then those that only it read. False if it stays.
-  bool sweep(NodeRef node);
-  /// Sweeps what the edits since `begin` have left unread.
-  void end();
-  [[nodiscard]] const Origins& origins() const { return origins_; }
 
  private:
-  [[nodiscard]] Graph& graph() const { return module_[root_.graph]; }
-  Value fresh_value(std::string_view kind, Tensor like);
-  void infer(NodeId node);
-  void revisit_readers(ValueId value, int depth);
-  void release(ValueId value);
-  void redirect(ValueId from, ValueId to);
-  void detach(ValueId result);
-  bool erase_if_unread(NodeId node);
-
-  Module& module_;
-  Inference& inference_;
   const RewriteOptions& options_;
-  Effects effects_;
   Seen seen_;
-  CopyBudget copies_;
-  Budget budget_;
-  Origins origins_;
-  NodeRef root_;
-  std::vector<NodeId> maybe_unread_;
 };
 
 }  // namespace shaper::rewrite

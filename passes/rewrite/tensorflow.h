@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "ir/handles.h"
 #include "passes/infer/custom_options.h"
-#include "passes/rewrite/handles.h"
 
 namespace shaper::rewrite {
 

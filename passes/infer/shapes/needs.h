@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/diagnostics.h"
 #include "ir/formula/condition.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 

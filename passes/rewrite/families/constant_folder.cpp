@@ -8,10 +8,10 @@
 
 #include "ir/compression.h"
 #include "ir/constants.h"
+#include "passes/evaluate/kernels.h"
 #include "passes/infer/custom_options.h"
 #include "passes/infer/values/evaluate.h"
 #include "passes/infer/values/reals.h"
-#include "passes/rewrite/folding/kernels.h"
 #include "passes/rewrite/folding/results.h"
 #include "passes/rewrite/table.h"
 

@@ -64,7 +64,8 @@ bool can_copy(const Module& module, const Graph& graph) {
            value.quantization().child("details").scalar("scales", -1) >= 0;
   };
   return std::ranges::none_of(graph.values(), is_bound) &&
-         std::ranges::none_of(graph.nodes(), is_random, &Node::code);
+         std::ranges::none_of(graph.nodes(),
+                              [](const Node& node) { return node.has(Trait::random); });
 }
 
 /// New nodes come last among those of their position. That keeps the order of side effects only if

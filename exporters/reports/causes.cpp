@@ -1,0 +1,132 @@
+#include "exporters/reports/causes.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/lookup.h"
+#include "ir/support/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+ValueId unranked_operand(const Graph& graph, const Node& node) {
+  const auto* found =
+      std::ranges::find_if(node.operands, [&](ValueId id) { return id && !graph[id].fact.shape; });
+  return found == node.operands.end() ? ValueId{} : *found;
+}
+
+}  // namespace
+
+Causes::Causes(const Module& module, const Findings& findings)
+    : module_(module), findings_(findings) {
+  for (const Graph& graph : module.graphs) find_rank_roots(graph);
+  for (const GraphId id : module.graph_ids()) {
+    for (const ValueId value : module[id].value_ids()) {
+      const Shape& shape = module[id][value].fact.shape;
+      std::set<Cause*> causes;
+      if (!shape) causes.insert(&of_rank({id, value}));
+      for (const Dim dim : shape.value_or(Dims{}))
+        for_each_symbol(dim, [&](Symbol& symbol) { causes.insert(&of(symbol)); });
+      for (Cause* cause : causes) ++cause->tensors;
+    }
+  }
+}
+
+void Causes::find_rank_roots(const Graph& graph) {
+  std::vector<ValueId>& roots = rank_roots_.emplace_back();
+  std::ranges::copy(graph.value_ids(), std::back_inserter(roots));
+  for (const NodeId node : graph.schedule()) {
+    const ValueId operand = unranked_operand(graph, graph[node]);
+    for (const ValueId result : graph[node].results) {
+      if (operand && result && graph[node].code != OpCode::CUSTOM)
+        roots[result.index()] = roots[operand.index()];
+    }
+  }
+}
+
+std::vector<Cause> Causes::ranked() const {
+  std::vector<Cause> all;
+  std::ranges::copy_if(causes_ | std::views::values, std::back_inserter(all), &Cause::tensors);
+  std::ranges::stable_sort(all, std::greater{}, &Cause::tensors);
+  return all;
+}
+
+std::string Causes::reason(NodeRef ref, std::string_view lacks) const {
+  using enum OpCode;
+  const Node& node = module_[ref];
+  if (findings_.from_file.contains(ref)) {
+    return fmt::format("has no shape rule, and the file gives no {} for operands like these",
+                       lacks);
+  }
+  switch (node.code) {
+    case WHERE:
+    case UNIQUE:
+    case SKIP_GRAM:
+    case SEGMENT_SUM: return "makes as many elements as its data has to offer";
+    case WHILE:
+    case STABLEHLO_WHILE: return fmt::format("changes the {} from trip to trip", lacks);
+    case IF:
+    case STABLEHLO_CASE: return fmt::format("gives a {} that depends on the branch taken", lacks);
+    case READ_VARIABLE: return fmt::format("reads a variable whose {} varies", lacks);
+    case SQUEEZE: return "removes every axis of size 1, and a dynamic size may be 1";
+    default: return fmt::format("takes its {} from values that only a run can tell", lacks);
+  }
+}
+
+Cause& Causes::of_node(NodeRef ref, std::string_view lacks) {
+  const auto [entry, is_new] = causes_.try_emplace(
+      {.origin = Origin::loop, .graph = ref.graph.index(), .place = ref.node.index()});
+  if (is_new) {
+    const std::string why =
+        lacks.empty() ? "computes a size that no formula gives" : reason(ref, lacks);
+    entry->second = {.value = {ref.graph, module_[ref].results[0]},
+                     .node = ref.node,
+                     .text = describe(module_, ref) + " " + why};
+  }
+  return entry->second;
+}
+
+Cause& Causes::of_rank(ValueRef value) {
+  const ValueRef root = rank_root(value);
+  if (const NodeId producer = module_[root].producer)
+    return of_node({root.graph, producer}, "rank");
+  const auto [entry, is_new] = causes_.try_emplace({.origin = Origin::result,
+                                                    .graph = root.graph.index(),
+                                                    .place = root.value.index(),
+                                                    .slot = 1});
+  if (is_new) {
+    entry->second = {.value = root,
+                     .text = fmt::format("{}{} {} is unranked", locate(module_, root.graph),
+                                         module_[root].is_input ? "input" : "tensor",
+                                         describe_port(module_, root))};
+  }
+  return entry->second;
+}
+
+Cause& Causes::of(const Symbol& any) {
+  const Symbol& symbol = any.base == nullptr ? any : *any.base;
+  const Site& site = symbol.site;
+  const GraphId id(site.graph);
+  const Graph& graph = module_[id];
+  if (site.origin == Origin::loop || site.origin == Origin::loop_value)
+    return of_node({id, NodeId(site.place)}, "size");
+  const ValueRef value{id, ValueId(site.place)};
+  if (const NodeId producer = graph[value.value].producer) {
+    if (rank_root(value) != value) return of_rank(value);
+    return of_node(
+        {id, producer},
+        symbol.is_value() && !findings_.from_file.contains({id, producer}) ? "" : "size");
+  }
+  const auto [entry, is_new] = causes_.try_emplace(site);
+  if (is_new) {
+    entry->second = {.value = value,
+                     .symbol = symbol.name,
+                     .text = fmt::format("{}{} is {} {} of {} {}", locate(module_, id), symbol.name,
+                                         symbol.is_value() ? "element" : "axis", site.index,
+                                         module_[value].is_input ? "input" : "tensor",
+                                         describe_port(module_, value))};
+  }
+  return entry->second;
+}
+
+}  // namespace shaper

@@ -1,0 +1,130 @@
+#include "exporters/reports/json_report.h"
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "exporters/reports/symbol_origin.h"
+#include "exporters/written_shape.h"
+#include "ir/support/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int report_version = 1;
+
+/// Bytes that are no UTF-8 become U+FFFD, as JSON has no way to spell them.
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+/// Builds the text an entry a line, so that it is easy to search and to diff.
+class Report {
+ public:
+  explicit Report(const Module& module) : module_(module) {}
+
+  std::string run(const Requirements& requirements) {
+    text_ = fmt::format(R"({{"version": {},)", report_version);
+    list("\n \"subgraphs\": [", module_.graphs, "]", [&](const Graph& graph) {
+      text_ += fmt::format(R"({{"name": {}, "inputs": {}, "outputs": {}, )", dump(graph.name),
+                           dump(indices(graph.inputs())), dump(indices(graph.outputs())));
+      list(R"("tensors": [)", graph.value_ids(), "]}",
+           [&](ValueId id) { text_ += " " + dump(tensor(graph[id], id)); });
+    });
+    text_ += ",\n \"input_names\": " + dump(input_names());
+    for (const Requirement& requirement : requirements) {
+      note_symbols(requirement.condition.left);
+      note_symbols(requirement.condition.right);
+    }
+    list(",\n \"symbols\": {", symbols_ | std::views::values, "}",
+         [&](const Symbol* symbol) { text_ += dump(symbol->name) + ": " + dump(about(*symbol)); });
+    list(",\n \"requirements\": [", requirements, "]}\n",
+         [&](const Requirement& r) { text_ += dump(about(r)); });
+    return std::move(text_);
+  }
+
+ private:
+  void list(std::string_view open, const auto& items, std::string_view close, const auto& write) {
+    text_ += open;
+    std::string_view separator = "\n  ";
+    for (const auto& item : items) {
+      text_ += std::exchange(separator, ",\n  ");
+      write(item);
+    }
+    text_ += close;
+  }
+
+  static Json indices(const std::vector<ValueId>& values) {
+    Json result = Json::array();
+    for (const ValueId value : values) result.push_back(value.index());
+    return result;
+  }
+
+  /// The names that a user gave to input sizes, which a later run takes from an annotation.
+  [[nodiscard]] Json input_names() const {
+    Json result = Json::array();
+    std::map<ValueRef, size_t> positions;
+    for (const GraphId id : module_.graph_ids()) {
+      for (size_t i = 0; i < module_[id].inputs().size(); ++i)
+        positions.try_emplace({id, module_[id].inputs()[i]}, i);
+    }
+    for (const auto& [input, given] : module_.given) {
+      Json names = Json::array();
+      for (const GivenSize& size : given.sizes)
+        names.push_back(size.name.empty() ? Json() : Json(size.name));
+      if (std::ranges::all_of(names, &Json::is_null)) continue;
+      result.push_back(
+          {{"subgraph", input.graph.index()}, {"input", positions[input]}, {"names", names}});
+    }
+    return result;
+  }
+
+  void note_symbols(Dim dim) {
+    for_each_symbol(dim, [&](const Symbol& symbol) {
+      const Symbol& shown = symbol.base == nullptr ? symbol : *symbol.base;
+      symbols_.try_emplace(shown.site, &shown);
+    });
+  }
+
+  Json tensor(const Value& value, ValueId id) {
+    Json dims;
+    if (const Shape shape = known_shape(value)) {
+      dims = Json::array();
+      for (const Dim dim : *shape) {
+        note_symbols(dim);
+        dims.push_back(dim.is_number() ? Json(dim.offset()) : Json(to_string(dim)));
+      }
+    }
+    return {{"index", id.index()},
+            {"name", value.name},
+            {"type", name_of(written_type(value))},
+            {"shape", dims}};
+  }
+
+  [[nodiscard]] Json about(const Symbol& symbol) const {
+    const auto [min, max] = symbol.bounds();
+    return {{"origin", describe_origin(module_, symbol)},
+            {"min", min <= -max_size ? Json() : Json(min)},
+            {"max", max >= max_size ? Json() : Json(max)}};
+  }
+
+  [[nodiscard]] Json about(const Requirement& requirement) const {
+    const auto [graph, node] = requirement.node;
+    return {{"condition", to_string(requirement.condition)},
+            {"operator", node ? label(module_[graph], node) : "assumed"},
+            {"subgraph", graph ? Json(graph.index()) : Json()}};
+  }
+
+  const Module& module_;
+  std::string text_;
+  std::map<Site, const Symbol*> symbols_;
+};
+
+}  // namespace
+
+std::string json_report(const Module& module, const Requirements& requirements) {
+  return Report(module).run(requirements);
+}
+
+}  // namespace shaper

@@ -1,0 +1,93 @@
+#include "exporters/reports/summary_report.h"
+
+#include <algorithm>
+
+#include "exporters/reports/causes.h"
+#include "exporters/reports/stored_changes.h"
+#include "ir/support/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+constexpr size_t most_rows = 20;
+constexpr size_t widest_aligned = 40;
+
+using Rows = std::vector<std::pair<std::string, std::string>>;
+
+std::string section(std::string_view title, const Rows& rows, size_t limit = most_rows) {
+  if (rows.empty()) return {};
+  size_t width = 0;
+  for (const auto& row : rows | std::views::take(limit)) {
+    if (row.first.size() <= widest_aligned) width = std::max(width, row.first.size());
+  }
+  std::string text = fmt::format("{}\n", title);
+  for (const auto& [left, right] : rows | std::views::take(limit)) {
+    text += right.empty() ? fmt::format("  {}\n", left)
+                          : fmt::format("  {:{}}  {}\n", left, width, right);
+  }
+  return rows.size() > limit ? text + fmt::format("  and {} more\n", rows.size() - limit) : text;
+}
+
+std::string ports(const Module& module, GraphId id, std::string_view title,
+                  const std::vector<ValueId>& values) {
+  Rows rows;
+  for (const ValueId value : values) {
+    const std::string_view name = module.directory().port_name({id, value});
+    rows.emplace_back(name.empty() ? describe(module[id], value) : escaped(name),
+                      to_string(module[id][value].fact));
+  }
+  return section(title, rows, rows.size());
+}
+
+std::string interfaces(const Module& module) {
+  std::string text;
+  for (const GraphId id : module.graph_ids()) {
+    const auto signatures = module.directory().signatures(id);
+    if (id.index() != 0 && signatures.empty()) continue;
+    const bool names_it = !signatures.empty() && module.signatures.size() > 1;
+    const std::string of = names_it ? " of " + quote(signatures[0]->key) : "";
+    text += ports(module, id, "Inputs" + of, module[id].inputs()) +
+            ports(module, id, "Outputs" + of, module[id].outputs());
+  }
+  return text;
+}
+
+std::string requirements(const Module& module, const Requirements& all) {
+  Rows on_sizes;
+  Rows on_data;
+  for (const auto& [condition, node] : all) {
+    const bool by_sizes =
+        follows_from_input_sizes(condition.left) && follows_from_input_sizes(condition.right);
+    (by_sizes ? on_sizes : on_data)
+        .emplace_back(to_string(condition), node.node ? describe(module, node) : "assumed");
+  }
+  if (on_sizes.empty()) on_sizes.emplace_back("none", "");
+  return section("Requirements on input sizes", on_sizes, on_sizes.size()) +
+         section("Requirements on run-time data", on_data);
+}
+
+}  // namespace
+
+std::string causes_report(const Module& module, const Findings& findings) {
+  Rows rows;
+  for (const Cause& cause : Causes(module, findings).ranked())
+    rows.emplace_back(counted(cause.tensors, "tensor"), cause.text);
+  return section("Causes of dynamic tensors", rows);
+}
+
+std::string summary_report(const Module& module, const Findings& findings) {
+  Rows corrected;
+  for (const GraphId id : module.graph_ids()) {
+    for (const ValueId value : module[id].value_ids()) {
+      if (overrules_file(change_of(module[id][value])))
+        corrected.emplace_back(describe_change(module, {id, value}), "");
+    }
+  }
+  constexpr size_t most_after_resize = 5;
+  return interfaces(module) + requirements(module, findings.requirements) +
+         causes_report(module, findings) +
+         section("Stored shapes that were corrected", corrected,
+                 module.resized ? most_after_resize : most_rows);
+}
+
+}  // namespace shaper

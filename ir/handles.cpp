@@ -1,0 +1,66 @@
+#include "ir/handles.h"
+
+#include <algorithm>
+
+namespace shaper {
+
+const Value Tensor::blank;
+const Node Operator::blank{.code = OpCode::PLACEHOLDER_FOR_GREATER_OP_CODES};
+
+Operator Tensor::sole_producer(OpCode code) const {
+  return has_one_reader() ? producer(code) : Operator{};
+}
+
+Bytes Tensor::buffer() const { return *this ? module_->data(value().buffer) : Bytes{}; }
+
+Bytes Tensor::data() const { return *this ? module_->read(value().buffer) : Bytes{}; }
+
+bool Tensor::read_in_pieces(const std::function<bool(Bytes)>& read) const {
+  return module_->source->read_in_pieces(buffer(), read);
+}
+
+std::optional<std::vector<float>> Tensor::floats() const {
+  if (!is_float() || !is_plain_constant()) return std::nullopt;
+  std::vector<float> elements(static_cast<size_t>(element_count(shape()).offset()));
+  if (!elements.empty())
+    std::memcpy(elements.data(), data().data(), elements.size() * sizeof(float));
+  return elements;
+}
+
+std::optional<float> Tensor::single_float() const {
+  if (!is_float() || !is_plain_constant() || element_count(shape()) != 1) return std::nullopt;
+  return load<float>(data().data());
+}
+
+std::optional<Dims> Tensor::integers() const {
+  if (!*this || !integer_range(type()) || is_quantized()) return std::nullopt;
+  const Contents contents = value().fact.contents
+                                ? value().fact.contents
+                                : read_constant(*module_, value(), tracked_elements);
+  if (!contents) return std::nullopt;
+  Dims elements(contents->size());
+  std::ranges::transform(*contents, elements.begin(), &Element::dim);
+  return elements;
+}
+
+std::optional<std::vector<int64_t>> Tensor::numbers() const {
+  const auto elements = integers();
+  return elements ? to_numbers(*elements) : std::nullopt;
+}
+
+std::vector<Tensor> Operator::operands() const {
+  std::vector<Tensor> all(node().operands.size());
+  for (size_t slot = 0; slot < all.size(); ++slot) all[slot] = operand(slot);
+  return all;
+}
+
+bool same_encoding(Tensor a, Tensor b) {
+  if (!a || !b || a.type() != b.type() || a.is_quantized() != b.is_quantized()) return false;
+  return !a.is_quantized() || same_contents(a.value().quantization(), b.value().quantization());
+}
+
+bool same_shape(Tensor a, Tensor b) {
+  return a.value().fact.shape && a.value().fact.shape == b.value().fact.shape;
+}
+
+}  // namespace shaper

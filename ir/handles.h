@@ -1,0 +1,139 @@
+#pragma once
+
+// Handles for matching. They hold ids, so they stay valid while the graph grows. A null handle
+// matches nothing, so that chains such as `op.operand(0).producer(MUL).operand(1)` need one test.
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "ir/constants.h"
+#include "ir/module.h"
+
+namespace shaper {
+
+using Activation = schema::ActivationFunctionType;
+
+class Operator;
+
+class Tensor {
+ public:
+  Tensor() = default;
+  Tensor(const Module& module, ValueRef ref) : module_(ref.value ? &module : nullptr), ref_(ref) {}
+
+  explicit operator bool() const { return module_ != nullptr; }
+  friend bool operator==(Tensor a, Tensor b) { return a.ref_.value == b.ref_.value; }
+  [[nodiscard]] ValueId id() const { return ref_.value; }
+  [[nodiscard]] ValueRef ref() const { return ref_; }
+  /// The reference lasts only until the graph grows. A null handle gives an unranked blank.
+  [[nodiscard]] const Value& value() const { return module_ == nullptr ? blank : (*module_)[ref_]; }
+
+  /// A copy, since a reference would not last while the graph grows.
+  [[nodiscard]] Shape shape() const { return value().fact.shape; }
+  [[nodiscard]] TensorType type() const { return value().fact.type; }
+  /// FLOAT32, whose arithmetic no quantisation parameter changes.
+  [[nodiscard]] bool is_float() const { return *this && type() == TensorType::FLOAT32; }
+  [[nodiscard]] bool is_quantized() const { return value().is_quantized(); }
+
+  /// Null for a producer with state or side effects, which no rewrite may look through.
+  [[nodiscard]] Operator producer() const;
+  [[nodiscard]] Operator producer(OpCode code) const;
+  /// The code of the producer, whatever its effects. Without one, that of a blank operator.
+  [[nodiscard]] OpCode made_by() const;
+  /// The producer, if just one operand reads this tensor and the graph does not return it.
+  [[nodiscard]] Operator sole_producer(OpCode code) const;
+  [[nodiscard]] bool has_one_reader() const {
+    return value().uses.size() == 1 && !value().is_output();
+  }
+
+  /// A constant whose buffer holds its elements in row-major order.
+  [[nodiscard]] bool is_plain_constant() const {
+    return *this && !value().producer && has_plain_data(*module_, value());
+  }
+  /// For its size or its address.
+  [[nodiscard]] Bytes buffer() const;
+  /// Its buffer, to be read. It need not be aligned.
+  [[nodiscard]] Bytes data() const;
+  /// For a look at all of it in little memory; stops, and returns false, once `read` does.
+  bool read_in_pieces(const std::function<bool(Bytes)>& read) const;
+  /// The elements of a plain FLOAT32 constant. This reads them all, so match everything else first.
+  [[nodiscard]] std::optional<std::vector<float>> floats() const;
+  /// The element of a FLOAT32 constant that has exactly one, whatever its rank.
+  [[nodiscard]] std::optional<float> single_float() const;
+  /// The elements of a small integer tensor, constant or computed, as numbers or formulas.
+  [[nodiscard]] std::optional<Dims> integers() const;
+  /// Only if all of them are numbers.
+  [[nodiscard]] std::optional<std::vector<int64_t>> numbers() const;
+
+ private:
+  static const Value blank;
+
+  const Module* module_ = nullptr;
+  ValueRef ref_;
+};
+
+class Operator {
+ public:
+  Operator() = default;
+  Operator(const Module& module, NodeRef ref) : module_(ref.node ? &module : nullptr), ref_(ref) {}
+
+  explicit operator bool() const { return module_ != nullptr; }
+  friend bool operator==(Operator a, Operator b) { return a.ref_.node == b.ref_.node; }
+  [[nodiscard]] NodeRef ref() const { return ref_; }
+  [[nodiscard]] const Module& module() const { return *module_; }
+  /// The reference lasts only until the graph grows. A null handle gives a blank.
+  [[nodiscard]] const Node& node() const { return module_ == nullptr ? blank : (*module_)[ref_]; }
+
+  [[nodiscard]] OpCode code() const { return node().code; }
+  [[nodiscard]] bool is(OpCode expected) const { return *this && code() == expected; }
+  [[nodiscard]] bool has(Trait trait) const { return node().has(trait); }
+  /// Null where it is omitted.
+  [[nodiscard]] Tensor operand(size_t slot) const;
+  /// Null where it is omitted, or the operator has no operand of this name.
+  [[nodiscard]] Tensor operator[](Role role) const { return operand(slot(role)); }
+  [[nodiscard]] size_t slot(Role role) const { return info(code()).slot(role); }
+  [[nodiscard]] Tensor result(size_t index = 0) const;
+  [[nodiscard]] std::vector<Tensor> operands() const;
+
+  /// The defaults where it has none. The reference stays valid.
+  template <class Options>
+  [[nodiscard]] const Options& options() const {
+    return node().options.as<Options>();
+  }
+  [[nodiscard]] Activation activation() const { return node().activation(); }
+
+ private:
+  static const Node blank;
+
+  const Module* module_ = nullptr;
+  NodeRef ref_;
+};
+
+/// Whether equal bytes in the two mean equal numbers: the same type and quantisation.
+bool same_encoding(Tensor a, Tensor b);
+/// Whether both are ranked, and equal in shape for every size that the model accepts.
+bool same_shape(Tensor a, Tensor b);
+
+inline OpCode Tensor::made_by() const {
+  return *this ? Operator(*module_, {ref_.graph, value().producer}).code() : Operator{}.code();
+}
+
+inline Operator Tensor::producer() const {
+  const Operator op = *this ? Operator(*module_, {ref_.graph, value().producer}) : Operator{};
+  return op.node().touches_state ? Operator{} : op;
+}
+
+inline Operator Tensor::producer(OpCode code) const {
+  return made_by() == code ? producer() : Operator{};
+}
+
+inline Tensor Operator::operand(size_t slot) const {
+  return *this ? Tensor(*module_, {ref_.graph, node().operand(slot)}) : Tensor{};
+}
+
+inline Tensor Operator::result(size_t index) const {
+  return index < node().results.size() ? Tensor(*module_, {ref_.graph, node().results[index]})
+                                       : Tensor{};
+}
+
+}  // namespace shaper

@@ -1,0 +1,94 @@
+#include "ir/support/source.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <system_error>
+
+#include "ir/support/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+constexpr size_t block_size = size_t{1} << 21U;
+constexpr size_t most_blocks_mapped = 12;
+
+[[noreturn]] void fail_to_read() {
+  fail("cannot read it: {}", std::generic_category().message(errno));
+}
+
+std::string read_to_end(int file) {
+  std::string contents;
+  std::array<char, size_t{1} << 16U> chunk{};
+  while (const ssize_t count = read(file, chunk.data(), chunk.size())) {
+    if (count < 0 && errno != EINTR) fail_to_read();
+    if (count > 0) contents.append(chunk.data(), static_cast<size_t>(count));
+  }
+  return contents;
+}
+
+}  // namespace
+
+Source::Source(std::string contents)
+    : contents_(std::move(contents)), bytes_(bytes_of(contents_)) {}
+
+std::unique_ptr<Source> Source::open(const std::string& path) {
+  std::unique_ptr<Source> source(new Source);
+  source->file_ = path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  struct stat status{};
+  if (source->file_ < 0 || fstat(source->file_, &status) != 0) fail_to_read();
+  if (S_ISDIR(status.st_mode)) fail("this is a folder, not a model file");
+  if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(source->file_, 0, SEEK_CUR) != 0) {
+    return std::make_unique<Source>(read_to_end(source->file_));
+  }
+  const auto size = static_cast<size_t>(status.st_size);
+  void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, source->file_, 0);
+  if (mapping == MAP_FAILED) fail_to_read();
+  source->bytes_ = {static_cast<const uint8_t*>(mapping), size};
+  return source;
+}
+
+Source::~Source() {
+  if (file_ < 0) return;
+  if (!bytes_.empty()) munmap(const_cast<uint8_t*>(bytes_.data()), bytes_.size());
+  close(file_);
+}
+
+int Source::file_of(Bytes part) const {
+  const std::less_equal<> in_order;
+  const bool inside = in_order(bytes_.data(), part.data()) &&
+                      in_order(part.data() + part.size(), bytes_.data() + bytes_.size());
+  return inside ? file_ : -1;
+}
+
+void Source::will_read(Bytes part) const {
+  if (file_of(part) < 0) return;
+  const auto offset = static_cast<size_t>(part.data() - bytes_.data());
+  const size_t first = offset / block_size;
+  const size_t last = (offset + part.size()) / block_size;
+  const auto was_met = [this](size_t block) { return std::ranges::count(blocks_met_, block) > 0; };
+  if (last - first <= 1 && was_met(first) && was_met(last)) return;
+  if (blocks_mapped_ >= most_blocks_mapped) {
+    madvise(const_cast<uint8_t*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
+    blocks_met_.clear();
+    blocks_mapped_ = 0;
+  }
+  blocks_mapped_ += last - first + (was_met(first) ? 0 : 1);
+  blocks_met_.insert(blocks_met_.end(), {first, last});
+}
+
+bool Source::read_in_pieces(Bytes data, const std::function<bool(Bytes)>& read) const {
+  for (size_t at = 0; at < data.size(); at += block_size) {
+    const Bytes piece = data.subspan(at, std::min(block_size, data.size() - at));
+    will_read(piece);
+    if (!read(piece)) return false;
+  }
+  return true;
+}
+
+}  // namespace shaper

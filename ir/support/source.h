@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/support/bytes.h"
+
+namespace shaper {
+
+/// The bytes that a module was read from, mapped if they are a file's.
+class Source {
+ public:
+  /// `-` is standard input.
+  static std::unique_ptr<Source> open(const std::string& path);
+  explicit Source(std::string contents);
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  ~Source();
+
+  [[nodiscard]] Bytes bytes() const { return bytes_; }
+  /// The open file, if `part` lies in it, so that the kernel can copy it; otherwise -1.
+  [[nodiscard]] int file_of(Bytes part) const;
+
+  /// To be called for what is read among the weights, since the kernel maps up to two megabytes
+  /// around each page. Now and then this gives all pages back; they are read again on demand.
+  void will_read(Bytes part) const;
+  /// Hands over data of any size piece by piece, for as long as `read` returns true.
+  bool read_in_pieces(Bytes data, const std::function<bool(Bytes)>& read) const;
+
+ private:
+  Source() = default;
+
+  std::string contents_;
+  int file_ = -1;
+  Bytes bytes_;
+  /// The blocks of two megabytes in which reads began or ended since the pages were given back,
+  mutable std::vector<size_t> blocks_met_;
+  mutable size_t blocks_mapped_ = 0;  ///< and how many those reads covered.
+};
+
+}  // namespace shaper

@@ -1,0 +1,227 @@
+#include "passes/edit/compact.h"
+
+#include <algorithm>
+
+#include "ir/validate.h"
+#include "passes/edit/metadata/compressed_tensors.h"
+#include "passes/edit/metadata/entries.h"
+#include "passes/edit/metadata/operator_indices.h"
+#include "passes/edit/renumbering.h"
+
+namespace shaper {
+namespace {
+
+/// Blockwise quantisation keeps its parameters in other tensors.
+constexpr std::array parameter_fields{"scales", "zero_points"};
+
+ValueId parameter_tensor(const Value& value, std::string_view field) {
+  return value.is_quantized()
+             ? ValueId(static_cast<size_t>(value.quantization().child("details").scalar(field, -1)))
+             : ValueId{};
+}
+
+class Compactor {
+ public:
+  /// Finds what stays.
+  explicit Compactor(Module& module)
+      : module_(module),
+        compressed_(module),
+        graphs_(module.graphs.size()),
+        buffers_(module.buffers.size()) {
+    for (Graph& graph : module_.graphs) graph.sort();
+    find_graphs();
+    buffers_.keep(BufferId(0));
+    for (const GraphId id : module_.graph_ids()) find_values(id);
+    compressed_.keep_tables(values_, buffers_);
+    for (const Metadata& entry : module_.metadata) buffers_.keep(entry.buffer);
+    for (const BufferId buffer : module_.unnamed_metadata) buffers_.keep(buffer);
+    buffers_.number();
+  }
+
+  [[nodiscard]] bool moves_operators() const {
+    return !graphs_.keeps_all() || std::ranges::any_of(module_.graphs, [](const Graph& graph) {
+      return !std::ranges::equal(graph.schedule(), graph.node_ids());
+    });
+  }
+  [[nodiscard]] bool moves_tensors() const {
+    return !std::ranges::all_of(values_, &Renumbering<ValueId>::keeps_all);
+  }
+
+  [[nodiscard]] Moves moves(const Origins& origins) const {
+    Moves moves;
+    for (const GraphId id : module_.graph_ids()) {
+      if (!graphs_(id)) continue;
+      const std::vector<NodeId>& origin = origins[id.index()];
+      auto& successors = moves.emplace_back(MovedOperators{.old_graph = id}).successors;
+      for (const NodeId node : module_[id].node_ids()) {
+        if (origin[node.index()] == node) successors.emplace_back();
+      }
+      for (const NodeId node : module_[id].schedule())
+        successors[origin[node.index()].index()].push_back(module_[id][node].position);
+    }
+    return moves;
+  }
+
+  void run(const Listener& listener) {
+    renumber();
+    compressed_.renumber(graphs_, values_, buffers_, listener);
+  }
+
+ private:
+  void find_graphs() {
+    std::vector pending{GraphId(0)};
+    for (const Signature& signature : module_.signatures) pending.push_back(signature.graph);
+    // LiteRT finds the subgraphs that test a delegate by their names.
+    for (const GraphId id : module_.graph_ids()) {
+      if (module_[id].name.starts_with("VALIDATION:")) pending.push_back(id);
+    }
+    while (!pending.empty()) {
+      const GraphId id = pending.back();
+      pending.pop_back();
+      if (!graphs_.keep(id)) continue;
+      for (const NodeId node : module_[id].callers()) {
+        if (!module_[id][node].erased)
+          std::ranges::copy(module_[id][node].callees(), std::back_inserter(pending));
+      }
+    }
+    graphs_.number();
+  }
+
+  void find_values(GraphId id) {
+    const Graph& graph = module_[id];
+    auto& values = values_.emplace_back(graph.values().size());
+    if (!graphs_(id)) return;
+    std::vector<ValueId> pending;
+    const auto add = [&](const auto& ids) {
+      for (const ValueId value : ids) {
+        if (values.keep(value)) pending.push_back(value);
+      }
+    };
+    add(graph.inputs());
+    add(graph.outputs());
+    for (const NodeId node : graph.schedule()) {
+      add(graph[node].operands);
+      add(graph[node].results);
+      add(graph[node].intermediates);
+    }
+    for (const Signature* signature : module_.directory().signatures(id)) {
+      add(signature->inputs | std::views::transform(&Signature::Port::value));
+      add(signature->outputs | std::views::transform(&Signature::Port::value));
+    }
+    while (!pending.empty()) {
+      const ValueId value = pending.back();
+      pending.pop_back();
+      if (module_.data(graph[value].buffer).data() != nullptr) buffers_.keep(graph[value].buffer);
+      for (const auto* field : parameter_fields)
+        add(std::array{parameter_tensor(graph[value], field)});
+    }
+    values.number();
+  }
+
+  Record with_parameter_tensors(const Value& value, const Renumbering<ValueId>& values) {
+    const auto with_child = [&](Record parent, std::string_view name, Record child) {
+      return module_.storage.edited(*parent.type(), parent, [&](TableWriter& w) {
+        w.child(w.type().find(name)->slot, child);
+      });
+    };
+    const Record old = value.quantization().child("details");
+    const Record details = module_.storage.edited(*old.type(), old, [&](TableWriter& writer) {
+      for (const auto* field : parameter_fields) {
+        writer.scalar(writer.type().find(field)->slot,
+                      static_cast<int32_t>(values(parameter_tensor(value, field)).index()));
+      }
+    });
+    return with_child(value.extras, "quantization",
+                      with_child(value.quantization(), "details", details));
+  }
+
+  Record with_callees(const Node& node) {
+    const std::vector<GraphId> callees = node.callees();
+    if (graphs_.all(callees) == callees) return node.options;
+    return module_.storage.edited(*node.options.type(), node.options, [&](TableWriter& writer) {
+      for (const Field& field : writer.type().fields) {
+        if (!names_subgraphs(field)) continue;
+        if (field.kind == Field::Kind::scalars) {
+          writer.bytes(field.slot, bytes_of(graphs_.all(callees)));
+        } else {
+          writer.scalar(field.slot,
+                        graphs_(GraphId(static_cast<size_t>(node.options.scalar(field)))).index());
+        }
+      }
+    });
+  }
+
+  Graph compacted(Graph graph, const Renumbering<ValueId>& values) {
+    for (const ValueId id : graph.value_ids()) {
+      if (!values(id)) continue;
+      Value& value = graph[id];
+      if (parameter_tensor(value, parameter_fields[0]))
+        graph.set_extras(id, with_parameter_tensors(value, values));
+      value.buffer = buffers_(value.buffer) ? buffers_(value.buffer) : BufferId(0);
+      value.has_stored_type = true;
+    }
+    for (const NodeId id : graph.callers()) {
+      if (!graph[id].erased) graph[id].options = with_callees(graph[id]);
+    }
+    graph.compact(values.new_ids());
+    return graph;
+  }
+
+  void renumber() {
+    std::vector<Graph> graphs;
+    for (const GraphId id : module_.graph_ids()) {
+      if (graphs_(id)) graphs.push_back(compacted(std::move(module_[id]), values_[id.index()]));
+    }
+    module_.graphs = std::move(graphs);
+
+    std::vector<Buffer> buffers;
+    for (const BufferId id : BufferId::first(module_.buffers.size())) {
+      if (buffers_(id)) buffers.push_back(module_.buffers[id.index()]);
+    }
+    module_.buffers = std::move(buffers);
+    for (Metadata& entry : module_.metadata) entry.buffer = buffers_(entry.buffer);
+    module_.unnamed_metadata = buffers_.all(module_.unnamed_metadata);
+
+    for (Signature& signature : module_.signatures) {
+      for (auto* ports : {&signature.inputs, &signature.outputs}) {
+        for (Signature::Port& port : *ports)
+          port.value = values_[signature.graph.index()](port.value);
+      }
+      signature.graph = graphs_(signature.graph);
+    }
+    for (auto& [input, given] : std::exchange(module_.given, {})) {
+      const ValueRef now{graphs_(input.graph), values_[input.graph.index()](input.value)};
+      if (now.graph && now.value) module_.given[now] = std::move(given);
+    }
+  }
+
+  Module& module_;
+  CompressedTensors compressed_;
+  Renumbering<GraphId> graphs_;
+  Renumbering<BufferId> buffers_;
+  std::vector<Renumbering<ValueId>> values_;
+};
+
+}  // namespace
+
+Origins unchanged_origins(const Module& module) {
+  Origins origins;
+  for (const Graph& graph : module.graphs) {
+    std::ranges::copy(graph.node_ids(), std::back_inserter(origins.emplace_back()));
+  }
+  return origins;
+}
+
+void compact(Module& module, const Origins& origins, bool edited, const Listener& listener) {
+  Compactor compactor(module);
+  const bool moves_operators = edited || compactor.moves_operators();
+  const bool is_changed = moves_operators || compactor.moves_tensors();
+  const bool remaps = moves_operators && has_operator_metadata(module);
+  const Moves moves = remaps ? compactor.moves(origins) : Moves{};
+  compactor.run(listener);
+  if (remaps) remap_operator_metadata(module, moves, listener);
+  if (is_changed) drop_memory_plans(module, listener);
+  validate(module);
+}
+
+}  // namespace shaper

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/module.h"
+#include "ir/support/diagnostics.h"
+
+namespace shaper {
+
+/// For each graph, the original node that each node was made for; an original is its own.
+using Origins = std::vector<std::vector<NodeId>>;
+
+Origins unchanged_origins(const Module& module);
+
+/// Drops erased nodes and all tensors, buffers and subgraphs that nothing refers to, puts the
+/// nodes in an order that runs, and renumbers everything that holds an index. Facts are lost.
+/// Memory plans stay only if nothing was `edited`, and no operator or tensor moves or goes here.
+void compact(Module& module, const Origins& origins, bool edited, const Listener& listener);
+
+}  // namespace shaper

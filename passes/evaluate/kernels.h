@@ -1,0 +1,28 @@
+#pragma once
+
+// The operators whose elements no inference rule computes. Each takes operands that are constants
+// of shapes that the rule has accepted, and gives nothing for a form that it does not know.
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ir/handles.h"
+
+namespace shaper::kernels {
+
+/// FLOAT32 throughout, and before the fused activation.
+std::optional<std::vector<float>> fully_connected(Operator op);
+std::optional<std::vector<float>> depthwise_conv(Operator op);
+
+/// Whether it is a plain constant of FLOAT16, or of integers with a scale for all or along an axis.
+bool can_dequantize(Tensor constant);
+/// Writes its elements as FLOAT32.
+void dequantize(Tensor constant, std::span<uint8_t> floats);
+
+/// The bytes of the lists that say where a sparse constant's elements lie.
+size_t index_size(Tensor sparse);
+/// Spreads them over `dense`, which holds zeros. False if those lists are damaged.
+bool densify(Tensor sparse, std::span<uint8_t> dense);
+
+}  // namespace shaper::kernels

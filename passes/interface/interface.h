@@ -1,0 +1,23 @@
+#pragma once
+
+// Changes to which tensors a graph takes and returns. Each throws BadRequest before it changes
+// anything.
+
+#include <string>
+#include <vector>
+
+#include "ir/module.h"
+#include "ir/support/diagnostics.h"
+
+namespace shaper {
+
+/// Turns an input into a constant with these elements.
+void freeze_input(Module& module, ValueRef input, const Elements& elements,
+                  const Listener& listener);
+
+/// Makes the named tensors the outputs, in place of as many old ones, and drops what they do not
+/// need.
+void change_outputs(Module& module, GraphId graph, const std::vector<std::string>& names,
+                    const Listener& listener);
+
+}  // namespace shaper
