@@ -5,6 +5,7 @@
 #include "ir/constants.h"
 #include "ir/made_records.h"
 #include "ir/validate.h"
+#include "passes/target/rank_limits.h"
 #include "passes/target/versions.h"
 
 namespace shaper {
@@ -22,6 +23,13 @@ ValueIds ids_of(const std::vector<Tensor>& tensors) {
   ValueIds ids(tensors.size());
   std::ranges::transform(tensors, ids.begin(), &Tensor::id);
   return ids;
+}
+
+std::vector<int32_t> narrowed_to_int32(std::span<const int64_t> numbers) {
+  std::vector<int32_t> narrow(numbers.size());
+  std::ranges::transform(numbers, narrow.begin(),
+                         [](int64_t x) { return static_cast<int32_t>(x); });
+  return narrow;
 }
 
 }  // namespace
@@ -69,9 +77,7 @@ Tensor Editor::floats(const Dims& dims, std::span<const float> elements) {
 }
 
 Tensor Editor::int32s(const Dims& dims, std::span<const int64_t> elements) {
-  std::vector<int32_t> narrow(elements.size());
-  std::ranges::transform(elements, narrow.begin(),
-                         [](int64_t x) { return static_cast<int32_t>(x); });
+  const std::vector<int32_t> narrow = narrowed_to_int32(elements);
   return constant(TensorType::INT32, dims, module_.storage.keep(bytes_of(narrow)));
 }
 
@@ -139,6 +145,31 @@ void Editor::set_operand(Operator op, size_t slot, Tensor value) {
   graph().set_operand(op.ref().node, slot, value.id());
   release(old);
   infer(op.ref().node);
+}
+
+Record Editor::reshape_options(Tensor target) {
+  const auto sizes = target.is_plain_constant() ? target.numbers() : std::nullopt;
+  if (!sizes || sizes->size() > longest_new_shape) return {};
+  const std::vector<int32_t> narrow = narrowed_to_int32(*sizes);
+  return make(schema::CreateReshapeOptionsDirect, &narrow);
+}
+
+Tensor Editor::reshape(Tensor input, std::span<const int64_t> target) {
+  const Tensor sizes = int32s(target);
+  return add(OpCode::RESHAPE, {input, sizes}, reshape_options(sizes), input);
+}
+
+void Editor::become_reshape(Operator op, Tensor input, std::span<const int64_t> target) {
+  const Tensor sizes = int32s(target);
+  become(op, OpCode::RESHAPE, {input, sizes}, reshape_options(sizes));
+}
+
+void Editor::set_target(Operator reshape, std::span<const int64_t> target) {
+  set_target(reshape, int32s(target));
+}
+
+void Editor::set_target(Operator reshape, Tensor target) {
+  change(reshape, {reshape[Role::input], target}, reshape_options(target));
 }
 
 bool Editor::can_replace(Tensor result, Tensor with) const {

@@ -63,6 +63,18 @@ class Editor {
   /// Gives `op` other operands and options at once. It stays the same node.
   void change(Operator op, const std::vector<Tensor>& operands, Record options);
 
+  // The one way to write a RESHAPE. Each keeps the `new_shape` option in agreement with the target.
+
+  /// A new RESHAPE, whose result has the encoding of `input`.
+  Tensor reshape(Tensor input, std::span<const int64_t> target);
+  /// Puts a RESHAPE of `input` in the place of `op`.
+  void become_reshape(Operator op, Tensor input, std::span<const int64_t> target);
+  /// Gives a RESHAPE another target: a constant one, or an INT32 vector that may be computed.
+  void set_target(Operator reshape, std::span<const int64_t> target);
+  void set_target(Operator reshape, Tensor target);
+  /// The options of a RESHAPE that has this operand as its target.
+  Record reshape_options(Tensor target);
+
   /// Whether `replace` can. It cannot make an output of an input, or of another output.
   [[nodiscard]] bool can_replace(Tensor result, Tensor with) const;
   /// Makes all readers of an operator's result read `with`, which must hold the same elements in

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "ir/graph.h"
+#include "ir/support/storage.h"
+
+namespace shaper {
+
+/// How a tensor's integers stand for real numbers: `scale * (integer - zero_point)`, with one scale
+/// for all of them or one for each place along an axis. It views the tensor's records.
+class Quantization {
+ public:
+  explicit Quantization(const Value& value) : extras_(value.extras) {}
+
+  /// Empty for a tensor that is not quantised.
+  [[nodiscard]] std::span<const float> scales() const;
+  /// One for each scale; empty if the file's list fits neither that nor a single one for all.
+  [[nodiscard]] std::vector<int64_t> zero_points() const;
+  /// The axis that several scales lie along. A damaged file may name one that does not exist.
+  [[nodiscard]] size_t axis() const;
+  /// A blockwise, microscaled or custom scheme, which overrides the three above. Most often absent.
+  [[nodiscard]] Record details() const { return parameters().child("details"); }
+
+  [[nodiscard]] bool is_per_tensor() const { return scales().size() == 1 && !details(); }
+  [[nodiscard]] bool is_per_axis() const { return scales().size() > 1 && !details(); }
+  /// Whether an element's encoding does not depend on where it lies. True without quantisation.
+  [[nodiscard]] bool is_uniform() const { return scales().size() <= 1 && !details(); }
+
+  /// The fields of `details` that are indices of tensors in the same subgraph.
+  static constexpr std::array tensor_fields{"scales", "zero_points"};
+  /// The tensor that one of those names, or none.
+  [[nodiscard]] ValueId tensor(std::string_view field) const;
+
+  // These make the extras of a new tensor, which hold a quantisation and nothing else.
+
+  [[nodiscard]] Record copy(Storage& storage) const;
+  /// For a tensor in which the quantised axis has moved.
+  [[nodiscard]] Record with_axis(Storage& storage, size_t axis) const;
+  /// For a tensor that has these places of the quantised axis. A uniform one is copied.
+  [[nodiscard]] Record sliced(Storage& storage, std::span<const size_t> places) const;
+
+ private:
+  [[nodiscard]] Record parameters() const { return extras_.child("quantization"); }
+  [[nodiscard]] Record extras_with(Storage& storage, Record parameters) const;
+
+  Record extras_;
+};
+
+}  // namespace shaper
