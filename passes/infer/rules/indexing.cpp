@@ -109,6 +109,14 @@ void Algorithm::visit(Op<SPARSE_TO_DENSE>& op) {
   op.elements([&](const Index& i) { return given.contains(i) ? given[i] : fill.first(); });
 }
 
+void Algorithm::visit(Op<REVERSE_SEQUENCE>& op) { visit_as<SameShape>(op); }
+
+void Algorithm::visit(Op<MATRIX_SET_DIAG>& op) { visit_as<SameShape>(op); }
+
+void Algorithm::visit(Op<DYNAMIC_UPDATE_SLICE>& op) { visit_as<SameShape>(op); }
+
+void Algorithm::visit(Op<STABLEHLO_DYNAMIC_UPDATE_SLICE>& op) { visit_as<SameShape>(op); }
+
 void Algorithm::visit(Op<ONE_HOT>& op) {
   const Shape& indices = op.shape(op.indices);
   if (!indices) return op.result(unranked, op.type(op.on_value));

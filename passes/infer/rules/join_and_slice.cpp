@@ -1,4 +1,4 @@
-// Operators that join tensors, or cut them into pieces.
+// Operators that join, split or slice tensors.
 
 #include <algorithm>
 
