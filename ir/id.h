@@ -7,6 +7,40 @@
 
 namespace shaper {
 
+/// The ids below a count, in order. The same from `std::views` is slow to compile, in every file.
+template <class Key>
+class IdRange {
+ public:
+  struct Iterator {
+    using value_type = Key;
+    using difference_type = ptrdiff_t;
+
+    Key operator*() const { return Key(index); }
+    Iterator& operator++() {
+      ++index;
+      return *this;
+    }
+    Iterator& operator--() {
+      --index;
+      return *this;
+    }
+    Iterator operator++(int) { return {index++}; }
+    Iterator operator--(int) { return {index--}; }
+    friend bool operator==(Iterator, Iterator) = default;
+
+    size_t index = 0;
+  };
+
+  explicit IdRange(size_t count) : count_(count) {}
+
+  [[nodiscard]] Iterator begin() const { return {0}; }
+  [[nodiscard]] Iterator end() const { return {count_}; }
+  [[nodiscard]] size_t size() const { return count_; }
+
+ private:
+  size_t count_;
+};
+
 /// An index into one kind of array. The default is none, which the formats write as -1.
 template <class Tag>
 class Id {
@@ -19,10 +53,7 @@ class Id {
   friend constexpr auto operator<=>(Id, Id) = default;
 
   /// The first `count` ids.
-  static auto first(size_t count) {
-    return std::views::iota(size_t{0}, count) |
-           std::views::transform([](size_t i) { return Id(i); });
-  }
+  static IdRange<Id> first(size_t count) { return IdRange<Id>(count); }
 
  private:
   uint32_t index_ = UINT32_MAX;
@@ -47,3 +78,6 @@ struct ValueRef {
 };
 
 }  // namespace shaper
+
+template <class Key>
+inline constexpr bool std::ranges::enable_borrowed_range<shaper::IdRange<Key>> = true;

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "ir/support/diagnostics.h"
+#include "ir/support/file_watch.h"
 
 namespace shaper {
 namespace {
@@ -33,6 +34,8 @@ std::string read_to_end(int file) {
 
 }  // namespace
 
+Source::Source() = default;
+
 Source::Source(std::string contents)
     : contents_(std::move(contents)), bytes_(bytes_of(contents_)) {}
 
@@ -46,6 +49,7 @@ std::unique_ptr<Source> Source::open(const std::string& path) {
   if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(source->file_, 0, SEEK_CUR) != 0) {
     return std::make_unique<Source>(read_to_end(source->file_));
   }
+  source->watch_ = std::make_unique<FileWatch>(source->file_, status, path);
   const auto size = static_cast<size_t>(status.st_size);
   void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, source->file_, 0);
   if (mapping == MAP_FAILED) fail_to_read();
@@ -55,6 +59,7 @@ std::unique_ptr<Source> Source::open(const std::string& path) {
 
 Source::~Source() {
   if (file_ < 0) return;
+  watch_.reset();
   if (!bytes_.empty()) munmap(const_cast<uint8_t*>(bytes_.data()), bytes_.size());
   close(file_);
 }
@@ -64,6 +69,10 @@ int Source::file_of(Bytes part) const {
   const bool inside = in_order(bytes_.data(), part.data()) &&
                       in_order(part.data() + part.size(), bytes_.data() + bytes_.size());
   return inside ? file_ : -1;
+}
+
+void Source::check_unchanged() const {
+  if (watch_ && watch_->has_changed()) fail("{}", FileWatch::complaint);
 }
 
 void Source::will_read(Bytes part) const {

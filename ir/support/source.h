@@ -9,6 +9,8 @@
 
 namespace shaper {
 
+class FileWatch;
+
 /// The bytes that a module was read from, mapped if they are a file's.
 class Source {
  public:
@@ -22,6 +24,8 @@ class Source {
   [[nodiscard]] Bytes bytes() const { return bytes_; }
   /// The open file, if `part` lies in it, so that the kernel can copy it; otherwise -1.
   [[nodiscard]] int file_of(Bytes part) const;
+  /// Fails if the file was written to since it was opened, as the mapping then shows other bytes.
+  void check_unchanged() const;
 
   /// To be called for what is read among the weights, since the kernel maps up to two megabytes
   /// around each page. Now and then this gives all pages back; they are read again on demand.
@@ -30,10 +34,11 @@ class Source {
   bool read_in_pieces(Bytes data, const std::function<bool(Bytes)>& read) const;
 
  private:
-  Source() = default;
+  Source();
 
   std::string contents_;
   int file_ = -1;
+  std::unique_ptr<FileWatch> watch_;
   Bytes bytes_;
   /// The blocks of two megabytes in which reads began or ended since the pages were given back,
   mutable std::vector<size_t> blocks_met_;
