@@ -8,9 +8,9 @@ namespace {
 constexpr size_t most_notes = 3;
 
 /// The new batch, if nothing else of the inputs was changed.
-std::optional<int64_t> changed_batch(const Module& module) {
+std::optional<int64_t> changed_batch(const Module& module, const GivenSizes& sizes) {
   std::optional<int64_t> batch;
-  for (const auto& [input, given] : module.given) {
+  for (const auto& [input, given] : sizes.all()) {
     const StoredShape& stored = module[input].stored;
     Dims dims = given.dims();
     if (stored.says(dims)) continue;
@@ -35,8 +35,8 @@ std::string hints_for(const NodeFault& fault, const Module& module, const Infere
                         node.node ? describe(module, node) + " needs" : "it is assumed that",
                         to_string(condition));
   }
-  if (!module.resized || module.has_stale_shapes) return text;
-  if (const auto batch = changed_batch(module)) {
+  if (!inference.given().resized() || inference.given().has_stale_shapes()) return text;
+  if (const auto batch = changed_batch(module, inference.given())) {
     return text + fmt::format("\n  hint: the batch size is baked into this model; try --rebatch {}",
                               *batch);
   }

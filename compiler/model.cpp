@@ -70,20 +70,25 @@ size_t Model::infer() {
 void Model::print(const std::function<void(std::string_view)>& write, bool with_weights) {
   session_->guard([&] {
     if (is_compressed(session_->module())) session_->listener().warn(compression_in_text);
-    export_text(session_->finished(), with_weights, write, session_->listener());
+    const Module& module = session_->finished();
+    export_text(module, session_->given().placeholders(), with_weights, write,
+                session_->listener());
   });
 }
 
 void Model::save(const std::string& path) {
   session_->guard([&] {
     const Module& module = session_->finished();
+    const Placeholders placeholders = session_->given().placeholders();
     OutputFile file(path);
     if (path.ends_with(".txt")) {
       if (is_compressed(module)) fail("{}", compression_in_text);
       export_text(
-          module, true, [&](std::string_view text) { file.write(text); }, session_->listener());
+          module, placeholders, true, [&](std::string_view text) { file.write(text); },
+          session_->listener());
     } else {
-      export_binary(module, format_for(path, module.format), file, session_->listener());
+      export_binary(module, format_for(path, module.format), file, session_->listener(),
+                    placeholders);
     }
     file.commit();
     if (path != "-") warn_of_missing_weights(module, path, session_->listener());

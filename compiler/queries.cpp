@@ -92,7 +92,7 @@ std::string Model::report(ReportKind kind) {
       case ReportKind::causes: return causes_report(module, findings);
       case ReportKind::json: break;
     }
-    return json_report(module, findings.requirements);
+    return json_report(module, findings);
   });
 }
 

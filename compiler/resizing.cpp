@@ -15,8 +15,7 @@ void Model::select_signature(std::string_view key) {
 }
 
 void Model::set_input_shapes(std::string_view shapes) {
-  session_->guard(
-      [&] { resize_inputs(session_->resize(), session_->entry, parse_input_shapes(shapes)); });
+  session_->guard([&] { session_->resize().resize(session_->entry, parse_input_shapes(shapes)); });
 }
 
 void Model::set_input_shape(std::string_view input, const std::vector<int64_t>& sizes) {
@@ -26,7 +25,7 @@ void Model::set_input_shape(std::string_view input, const std::vector<int64_t>& 
       if (size < -1 || size > max_size) fail<BadRequest>("{} is no size", size);
       shape.sizes.push_back({.number = size < 0 ? std::nullopt : std::optional(size)});
     }
-    resize_inputs(session_->resize(), session_->entry, {shape});
+    session_->resize().resize(session_->entry, {shape});
   });
 }
 
@@ -34,8 +33,7 @@ void Model::set_input_values(std::string_view input,
                              const std::optional<std::vector<int64_t>>& values) {
   session_->guard([&] {
     const ValueRef ref{session_->entry, find_input(session_->module(), session_->entry, input)};
-    set_input_contents(session_->resize(), ref,
-                       values ? integer_contents(to_dims(*values)) : nullptr);
+    session_->resize().set_contents(ref, values ? integer_contents(to_dims(*values)) : nullptr);
   });
 }
 
@@ -48,22 +46,28 @@ void Model::freeze_input(std::string_view input, std::string_view values) {
     const ValueRef ref{session_->entry,
                        find_input(session_->module(), session_->entry, trimmed(input))};
     const Elements elements = parse_elements(values, session_->module()[ref].stored_type);
-    shaper::freeze_input(session_->edit(), ref, elements, session_->listener());
+    shaper::freeze_input(session_->edit(), session_->resize(), ref, elements, session_->listener());
   });
 }
 
-void Model::dynamic_batch_to_single_batch() { make_batches_single(session_->resize()); }
+void Model::dynamic_batch_to_single_batch() {
+  const CallGraph calls(session_->module());
+  for (const GraphId graph : session_->module().graph_ids()) {
+    if (calls.is_exposed(graph)) session_->resize().make_batch_single(graph);
+  }
+}
 
 void Model::rebatch(std::string_view batch) {
   session_->guard([&] {
     const GivenSize size = parse_size(trimmed(batch));
     if (size.number == 0) fail<BadRequest>("a batch has at least one sample");
     session_->transform([&](Module& module, Inference& /*inference*/) {
-      module.adopt_facts();
       Origins origins = unchanged_origins(module);
-      if (!shaper::rebatch(module, session_->entry,
-                           size.number || !size.name.empty() ? size : GivenSize{.name = "batch"}))
-        return;
+      const bool added_nodes =
+          shaper::rebatch(module, session_->entry,
+                          size.number || !size.name.empty() ? size : GivenSize{.name = "batch"});
+      session_->resize().mark_stale();
+      if (!added_nodes) return;
       // A new node has the position of the one that it was made for.
       const Graph& graph = module[session_->entry];
       for (auto& list = origins[session_->entry.index()]; list.size() < graph.nodes().size();) {

@@ -25,19 +25,16 @@ bool runs_again(Inference& inference) {
 }
 
 /// An assumption may fix a size that goes by its default name. Once that size is stored as a
-/// number, only an entry in `given` keeps the name that the assumption uses.
-void keep_names_for_assumptions(Module& module, Inference& inference,
-                                const InferenceOptions& options) {
-  if (options.assumptions.empty()) return;
-  for (const auto& [name, symbol] : inference.rule().symbols().by_name()) {
+/// number, only a given name is left for the assumption to use.
+void keep_default_names(const Module& module, GivenSizes& given, const Symbols& symbols) {
+  for (const auto& [name, symbol] : symbols.by_name()) {
     const Site& site = symbol->site;
     const ValueRef input{GraphId(site.graph), ValueId(site.place)};
     if (site.origin != Origin::input || !module[input].is_input) continue;
-    if (!module[input].stored.ranked && !module.given.contains(input)) continue;
-    auto& sizes = module.given.try_emplace(input, GivenInput::as_stored(module[input].stored))
-                      .first->second.sizes;
-    if (site.index < sizes.size() && sizes[site.index] == GivenSize{})
-      sizes[site.index].name = name;
+    std::vector<GivenSize> sizes = given.current(input).sizes;
+    if (site.index >= sizes.size() || sizes[site.index] != GivenSize{}) continue;
+    sizes[site.index].name = name;
+    given.give(input, {.sizes = std::move(sizes)});
   }
 }
 
@@ -67,6 +64,8 @@ void Model::Session::rethrow() const {
     throw UsageError(with_path(request.what()));
   } catch (const Fault& fault) {
     throw Error(with_path(fault.what()));
+  } catch (const InternalError& error) {
+    throw CompilerBug(with_path(fmt::format("internal error: {}", error.what())));
   } catch (const std::bad_alloc&) {
     throw Error(with_path("out of memory"));
   }
@@ -74,16 +73,18 @@ void Model::Session::rethrow() const {
 
 void Model::Session::read(std::unique_ptr<Source> source) {
   module_ = import_model(std::move(source), listener_);
+  given_ = std::make_unique<GivenSizes>(*module_);
 }
 
-Module& Model::Session::resize() {
+GivenSizes& Model::Session::resize() {
   is_current_ = false;
-  return *module_;
+  return *given_;
 }
 
 Module& Model::Session::edit() {
   inference_.reset();
-  return resize();
+  is_current_ = false;
+  return *module_;
 }
 
 InferenceOptions& Model::Session::edit_options() {
@@ -95,7 +96,7 @@ Inference& Model::Session::infer() {
   if (is_current_) return *inference_;
   std::unique_ptr<Inference> inference = std::move(inference_);
   if (!inference || !inference->can_run_again() || !runs_again(*inference)) {
-    inference = std::make_unique<Inference>(*module_, options_, listener_);
+    inference = std::make_unique<Inference>(*module_, *given_, options_, listener_);
     try {
       inference->run();
     } catch (const NodeFault& fault) {
@@ -119,7 +120,7 @@ void Model::Session::warn_of_findings() {
   if (count > most_node_warnings)
     listener_.warn(counted(count - most_node_warnings, "more such warning"));
   // After a resize, stored shapes are expected to change.
-  if (module_->resized || std::exchange(warned_of_stored_shapes_, true)) return;
+  if (given_->resized() || std::exchange(warned_of_stored_shapes_, true)) return;
   for (const std::string& warning : summarize_changes(*module_)) listener_.warn(warning);
 }
 
@@ -128,7 +129,7 @@ void Model::Session::restructure(const std::function<void(Module&)>& change) {
   was_edited_ = true;
   const auto signature = std::ranges::find(module.signatures, entry, &Signature::graph);
   const absl::Cleanup forget_names = [&] { module.cached_directory.reset(); };
-  change(module);
+  given_->keep_across([&] { change(module); });
   if (signature != module.signatures.end()) entry = signature->graph;
 }
 
@@ -136,7 +137,9 @@ void Model::Session::transform(const std::function<void(Module&, Inference&)>& c
   bring_in_line();
   corrected_earlier_ = summary().corrected;
   warned_of_stored_shapes_ = true;
-  keep_names_for_assumptions(*module_, *inference_, options_);
+  if (!options_.assumptions.empty())
+    keep_default_names(*module_, *given_, inference_->rule().symbols());
+  given_->adopt_facts();
   const std::unique_ptr<Inference> inference = std::move(inference_);
   restructure([&](Module& module) { change(module, *inference); });
 }
@@ -159,7 +162,7 @@ Format format_for(const std::string& path, Format otherwise) {
 }
 
 void Model::Session::bring_in_line() {
-  for (const auto& [input, given] : module_->given) {
+  for (const auto& [input, given] : given_->all()) {
     if (!given.contents) continue;
     fail<BadRequest>("{} has values for one run; take them back, or freeze the input",
                      describe(*module_, input));
@@ -167,17 +170,17 @@ void Model::Session::bring_in_line() {
   for (const auto& [node, notes] : infer().notes()) {
     if (notes.mended_options) (*module_)[node].options = notes.mended_options;
   }
-  if (module_->resized) drop_memory_plans(*module_, listener_);
+  if (given_->resized()) drop_memory_plans(*module_, listener_);
 }
 
 Module& Model::Session::finished() {
   bring_in_line();
   // An annotation that the model has outgrown is renewed, as it also holds the names of its sizes.
   const bool is_stale =
-      (module_->resized || was_edited_) && module_->find_metadata(annotation_name) != nullptr;
+      (given_->resized() || was_edited_) && module_->find_metadata(annotation_name) != nullptr;
   if (annotates || is_stale) {
     listener_.begin("reporting");
-    const std::string report = json_report(*module_, inference_->requirements());
+    const std::string report = json_report(*module_, inference_->findings());
     set_metadata(*module_, annotation_name, module_->storage.keep(bytes_of(report)));
   }
   return *module_;

@@ -41,8 +41,9 @@ class Model::Session {
 
   /// The module as it is, for what needs no shapes.
   [[nodiscard]] const Module& module() const { return *module_; }
-  /// For a change to `Module::given`, which inference can follow.
-  Module& resize();
+  [[nodiscard]] const GivenSizes& given() const { return *given_; }
+  /// For a change to the given sizes, which inference can follow.
+  GivenSizes& resize();
   /// For any other change, after which inference starts over.
   Module& edit();
   InferenceOptions& edit_options();
@@ -54,7 +55,7 @@ class Model::Session {
 
   /// For a change that renumbers the graph.
   void restructure(const std::function<void(Module&)>& change);
-  /// Changes the graph in the light of its facts, which become its stored shapes.
+  /// Changes the graph in the light of its facts, which first become its stored shapes.
   void transform(const std::function<void(Module&, Inference&)>& change);
   /// Counts as corrected what was so before a transformation, too.
   [[nodiscard]] Summary summary() const;
@@ -74,6 +75,7 @@ class Model::Session {
   Listener listener_;
   InferenceOptions options_;
   std::unique_ptr<Module> module_;
+  std::unique_ptr<GivenSizes> given_;
   std::unique_ptr<Inference> inference_;
   bool was_edited_ = false;
   bool is_current_ = false;

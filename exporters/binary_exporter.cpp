@@ -36,11 +36,13 @@ size_t table_bytes(const Module& module) {
 /// Builds every table. Weights stay out of the builder: Payloads puts them behind it.
 class Exporter {
  public:
-  Exporter(const Module& module, Format format, const Listener& listener, Payloads& payloads)
+  Exporter(const Module& module, Format format, const Listener& listener, Payloads& payloads,
+           Placeholders placeholders)
       : module_(module),
         format_(format),
         listener_(listener),
         payloads_(payloads),
+        placeholders_(placeholders),
         builder_(table_bytes(module)) {}
 
   std::span<uint8_t> run() {
@@ -114,7 +116,7 @@ class Exporter {
     const Value& value = module_[ref];
     TableWriter writer = table(types_.tensor);
     writer.omit({Tensor::VT_SHAPE, Tensor::VT_SHAPE_SIGNATURE, Tensor::VT_HAS_RANK});
-    if (const auto fields = written_shape(module_, module_[ref.graph], value)) {
+    if (const auto fields = written_shape(module_[ref.graph], value, placeholders_)) {
       writer.bytes(Tensor::VT_SHAPE, present(fields->sizes));
       if (!fields->signature.empty())
         writer.bytes(Tensor::VT_SHAPE_SIGNATURE, bytes_of(fields->signature));
@@ -198,6 +200,7 @@ class Exporter {
   Format format_;
   const Listener& listener_;
   Payloads& payloads_;
+  Placeholders placeholders_;
   FormatTables types_ = tables_of(format_);
   Builder builder_;
   std::map<std::tuple<OpCode, int32_t, std::string_view>, uint32_t> code_indices_;
@@ -206,12 +209,12 @@ class Exporter {
 
 }  // namespace
 
-void export_binary(const Module& module, Format format, OutputFile& file,
-                   const Listener& listener) {
+void export_binary(const Module& module, Format format, OutputFile& file, const Listener& listener,
+                   Placeholders placeholders) {
   // Whether the data fits inside a flatbuffer is only certain once the tables are built.
   for (const bool spill : {false, true}) {
     Payloads payloads(module, spill);
-    Exporter exporter(module, format, listener, payloads);
+    Exporter exporter(module, format, listener, payloads, placeholders);
     const std::span<uint8_t> tables = exporter.run();
     if (payloads.lay_out(tables)) return payloads.write(tables, file, listener);
   }

@@ -16,11 +16,11 @@ inline TensorType written_type(const Value& value) {
 }
 
 /// Nothing for an unranked value.
-inline std::optional<ShapeFields> written_shape(const Module& module, const Graph& graph,
-                                                const Value& value) {
+inline std::optional<ShapeFields> written_shape(const Graph& graph, const Value& value,
+                                                Placeholders placeholders) {
   const Shape shape = known_shape(value);
   if (!shape) return std::nullopt;
-  return ShapeFields(*shape, module.placeholders(graph, value));
+  return ShapeFields(*shape, placeholders_of(graph, value, placeholders));
 }
 
 }  // namespace shaper

@@ -14,12 +14,12 @@ void name_sizes(Module& module, const Json& entry) {
   const StoredShape& stored = module[input].stored;
   const Json& names = entry.at("names");
   if (!stored.ranked || names.size() != stored.sizes.size()) return;
-  GivenInput given = GivenInput::as_stored(stored);
-  for (size_t axis = 0; axis < given.sizes.size(); ++axis) {
+  SizeNames kept(names.size());
+  for (size_t axis = 0; axis < kept.size(); ++axis) {
     const std::string name = names.at(axis).is_null() ? "" : names.at(axis).get<std::string>();
-    if (stored.is_dynamic(axis) && is_symbol_name(name)) given.sizes[axis].name = name;
+    if (stored.is_dynamic(axis) && is_symbol_name(name)) kept[axis] = name;
   }
-  module.given.try_emplace(input, std::move(given));
+  module[input.graph].size_names.try_emplace(input.value, std::move(kept));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/input_shape.h"
 #include "ir/module.h"
 
 namespace shaper {

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <vector>
 
 #include "ir/formula/condition.h"
-#include "ir/id.h"
+#include "ir/graph.h"
 
 namespace shaper {
 
@@ -21,6 +22,10 @@ struct Findings {
   Requirements requirements;
   /// The nodes that have no rule, so that only the file knows their results.
   std::set<NodeRef> from_file;
+  /// The names that a user or the file gave to input sizes.
+  std::map<ValueRef, SizeNames> size_names;
+  /// Whether the stored shapes were made for other input sizes.
+  bool resized = false;
 };
 
 }  // namespace shaper

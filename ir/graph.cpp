@@ -248,6 +248,9 @@ void Graph::compact(std::span<const ValueId> new_ids) {
   values_.resize(count);
   renumber(inputs_);
   renumber(outputs_);
+  for (auto& [input, names] : std::exchange(size_names, {})) {
+    if (const ValueId now = new_ids[input.index()]) size_names[now] = std::move(names);
+  }
 
   std::vector<Node> old = std::exchange(nodes_, {});
   reserve_generously(nodes_, schedule_.size());
@@ -272,11 +275,16 @@ std::string label(const Graph& graph, NodeId node) {
 std::string describe(const Graph& graph, NodeId node) {
   const ValueIds& results = graph[node].results;
   const bool named = !results.empty() && results[0] && !graph[results[0]].name.empty();
-  return label(graph, node) + (named ? " " + describe(graph, results[0]) : "");
+  if (!named) return label(graph, node);
+  const bool is_long = graph[results[0]].name.size() > longest_quoted_name;
+  return label(graph, node) + (is_long ? " making tensor " : " ") + describe(graph, results[0]);
 }
 
 std::string describe(const Graph& graph, ValueId value) {
-  return graph[value].name.empty() ? fmt::format("#{}", value.index()) : quote(graph[value].name);
+  const std::string_view name = graph[value].name;
+  if (name.empty()) return fmt::format("#{}", value.index());
+  if (name.size() <= longest_quoted_name) return quote(name);
+  return fmt::format("#{} {}", value.index(), quote_shortened(name));
 }
 
 }  // namespace shaper

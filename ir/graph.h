@@ -3,7 +3,9 @@
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <map>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -94,11 +96,16 @@ struct Node {
   [[nodiscard]] std::vector<GraphId> callees() const;
 };
 
+/// For each axis of an input, the name of its size, or an empty one.
+using SizeNames = std::vector<std::string>;
+
 /// A subgraph. Adding a value or a node moves the others, so hold ids, not references, across that.
 class Graph {
  public:
   std::string_view name;
   Record extras;  ///< A SubGraph table, for the fields that the graph does not model.
+  /// For the inputs whose sizes the text form or an annotation names.
+  std::map<ValueId, SizeNames> size_names;
 
   Value& operator[](ValueId id) { return values_[id.index()]; }
   const Value& operator[](ValueId id) const { return values_[id.index()]; }
@@ -162,7 +169,7 @@ class Graph {
 std::string label(const Graph& graph, NodeId node);
 /// `RESHAPE #41 'attention/reshape'`, after its first result.
 std::string describe(const Graph& graph, NodeId node);
-/// `'attention/reshape'`, or `#7` for a tensor without a name.
+/// `'attention/reshape'`; `#7` for a tensor without a name; `#7 'a...z'` for a very long one.
 std::string describe(const Graph& graph, ValueId value);
 
 }  // namespace shaper

@@ -6,19 +6,6 @@
 
 namespace shaper {
 
-GivenInput GivenInput::as_stored(const StoredShape& stored) {
-  GivenInput given;
-  for (const Dim dim : stored.shape().value_or(Dims{}))
-    given.sizes.push_back({.number = dim.number()});
-  return given;
-}
-
-Dims GivenInput::dims() const {
-  Dims result;
-  for (const GivenSize& size : sizes) result.push_back(size.number ? *size.number : Dim::unknown());
-  return result;
-}
-
 BufferId Module::add_buffer(Bytes data) {
   buffers.push_back({.data = data});
   return BufferId(buffers.size() - 1);
@@ -37,27 +24,25 @@ StoredShape Module::store(const Shape& shape, const StoredShape& before) {
           .ranked = true};
 }
 
-// After a resize the old numbers mean nothing, except to LiteRT's READ_VARIABLE, which reads as
-// many elements as they say.
-StoredShape Module::placeholders(const Graph& graph, const Value& value) const {
-  if (!resized) return value.stored;
+// LiteRT's READ_VARIABLE reads as many elements as the old numbers say, also after a resize.
+StoredShape placeholders_of(const Graph& graph, const Value& value, Placeholders placeholders) {
+  if (placeholders == Placeholders::keep) return value.stored;
   const bool is_read = value.producer && graph[value.producer].code == OpCode::READ_VARIABLE;
   return is_read ? value.stored : StoredShape{};
 }
 
-void Module::adopt_facts() {
+void Module::adopt_facts(Placeholders placeholders) {
   for (Graph& graph : graphs) {
     for (Value& value : graph.values()) {
       if (!value.fact.visited) continue;
-      const bool stale = resized && !is_static(value.fact.shape);
+      const bool stale = placeholders == Placeholders::reset && !is_static(value.fact.shape);
       if (stale || !value.stored.ranked || !value.stored.says(value.fact.shape)) {
-        value.stored = store(value.fact.shape, placeholders(graph, value));
+        value.stored = store(value.fact.shape, placeholders_of(graph, value, placeholders));
       }
       value.stored_type = value.fact.type;
       value.has_stored_type = true;
     }
   }
-  resized = has_stale_shapes = false;
 }
 
 std::string locate(const Module& module, GraphId graph) {

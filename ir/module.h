@@ -1,9 +1,7 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,28 +47,11 @@ struct Trailer {
   uint64_t file_offset = 0;  ///< Where it lay, since a zip may count from the start of the file.
 };
 
-/// One size of an input as a user gives it: a number, a named symbol, or just dynamic.
-struct GivenSize {
-  std::optional<int64_t> number;
-  std::string name;
-  friend bool operator==(const GivenSize&, const GivenSize&) = default;
-};
+/// What becomes of the stored numbers of dynamic axes. After a resize they mean nothing.
+enum class Placeholders : uint8_t { keep, reset };
 
-/// What a user says of an input, in place of what the file does.
-struct GivenInput {
-  std::vector<GivenSize> sizes;
-  Contents contents;
-
-  static GivenInput as_stored(const StoredShape& stored);
-  /// Dynamic sizes are unknown.
-  [[nodiscard]] Dims dims() const;
-};
-
-/// A new shape for the input of this name, or if it is empty, for the next one.
-struct InputShape {
-  std::string input;
-  std::vector<GivenSize> sizes;
-};
+/// The stored shape whose numbers a value's dynamic axes keep on export.
+StoredShape placeholders_of(const Graph& graph, const Value& value, Placeholders placeholders);
 
 /// A model. It views its source and storage, and so stays where it is.
 struct Module {
@@ -82,14 +63,6 @@ struct Module {
   std::vector<BufferId> unnamed_metadata;
   std::vector<Signature> signatures;
   Trailer trailer;
-
-  std::map<ValueRef, GivenInput> given;
-  /// The inputs whose entry there has changed since inference last ran.
-  std::set<ValueRef> given_anew;
-  /// Whether the stored shapes were made for other input sizes.
-  bool resized = false;
-  /// Set where that is so whatever `given` says, after an edit of the graph.
-  bool has_stale_shapes = false;
 
   std::unique_ptr<Source> source;  ///< Never null.
   Storage storage;
@@ -120,10 +93,8 @@ struct Module {
 
   /// The stored form of a shape, for a tensor that had `before`.
   StoredShape store(const Shape& shape, const StoredShape& before = {});
-  /// The stored shape whose numbers a value's dynamic axes keep on export.
-  [[nodiscard]] StoredShape placeholders(const Graph& graph, const Value& value) const;
   /// Makes what inference found the stored shapes and types, as if exported and read again.
-  void adopt_facts();
+  void adopt_facts(Placeholders placeholders = Placeholders::keep);
 };
 
 /// `subgraph 2 'body': `, or nothing for the first subgraph.

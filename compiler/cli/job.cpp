@@ -138,6 +138,8 @@ Status run_job(const Request& request, const Job& job, Console& console) {
     return Status::bad_usage;
   } catch (const Error& error) {
     console.error(error.what());
+  } catch (const CompilerBug& bug) {
+    console.error(bug.what());
   } catch (const std::exception& error) {
     console.error(fmt::format("{}: internal error: {}", job.input, error.what()));
   }

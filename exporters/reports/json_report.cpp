@@ -24,7 +24,8 @@ class Report {
  public:
   explicit Report(const Module& module) : module_(module) {}
 
-  std::string run(const Requirements& requirements) {
+  std::string run(const Findings& findings) {
+    const Requirements& requirements = findings.requirements;
     text_ = fmt::format(R"({{"version": {},)", report_version);
     list("\n \"subgraphs\": [", module_.graphs, "]", [&](const Graph& graph) {
       text_ += fmt::format(R"({{"name": {}, "inputs": {}, "outputs": {}, )", dump(graph.name),
@@ -32,7 +33,7 @@ class Report {
       list(R"("tensors": [)", graph.value_ids(), "]}",
            [&](ValueId id) { text_ += " " + dump(tensor(graph[id], id)); });
     });
-    text_ += ",\n \"input_names\": " + dump(input_names());
+    text_ += ",\n \"input_names\": " + dump(input_names(findings));
     for (const Requirement& requirement : requirements) {
       note_symbols(requirement.condition.left);
       note_symbols(requirement.condition.right);
@@ -62,18 +63,16 @@ class Report {
   }
 
   /// The names that a user gave to input sizes, which a later run takes from an annotation.
-  [[nodiscard]] Json input_names() const {
+  [[nodiscard]] Json input_names(const Findings& findings) const {
     Json result = Json::array();
     std::map<ValueRef, size_t> positions;
     for (const GraphId id : module_.graph_ids()) {
       for (size_t i = 0; i < module_[id].inputs().size(); ++i)
         positions.try_emplace({id, module_[id].inputs()[i]}, i);
     }
-    for (const auto& [input, given] : module_.given) {
+    for (const auto& [input, given] : findings.size_names) {
       Json names = Json::array();
-      for (const GivenSize& size : given.sizes)
-        names.push_back(size.name.empty() ? Json() : Json(size.name));
-      if (std::ranges::all_of(names, &Json::is_null)) continue;
+      for (const std::string& name : given) names.push_back(name.empty() ? Json() : Json(name));
       result.push_back(
           {{"subgraph", input.graph.index()}, {"input", positions[input]}, {"names", names}});
     }
@@ -123,8 +122,8 @@ class Report {
 
 }  // namespace
 
-std::string json_report(const Module& module, const Requirements& requirements) {
-  return Report(module).run(requirements);
+std::string json_report(const Module& module, const Findings& findings) {
+  return Report(module).run(findings);
 }
 
 }  // namespace shaper

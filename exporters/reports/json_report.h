@@ -8,6 +8,6 @@
 namespace shaper {
 
 /// The report that docs/report.md describes.
-std::string json_report(const Module& module, const Requirements& requirements);
+std::string json_report(const Module& module, const Findings& findings);
 
 }  // namespace shaper

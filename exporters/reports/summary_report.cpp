@@ -87,7 +87,7 @@ std::string summary_report(const Module& module, const Findings& findings) {
   return interfaces(module) + requirements(module, findings.requirements) +
          causes_report(module, findings) +
          section("Stored shapes that were corrected", corrected,
-                 module.resized ? most_after_resize : most_rows);
+                 findings.resized ? most_after_resize : most_rows);
 }
 
 }  // namespace shaper

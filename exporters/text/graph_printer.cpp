@@ -27,9 +27,11 @@ std::string spell_element(TensorType type, const Element& element) {
 
 }  // namespace
 
-GraphPrinter::GraphPrinter(const Module& module, GraphId id, std::set<BufferId>& labelled_buffers)
+GraphPrinter::GraphPrinter(const Module& module, GraphId id, Placeholders placeholders,
+                           std::set<BufferId>& labelled_buffers)
     : module_(module),
       graph_(module[id]),
+      placeholders_(placeholders),
       labelled_buffers_(labelled_buffers),
       labels_(graph_.values().size()) {
   for (const Value& value : graph_.values()) ++name_counts_[value.name];
@@ -102,7 +104,7 @@ std::string GraphPrinter::definition(ValueId id) {
   if (!has_literal(value)) {
     const Shape shape = known_shape(value);
     text += fmt::format(": {}{}", short_name_of(written_type(value)), to_string(shape));
-    if (const auto fields = written_shape(module_, graph_, value);
+    if (const auto fields = written_shape(graph_, value, placeholders_);
         fields && fields->sizes != ShapeFields(*shape, {}).sizes) {
       attributes.push_back(fmt::format("shape=[{}]", fmt::join(fields->sizes, ",")));
     }

@@ -15,7 +15,8 @@ namespace shaper::text {
 class GraphPrinter {
  public:
   /// Adds the buffers that the text names by label to `labelled_buffers`.
-  GraphPrinter(const Module& module, GraphId id, std::set<BufferId>& labelled_buffers);
+  GraphPrinter(const Module& module, GraphId id, Placeholders placeholders,
+               std::set<BufferId>& labelled_buffers);
 
   void print(const std::function<void(std::string_view)>& write, const Listener& listener);
   /// The label of a tensor. The first call decides it, and must come in the order of the text.
@@ -37,6 +38,7 @@ class GraphPrinter {
 
   const Module& module_;
   const Graph& graph_;
+  Placeholders placeholders_;
   std::set<BufferId>& labelled_buffers_;
   std::vector<Label> labels_;
   std::unordered_map<std::string_view, size_t> name_counts_;

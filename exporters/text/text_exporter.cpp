@@ -42,7 +42,7 @@ void write_data(const Source& source, Bytes data,
 
 }  // namespace
 
-void export_text(const Module& module, bool with_weights,
+void export_text(const Module& module, Placeholders placeholders, bool with_weights,
                  const std::function<void(std::string_view)>& write, const Listener& listener) {
   const auto header = spell_fields(
       module.extras,
@@ -54,7 +54,7 @@ void export_text(const Module& module, bool with_weights,
   std::deque<GraphPrinter> graphs;
   for (const GraphId id : module.graph_ids()) {
     write(module.graphs.size() > 1 ? fmt::format("\n# subgraph {}\n", id.index()) : "\n");
-    graphs.emplace_back(module, id, buffers).print(write, listener);
+    graphs.emplace_back(module, id, placeholders, buffers).print(write, listener);
   }
 
   std::string tail;

@@ -130,20 +130,20 @@ ValueId GraphReader::definition(bool is_input) {
 void GraphReader::shape(ValueId id, bool is_input) {
   if (tokens_.accept("*")) return tokens_.expect("]");
   Dims dims;
-  GivenInput given;
+  SizeNames names;
   tokens_.list("]", [&] {
     const auto ends = [](const Token& token) { return token.is(",") || token.is("]"); };
     if (ends(tokens_.peek()) || tokens_.at(Kind::end)) tokens_.expected("a size");
-    GivenSize& size = given.sizes.emplace_back();
+    std::string& name = names.emplace_back();
+    Dim& size = dims.emplace_back(Dim::unknown());
     const bool alone = ends(tokens_.rest()[1]);
     if (alone && tokens_.at(Kind::number) && !tokens_.peek().is("-1"))
-      size.number = tokens_.integer(0, max_size);
+      size = tokens_.integer(0, max_size);
     if (alone && tokens_.at(Kind::word) && is_input) {
       if (!is_symbol_name(tokens_.peek().text))
         tokens_.expected("a name that Python can take for a size");
-      size.name = tokens_.peek().text;
+      name = tokens_.peek().text;
     }
-    dims.push_back(size.number ? *size.number : Dim::unknown());
     for (int depth = 0; depth > 0 || !ends(tokens_.peek());) {
       const Token& token = tokens_.peek();
       const bool in_formula =
@@ -160,9 +160,7 @@ void GraphReader::shape(ValueId id, bool is_input) {
     }
   });
   graph_[id].stored = module_.store(dims);
-  if (std::ranges::any_of(given.sizes, [](const GivenSize& size) { return !size.name.empty(); })) {
-    module_.given[{id_, id}] = std::move(given);
-  }
+  if (!std::ranges::all_of(names, &std::string::empty)) graph_.size_names[id] = std::move(names);
 }
 
 void GraphReader::attributes(ValueId id) {

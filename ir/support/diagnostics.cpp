@@ -1,5 +1,6 @@
 #include "ir/support/diagnostics.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -43,6 +44,17 @@ std::string escaped(std::string_view text, char quote) {
 }
 
 std::string quote(std::string_view text, char mark) { return mark + escaped(text, mark) + mark; }
+
+std::string quote_shortened(std::string_view name) {
+  if (name.size() <= longest_quoted_name) return quote(name);
+  constexpr size_t kept = 40;
+  const auto start_of_character = [&](size_t at) {
+    while (at > 0 && (static_cast<uint8_t>(name[at]) & 0xc0U) == 0x80) --at;
+    return at;
+  };
+  const size_t tail = std::max(start_of_character(name.size() - kept), name.size() - 2 * kept);
+  return quote(fmt::format("{}...{}", name.substr(0, start_of_character(kept)), name.substr(tail)));
+}
 
 std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");

@@ -22,9 +22,25 @@ class BadRequest : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The compiler is at fault. Nothing below the public interface catches it.
+class InternalError : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
 template <class Exception = Fault, class... Arguments>
 [[noreturn]] void fail(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   throw Exception(fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+/// Runs a check of the compiler's own work, so that a Fault is an InternalError. `work` names it.
+template <class Check>
+void self_check(std::string_view work, const Check& check) {
+  try {
+    check();
+  } catch (const Fault& fault) {
+    fail<InternalError>("{} broke the graph: {}", work, fault.what());
+  }
 }
 
 /// Where messages go. Nothing below the command line prints.
@@ -50,6 +66,10 @@ std::string escaped(std::string_view text, char quote = '\0');
 
 /// `escaped`, in quotes.
 std::string quote(std::string_view text, char mark = '\'');
+
+/// `quote` for a message. The middle of a name that is longer than this is left out.
+inline constexpr size_t longest_quoted_name = 120;
+std::string quote_shortened(std::string_view name);
 
 /// "1 tensor", "2 tensors".
 std::string counted(size_t count, std::string_view noun);

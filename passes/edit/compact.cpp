@@ -189,10 +189,6 @@ class Compactor {
       }
       signature.graph = graphs_(signature.graph);
     }
-    for (auto& [input, given] : std::exchange(module_.given, {})) {
-      const ValueRef now{graphs_(input.graph), values_[input.graph.index()](input.value)};
-      if (now.graph && now.value) module_.given[now] = std::move(given);
-    }
   }
 
   Module& module_;
@@ -221,7 +217,7 @@ void compact(Module& module, const Origins& origins, bool edited, const Listener
   compactor.run(listener);
   if (remaps) remap_operator_metadata(module, moves, listener);
   if (is_changed) drop_memory_plans(module, listener);
-  validate(module);
+  self_check("an edit", [&] { validate(module); });
 }
 
 }  // namespace shaper

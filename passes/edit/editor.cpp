@@ -83,7 +83,7 @@ Tensor Editor::int32s(const Dims& dims, std::span<const int64_t> elements) {
 
 void Editor::infer(NodeId id) {
   const NodeRef ref{root_.graph, id};
-  validate(module_, ref);
+  self_check("an edit", [&] { validate(module_, ref); });
   inference_.update(ref);
   effects_.mark(ref);
   inference_.worklist().push_for_rewriting(ref);

@@ -2,34 +2,115 @@
 
 #include <algorithm>
 
-#include "ir/call_graph.h"
 #include "ir/lookup.h"
 #include "ir/support/diagnostics.h"
 
 namespace shaper {
 namespace {
 
-void note_whether_resized(Module& module) {
-  module.resized =
-      module.has_stale_shapes || std::ranges::any_of(module.given, [&](const auto& entry) {
-        return !module[entry.first].stored.says(entry.second.dims());
-      });
-}
-
-void give(Module& module, ValueRef input, GivenInput given) {
-  module.given[input] = std::move(given);
-  module.given_anew.insert(input);
-}
-
-GivenInput current(const Module& module, ValueRef input) {
-  const auto given = module.given.find(input);
-  return given != module.given.end() ? given->second : GivenInput::as_stored(module[input].stored);
+SizeNames names_of(const std::vector<GivenSize>& sizes) {
+  SizeNames names;
+  std::ranges::transform(sizes, std::back_inserter(names), &GivenSize::name);
+  return names;
 }
 
 }  // namespace
 
-void resize_inputs(Module& module, GraphId graph, const std::vector<InputShape>& shapes) {
-  const std::vector<ValueId>& inputs = module[graph].inputs();
+GivenInput GivenInput::as_stored(const StoredShape& stored) {
+  GivenInput given;
+  for (const Dim dim : stored.shape().value_or(Dims{}))
+    given.sizes.push_back({.number = dim.number()});
+  return given;
+}
+
+Dims GivenInput::dims() const {
+  Dims result;
+  for (const GivenSize& size : sizes) result.push_back(size.number ? *size.number : Dim::unknown());
+  return result;
+}
+
+void GivenSizes::note_whether_resized() {
+  resized_ = has_stale_shapes_ || std::ranges::any_of(given_, [&](const auto& entry) {
+               return !module_[entry.first].stored.says(entry.second.dims());
+             });
+}
+
+void GivenSizes::give(ValueRef input, GivenInput given) {
+  given_[input] = std::move(given);
+  changed_.insert(input);
+}
+
+void GivenSizes::forget(ValueRef input) {
+  given_.erase(input);
+  changed_.erase(input);
+  module_[input.graph].size_names.erase(input.value);
+}
+
+std::optional<GivenInput> GivenSizes::find(ValueRef input) const {
+  if (const auto given = given_.find(input); given != given_.end()) return given->second;
+  const auto& named = module_[input.graph].size_names;
+  const auto names = named.find(input.value);
+  if (names == named.end()) return std::nullopt;
+  GivenInput given = GivenInput::as_stored(module_[input].stored);
+  for (size_t axis = 0; axis < std::min(given.sizes.size(), names->second.size()); ++axis) {
+    if (!names->second[axis].empty()) given.sizes[axis] = {.name = names->second[axis]};
+  }
+  return given;
+}
+
+GivenInput GivenSizes::current(ValueRef input) const {
+  return find(input).value_or(GivenInput::as_stored(module_[input].stored));
+}
+
+std::map<ValueRef, SizeNames> GivenSizes::names() const {
+  std::map<ValueRef, SizeNames> result;
+  for (const GraphId graph : module_.graph_ids()) {
+    for (const auto& [input, names] : module_[graph].size_names) result[{graph, input}] = names;
+  }
+  for (const auto& [input, given] : given_) result[input] = names_of(given.sizes);
+  std::erase_if(result, [](const auto& entry) {
+    return std::ranges::all_of(entry.second, &std::string::empty);
+  });
+  return result;
+}
+
+void GivenSizes::adopt_facts() {
+  module_.adopt_facts(placeholders());
+  for (const auto& [input, given] : std::exchange(given_, {})) {
+    const SizeNames names = names_of(given.sizes);
+    module_[input.graph].size_names.erase(input.value);
+    if (!std::ranges::all_of(names, &std::string::empty))
+      module_[input.graph].size_names[input.value] = names;
+  }
+  changed_.clear();
+  resized_ = has_stale_shapes_ = false;
+}
+
+// Sizes are only given to the first graph and to those with a signature.
+void GivenSizes::keep_across(const std::function<void()>& renumber) {
+  if (given_.empty()) return renumber();
+  const auto entry_inputs = [&] {
+    std::vector<GraphId> graphs{GraphId(0)};
+    std::ranges::transform(module_.signatures, std::back_inserter(graphs), &Signature::graph);
+    std::vector<ValueRef> inputs;
+    for (const GraphId graph : graphs) {
+      for (const ValueId input : module_[graph].inputs()) inputs.push_back({graph, input});
+    }
+    return inputs;
+  };
+  const std::vector<ValueRef> before = entry_inputs();
+  renumber();
+  const std::vector<ValueRef> after = entry_inputs();
+  if (before.size() != after.size()) fail<InternalError>("an edit changed the model's inputs");
+  const auto old = std::exchange(given_, {});
+  changed_.clear();
+  for (size_t i = 0; i < before.size(); ++i) {
+    if (const auto given = old.find(before[i]); given != old.end()) give(after[i], given->second);
+  }
+}
+
+void GivenSizes::resize(GraphId graph, const std::vector<InputShape>& shapes) {
+  const std::vector<ValueId>& inputs = module_[graph].inputs();
   const auto unnamed = static_cast<size_t>(std::ranges::count(shapes, "", &InputShape::input));
   if (unnamed != 0 && unnamed != shapes.size())
     fail<BadRequest>("either every input shape has a name, or none has");
@@ -37,77 +118,78 @@ void resize_inputs(Module& module, GraphId graph, const std::vector<InputShape>&
     fail<BadRequest>(
         "the model has {}, but got {}{}\n  hint: to resize only some inputs, name them: "
         "'name:[1,2]'",
-        counted(inputs.size(), "input"), counted(unnamed, "shape"), list_inputs(module, graph));
+        counted(inputs.size(), "input"), counted(unnamed, "shape"), list_inputs(module_, graph));
   }
   std::map<ValueRef, GivenInput> given;
   for (size_t i = 0; i < shapes.size(); ++i) {
     const ValueRef input{graph,
-                         unnamed != 0 ? inputs[i] : find_input(module, graph, shapes[i].input)};
-    const StoredShape& stored = module[input].stored;
+                         unnamed != 0 ? inputs[i] : find_input(module_, graph, shapes[i].input)};
+    const StoredShape& stored = module_[input].stored;
     if (stored.ranked && stored.sizes.size() != shapes[i].sizes.size()) {
       fail<BadRequest>("input {} {} has rank {}, but got a shape of rank {}",
-                       describe_port(module, input), to_string(stored.shape()), stored.sizes.size(),
-                       shapes[i].sizes.size());
+                       describe_port(module_, input), to_string(stored.shape()),
+                       stored.sizes.size(), shapes[i].sizes.size());
     }
     if (!given.try_emplace(input, GivenInput{.sizes = shapes[i].sizes}).second && unnamed == 0) {
-      fail<BadRequest>("input {} got two shapes", describe_port(module, input));
+      fail<BadRequest>("input {} got two shapes", describe_port(module_, input));
     }
   }
-  for (auto& [input, shape] : given) give(module, input, std::move(shape));
-  note_whether_resized(module);
+  for (auto& [input, shape] : given) give(input, std::move(shape));
+  note_whether_resized();
 }
 
-void set_first_size(Module& module, ValueRef input, const GivenSize& size) {
-  GivenInput given = current(module, input);
-  given.sizes[0] = size;
-  give(module, input, {.sizes = std::move(given.sizes)});
-}
-
-void make_batches_single(Module& module) {
-  const CallGraph calls(module);
-  for (const GraphId graph : module.graph_ids()) {
-    if (!calls.is_exposed(graph)) continue;
-    for (const ValueId input : module[graph].inputs()) {
-      const std::vector<GivenSize> sizes = current(module, {graph, input}).sizes;
-      if (!sizes.empty() && !sizes[0].number) set_first_size(module, {graph, input}, {.number = 1});
-    }
+void GivenSizes::make_batch_single(GraphId graph) {
+  for (const ValueId input : module_[graph].inputs()) {
+    std::vector<GivenSize> sizes = current({graph, input}).sizes;
+    if (sizes.empty() || sizes[0].number) continue;
+    sizes[0] = {.number = 1};
+    give({graph, input}, {.sizes = std::move(sizes)});
   }
-  note_whether_resized(module);
+  note_whether_resized();
 }
 
-Dims shape_for_elements(const Module& module, ValueRef input, size_t count) {
+Dims GivenSizes::shape_for_elements(ValueRef input, size_t count) const {
   const auto total = static_cast<int64_t>(count);
-  const bool is_ranked = module[input].stored.ranked || module.given.contains(input);
-  Dims dims = is_ranked ? current(module, input).dims() : Dims{total};
+  const bool is_ranked = module_[input].stored.ranked || given_.contains(input);
+  Dims dims = is_ranked ? current(input).dims() : Dims{total};
   const std::string before = to_string(dims);
   if (auto* open = std::ranges::find_if(dims, &Dim::is_unknown); open != dims.end()) {
     *open = 1;
     *open = floor_div(total, product(dims));
   }
   if (!is_static(dims) || product(dims) != total) {
-    fail<BadRequest>("input {} {} cannot hold {}", describe_port(module, input), before,
+    fail<BadRequest>("input {} {} cannot hold {}", describe_port(module_, input), before,
                      counted(count, "value"));
   }
   return dims;
 }
 
-void set_input_contents(Module& module, ValueRef input, const Contents& contents) {
+void GivenSizes::set_contents(ValueRef input, const Contents& contents) {
   if (!contents) {
-    if (module.given.contains(input)) give(module, input, {.sizes = module.given[input].sizes});
+    if (given_.contains(input)) give(input, {.sizes = given_[input].sizes});
     return;
   }
-  const auto bounds = integer_range(module[input].stored_type);
+  const auto bounds = integer_range(module_[input].stored_type);
   if (!bounds || !std::ranges::all_of(*contents, [&](const Element& x) {
         return bounds->contains(x.dim.offset());
       })) {
-    fail<BadRequest>("input {} is {}, and cannot hold these integers", describe_port(module, input),
-                     name_of(module[input].stored_type));
+    fail<BadRequest>("input {} is {}, and cannot hold these integers",
+                     describe_port(module_, input), name_of(module_[input].stored_type));
   }
   GivenInput given{.contents = contents};
-  for (const Dim size : shape_for_elements(module, input, contents->size()))
+  for (const Dim size : shape_for_elements(input, contents->size()))
     given.sizes.push_back({.number = size.number()});
-  give(module, input, std::move(given));
-  note_whether_resized(module);
+  give(input, std::move(given));
+  note_whether_resized();
+}
+
+void store_first_size(Module& module, ValueRef input, const GivenSize& size) {
+  Dims dims = module[input].stored.shape().value();
+  dims[0] = size.number ? *size.number : Dim::unknown();
+  module[input].stored = module.store(dims);
+  SizeNames& names = module[input.graph].size_names[input.value];
+  names.resize(dims.size());
+  names[0] = size.name;
 }
 
 }  // namespace shaper

@@ -1,24 +1,82 @@
 #pragma once
 
-// Changes to what is given of a graph's inputs. Each throws BadRequest before it changes anything.
-
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
 #include <vector>
 
+#include "ir/input_shape.h"
 #include "ir/module.h"
 
 namespace shaper {
 
-/// Either all shapes name their inputs, or there is one for each input, in order.
-void resize_inputs(Module& module, GraphId graph, const std::vector<InputShape>& shapes);
+/// What a user says of an input, in place of what the file does.
+struct GivenInput {
+  std::vector<GivenSize> sizes;
+  Contents contents;
 
-/// Sets the first size of a ranked input, and keeps the others.
-void set_first_size(Module& module, ValueRef input, const GivenSize& size);
-/// Makes the first size 1 in each input of an entry graph where it is dynamic.
-void make_batches_single(Module& module);
+  static GivenInput as_stored(const StoredShape& stored);
+  /// Dynamic sizes are unknown.
+  [[nodiscard]] Dims dims() const;
+};
 
-/// Says what an integer input holds; null takes that back.
-void set_input_contents(Module& module, ValueRef input, const Contents& contents);
-/// The shape of an input that holds `count` elements, which may settle one dynamic size.
-Dims shape_for_elements(const Module& module, ValueRef input, size_t count);
+/// What a run says of a module's inputs. A change throws BadRequest before it changes anything.
+class GivenSizes {
+ public:
+  explicit GivenSizes(Module& module) : module_(module) {}
+
+  /// Either all shapes name their inputs, or there is one for each input, in order.
+  void resize(GraphId graph, const std::vector<InputShape>& shapes);
+  /// Makes the first size 1 in each input where it is dynamic.
+  void make_batch_single(GraphId graph);
+  /// Says what an integer input holds; null takes that back.
+  void set_contents(ValueRef input, const Contents& contents);
+  /// Unchecked, and for a change of names: it leaves `resized` as it is.
+  void give(ValueRef input, GivenInput given);
+  /// For a tensor that is no longer an input.
+  void forget(ValueRef input);
+  /// Says that an edit has left the stored shapes out of date, whatever the inputs are.
+  void mark_stale() { resized_ = has_stale_shapes_ = true; }
+
+  /// Makes the inferred shapes the stored ones, and the names of sizes the graphs' own. Nothing is
+  /// given after that.
+  void adopt_facts();
+  /// Runs a change that renumbers graphs and tensors, but keeps the signatures and inputs in order.
+  void keep_across(const std::function<void()>& renumber);
+
+  /// What is given, or else the names that the graph has for its sizes, if any.
+  [[nodiscard]] std::optional<GivenInput> find(ValueRef input) const;
+  /// The same, or else the stored sizes.
+  [[nodiscard]] GivenInput current(ValueRef input) const;
+  [[nodiscard]] const std::map<ValueRef, GivenInput>& all() const { return given_; }
+  /// For each input with a named size.
+  [[nodiscard]] std::map<ValueRef, SizeNames> names() const;
+  /// The shape of an input that holds `count` elements, which may settle one dynamic size.
+  [[nodiscard]] Dims shape_for_elements(ValueRef input, size_t count) const;
+  /// The inputs that have changed since the last call.
+  std::set<ValueRef> take_changed() { return std::exchange(changed_, {}); }
+
+  /// Whether the stored shapes were made for other input sizes.
+  [[nodiscard]] bool resized() const { return resized_; }
+  [[nodiscard]] bool has_stale_shapes() const { return has_stale_shapes_; }
+  [[nodiscard]] Placeholders placeholders() const {
+    return resized_ ? Placeholders::reset : Placeholders::keep;
+  }
+
+ private:
+  void note_whether_resized();
+
+  Module& module_;
+  std::map<ValueRef, GivenInput> given_;
+  std::set<ValueRef> changed_;
+  bool resized_ = false;
+  bool has_stale_shapes_ = false;
+};
+
+/// Changes the first size of a ranked input in the model itself, for an edit that follows
+/// `adopt_facts`. The other stored shapes are then stale.
+void store_first_size(Module& module, ValueRef input, const GivenSize& size);
 
 }  // namespace shaper

@@ -24,13 +24,15 @@ bool all_numbers(const std::vector<GivenSize>& sizes) {
 
 }  // namespace
 
-Inference::Inference(Module& module, const InferenceOptions& options, const Listener& listener)
+Inference::Inference(Module& module, GivenSizes& given, const InferenceOptions& options,
+                     const Listener& listener)
     : module_(module),
+      given_(given),
       options_(options),
       listener_(listener),
       calls_(module),
       groups_(module, calls_),
-      rule_(module, calls_, options, listener),
+      rule_(module, given, calls_, options, listener),
       constraints_(module.formulas, rule_.symbols()),
       worklist_(module) {}
 
@@ -43,9 +45,9 @@ void Inference::run() {
     const bool had_formulas = seed_changed_inputs();
     if (had_formulas && (learned_is_suspect_ || !options_.assumptions.empty())) unlearn();
     round_ = 0;
-    if (module_.resized != ran_as_resized_) revisit_stored_results();
+    if (given_.resized() != ran_as_resized_) revisit_stored_results();
   }
-  ran_as_resized_ = module_.resized;
+  ran_as_resized_ = given_.resized();
   while (true) {
     settle();
     for (const CallGroups::Group* group : groups_.take_stale()) infer_callees(*group);
@@ -69,10 +71,9 @@ void Inference::revisit_stored_results() {
 Fact Inference::given_fact(ValueRef ref) {
   const Value& value = module_[ref];
   Fact fact{.shape = value.stored.shape(), .type = value.stored_type};
-  const auto given = value.is_input ? module_.given.find(ref) : module_.given.end();
-  if (given != module_.given.end()) {
+  if (const auto given = value.is_input ? given_.find(ref) : std::nullopt) {
     Dims dims;
-    for (const auto& [number, name] : given->second.sizes) {
+    for (const auto& [number, name] : given->sizes) {
       const Site site{.origin = Origin::named_input,
                       .graph = ref.graph.index(),
                       .place = ref.value.index(),
@@ -81,7 +82,7 @@ Fact Inference::given_fact(ValueRef ref) {
       dims.push_back(name.empty() ? size : rule_.symbols().named(site, name));
     }
     fact.shape = std::move(dims);
-    fact.contents = given->second.contents;
+    fact.contents = given->contents;
   }
   rule_.symbols().complete(ref, fact);
   return fact;
@@ -102,7 +103,7 @@ void Inference::start() {
     if (is_entry(id)) worklist_.push_all(id);
   }
   round_ = 0;
-  module_.given_anew.clear();
+  given_.take_changed();
   groups_.mark_all_stale();
   seed_inputs();
   assume();
@@ -124,10 +125,10 @@ bool Inference::seed_inputs() {
 bool Inference::seed_changed_inputs() {
   bool had_formulas = false;
   bool renames = false;
-  for (const ValueRef input : std::exchange(module_.given_anew, {})) {
+  for (const ValueRef input : given_.take_changed()) {
     if (!is_entry(input.graph)) groups_.mark_stale(input.graph);
     if (!is_entry(input.graph) || !all_numbers(seeded_from_[input]) ||
-        !all_numbers(module_.given.at(input).sizes)) {
+        !all_numbers(given_.current(input).sizes)) {
       renames = true;
     } else {
       had_formulas |= seed(input);
@@ -140,9 +141,7 @@ bool Inference::seed_changed_inputs() {
 bool Inference::seed(ValueRef input) {
   Fact fact = given_fact(input);
   Value& value = module_[input];
-  const auto given = module_.given.find(input);
-  const std::vector<GivenSize> sizes =
-      given == module_.given.end() ? std::vector<GivenSize>{} : given->second.sizes;
+  const std::vector<GivenSize> sizes = given_.find(input).value_or(GivenInput{}).sizes;
   // A symbol that was solved for looks like a number, so compare what was asked for too.
   const auto before = std::exchange(seeded_from_[input], sizes);
   if (before == sizes && fact.identical(value.fact)) return false;
@@ -377,7 +376,8 @@ void Inference::update(NodeRef node) {
 }
 
 Findings Inference::findings() const {
-  Findings result{.requirements = requirements()};
+  Findings result{
+      .requirements = requirements(), .size_names = given_.names(), .resized = given_.resized()};
   for (const auto& [node, notes] : notes_) {
     if (notes.from_file) result.from_file.insert(node);
   }

@@ -22,9 +22,10 @@ namespace shaper {
 class Inference {
  public:
   /// The module's nodes may only change inside `refine`.
-  Inference(Module& module, const InferenceOptions& options, const Listener& listener);
+  Inference(Module& module, GivenSizes& given, const InferenceOptions& options,
+            const Listener& listener);
 
-  /// The first run visits every node. Later ones visit those that changes to `Module::given`
+  /// The first run visits every node. Later ones visit those that changes to the given sizes
   /// reach, and give the answer that a first run would. After a throw, start a new Inference.
   void run();
   /// Whether `run` may be called again. Variables remember earlier runs.
@@ -39,6 +40,7 @@ class Inference {
   void update(NodeRef node);
   Worklist& worklist() { return worklist_; }
   Rule& rule() { return rule_; }
+  [[nodiscard]] const GivenSizes& given() const { return given_; }
 
   /// What input sizes the entry graphs accept, without repeats.
   [[nodiscard]] Requirements requirements() const;
@@ -73,6 +75,7 @@ class Inference {
   bool update_if_it_fits(NodeRef node);
 
   Module& module_;
+  GivenSizes& given_;
   const InferenceOptions& options_;
   const Listener& listener_;
   CallGraph calls_;

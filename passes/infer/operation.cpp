@@ -178,7 +178,7 @@ bool Operation::operands_are_as_stored() const {
     const Value& value = graph_[id];
     if (value.stored.ranked) return value.stored.says(value.fact.shape);
     // With nothing to compare, only a model at its old input sizes is above suspicion.
-    return !module_.resized || (value.fact.shape && value.stored.says(value.fact.shape));
+    return !rule_.given().resized() || (value.fact.shape && value.stored.says(value.fact.shape));
   });
 }
 

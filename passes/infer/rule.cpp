@@ -60,9 +60,10 @@ bool mentions_graph(Dim dim, GraphId graph) {
 
 }  // namespace
 
-Rule::Rule(Module& module, const CallGraph& calls, const InferenceOptions& options,
-           const Listener& listener)
+Rule::Rule(Module& module, const GivenSizes& given, const CallGraph& calls,
+           const InferenceOptions& options, const Listener& listener)
     : module_(module),
+      given_(given),
       options_(options),
       listener_(listener),
       symbols_(module),

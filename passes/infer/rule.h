@@ -4,6 +4,7 @@
 
 #include "ir/call_graph.h"
 #include "passes/infer/call_memo.h"
+#include "passes/infer/given_sizes.h"
 #include "passes/infer/operation.h"
 #include "passes/infer/options.h"
 #include "passes/infer/symbols.h"
@@ -22,8 +23,8 @@ class NodeFault : public Fault {
 /// It also holds what the rules share across nodes.
 class Rule {
  public:
-  Rule(Module& module, const CallGraph& calls, const InferenceOptions& options,
-       const Listener& listener);
+  Rule(Module& module, const GivenSizes& given, const CallGraph& calls,
+       const InferenceOptions& options, const Listener& listener);
 
   [[nodiscard]] bool is_ready(NodeRef node) const;
   /// Adds each result whose fact changed to `changed`. Throws NodeFault.
@@ -40,6 +41,7 @@ class Rule {
   [[nodiscard]] Fact with_contents(const Value& value) const;
 
   [[nodiscard]] Module& module() const { return module_; }
+  [[nodiscard]] const GivenSizes& given() const { return given_; }
   [[nodiscard]] const InferenceOptions& options() const { return options_; }
   Symbols& symbols() { return symbols_; }
   [[nodiscard]] const Symbols& symbols() const { return symbols_; }
@@ -57,6 +59,7 @@ class Rule {
   void trace(NodeRef node, bool after) const;
 
   Module& module_;
+  const GivenSizes& given_;
   const InferenceOptions& options_;
   const Listener& listener_;
   Symbols symbols_;

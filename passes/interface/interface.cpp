@@ -8,7 +8,6 @@
 #include "passes/analysis/effects.h"
 #include "passes/edit/compact.h"
 #include "passes/edit/metadata/entries.h"
-#include "passes/infer/given_sizes.h"
 
 namespace shaper {
 namespace {
@@ -39,10 +38,10 @@ void erase_unread_nodes(Module& module, GraphId id) {
 
 }  // namespace
 
-void freeze_input(Module& module, ValueRef input, const Elements& elements,
+void freeze_input(Module& module, GivenSizes& given, ValueRef input, const Elements& elements,
                   const Listener& listener) {
   require_uncalled(module, input.graph);
-  const Dims dims = shape_for_elements(module, input, elements.size());
+  const Dims dims = given.shape_for_elements(input, elements.size());
   Value& value = module[input];
   value.buffer = module.add_buffer(*encode(module.storage, value.stored_type, elements));
   value.stored = module.store(dims);
@@ -55,8 +54,8 @@ void freeze_input(Module& module, ValueRef input, const Elements& elements,
       std::erase_if(signature.inputs, [&](const auto& port) { return port.value == input.value; });
   }
   module.cached_directory.reset();
-  module.given.erase(input);
-  module.resized = module.has_stale_shapes = true;
+  given.forget(input);
+  given.mark_stale();
   drop_port_metadata(module, input.graph, listener);
 }
 

@@ -8,11 +8,12 @@
 
 #include "ir/module.h"
 #include "ir/support/diagnostics.h"
+#include "passes/infer/given_sizes.h"
 
 namespace shaper {
 
 /// Turns an input into a constant with these elements.
-void freeze_input(Module& module, ValueRef input, const Elements& elements,
+void freeze_input(Module& module, GivenSizes& given, ValueRef input, const Elements& elements,
                   const Listener& listener);
 
 /// Makes the named tensors the outputs, in place of as many old ones, and drops what they do not

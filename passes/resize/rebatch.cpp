@@ -56,8 +56,7 @@ bool rebatch(Module& module, GraphId id, const GivenSize& batch) {
 
   BatchEditor editor(module, id, *lead, plan.old_batch, batch.number);
   for (const auto& edit : plan.edits) edit(editor);
-  for (const ValueId input : batched) set_first_size(module, {id, input}, batch);
-  module.resized = module.has_stale_shapes = true;
+  for (const ValueId input : batched) store_first_size(module, {id, input}, batch);
   return editor.added_nodes();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/input_shape.h"
 #include "ir/module.h"
 
 namespace shaper {

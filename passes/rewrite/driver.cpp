@@ -60,15 +60,12 @@ class Driver {
   void fired(size_t row, [[maybe_unused]] GraphId graph) {
     ++counts_[row];
 #ifndef NDEBUG
-    try {
-      validate_edited(module_, graph);
-    } catch (const Fault& fault) {
-      fail("{} broke the graph: {}", rows_[row].name, fault.what());
-    }
+    self_check(rows_[row].name, [&] { validate_edited(module_, graph); });
 #endif
     if (++firings_ + firings_watched > cap_) looping_.insert(rows_[row].name);
     if (firings_ > cap_)
-      fail("these rewrites undo each other without end: {}", fmt::join(looping_, ", "));
+      fail<InternalError>("these rewrites undo each other without end: {}",
+                          fmt::join(looping_, ", "));
   }
 
   Module& module_;
@@ -86,7 +83,6 @@ class Driver {
 
 std::vector<size_t> run(Module& module, Inference& inference, const RewriteOptions& options,
                         const Listener& listener) {
-  module.adopt_facts();
   Driver driver(module, inference, options, listener);
   inference.refine([&](NodeRef node) { driver.visit(node, true); },
                    [&](NodeRef node) { driver.visit(node, false); });

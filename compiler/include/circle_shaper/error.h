@@ -17,4 +17,11 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+/// circle-shaper itself is at fault. It is no Error, so that code which expects a model to be
+/// refused does not hide it. The Model that threw it can only be destroyed.
+class CompilerBug : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
 }  // namespace shaper
