@@ -7,6 +7,9 @@
 #include "compiler/session.h"
 #include "exporters/binary_exporter.h"
 #include "exporters/text/text_exporter.h"
+#include "ir/dispatch_op.h"
+#include "ir/support/file_watch.h"
+#include "passes/target/versions.h"
 
 namespace shaper {
 namespace {
@@ -26,12 +29,23 @@ void warn_of_missing_weights(const Module& module, const std::filesystem::path& 
   }
 }
 
-/// Its tables of values are buffers that only that metadata refers to, by their indices.
-constexpr std::string_view compression_in_text =
-    "the text form cannot carry over the lookup tables of COMPRESSION_METADATA";
+/// Why the text form would lose something of the module, if it would.
+std::optional<std::string_view> loss_in_text(const Module& module) {
+  // Its tables of values are buffers that only that metadata refers to, by their indices.
+  if (std::ranges::any_of(module.buffers, &Buffer::holds_indices))
+    return "the text form cannot carry over the lookup tables of COMPRESSION_METADATA";
+  for (const Graph& graph : module.graphs) {
+    for (const Node& node : graph.nodes()) {
+      if (find_bytecode(node)) return "the text form cannot carry over the bytecode of DISPATCH_OP";
+    }
+  }
+  return std::nullopt;
+}
 
-bool is_compressed(const Module& module) {
-  return std::ranges::any_of(module.buffers, &Buffer::holds_indices);
+/// Circle's runtimes ignore versions, so TICO writes 1 for all. LiteRT picks its kernels by them.
+VersionFloor version_floor(const Module& module, Format format) {
+  if (module.format != Format::circle || format != Format::tflite) return {};
+  return [&module](NodeRef node) { return least_version({module, node}); };
 }
 
 }  // namespace
@@ -69,7 +83,7 @@ size_t Model::infer() {
 
 void Model::print(const std::function<void(std::string_view)>& write, bool with_weights) {
   session_->guard([&] {
-    if (is_compressed(session_->module())) session_->listener().warn(compression_in_text);
+    if (const auto loss = loss_in_text(session_->module())) session_->listener().warn(*loss);
     const Module& module = session_->finished();
     export_text(module, session_->given().placeholders(), with_weights, write,
                 session_->listener());
@@ -82,18 +96,22 @@ void Model::save(const std::string& path) {
     const Placeholders placeholders = session_->given().placeholders();
     OutputFile file(path);
     if (path.ends_with(".txt")) {
-      if (is_compressed(module)) fail("{}", compression_in_text);
+      if (const auto loss = loss_in_text(module)) fail("{}", *loss);
       export_text(
           module, placeholders, true, [&](std::string_view text) { file.write(text); },
           session_->listener());
     } else {
-      export_binary(module, format_for(path, module.format), file, session_->listener(),
-                    placeholders);
+      const Format format = format_for(path, module.format);
+      export_binary(module, format, file, session_->listener(), placeholders,
+                    version_floor(module, format));
     }
+    module.source->check_unchanged();
     file.commit();
     if (path != "-") warn_of_missing_weights(module, path, session_->listener());
   });
 }
+
+void exit_if_input_is_cut_short(int status) { FileWatch::exit_on_faults(status); }
 
 void write_file(const std::string& path, std::string_view contents) {
   try {

@@ -57,8 +57,14 @@ std::string Model::Session::with_path(std::string_view message) const {
   return fmt::format("{}: {}", path_ == "-" ? "standard input" : escaped(path_), message);
 }
 
+void Model::Session::check_source() const {
+  if (module_) module_->source->check_unchanged();
+}
+
 void Model::Session::rethrow() const {
   try {
+    // A changed file explains any other failure.
+    check_source();
     throw;
   } catch (const BadRequest& request) {
     throw UsageError(with_path(request.what()));

@@ -16,11 +16,20 @@ class Model::Session {
   /// `path` is for messages, and empty for a model in memory.
   Session(std::string path, Settings settings);
 
-  /// Runs `work`, and turns what it throws into the public errors.
+  /// Runs `work`, and turns what it throws into the public errors. It fails if the model's file has
+  /// changed before or during the work.
   template <class Work>
   auto guard(Work work) {
     try {
-      return work();
+      check_source();
+      if constexpr (std::is_void_v<decltype(work())>) {
+        work();
+        check_source();
+      } else {
+        auto result = work();
+        check_source();
+        return result;
+      }
     } catch (...) {
       rethrow();
     }
@@ -66,6 +75,7 @@ class Model::Session {
   bool annotates = false;
 
  private:
+  void check_source() const;
   [[noreturn]] void rethrow() const;
   [[nodiscard]] std::string with_path(std::string_view message) const;
   void bring_in_line();

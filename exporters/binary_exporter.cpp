@@ -37,12 +37,13 @@ size_t table_bytes(const Module& module) {
 class Exporter {
  public:
   Exporter(const Module& module, Format format, const Listener& listener, Payloads& payloads,
-           Placeholders placeholders)
+           Placeholders placeholders, const VersionFloor& version_floor)
       : module_(module),
         format_(format),
         listener_(listener),
         payloads_(payloads),
         placeholders_(placeholders),
+        version_floor_(version_floor),
         builder_(table_bytes(module)) {}
 
   std::span<uint8_t> run() {
@@ -124,19 +125,16 @@ class Exporter {
     }
     writer.scalar(Tensor::VT_TYPE, static_cast<int64_t>(written_type(value)));
     writer.scalar(Tensor::VT_BUFFER, value.buffer.index());
-    writer.bytes(Tensor::VT_NAME, bytes_of(value.name));
+    // onert crashes on a tensor that has no name at all.
+    writer.bytes(Tensor::VT_NAME, present(value.name));
     writer.carry(value.extras);
     return writer.finish();
   }
 
   Offset node(NodeRef ref) {
     const Node& node = module_[ref];
-    if (node.custom_name == "DISPATCH_OP") {
-      fail(
-          "its option bytecode_offset is a position in the file, which this build cannot carry "
-          "over");
-    }
-    const uint32_t code = code_index(node);
+    const uint32_t code = code_index(
+        node, version_floor_ ? std::max(node.version, version_floor_(ref)) : node.version);
     TableWriter writer = table(table_type<Operator>());
     writer.scalar(Operator::VT_OPCODE_INDEX, code);
     writer.bytes(Operator::VT_INPUTS, present(node.operands));
@@ -149,12 +147,12 @@ class Exporter {
                                 Operator::VT_LARGE_CUSTOM_OPTIONS_SIZE};
     writer.omit({slots.data, slots.offset, slots.size});
     writer.carry(node.extras);
-    return payloads_.finish(writer, slots, node.custom_options, payloads_.place_of(node));
+    return payloads_.finish(writer, slots, payloads_.options_of(node), payloads_.place_of(node));
   }
 
-  uint32_t code_index(const Node& node) {
+  uint32_t code_index(const Node& node, int32_t version) {
     const auto [entry, is_new] = code_indices_.try_emplace(
-        {node.code, node.version, node.custom_name}, static_cast<uint32_t>(code_tables_.size()));
+        {node.code, version, node.custom_name}, static_cast<uint32_t>(code_tables_.size()));
     if (!is_new) return entry->second;
     if (format_ == Format::tflite && info(node.code).is_circle_only()) {
       fail("TFLite has no operator {}", info(node.code).name);
@@ -165,7 +163,7 @@ class Exporter {
     writer.scalar(
         OperatorCode::VT_DEPRECATED_BUILTIN_CODE,
         static_cast<int64_t>(std::min(node.code, OpCode::PLACEHOLDER_FOR_GREATER_OP_CODES)));
-    writer.scalar(OperatorCode::VT_VERSION, node.version);
+    writer.scalar(OperatorCode::VT_VERSION, version);
     writer.bytes(OperatorCode::VT_CUSTOM_CODE, bytes_of(node.custom_name));
     code_tables_.push_back(writer.finish());
     return entry->second;
@@ -201,6 +199,7 @@ class Exporter {
   const Listener& listener_;
   Payloads& payloads_;
   Placeholders placeholders_;
+  const VersionFloor& version_floor_;
   FormatTables types_ = tables_of(format_);
   Builder builder_;
   std::map<std::tuple<OpCode, int32_t, std::string_view>, uint32_t> code_indices_;
@@ -210,11 +209,11 @@ class Exporter {
 }  // namespace
 
 void export_binary(const Module& module, Format format, OutputFile& file, const Listener& listener,
-                   Placeholders placeholders) {
+                   Placeholders placeholders, const VersionFloor& version_floor) {
   // Whether the data fits inside a flatbuffer is only certain once the tables are built.
   for (const bool spill : {false, true}) {
     Payloads payloads(module, spill);
-    Exporter exporter(module, format, listener, payloads, placeholders);
+    Exporter exporter(module, format, listener, payloads, placeholders, version_floor);
     const std::span<uint8_t> tables = exporter.run();
     if (payloads.lay_out(tables)) return payloads.write(tables, file, listener);
   }

@@ -6,9 +6,13 @@
 
 namespace shaper {
 
+/// The least version to write for a node. If it is empty, each node keeps its own.
+using VersionFloor = std::function<int32_t(NodeRef)>;
+
 /// Writes the module with the shapes that inference found, or the stored ones where it has not run.
 /// Refuses by name what `format` lacks, before writing anything.
 void export_binary(const Module& module, Format format, OutputFile& file, const Listener& listener,
-                   Placeholders placeholders = Placeholders::keep);
+                   Placeholders placeholders = Placeholders::keep,
+                   const VersionFloor& version_floor = {});
 
 }  // namespace shaper

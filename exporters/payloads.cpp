@@ -2,20 +2,29 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "ir/support/zip.h"
+#include "ir/wire/end_padding.h"
 
 namespace shaper {
 namespace {
 
-constexpr size_t alignment = 16;
+/// An NPU's driver may map its bytecode, so it keeps the alignment that it has, up to any page
+/// size.
+constexpr size_t most_bytecode_alignment = size_t{1} << 16U;
 /// Below this, a copy in memory is cheaper than a system call.
 constexpr size_t kernel_copy_size = size_t{1} << 15U;
 /// Smaller custom options stay in the flatbuffer, where every runtime finds them.
 constexpr size_t large_options_size = size_t{1} << 20U;
 
 constexpr size_t length_size = sizeof(flatbuffers::uoffset_t);
-constexpr std::array<uint8_t, 2 * alignment> zeros{};
+
+void write_zeros(size_t count, OutputFile& file) {
+  static constexpr std::array<uint8_t, 64> zeros{};
+  for (size_t done = 0; done < count; done += zeros.size())
+    file.write(Bytes(zeros).first(std::min(zeros.size(), count - done)));
+}
 
 }  // namespace
 
@@ -40,6 +49,20 @@ Payloads::Place Payloads::place_of(const Node& node) const {
              : Place::in_flatbuffer;
 }
 
+Bytes Payloads::options_of(const Node& node) {
+  const auto place = find_bytecode(node);
+  if (!place) return node.custom_options;
+  const Bytes file = module_.source->bytes();
+  if (!flatbuffers::BufferHasIdentifier(file.data(), identifier_of(module_.format)))
+    fail("its option bytecode_offset is a position in a file, which a text model does not have");
+  Payload& bytecode = bytecodes_[*place];
+  bytecode.data = file.subspan(place->offset, place->size);
+  bytecode.alignment = std::clamp(size_t{1} << std::countr_zero(place->offset), bytecode.alignment,
+                                  most_bytecode_alignment);
+  return bytecode.dispatch_options.emplace_back(
+      copied_options_.emplace_back(node.custom_options.begin(), node.custom_options.end()));
+}
+
 Offset Payloads::finish(TableWriter& table, Slots slots, Bytes data, Place place) {
   if (data.data() == nullptr) return table.finish();
   const Slot slot = place == Place::in_flatbuffer ? slots.data : slots.offset;
@@ -51,21 +74,26 @@ Offset Payloads::finish(TableWriter& table, Slots slots, Bytes data, Place place
 
 bool Payloads::lay_out(std::span<uint8_t> tables) {
   std::ranges::stable_sort(payloads_, {}, &Payload::place);
+  for (const Payload& bytecode : bytecodes_ | std::views::values) payloads_.push_back(bytecode);
   end_ = tables.size();
   for (Payload& payload : payloads_) {
+    const bool is_vector = payload.place == Place::in_flatbuffer;
+    payload.position = round_up(end_ + (is_vector ? length_size : 0), payload.alignment);
+    end_ = payload.position + payload.data.size();
+    for (const auto options : payload.dispatch_options)
+      set_bytecode_offset(options, payload.position);
+    if (payload.table == 0) continue;
     auto* table = reinterpret_cast<flatbuffers::Table*>(&tables[tables.size() - payload.table]);
     uint8_t* field = table->GetAddressOf(payload.slot);
-    const bool is_vector = payload.place == Place::in_flatbuffer;
-    payload.position = round_up(end_ + (is_vector ? length_size : 0), alignment);
-    end_ = payload.position + payload.data.size();
     if (!is_vector) {
       store<uint64_t>(field, payload.position);
       continue;
     }
-    if (end_ >= FLATBUFFERS_MAX_BUFFER_SIZE - alignment) return false;
+    if (end_ >= FLATBUFFERS_MAX_BUFFER_SIZE - end_padding) return false;
     const auto from = static_cast<uint64_t>(field - tables.data());
     store(field, static_cast<flatbuffers::uoffset_t>(payload.position - length_size - from));
   }
+  end_ += end_padding;
   return true;
 }
 
@@ -76,12 +104,13 @@ void Payloads::write(Bytes tables, OutputFile& file, const Listener& listener) c
   for (const Payload& payload : payloads_) {
     const size_t prefix = payload.place == Place::in_flatbuffer ? length_size : 0;
     const std::array length{static_cast<flatbuffers::uoffset_t>(payload.data.size())};
-    file.write(Bytes(zeros).first(payload.position - prefix - written));
+    write_zeros(payload.position - prefix - written, file);
     file.write(bytes_of(length).first(prefix));
     listener.progress("copying weights", written, end_);
     write_data(payload.data, file);
     written = payload.position + payload.data.size();
   }
+  write_zeros(end_padding, file);
   write_trailer(file);
 }
 

@@ -1,21 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <span>
 #include <vector>
 
+#include "ir/dispatch_op.h"
 #include "ir/module.h"
 #include "ir/support/diagnostics.h"
 #include "ir/support/output_file.h"
 
 namespace shaper {
 
-/// The bulk of a file: buffers, custom options and the trailer.
+/// The bulk of a file: buffers, custom options, bytecode and the trailer.
 ///
 /// A flatbuffer's offsets only need to point forward, so the tables are built with placeholders,
 /// and the data follows them in the file without ever passing through the builder:
 ///
-///     tables | vectors that the tables point to | data located by offset and size | trailer
+///     tables | vectors that they point to | data located by offset and size | zeros | trailer
 class Payloads {
  public:
   enum class Place : uint8_t { in_flatbuffer, out_of_line };
@@ -33,6 +36,10 @@ class Payloads {
   [[nodiscard]] Place place_of(BufferId buffer) const;
   [[nodiscard]] Place place_of(const Node& node) const;
 
+  /// A node's custom options. If they locate bytecode, it is taken along, and `lay_out` puts its
+  /// new position into them.
+  Bytes options_of(const Node& node);
+
   /// Finishes a table that is to hold `data`, which may be absent.
   Offset finish(TableWriter& table, Slots slots, Bytes data, Place place);
   /// Fills in the placeholders. False if the flatbuffer would pass 2 GiB.
@@ -42,9 +49,11 @@ class Payloads {
  private:
   struct Payload {
     Bytes data;
-    Offset table;
-    Slot slot;
-    Place place;
+    Offset table = 0;  ///< None for bytecode.
+    Slot slot = 0;
+    Place place = Place::out_of_line;
+    size_t alignment = 16;
+    std::vector<std::span<uint8_t>> dispatch_options;  ///< Those that locate this bytecode.
     uint64_t position = 0;
   };
 
@@ -55,7 +64,9 @@ class Payloads {
   bool spill_;
   std::vector<bool> is_metadata_;
   std::vector<Payload> payloads_;
-  uint64_t end_ = 0;
+  std::deque<std::vector<uint8_t>> copied_options_;
+  std::map<BytecodePlace, Payload> bytecodes_;
+  uint64_t end_ = 0;  ///< Where the trailer begins.
 };
 
 }  // namespace shaper

@@ -4,10 +4,13 @@
 #include "importers/binary_importer.h"
 
 #include <algorithm>
+#include <set>
 
 #include "importers/verifier.h"
 #include "ir/constants.h"
+#include "ir/dispatch_op.h"
 #include "ir/support/zip.h"
+#include "ir/wire/end_padding.h"
 
 namespace shaper {
 namespace {
@@ -178,6 +181,8 @@ class Importer {
           out_of_line(source.large_custom_options_offset(), source.large_custom_options_size(),
                       "its custom option block");
     }
+    if (const auto place = find_bytecode(node); place && bytecodes_.insert(*place).second)
+      out_of_line(place->offset, place->size, "its bytecode");
     const TableType& type = *node.extras.type();
     const Record first = node.extras.child(type.field(schema::Operator::VT_BUILTIN_OPTIONS));
     const Record second = node.extras.child(type.field(schema::Operator::VT_BUILTIN_OPTIONS_2));
@@ -232,7 +237,8 @@ class Importer {
                                   .extras = {table_type<schema::SignatureDef>(), &source}});
   }
 
-  /// Zeros behind the model are padding; anything else is kept.
+  /// Zeros behind the model are padding; anything else is kept, with any zeros that export
+  /// does not put back before it.
   void read_trailer() {
     const Bytes rest = file_.subspan(extent_);
     size_t first = 0;
@@ -243,7 +249,8 @@ class Importer {
     };
     if (module_.source->read_in_pieces(rest, skip_zeros)) return;
     const auto zip = find_zip_directory(rest);
-    const size_t start = extent_ + (zip && zip->first_entry == first ? first : 0);
+    const size_t start =
+        extent_ + (zip && zip->first_entry == first ? first : std::min(first, end_padding));
     module_.trailer = {.bytes = file_.subspan(start), .file_offset = start};
   }
 
@@ -251,6 +258,7 @@ class Importer {
   const Listener& listener_;
   Bytes file_;
   const flatbuffers::Vector<flatbuffers::Offset<schema::OperatorCode>>* codes_ = nullptr;
+  std::set<BytecodePlace> bytecodes_;  ///< Many operators may share one.
   size_t extent_ = 0;
   uint64_t out_of_line_size_ = 0;
   bool uses_has_rank_ = false;

@@ -3,12 +3,18 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace shaper::cli {
 namespace {
 
 ReportKind kind_of(std::string_view path) {
   if (path == "-" || path.ends_with(".txt")) return ReportKind::summary;
   return path.ends_with(".dot") || path.ends_with(".gv") ? ReportKind::dot : ReportKind::json;
+}
+
+bool names_stdout(std::string_view path) {
+  return path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
 }
 
 /// The end of the process frees a large graph faster than its destructors do.
@@ -81,9 +87,11 @@ class Run {
     for (const std::string& tensor : request_.explained) console_.result(model_.explain(tensor));
   }
 
-  /// Standard output may hold a model, which nothing must follow.
+  /// Standard output may hold a model or a report, which nothing must follow.
   void tell(const std::string& text) {
-    request_.print || job_.output == "-" ? console_.aside(text) : console_.result(text);
+    const bool is_taken = request_.print || job_.output == "-" || names_stdout(job_.output) ||
+                          std::ranges::any_of(request_.reports, names_stdout);
+    is_taken ? console_.aside(text) : console_.result(text);
   }
 
   [[nodiscard]] std::string prefix() const { return request_.output_dir ? job_.input + ": " : ""; }

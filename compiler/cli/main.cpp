@@ -62,6 +62,7 @@ int main(int argc, char** argv) {  // NOLINT(*-exception-escape): only running o
   using namespace shaper::cli;
   // A limit on file size is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  shaper::exit_if_input_is_cut_short(static_cast<int>(Status::bad_model));
   const auto parsed = parse_command_line(argc, argv);
   const auto* request = std::get_if<Request>(&parsed);
   return static_cast<int>(request != nullptr ? run(*request) : std::get<Status>(parsed));

@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <csignal>
+#include <optional>
 #include <system_error>
 
 #include "ir/support/diagnostics.h"
@@ -20,9 +22,21 @@ constexpr int pipe_size = 1 << 20;
 constexpr mode_t default_mode = 0666;
 constexpr int max_links = 40;
 
-/// Unlike `canonical`, this also follows a link to a file that does not exist yet.
+/// The number in a path such as /dev/fd/1.
+std::optional<int> descriptor_named_by(const fs::path& path) {
+  const std::string name = path.filename();
+  int number = 0;
+  std::error_code ignored;
+  const bool is_one =
+      std::from_chars(name.data(), name.data() + name.size(), number).ec == std::errc{} &&
+      fs::equivalent(path.parent_path(), "/proc/self/fd", ignored);
+  return is_one ? std::optional(number) : std::nullopt;
+}
+
+/// Unlike `canonical`, this also follows a link to a file that does not exist yet, and stops at a
+/// descriptor.
 fs::path behind_links(fs::path path) {
-  for (int i = 0; i < max_links; ++i) {
+  for (int i = 0; i < max_links && !descriptor_named_by(path); ++i) {
     std::error_code not_a_link;
     const fs::path next = fs::read_symlink(path, not_a_link);
     if (not_a_link) break;
@@ -51,10 +65,11 @@ class SignalsBlocked {
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat old{};
-  const bool exists = path_ != "-" && stat(path_.c_str(), &old) == 0;
-  if (path_ == "-") {
-    file_ = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-  } else if (exists && !S_ISREG(old.st_mode)) {
+  // A descriptor is shared, not opened anew, so that `>>` appends.
+  if (const auto descriptor =
+          path_ == "-" ? STDOUT_FILENO : descriptor_named_by(behind_links(path_))) {
+    file_ = fcntl(*descriptor, F_DUPFD_CLOEXEC, 0);
+  } else if (const bool exists = stat(path_.c_str(), &old) == 0; exists && !S_ISREG(old.st_mode)) {
     file_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
     check(exists || errno == ENOENT);

@@ -12,8 +12,8 @@
 namespace shaper {
 
 /// A file that appears whole or not at all: until `commit` it has no name, so that a failure or a
-/// signal leaves the old file and nothing else. A symbolic link is followed. A device, a pipe and
-/// `-`, for standard output, are written directly.
+/// signal leaves the old file and nothing else. A symbolic link is followed. A device, a pipe, an
+/// open descriptor such as /dev/stdout, and `-` for standard output are written directly.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);

@@ -1,5 +1,6 @@
 // Reading and writing: formats, odd paths, and failures that must leave the old file.
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "tests/support/sandbox.h"
@@ -15,7 +16,7 @@ constexpr const char* rich = R"(model tflite {version=3, description="all \"fiel
 graph main(%0 "in\xff\nput": i8[x_0,2] {quantization={min=[-1], max=[1], scale=[0.1], zero_point=[-3]}, shape=[5,2]}) with {debug_metadata_index=4} {
   %scratch: f32[0]
   %w {sparsity={traversal_order=[0,1], dim_metadata=[{dense_size=2},{format=SPARSE_CSR, array_segments=Uint8Vector{values=x"000101"}}]}} = f32[2,2]{x"0000803f"}
-  %packed {quantization={details=BlockwiseQuantization{scales=2, zero_points=-1, block_size=2}}} = u4[2]{x"21"}
+  %packed {quantization={details=BlockwiseQuantization{scales=2, zero_points=-1, block_size=2, block_shape=[1,2]}}} = u4[2]{x"21"}
   %y: f32[3] = CUSTOM "Odd"(%0, %w, _, %packed) with {mutating_variable_inputs=[false,false], version=3, custom_options="abc", intermediates=[%scratch]}
   return %y
 }
@@ -54,6 +55,49 @@ data = open("m3.tflite", "rb").read()
 assert int.from_bytes(data[-6:-2], "little") == archive.start_dir
 print(archive.read("labels.txt"))')");
   EXPECT_THAT(outcome.out, HasSubstr("b'cat'")) << outcome.err;
+}
+
+TEST_F(Files, QuantSpecSurvives) {
+  box.write("q.txt",
+            R"(graph(%x: f32[1,2]) { %y = FULLY_CONNECTED(%x, %x, _) {quant_spec="spec"} })");
+  box.ok("q.txt q.tflite");
+  EXPECT_THAT(box.ok("--print q.tflite"), HasSubstr(R"(quant_spec="spec")"));
+}
+
+TEST_F(Files, SixteenZerosFollowTheModelAndNeverGrow) {
+  const std::string zeros(16, '\0');
+  box.write("last.txt", "graph() { %w = u8[1,2,3] return %w }");
+  box.write("none.txt", "graph(%x: f32[2]) { return %x }");
+  for (const std::string name : {"last", "none"}) {
+    box.ok(name + ".txt a.tflite");
+    const std::string model = box.read("a.tflite");
+    EXPECT_THAT(model, testing::EndsWith(name == "last" ? "\1\2\3" + zeros : zeros));
+    for (const std::string& trailer : {std::string(), std::string("junk"), zeros + "junk"}) {
+      box.write("b.tflite", model + trailer);
+      box.ok("b.tflite c.tflite");
+      EXPECT_EQ(box.read("c.tflite"), model + trailer);
+    }
+    box.write("b.tflite", model.substr(0, model.size() - zeros.size()) + "junk");
+    box.ok("b.tflite c.tflite");
+    EXPECT_EQ(box.read("c.tflite"), model + "junk");
+  }
+}
+
+TEST_F(Files, VersionsAreRaisedOnlyFromCircleToTflite) {
+  const std::string graph =
+      "graph(%x: f32[3]) { %y = BROADCAST_TO(%x, i32[2,3]) with {version=1} %z = "
+      "TRANSPOSE(i32[1,1,1,1,1]{7}, i32[0,1,2,3,4]) }";
+  const auto converted = [&](const std::string& text, const std::string& output) {
+    box.write("v.txt", text);
+    box.ok("v.txt " + output);
+    return box.ok("--print " + output);
+  };
+  const auto as_given =
+      testing::AllOf(HasSubstr("version=1"), testing::Not(HasSubstr("version=4")));
+  EXPECT_THAT(converted(graph, "v.tflite"),
+              testing::AllOf(testing::Not(HasSubstr("version=1")), HasSubstr("version=4")));
+  EXPECT_THAT(converted(graph, "v.circle"), as_given);
+  EXPECT_THAT(converted("model tflite " + graph, "v.tflite"), as_given);
 }
 
 TEST_F(Files, WhatTheTargetLacksIsRefusedByName) {
@@ -140,6 +184,36 @@ TEST_F(Files, LinksAndDevicesAreWrittenThrough) {
     test -L link.circle; cmp target.circle m.circle; stat -c %a target.circle | grep 640
     circle-shaper m.circle /dev/null; test -c /dev/null)");
   EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
+TEST_F(Files, ADescriptorIsAppendedTo) {
+  box.ok("m.circle --report r.json");
+  const Outcome outcome = box.shell(R"(set -e
+    echo first >log
+    circle-shaper m.circle --report /dev/stdout >>log
+    circle-shaper m.circle --report /dev/fd/3 3>>log
+    circle-shaper m.circle /dev/stdout >copy; cmp copy m.circle)");
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  EXPECT_EQ(box.read("log"), "first\n" + box.read("r.json") + box.read("r.json"));
+}
+
+TEST_F(Files, AnInputThatChangesDuringTheRunIsAnError) {
+  box.write("big.txt", "graph() { %w = u8[4000000]{7} return %w }");
+  for (const std::string change :
+       {"truncate -s 0 in.circle", "truncate -s 100000 in.circle",
+        "printf x | dd of=in.circle seek=6000 conv=notrunc status=none"}) {
+    for (const std::string output : {"--print in.circle out.circle", "in.circle -"}) {
+      // The full pipe holds the command up until the change is made.
+      const Outcome outcome = box.shell(fmt::format(R"(
+        circle-shaper big.txt in.circle >/dev/null; touch -d yesterday in.circle
+        (circle-shaper {}; echo $? >status) | (head -c 1000; {}; cat) >/dev/null)",
+                                                    output, change));
+      EXPECT_EQ(box.read("status"), "1\n") << change << output;
+      EXPECT_THAT(outcome.err,
+                  HasSubstr("error: in.circle: the file changed while it was being read"));
+      EXPECT_FALSE(box.has("out.circle"));
+    }
+  }
 }
 
 TEST_F(Files, AFailureLeavesTheOldOutputAndNothingElse) {

@@ -1,11 +1,14 @@
 // Files that the text form cannot describe: old revisions, damage, and gigabytes.
 
+#include <flatbuffers/flexbuffers.h>
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 
 #include "circle_shaper/model.h"
 #include "exporters/binary_exporter.h"
 #include "importers/import.h"
+#include "ir/dispatch_op.h"
+#include "ir/wire/end_padding.h"
 #include "tests/support/sandbox.h"
 
 namespace shaper {
@@ -29,6 +32,8 @@ struct RawModel {
   schema::DataFormat data_format = schema::DataFormat::CHANNELS_LAST;
   schema::BuiltinOptions tag = schema::BuiltinOptions::NONE;
   std::function<Offset(Builder&)> options = [](Builder&) { return 0; };
+  std::vector<uint8_t> custom_options;
+  const char* custom_name = nullptr;
 
   [[nodiscard]] std::string bytes() const {
     Builder b;
@@ -37,11 +42,12 @@ struct RawModel {
                                                                        buffer, name.c_str()));
     const std::vector operators(
         operator_count,
-        schema::CreateOperatorDirect(b, code_index, &inputs, &outputs, tag, options(b)));
+        schema::CreateOperatorDirect(b, code_index, &inputs, &outputs, tag, options(b),
+                                     custom_options.empty() ? nullptr : &custom_options));
     const std::vector<int32_t> first{0};
     const std::vector graphs{circle::CreateSubGraphDirect(b, &tensors, &first, &first, &operators,
                                                           nullptr, data_format)};
-    const std::vector codes{schema::CreateOperatorCodeDirect(b, code, nullptr, 1, wide_code)};
+    const std::vector codes{schema::CreateOperatorCodeDirect(b, code, custom_name, 1, wide_code)};
     b.Finish(circle::CreateModelDirect(b, 0, &codes, &graphs), "CIR0");
     return std::string(as_text({b.GetBufferPointer(), b.GetSize()}));
   }
@@ -106,7 +112,7 @@ TEST(Damage, EveryTruncationAndEveryChangedByteGivesAnErrorOrAModel) {
   const test::Sandbox box;
   box.ok(test::source_path("res/examples/filter.txt").string() + " m.tflite");
   const std::string whole = box.read("m.tflite");
-  for (size_t size = 0; size < whole.size(); ++size)
+  for (size_t size = 0; size < whole.size() - end_padding; ++size)
     EXPECT_THROW(printed(whole.substr(0, size)), Error) << size;
   size_t refused = 0;
   for (size_t at = 0; at < whole.size(); ++at) {
@@ -119,6 +125,69 @@ TEST(Damage, EveryTruncationAndEveryChangedByteGivesAnErrorOrAModel) {
     }
   }
   EXPECT_GT(refused, whole.size() / 3);
+}
+
+/// A model of one DISPATCH_OP, whose options are as LiteRT writes them.
+std::string dispatching_to(BytecodePlace place) {
+  flexbuffers::Builder options;
+  options.ForceMinimumBitWidth(flexbuffers::BIT_WIDTH_64);
+  options.Map([&] {
+    options.UInt("bytecode_size", place.size);
+    options.UInt("bytecode_offset", place.offset);
+    options.String("name", "partition");
+  });
+  options.Finish();
+  return RawModel{.code = static_cast<int8_t>(OpCode::CUSTOM),
+                  .custom_options = options.GetBuffer(),
+                  .custom_name = "DISPATCH_OP"}
+      .bytes();
+}
+
+TEST(DispatchOp, ItsBytecodeMovesAndKeepsItsAlignment) {
+  constexpr size_t page = 4096;
+  const std::string bytecode("\0\0for the NPU\0", 14);
+  std::string file = dispatching_to({.offset = 3 * page, .size = bytecode.size()});
+  file.resize(3 * page);
+  const test::Sandbox box;
+  box.write("a.circle", file + bytecode);
+  box.ok("a.circle b.tflite");
+  box.ok("b.tflite c.tflite");
+  EXPECT_EQ(box.read("c.tflite"), box.read("b.tflite"));
+
+  const auto module = import_model(Source::open(box.path("b.tflite")), {});
+  const BytecodePlace place = find_bytecode(module->graphs[0].nodes()[0]).value();
+  EXPECT_EQ(place, (BytecodePlace{page, bytecode.size()}));
+  EXPECT_EQ(box.read("b.tflite").substr(page), bytecode + std::string(end_padding, '\0'));
+
+  EXPECT_THAT(box.run("a.circle a.txt").err, HasSubstr("cannot carry over the bytecode"));
+  box.write("printed.txt", box.ok("--print a.circle"));
+  EXPECT_THAT(box.run("printed.txt d.circle").err, HasSubstr("a text model does not have"));
+}
+
+TEST(DispatchOp, BytecodeOutsideTheFileIsRefused) {
+  EXPECT_THAT([] { printed(dispatching_to({.offset = 8, .size = 4096})); },
+              ThrowsMessage<Error>(HasSubstr("its bytecode lies outside the file")));
+}
+
+TEST(Export, ATensorWithoutANameGetsAnEmptyOne) {
+  const test::Sandbox box;
+  box.write("m.txt", "graph(%x: f32[2]) { %y = ADD(%x, f32[1,2]) return %y }");
+  box.ok("m.txt m.circle");
+  const std::string file = box.read("m.circle");
+  const auto& tensors =
+      *flatbuffers::GetRoot<circle::Model>(file.data())->subgraphs()->Get(0)->tensors();
+  ASSERT_EQ(tensors.size(), 3);
+  for (const auto* tensor : tensors) EXPECT_NE(tensor->name(), nullptr);
+}
+
+TEST(ChangingInput, IsAnErrorInTheLibrary) {
+  const test::Sandbox box;
+  box.write("m.circle", RawModel{}.bytes());
+  Model model = Model::load(box.path("m.circle"));
+  std::filesystem::resize_file(box.path("m.circle"), 0);
+  EXPECT_THAT([&] { model.save(box.path("out.circle")); },
+              ThrowsMessage<Error>(HasSubstr("the file changed while it was being read")));
+  EXPECT_FALSE(box.has("out.circle"));
 }
 
 TEST(LargeFiles, DataMovesBehindTheFlatbufferWhenItMust) {

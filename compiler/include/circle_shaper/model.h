@@ -165,6 +165,11 @@ std::vector<RewriteInfo> available_rewrites();
 /// The operator table, in Markdown.
 std::string operator_table();
 
+/// A loaded file is mapped, and every call on its model fails once it has changed. If it shrinks in
+/// the middle of a call, though, the process gets a signal. This installs handlers for SIGBUS and
+/// SIGSEGV that then print an error and exit with `status`.
+void exit_if_input_is_cut_short(int status);
+
 /// Writes a file as `Model::save` does: whole or not at all.
 void write_file(const std::string& path, std::string_view contents);
 
