@@ -61,7 +61,7 @@ def _tensor(tensor: Tensor, shape: Shape | None, buffers: list[object]) -> objec
             made.shapeSignature = [max(size, -1) for size in shape]
     if tensor.data is not None:
         made.buffer = len(buffers)
-        buffers.append(_AlignedBuffer(_payload(tensor)))
+        buffers.append(AlignedBuffer(_payload(tensor)))
     if tensor.sparse:
         made.sparsity = _compressed_rows(tensor.data)
     if tensor.type in QUANTISED:
@@ -69,7 +69,7 @@ def _tensor(tensor: Tensor, shape: Shape | None, buffers: list[object]) -> objec
     return made
 
 
-class _AlignedBuffer:
+class AlignedBuffer:
     """Stands in for `BufferT`, whose `Pack` ignores the schema's 16-byte alignment."""
 
     def __init__(self, data: bytes) -> None:

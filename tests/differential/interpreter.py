@@ -1,4 +1,4 @@
-"""Runs a model on LiteRT without delegates, in a child process since kernels can abort or hang."""
+"""Runs a model on LiteRT, in a child process since kernels can abort or hang."""
 
 import os
 import pickle
@@ -30,10 +30,12 @@ def _type_name(scalar: type) -> str | None:
     return {"S": STRING, "O": None}.get(dtype.kind, dtype.name.upper())
 
 
-def _invoke(file: bytes, feed: Sequence[np.ndarray], tensor_count: int) -> Run:
+def _invoke(file: bytes, feed: Sequence[np.ndarray], tensor_count: int, xnnpack: bool) -> Run:
     interpreter = Interpreter(
         model_content=file,
-        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_op_resolver_type=(
+            OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        ),
     )
     inputs = [(d["index"], x) for d, x in zip(interpreter.get_input_details(), feed, strict=True)]
     for index, data in inputs:
@@ -62,7 +64,9 @@ def _invoke(file: bytes, feed: Sequence[np.ndarray], tensor_count: int) -> Run:
     )
 
 
-def run(file: bytes, feed: Sequence[np.ndarray], tensor_count: int = 0) -> Run:
+def run(
+    file: bytes, feed: Sequence[np.ndarray], tensor_count: int = 0, xnnpack: bool = False
+) -> Run:
     """The outputs, and the shapes and types of the first `tensor_count` tensors."""
     reading, writing = os.pipe()
     child = os.fork()
@@ -71,7 +75,7 @@ def run(file: bytes, feed: Sequence[np.ndarray], tensor_count: int = 0) -> Run:
             signal.alarm(TIME_LIMIT_SECONDS)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
             try:
-                answer: Run | str = _invoke(file, feed, tensor_count)
+                answer: Run | str = _invoke(file, feed, tensor_count, xnnpack)
             except Exception as error:
                 answer = " ".join(str(error).split()) or "a kernel failed without a message"
             with open(writing, "wb") as pipe:

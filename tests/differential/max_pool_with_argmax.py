@@ -7,30 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from . import interpreter
+from . import interpreter, reference
 from .rewrite_cases import compile_text
 
 CASES = 100
 # Few values make ties, and the infinity ties with any padding.
 VALUES = np.array([-np.inf, -2, -1, 3], np.float32)
-
-
-def windows(size: int, taps: int, stride: int, padding: str) -> list[range]:
-    """The places that each window covers along one axis."""
-    count = -(-size // stride) if padding == "SAME" else (size - taps) // stride + 1
-    before = max((count - 1) * stride + taps - size, 0) // 2
-    starts = (window * stride - before for window in range(count))
-    return [range(max(start, 0), min(start + taps, size)) for start in starts]
-
-
-def argmax(x: np.ndarray, rows: list[range], columns: list[range]) -> np.ndarray:
-    """The flat index in `x` of the first maximum of each window."""
-    flat = np.arange(x.size).reshape(x.shape)
-    result = np.empty((len(x), len(rows), len(columns), x.shape[3]), np.int64)
-    for n, i, j, c in np.ndindex(result.shape):
-        window = np.ix_([n], rows[i], columns[j], [c])
-        result[n, i, j, c] = flat[window].flat[x[window].argmax()]
-    return result
 
 
 def check(tool: Path, seed: int) -> bool:
@@ -44,14 +26,14 @@ def check(tool: Path, seed: int) -> bool:
           strides=[1,{sh},{sw},1], padding="{padding}", include_batch_in_index={with_batch}}}
       return %y, %i
     }}"""
-    model, _ = compile_text(tool, text, ["--resolve_customop_max_pool_with_argmax"], "out.tflite")
+    original = compile_text(tool, text, [], "out.tflite")
+    lowered = compile_text(tool, text, ["--resolve_customop_max_pool_with_argmax"], "out.tflite")
     x = np.random.default_rng(seed).choice(VALUES, (n, h, w, c))
-    maxima, indices = interpreter.run(model, [x]).outputs
-    wanted = argmax(x, windows(h, kh, sh, padding), windows(w, kw, sw, padding))
+    maxima, indices = interpreter.run(lowered.file, [x]).outputs
+    wanted_maxima, wanted_indices = reference.run(original.file, [x]).outputs
     # MAX_POOL_2D clamps to the finite numbers.
-    agrees = np.array_equal(maxima, np.nan_to_num(x).flat[wanted]) and np.array_equal(
-        indices, wanted if with_batch else wanted % (h * w * c)
-    )
+    agrees = np.array_equal(maxima, np.nan_to_num(wanted_maxima))
+    agrees &= np.array_equal(indices, wanted_indices)
     if not agrees:
         print(f"FAIL seed {seed}: {text}")
     return agrees

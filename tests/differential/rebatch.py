@@ -1,6 +1,6 @@
 """Checks on LiteRT that a rebatched model gives for N samples what the original gives for each.
 
-Takes the text cases of --rebatch, and any models named.
+Takes the text cases of --rebatch, and any models named. Each runs with and without XNNPACK.
 """
 
 import argparse
@@ -21,6 +21,17 @@ CASES = Path(__file__).parent.parent / "cases" / "rebatch.txt"
 SAMPLES = 3
 
 
+def agrees(got: np.ndarray, wanted: np.ndarray) -> bool:
+    """Floats and quantised numbers may round otherwise in a batch. Nothing else may differ."""
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+        return False
+    if got.dtype.kind == "f":
+        return np.allclose(got, wanted, rtol=1e-3, atol=1e-4 * np.abs(wanted).max())
+    if got.dtype.kind in "iu" and got.dtype.itemsize <= 2:
+        return np.allclose(got, wanted, rtol=0, atol=1)
+    return np.array_equal(got, wanted)
+
+
 def check(tool: Path, model: bytes, folder: Path) -> None:
     def compiled(*flags: str) -> bytes:
         command = [tool, *flags, "--report", "report.json", "-", "out.tflite"]
@@ -38,16 +49,18 @@ def check(tool: Path, model: bytes, folder: Path) -> None:
         [random_tensor(x["type"], shape, rng) for x, shape in zip(inputs, shapes, strict=True)]
         for _ in range(SAMPLES)
     ]
-    singles = [interpreter.run(original, sample).outputs for sample in samples]
     together = [np.concatenate(column) for column in zip(*samples, strict=True)]
     has_state = b"is_variable" in model
-    for batch in [str(SAMPLES * shapes[0][0])] + ([] if has_state else ["batch"]):
-        outputs = interpreter.run(compiled("--rebatch", batch), together).outputs
-        for position, got in enumerate(outputs):
-            wanted = np.concatenate([single[position] for single in singles]).astype(float)
-            slack = 1e-4 * np.abs(wanted).max() if got.dtype.kind == "f" else 1
-            if got.shape != wanted.shape or not np.allclose(got, wanted, rtol=1e-3, atol=slack):
-                raise Mismatch(f"--rebatch {batch}: output {position} differs")
+    batches = [str(SAMPLES * shapes[0][0])] + ([] if has_state else ["batch"])
+    rebatched = {batch: compiled("--rebatch", batch) for batch in batches}
+    for engine, xnnpack in (("LiteRT's kernels", False), ("XNNPACK", True)):
+        singles = [interpreter.run(original, sample, xnnpack=xnnpack).outputs for sample in samples]
+        wanted = [np.concatenate(column) for column in zip(*singles, strict=True)]
+        for batch, file in rebatched.items():
+            outputs = interpreter.run(file, together, xnnpack=xnnpack).outputs
+            for position, pair in enumerate(zip(outputs, wanted, strict=True)):
+                if not agrees(*pair):
+                    raise Mismatch(f"--rebatch {batch}: output {position} differs on {engine}")
 
 
 def main() -> int:

@@ -1,4 +1,7 @@
-"""Runs each text case of a rewrite on LiteRT, before and after, and compares the values."""
+"""Runs each text case of a rewrite before and after, and compares the values.
+
+A case fails if its rewrite did not fire, and the whole run if some rewrite has no case.
+"""
 
 import argparse
 import json
@@ -9,23 +12,39 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import interpreter
+from . import interpreter, reference
 from .judge import Mismatch, check_outputs, evaluate
 
 CASES = Path(__file__).parent.parent / "cases" / "rewrites"
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16)
 RUNS = 3
 ATTEMPTS = 200
+# Any other rewrite turns this one on, so a case of it may name one that does not fire.
+IMPLIED = "sep_transposeconv_actfunc"
 
 
-def compile_text(tool: Path, text: str, flags: list[str], output: str) -> tuple[bytes, Any]:
-    """The exported file and the report."""
+@dataclass
+class Compiled:
+    file: bytes
+    report: Any
+    fired: dict[str, str]  # how often, by rewrite
+
+
+def all_rewrites(tool: Path) -> set[str]:
+    table = subprocess.check_output([tool, "--list_rewrites"], text=True)
+    names = set(re.findall(r"^\| `--(\w+)`", table, re.MULTILINE))
+    assert names, "--list_rewrites has changed its form"
+    return names
+
+
+def compile_text(tool: Path, text: str, flags: list[str], output: str) -> Compiled:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "in.txt").write_text(text)
@@ -33,7 +52,11 @@ def compile_text(tool: Path, text: str, flags: list[str], output: str) -> tuple[
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if done.returncode != 0:
             raise Mismatch(done.stderr.strip())
-        return (folder / output).read_bytes(), json.loads((folder / "report.json").read_text())
+        return Compiled(
+            file=(folder / output).read_bytes(),
+            report=json.loads((folder / "report.json").read_text()),
+            fired=dict(re.findall(r"(\w+) (\d+)", done.stdout.partition("; rewrites:")[2])),
+        )
 
 
 def random_tensor(type_name: str, shape: list[int], rng: np.random.Generator) -> np.ndarray:
@@ -59,24 +82,58 @@ def feeds(report: Any) -> Iterator[list[np.ndarray]]:
         yield [random_tensor(t["type"], s, rng) for t, s in zip(inputs, shapes, strict=True)]
 
 
-def compare(tool: Path, text: str) -> None:
-    line = re.search(r"^# run (.*)", text, re.MULTILINE)
-    flags = [flag for flag in shlex.split(line[1] if line else "") if not flag.startswith("out.")]
-    after, report = compile_text(tool, text, flags, "out.tflite")
-    before, _ = compile_text(tool, text, [], "out.tflite")
+def compare_on_xnnpack(
+    before: bytes, after: bytes, feed: list[np.ndarray], wanted: interpreter.Run
+) -> None:
+    try:
+        check_outputs(wanted, reference.run(after, feed, xnnpack=True), values=True, rounding=True)
+    except (Mismatch, interpreter.Refused):
+        # XNNPACK rounds in its own way, and has its own faults. The rewrite must add none.
+        try:
+            own = reference.run(before, feed, xnnpack=True)
+            check_outputs(own, reference.run(after, feed, xnnpack=True), values=True, rounding=True)
+        except (Mismatch, interpreter.Refused) as problem:
+            raise Mismatch(f"with XNNPACK: {problem}") from None
+
+
+def compare(before: Compiled, after: Compiled) -> None:
     compared = 0
     refusal = "no sizes meet its requirements"
-    for feed in feeds(report):
+    for feed in feeds(after.report):
         try:
-            wanted = interpreter.run(before, feed)
+            wanted = reference.run(before.file, feed)
         except interpreter.Refused as refused:
             refusal = str(refused)
             continue
-        check_outputs(wanted, interpreter.run(after, feed), values=True, rounding=True)
+        check_outputs(wanted, reference.run(after.file, feed), values=True, rounding=True)
+        compare_on_xnnpack(before.file, after.file, feed, wanted)
         if (compared := compared + 1) == RUNS:
             return
     if not compared:
         raise Mismatch(f"LiteRT does not run the original: {refusal}")
+
+
+def check_case(tool: Path, text: str, rewrites: set[str]) -> set[str]:
+    """The rewrites whose results were compared."""
+    line = re.search(r"^# run (.*)", text, re.MULTILINE)
+    words = shlex.split(line[1] if line else "")
+    flags = [word for word in words if not word.startswith("out.")]
+    output = "out.tflite" if "out.tflite" in words else "out.circle"
+    after = compile_text(tool, text, flags, output)
+    named = {flag.removeprefix("--") for flag in flags} & rewrites
+    if not after.fired or (named - after.fired.keys() and after.fired.keys() != {IMPLIED}):
+        raise Mismatch(f"of {shlex.join(flags)}, only {list(after.fired)} fired")
+
+    before = compile_text(tool, text, [], output)
+    results = [after]
+    # LiteRT reads a TFLite file whole and untouched, which is the better witness.
+    if output == "out.circle" and not reference.needs_circle(before.file):
+        before = compile_text(tool, text, [], "out.tflite")
+        as_tflite = compile_text(tool, text, flags, "out.tflite")
+        results = [as_tflite] if as_tflite.fired == after.fired else [after, as_tflite]
+    for result in results:
+        compare(before, result)
+    return set(after.fired)
 
 
 def main() -> int:
@@ -84,6 +141,8 @@ def main() -> int:
     parser.add_argument("--tool", type=Path, required=True)
     parser.add_argument("--only", default="*", help="a glob over FILE_CASE")
     args = parser.parse_args()
+    tool = args.tool.resolve()
+    rewrites, checked = all_rewrites(tool), set()
     passed = failed = 0
     for path in sorted(CASES.glob("*.txt")):
         for case in re.split(r"^# case ", path.read_text(), flags=re.MULTILINE)[1:]:
@@ -94,11 +153,14 @@ def main() -> int:
             ):
                 continue
             try:
-                compare(args.tool.resolve(), text)
+                checked |= check_case(tool, text, rewrites)
                 passed += 1
             except (Mismatch, interpreter.Refused) as problem:
                 failed += 1
                 print(f"FAIL {name}: {problem}")
+    for rewrite in sorted(rewrites - checked) if args.only == "*" else ():
+        failed += 1
+        print(f"FAIL --{rewrite}: no case compares its values")
     print(f"rewrite_cases: {passed} passed, {failed} failed")
     return 1 if failed or not passed else 0
 

@@ -1,0 +1,185 @@
+"""Runs a model of either format, with NumPy standing in for the kernels that LiteRT lacks.
+
+Those are Circle's own operators and TensorFlow's custom ones. The stretches of the main subgraph
+between them run on LiteRT, as models of their own.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers, number_types
+
+from . import interpreter
+from .flatbuffer import AlignedBuffer
+
+Array = np.ndarray
+Options = dict[str, Any]
+
+TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items()}
+# By ActivationFunctionType.
+CLAMPS = ((-np.inf, np.inf), (0, np.inf), (-1, 1), (0, 6))
+
+
+def instance_norm(options: Options, x: Array, gamma: Array, beta: Array) -> Array:
+    """The channels come last at rank 4, and in the middle at rank 3."""
+    axes, per_channel = {4: ((1, 2), (-1,)), 3: ((2,), (-1, 1))}[x.ndim]
+    deviation = np.sqrt(x.var(axes, keepdims=True) + options["epsilon"])
+    normal = (x - x.mean(axes, keepdims=True)) / deviation
+    y = normal * gamma.reshape(per_channel) + beta.reshape(per_channel)
+    return y.clip(*CLAMPS[options["activation"]])
+
+
+def rms_norm(options: Options, x: Array, gamma: Array) -> Array:
+    return x / np.sqrt(np.square(x).mean(-1, keepdims=True) + options["epsilon"]) * gamma
+
+
+def rope(options: Options, x: Array, sin: Array, cos: Array) -> Array:
+    """GPT-NeoX's. The kernels index the tables by the last axis alone, whatever their shape."""
+    assert options["mode"] == 0 and x.ndim == sin.ndim == cos.ndim == 4
+    first, second = np.split(x, 2, -1)
+    return x * cos[0, 0, 0] + np.concatenate([-second, first], -1) * sin[0, 0, 0]
+
+
+def matmul(flags: tuple[str, str]) -> Callable[..., Array]:
+    def kernel(options: Options, *operands: Array) -> Array:
+        pairs = zip(operands, flags, strict=True)
+        return np.matmul(*(x.mT if options.get(flag) else x for x, flag in pairs))
+
+    return kernel
+
+
+def split_v(_: Options, x: Array, sizes: Array, axis: Array) -> list[Array]:
+    sizes = np.where(sizes < 0, x.shape[axis.item()] - sizes.clip(0).sum(), sizes)
+    return np.split(x, sizes.cumsum()[:-1], axis.item())
+
+
+def windows(size: int, taps: int, stride: int, padding: str) -> list[range]:
+    """The places that each window covers along one axis."""
+    count = -(-size // stride) if padding == "SAME" else (size - taps) // stride + 1
+    before = max((count - 1) * stride + taps - size, 0) // 2
+    starts = (window * stride - before for window in range(count))
+    return [range(max(start, 0), min(start + taps, size)) for start in starts]
+
+
+def max_pool_with_argmax(options: Options, x: Array) -> list[Array]:
+    """Each window's first maximum, and its flat index."""
+    rows, columns = (
+        windows(x.shape[axis], options["ksize"][axis], options["strides"][axis], options["padding"])
+        for axis in (1, 2)
+    )
+    flat = np.arange(x.size).reshape(x.shape)
+    places = np.empty((len(x), len(rows), len(columns), x.shape[3]), np.int64)
+    for n, i, j, c in np.ndindex(places.shape):
+        window = np.ix_([n], rows[i], columns[j], [c])
+        places[n, i, j, c] = flat[window].flat[x[window].argmax()]
+    period = x.size if options.get("include_batch_in_index") else x[0].size
+    return [x.flat[places], places % period]
+
+
+FLOAT, INT8, INT32 = number_types.Float32Flags, number_types.Int8Flags, number_types.Int32Flags
+# By builtin code: the kernel, and the fields of its option table in order.
+CIRCLE_KERNELS = {
+    -2: (instance_norm, {"epsilon": FLOAT, "activation": INT8}),
+    -6: (rms_norm, {"epsilon": FLOAT}),
+    -7: (rope, {"mode": INT32}),
+}
+CUSTOM_KERNELS = {
+    "AddV2": lambda _, a, b: a + b,
+    "BatchMatMulV2": matmul(("adj_x", "adj_y")),
+    "BroadcastTo": lambda _, x, shape: np.broadcast_to(x, shape),
+    "Erf": lambda _, x: np.vectorize(math.erf)(x),
+    "FlexErf": lambda _, x: np.vectorize(math.erf)(x),
+    "MatMul": matmul(("transpose_a", "transpose_b")),
+    "MaxPoolWithArgmax": max_pool_with_argmax,
+    "SplitV": split_v,
+}
+
+
+class _Model:
+    """LiteRT's classes read a Circle file too, but for the options of Circle's own operators."""
+
+    def __init__(self, file: bytes) -> None:
+        self.file = file
+        self.tables = schema.ModelT.InitFromPackedBuf(file)
+        self.main = self.tables.subgraphs[0]
+
+    def kernel(self, position: int) -> Callable[..., Array | list[Array]] | None:
+        """What computes an operator, unless LiteRT does."""
+        operator = self.main.operators[position]
+        code = self.tables.operatorCodes[operator.opcodeIndex]
+        if code.builtinCode in CIRCLE_KERNELS:
+            kernel, fields = CIRCLE_KERNELS[code.builtinCode]
+            stored = schema.Model.GetRootAs(self.file).Subgraphs(0).Operators(position)
+            options = {
+                name: stored.BuiltinOptions().GetSlot(4 + 2 * slot, 0, kind)
+                for slot, (name, kind) in enumerate(fields.items())
+            }
+        elif kernel := CUSTOM_KERNELS.get((code.customCode or b"").decode()):
+            stored = b"" if operator.customOptions is None else bytes(operator.customOptions)
+            options = flexbuffers.Loads(stored) if stored else {}
+        else:
+            return None
+        return lambda *operands: kernel(options, *operands)
+
+    def dtype(self, index: int) -> np.dtype:
+        return np.dtype(TYPE_NAMES[self.main.tensors[index].type])
+
+    def constant(self, index: int) -> Array:
+        tensor = self.main.tensors[index]
+        data = self.tables.buffers[tensor.buffer].data
+        return np.frombuffer(bytes(data), self.dtype(index)).reshape(tensor.shape)
+
+    def stretch(self, positions: list[int], inputs: list[int], outputs: list[int]) -> bytes:
+        """A TFLite file of some of the main subgraph's operators."""
+        part = schema.ModelT.InitFromPackedBuf(self.file)
+        main = part.subgraphs[0]
+        main.operators = [main.operators[position] for position in positions]
+        main.inputs, main.outputs = inputs, outputs
+        part.version, part.signatureDefs = 3, None
+        used = {operator.opcodeIndex for g in part.subgraphs for operator in g.operators}
+        part.operatorCodes = [
+            code if index in used else schema.OperatorCodeT()
+            for index, code in enumerate(part.operatorCodes)
+        ]
+        part.buffers = [b if b.data is None else AlignedBuffer(bytes(b.data)) for b in part.buffers]
+        builder = flatbuffers.Builder()
+        builder.Finish(part.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
+
+
+def needs_circle(file: bytes) -> bool:
+    return any(code.builtinCode < 0 for code in _Model(file).tables.operatorCodes)
+
+
+def run(file: bytes, feed: Sequence[Array], xnnpack: bool = False) -> interpreter.Run:
+    """The outputs. A TFLite file that LiteRT has all kernels for goes to it as it is."""
+    model = _Model(file)
+    operators = model.main.operators
+    kernels = [model.kernel(position) for position in range(len(operators))]
+    if file[4:8] == b"TFL3" and not any(kernels):
+        return interpreter.run(file, feed, xnnpack=xnnpack)
+
+    values = dict(zip(model.main.inputs, feed, strict=True))
+
+    def value(index: int) -> Array:
+        return values[index] if index in values else model.constant(index)
+
+    for kernel, group in groupby(range(len(operators)), kernels.__getitem__):
+        positions = list(group)
+        read = [index for position in positions for index in operators[position].inputs]
+        made = [index for position in positions for index in operators[position].outputs]
+        if kernel:
+            results = kernel(*map(value, read))
+            results = results if isinstance(results, list) else [results]
+        else:
+            given = sorted(values.keys() & read)
+            part = model.stretch(positions, given, made)
+            results = interpreter.run(part, [values[i] for i in given], xnnpack=xnnpack).outputs
+        for index, result in zip(made, results, strict=True):
+            values[index] = np.array(result, model.dtype(index), order="C")
+    return interpreter.Run(shapes=[], types=[], outputs=list(map(value, model.main.outputs)))
