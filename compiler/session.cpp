@@ -6,6 +6,8 @@
 #include "exporters/reports/json_report.h"
 #include "exporters/reports/stored_changes.h"
 #include "importers/import.h"
+#include "passes/analysis/in_place.h"
+#include "passes/edit/editor.h"
 #include "passes/edit/metadata/entries.h"
 
 namespace shaper {
@@ -181,6 +183,14 @@ void Model::Session::bring_in_line() {
 
 Module& Model::Session::finished() {
   bring_in_line();
+  if (const auto hazards = find_in_place_hazards(*module_); was_edited_ && !hazards.empty()) {
+    transform([&](Module& module, Inference& inference) {
+      Editor(module, inference, module.format).finish(listener_);
+    });
+    bring_in_line();
+  } else {
+    warn_of(hazards, *module_, listener_);
+  }
   // An annotation that the model has outgrown is renewed, as it also holds the names of its sizes.
   const bool is_stale =
       (given_->resized() || was_edited_) && module_->find_metadata(annotation_name) != nullptr;

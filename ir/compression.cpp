@@ -55,7 +55,8 @@ Bytes encode(Storage& storage, const Compression& compression) {
   using Table = flatbuffers::Offset<void>;
   Builder builder;
   const auto holder = [&](Slot slot, const std::vector<Table>& tables) {
-    const auto list = builder.CreateVector(tables);
+    // TFLite Micro refuses an empty list, but passes over an absent one.
+    const auto list = tables.empty() ? Table() : builder.CreateVector(tables).Union();
     const Offset start = builder.StartTable();
     builder.AddOffset(slot, list);
     return Table(builder.EndTable(start));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/call_graph.h"
 #include "passes/infer/custom_options.h"
 #include "passes/infer/rules/custom.h"
 
@@ -22,8 +21,8 @@ bool is_opaque(const Node& node) {
 
 }  // namespace
 
-Effects::Effects(Module& module) : module_(module), graph_is_pure_(module.graphs.size()) {
-  const CallGraph calls(module);
+Effects::Effects(Module& module, const CallGraph& calls)
+    : module_(module), graph_is_pure_(module.graphs.size()) {
   for (const GraphId id : calls.callers_first() | std::views::reverse) {
     for (const NodeId node : module[id].schedule()) mark({id, node});
     graph_is_pure_[id.index()] =

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ir/call_graph.h"
 #include "ir/module.h"
 
 namespace shaper {
@@ -10,7 +11,7 @@ namespace shaper {
 class Effects {
  public:
   /// Marks every node.
-  explicit Effects(Module& module);
+  Effects(Module& module, const CallGraph& calls);
 
   /// Sets `Node::touches_state`: whether the node itself reads or writes something that outlives it
   /// (variables, tables, random generators), so that it may be neither moved, merged nor evaluated.

@@ -1,41 +1,47 @@
 #pragma once
 
-#include "ir/module.h"
+#include <cstdint>
+#include <unordered_set>
+
+#include "ir/handles.h"
 
 namespace shaper {
 
-/// What computing new constants may cost in one run. It grows with the model's own constants, so a
-/// large model folds in full, and a small file cannot demand much time or memory. What does not fit
-/// stays as it is, to be computed at run time.
+/// What new constants may cost in one run. It grows with the model's own constants, so a large
+/// model folds in full, and a small file cannot demand much time or memory. What does not fit stays
+/// as it is, to be computed at run time.
 ///
 /// Amounts are reals, so that products of sizes cannot overflow.
 class Budget {
  public:
-  /// Bytes of new constants: this many, and so many more for each byte of the model's buffers.
-  static constexpr double base_bytes = 0x1p26;
-  static constexpr double bytes_per_stored_byte = 32;
-  /// Likewise for steps, each about one multiplication and addition.
-  static constexpr double base_steps = 0x1p29;
-  static constexpr double steps_per_stored_byte = 128;
+  explicit Budget(const Module& module);
 
-  explicit Budget(const Module& module) {
-    for (const Buffer& buffer : module.buffers) {
-      bytes_ += bytes_per_stored_byte * static_cast<double>(buffer.data.size());
-      steps_ += steps_per_stored_byte * static_cast<double>(buffer.data.size());
-    }
-  }
+  /// Books a computed constant. A step is about one multiplication and addition. Takes both
+  /// amounts, or neither if one of them is more than is left.
+  [[nodiscard]] bool spend(double bytes, double steps);
 
-  /// Takes both amounts, or neither if one of them is more than is left.
-  [[nodiscard]] bool spend(double bytes, double steps) {
-    if (bytes > bytes_ || steps > steps_) return false;
-    bytes_ -= bytes;
-    steps_ -= steps;
-    return true;
-  }
+  /// Whether a changed copy of a plain constant, for one of its readers, fits.
+  ///
+  /// The copy of a constant with one reader replaces it, and costs only memory. The copy of a
+  /// shared one, such as a tied embedding or the weights of an unrolled loop, also makes the model
+  /// larger.
+  [[nodiscard]] bool allows_copy(Tensor constant) const;
+  /// Books such a copy, whether it fits or not.
+  void book_copy(Tensor constant);
+  /// Books it only if it fits.
+  [[nodiscard]] bool spend_on_copy(Tensor constant);
+  /// Tells it that more than one tensor now holds this data.
+  void note_shared(Bytes data) { shared_.insert(data.data()); }
 
  private:
-  double bytes_ = base_bytes;
-  double steps_ = base_steps;
+  [[nodiscard]] double growth_by_copy(Tensor constant) const;
+
+  /// Data that several tensors hold, in any subgraph, or that has been copied before.
+  std::unordered_set<const uint8_t*> shared_;
+  double bytes_ = 0;
+  double steps_ = 0;
+  double copied_bytes_ = 0;
+  double growth_ = 0;
 };
 
 }  // namespace shaper

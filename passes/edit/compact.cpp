@@ -2,23 +2,16 @@
 
 #include <algorithm>
 
+#include "ir/quantization.h"
 #include "ir/validate.h"
 #include "passes/edit/metadata/compressed_tensors.h"
 #include "passes/edit/metadata/entries.h"
 #include "passes/edit/metadata/operator_indices.h"
+#include "passes/edit/metadata/runtime_version.h"
 #include "passes/edit/renumbering.h"
 
 namespace shaper {
 namespace {
-
-/// Blockwise quantisation keeps its parameters in other tensors.
-constexpr std::array parameter_fields{"scales", "zero_points"};
-
-ValueId parameter_tensor(const Value& value, std::string_view field) {
-  return value.is_quantized()
-             ? ValueId(static_cast<size_t>(value.quantization().child("details").scalar(field, -1)))
-             : ValueId{};
-}
 
 class Compactor {
  public:
@@ -83,8 +76,25 @@ class Compactor {
         if (!module_[id][node].erased)
           std::ranges::copy(module_[id][node].callees(), std::back_inserter(pending));
       }
+      if (module_.graphs.size() > 1) find_graphs_called_by_name(id, pending);
     }
     graphs_.number();
+  }
+
+  // A Flex operator names its functions in attributes, at any depth of its NodeDef. A name that
+  // occurs there by chance only keeps a subgraph that could have gone.
+  void find_graphs_called_by_name(GraphId caller, std::vector<GraphId>& found) const {
+    std::string attributes;
+    for (const Node& node : module_[caller].nodes()) {
+      if (!node.erased && node.custom_name.starts_with("Flex"))
+        attributes += as_text(node.custom_options);
+    }
+    if (attributes.empty()) return;
+    for (const GraphId id : module_.graph_ids()) {
+      const std::string_view name = module_[id].name;
+      if (!graphs_(id) && !name.empty() && attributes.find(name) != std::string::npos)
+        found.push_back(id);
+    }
   }
 
   void find_values(GraphId id) {
@@ -112,8 +122,9 @@ class Compactor {
       const ValueId value = pending.back();
       pending.pop_back();
       if (module_.data(graph[value].buffer).data() != nullptr) buffers_.keep(graph[value].buffer);
-      for (const auto* field : parameter_fields)
-        add(std::array{parameter_tensor(graph[value], field)});
+      if (!graph[value].is_quantized()) continue;
+      for (const auto* field : Quantization::tensor_fields)
+        add(std::array{Quantization(graph[value]).tensor(field)});
     }
     values.number();
   }
@@ -124,11 +135,12 @@ class Compactor {
         w.child(w.type().find(name)->slot, child);
       });
     };
-    const Record old = value.quantization().child("details");
+    const Quantization quantization(value);
+    const Record old = quantization.details();
     const Record details = module_.storage.edited(*old.type(), old, [&](TableWriter& writer) {
-      for (const auto* field : parameter_fields) {
+      for (const auto* field : Quantization::tensor_fields) {
         writer.scalar(writer.type().find(field)->slot,
-                      static_cast<int32_t>(values(parameter_tensor(value, field)).index()));
+                      static_cast<int32_t>(values(quantization.tensor(field)).index()));
       }
     });
     return with_child(value.extras, "quantization",
@@ -155,7 +167,7 @@ class Compactor {
     for (const ValueId id : graph.value_ids()) {
       if (!values(id)) continue;
       Value& value = graph[id];
-      if (parameter_tensor(value, parameter_fields[0]))
+      if (value.is_quantized() && Quantization(value).tensor("scales"))
         graph.set_extras(id, with_parameter_tensors(value, values));
       value.buffer = buffers_(value.buffer) ? buffers_(value.buffer) : BufferId(0);
       value.has_stored_type = true;
@@ -217,6 +229,7 @@ void compact(Module& module, const Origins& origins, bool edited, const Listener
   compactor.run(listener);
   if (remaps) remap_operator_metadata(module, moves, listener);
   if (is_changed) drop_memory_plans(module, listener);
+  if (edited) raise_runtime_version(module);
   self_check("an edit", [&] { validate(module); });
 }
 

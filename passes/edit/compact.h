@@ -15,6 +15,7 @@ Origins unchanged_origins(const Module& module);
 /// Drops erased nodes and all tensors, buffers and subgraphs that nothing refers to, puts the
 /// nodes in an order that runs, and renumbers everything that holds an index. Facts are lost.
 /// Memory plans stay only if nothing was `edited`, and no operator or tensor moves or goes here.
+/// `Editor::finish` calls this; it alone also repairs what LiteRT would overwrite.
 void compact(Module& module, const Origins& origins, bool edited, const Listener& listener);
 
 }  // namespace shaper

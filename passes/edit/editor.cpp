@@ -4,7 +4,9 @@
 
 #include "ir/constants.h"
 #include "ir/made_records.h"
+#include "ir/quantization.h"
 #include "ir/validate.h"
+#include "passes/evaluate/kernels.h"
 #include "passes/target/rank_limits.h"
 #include "passes/target/versions.h"
 
@@ -32,35 +34,62 @@ std::vector<int32_t> narrowed_to_int32(std::span<const int64_t> numbers) {
   return narrow;
 }
 
+Dims sizes_at_rank(Tensor constant, size_t rank) {
+  const Dims dims = *constant.shape();
+  return Dims(rank - dims.size(), 1) + dims;
+}
+
+bool moves_elements(Tensor constant, std::vector<size_t> permutation) {
+  const Dims dims = sizes_at_rank(constant, permutation.size());
+  std::erase_if(permutation, [&](size_t axis) { return dims[axis] == 1; });
+  return !std::ranges::is_sorted(permutation);
+}
+
 }  // namespace
 
 Editor::Editor(Module& module, Inference& inference, Format target)
     : module_(module),
       inference_(inference),
       target_(target),
-      effects_(module),
-      copies_(module),
+      effects_(module, inference.calls()),
       budget_(module),
       origins_(unchanged_origins(module)) {}
 
 Record Editor::with_option(Operator op, std::string_view name, int64_t value) {
-  return shaper::with_option(module_.storage, op.node(), name, value);
+  const TableType& type = *info(op.code()).options;
+  return module_.storage.edited(type, op.node().options, [&](TableWriter& writer) {
+    writer.scalar(type.find(name)->slot, value);
+  });
 }
 
 // luci needs every tensor to have a name of its own.
+std::string_view Editor::fresh_name(std::string_view stem, std::string_view kind) {
+  const std::string name = fmt::format("{}/{}_{}", stem, kind, graph().values().size());
+  return module_.storage.keep(std::string_view(name));
+}
+
 Value Editor::fresh_value(std::string_view kind, Tensor like) {
   const NodeId origin = origins_[root_.graph.index()][root_.node.index()];
   const Tensor near = Operator(module_, root_).result();
   std::string_view stem = near.value().name;
   if (stem.empty() || stem.size() > longest_name_stem) stem = info(graph()[origin].code).name;
-  const std::string name = fmt::format("{}/{}_{}", stem, kind, graph().values().size());
-  return {.name = module_.storage.keep(std::string_view(name)),
-          .extras = quantized_like(module_.storage, like.value()),
-          .stored_type = like.type(),
-          .has_stored_type = static_cast<bool>(like)};
+  return {
+      .name = fresh_name(stem, kind),
+      .extras = like.is_quantized() ? Quantization(like.value()).copy(module_.storage) : Record{},
+      .stored_type = like.type(),
+      .has_stored_type = static_cast<bool>(like)};
 }
 
 Tensor Editor::add_value(Value value) { return tensor(graph().add_value(std::move(value))); }
+
+Tensor Editor::add_copy(const Value& value) {
+  return add_value({.name = fresh_name(value.name, "inlined"),
+                    .stored = value.stored,
+                    .extras = value.extras,
+                    .buffer = value.buffer,
+                    .stored_type = value.stored_type,
+                    .fact = value.producer ? Fact{} : value.fact});
+}
 
 Tensor Editor::constant(TensorType type, const Dims& dims, Bytes data, Tensor like) {
   Value value = fresh_value("const", like);
@@ -81,7 +110,60 @@ Tensor Editor::int32s(const Dims& dims, std::span<const int64_t> elements) {
   return constant(TensorType::INT32, dims, module_.storage.keep(bytes_of(narrow)));
 }
 
+Editor::Transposition Editor::transposition(Tensor constant,
+                                            const std::vector<size_t>& permutation) {
+  return {constant.buffer().data(), byte_width(constant.type()),
+          *to_numbers(sizes_at_rank(constant, permutation.size())), permutation};
+}
+
+bool Editor::can_transpose(Tensor constant, const std::vector<size_t>& permutation) const {
+  if (!constant.is_plain_constant() || byte_width(constant.type()) == 0 ||
+      constant.shape()->size() > permutation.size() || Quantization(constant.value()).details())
+    return false;
+  return !moves_elements(constant, permutation) || budget_.allows_copy(constant) ||
+         transpositions_.contains(transposition(constant, permutation));
+}
+
+BufferId Editor::transposed_buffer(Tensor constant, const std::vector<size_t>& permutation) {
+  BufferId buffer = constant.value().buffer;
+  if (moves_elements(constant, permutation)) {
+    const auto [entry, is_new] = transpositions_.try_emplace(transposition(constant, permutation));
+    if (is_new) {
+      budget_.book_copy(constant);
+      const Dims dims = sizes_at_rank(constant, permutation.size());
+      const auto data = module_.storage.allocate(static_cast<size_t>(product(dims).offset()) *
+                                                 byte_width(constant.type()));
+      kernels::transpose(constant, dims, permutation, data);
+      return entry->second = module_.add_buffer(data);
+    }
+    buffer = entry->second;
+  }
+  budget_.note_shared(module_.data(buffer));
+  return buffer;
+}
+
+Tensor Editor::transposed(Tensor constant, const std::vector<size_t>& permutation) {
+  const Dims before = sizes_at_rank(constant, permutation.size());
+  Dims after;
+  for (const size_t axis : permutation) after.push_back(before[axis]);
+  Value value = fresh_value("const", constant);
+  if (const Quantization quantization(constant.value()); quantization.is_per_axis()) {
+    const size_t axis = quantization.axis() + before.size() - constant.shape()->size();
+    const auto moved = std::ranges::find(permutation, axis) - permutation.begin();
+    value.extras = quantization.with_axis(module_.storage, static_cast<size_t>(moved));
+  }
+  value.stored = module_.store(after);
+  value.buffer = transposed_buffer(constant, permutation);
+  value.fact = {.shape = after, .type = constant.type(), .visited = true};
+  return add_value(std::move(value));
+}
+
+void Editor::raise_version(Operator op) {
+  module_[op.ref()].version = std::max(op.node().version, least_version(op));
+}
+
 void Editor::infer(NodeId id) {
+  has_edited_ = true;
   const NodeRef ref{root_.graph, id};
   self_check("an edit", [&] { validate(module_, ref); });
   inference_.update(ref);
@@ -95,7 +177,7 @@ void Editor::infer(NodeId id) {
     value.has_stored_type = true;
     revisit_readers(result, pattern_reach);
   }
-  graph()[id].version = std::max(graph()[id].version, least_version(Operator(module_, ref)));
+  raise_version({module_, ref});
 }
 
 Operator Editor::add(Node node) {
@@ -129,6 +211,15 @@ void Editor::become(Operator op, OpCode code, const std::vector<Tensor>& operand
   const NodeRef root = std::exchange(root_, op.ref());
   add(std::move(node));
   root_ = root;
+}
+
+void Editor::become_copy(Operator op, Operator inner, const std::vector<Tensor>& operands,
+                         Record options) {
+  const Tensor result = op.result();
+  const int32_t version = inner.node().version;
+  become(op, inner.code(), operands, options);
+  Node& made = graph()[result.value().producer];
+  made.version = std::max(made.version, version);
 }
 
 void Editor::change(Operator op, const std::vector<Tensor>& operands, Record options) {
@@ -201,6 +292,7 @@ void Editor::detach(ValueId result) {
 }
 
 void Editor::replace(Tensor result, Tensor with) {
+  has_edited_ = true;
   if (!result.value().is_output()) {
     redirect(result.id(), with.id());
     return release(result.id());
@@ -215,13 +307,22 @@ void Editor::replace(Tensor result, Tensor with) {
   revisit_readers(result.id(), pattern_reach);
 }
 
-void Editor::make_constant(Tensor result, Bytes data) {
+void Editor::make_constant(Tensor result, BufferId buffer) {
+  has_edited_ = true;
   detach(result.id());
-  const BufferId buffer = module_.add_buffer(data);
   Value& value = graph()[result.id()];
   value.buffer = buffer;
   value.stored = module_.store(value.fact.shape);
   value.fact.contents = nullptr;
+  // Beside a computed target the option is a leftover, but beside a constant it is a second claim.
+  if (result.type() == TensorType::INT32 && result.shape()->size() == 1) {
+    for (const Use use : value.uses) {
+      const Operator reader(module_, {root_.graph, use.node});
+      if (reader.is(OpCode::RESHAPE) && use.slot == reader.slot(Role::target) &&
+          reader.node().options)
+        graph()[use.node].options = reshape_options(result);
+    }
+  }
   inference_.worklist().push_readers({root_.graph, result.id()});
   revisit_readers(result.id(), pattern_reach);
 }
@@ -243,6 +344,7 @@ void Editor::release(ValueId value) {
 }
 
 void Editor::erase(Operator op) {
+  has_edited_ = true;
   const ValueIds operands = op.node().operands;
   graph().erase(op.ref().node);
   for (const ValueId operand : operands) release(operand);
@@ -274,6 +376,30 @@ void Editor::end() {
       erase_if_unread(id);
     }
   }
+}
+
+// The writer gets a copy to overwrite. Of the operators that never work in place, these two keep
+// any shape, and between them each runtime has one for the types that it knows.
+void Editor::repair(const InPlaceHazard& hazard) {
+  begin(hazard.writer);
+  const Tensor x = Operator(module_, hazard.writer).operand(hazard.slot);
+  const bool has_maximum = x.is_float() || (x.is_quantized() && byte_width(x.type()) > 0);
+  const Tensor copy =
+      has_maximum ? add(OpCode::MAXIMUM, {x, x}, {}, x)
+                  : add(OpCode::CAST, {x}, make(schema::CreateCastOptions, x.type(), x.type()), x);
+  // The writer's facts stay as they are. In a branch that never runs, its rule may not hold.
+  graph().set_operand(hazard.writer.node, hazard.slot, copy.id());
+}
+
+void Editor::finish(const Listener& listener) {
+  for (Graph& each : module_.graphs) each.sort();
+  for (const InPlaceHazard& hazard : find_in_place_hazards(module_)) {
+    if (listener.trace)
+      listener.trace(fmt::format("copied an operand of {}", describe(module_, hazard.writer)));
+    repair(hazard);
+  }
+  module_.adopt_facts();
+  compact(module_, origins_, has_edited_, listener);
 }
 
 }  // namespace shaper

@@ -1,21 +1,23 @@
 #pragma once
 
+#include <map>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "ir/handles.h"
 #include "passes/analysis/effects.h"
+#include "passes/analysis/in_place.h"
 #include "passes/edit/budget.h"
 #include "passes/edit/compact.h"
-#include "passes/edit/copy_budget.h"
 #include "passes/infer/inference.h"
 
 namespace shaper {
 
-/// Edits the graph on behalf of the rewrite that is looking at one node, the root.
+/// Edits the graph on behalf of a pass that is looking at one node, the root.
 ///
 /// New nodes take the root's place in the order, and are inferred at once. Whatever an edit leaves
-/// unread goes when the rewrite returns, and whatever it may have enabled is visited again. The
+/// unread goes at `end`, and whatever it may have enabled is visited again. The
 /// graph's outputs keep their tensors, and so their names, order and signatures.
 class Editor {
  public:
@@ -24,7 +26,6 @@ class Editor {
   [[nodiscard]] Module& module() const { return module_; }
   [[nodiscard]] Inference& inference() const { return inference_; }
   [[nodiscard]] const Effects& effects() const { return effects_; }
-  [[nodiscard]] CopyBudget& copies() { return copies_; }
   Budget& budget() { return budget_; }
   [[nodiscard]] GraphId graph_id() const { return root_.graph; }
   [[nodiscard]] Tensor tensor(ValueId id) const { return {module_, {root_.graph, id}}; }
@@ -50,6 +51,16 @@ class Editor {
   }
   /// A tensor without a producer yet.
   Tensor add_value(Value value);
+  /// A tensor like one of another subgraph, with the same data if any, and without a producer yet.
+  Tensor add_copy(const Value& value);
+
+  // Axis `i` of a transposed constant is axis `permutation[i]` of the original, which counts as
+  // having leading axes of size 1 where its rank is lower.
+
+  /// Whether it is a plain constant that can be transposed within the budget.
+  [[nodiscard]] bool can_transpose(Tensor constant, const std::vector<size_t>& permutation) const;
+  /// All that ask for the same transposition of the same data share one copy.
+  Tensor transposed(Tensor constant, const std::vector<size_t>& permutation);
 
   /// A new node with one new result. `like` lends that its type and quantisation; otherwise the
   /// rule decides the type.
@@ -59,7 +70,13 @@ class Editor {
   Operator add(Node node);
   /// Puts another operator in the place of `op`, with the same result tensors.
   void become(Operator op, OpCode code, const std::vector<Tensor>& operands, Record options = {});
+  /// Puts a changed copy of `inner` in the place of `op`. It keeps at least the version of `inner`.
+  void become_copy(Operator op, Operator inner, const std::vector<Tensor>& operands,
+                   Record options);
   void set_operand(Operator op, size_t slot, Tensor value);
+  void set_operand(Operator op, Role role, Tensor value) { set_operand(op, op.slot(role), value); }
+  /// Raises the version of `op` to what it needs now. Each edit here does that for its own node.
+  void raise_version(Operator op);
   /// Gives `op` other operands and options at once. It stays the same node.
   void change(Operator op, const std::vector<Tensor>& operands, Record options);
 
@@ -81,7 +98,8 @@ class Editor {
   /// the same encoding. Afterwards, use neither handle.
   void replace(Tensor result, Tensor with);
   /// Turns a result into a constant with these bytes. Its shape must be static.
-  void make_constant(Tensor result, Bytes data);
+  void make_constant(Tensor result, Bytes data) { make_constant(result, module_.add_buffer(data)); }
+  void make_constant(Tensor result, BufferId buffer);
   /// Removes a node whatever its effects, for a rewrite that has taken them over.
   void erase(Operator op);
 
@@ -93,8 +111,19 @@ class Editor {
   /// Sweeps what the edits since `begin` have left unread.
   void end();
   [[nodiscard]] const Origins& origins() const { return origins_; }
+  /// Ends the editing: adds the copies that keep LiteRT from overwriting live tensors, stores the
+  /// facts, and compacts the module. Afterwards, use neither the editor nor its inference.
+  void finish(const Listener& listener);
 
  private:
+  /// Data, the width of its elements, its sizes and a permutation.
+  using Transposition =
+      std::tuple<const uint8_t*, size_t, std::vector<int64_t>, std::vector<size_t>>;
+
+  static Transposition transposition(Tensor constant, const std::vector<size_t>& permutation);
+  BufferId transposed_buffer(Tensor constant, const std::vector<size_t>& permutation);
+  void repair(const InPlaceHazard& hazard);
+  std::string_view fresh_name(std::string_view stem, std::string_view kind);
   [[nodiscard]] Graph& graph() const { return module_[root_.graph]; }
   Value fresh_value(std::string_view kind, Tensor like);
   void infer(NodeId node);
@@ -108,11 +137,12 @@ class Editor {
   Inference& inference_;
   Format target_;
   Effects effects_;
-  CopyBudget copies_;
   Budget budget_;
   Origins origins_;
   NodeRef root_;
   std::vector<NodeId> maybe_unread_;
+  std::map<Transposition, BufferId> transpositions_;
+  bool has_edited_ = false;
 };
 
 }  // namespace shaper

@@ -1,6 +1,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ir/quantization.h"
 #include "passes/evaluate/kernels.h"
 
 namespace shaper::kernels {
@@ -36,19 +37,13 @@ struct Affine {
   size_t run = 1;
 
   static std::optional<Affine> of(Tensor constant) {
-    const auto& given =
-        constant.value().quantization().as<schema::circle::QuantizationParameters>();
-    Affine affine{.scales = items(given.scale()), .zero_points = items(given.zero_point())};
-    const size_t count = affine.scales.size();
-    if (count == 0 || given.details_type() != schema::circle::QuantizationDetails::NONE)
-      return std::nullopt;
-    if (affine.zero_points.size() == 1)
-      affine.zero_points.assign(count, int64_t{affine.zero_points[0]});
-    if (affine.zero_points.size() != count) return std::nullopt;
-    if (count == 1) return affine;
+    const Quantization given(constant.value());
+    Affine affine{.scales = given.scales(), .zero_points = given.zero_points()};
+    if (affine.zero_points.empty() || given.details()) return std::nullopt;
+    if (given.is_per_tensor()) return affine;
 
     const Dims dims = *constant.shape();
-    const auto axis = static_cast<size_t>(given.quantized_dimension());
+    const size_t axis = given.axis();
     if (axis >= dims.size() || dims[axis] != std::ssize(affine.scales)) return std::nullopt;
     affine.run = static_cast<size_t>(product(part(dims, axis + 1)).offset());
     return affine;

@@ -15,6 +15,11 @@ namespace shaper::kernels {
 std::optional<std::vector<float>> fully_connected(Operator op);
 std::optional<std::vector<float>> depthwise_conv(Operator op);
 
+/// Writes the elements of a plain constant of whole bytes, taken to have the sizes `dims`, so that
+/// axis `i` of the result is its axis `permutation[i]`.
+void transpose(Tensor constant, const Dims& dims, std::span<const size_t> permutation,
+               std::span<uint8_t> result);
+
 /// Whether it is a plain constant of FLOAT16, or of integers with a scale for all or along an axis.
 bool can_dequantize(Tensor constant);
 /// Writes its elements as FLOAT32.

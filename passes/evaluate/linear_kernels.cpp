@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/evaluate/kernels.h"
+#include "passes/evaluate/slide.h"
 #include "passes/infer/values/view.h"
 
 namespace shaper::kernels {
@@ -15,10 +16,10 @@ struct LinearOperands {
   std::vector<float> weights;
   std::vector<float> bias;
 
-  static std::optional<LinearOperands> of(Operator op, int64_t channels) {
-    auto input = op.operand(0).floats();
-    auto weights = op.operand(1).floats();
-    auto bias = op.operand(2) ? op.operand(2).floats() : std::vector<float>{};
+  static std::optional<LinearOperands> of(Operator op, Role weights_role, int64_t channels) {
+    auto input = op[Role::input].floats();
+    auto weights = op[weights_role].floats();
+    auto bias = op[Role::bias] ? op[Role::bias].floats() : std::vector<float>{};
     if (!input || !weights || !bias || (!bias->empty() && std::ssize(*bias) != channels))
       return std::nullopt;
     return LinearOperands{std::move(*input), std::move(*weights), std::move(*bias)};
@@ -32,32 +33,16 @@ struct LinearOperands {
   }
 };
 
-/// A window's way along one axis.
-struct Slide {
-  int64_t size;
-  int64_t taps;
-  int64_t positions;
-  int64_t stride;
-  int64_t dilation;
-
-  /// Where in the input a tap lies; nothing in the padding, of which VALID needs none.
-  [[nodiscard]] std::optional<int64_t> source(int64_t position, int64_t tap) const {
-    const int64_t padding = (positions - 1) * stride + (taps - 1) * dilation + 1 - size;
-    const int64_t at = position * stride + tap * dilation - std::max<int64_t>(padding, 0) / 2;
-    return at >= 0 && at < size ? std::optional(at) : std::nullopt;
-  }
-};
-
 }  // namespace
 
 std::optional<std::vector<float>> fully_connected(Operator op) {
-  const Index weights = sizes_of(op.operand(1));
+  const Index weights = sizes_of(op[Role::weights]);
   const int64_t units = weights[0];
   const int64_t depth = weights[1];
   const auto format = op.options<schema::FullyConnectedOptions>().weights_format();
   if (depth == 0 || format != schema::FullyConnectedOptionsWeightsFormat::DEFAULT)
     return std::nullopt;
-  const auto operands = LinearOperands::of(op, units);
+  const auto operands = LinearOperands::of(op, Role::weights, units);
   if (!operands) return std::nullopt;
 
   std::vector<float> result;
@@ -73,13 +58,13 @@ std::optional<std::vector<float>> fully_connected(Operator op) {
 }
 
 std::optional<std::vector<float>> depthwise_conv(Operator op) {
-  const Index input = sizes_of(op.operand(0));
-  const Index filter = sizes_of(op.operand(1));
+  const Index input = sizes_of(op[Role::input]);
+  const Index filter = sizes_of(op[Role::filter]);
   const Index output = sizes_of(op.result());
   const int64_t channels = input[3];
   const int64_t filters = filter[3];
   if (channels == 0 || filter[0] != 1 || std::ranges::count(filter, 0) > 0) return std::nullopt;
-  const auto operands = LinearOperands::of(op, filters);
+  const auto operands = LinearOperands::of(op, Role::filter, filters);
   if (!operands) return std::nullopt;
 
   const auto& options = op.options<schema::DepthwiseConv2DOptions>();
@@ -91,13 +76,12 @@ std::optional<std::vector<float>> depthwise_conv(Operator op) {
     const int64_t channel = at[3] / (filters / channels);
     double sum = operands->start(at[3]);
     for (int64_t i = 0; i < rows.taps; ++i) {
-      const auto y = rows.source(at[1], i);
-      for (int64_t j = 0; y && j < columns.taps; ++j) {
-        const auto x = columns.source(at[2], j);
-        if (!x) continue;
-        sum +=
-            operands->product(((at[0] * rows.size + *y) * columns.size + *x) * channels + channel,
-                              (i * columns.taps + j) * filters + at[3]);
+      const int64_t y = rows.place(at[1], i);
+      for (int64_t j = 0; rows.is_inside(y) && j < columns.taps; ++j) {
+        const int64_t x = columns.place(at[2], j);
+        if (!columns.is_inside(x)) continue;
+        sum += operands->product(((at[0] * rows.size + y) * columns.size + x) * channels + channel,
+                                 (i * columns.taps + j) * filters + at[3]);
       }
     }
     result.push_back(static_cast<float>(sum));

@@ -11,13 +11,6 @@ namespace {
 /// A round applies what the last one learned, and may learn more: one level of a U-Net, say.
 constexpr int most_learning_rounds = 16;
 
-/// Whether a visit is too dear to make once for each of the node's operands and results.
-bool is_costly(const Node& node) {
-  constexpr size_t most_tensors = 16;
-  return node.operands.size() + node.results.size() > most_tensors ||
-         info(node.code).calls_subgraphs;
-}
-
 bool all_numbers(const std::vector<GivenSize>& sizes) {
   return std::ranges::all_of(sizes, [](const GivenSize& size) { return size.number.has_value(); });
 }
@@ -318,53 +311,14 @@ void Inference::infer_callee(GraphId id) {
   }
 }
 
-void Inference::refine(const std::function<void(NodeRef)>& prepare,
-                       const std::function<void(NodeRef)>& change) {
-  listener_.begin("rewriting");
+void Inference::for_each_running_graph(const std::function<void(GraphId)>& visit) {
   joined_calls_.clear();
   for (const GraphId id : calls_.callers_first()) {
     const bool runs = is_entry(id) || calls_.is_exposed(id) ||
                       (joined_calls_.contains(id) && joined_calls_.at(id).may_run);
     if (!is_entry(id)) infer_callee(id);
-    // What never runs has no facts to prove a change by.
-    for (const NodeId node : runs ? module_[id].schedule() : std::vector<NodeId>{}) {
-      if (module_[id][node].erased) continue;
-      worklist_.push_for_rewriting({id, node});
-      prepare({id, node});
-    }
-    while (!worklist_.empty()) sweep(change);
+    if (runs) visit(id);
     collect_calls(id);
-  }
-}
-
-// Every edit near a wide node or a call queues it again. Until the next sweep, which takes all
-// those edits at once, it keeps its facts: edits preserve values, so they still hold.
-void Inference::sweep(const std::function<void(NodeRef)>& change) {
-  std::set<NodeRef> costly_ones_met;
-  std::set<NodeRef> put_off;
-  for (size_t done = 0; !worklist_.empty(); ++done) {
-    listener_.advance("rewriting", done, done + worklist_.size());
-    const NodeRef ref = worklist_.pop();
-    const Node& node = module_[ref];
-    if (node.erased) continue;
-    if (is_costly(node) && !costly_ones_met.insert(ref).second) {
-      put_off.insert(ref);
-      continue;
-    }
-    if (!worklist_.take_stale(ref) || update_if_it_fits(ref)) change(ref);
-  }
-  for (const NodeRef node : put_off) worklist_.push_for_rewriting(node);
-}
-
-// Merging two nodes can prove that a branch cannot run. Whether the model can keep out of it is for
-// the inference after the rewrites to say.
-bool Inference::update_if_it_fits(NodeRef node) {
-  try {
-    update(node);
-    return true;
-  } catch (const NodeFault&) {
-    if (is_entry(node.graph)) throw;
-    return false;
   }
 }
 

@@ -21,7 +21,7 @@ namespace shaper {
 /// node's rule, and last for the join of all its calls, which is what its values are left with.
 class Inference {
  public:
-  /// The module's nodes may only change inside `refine`.
+  /// The module's nodes may only change through an Editor.
   Inference(Module& module, GivenSizes& given, const InferenceOptions& options,
             const Listener& listener);
 
@@ -31,15 +31,15 @@ class Inference {
   /// Whether `run` may be called again. Variables remember earlier runs.
   [[nodiscard]] bool can_run_again() { return rule_.variables().empty(); }
 
-  /// Hands every node, callers first and with its facts up to date, to `change`, which may edit
-  /// its graph and put nodes on the worklist. Edits must preserve the values of tensors.
-  /// Before that, `prepare` sees each node of the graph once, in order, and may do the same.
-  void refine(const std::function<void(NodeRef)>& prepare,
-              const std::function<void(NodeRef)>& change);
-  /// For use inside `refine`: infers a new or edited node, and queues what that affects.
+  /// Calls `visit` for each graph that may run, callers first, with its facts up to date. It may
+  /// edit that graph, as long as tensors keep their values; later graphs follow the edited calls.
+  void for_each_running_graph(const std::function<void(GraphId)>& visit);
+  /// Infers a new or edited node, and queues what that affects.
   void update(NodeRef node);
   Worklist& worklist() { return worklist_; }
   Rule& rule() { return rule_; }
+  /// As the calls were before any edit.
+  [[nodiscard]] const CallGraph& calls() const { return calls_; }
   [[nodiscard]] const GivenSizes& given() const { return given_; }
 
   /// What input sizes the entry graphs accept, without repeats.
@@ -71,8 +71,6 @@ class Inference {
   void infer_callee(GraphId graph);
   void collect_calls(GraphId caller);
   void collect_calls(const Notes& notes, bool caller_runs);
-  void sweep(const std::function<void(NodeRef)>& change);
-  bool update_if_it_fits(NodeRef node);
 
   Module& module_;
   GivenSizes& given_;

@@ -28,7 +28,7 @@ void drop_port_metadata(Module& module, GraphId graph, const Listener& listener)
 /// Cutting off a custom operator is what new outputs are often for, so only state keeps a node.
 void erase_unread_nodes(Module& module, GraphId id) {
   Graph& graph = module[id];
-  const Effects effects(module);
+  const Effects effects(module, CallGraph(module));
   for (const NodeId node : graph.schedule() | std::views::reverse) {
     const Node& n = graph[node];
     if (n.results.empty() || graph.has_read_result(node)) continue;

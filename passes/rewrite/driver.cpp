@@ -4,7 +4,6 @@
 #include <array>
 
 #include "ir/validate.h"
-#include "passes/edit/compact.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -14,11 +13,46 @@ namespace {
 constexpr size_t most_firings_per_node = 64;
 constexpr size_t firings_watched = 256;
 
+/// Whether a visit is too dear to make once for each of the node's operands and results.
+bool is_costly(const Node& node) {
+  constexpr size_t most_tensors = 16;
+  return node.operands.size() + node.results.size() > most_tensors ||
+         info(node.code).calls_subgraphs;
+}
+
+/// Growth by fewer bytes than this is worth no warning, however small the model.
+constexpr size_t least_growth_reported = size_t{1} << 15U;
+
+/// About the size of the model as a file.
+size_t estimated_size(const Module& module) {
+  constexpr size_t bytes_per_table = 64;
+  size_t size = 0;
+  for (const Buffer& buffer : module.buffers) size += buffer.data.size();
+  for (const Graph& graph : module.graphs)
+    size += bytes_per_table * (graph.values().size() + graph.nodes().size());
+  return size;
+}
+
+void warn_of_growth(size_t before, size_t after, const std::vector<size_t>& counts,
+                    const Listener& listener) {
+  if (after < before + std::max(before / 10, least_growth_reported)) return;
+  std::string hints;
+  for (const Flag flag : {Flag::fold_dequantize, Flag::fold_densify, Flag::fold_sparse_to_dense}) {
+    const auto row = static_cast<size_t>(flag);
+    if (counts[row] > 0)
+      hints +=
+          fmt::format("\n  hint: --{}=false keeps such constants small", all_rewrites()[row].name);
+  }
+  listener.warn(fmt::format("the rewrites make the model larger, from about {} to {} kB{}",
+                            before / 1000, after / 1000, hints));
+}
+
 class Driver {
  public:
   Driver(Module& module, Inference& inference, const RewriteOptions& options,
          const Listener& listener)
       : module_(module),
+        inference_(inference),
         listener_(listener),
         rewriter_(module, inference, options),
         counts_(rows_.size()) {
@@ -30,9 +64,60 @@ class Driver {
       }
     }
     // Inlining copies a subgraph's nodes once for each call.
-    size_t nodes = CallGraph(module).called_size();
+    size_t nodes = inference.calls().called_size();
     for (const Graph& graph : module.graphs) nodes += graph.nodes().size();
     cap_ = most_firings_per_node * nodes + firings_watched;
+  }
+
+  /// Returns how often each row fired.
+  std::vector<size_t> run() {
+    listener_.begin("rewriting");
+    // What never runs has no facts to prove a change by.
+    inference_.for_each_running_graph([&](GraphId graph) { rewrite_graph(graph); });
+    rewriter_.finish(listener_);
+    return counts_;
+  }
+
+ private:
+  void rewrite_graph(GraphId id) {
+    for (const NodeId node : std::vector(module_[id].schedule())) {
+      if (module_[id][node].erased) continue;
+      inference_.worklist().push_for_rewriting({id, node});
+      visit({id, node}, true);
+    }
+    while (!inference_.worklist().empty()) sweep();
+  }
+
+  // Every edit near a wide node or a call queues it again. Until the next sweep, which takes all
+  // those edits at once, it keeps its facts: edits preserve values, so they still hold.
+  void sweep() {
+    Worklist& worklist = inference_.worklist();
+    std::set<NodeRef> costly_ones_met;
+    std::set<NodeRef> put_off;
+    for (size_t done = 0; !worklist.empty(); ++done) {
+      listener_.advance("rewriting", done, done + worklist.size());
+      const NodeRef ref = worklist.pop();
+      const Node& node = module_[ref];
+      if (node.erased) continue;
+      if (is_costly(node) && !costly_ones_met.insert(ref).second) {
+        put_off.insert(ref);
+        continue;
+      }
+      if (!worklist.take_stale(ref) || update_if_it_fits(ref)) visit(ref, false);
+    }
+    for (const NodeRef node : put_off) worklist.push_for_rewriting(node);
+  }
+
+  // Merging two nodes can prove that a branch cannot run. Whether the model can keep out of it is
+  // for the inference after the rewrites to say.
+  bool update_if_it_fits(NodeRef node) {
+    try {
+      inference_.update(node);
+      return true;
+    } catch (const NodeFault&) {
+      if (inference_.is_entry(node.graph)) throw;
+      return false;
+    }
   }
 
   void visit(NodeRef node, bool only_early) {
@@ -46,17 +131,12 @@ class Driver {
       if (!rows_[row].apply(rewriter_, {module_, node})) continue;
       rewriter_.end();
       // The later rows have yet to see a node that outlives its rewrite.
-      rewriter_.inference().worklist().push_for_rewriting(node);
+      inference_.worklist().push_for_rewriting(node);
       if (listener_.trace) listener_.trace(fmt::format("{} rewrote {}", rows_[row].name, before));
       return fired(row, node.graph);
     }
   }
 
-  [[nodiscard]] const Origins& origins() const { return rewriter_.origins(); }
-  [[nodiscard]] const std::vector<size_t>& counts() const { return counts_; }
-  [[nodiscard]] bool has_fired() const { return firings_ > 0; }
-
- private:
   void fired(size_t row, [[maybe_unused]] GraphId graph) {
     ++counts_[row];
 #ifndef NDEBUG
@@ -69,6 +149,7 @@ class Driver {
   }
 
   Module& module_;
+  Inference& inference_;
   const Listener& listener_;
   std::span<const Row> rows_ = all_rewrites();
   Rewriter rewriter_;
@@ -83,12 +164,10 @@ class Driver {
 
 std::vector<size_t> run(Module& module, Inference& inference, const RewriteOptions& options,
                         const Listener& listener) {
-  Driver driver(module, inference, options, listener);
-  inference.refine([&](NodeRef node) { driver.visit(node, true); },
-                   [&](NodeRef node) { driver.visit(node, false); });
-  module.adopt_facts();
-  compact(module, driver.origins(), driver.has_fired(), listener);
-  return driver.counts();
+  const size_t size_before = estimated_size(module);
+  std::vector<size_t> counts = Driver(module, inference, options, listener).run();
+  warn_of_growth(size_before, estimated_size(module), counts, listener);
+  return counts;
 }
 
 }  // namespace shaper::rewrite

@@ -6,8 +6,8 @@
 namespace shaper::rewrite::fusion {
 
 std::optional<WithConstant> with_constant(Operator op) {
-  const Tensor left = op.operand(0);
-  const Tensor right = op.operand(1);
+  const Tensor left = op[Role::left];
+  const Tensor right = op[Role::right];
   if (!left.is_float() || !right.is_float() || !op.result().is_float()) return std::nullopt;
   if (right.is_plain_constant()) return WithConstant{.input = left, .constant = right};
   if (left.is_plain_constant()) return WithConstant{.input = right, .constant = left};
@@ -71,23 +71,13 @@ bool applies_clamp(Operator op) {
     case L2_POOL_2D:
     case CONV_3D:
     case INSTANCE_NORM: return result.is_float();
-    case TRANSPOSE_CONV: return result.is_float() && op.operand(1).is_float();
+    case TRANSPOSE_CONV: return result.is_float() && op[Role::filter].is_float();
     default: return false;
   }
 }
 
 Record with_activation(Rewriter& rewriter, Operator op, Activation activation) {
   return rewriter.with_option(op, "fused_activation_function", static_cast<int64_t>(activation));
-}
-
-void absorb(Rewriter& rewriter, Operator inner, Operator outer, const std::vector<Tensor>& operands,
-            Record options) {
-  const Tensor result = outer.result();
-  const int32_t version = inner.node().version;
-  rewriter.become(outer, inner.code(), operands, options);
-  // Whatever called for the version of `inner` is still there.
-  Node& made = rewriter.module()[NodeRef{outer.ref().graph, result.value().producer}];
-  made.version = std::max(made.version, version);
 }
 
 }  // namespace shaper::rewrite::fusion

@@ -36,8 +36,4 @@ bool applies_clamp(Operator op);
 /// The options of `op`, with another activation.
 Record with_activation(Rewriter& rewriter, Operator op, Activation activation);
 
-/// Lets a changed copy of `inner` make the result of `outer`.
-void absorb(Rewriter& rewriter, Operator inner, Operator outer, const std::vector<Tensor>& operands,
-            Record options);
-
 }  // namespace shaper::rewrite::fusion

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/quantization.h"
+#include "passes/edit/reshape_target.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/slice.h"
 
@@ -12,26 +14,23 @@ namespace {
 using enum OpCode;
 using shapes::Cut;
 
-/// LiteRT refuses a longer `new_shape`.
-constexpr size_t longest_target = 8;
-
 std::optional<shapes::Cuts> cuts_of(Operator op, const Dims& input) {
-  const auto begin = op.operand(1).integers();
-  const auto extent = op.operand(2).integers();
+  const auto begin = op[Role::begin].integers();
+  const auto extent = op[op.is(SLICE) ? Role::size : Role::end].integers();
   if (!begin || !extent || extent->size() != begin->size()) return std::nullopt;
   Needs met_already;
   if (op.is(SLICE)) {
     if (begin->size() != input.size()) return std::nullopt;
     return shapes::slice(met_already, input, *begin, *extent);
   }
-  const auto strides = op.operand(3).integers();
+  const auto strides = op[Role::strides].integers();
   if (!strides || strides->size() != begin->size()) return std::nullopt;
   return shapes::strided_slice(met_already, input, *begin, *extent, *strides,
                                op.options<schema::StridedSliceOptions>());
 }
 
 bool slices_everything(Operator op) {
-  const Shape input = op.operand(0).shape();
+  const Shape input = op[Role::input].shape();
   const auto cuts = input ? cuts_of(op, *input) : std::nullopt;
   if (!input || !cuts) return false;
   size_t axis = 0;
@@ -43,21 +42,18 @@ bool slices_everything(Operator op) {
 }
 
 bool transposes_nothing(Operator op) {
-  const Shape input = op.operand(0).shape();
+  const Shape input = op[Role::input].shape();
   const auto permutation = permutation_of(op);
   return input && permutation && Shuffle::of(*input, *permutation).moves_nothing();
 }
 
 bool keeps_order(Operator op) {
   switch (op.code()) {
-    case RESHAPE:
-    case SQUEEZE:
-    case EXPAND_DIMS: return true;
     case PACK: return op.node().operands.size() == 1;
     case SLICE:
     case STRIDED_SLICE: return slices_everything(op);
     case TRANSPOSE: return transposes_nothing(op);
-    default: return false;
+    default: return is_reshape(op);
   }
 }
 
@@ -81,10 +77,10 @@ bool may_hold_zero_beside_stretch(const Dims& target) {
 }  // namespace
 
 std::optional<Permutation> permutation_of(Operator op) {
-  if (!op.is(TRANSPOSE) || !same_encoding(op.operand(0), op.result()) ||
+  if (!op.is(TRANSPOSE) || !same_encoding(op[Role::input], op.result()) ||
       !is_uniformly_encoded(op.result()))
     return std::nullopt;
-  const auto axes = op.operand(1).numbers();
+  const auto axes = op[Role::permutation].numbers();
   if (!axes) return std::nullopt;
   // Inference has refused what is no permutation.
   Permutation permutation;
@@ -127,22 +123,18 @@ Shuffle Shuffle::of(const Dims& input, const Permutation& permutation) {
 }
 
 bool is_uniformly_encoded(Tensor tensor) {
-  if (!tensor.is_quantized()) return true;
-  const Record parameters = tensor.value().quantization();
-  return !parameters.child("details") &&
-         items(parameters.as<schema::circle::QuantizationParameters>().scale()).size() == 1;
+  return !tensor.is_quantized() || Quantization(tensor.value()).is_per_tensor();
 }
 
 Tensor viewed(Operator op) {
-  const Tensor input = op.operand(0);
-  return keeps_order(op) && same_encoding(input, op.result()) && is_uniformly_encoded(input)
-             ? input
-             : Tensor{};
+  if (!keeps_order(op)) return {};
+  const Tensor input = op[op.is(PACK) ? Role::inputs : Role::input];
+  return same_encoding(input, op.result()) && is_uniformly_encoded(input) ? input : Tensor{};
 }
 
 // Only a 0 in the target makes more of the input's shape count than its number of elements.
 bool can_reshape_instead(Operator reshape, Tensor input) {
-  const Tensor operand = reshape.operand(1);
+  const Tensor operand = reshape[Role::target];
   const auto target = operand.integers();
   // To luci, a constant 0 copies a size of the input.
   if (std::ranges::count(items(reshape.options<schema::ReshapeOptions>().new_shape()), 0) > 0 ||
@@ -150,14 +142,7 @@ bool can_reshape_instead(Operator reshape, Tensor input) {
     return false;
   if (!operand || (target && !may_hold_zero_beside_stretch(*target))) return true;
   return proven(at_least(element_count(input.shape()), 1)) ||
-         nonzero_product(input.shape()) == nonzero_product(reshape.operand(0).shape());
-}
-
-// Beside positive numbers, a -1 stands for the right size even when that is 0. A 0 will not do,
-// as runtimes disagree on what it means.
-bool has_constant_target(const Shape& shape) {
-  return shape && shape->size() <= longest_target && std::ranges::count(*shape, 0) == 0 &&
-         std::ranges::count_if(*shape, [](Dim size) { return !size.is_number(); }) <= 1;
+         nonzero_product(input.shape()) == nonzero_product(reshape[Role::input].shape());
 }
 
 bool bypass(Rewriter& rewriter, Tensor result, Tensor input) {
@@ -167,13 +152,9 @@ bool bypass(Rewriter& rewriter, Tensor result, Tensor input) {
 }
 
 bool become_reshape(Rewriter& rewriter, Operator op, Tensor input) {
-  const Shape shape = op.result().shape();
-  if (!shape || !has_constant_target(shape) || !same_encoding(input, op.result())) return false;
-  std::vector<int32_t> target;
-  for (const Dim size : *shape) target.push_back(static_cast<int32_t>(size.number().value_or(-1)));
-  const Tensor operand = rewriter.int32s(std::vector<int64_t>(target.begin(), target.end()));
-  rewriter.become(op, RESHAPE, {input, operand},
-                  rewriter.make(schema::CreateReshapeOptionsDirect, &target));
+  const auto target = portable_target(op.result().shape());
+  if (!target || !same_encoding(input, op.result())) return false;
+  rewriter.become_reshape(op, input, *target);
   return true;
 }
 

@@ -32,13 +32,13 @@ struct Shuffle {
 
 /// Whether an element's encoding does not depend on where it lies, as per-axis scales do.
 bool is_uniformly_encoded(Tensor tensor);
+/// RESHAPE, SQUEEZE or EXPAND_DIMS: the views whose operands and options give their shape.
+inline bool is_reshape(Operator op) { return op.has(Trait::view) && !op.has(Trait::stablehlo); }
 /// The tensor that `op` is a view of for every size, or null.
 Tensor viewed(Operator op);
 /// Whether a RESHAPE gives the same shape when it reads `input`, which has as many elements as
 /// what it reads now.
 bool can_reshape_instead(Operator reshape, Tensor input);
-/// Whether one constant target describes this shape for every size.
-bool has_constant_target(const Shape& shape);
 
 // These edit the graph, unless they return false.
 

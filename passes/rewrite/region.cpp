@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "passes/infer/values/view.h"
+#include "passes/target/rank_limits.h"
 
 namespace shaper::rewrite::layout {
 namespace {
@@ -12,10 +12,6 @@ using enum OpCode;
 
 /// Keeps the search from each operator of a long chain short.
 constexpr size_t most_members = 24;
-/// Every kernel broadcasts up to this rank.
-constexpr size_t safe_broadcast_rank = 4;
-/// A transposed copy of a constant that others read too adds to the file.
-constexpr size_t most_bytes_copied = size_t{1} << 16U;
 
 /// These keep the type as well, so the change of layout can run on what they make.
 bool is_elementwise(Operator op) {
@@ -38,67 +34,39 @@ Dims last(const Dims& dims, size_t count) {
   return part(dims, dims.size() - std::min(count, dims.size()));
 }
 
-Dims padded_to_rank(const Dims& dims, size_t rank) { return Dims(rank - dims.size(), 1) + dims; }
-
-Dims permuted(const Dims& dims, const Permutation& permutation) {
-  Dims result;
-  for (const size_t axis : permutation) result.push_back(dims[axis]);
-  return result;
-}
-
-Bytes transposed(Storage& storage, Tensor constant, const Dims& dims,
-                 const Permutation& permutation) {
-  if (Shuffle::of(dims, permutation).moves_nothing()) return constant.data();
-  const size_t width = byte_width(constant.type());
-  Index sizes;
-  Index strides;
-  for (const size_t axis : permutation) {
-    sizes.push_back(dims[axis].offset());
-    strides.push_back(product(part(dims, axis + 1)).offset());
-  }
-  const Bytes from = constant.data();
-  const auto to = storage.allocate(static_cast<size_t>(product(dims).offset()) * width);
-  auto next = to.begin();
-  for_each_index(sizes, [&](const Index& index) {
-    size_t offset = 0;
-    for (size_t axis = 0; axis < index.size(); ++axis)
-      offset += static_cast<size_t>(index[axis] * strides[axis]);
-    next = std::ranges::copy(from.subspan(offset * width, width), next).out;
-  });
-  return to;
-}
-
 }  // namespace
 
-std::optional<Region> Region::ending_in(Tensor result, Kind kind) {
+std::optional<Region> Region::ending_in(const Rewriter& rewriter, Tensor result, Kind kind) {
   if (!is_elementwise(result.producer())) return std::nullopt;
   Region region(kind);
-  size_t budget = most_members;
-  if (!region.gather(result, budget) || region.entries_.empty()) return std::nullopt;
+  size_t room = most_members;
+  if (!region.gather(result, room) || region.entries_.empty()) return std::nullopt;
   const bool holds = std::ranges::all_of(region.members_, [&](Operator member) {
-    return region.can_hoist(member) &&
+    return region.can_hoist(rewriter, member) &&
            (member.result() == result || region.is_read_only_inside(member.result()));
   });
   return holds ? std::optional(std::move(region)) : std::nullopt;
 }
 
-bool Region::gather(Tensor tensor, size_t& budget) {
+bool Region::gather(Tensor tensor, size_t& room) {
   if (!tensor || needs_no_entry(tensor)) return true;
   const Operator op = tensor.producer();
   if (std::ranges::count(members_, op) + std::ranges::count(entries_, op) > 0) return true;
   if (!is_elementwise(op)) return admit_entry(op);
-  if (budget == 0) return false;
-  --budget;
-  if (!gather(op.operand(0), budget) || !gather(op.operand(1), budget)) return false;
+  if (room == 0) return false;
+  --room;
+  for (const Tensor operand : op.operands()) {
+    if (!gather(operand, room)) return false;
+  }
   members_.push_back(op);
   return true;
 }
 
 bool Region::admit_entry(Operator op) {
-  const bool reshapes = op.is(RESHAPE) || op.is(SQUEEZE) || op.is(EXPAND_DIMS);
+  const bool reshapes = is_reshape(op);
   if (kind_ == Kind::reshape ? !reshapes || !viewed(op) : !op.is(TRANSPOSE)) return false;
   const auto permutation = reshapes ? Permutation{} : permutation_of(op);
-  const Shape before = op.operand(0).shape();
+  const Shape before = op[Role::input].shape();
   const Shape after = op.result().shape();
   if (!permutation || !before || !after) return false;
   if (entries_.empty()) {
@@ -112,20 +80,20 @@ bool Region::admit_entry(Operator op) {
   return true;
 }
 
-bool Region::can_hoist(Operator member) const {
+bool Region::can_hoist(const Rewriter& rewriter, Operator member) const {
   const Tensor result = member.result();
   if (result.type() != entry().result().type() || !is_uniformly_encoded(result)) return false;
   if (kind_ == Kind::reshape && result.shape() != after_) return false;
-  if (member.operand(1) && before_.size() > std::max(after_.size(), safe_broadcast_rank))
+  if (member[Role::right] && before_.size() > std::max(after_.size(), portable_rank(member.code())))
     return false;
   const std::vector<Tensor> operands = member.operands();
   return !std::ranges::all_of(operands, needs_no_entry) &&
          std::ranges::all_of(operands, [&](Tensor operand) {
-           return !operand.is_plain_constant() || can_lay_out(operand);
+           return !operand.is_plain_constant() || can_lay_out(rewriter, operand);
          });
 }
 
-bool Region::can_lay_out(Tensor constant) const {
+bool Region::can_lay_out(const Rewriter& rewriter, Tensor constant) const {
   const Dims dims = constant.shape().value_or(Dims{});
   if (!is_uniformly_encoded(constant) || dims.size() > after_.size()) return false;
   if (kind_ == Kind::reshape) {
@@ -133,8 +101,7 @@ bool Region::can_lay_out(Tensor constant) const {
     const size_t varying = without_leading_ones(dims).size();
     return last(before_, varying) == last(after_, varying);
   }
-  return byte_width(constant.type()) > 0 &&
-         (constant.has_one_reader() || constant.buffer().size() <= most_bytes_copied);
+  return rewriter.can_transpose(constant, inverse(permutation_));
 }
 
 Tensor Region::laid_out(Rewriter& rewriter, Tensor constant) const {
@@ -144,11 +111,7 @@ Tensor Region::laid_out(Rewriter& rewriter, Tensor constant) const {
     return rewriter.constant(constant.type(), without_leading_ones(dims), constant.data(),
                              constant);
   }
-  if (product(dims) == 1) return constant;
-  const Dims full = padded_to_rank(dims, after_.size());
-  const Permutation back = inverse(permutation_);
-  return rewriter.constant(constant.type(), permuted(full, back),
-                           transposed(rewriter.module().storage, constant, full, back), constant);
+  return product(dims) == 1 ? constant : rewriter.transposed(constant, inverse(permutation_));
 }
 
 bool Region::is_read_only_inside(Tensor tensor) const {
@@ -165,7 +128,7 @@ bool Region::frees_an_entry() const {
 
 Tensor Region::hoist(Rewriter& rewriter) const {
   std::map<ValueId, Tensor> hoisted;
-  for (const Operator entry : entries_) hoisted[entry.result().id()] = entry.operand(0);
+  for (const Operator entry : entries_) hoisted[entry.result().id()] = entry[Role::input];
   Tensor result;
   for (const Operator member : members_) {
     std::vector<Tensor> operands = member.operands();

@@ -19,7 +19,7 @@ class Region {
   };
 
   /// The region that makes `result`. Nothing else of what it makes is read outside it.
-  static std::optional<Region> ending_in(Tensor result, Kind kind);
+  static std::optional<Region> ending_in(const Rewriter& rewriter, Tensor result, Kind kind);
 
   [[nodiscard]] Operator entry() const { return entries_.front(); }
   /// Of a region of the kind `transpose`.
@@ -33,10 +33,10 @@ class Region {
  private:
   explicit Region(Kind kind) : kind_(kind) {}
 
-  bool gather(Tensor tensor, size_t& budget);
+  bool gather(Tensor tensor, size_t& room);
   bool admit_entry(Operator op);
-  [[nodiscard]] bool can_hoist(Operator member) const;
-  [[nodiscard]] bool can_lay_out(Tensor constant) const;
+  [[nodiscard]] bool can_hoist(const Rewriter& rewriter, Operator member) const;
+  [[nodiscard]] bool can_lay_out(const Rewriter& rewriter, Tensor constant) const;
   [[nodiscard]] Tensor laid_out(Rewriter& rewriter, Tensor constant) const;
   [[nodiscard]] bool is_read_only_inside(Tensor tensor) const;
 

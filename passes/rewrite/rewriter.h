@@ -1,8 +1,8 @@
 #pragma once
 
 #include "passes/edit/editor.h"
+#include "passes/rewrite/duplicate_index.h"
 #include "passes/rewrite/options.h"
-#include "passes/rewrite/seen.h"
 
 namespace shaper::rewrite {
 
@@ -13,11 +13,11 @@ class Rewriter : public Editor {
       : Editor(module, inference, options.target), options_(options) {}
 
   [[nodiscard]] const RewriteOptions& options() const { return options_; }
-  [[nodiscard]] Seen& seen() { return seen_; }
+  [[nodiscard]] DuplicateIndex& duplicates() { return duplicates_; }
 
  private:
   const RewriteOptions& options_;
-  Seen seen_;
+  DuplicateIndex duplicates_;
 };
 
 }  // namespace shaper::rewrite

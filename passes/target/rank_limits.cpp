@@ -28,12 +28,9 @@ size_t highest_rank(OpCode code) {
     case CONV_3D:
     case CONV_3D_TRANSPOSE:
     case PAD:
-    case PADV2:
-    case SLICE:
-    case STRIDED_SLICE: return 5;
+    case PADV2: return 5;
     case REDUCE_WINDOW:
     case STABLEHLO_REDUCE_WINDOW: return 6;
-    case BROADCAST_TO:
     case DYNAMIC_UPDATE_SLICE:
     case REVERSE_V2:
     case SQUEEZE:
@@ -45,13 +42,13 @@ size_t highest_rank(OpCode code) {
 
 size_t highest_broadcast_rank(OpCode code) {
   if (!info(code).has(Trait::elementwise)) return highest_rank(code);
-  if (!info(code).has(Trait::broadcasts)) return 0;
-  return code == OpCode::POW ? 4 : 8;
+  return info(code).has(Trait::broadcasts) ? 8 : 0;
 }
 
 size_t portable_rank(OpCode code) {
   using enum OpCode;
   switch (code) {
+    case BROADCAST_TO: return 8;
     case ADD:
     case MUL:
     case SUB: return 6;
@@ -59,6 +56,8 @@ size_t portable_rank(OpCode code) {
     case MAXIMUM:
     case MINIMUM:
     case SELECT_V2:
+    case SLICE:
+    case STRIDED_SLICE:
     case TRANSPOSE: return 5;
     default: return info(code).has(Trait::broadcasts) ? 4 : highest_rank(code);
   }

@@ -4,6 +4,8 @@
 #include <functional>
 #include <map>
 
+#include "ir/quantization.h"
+
 namespace shaper {
 namespace {
 
@@ -24,6 +26,10 @@ Test operand(size_t slot, std::vector<TensorType> types) {
   return
       [slot, types = std::move(types)](Operator op) { return has_type(op.operand(slot), types); };
 }
+Test operand(Role role, std::vector<TensorType> types) {
+  return [role, types = std::move(types)](Operator op) { return has_type(op[role], types); };
+}
+// Rows share these two among operators whose first two operands go by different names.
 Test input(std::vector<TensorType> types) { return operand(0, std::move(types)); }
 Test weights(TensorType type) { return operand(1, {type}); }
 Test result(std::vector<TensorType> types) {
@@ -49,11 +55,7 @@ Test option(std::string_view name) {
   };
 }
 
-size_t scale_count(Tensor tensor) {
-  const auto& parameters =
-      tensor.value().quantization().as<schema::circle::QuantizationParameters>();
-  return items(parameters.scale()).size();
-}
+size_t scale_count(Tensor tensor) { return Quantization(tensor.value()).scales().size(); }
 Test per_axis(size_t slot) {
   return [slot](Operator op) { return scale_count(op.operand(slot)) > 1; };
 }
@@ -61,29 +63,32 @@ Test per_axis(size_t slot) {
 bool has_per_axis_result(Operator op) { return scale_count(op.result()) > 1; }
 bool is_unquantized(Operator op) { return !op.operand(0).is_quantized(); }
 bool has_two_operands(Operator op) { return op.node().operands.size() == 2; }
-bool has_fourth_operand(Operator op) { return static_cast<bool>(op.operand(3)); }
-bool has_sparse_weights(Operator op) { return op.operand(1).value().traits.sparse; }
+bool has_bias(Operator op) { return static_cast<bool>(op[Role::bias]); }
+bool has_sparse_weights(Operator op) { return op[Role::weights].value().traits.sparse; }
+bool has_rank_3(Operator op) { return rank(op[Role::input]) == 3; }
+bool has_rank_5(Operator op) { return rank(op.result()) == 5; }
+bool has_int16_indices(Operator op) { return has_type(op.result(1), {INT16}); }
+bool reads_no_booleans(Operator op) { return op[Role::input].type() != BOOL; }
 
 bool broadcasts_above_rank_4(Operator op) {
-  return rank(op.result()) > 4 && !same_shape(op.operand(0), op.operand(1));
+  return rank(op.result()) > 4 && !same_shape(op[Role::left], op[Role::right]);
 }
 
 bool is_grouped(Operator op) {
-  const Shape input = op.operand(0).shape();
-  const Shape filter = op.operand(1).shape();
-  if (rank(op.operand(0)) != 4 || rank(op.operand(1)) != 4) return false;
+  const Shape input = op[Role::input].shape();
+  const Shape filter = op[Role::filter].shape();
+  if (rank(op[Role::input]) != 4 || rank(op[Role::filter]) != 4) return false;
   return input->back().is_number() && input->back() != filter->back();
 }
 
 /// Whether a quantised product must be scaled up to give the result.
 bool scales_up(Operator op) {
   const auto scale = [](Tensor tensor) {
-    const auto scales =
-        items(tensor.value().quantization().as<schema::circle::QuantizationParameters>().scale());
+    const auto scales = Quantization(tensor.value()).scales();
     return scales.empty() ? 0 : scales.front();
   };
   return scale(op.result()) > 0 &&
-         scale(op.operand(0)) * scale(op.operand(1)) / scale(op.result()) >= 1;
+         scale(op[Role::left]) * scale(op[Role::right]) / scale(op.result()) >= 1;
 }
 
 struct Feature {
@@ -109,6 +114,10 @@ std::vector<Row> rows() {
   const Test float8 = input(float8_types);
   const Test hybrid = input({FLOAT32}) && weights(INT8);
   const Test wide_bias = option("quantized_bias_type");
+  const Test asymmetric = option("asymmetric_quantize_inputs");
+  const Test int8_gates = operand(Role::input_to_forget, {INT8});
+  const Test hybrid_gates = input({FLOAT32}) && int8_gates;
+  const Test hybrid_both_ways = input({FLOAT32}) && operand(Role::fw_input_to_forget, {INT8});
   // clang-format off
   return {
       {{CONV_2D},
@@ -118,16 +127,28 @@ std::vector<Row> rows() {
        {{5, int16}, {6, hybrid && per_axis(1)}, {4, hybrid}, {7, int8 && weights(INT4)}, {3, int8},
         {2, option("dilation_w_factor")}, {2, option("dilation_h_factor")}}},
       {{TRANSPOSE_CONV},
-       {{5, operand(2, {INT16}) && wide_bias}, {4, option("fused_activation_function")},
-        {3, has_fourth_operand}, {2, weights(INT8)}}},
+       {{5, operand(Role::input, {INT16}) && wide_bias}, {4, option("fused_activation_function")},
+        {3, has_bias}, {2, weights(INT8)}}},
       {{FULLY_CONNECTED},
        {{14, weights(INT2)}, {13, int16 && weights(INT4)}, {12, hybrid && per_axis(1)},
         {11, int16 && wide_bias}, {8, has_sparse_weights}, {7, int16}, {6, has_two_operands},
         {5, option("keep_num_dims")}, {10, int8 && weights(INT4)}, {4, int8},
-        {9, hybrid && option("asymmetric_quantize_inputs")}, {3, hybrid},
+        {9, hybrid && asymmetric}, {3, hybrid},
         {2, option("weights_format")}}},
       {{BATCH_MATMUL},
-       {{3, int16}, {2, int8}, {4, hybrid && option("asymmetric_quantize_inputs")}}},
+       {{3, int16}, {2, int8}, {4, hybrid && asymmetric}}},
+      {{EMBEDDING_LOOKUP}, {{5, weights(INT2)}, {4, weights(INT4)}, {4, per_axis(1)}}},
+
+      {{SVDF}, {{3, int8}, {4, hybrid && asymmetric}, {2, hybrid}}},
+      {{RNN, UNIDIRECTIONAL_SEQUENCE_RNN, BIDIRECTIONAL_SEQUENCE_RNN},
+       {{3, hybrid && asymmetric}, {2, hybrid}}},
+      {{LSTM},
+       {{2, option("kernel_type")}, {5, int16 && int8_gates}, {4, hybrid_gates && asymmetric},
+        {3, hybrid_gates}}},
+      {{UNIDIRECTIONAL_SEQUENCE_LSTM},
+       {{5, int16 && int8_gates}, {4, option("diagonal_recurrent_tensors")},
+        {3, hybrid_gates && asymmetric}, {2, hybrid_gates}}},
+      {{BIDIRECTIONAL_SEQUENCE_LSTM}, {{3, hybrid_both_ways && asymmetric}, {2, hybrid_both_ways}}},
 
       {{ADD},
        {{6, float16}, {5, plain_int16}, {4, input({INT64})},
@@ -183,10 +204,10 @@ std::vector<Row> rows() {
         {6, option("new_axis_mask")}, {5, input({STRING})}, {4, rank_above(4)}, {3, input({BOOL})},
         {2, int8}}},
       {{GATHER},
-       {{8, float8}, {7, input({INT4})}, {6, operand(1, {INT16})}, {5, option("batch_dims")},
+       {{8, float8}, {7, input({INT4})}, {6, operand(Role::indices, {INT16})}, {5, option("batch_dims")},
         {4, int16}, {3, input({BOOL})}, {2, int8}}},
       {{GATHER_ND},
-       {{6, float8}, {5, input({BOOL})}, {4, operand(1, {INT16})}, {3, int16},
+       {{6, float8}, {5, input({BOOL})}, {4, operand(Role::indices, {INT16})}, {3, int16},
         {2, input({STRING})}}},
       {{SPLIT},
        {{5, result(float8_types)}, {4, result({INT16})}, {3, result({INT32})}, {2, result({INT8})}}},
@@ -202,6 +223,24 @@ std::vector<Row> rows() {
       {{SQUEEZE}, {{2, input({STRING})}}},
       {{BROADCAST_TO}, {{4, float8}, {3, input({INT8, INT16})}}},
       {{RANGE}, {{2, input({INT64})}}},
+      {{REVERSE_V2}, {{4, float8}, {3, int8}, {2, input({BOOL})}}},
+      {{RESIZE_BILINEAR}, {{4, int16}, {3, option("half_pixel_centers")}, {2, int8}}},
+      {{RESIZE_NEAREST_NEIGHBOR},
+       {{4, int16}, {3, option("half_pixel_centers")}, {3, option("align_corners")}, {2, int8}}},
+      {{SPACE_TO_BATCH_ND, BATCH_TO_SPACE_ND}, {{4, int16}, {3, has_rank_3}, {2, int8}}},
+      {{SPARSE_TO_DENSE}, {{3, result({INT8, UINT8})}, {2, result({INT64})}}},
+      {{FILL},
+       {{5, result(float8_types)}, {4, result({FLOAT16})}, {3, result({INT8, INT16})},
+        {2, result({BOOL, STRING})}}},
+      {{DYNAMIC_UPDATE_SLICE},
+       {{6, input({BFLOAT16})}, {5, input({INT4})}, {4, int16}, {3, float16},
+        {2, operand(Role::start, {INT64})}}},
+      {{SELECT}, {{4, result({UINT32})}, {3, has_rank_5}, {2, result({INT8})}}},
+      {{SELECT_V2}, {{2, result({UINT32})}}},
+      {{WHERE}, {{2, reads_no_booleans}}},
+      {{TOPK_V2},
+       {{3, int16}, {3, operand(Role::k, {INT16})}, {3, has_int16_indices}, {2, int8}}},
+      {{FAKE_QUANT}, {{2, option("narrow_range")}}},
   };
   // clang-format on
 }

@@ -12,6 +12,21 @@ bool is_used(const Module& module, BufferId buffer) {
          });
 }
 
+constexpr std::string_view micro_plan = "OfflineMemoryAllocation";
+
+void refuse_if_plan_is_compiled_in(const Module& module) {
+  if (module.find_metadata(micro_plan) == nullptr) return;
+  for (const Graph& graph : module.graphs) {
+    for (const Node& node : graph.nodes()) {
+      if (node.erased || !node.has(Trait::fixed_sizes)) continue;
+      fail(
+          "cannot change the model: its operator {} holds the addresses of the memory plan {}\n"
+          "  hint: make the change before compiling the model for the accelerator",
+          quote(node.custom_name), quote(micro_plan));
+    }
+  }
+}
+
 }  // namespace
 
 bool drop_metadata(Module& module, std::string_view name) {
@@ -36,7 +51,8 @@ void set_metadata(Module& module, std::string_view name, Bytes data) {
 }
 
 void drop_memory_plans(Module& module, const Listener& listener) {
-  for (const std::string_view name : {"OfflineMemoryAllocation", "ONE_execution_plan_table"}) {
+  refuse_if_plan_is_compiled_in(module);
+  for (const std::string_view name : {micro_plan, std::string_view("ONE_execution_plan_table")}) {
     if (drop_metadata(module, name)) {
       listener.warn(fmt::format(
           "dropped the metadata {}: that memory plan no longer fits the model", quote(name)));

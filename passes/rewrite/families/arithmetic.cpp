@@ -41,9 +41,9 @@ std::vector<float> expanded(std::vector<float> elements, const Dims& from, const
 // The quotient has the higher of their ranks, so it broadcasts as they did. It must neither
 // overflow nor vanish.
 bool fuse_mul_with_div(Rewriter& rewriter, Operator op) {
-  const bool divides_product = op.operand(1).is_plain_constant();
-  const Tensor constant = op.operand(divides_product ? 1 : 0);
-  const Operator mul = op.operand(divides_product ? 0 : 1).sole_producer(MUL);
+  const bool divides_product = op[Role::right].is_plain_constant();
+  const Tensor constant = op[divides_product ? Role::right : Role::left];
+  const Operator mul = op[divides_product ? Role::left : Role::right].sole_producer(MUL);
   const auto step = with_constant(mul);
   if (!step || mul.activation() != Activation::NONE || !is_clamp(op.activation())) return false;
   const auto a = step->constant.single_float();
@@ -66,8 +66,8 @@ bool fuse_mul_with_div(Rewriter& rewriter, Operator op) {
 // x / SQRT(y)  ->  x * RSQRT(y), unless the root is needed anyway.
 // A constant x is left to fuse_rsqrt, which needs no MUL for the usual 1.
 bool transform_sqrt_div_to_rsqrt_mul(Rewriter& rewriter, Operator op) {
-  const Tensor x = op.operand(0);
-  const Tensor y = op.operand(1).sole_producer(SQRT).operand(0);
+  const Tensor x = op[Role::left];
+  const Tensor y = op[Role::right].sole_producer(SQRT)[Role::input];
   if (!x.is_float() || !y.is_float() || x.is_plain_constant() || !is_clamp(op.activation()))
     return false;
   const Tensor reciprocal = rewriter.add(RSQRT, {y});
@@ -78,14 +78,14 @@ bool transform_sqrt_div_to_rsqrt_mul(Rewriter& rewriter, Operator op) {
 
 // x - c  ->  x + (-c), which is exact.
 bool replace_sub_with_add(Rewriter& rewriter, Operator op) {
-  const Tensor constant = op.operand(1);
+  const Tensor constant = op[Role::right];
   const Shape shape = constant.shape();
   if (!shape || !are_plain_weights(constant) || !is_clamp(op.activation()) ||
-      !rewriter.copies().spend(constant))
+      !rewriter.budget().spend_on_copy(constant))
     return false;
   auto elements = constant.floats().value_or(std::vector<float>{});
   for (float& element : elements) element = -element;
-  rewriter.become(op, ADD, {op.operand(0), rewriter.floats(*shape, elements)},
+  rewriter.become(op, ADD, {op[Role::left], rewriter.floats(*shape, elements)},
                   rewriter.make(schema::CreateAddOptions, op.activation(), true));
   return true;
 }
@@ -96,12 +96,13 @@ bool expand_broadcast_const(Rewriter& rewriter, Operator op) {
   const Shape full = op.result().shape();
   const int64_t count = element_count(full).number().value_or(0);
   if (!full || count <= 0 || count > most_expanded_elements) return false;
-  for (const size_t slot : {0U, 1U}) {
-    const Tensor constant = op.operand(slot);
+  for (const Role side : {Role::left, Role::right}) {
+    const Tensor constant = op[side];
     const Shape shape = constant.shape();
     if (!shape || shape->size() != full->size() || shape == full) continue;
     if (auto elements = constant.floats()) {
-      rewriter.set_operand(op, slot,
+      if (!rewriter.budget().spend(static_cast<double>(count) * sizeof(float), 0)) return false;
+      rewriter.set_operand(op, side,
                            rewriter.floats(*full, expanded(std::move(*elements), *shape, *full)));
       return true;
     }

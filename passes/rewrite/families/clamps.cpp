@@ -56,9 +56,9 @@ bool transform_min_max_to_relu6(Rewriter& rewriter, Operator op) {
 // Where the RELU is fused already, its result takes the place of x.
 bool transform_min_relu_to_relu6(Rewriter& rewriter, Operator op) {
   if (op.is(OpCode::RELU))
-    return become_relu6(rewriter, op, capped_input(op.operand(0).producer()));
+    return become_relu6(rewriter, op, capped_input(op[Role::input].producer()));
   const Operator before = capped_input(op).producer();
-  if (before.is(OpCode::RELU)) return become_relu6(rewriter, op, before.operand(0));
+  if (before.is(OpCode::RELU)) return become_relu6(rewriter, op, before[Role::input]);
   return applies_clamp(before) && is_rectifier(before.activation()) &&
          become_relu6(rewriter, op, before.result());
 }
@@ -66,7 +66,7 @@ bool transform_min_relu_to_relu6(Rewriter& rewriter, Operator op) {
 // RELU(OP(...))  ->  OP(...) with that activation, and likewise RELU6 and RELU_N1_TO_1.
 // A quantised RELU that also changes the scale rounds a second time, and so stays.
 bool fuse_activation_function(Rewriter& rewriter, Operator op) {
-  const Tensor input = op.operand(0);
+  const Tensor input = op[Role::input];
   const Operator before = input.producer();
   if (!input.has_one_reader() || !applies_clamp(before) || !same_encoding(input, op.result()))
     return false;
@@ -74,7 +74,7 @@ bool fuse_activation_function(Rewriter& rewriter, Operator op) {
     return false;
   const auto both = composed(before.activation(), activation_of(op.code()));
   if (!both) return false;
-  absorb(rewriter, before, op, before.operands(), with_activation(rewriter, before, *both));
+  rewriter.become_copy(op, before, before.operands(), with_activation(rewriter, before, *both));
   return true;
 }
 

@@ -1,18 +1,19 @@
 // The constant folder: OP(constants)  ->  a constant.
 //
 // Elements come from the operator's inference rule, so that folding and value propagation cannot
-// disagree, and from folding/kernels.h where no rule computes them. The result keeps its tensor,
+// disagree, and from evaluate/kernels.h where no rule computes them. The result keeps its tensor,
 // and so its name and quantisation. All folds together stay within the run's Budget.
 
 #include <algorithm>
 
 #include "ir/compression.h"
 #include "ir/constants.h"
+#include "ir/quantization.h"
+#include "passes/edit/result_folding.h"
 #include "passes/evaluate/kernels.h"
 #include "passes/infer/custom_options.h"
 #include "passes/infer/values/evaluate.h"
 #include "passes/infer/values/reals.h"
-#include "passes/rewrite/folding/results.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -79,20 +80,20 @@ bool fold_by_rule(Rewriter& rewriter, Operator op, Growth growth = Growth::bound
       rewriter.inference().rule().evaluate(op.ref(), most_evaluated_elements)[0].contents;
   const auto data =
       contents ? encode(rewriter.module().storage, result.type(), *contents) : std::nullopt;
-  if (data) fold_result(rewriter, result, *data);
+  if (data) rewriter.make_constant(result, *data);
   return data.has_value();
 }
 
 /// For a FLOAT32 operator that sums products of its input and weights. The result's channels lie
 /// along `channel_axis` of the weights, and each element takes one channel's weights.
-bool fold_by_kernel(Rewriter& rewriter, Operator op, size_t channel_axis,
+bool fold_by_kernel(Rewriter& rewriter, Operator op, Role weights_role, size_t channel_axis,
                     std::optional<std::vector<float>> (*kernel)(Operator)) {
   const Tensor result = op.result();
   const auto is_float = [](Tensor tensor) { return !tensor || tensor.is_float(); };
   if (op.node().results.size() != 1 || !has_constant_operands(op) || !constant_size(result) ||
       !result.is_float() || !std::ranges::all_of(op.operands(), is_float))
     return false;
-  const Tensor weights = op.operand(1);
+  const Tensor weights = op[weights_role];
   const auto channels = static_cast<double>((*weights.shape())[channel_axis].offset());
   const double terms = count_of(weights) / std::max(channels, 1.0);
   const double steps =
@@ -108,13 +109,13 @@ bool fold_by_kernel(Rewriter& rewriter, Operator op, size_t channel_axis,
     if (!activated) return false;
     element = *activated;
   }
-  fold_result(rewriter, result, rewriter.module().storage.keep(bytes_of(*elements)));
+  rewriter.make_constant(result, rewriter.module().storage.keep(bytes_of(*elements)));
   return true;
 }
 
 /// For an operator that leaves its input's bytes as they are.
 bool fold_view(Rewriter& rewriter, Operator op) {
-  const Tensor input = op.operand(0);
+  const Tensor input = op[Role::input];
   const Tensor result = op.result();
   if (!input.is_plain_constant() || !same_encoding(input, result)) return false;
   const auto size = constant_size(result);
@@ -123,9 +124,12 @@ bool fold_view(Rewriter& rewriter, Operator op) {
   const bool shares = *size > 0 && !result.value().is_output();
   if (!shares && !rewriter.budget().spend(static_cast<double>(*size), 0)) return false;
 
-  Module& module = rewriter.module();
-  fold_result(rewriter, result, *size > 0 ? input.data().first(*size) : module.storage.allocate(0));
-  if (shares) module[ValueRef{op.ref().graph, result.id()}].buffer = input.value().buffer;
+  if (shares) {
+    rewriter.make_constant(result, input.value().buffer);
+  } else {
+    rewriter.make_constant(
+        result, *size > 0 ? input.data().first(*size) : rewriter.module().storage.allocate(0));
+  }
   return true;
 }
 
@@ -141,8 +145,8 @@ std::optional<Bytes> dequantized(Rewriter& rewriter, Tensor constant) {
 
 bool fold_to_floats(Rewriter& rewriter, Operator op) {
   if (!op.result().is_float() || !constant_size(op.result())) return false;
-  const auto data = dequantized(rewriter, op.operand(0));
-  if (data) fold_result(rewriter, op.result(), *data);
+  const auto data = dequantized(rewriter, op[Role::input]);
+  if (data) rewriter.make_constant(op.result(), *data);
   return data.has_value();
 }
 
@@ -150,17 +154,15 @@ bool fold_to_floats(Rewriter& rewriter, Operator op) {
 // The two commute where every element has one scale before and after the GATHER. A table with
 // other readers stays as it is, or it would be stored twice.
 bool dequantize_gathered_table(Rewriter& rewriter, Operator op) {
-  const Operator gather = op.operand(0).sole_producer(OpCode::GATHER);
-  const Tensor table = gather.operand(0);
+  const Operator gather = op[Role::input].sole_producer(OpCode::GATHER);
+  const Tensor table = gather[Role::input];
   if (!op.result().is_float() || !table.has_one_reader() || !same_encoding(table, gather.result()))
     return false;
-  const auto& parameters =
-      table.value().quantization().as<schema::circle::QuantizationParameters>();
-  if (items(parameters.scale()).size() > 1) return false;
+  if (!Quantization(table.value()).is_uniform()) return false;
   const auto data = dequantized(rewriter, table);
   if (!data) return false;
   const Tensor floats = rewriter.constant(TensorType::FLOAT32, *table.shape(), *data);
-  rewriter.become(op, OpCode::GATHER, {floats, gather.operand(1)}, gather.node().options);
+  rewriter.become(op, OpCode::GATHER, {floats, gather[Role::indices]}, gather.node().options);
   return true;
 }
 
@@ -172,8 +174,8 @@ bool fold_add_v2(Rewriter& rewriter, Operator op) {
 }
 
 bool fold_cast(Rewriter& rewriter, Operator op) {
-  return op.operand(0).type() == TensorType::FLOAT16 ? fold_to_floats(rewriter, op)
-                                                     : fold_by_rule(rewriter, op);
+  return op[Role::input].type() == TensorType::FLOAT16 ? fold_to_floats(rewriter, op)
+                                                       : fold_by_rule(rewriter, op);
 }
 
 bool fold_gather(Rewriter& rewriter, Operator op) { return fold_by_rule(rewriter, op); }
@@ -187,11 +189,11 @@ bool fold_reshape(Rewriter& rewriter, Operator op) { return fold_view(rewriter, 
 bool fold_squeeze(Rewriter& rewriter, Operator op) { return fold_view(rewriter, op); }
 
 bool fold_dwconv(Rewriter& rewriter, Operator op) {
-  return fold_by_kernel(rewriter, op, 3, kernels::depthwise_conv);
+  return fold_by_kernel(rewriter, op, Role::filter, 3, kernels::depthwise_conv);
 }
 
 bool fold_fully_connected(Rewriter& rewriter, Operator op) {
-  return fold_by_kernel(rewriter, op, 0, kernels::fully_connected);
+  return fold_by_kernel(rewriter, op, Role::weights, 0, kernels::fully_connected);
 }
 
 // The input need not be a constant: only its sizes must be numbers.
@@ -205,7 +207,7 @@ bool fold_dequantize(Rewriter& rewriter, Operator op) {
 
 // A sparse tensor of nothing but zeros has no data, and so does not look like a constant.
 bool fold_densify(Rewriter& rewriter, Operator op) {
-  const Tensor sparse = op.operand(0);
+  const Tensor sparse = op[Role::input];
   const Value& value = sparse.value();
   const auto size = constant_size(op.result());
   if (!size || !value.traits.sparse || value.producer || value.is_input ||
@@ -216,7 +218,7 @@ bool fold_densify(Rewriter& rewriter, Operator op) {
     return false;
   const auto dense = rewriter.module().storage.allocate(*size);
   if (!kernels::densify(sparse, dense)) return false;
-  fold_result(rewriter, op.result(), dense);
+  rewriter.make_constant(op.result(), dense);
   return true;
 }
 

@@ -12,7 +12,6 @@ using namespace fusion;
 using schema::Padding;
 using Numbers = std::vector<int64_t>;
 
-enum Slot : uint8_t { shape_slot, filter_slot, input_slot, bias_slot };
 enum Axis : uint8_t { batch, height, width, channel, rank };
 
 std::optional<Numbers> static_sizes(Tensor tensor) {
@@ -33,8 +32,8 @@ Operator sole_clamp(Tensor tensor) {
 std::optional<int64_t> dropped(Operator op, Axis axis, Padding padding, int64_t size) {
   const auto& options = op.options<schema::TransposeConvOptions>();
   const int64_t stride = axis == height ? options.stride_h() : options.stride_w();
-  const auto filter = static_sizes(op.operand(filter_slot));
-  const Shape input = op.operand(input_slot).shape();
+  const auto filter = static_sizes(op[Role::filter]);
+  const Shape input = op[Role::input].shape();
   if (stride <= 0 || !filter || !input || input->size() != rank) return std::nullopt;
   const int64_t taps = (*filter)[axis];
   const int64_t positions = (size + stride - (padding == Padding::SAME ? 1 : taps)) / stride;
@@ -72,12 +71,12 @@ Tensor rows_of(Rewriter& rewriter, Tensor constant, int64_t first, const Dims& d
 // as the operator has no explicit padding. The new shape is a constant, so sizes must be static.
 // An activation between the two works on each element alone, and follows the result.
 bool fuse_slice_with_tconv(Rewriter& rewriter, Operator op) {
-  const Operator clamp = sole_clamp(op.operand(0));
-  const Operator conv = (clamp ? clamp : op).operand(0).sole_producer(OpCode::TRANSPOSE_CONV);
+  const Operator clamp = sole_clamp(op[Role::input]);
+  const Operator conv = (clamp ? clamp : op)[Role::input].sole_producer(OpCode::TRANSPOSE_CONV);
   if (!same_encoding(conv.result(), op.result()) || (clamp && !applies_clamp(conv))) return false;
   const auto whole = static_sizes(conv.result());
   const auto size = static_sizes(op.result());
-  const auto begin = op.operand(1).numbers();
+  const auto begin = op[Role::begin].numbers();
   if (!whole || !size || !begin || begin->size() != rank || (*size)[batch] != (*whole)[batch])
     return false;
   for (const Axis axis : {batch, height, width, channel}) {
@@ -89,23 +88,24 @@ bool fuse_slice_with_tconv(Rewriter& rewriter, Operator op) {
 
   std::vector<Tensor> operands = conv.operands();
   if (const int64_t channels = (*size)[channel]; channels != (*whole)[channel]) {
-    const Tensor filter = conv.operand(filter_slot);
-    const Tensor bias = conv.operand(bias_slot);
+    const Tensor filter = conv[Role::filter];
+    const Tensor bias = conv[Role::bias];
     const Shape shape = filter.shape();
     if (!shape || !are_plain_weights(filter) || (bias && !are_plain_weights(bias)) ||
-        !rewriter.copies().spend(filter))
+        !rewriter.budget().spend_on_copy(filter))
       return false;
-    operands[filter_slot] =
+    operands[conv.slot(Role::filter)] =
         rows_of(rewriter, filter, (*begin)[channel], Dims{channels} + part(*shape, 1));
-    if (bias) operands[bias_slot] = rows_of(rewriter, bias, (*begin)[channel], {channels});
+    if (bias)
+      operands[conv.slot(Role::bias)] = rows_of(rewriter, bias, (*begin)[channel], {channels});
   }
-  operands[shape_slot] = rewriter.int32s(*size);
+  operands[conv.slot(Role::output_shape)] = rewriter.int32s(*size);
   const Record options = rewriter.with_option(conv, "padding", static_cast<int64_t>(*padding));
   if (clamp) {
     const Tensor cropped = rewriter.add(OpCode::TRANSPOSE_CONV, operands, options);
     rewriter.become(op, clamp.code(), {cropped});
   } else {
-    absorb(rewriter, conv, op, operands, options);
+    rewriter.become_copy(op, conv, operands, options);
   }
   return true;
 }

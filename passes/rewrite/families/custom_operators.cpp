@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "passes/rewrite/narrowing.h"
 #include "passes/rewrite/table.h"
 #include "passes/rewrite/tensorflow.h"
+#include "passes/target/rank_limits.h"
 
 namespace shaper::rewrite {
 namespace {
 
 using enum OpCode;
 using enum TensorType;
-
-constexpr size_t highest_add_rank = 6;
-constexpr size_t highest_batch_matmul_rank = 5;
-constexpr size_t highest_broadcast_to_rank = 8;
 
 bool has_rank(Tensor tensor, size_t lowest, size_t highest) {
   const Shape dims = tensor.shape();
@@ -55,23 +53,8 @@ void become_batch_matmul(Rewriter& rewriter, Operator op, bool transpose_a, bool
 }
 
 Tensor transposed(Rewriter& rewriter, Tensor matrix) {
-  const auto elements = matrix.floats();
-  if (!elements)
-    return rewriter.add(TRANSPOSE, {matrix, rewriter.int32s(std::to_array<int64_t>({1, 0}))});
-  const Dims dims = *matrix.shape();
-  const auto rows = static_cast<size_t>(dims[0].offset());
-  const auto columns = static_cast<size_t>(dims[1].offset());
-  std::vector<float> flipped(elements->size());
-  for (size_t i = 0; i < flipped.size(); ++i)
-    flipped[i % columns * rows + i / columns] = (*elements)[i];
-  return rewriter.floats({dims[1], dims[0]}, flipped);
-}
-
-/// The elements of an INT64 tensor, if they are known and INT32 holds them.
-std::optional<std::vector<int64_t>> narrow_numbers(Tensor tensor) {
-  auto numbers = tensor.type() == INT64 ? tensor.numbers() : std::nullopt;
-  const auto fits = [](int64_t number) { return std::in_range<int32_t>(number); };
-  return numbers && std::ranges::all_of(*numbers, fits) ? numbers : std::nullopt;
+  if (rewriter.can_transpose(matrix, {1, 0})) return rewriter.transposed(matrix, {1, 0});
+  return rewriter.add(TRANSPOSE, {matrix, rewriter.int32s(std::to_array<int64_t>({1, 0}))});
 }
 
 }  // namespace
@@ -79,7 +62,7 @@ std::optional<std::vector<int64_t>> narrow_numbers(Tensor tensor) {
 // AddV2(a, b)  ->  ADD(a, b), without a broadcast of a or b that ADD does by itself.
 bool resolve_customop_add(Rewriter& rewriter, Operator op) {
   if (!is_tensorflow(op, "AddV2", 2) || !computes_in(op, {FLOAT32, INT32, INT64}) ||
-      !has_rank(op.result(), 0, highest_add_rank))
+      !has_rank(op.result(), 0, portable_rank(ADD)))
     return false;
   const Dims dims = *op.result().shape();
   const Tensor a = without_broadcast(op.operand(0), op.operand(1), dims);
@@ -92,16 +75,16 @@ bool resolve_customop_add(Rewriter& rewriter, Operator op) {
 bool resolve_customop_batchmatmul(Rewriter& rewriter, Operator op) {
   const auto is = [&](std::string_view name) { return is_tensorflow(op, name, 2); };
   if (!(is("BatchMatMul") || is("BatchMatMulV2") || is("BatchMatMulV3")) ||
-      !computes_in(op, {FLOAT32}) || !has_rank(op.operand(0), 2, highest_batch_matmul_rank) ||
-      !has_rank(op.operand(1), 2, highest_batch_matmul_rank))
+      !computes_in(op, {FLOAT32}) || !has_rank(op.operand(0), 2, portable_rank(BATCH_MATMUL)) ||
+      !has_rank(op.operand(1), 2, portable_rank(BATCH_MATMUL)))
     return false;
   const CustomOptions options(op.node());
   become_batch_matmul(rewriter, op, options.flag("adj_x"), options.flag("adj_y"));
   return true;
 }
 
-// MatMul(a, b)  ->  FULLY_CONNECTED(a, b transposed) for a constant b. Any other b would need a
-// TRANSPOSE at run time, so that gives BATCH_MATMUL(a, b).
+// MatMul(a, b)  ->  FULLY_CONNECTED(a, b transposed) for a constant b. Any other b, or one too
+// large to copy, would need a TRANSPOSE at run time, so that gives BATCH_MATMUL(a, b).
 bool resolve_customop_matmul(Rewriter& rewriter, Operator op) {
   const Tensor a = op.operand(0);
   const Tensor b = op.operand(1);
@@ -111,7 +94,8 @@ bool resolve_customop_matmul(Rewriter& rewriter, Operator op) {
   const CustomOptions options(op.node());
   const bool transpose_a = options.flag("transpose_a");
   const bool transpose_b = options.flag("transpose_b");
-  if (!b.is_plain_constant() || element_count(b.shape()) == 0) {
+  if (!b.is_plain_constant() || element_count(b.shape()) == 0 ||
+      (!transpose_b && !rewriter.can_transpose(b, {1, 0}))) {
     become_batch_matmul(rewriter, op, transpose_a, transpose_b);
     return true;
   }
@@ -151,7 +135,7 @@ bool resolve_customop_splitv(Rewriter& rewriter, Operator op) {
 bool resolve_former_customop(Rewriter& rewriter, Operator op) {
   if (!is_tensorflow(op, "BroadcastTo", 2) || !same_encoding(op.operand(0), op.result()) ||
       byte_width(op.result().type()) == 0 || !is_index_type(op.operand(1).type()) ||
-      !has_rank(op.operand(1), 1, 1) || !has_rank(op.result(), 0, highest_broadcast_to_rank))
+      !has_rank(op.operand(1), 1, 1) || !has_rank(op.result(), 0, portable_rank(BROADCAST_TO)))
     return false;
   rewriter.become(op, BROADCAST_TO, op.operands());
   return true;

@@ -2,18 +2,17 @@
 // stay, as nothing gives the ranges of the values in between.
 
 #include "passes/rewrite/table.h"
+#include "passes/target/rank_limits.h"
 
 namespace shaper::rewrite {
 namespace {
 
 using enum OpCode;
 
-/// The highest at which all of LiteRT's arithmetic broadcasts.
-constexpr size_t highest_rank = 5;
-
 bool can_spell_out(Operator op) {
-  const Shape dims = op.operand(0).shape();
-  return op.operand(0).is_float() && op.result().is_float() && dims && dims->size() <= highest_rank;
+  const Shape dims = op[Role::input].shape();
+  return op[Role::input].is_float() && op.result().is_float() && dims &&
+         dims->size() <= portable_rank(DIV);
 }
 
 Tensor scalar(Rewriter& rewriter, float value) { return rewriter.floats({}, {&value, 1}); }
@@ -27,7 +26,7 @@ Record mul_options(Rewriter& rewriter) {
 // HARD_SWISH(x)  ->  x * (RELU6(x + 3) * (1 / 6)).
 bool decompose_hardswish(Rewriter& rewriter, Operator op) {
   if (!can_spell_out(op)) return false;
-  const Tensor x = op.operand(0);
+  const Tensor x = op[Role::input];
   const Tensor ramp =
       rewriter.add(ADD, {x, scalar(rewriter, 3)},
                    rewriter.make(schema::CreateAddOptions, Activation::RELU6, true));
@@ -38,7 +37,7 @@ bool decompose_hardswish(Rewriter& rewriter, Operator op) {
 
 // SOFTMAX(x)  ->  e / SUM(e) with e = EXP((x - REDUCE_MAX(x)) * beta), along the last axis.
 bool decompose_softmax(Rewriter& rewriter, Operator op) {
-  const Tensor x = op.operand(0);
+  const Tensor x = op[Role::input];
   if (!can_spell_out(op) || x.shape()->empty()) return false;
   const float beta = op.options<schema::SoftmaxOptions>().beta();
   const Tensor last_axis = rewriter.int32s({}, std::to_array<int64_t>({-1}));

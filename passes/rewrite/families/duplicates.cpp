@@ -164,7 +164,7 @@ bool common_subexpression_elimination(Rewriter& rewriter, Operator op) {
       return true;
   }
   if (!may_merge(rewriter, op)) return false;
-  NodeRef& known = rewriter.seen().nodes.try_emplace(hash_of(op), op.ref()).first->second;
+  NodeRef& known = rewriter.duplicates().nodes.try_emplace(hash_of(op), op.ref()).first->second;
   if (known == op.ref()) return false;
   const Operator twin(rewriter.module(), known);
   const bool is_twin = same_computation(op, twin);
@@ -175,15 +175,15 @@ bool common_subexpression_elimination(Rewriter& rewriter, Operator op) {
 // Readers of constants with the same shape, encoding and bytes all read the first of them.
 bool remove_duplicate_const(Rewriter& rewriter, Operator op) {
   const GraphId graph = op.ref().graph;
-  Seen& seen = rewriter.seen();
+  DuplicateIndex& known = rewriter.duplicates();
   bool merged = false;
   for (const Tensor constant : op.operands()) {
     const ValueRef ref{graph, constant.id()};
-    if (!constant.is_plain_constant() || !seen.hashed_constants.insert(ref).second ||
+    if (!constant.is_plain_constant() || !known.hashed_constants.insert(ref).second ||
         may_be_written(rewriter.module()[graph], constant))
       continue;
     const uint64_t hash = mix(mix(graph.index(), hash_of_form(constant)), hash_of_data(constant));
-    const ValueRef first = seen.constants.try_emplace(hash, ref).first->second;
+    const ValueRef first = known.constants.try_emplace(hash, ref).first->second;
     if (first == ref || first.graph != graph || constant.value().is_output() ||
         !same_constant(constant, rewriter.tensor(first.value), SIZE_MAX))
       continue;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "passes/edit/reshape_target.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/rewrite/layout.h"
 #include "passes/rewrite/region.h"
@@ -20,9 +21,8 @@ constexpr int longest_run_passed = 3;
 
 bool ends_long_run(Operator op) {
   for (int length = 0; length <= longest_run_passed; ++length) {
-    if (!op.is(TRANSPOSE) && !op.is(RESHAPE) && !op.is(SQUEEZE) && !op.is(EXPAND_DIMS))
-      return false;
-    op = op.operand(0).producer();
+    if (!op.is(TRANSPOSE) && !layout::is_reshape(op)) return false;
+    op = op[Role::input].producer();
   }
   return true;
 }
@@ -34,37 +34,38 @@ bool awaits_fusion(const Rewriter& rewriter, Operator op) {
       !op.result().is_float() || !op.result().has_one_reader())
     return false;
   const Operator reader(rewriter.module(), {op.ref().graph, op.result().value().uses[0].node});
-  return reader.is(FULLY_CONNECTED) && reader.operand(1).is_plain_constant() &&
+  return reader.is(FULLY_CONNECTED) && reader[Role::weights].is_plain_constant() &&
          std::ranges::any_of(op.operands(), &Tensor::is_plain_constant);
 }
 
 /// Moves the change of layout at the entries of the region that ends in `op` to its end.
 bool forward_past(Rewriter& rewriter, Operator op, Region::Kind kind) {
-  const auto region = Region::ending_in(op.result(), kind);
+  const auto region = Region::ending_in(rewriter, op.result(), kind);
   if (!region || !region->frees_an_entry() || ends_long_run(region->entry()) ||
       awaits_fusion(rewriter, op))
     return false;
   const Operator entry = region->entry();
   std::vector<Tensor> operands = entry.operands();
-  operands[0] = region->hoist(rewriter);
+  operands[entry.slot(Role::input)] = region->hoist(rewriter);
   rewriter.become(op, entry.code(), operands, entry.node().options);
   return true;
 }
 
 /// The region that only `op` reads. Its entries need not go, as their copy merges with `op`.
-std::optional<Region> region_before(Operator op, Region::Kind kind) {
-  return op.operand(0).has_one_reader() ? Region::ending_in(op.operand(0), kind) : std::nullopt;
+std::optional<Region> region_before(const Rewriter& rewriter, Operator op, Region::Kind kind) {
+  return op[Role::input].has_one_reader() ? Region::ending_in(rewriter, op[Role::input], kind)
+                                          : std::nullopt;
 }
 
 bool forward_into_reshape(Rewriter& rewriter, Operator op) {
-  const auto region = region_before(op, Region::Kind::reshape);
-  if (!region || !layout::can_reshape_instead(op, region->entry().operand(0))) return false;
-  rewriter.set_operand(op, 0, region->hoist(rewriter));
+  const auto region = region_before(rewriter, op, Region::Kind::reshape);
+  if (!region || !layout::can_reshape_instead(op, region->entry()[Role::input])) return false;
+  rewriter.set_operand(op, Role::input, region->hoist(rewriter));
   return true;
 }
 
 bool forward_into_transpose(Rewriter& rewriter, Operator op) {
-  const auto region = region_before(op, Region::Kind::transpose);
+  const auto region = region_before(rewriter, op, Region::Kind::transpose);
   const auto own = region ? layout::permutation_of(op) : std::nullopt;
   if (!region || !own) return false;
   layout::become_transpose(rewriter, op, region->hoist(rewriter),
@@ -74,16 +75,16 @@ bool forward_into_transpose(Rewriter& rewriter, Operator op) {
 
 /// A RESHAPE that leaves all axes up to the last reduced one alone only regroups the means.
 bool forward_past_mean(Rewriter& rewriter, Operator op) {
-  const Operator reshape = op.operand(0).sole_producer(RESHAPE);
+  const Operator reshape = op[Role::input].sole_producer(RESHAPE);
   const Tensor input = layout::viewed(reshape);
   if (!input.is_float() || !op.options<schema::ReducerOptions>().keep_dims() ||
       !same_encoding(input, op.result()) || ends_long_run(reshape))
     return false;
   const Shape before = input.shape();
   const Shape after = reshape.result().shape();
-  const auto axes = op.operand(1).numbers();
+  const auto axes = op[Role::axes].numbers();
   if (!before || !after || !axes || before->size() != after->size() ||
-      !layout::has_constant_target(op.result().shape()))
+      !portable_target(op.result().shape()))
     return false;
   size_t kept = 0;
   for (const int64_t axis : *axes) kept = std::max(kept, shapes::axis_of(axis, after->size()) + 1);
@@ -91,7 +92,7 @@ bool forward_past_mean(Rewriter& rewriter, Operator op) {
   if (part(*before, 0, kept) != part(*after, 0, kept) ||
       product(part(*before, kept)) != product(part(*after, kept)))
     return false;
-  const Tensor mean = rewriter.add(MEAN, {input, op.operand(1)}, op.node().options, op.result());
+  const Tensor mean = rewriter.add(MEAN, {input, op[Role::axes]}, op.node().options, op.result());
   return layout::become_reshape(rewriter, op, mean);
 }
 

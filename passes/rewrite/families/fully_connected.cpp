@@ -4,8 +4,10 @@
 #include <functional>
 
 #include "ir/constants.h"
+#include "passes/edit/reshape_target.h"
 #include "passes/rewrite/fusion.h"
 #include "passes/rewrite/table.h"
+#include "passes/target/rank_limits.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -13,9 +15,6 @@ namespace {
 using namespace fusion;
 using enum OpCode;
 
-enum Slot : uint8_t { input_slot, weights_slot, bias_slot };
-
-constexpr size_t highest_matmul_rank = 5;
 /// Stored weights pass through at most so many operators, such as DENSIFY and DEQUANTIZE.
 constexpr int longest_decoding = 4;
 
@@ -24,7 +23,7 @@ bool keeps_dims(Operator layer) {
 }
 
 bool is_float_layer(Operator layer) {
-  return layer.operand(input_slot).is_float() && layer.operand(weights_slot).is_float() &&
+  return layer[Role::input].is_float() && layer[Role::weights].is_float() &&
          layer.result().is_float() && layer.node().results.size() == 1 &&
          layer.node().options.scalar("weights_format") == 0;
 }
@@ -48,18 +47,12 @@ struct Factor {
 /// The same factor, without a TRANSPOSE of just its last two axes.
 Factor through_transpose(Factor factor) {
   const Operator transpose = factor.tensor.producer(TRANSPOSE);
-  auto order = transpose.operand(1).numbers();
+  auto order = transpose[Role::permutation].numbers();
   if (!order || order->size() < 2) return factor;
   for (int64_t& axis : *order) axis += axis < 0 ? std::ssize(*order) : 0;
   std::iter_swap(order->end() - 1, order->end() - 2);
   if (!std::ranges::is_sorted(*order)) return factor;
-  return {.tensor = transpose.operand(0), .adjoint = !factor.adjoint};
-}
-
-/// A constant RESHAPE target for a matrix of this shape. Beside a 0, a -1 would be ambiguous.
-std::optional<std::vector<int64_t>> matrix_target(Dim rows, Dim columns) {
-  const std::vector<int64_t> target{rows.number().value_or(-1), columns.number().value_or(-1)};
-  return std::ranges::max(target) > 0 ? std::optional(target) : std::nullopt;
+  return {.tensor = transpose[Role::input], .adjoint = !factor.adjoint};
 }
 
 bool is_zero(Tensor bias) {
@@ -77,35 +70,36 @@ std::vector<float> sum_of(std::vector<float> a, const std::vector<float>& b) {
 // FULLY_CONNECTED(x, v, a) + FULLY_CONNECTED(x, w, b)  ->  FULLY_CONNECTED(x, v + w, a + b),
 // where neither has an activation or another reader.
 bool fuse_horizontal_fc_layers(Rewriter& rewriter, Operator op) {
-  const Operator left = op.operand(0).sole_producer(FULLY_CONNECTED);
-  const Operator right = op.operand(1).sole_producer(FULLY_CONNECTED);
+  const Operator left = op[Role::left].sole_producer(FULLY_CONNECTED);
+  const Operator right = op[Role::right].sole_producer(FULLY_CONNECTED);
   const auto is_linear = [](Operator layer) {
     return is_float_layer(layer) && layer.activation() == Activation::NONE &&
-           are_plain_weights(layer.operand(weights_slot));
+           are_plain_weights(layer[Role::weights]);
   };
   if (!is_linear(left) || !is_linear(right) || !is_clamp(op.activation())) return false;
-  const Tensor input = left.operand(input_slot);
-  const Tensor v = left.operand(weights_slot);
-  const Tensor w = right.operand(weights_slot);
+  const Tensor input = left[Role::input];
+  const Tensor v = left[Role::weights];
+  const Tensor w = right[Role::weights];
   const Shape shape = v.shape();
-  if (input != right.operand(input_slot) || !shape || shape->size() != 2 || !same_shape(v, w) ||
+  if (input != right[Role::input] || !shape || shape->size() != 2 || !same_shape(v, w) ||
       (keeps_dims(left) != keeps_dims(right) && !same_shape(left.result(), right.result())))
     return false;
   const auto units = static_cast<size_t>(shape->front().offset());
-  const auto a = bias_elements(left.operand(bias_slot), units);
-  const auto b = bias_elements(right.operand(bias_slot), units);
+  const auto a = bias_elements(left[Role::bias], units);
+  const auto b = bias_elements(right[Role::bias], units);
   // The sum takes the room of either.
-  if (!a || !b || !(rewriter.copies().spend(v) || rewriter.copies().spend(w))) return false;
+  if (!a || !b || !(rewriter.budget().spend_on_copy(v) || rewriter.budget().spend_on_copy(w)))
+    return false;
   const std::vector<float> none;
   const auto weights = sum_of(v.floats().value_or(none), w.floats().value_or(none));
   const auto bias = sum_of(*a, *b);
   if (!all_finite(weights) || !all_finite(bias)) return false;
 
-  const bool has_bias = left.operand(bias_slot) || right.operand(bias_slot);
-  absorb(rewriter, left, op,
-         {input, rewriter.floats(*shape, weights),
-          has_bias ? rewriter.floats({shape->front()}, bias) : Tensor{}},
-         with_activation(rewriter, left, op.activation()));
+  const bool has_bias = left[Role::bias] || right[Role::bias];
+  rewriter.become_copy(op, left,
+                       {input, rewriter.floats(*shape, weights),
+                        has_bias ? rewriter.floats({shape->front()}, bias) : Tensor{}},
+                       with_activation(rewriter, left, op.activation()));
   return true;
 }
 
@@ -113,8 +107,8 @@ bool fuse_horizontal_fc_layers(Rewriter& rewriter, Operator op) {
 // constant weights. Where the layer flattens, a RESHAPE does: after the product if the last axis
 // of x is proven to be a row, and otherwise before it.
 bool replace_non_const_fc_with_batch_matmul(Rewriter& rewriter, Operator op) {
-  const Tensor weights = op.operand(weights_slot);
-  const Tensor bias = op.operand(bias_slot);
+  const Tensor weights = op[Role::weights];
+  const Tensor bias = op[Role::bias];
   const Activation activation = op.activation();
   if (!is_float_layer(op) || !is_clamp(activation) || is_fixed(rewriter.module(), weights))
     return false;
@@ -123,23 +117,23 @@ bool replace_non_const_fc_with_batch_matmul(Rewriter& rewriter, Operator op) {
   if (!matrix || matrix->size() != 2 || !result || result->size() < 2) return false;
   if (bias && (!bias.is_float() || bias.shape().value_or(Dims{}).size() != 1)) return false;
 
-  const Dims input = op.operand(input_slot).shape().value_or(Dims{});
-  const bool has_rows = input.size() >= 2 && input.size() <= highest_matmul_rank &&
+  const Dims input = op[Role::input].shape().value_or(Dims{});
+  const bool has_rows = input.size() >= 2 && input.size() <= portable_rank(BATCH_MATMUL) &&
                         (keeps_dims(op) || input.back() == matrix->back());
   std::optional<std::vector<int64_t>> target;
   if (!has_rows || input.size() != result->size()) {
-    target = matrix_target(result->front(), has_rows ? result->back() : matrix->back());
+    target = portable_target(Dims{result->front(), has_rows ? result->back() : matrix->back()});
     if (!target || keeps_dims(op)) return false;
   }
 
-  Tensor x = op.operand(input_slot);
-  if (target && !has_rows) x = rewriter.add(RESHAPE, {x, rewriter.int32s(*target)});
+  Tensor x = op[Role::input];
+  if (target && !has_rows) x = rewriter.reshape(x, *target);
   const Factor left = through_transpose({.tensor = x});
   const Factor right = through_transpose({.tensor = weights, .adjoint = true});
   Tensor y = rewriter.add(
       BATCH_MATMUL, {left.tensor, right.tensor},
       rewriter.make(schema::CreateBatchMatMulOptions, left.adjoint, right.adjoint, false));
-  if (target && has_rows) y = rewriter.add(RESHAPE, {y, rewriter.int32s(*target)});
+  if (target && has_rows) y = rewriter.reshape(y, *target);
   if (bias && !is_zero(bias)) {
     y = rewriter.add(ADD, {y, bias}, rewriter.make(schema::CreateAddOptions, activation, true));
   } else if (activation != Activation::NONE) {

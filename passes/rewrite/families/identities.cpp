@@ -31,11 +31,11 @@ bool is_filled_with(Tensor constant, int number) {
   return true;
 }
 
-/// Bypasses a binary operator whose operand in `slot` is its neutral element, unless that
+/// Bypasses a binary operator whose operand on one `side` is its neutral element, unless that
 /// broadcasts the other one to a larger shape.
-bool bypass_neutral(Rewriter& rewriter, Operator op, size_t slot, int neutral) {
-  const Tensor constant = op.operand(slot);
-  const Tensor input = op.operand(1 - slot);
+bool bypass_neutral(Rewriter& rewriter, Operator op, Role side, int neutral) {
+  const Tensor constant = op[side];
+  const Tensor input = op[side == Role::left ? Role::right : Role::left];
   return op.activation() == Activation::NONE &&
          (same_shape(op.result(), input) || constant.shape() == Dims{}) &&
          is_filled_with(constant, neutral) && bypass(rewriter, op.result(), input);
@@ -53,8 +53,8 @@ bool bypass_views(Rewriter& rewriter, Operator op) {
 
 bool bypass_reshapes_around_region(Rewriter& rewriter, Operator op) {
   if (!layout::viewed(op).has_one_reader()) return false;
-  const auto region = Region::ending_in(op.operand(0), Region::Kind::reshape);
-  if (!region || !same_shape(region->entry().operand(0), op.result())) return false;
+  const auto region = Region::ending_in(rewriter, op[Role::input], Region::Kind::reshape);
+  if (!region || !same_shape(region->entry()[Role::input], op.result())) return false;
   rewriter.replace(op.result(), region->hoist(rewriter));
   return true;
 }
@@ -63,22 +63,24 @@ bool bypass_reshapes_around_region(Rewriter& rewriter, Operator op) {
 
 // ADD(x, 0)  ->  x, in either order. Only the sign of a zero can differ.
 bool remove_unnecessary_add(Rewriter& rewriter, Operator op) {
-  return bypass_neutral(rewriter, op, 1, 0) || bypass_neutral(rewriter, op, 0, 0);
+  return bypass_neutral(rewriter, op, Role::right, 0) ||
+         bypass_neutral(rewriter, op, Role::left, 0);
 }
 
 // MUL(x, 1)  ->  x, in either order.
 bool remove_unnecessary_mul(Rewriter& rewriter, Operator op) {
-  return bypass_neutral(rewriter, op, 1, 1) || bypass_neutral(rewriter, op, 0, 1);
+  return bypass_neutral(rewriter, op, Role::right, 1) ||
+         bypass_neutral(rewriter, op, Role::left, 1);
 }
 
 // DIV(x, 1)  ->  x.
 bool remove_unnecessary_div(Rewriter& rewriter, Operator op) {
-  return bypass_neutral(rewriter, op, 1, 1);
+  return bypass_neutral(rewriter, op, Role::right, 1);
 }
 
 // CAST(x)  ->  x, where x has that type already.
 bool remove_unnecessary_cast(Rewriter& rewriter, Operator op) {
-  return bypass(rewriter, op.result(), op.operand(0));
+  return bypass(rewriter, op.result(), op[Role::input]);
 }
 
 // RESHAPE(x)  ->  x, and RESHAPE(f(RESHAPE(x)))  ->  f(x) for elementwise f, where the result has
@@ -100,8 +102,7 @@ bool remove_unnecessary_strided_slice(Rewriter& rewriter, Operator op) {
 
 // SPLIT(axis, x) or SPLIT_V(x, sizes, axis)  ->  x, where there is one piece.
 bool remove_unnecessary_split(Rewriter& rewriter, Operator op) {
-  return op.node().results.size() == 1 &&
-         bypass(rewriter, op.result(), op.operand(op.is(OpCode::SPLIT) ? 1 : 0));
+  return op.node().results.size() == 1 && bypass(rewriter, op.result(), op[Role::input]);
 }
 
 }  // namespace shaper::rewrite

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "passes/evaluate/slide.h"
 #include "passes/rewrite/table.h"
 #include "passes/rewrite/tensorflow.h"
 
@@ -11,6 +12,7 @@ namespace shaper::rewrite {
 namespace {
 
 using enum OpCode;
+using kernels::Slide;
 using Numbers = std::vector<int64_t>;
 
 /// Bounds each constant that the lowering makes.
@@ -20,21 +22,6 @@ bool is_between(Dim value, int64_t lowest, int64_t highest) {
   return value.is_number() && lowest <= value.offset() && value.offset() <= highest;
 }
 
-/// How the window slides along the rows or the columns.
-struct Slide {
-  int64_t size;
-  int64_t filter;
-  int64_t stride;
-  int64_t windows;
-
-  /// The place of a window's tap. One in the padding repeats the nearest element of its window,
-  /// which changes neither the maximum nor which element has it first.
-  [[nodiscard]] int64_t place(int64_t window, int64_t tap) const {
-    const int64_t padding = std::max<int64_t>((windows - 1) * stride + filter - size, 0);
-    return std::clamp<int64_t>(window * stride - padding / 2 + tap, 0, size - 1);
-  }
-};
-
 struct Pool {
   schema::Padding padding;
   Slide rows;
@@ -43,7 +30,7 @@ struct Pool {
   /// How many batches the indices tell apart.
   int64_t batches;
 
-  [[nodiscard]] int64_t taps() const { return rows.filter * columns.filter; }
+  [[nodiscard]] int64_t taps() const { return rows.taps * columns.taps; }
 };
 
 /// Nothing unless all sizes that the indices hang on are numbers, and INT32 holds the indices.
@@ -68,7 +55,7 @@ std::optional<Pool> read_pool(Operator op) {
       !fits_table(out[1] * filter[1] * filter[2]) || !fits_table(out[2] * filter[1] * filter[2]))
     return std::nullopt;
   const auto slide = [&](size_t axis) {
-    return Slide{in[axis].offset(), filter[axis], strides[axis], out[axis].offset()};
+    return Slide{in[axis].offset(), filter[axis], out[axis].offset(), strides[axis]};
   };
   return Pool{.padding = padding == "SAME" ? schema::Padding::SAME : schema::Padding::VALID,
               .rows = slide(1),
@@ -78,12 +65,16 @@ std::optional<Pool> read_pool(Operator op) {
 }
 
 /// For each window along `slide` and each tap of the whole filter, its place times `unit`. The taps
-/// are in row-major order, in which `run` of them in a row share a place.
+/// are in row-major order, in which `run` of them in a row share a place. A tap in the padding
+/// repeats the nearest element of its window, which changes neither the maximum nor which element
+/// has it first.
 Numbers places(const Slide& slide, int64_t taps, int64_t run, int64_t unit) {
   Numbers table;
-  for (int64_t window = 0; window < slide.windows; ++window) {
+  for (int64_t window = 0; window < slide.positions; ++window) {
     for (int64_t tap = 0; tap < taps; ++tap)
-      table.push_back(slide.place(window, tap / run % slide.filter) * unit);
+      table.push_back(
+          std::clamp<int64_t>(slide.place(window, tap / run % slide.taps), 0, slide.size - 1) *
+          unit);
   }
   return table;
 }
@@ -108,10 +99,9 @@ Tensor best_taps(Rewriter& rewriter, Tensor input, const Pool& pool) {
   const auto& [padding, rows, columns, channels, batches] = pool;
   const int64_t taps = pool.taps();
   const Tensor row_starts =
-      rewriter.int32s({rows.windows, 1, taps}, places(rows, taps, columns.filter, columns.size));
-  const Tensor in_row = rewriter.int32s({columns.windows, taps}, places(columns, taps, 1, 1));
-  const Tensor pixels = rewriter.add(
-      RESHAPE, {input, rewriter.int32s(Numbers{-1, rows.size * columns.size, channels})});
+      rewriter.int32s({rows.positions, 1, taps}, places(rows, taps, columns.taps, columns.size));
+  const Tensor in_row = rewriter.int32s({columns.positions, taps}, places(columns, taps, 1, 1));
+  const Tensor pixels = rewriter.reshape(input, Numbers{-1, rows.size * columns.size, channels});
   // [batch, row, column, tap, channel]
   const Tensor windows = gather(rewriter, pixels, sum(rewriter, row_starts, in_row), 1);
   return rewriter.add(ARG_MAX, {windows, rewriter.int32s({}, Numbers{3})},
@@ -128,9 +118,9 @@ Tensor indices_of(Rewriter& rewriter, Tensor best, const Pool& pool) {
     return gather(rewriter, rewriter.int32s(table), entries, 0);
   };
   const Tensor row =
-      look_up(places(pool.rows, taps, pool.columns.filter, row_length), {pool.rows.windows, 1, 1});
+      look_up(places(pool.rows, taps, pool.columns.taps, row_length), {pool.rows.positions, 1, 1});
   const Tensor column =
-      look_up(places(pool.columns, taps, 1, pool.channels), {pool.columns.windows, 1});
+      look_up(places(pool.columns, taps, 1, pool.channels), {pool.columns.positions, 1});
   const Tensor pixel = sum(rewriter, row, column);
 
   Numbers offsets;
@@ -160,8 +150,8 @@ bool resolve_customop_max_pool_with_argmax(Rewriter& rewriter, Operator op) {
   const Tensor pooled = rewriter.add(
       MAX_POOL_2D, {input},
       rewriter.make(schema::CreatePool2DOptions, pool->padding, narrow(pool->columns.stride),
-                    narrow(pool->rows.stride), narrow(pool->columns.filter),
-                    narrow(pool->rows.filter), Activation::NONE));
+                    narrow(pool->rows.stride), narrow(pool->columns.taps), narrow(pool->rows.taps),
+                    Activation::NONE));
   Tensor indices = indices_of(rewriter, best_taps(rewriter, input, *pool), *pool);
   if (argmax.type() != indices.type()) {
     const Record types = rewriter.make(schema::CreateCastOptions, indices.type(), argmax.type());

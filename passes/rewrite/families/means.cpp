@@ -27,8 +27,8 @@ std::optional<std::vector<size_t>> known_axes(Tensor list, size_t rank) {
 
 /// The axes of its input that `mean` reduces, if they are known and there are any.
 std::optional<AxisSet> reduced_axes(Operator mean) {
-  const Shape shape = mean.operand(0).shape();
-  const auto axes = shape ? known_axes(mean.operand(1), shape->size()) : std::nullopt;
+  const Shape shape = mean[Role::input].shape();
+  const auto axes = shape ? known_axes(mean[Role::axes], shape->size()) : std::nullopt;
   if (!axes || axes->empty()) return std::nullopt;
   AxisSet set;
   for (const size_t axis : *axes) set.set(axis);
@@ -48,8 +48,8 @@ void become_mean_of(Rewriter& rewriter, Operator mean, Tensor input, AxisSet axe
 // MEAN(MEAN(x, a), b)  ->  MEAN(x, a and b), since all inner means are of equally many elements.
 // Integers would be rounded once instead of twice. One MEAN keeps all reduced axes, or none.
 bool fuse_mean_with_mean(Rewriter& rewriter, Operator op) {
-  const Operator inner = op.operand(0).sole_producer(OpCode::MEAN);
-  const Tensor input = inner.operand(0);
+  const Operator inner = op[Role::input].sole_producer(OpCode::MEAN);
+  const Tensor input = inner[Role::input];
   if (!input.is_float() || !op.result().is_float()) return false;
   const auto first = reduced_axes(inner);
   const auto second = reduced_axes(op);
@@ -72,12 +72,13 @@ bool fuse_mean_with_mean(Rewriter& rewriter, Operator op) {
 // MEAN(TRANSPOSE(x, p), a)  ->  MEAN(x, p[a]), where the axes that are not reduced keep their
 // order, or with keep_dims their places.
 bool fuse_transpose_with_mean(Rewriter& rewriter, Operator op) {
-  const Operator transpose = op.operand(0).sole_producer(OpCode::TRANSPOSE);
-  const Tensor input = transpose.operand(0);
+  const Operator transpose = op[Role::input].sole_producer(OpCode::TRANSPOSE);
+  const Tensor input = transpose[Role::input];
   // With keep_dims, the axes decide among quantised kernels that round differently.
-  if (!same_encoding(input, op.operand(0)) || (keeps_dims(op) && !input.is_float())) return false;
+  if (!same_encoding(input, op[Role::input]) || (keeps_dims(op) && !input.is_float())) return false;
   const Shape shape = input.shape();
-  const auto permutation = shape ? known_axes(transpose.operand(1), shape->size()) : std::nullopt;
+  const auto permutation =
+      shape ? known_axes(transpose[Role::permutation], shape->size()) : std::nullopt;
   const auto axes = reduced_axes(op);
   if (!permutation || !axes) return false;
 

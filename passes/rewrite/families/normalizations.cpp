@@ -39,8 +39,8 @@ size_t instance_channel_axis(Tensor tensor) { return rank_of(tensor) == 3 ? 1 : 
 /// Whether a MEAN keeps its rank and averages over just these axes. Those of size 1 do not count.
 bool averages_over(Tensor mean, shapes::AxisSet wanted) {
   const Operator op = mean.producer();
-  const Shape dims = op.operand(0).shape();
-  const auto axes = op.operand(1).numbers();
+  const Shape dims = op[Role::input].shape();
+  const auto axes = op[Role::axes].numbers();
   if (!dims || dims->empty() || !axes || !op.options<schema::ReducerOptions>().keep_dims())
     return false;
   const shapes::AxisSet differing = shapes::axes_of(*axes, dims->size()) ^ wanted;
@@ -118,50 +118,74 @@ void become_instance_norm(Rewriter& rewriter, Operator op, Tensor input, const F
       rewriter.make(schema::CreateInstanceNormOptions, under_root, op.activation()));
 }
 
-Pattern instance_norm_pattern() {
+/// The spellings that circle2circle fuses. onert has no kernel for INSTANCE_NORM, so a model that
+/// runs there after circle2circle, as one with a LayerNorm does, must not get one here.
+struct Spellings {
+  /// x * s + (beta - mean * s), as tf.nn.batch_normalization has it.
+  Pattern scaled;
+  /// (x - mean) / deviation.
+  Pattern divided;
+  /// Keras's GroupNormalization, with a channel in each group.
+  Pattern grouped;
+};
+
+Spellings instance_norm_spellings() {
   const auto average = [](const Pattern& of) { return where(op(MEAN, {of}), averages_positions); };
   const Pattern mean = average(x);
-  const Pattern centred = x - mean;
-  const Pattern variance = average(op(SQUARED_DIFFERENCE, {x, mean}) | square(centred));
-  const Pattern radicand = variance + where(epsilon, is_epsilon);
-  const Pattern deviation =
-      root(radicand) | (root(variance) + where(outer_epsilon, is_movable_epsilon));
+  const Pattern variance = average(op(SQUARED_DIFFERENCE, {x, mean}));
+  const Pattern spelled_variance = average(op(SQUARE, {x - mean}));
+  const Pattern small = where(epsilon, is_epsilon);
 
-  // The scale is mentioned twice below, and must be one tensor, with gamma or without.
-  constexpr Slot scale_slot{6};
-  const Pattern scale =
-      named(scale_slot, inverse_root(radicand) | inverse_root(radicand) * constant(gamma) |
-                            constant(gamma) / deviation);
-  const Pattern shift = (constant(beta) - mean * scale_slot) |
-                        (-mean * scale_slot + constant(beta)) | -mean * scale_slot |
-                        -(mean * scale_slot);
-  return centred / deviation | centred * scale | (x * scale + shift) |
-         (x * scale - mean * scale_slot);
+  // The scale is mentioned twice in a pattern, and must be one tensor.
+  constexpr Slot scale{6};
+  const Pattern reciprocal = op(RSQRT, {variance + small});
+  const Pattern group_scale = op(RSQRT, {spelled_variance + small}) * constant(gamma);
+  return {
+      .scaled = x * named(scale, reciprocal | reciprocal * constant(gamma)) +
+                (constant(beta) - mean * scale),
+      .divided =
+          ((x - mean) / op(POW, {variance + small, 0.5F}) * constant(gamma) + constant(beta)) |
+          (x - mean) / (op(SQRT, {spelled_variance}) + where(outer_epsilon, is_movable_epsilon)),
+      .grouped = op(RESHAPE,
+                    {x * named(scale, group_scale) + (op(NEG, {mean}) * scale + constant(beta))})};
+}
+
+/// Whether gamma and beta, where present, each have an element for every channel of `input`.
+bool has_full_parameters(const Match& found, Tensor input) {
+  const size_t axis = instance_channel_axis(input);
+  const Dim channels = (*input.shape())[axis];
+  return channels.is_number() && std::ranges::all_of(std::array{gamma, beta}, [&](Slot slot) {
+           return !found[slot] || (is_per_channel(found[slot], found[x], axis) &&
+                                   element_count(found[slot].shape()) == channels);
+         });
 }
 
 /// What `tensor` is a RESHAPE of, if that only appends an axis of size 1 to an image.
 Tensor image_under(Tensor tensor) {
-  const Tensor image = tensor.producer(RESHAPE).operand(0);
+  const Tensor image = tensor.producer(RESHAPE)[Role::input];
   return rank_of(image) == 4 && tensor.shape() == *image.shape() + Dims{1} ? image : Tensor{};
 }
 
-// Group normalisation with a channel in each group works on [batch, h, w, channel, 1], between two
-// RESHAPEs, which go as well.
+// Group normalisation works on [batch, h, w, channel, 1], between two RESHAPEs, which go as well.
 bool make_instance_norm(Rewriter& rewriter, Operator op) {
-  static const Pattern plain = instance_norm_pattern();
-  static const Pattern grouped = patterns::op(RESHAPE, {plain});
+  static const Spellings spellings = instance_norm_spellings();
   const bool is_grouped = op.is(RESHAPE);
   const auto input_of = [&](const Match& found) {
     return is_grouped ? image_under(found[x]) : found[x];
   };
-  const auto match = find(is_grouped ? grouped : plain, op, [&](const Match& found) {
+  const auto fits_image = [&](const Match& found) {
     const Tensor input = input_of(found);
-    const size_t axis = instance_channel_axis(input);
-    return has_norm_rank(input) && same_shape(input, op.result()) &&
-           (!is_grouped || same_shape(found[x], op.operand(0))) &&
-           is_per_channel(found[gamma], found[x], axis) &&
-           is_per_channel(found[beta], found[x], axis);
-  });
+    return rank_of(input) == 4 && same_shape(input, op.result()) &&
+           (!is_grouped || same_shape(found[x], op[Role::input])) &&
+           has_full_parameters(found, input);
+  };
+  const auto fits_sequence = [&](const Match& found) {
+    return rank_of(found[x]) == 3 && same_shape(found[x], op.result()) && !found[gamma] &&
+           rank_of(found[beta]) == 3 && has_full_parameters(found, found[x]);
+  };
+  auto match = find(spellings.scaled, op,
+                    [&](const Match& found) { return fits_image(found) || fits_sequence(found); });
+  if (!match) match = find(is_grouped ? spellings.grouped : spellings.divided, op, fits_image);
   if (!match || !at_most_clamps(op)) return false;
   const Match& found = *match;
   become_instance_norm(rewriter, op, input_of(found), elements_or(found[gamma], 1),
@@ -178,8 +202,8 @@ bool extend_instance_norm(Rewriter& rewriter, Operator op) {
     if (!found[norm].has_one_reader() || !has_norm_rank(found[x])) return false;
     const size_t axis = instance_channel_axis(found[x]);
     const Dim channels = (*found[x].shape())[axis];
-    return is_parameter(found[norm].producer().operand(1), channels) &&
-           is_parameter(found[norm].producer().operand(2), channels) &&
+    return is_parameter(found[norm].producer()[Role::gamma], channels) &&
+           is_parameter(found[norm].producer()[Role::beta], channels) &&
            is_per_channel(found[gamma], found[x], axis) &&
            is_per_channel(found[beta], found[x], axis);
   });
@@ -187,8 +211,8 @@ bool extend_instance_norm(Rewriter& rewriter, Operator op) {
   const Match& found = *match;
   const Operator inner = found[norm].producer();
   const Floats factor = elements_or(found[gamma], 1);
-  const Floats shift = combine(*inner.operand(2).floats(), factor, times);
-  become_instance_norm(rewriter, op, found[x], combine(*inner.operand(1).floats(), factor, times),
+  const Floats shift = combine(*inner[Role::beta].floats(), factor, times);
+  become_instance_norm(rewriter, op, found[x], combine(*inner[Role::gamma].floats(), factor, times),
                        combine(shift, elements_or(found[beta], 0), plus),
                        inner.options<schema::InstanceNormOptions>().epsilon());
   return true;
@@ -196,7 +220,7 @@ bool extend_instance_norm(Rewriter& rewriter, Operator op) {
 
 }  // namespace
 
-// The definition above, or x * s + (beta - mean * s) with s = gamma / deviation  ->  INSTANCE_NORM.
+// One of the Spellings  ->  INSTANCE_NORM.
 // A gamma and a beta that follow the quotient join it as their own nodes are visited.
 bool fuse_instnorm(Rewriter& rewriter, Operator op) {
   return rewriter.can_make(INSTANCE_NORM) &&
@@ -224,13 +248,13 @@ bool fuse_mul_with_rmsnorm(Rewriter& rewriter, Operator op) {
   static const Pattern pattern = named(norm, patterns::op(RMS_NORM, {x})) * constant(gamma);
   const auto match = find(pattern, op, [](const Match& found) {
     return found[norm].has_one_reader() && has_norm_rank(found[x]) &&
-           is_parameter(found[norm].producer().operand(1), found[x].shape()->back()) &&
+           is_parameter(found[norm].producer()[Role::gamma], found[x].shape()->back()) &&
            is_per_channel(found[gamma], found[x], rank_of(found[x]) - 1);
   });
   if (!match || op.activation() != Activation::NONE) return false;
   const Match& found = *match;
   const Operator inner = found[norm].producer();
-  const Floats scale = combine(*inner.operand(1).floats(), *found[gamma].floats(), times);
+  const Floats scale = combine(*inner[Role::gamma].floats(), *found[gamma].floats(), times);
   const Tensor fused = parameter(rewriter, scale, found[x].shape()->back());
   rewriter.become(op, RMS_NORM, {found[x], fused}, inner.node().options);
   return true;

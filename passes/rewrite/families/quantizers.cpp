@@ -1,5 +1,6 @@
 // Operators that round or re-encode values.
 
+#include "ir/quantization.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -23,14 +24,11 @@ struct Grid {
 std::optional<Grid> grid_of(Tensor tensor) {
   const auto stored = integer_range(tensor.type());
   if (!tensor.is_quantized() || !stored || byte_width(tensor.type()) > 2) return std::nullopt;
-  const auto& parameters =
-      tensor.value().quantization().as<schema::circle::QuantizationParameters>();
-  const auto* zero_points = parameters.zero_point();
-  if (items(parameters.scale()).size() != 1 || zero_points == nullptr || zero_points->size() != 1)
+  const Quantization quantization(tensor.value());
+  const std::vector<int64_t> zeros = quantization.zero_points();
+  if (!quantization.is_per_tensor() || zeros.empty() || !stored->contains(zeros[0]))
     return std::nullopt;
-  const auto zero = load<int64_t>(zero_points->Data());
-  if (!stored->contains(zero)) return std::nullopt;
-  return Grid{parameters.scale()->Get(0), {stored->min - zero, stored->max - zero}};
+  return Grid{quantization.scales()[0], {stored->min - zeros[0], stored->max - zeros[0]}};
 }
 
 /// Whether quantising `input` to `middle` and then to `result` gives what one step does. Only one
@@ -51,26 +49,26 @@ bool one_step_suffices(Tensor input, Tensor middle, Tensor result) {
 
 // FAKE_QUANT(x)  ->  x, which is no longer rounded or clamped.
 bool remove_fakequant(Rewriter& rewriter, Operator op) {
-  return op.operand(0).is_float() && op.result().is_float() &&
-         replace_if_possible(rewriter, op.result(), op.operand(0));
+  return op[Role::input].is_float() && op.result().is_float() &&
+         replace_if_possible(rewriter, op.result(), op[Role::input]);
 }
 
 // DEQUANTIZE(QUANTIZE(x))  ->  x for a real x, which is no longer rounded or clamped.
 bool remove_quantdequant(Rewriter& rewriter, Operator op) {
-  const Tensor x = op.operand(0).producer(QUANTIZE).operand(0);
+  const Tensor x = op[Role::input].producer(QUANTIZE)[Role::input];
   return x.is_float() && op.result().is_float() && replace_if_possible(rewriter, op.result(), x);
 }
 
 // QUANTIZE(x)  ->  x, where x has that encoding already.
 // QUANTIZE(QUANTIZE(x))  ->  QUANTIZE(x), where the inner one loses nothing that the outer keeps.
 bool remove_redundant_quantize(Rewriter& rewriter, Operator op) {
-  const Tensor operand = op.operand(0);
+  const Tensor operand = op[Role::input];
   if (grid_of(operand) && same_encoding(operand, op.result()) &&
       replace_if_possible(rewriter, op.result(), operand))
     return true;
-  const Tensor x = operand.producer(QUANTIZE).operand(0);
+  const Tensor x = operand.producer(QUANTIZE)[Role::input];
   if (!x || !one_step_suffices(x, operand, op.result())) return false;
-  rewriter.set_operand(op, 0, x);
+  rewriter.set_operand(op, Role::input, x);
   return true;
 }
 

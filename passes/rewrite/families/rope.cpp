@@ -32,12 +32,12 @@ bool joins_two_on_last_axis(Tensor joined) {
 
 /// Where a STRIDED_SLICE begins on the last axis, if it keeps all axes and skips no element.
 Dim strided_start(Operator op) {
-  const auto begin = op.operand(1).integers();
-  const auto end = op.operand(2).integers();
-  const auto strides = op.operand(3).integers();
+  const auto begin = op[Role::begin].integers();
+  const auto end = op[Role::end].integers();
+  const auto strides = op[Role::strides].integers();
   if (!begin || !end || !strides) return Dim::unknown();
   Needs needs;
-  const auto cuts = shapes::strided_slice(needs, *op.operand(0).shape(), *begin, *end, *strides,
+  const auto cuts = shapes::strided_slice(needs, *op[Role::input].shape(), *begin, *end, *strides,
                                           op.options<schema::StridedSliceOptions>());
   const auto is_contiguous = [](const shapes::Cut& cut) {
     return cut.kind == shapes::Cut::Kind::range && cut.stride == 1;
@@ -51,12 +51,12 @@ bool is_half(Tensor piece, Tensor whole, size_t index) {
   const Dim half = floor_div(dims.back(), 2);
   if (half * 2 != std::exchange(dims.back(), half) || piece.shape() != dims) return false;
   const Operator op = piece.producer();
-  if (op.operand(op.is(SPLIT) ? 1 : 0) != whole) return false;
+  if (op[Role::input] != whole) return false;
   if (op.is(SPLIT) || op.is(SPLIT_V))
     return op.node().results.size() == 2 && op.result(index) == piece;
   const Dim start = index == 0 ? 0 : half;
   if (op.is(STRIDED_SLICE)) return strided_start(op) == start;
-  const auto begin = op.is(SLICE) ? op.operand(1).integers() : std::nullopt;
+  const auto begin = op.is(SLICE) ? op[Role::begin].integers() : std::nullopt;
   return begin == Dims{0, 0, 0, start};
 }
 
@@ -71,7 +71,7 @@ Tensor with_full_rank(Rewriter& rewriter, Tensor table) {
   if (dims.size() == rank) return table;
   if (table.is_plain_constant())
     return rewriter.constant(table.type(), {1, 1, 1, dims.back()}, table.data());
-  return rewriter.add(RESHAPE, {table, rewriter.int32s(std::to_array<int64_t>({1, 1, 1, -1}))});
+  return rewriter.reshape(table, std::to_array<int64_t>({1, 1, 1, -1}));
 }
 
 }  // namespace

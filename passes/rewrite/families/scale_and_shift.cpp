@@ -1,6 +1,7 @@
 // A scale or a shift for each channel, folded into the linear operator before or after it.
 
 #include <algorithm>
+#include <cmath>
 
 #include "passes/rewrite/fusion.h"
 #include "passes/rewrite/table.h"
@@ -12,13 +13,29 @@ using namespace fusion;
 using enum OpCode;
 using Floats = std::vector<float>;
 
-constexpr size_t weights_slot = 1;
 /// A step before more layers than this stays, since each of them would look at all the others.
 constexpr size_t most_layers = 16;
 /// Run-time weights can state any number of channels, and a bias would have to hold them all.
 constexpr int64_t most_channels = int64_t{1} << 24U;
 
-size_t bias_slot(Operator linear) { return linear.is(TRANSPOSE_CONV) ? 3 : 2; }
+/// A shift may be there to cancel a large offset in its input, such as that of a timestamp. Added
+/// after the products, it cancels their leading digits and leaves their rounding errors. Below this
+/// magnitude, those are about 1e-5 at most.
+constexpr double largest_folded_shift = 256;
+constexpr double float_rounding = 0x1p-24;
+
+Role weights_role(Operator linear) {
+  return linear.is(FULLY_CONNECTED) ? Role::weights : Role::filter;
+}
+Tensor weights_of(Operator linear) { return linear[weights_role(linear)]; }
+
+/// Nothing where the bias is so large that the sum drops digits of the shift.
+std::optional<float> shifted_bias(float bias, float shift) {
+  const float sum = bias + shift;
+  const double error = std::abs(double{bias} + double{shift} - double{sum});
+  const double allowed = largest_folded_shift * float_rounding * std::max(1.0F, std::abs(shift));
+  return error <= allowed ? std::optional(sum) : std::nullopt;
+}
 
 /// `op`, if it is a `code` with a constant for each channel.
 std::optional<WithConstant> channel_step(Operator op, OpCode code) {
@@ -43,11 +60,11 @@ struct Parameters {
 
   std::vector<Tensor> operands_for(Rewriter& rewriter, Operator linear) const {
     std::vector<Tensor> operands = linear.operands();
-    if (const Shape shape = operands[weights_slot].shape(); shape && !weights.empty())
-      operands[weights_slot] = rewriter.floats(*shape, weights);
+    if (const Shape shape = weights_of(linear).shape(); shape && !weights.empty())
+      operands[linear.slot(weights_role(linear))] = rewriter.floats(*shape, weights);
     if (!bias.empty()) {
-      operands.resize(std::max(operands.size(), bias_slot(linear) + 1));
-      operands[bias_slot(linear)] = rewriter.floats({std::ssize(bias)}, bias);
+      operands.resize(std::max(operands.size(), linear.slot(Role::bias) + 1));
+      operands[linear.slot(Role::bias)] = rewriter.floats({std::ssize(bias)}, bias);
     }
     return operands;
   }
@@ -55,7 +72,7 @@ struct Parameters {
 
 /// Shuffled weights are not in row-major order.
 bool has_plain_weights(Operator linear) {
-  return are_plain_weights(linear.operand(weights_slot)) &&
+  return are_plain_weights(weights_of(linear)) &&
          linear.node().options.scalar("weights_format") == 0;
 }
 
@@ -81,14 +98,14 @@ bool fold_after(Rewriter& rewriter, Operator last, OpCode code, const Affine& af
   if (count <= 0 || count > most_channels || (affine.scale && !has_plain_weights(linear)))
     return false;
   const auto channels = static_cast<size_t>(count);
-  const Tensor old_bias = linear.operand(bias_slot(linear));
+  const Tensor old_bias = linear[Role::bias];
   auto bias = bias_elements(old_bias, channels);
   if (!bias) return false;
 
   Parameters folded;
   if (const auto scale = affine.scale.floats()) {
-    const Tensor weights = linear.operand(weights_slot);
-    if (!all_finite(*scale) || !rewriter.copies().spend(weights)) return false;
+    const Tensor weights = weights_of(linear);
+    if (!all_finite(*scale) || !rewriter.budget().spend_on_copy(weights)) return false;
     folded.weights = weights.floats().value_or(Floats{});
     // Output channels are the last axis of a depthwise filter, and the first of the others.
     scale_runs(folded.weights, *scale,
@@ -96,19 +113,23 @@ bool fold_after(Rewriter& rewriter, Operator last, OpCode code, const Affine& af
     scale_runs(*bias, *scale, 1);
   }
   if (const auto shift = affine.shift.floats()) {
-    for (size_t i = 0; i < channels; ++i) (*bias)[i] += (*shift)[i % shift->size()];
+    for (size_t i = 0; i < channels; ++i) {
+      const auto sum = shifted_bias((*bias)[i], (*shift)[i % shift->size()]);
+      if (!sum) return false;
+      (*bias)[i] = *sum;
+    }
   }
   if (old_bias || affine.shift) folded.bias = std::move(*bias);
   if (!folded.are_finite()) return false;
 
-  absorb(rewriter, linear, last, folded.operands_for(rewriter, linear),
-         with_activation(rewriter, linear, activation));
+  rewriter.become_copy(last, linear, folded.operands_for(rewriter, linear),
+                       with_activation(rewriter, linear, activation));
   return true;
 }
 
 /// Folds one MUL or ADD into the `code` before it.
 bool fold_step_after(Rewriter& rewriter, Operator op, OpCode code) {
-  if (op.operand(0).made_by() != code && op.operand(1).made_by() != code) return false;
+  if (op[Role::left].made_by() != code && op[Role::right].made_by() != code) return false;
   const auto step = channel_step(op, op.code());
   if (!step) return false;
   Affine affine{.input = step->input};
@@ -118,7 +139,7 @@ bool fold_step_after(Rewriter& rewriter, Operator op, OpCode code) {
 
 /// The length of the rows that a FULLY_CONNECTED with plain weights cuts its input into.
 size_t depth_of(Operator layer) {
-  const Shape shape = layer.operand(weights_slot).shape();
+  const Shape shape = weights_of(layer).shape();
   return shape && shape->size() == 2 ? static_cast<size_t>(shape->back().offset()) : 0;
 }
 
@@ -129,10 +150,10 @@ std::vector<Operator> layers_reading(const Module& module, GraphId graph, Tensor
   std::vector<Operator> layers;
   for (const Use use : input.value().uses) {
     const Operator layer(module, {graph, use.node});
-    const Tensor bias = layer.operand(bias_slot(layer));
-    if (!layer.is(FULLY_CONNECTED) || use.slot != 0 || !layer.result().is_float() ||
-        !has_plain_weights(layer) || depth_of(layer) == 0 || depth_of(layer) % period != 0 ||
-        (bias && !bias.is_plain_constant()))
+    const Tensor bias = layer[Role::bias];
+    if (!layer.is(FULLY_CONNECTED) || use.slot != layer.slot(Role::input) ||
+        !layer.result().is_float() || !has_plain_weights(layer) || depth_of(layer) == 0 ||
+        depth_of(layer) % period != 0 || (bias && !bias.is_plain_constant()))
       return {};
     layers.push_back(layer);
   }
@@ -141,22 +162,30 @@ std::vector<Operator> layers_reading(const Module& module, GraphId graph, Tensor
 
 std::optional<Parameters> with_scaled_input(Rewriter& rewriter, Operator layer,
                                             const Floats& scale) {
-  const Tensor weights = layer.operand(weights_slot);
-  if (!rewriter.copies().spend(weights)) return std::nullopt;
+  const Tensor weights = weights_of(layer);
+  if (!rewriter.budget().spend_on_copy(weights)) return std::nullopt;
   Parameters folded{.weights = weights.floats().value_or(Floats{})};
   scale_runs(folded.weights, scale, 1);
   return folded;
 }
 
 std::optional<Parameters> with_shifted_input(Operator layer, const Floats& shift) {
-  const Floats weights = layer.operand(weights_slot).floats().value_or(Floats{});
+  if (std::ranges::any_of(shift, [](float x) { return std::abs(x) > largest_folded_shift; }))
+    return std::nullopt;
+  const Floats weights = weights_of(layer).floats().value_or(Floats{});
   const size_t depth = depth_of(layer);
-  auto bias = bias_elements(layer.operand(bias_slot(layer)), weights.size() / depth);
+  auto bias = bias_elements(layer[Role::bias], weights.size() / depth);
   if (!bias) return std::nullopt;
   for (size_t unit = 0; unit < bias->size(); ++unit) {
     double sum = (*bias)[unit];
-    for (size_t i = 0; i < depth; ++i)
-      sum += double{weights[(unit * depth) + i]} * double{shift[i % shift.size()]};
+    double squares = 0;
+    for (size_t i = 0; i < depth; ++i) {
+      const double term = double{weights[(unit * depth) + i]} * double{shift[i % shift.size()]};
+      sum += term;
+      squares += term * term;
+    }
+    // The rounding errors of the terms are independent, so they add up as squares.
+    if (std::sqrt(squares) > largest_folded_shift) return std::nullopt;
     (*bias)[unit] = static_cast<float>(sum);
   }
   return Parameters{.bias = std::move(*bias)};
@@ -167,7 +196,7 @@ std::optional<Parameters> with_shifted_input(Operator layer, const Floats& shift
 // All readers of the step change together, as an attention's three projections do, or none:
 // otherwise the step would stay. Convolutions cannot do this, as their padding is not shifted.
 bool fold_step_before(Rewriter& rewriter, Operator op, OpCode code) {
-  const Operator before = op.operand(0).producer(code);
+  const Operator before = op[Role::input].producer(code);
   const auto step = channel_step(before, code);
   if (!step || before.activation() != Activation::NONE) return false;
   const auto period = static_cast<size_t>(element_count(step->constant.shape()).offset());
@@ -185,7 +214,7 @@ bool fold_step_before(Rewriter& rewriter, Operator op, OpCode code) {
 
   for (size_t i = 0; i < layers.size(); ++i) {
     std::vector<Tensor> operands = folded[i].operands_for(rewriter, layers[i]);
-    operands[0] = step->input;
+    operands[layers[i].slot(Role::input)] = step->input;
     rewriter.become(layers[i], FULLY_CONNECTED, operands, layers[i].node().options);
   }
   return true;

@@ -1,8 +1,9 @@
 // Spending what inference knows of values, so that sizes need not be worked out at run time.
 
 #include "ir/constants.h"
-#include "passes/rewrite/folding/control_flow.h"
-#include "passes/rewrite/folding/results.h"
+#include "passes/edit/inliner.h"
+#include "passes/edit/reshape_target.h"
+#include "passes/edit/result_folding.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -21,15 +22,14 @@ bool fold_known_results(Rewriter& rewriter, Operator op) {
 // RESHAPE(x, computed)  ->  RESHAPE(x, [..., -1, ...]), where at most one size of the result is
 // open.
 bool fix_reshape_target(Rewriter& rewriter, Operator op) {
-  const Tensor computed = op.operand(1);
+  const Tensor computed = op[Role::target];
   // LiteRT takes the option in place of an operand that is no INT32 vector.
   if (!computed || is_constant(rewriter.module(), computed.value()) ||
       computed.type() != TensorType::INT32 || computed.shape().value_or(Dims{}).size() != 1)
     return false;
-  const auto target = constant_target(op.operand(0).shape(), op.result().shape());
+  const auto target = constant_target(op[Role::input].shape(), op.result().shape());
   if (!target) return false;
-  rewriter.become(op, OpCode::RESHAPE, {op.operand(0), rewriter.int32s(*target)},
-                  reshape_options(rewriter, *target));
+  rewriter.set_target(op, *target);
   return true;
 }
 

@@ -6,6 +6,7 @@
 
 #include "passes/rewrite/pattern.h"
 #include "passes/rewrite/table.h"
+#include "passes/target/rank_limits.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -18,7 +19,6 @@ constexpr Slot alpha{1};
 constexpr Slot scaled{2};
 
 constexpr float root_two = std::numbers::sqrt2_v<float>;
-constexpr size_t highest_prelu_rank = 4;
 
 /// Matches `op` as a function of each element of x: no constant broadcasts x to another shape.
 std::optional<Match> find_elementwise(const Pattern& pattern, Operator op) {
@@ -30,7 +30,7 @@ std::optional<Match> find_elementwise(const Pattern& pattern, Operator op) {
 Pattern one_plus_erf(const Pattern& argument) { return tensorflow("Erf", {argument}) + 1; }
 
 bool has_plain_weights(Operator layer) {
-  return layer.operand(1).is_float() && layer.operand(1).is_plain_constant() &&
+  return layer[Role::weights].is_float() && layer[Role::weights].is_plain_constant() &&
          layer.options<schema::FullyConnectedOptions>().weights_format() ==
              schema::FullyConnectedOptionsWeightsFormat::DEFAULT;
 }
@@ -48,10 +48,10 @@ bool is_over_root_two(Tensor part, Tensor whole) {
 
 /// Whether the results of two FULLY_CONNECTED are `part = whole / sqrt 2` for every input.
 bool is_layer_over_root_two(Operator part, Operator whole) {
-  return part.operand(0) == whole.operand(0) && same_shape(part.result(), whole.result()) &&
+  return part[Role::input] == whole[Role::input] && same_shape(part.result(), whole.result()) &&
          has_plain_weights(part) && has_plain_weights(whole) &&
-         is_over_root_two(part.operand(2), whole.operand(2)) &&
-         is_over_root_two(part.operand(1), whole.operand(1));
+         is_over_root_two(part[Role::bias], whole[Role::bias]) &&
+         is_over_root_two(part[Role::weights], whole[Role::weights]);
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ bool fuse_prelu(Rewriter& rewriter, Operator op) {
   static const Pattern prelu =
       patterns::op(RELU, {x}) + product(x - patterns::op(ABS, {x}), constant(alpha), 0.5F);
   const auto match = find_elementwise(prelu, op);
-  if (!match || op.result().shape()->size() > highest_prelu_rank) return false;
+  if (!match || op.result().shape()->size() > portable_rank(PRELU)) return false;
   rewriter.become(op, PRELU, {(*match)[x], (*match)[alpha]});
   return true;
 }
@@ -91,22 +91,22 @@ bool replace_with_fc_gelu_fc(Rewriter& rewriter, Operator op) {
   static const Pattern layer = patterns::op(FULLY_CONNECTED, {});
   static const Pattern pattern =
       patterns::op(FULLY_CONNECTED, {named(x, layer) * one_plus_erf(named(scaled, layer))});
-  const Tensor twice_gelu = op.operand(0);
+  const Tensor twice_gelu = op[Role::input];
   if (!twice_gelu.has_one_reader() || !has_plain_weights(op)) return false;
   const auto match = find(pattern, op, [&](const Match& found) {
     return same_shape(found[x], twice_gelu) &&
            is_layer_over_root_two(found[scaled].producer(), found[x].producer());
   });
-  if (!match) return false;
-  std::vector<float> weights = *op.operand(1).floats();
+  if (!match || !rewriter.budget().spend_on_copy(op[Role::weights])) return false;
+  std::vector<float> weights = *op[Role::weights].floats();
   for (float& weight : weights) weight *= 2;
   if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); }))
     return false;
 
   const Tensor gelu =
       rewriter.add(GELU, {(*match)[x]}, rewriter.make(schema::CreateGeluOptions, false));
-  rewriter.set_operand(op, 0, gelu);
-  rewriter.set_operand(op, 1, rewriter.floats(*op.operand(1).shape(), weights));
+  rewriter.set_operand(op, Role::input, gelu);
+  rewriter.set_operand(op, Role::weights, rewriter.floats(*op[Role::weights].shape(), weights));
   return true;
 }
 

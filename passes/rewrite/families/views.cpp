@@ -18,15 +18,15 @@ bool substitute_view(Rewriter& rewriter, Operator op) {
 
 /// The input of the TRANSPOSE that `op`, another one, undoes across a view; or null.
 Tensor before_undone_transpose(Operator op) {
-  const Operator front = viewed(op.operand(0).producer()).producer();
+  const Operator front = viewed(op[Role::input].producer()).producer();
   const auto first = permutation_of(front);
   if (!first) return {};
   const auto second = permutation_of(op);
-  const Shape input = front.operand(0).shape();
+  const Shape input = front[Role::input].shape();
   const Shape result = op.result().shape();
   const bool undoes = second && input && result &&
                       Shuffle::of(*input, *first) == Shuffle::of(*result, layout::inverse(*second));
-  return undoes ? front.operand(0) : Tensor{};
+  return undoes ? front[Role::input] : Tensor{};
 }
 
 }  // namespace
@@ -60,20 +60,20 @@ bool substitute_transpose_to_reshape(Rewriter& rewriter, Operator op) {
 // RESHAPE(view(x), target)  ->  RESHAPE(x, target), as the shape between them does not matter.
 // The inner node stays if anything else reads it.
 bool remove_redundant_reshape(Rewriter& rewriter, Operator op) {
-  const Tensor input = viewed(op.operand(0).producer());
+  const Tensor input = viewed(op[Role::input].producer());
   if (!input || !layout::can_reshape_instead(op, input)) return false;
-  rewriter.set_operand(op, 0, input);
+  rewriter.set_operand(op, Role::input, input);
   return true;
 }
 
 // TRANSPOSE(TRANSPOSE(x, p), q)  ->  TRANSPOSE(x, p o q), or x when that is the identity.
 // The inner node stays if anything else reads it.
 bool remove_redundant_transpose(Rewriter& rewriter, Operator op) {
-  const Operator inner = op.operand(0).producer();
+  const Operator inner = op[Role::input].producer();
   const auto first = permutation_of(inner);
   const auto second = first ? permutation_of(op) : std::nullopt;
   if (!first || !second) return false;
-  layout::become_transpose(rewriter, op, inner.operand(0), layout::compose(*first, *second));
+  layout::become_transpose(rewriter, op, inner[Role::input], layout::compose(*first, *second));
   return true;
 }
 

@@ -1,10 +1,11 @@
-// Operators whose extra operand makes no difference become the plainer kind, which more backends
-// run and which quantises better.
+// Padding in the form that the most backends run, and that quantises best.
 
 #include <algorithm>
 #include <array>
 
+#include "passes/rewrite/fusion.h"
 #include "passes/rewrite/layout.h"
+#include "passes/rewrite/narrowing.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -17,21 +18,15 @@ constexpr int most_layout_changes = 4;
 
 bool is_never_negative(Tensor tensor) {
   constexpr std::array always{RELU, RELU6, RELU_0_TO_1, ABS, LOGISTIC};
-  // In recurrent operators, the option of that name is not the last step.
-  constexpr std::array end_in_activation{ADD,
-                                         SUB,
-                                         MUL,
-                                         DIV,
-                                         CONV_2D,
-                                         DEPTHWISE_CONV_2D,
-                                         FULLY_CONNECTED,
-                                         MAX_POOL_2D,
-                                         AVERAGE_POOL_2D};
   Operator op = tensor.producer();
-  for (int step = 0; step < most_layout_changes && (op.is(TRANSPOSE) || layout::viewed(op)); ++step)
-    op = op.operand(0).producer();
+  for (int step = 0; step < most_layout_changes; ++step) {
+    const Tensor moved = op.is(TRANSPOSE) ? op[Role::input] : layout::viewed(op);
+    if (!moved) break;
+    op = moved.producer();
+  }
+  // Old runtimes ignore the activation of a TRANSPOSE_CONV.
   return std::ranges::count(always, op.code()) > 0 ||
-         (std::ranges::count(end_in_activation, op.code()) > 0 &&
+         (fusion::applies_clamp(op) && !op.is(TRANSPOSE_CONV) &&
           (op.activation() == Activation::RELU || op.activation() == Activation::RELU6));
 }
 
@@ -48,21 +43,21 @@ bool windows_reach_data(Dim size, int64_t front, int64_t back, int64_t filter,
 
 /// The PADV2 that only this MAX_POOL_2D reads, if no maximum is ever its fill or a 0 in its place.
 Operator pad_hidden_by(Operator pool) {
-  Tensor padded = pool.operand(0);
+  Tensor padded = pool[Role::input];
   layout::Permutation axes{0, 1, 2, 3};
   for (int step = 0; step < most_layout_changes; ++step) {
     const Operator transpose = padded.sole_producer(TRANSPOSE);
     const auto permutation = layout::permutation_of(transpose);
     if (!permutation || permutation->size() != axes.size()) break;
     axes = layout::compose(*permutation, axes);
-    padded = transpose.operand(0);
+    padded = transpose[Role::input];
   }
   const Operator pad = padded.sole_producer(PADV2);
-  const Shape input = pad.operand(0).shape();
-  const auto amounts = pad.operand(1).numbers();
-  const auto fill = pad.operand(2).single_float();
+  const Shape input = pad[Role::input].shape();
+  const auto amounts = pad[Role::paddings].numbers();
+  const auto fill = pad[Role::fill].single_float();
   if (!input || input->size() != axes.size() || !amounts || amounts->size() != 2 * axes.size() ||
-      !fill || !(*fill <= 0) || !is_never_negative(pad.operand(0)))
+      !fill || !(*fill <= 0) || !is_never_negative(pad[Role::input]))
     return {};
 
   const auto& options = pool.options<schema::Pool2DOptions>();
@@ -77,7 +72,7 @@ Operator pad_hidden_by(Operator pool) {
 }
 
 bool fills_with_zero(Operator pad) {
-  const Tensor fill = pad.operand(2);
+  const Tensor fill = pad[Role::fill];
   return !pad.result().is_quantized() && fill.is_plain_constant() &&
          std::ranges::all_of(fill.data(), [](uint8_t byte) { return byte == 0; });
 }
@@ -90,26 +85,17 @@ bool fills_with_zero(Operator pad) {
 bool substitute_padv2_to_pad(Rewriter& rewriter, Operator op) {
   const Operator pad = op.is(PADV2) ? op : pad_hidden_by(op);
   if (!pad || (op.is(PADV2) && !fills_with_zero(op))) return false;
-  rewriter.become(pad, PAD, {pad.operand(0), pad.operand(1)},
+  rewriter.become(pad, PAD, {pad[Role::input], pad[Role::paddings]},
                   rewriter.make(schema::CreatePadOptions));
   return true;
 }
 
-// SPLIT_V(x, sizes, axis)  ->  SPLIT(axis, x), where all pieces have the same size.
-bool substitute_splitv_to_split(Rewriter& rewriter, Operator op) {
-  using enum TensorType;
-  // Older kernels of SPLIT lack INT64, which SPLIT_V has.
-  constexpr std::array splittable{FLOAT32, INT32, INT16, INT8, UINT8};
-  const ValueIds& pieces = op.node().results;
-  const auto is_like_first = [&](ValueId id) {
-    return same_shape(rewriter.tensor(id), op.result());
-  };
-  if (pieces.empty() || std::ranges::count(splittable, op.operand(0).type()) == 0 ||
-      op.operand(2).type() != INT32 || !std::ranges::all_of(pieces, is_like_first))
-    return false;
-  const Record options =
-      rewriter.make(schema::CreateSplitOptions, static_cast<int32_t>(pieces.size()));
-  rewriter.become(op, SPLIT, {op.operand(2), op.operand(0)}, options);
+// PAD(x, INT64 amounts)  ->  PAD(x, INT32 amounts), which luci and onert need; likewise its kin.
+bool narrow_paddings(Rewriter& rewriter, Operator op) {
+  const Tensor paddings = op[Role::paddings];
+  const auto amounts = narrow_numbers(paddings);
+  if (!amounts) return false;
+  rewriter.set_operand(op, Role::paddings, rewriter.int32s(*paddings.shape(), *amounts));
   return true;
 }
 

@@ -2,14 +2,14 @@
 
 // Control flow whose way is the same in every run.
 
-#include "passes/rewrite/rewriter.h"
+#include "passes/edit/editor.h"
 
-namespace shaper::rewrite {
+namespace shaper {
 
 /// IF(known, x...)  ->  the operators of the branch that it takes, in their order, reading x.
-bool inline_taken_branch(Rewriter& rewriter, Operator op);
+bool inline_taken_branch(Editor& editor, Operator op);
 
 /// WHILE(x...)  ->  x..., where the condition is false from the start.
-bool skip_idle_loop(Rewriter& rewriter, Operator op);
+bool skip_idle_loop(Editor& editor, Operator op);
 
-}  // namespace shaper::rewrite
+}  // namespace shaper

@@ -1,11 +1,12 @@
-#include "passes/rewrite/folding/control_flow.h"
+#include "passes/edit/inliner.h"
 
 #include <algorithm>
 
 #include "ir/compression.h"
-#include "passes/rewrite/folding/results.h"
+#include "ir/quantization.h"
+#include "passes/edit/reshape_target.h"
 
-namespace shaper::rewrite {
+namespace shaper {
 namespace {
 
 using enum OpCode;
@@ -16,7 +17,7 @@ using enum OpCode;
 /// In the end only those stay that give an output a tensor of its own.
 class Forwarder {
  public:
-  explicit Forwarder(Rewriter& rewriter) : rewriter_(rewriter) {}
+  explicit Forwarder(Editor& editor) : editor_(editor) {}
 
   /// Control flow copies bytes, so both must read them alike.
   static bool can_forward(Tensor result, Tensor source) {
@@ -30,29 +31,28 @@ class Forwarder {
     if (!result) return;
     const auto target = constant_target(source.shape(), source.shape());
     const Tensor sizes =
-        target ? rewriter_.int32s(*target)
-               : rewriter_.add(SHAPE, {source},
-                               rewriter_.make(schema::CreateShapeOptions, TensorType::INT32));
-    copies_.push_back(
-        rewriter_.add({.code = RESHAPE,
-                       .options = target ? reshape_options(rewriter_, *target) : Record{},
-                       .operands = {source.id(), sizes.id()},
-                       .results = {result}}));
+        target ? editor_.int32s(*target)
+               : editor_.add(SHAPE, {source},
+                             editor_.make(schema::CreateShapeOptions, TensorType::INT32));
+    copies_.push_back(editor_.add({.code = RESHAPE,
+                                   .options = editor_.reshape_options(sizes),
+                                   .operands = {source.id(), sizes.id()},
+                                   .results = {result}}));
   }
 
   void finish() {
     for (const Operator copy : copies_) {
-      if (!rewriter_.can_replace(copy.result(), copy.operand(0))) continue;
-      const NodeRef sizes{copy.ref().graph, copy.operand(1).value().producer};
-      rewriter_.replace(copy.result(), copy.operand(0));
+      if (!editor_.can_replace(copy.result(), copy[Role::input])) continue;
+      const NodeRef sizes{copy.ref().graph, copy[Role::target].value().producer};
+      editor_.replace(copy.result(), copy[Role::input]);
       // No sweep would remove those that read a resource.
-      rewriter_.erase(copy);
-      if (sizes.node) rewriter_.erase({rewriter_.module(), sizes});
+      editor_.erase(copy);
+      if (sizes.node) editor_.erase({editor_.module(), sizes});
     }
   }
 
  private:
-  Rewriter& rewriter_;
+  Editor& editor_;
   std::vector<Operator> copies_;
 };
 
@@ -61,7 +61,7 @@ class Forwarder {
 bool can_copy(const Module& module, const Graph& graph) {
   const auto is_bound = [&](const Value& value) {
     return value.is_variable() || is_compressed(module, value) ||
-           value.quantization().child("details").scalar("scales", -1) >= 0;
+           Quantization(value).tensor("scales");
   };
   return std::ranges::none_of(graph.values(), is_bound) &&
          std::ranges::none_of(graph.nodes(),
@@ -70,34 +70,34 @@ bool can_copy(const Module& module, const Graph& graph) {
 
 /// New nodes come last among those of their position. That keeps the order of side effects only if
 /// the node that they replace has its position to itself, as an original has.
-bool keeps_its_turn(Rewriter& rewriter, NodeRef node) {
-  return rewriter.effects().is_pure(node) ||
-         rewriter.origins()[node.graph.index()][node.node.index()] == node.node;
+bool keeps_its_turn(Editor& editor, NodeRef node) {
+  return editor.effects().is_pure(node) ||
+         editor.origins()[node.graph.index()][node.node.index()] == node.node;
 }
 
 class Inliner {
  public:
   /// False, with nothing changed, if the branch is not known or cannot move.
-  static bool apply(Rewriter& rewriter, Operator call, Forwarder& forwarder) {
-    const auto condition = call.operand(0).numbers();
+  static bool apply(Editor& editor, Operator call, Forwarder& forwarder) {
+    const auto condition = call[Role::condition].numbers();
     if (!condition || condition->size() != 1) return false;
-    Inliner inliner(rewriter, call, call.node().callees()[condition->front() > 0 ? 0 : 1]);
+    Inliner inliner(editor, call, call.node().callees()[condition->front() > 0 ? 0 : 1]);
     if (!inliner.is_possible()) return false;
     inliner.run(forwarder);
     return true;
   }
 
  private:
-  Inliner(Rewriter& rewriter, Operator call, GraphId branch)
-      : rewriter_(rewriter),
+  Inliner(Editor& editor, Operator call, GraphId branch)
+      : editor_(editor),
         call_(call),
         branch_id_(branch),
-        branch_(rewriter.module()[branch]),
+        branch_(editor.module()[branch]),
         copies_(branch_.values().size()) {}
 
   [[nodiscard]] bool is_possible() const {
     for (size_t i = 0; i < branch_.inputs().size(); ++i) {
-      const Tensor argument = call_.operand(i + 1);
+      const Tensor argument = call_.operand(call_.slot(Role::inputs) + i);
       const Tensor input = inner(branch_.inputs()[i]);
       if (argument.value().is_variable() ||
           (input.value().is_read() && !same_encoding(argument, input)))
@@ -106,48 +106,37 @@ class Inliner {
     for (size_t i = 0; i < branch_.outputs().size(); ++i) {
       if (!Forwarder::can_forward(call_.result(i), inner(branch_.outputs()[i]))) return false;
     }
-    return can_copy(rewriter_.module(), branch_);
+    return can_copy(editor_.module(), branch_);
   }
 
   void run(Forwarder& forwarder) {
     const std::vector<ValueId>& outputs = branch_.outputs();
     const ValueIds results = call_.node().results;
     for (size_t i = 0; i < branch_.inputs().size(); ++i)
-      copies_[branch_.inputs()[i].index()] = call_.operand(i + 1).id();
+      copies_[branch_.inputs()[i].index()] = call_.operand(call_.slot(Role::inputs) + i).id();
     // The branch's operators write straight into the results, where they can.
     for (size_t i = 0; i < outputs.size(); ++i) {
       ValueId& copy = copies_[outputs[i].index()];
       if (branch_[outputs[i]].producer && !copy) copy = results[i];
     }
-    rewriter_.erase(call_);
+    editor_.erase(call_);
     for (const NodeId node : branch_.schedule()) {
-      const Operator added = rewriter_.add(copy_of(branch_[node]));
+      const Operator added = editor_.add(copy_of(branch_[node]));
       // At once, so that its side effects come before those of the next node.
-      if (added.is(IF)) apply(rewriter_, added, forwarder);
+      if (added.is(IF)) apply(editor_, added, forwarder);
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       const ValueId source = copy_of(outputs[i]);
-      if (source != results[i]) forwarder.forward(results[i], rewriter_.tensor(source));
+      if (source != results[i]) forwarder.forward(results[i], editor_.tensor(source));
     }
   }
 
-  [[nodiscard]] Tensor inner(ValueId id) const { return {rewriter_.module(), {branch_id_, id}}; }
+  [[nodiscard]] Tensor inner(ValueId id) const { return {editor_.module(), {branch_id_, id}}; }
 
   ValueId copy_of(ValueId id) {
     if (!id) return id;
     if (copies_[id.index()]) return copies_[id.index()];
-    const Value& value = branch_[id];
-    Module& module = rewriter_.module();
-    // luci needs every tensor to have a name of its own.
-    const std::string name =
-        fmt::format("{}/inlined_{}", value.name, module[call_.ref().graph].values().size());
-    Value copy{.name = module.storage.keep(std::string_view(name)),
-               .stored = value.stored,
-               .extras = value.extras,
-               .buffer = value.buffer,
-               .stored_type = value.stored_type,
-               .fact = value.producer ? Fact{} : value.fact};
-    return copies_[id.index()] = rewriter_.add_value(std::move(copy)).id();
+    return copies_[id.index()] = editor_.add_copy(branch_[id]).id();
   }
 
   Node copy_of(Node node) {
@@ -156,14 +145,14 @@ class Inliner {
     for (ValueId& id : node.intermediates) id = copy_of(id);
     // That index counts in a list of the branch's own.
     if (node.extras.scalar("debug_metadata_index", -1) >= 0) {
-      node.extras = rewriter_.module().storage.edited(
+      node.extras = editor_.module().storage.edited(
           *node.extras.type(), node.extras,
           [](TableWriter& w) { w.omit({schema::Operator::VT_DEBUG_METADATA_INDEX}); });
     }
     return node;
   }
 
-  Rewriter& rewriter_;
+  Editor& editor_;
   Operator call_;
   GraphId branch_id_;
   const Graph& branch_;
@@ -173,30 +162,30 @@ class Inliner {
 
 }  // namespace
 
-bool inline_taken_branch(Rewriter& rewriter, Operator op) {
-  Forwarder forwarder(rewriter);
-  if (!keeps_its_turn(rewriter, op.ref()) || !Inliner::apply(rewriter, op, forwarder)) return false;
+bool inline_taken_branch(Editor& editor, Operator op) {
+  Forwarder forwarder(editor);
+  if (!keeps_its_turn(editor, op.ref()) || !Inliner::apply(editor, op, forwarder)) return false;
   forwarder.finish();
   return true;
 }
 
 // A body that never runs has no facts, so nothing else could remove the SHAPE operators in it.
-bool skip_idle_loop(Rewriter& rewriter, Operator op) {
+bool skip_idle_loop(Editor& editor, Operator op) {
   const GraphId body = op.node().callees()[1];
   const auto runs_body = [&](const Call& call) { return call.graph == body && call.may_run; };
-  if (!rewriter.effects().is_pure(op.ref()) ||
-      std::ranges::any_of(rewriter.inference().notes().at(op.ref()).calls, runs_body))
+  if (!editor.effects().is_pure(op.ref()) ||
+      std::ranges::any_of(editor.inference().notes().at(op.ref()).calls, runs_body))
     return false;
   const std::vector<Tensor> operands = op.operands();
   const ValueIds results = op.node().results;
   for (size_t i = 0; i < results.size(); ++i) {
     if (!Forwarder::can_forward(op.result(i), operands[i])) return false;
   }
-  rewriter.erase(op);
-  Forwarder forwarder(rewriter);
+  editor.erase(op);
+  Forwarder forwarder(editor);
   for (size_t i = 0; i < results.size(); ++i) forwarder.forward(results[i], operands[i]);
   forwarder.finish();
   return true;
 }
 
-}  // namespace shaper::rewrite
+}  // namespace shaper

@@ -10,7 +10,7 @@ namespace shaper::rewrite {
 
 /// What the search for duplicates has met so far, by a hash that covers the graph's id. Edits do
 /// not update it, so an entry is only a candidate, to be compared before use.
-struct Seen {
+struct DuplicateIndex {
   std::unordered_map<uint64_t, NodeRef> nodes;
   std::unordered_map<uint64_t, ValueRef> constants;
   /// A constant is read once, however many readers it has.
