@@ -115,6 +115,7 @@ class Operation {
   [[nodiscard]] TensorType stored_type(TensorType otherwise, size_t index = 0) const;
   /// The type of arithmetic on an operand: its own, unless quantisation leaves that to the file.
   [[nodiscard]] TensorType computed_type(size_t slot, size_t index = 0) const;
+  [[nodiscard]] bool operands_are_as_stored() const;
   /// For results that only the file knows: the stored shapes, while the operands have theirs.
   void results_from_file();
 
@@ -137,7 +138,6 @@ class Operation {
     return index < result_count() && node_.results[index] ? &graph_[node_.results[index]] : nullptr;
   }
   [[nodiscard]] bool tracks_elements(size_t index) const;
-  [[nodiscard]] bool operands_are_as_stored() const;
   [[nodiscard]] std::string_view name(size_t slot) const { return info(code()).operand_name(slot); }
 
   Rule& rule_;

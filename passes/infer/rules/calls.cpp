@@ -6,6 +6,7 @@
 
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rule.h"
+#include "passes/infer/rules/kernel_checks.h"
 
 namespace shaper {
 
@@ -99,6 +100,7 @@ void branch(Operation& op, const std::vector<GraphId>& branches, std::optional<s
 }  // namespace
 
 void Algorithm::visit(Op<IF>& op) {
+  check_element_count(op, op.condition, 1);
   const Dim condition =
       clamp(only_element(op.rule().with_contents(op.operand(op.condition))), 0, 1);
   const auto known = condition.number();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/infer/rule.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/axes.h"
 
 namespace shaper {
@@ -41,6 +43,19 @@ Shape reduced_shape(Operation& op, size_t axes_slot, bool keep_dims) {
   for (size_t axis = 0; axis < input->size(); ++axis)
     candidates.push_back(shapes::remove_axis(*input, axis));
   return shapes::common_sizes(candidates);
+}
+
+void check_indices(Operation& op, size_t indices_slot, size_t input_slot, size_t axis) {
+  const Shape& input = op.shape(input_slot);
+  if (!op.may_know(indices_slot) || !is_index_type(op.type(indices_slot)) || !input ||
+      !proven(at_least(element_count(input), 1)))
+    return;
+  // A long list is worth reading only once the sizes are no longer those it was made for.
+  if (!op.rule().given().resized() && !op.view(indices_slot)) return;
+  const auto indices = op.numbers(indices_slot);
+  if (!indices || indices->empty()) return;
+  check_known_size(op, at_most(std::ranges::max(*indices), (*input)[axis] - 1),
+                   "an index must lie inside the input");
 }
 
 void require_bias(Operation& op, size_t slot, Dim channels) {

@@ -24,6 +24,9 @@ TensorType index_type(const Operation& op, TensorType option, size_t result = 0)
 /// The first operand reduced over the axes that another one lists.
 Shape reduced_shape(Operation& op, size_t axes_slot, bool keep_dims);
 
+/// Checks the known elements of one operand as positions on an axis of another.
+void check_indices(Operation& op, size_t indices_slot, size_t input_slot, size_t axis);
+
 /// Checks that a bias, if there is one, has an element for each channel.
 void require_bias(Operation& op, size_t slot, Dim channels);
 

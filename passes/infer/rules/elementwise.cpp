@@ -1,8 +1,13 @@
 // Operators that work element by element, or that keep their input's shape.
 
+#include <cmath>
+
+#include "ir/quantization.h"
 #include "passes/infer/algorithm.h"
 #include "passes/infer/custom_options.h"
+#include "passes/infer/rule.h"
 #include "passes/infer/rules/common.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/combine.h"
 #include "passes/infer/values/evaluate.h"
@@ -33,6 +38,37 @@ void binary_elements(Operation& op, bool gives_bool) {
   });
 }
 
+/// With LiteRT's tolerance.
+bool has_power_of_two_scale(const Value& value) {
+  const auto scales = Quantization(value).scales();
+  if (scales.size() != 1) return false;
+  const float exponent = std::log2(scales[0]);
+  return std::abs(exponent - std::round(exponent)) < 1e-3F;
+}
+
+/// LiteRT has a kernel of its own for this ADD, which does not broadcast. That of SUB does.
+bool is_power_of_two_add(const Operation& op) {
+  const Node& node = op.node();
+  if (node.code != OpCode::ADD || op.type(0) != INT16 || !node.options ||
+      !node.options.as<schema::AddOptions>().pot_scale_int16() || !node.results[0])
+    return false;
+  return has_power_of_two_scale(op.operand(0)) && has_power_of_two_scale(op.operand(1)) &&
+         has_power_of_two_scale(op.rule().module()[op.ref().graph][node.results[0]]);
+}
+
+Shape binary_shape(Operation& op) {
+  if (op.code() != OpCode::CUSTOM && !info(op.code()).has(Trait::broadcasts))
+    return shapes::unify(op, op.shape(0), op.shape(1));
+  Shape shape = shapes::broadcast(op, op.shape(0), op.shape(1));
+  if (is_power_of_two_add(op)) {
+    for (const size_t slot : {0U, 1U}) {
+      check_size(op, equal(element_count(op.shape(slot)), element_count(shape)),
+                 "with INT16 scales that are powers of two, it does not broadcast");
+    }
+  }
+  return shape;
+}
+
 bool holds_one_element(const Shape& shape) { return element_count(shape) == 1; }
 
 Shape selection_shape(Op<Selection>& op) {
@@ -57,6 +93,8 @@ Shape selection_shape(Op<Selection>& op) {
 }  // namespace
 
 void Algorithm::visit(Op<Unary>& op) {
+  const bool is_complex = op.type(op.input) == COMPLEX64 || op.type(op.input) == COMPLEX128;
+  if (is_complex && op.code() == OpCode::STABLEHLO_ABS) return visit_as<ComplexPart>(op);
   const TensorType type = op.computed_type(op.input);
   op.result(op.shape(op.input), type);
   if (const View x = op.view(op.input); x && type == op.type(op.input)) {
@@ -65,13 +103,12 @@ void Algorithm::visit(Op<Unary>& op) {
 }
 
 void Algorithm::visit(Op<Binary>& op) {
-  op.result(shapes::broadcast(op, op.shape(op.left), op.shape(op.right)),
-            op.computed_type(op.left));
+  op.result(binary_shape(op), op.computed_type(op.left));
   binary_elements(op, false);
 }
 
 void Algorithm::visit(Op<Comparison>& op) {
-  op.result(shapes::broadcast(op, op.shape(op.left), op.shape(op.right)), BOOL);
+  op.result(binary_shape(op), BOOL);
   binary_elements(op, true);
 }
 
@@ -107,11 +144,18 @@ void Algorithm::visit(Op<ADD_N>& op) {
 
 void Algorithm::visit(Op<PRELU>& op) {
   // Where LiteRT runs, this is the input's shape; luci lets alpha enlarge it.
-  op.result(shapes::broadcast(op, op.shape(op.input), op.shape(op.alpha)),
-            op.computed_type(op.input));
+  const Shape shape = shapes::broadcast(op, op.shape(op.input), op.shape(op.alpha));
+  if (shape) check_shape(op, op.input, *shape);
+  op.result(shape, op.computed_type(op.input));
 }
 
-void Algorithm::visit(Op<STABLEHLO_CLAMP>& op) { op.result(op.shape(op.input), op.type(op.input)); }
+void Algorithm::visit(Op<STABLEHLO_CLAMP>& op) {
+  const Shape& input = op.shape(op.input);
+  for (const size_t bound : {op.low, op.high}) {
+    if (input && !holds_one_element(op.shape(bound))) check_shape(op, bound, *input);
+  }
+  op.result(input, op.type(op.input));
+}
 
 void Algorithm::visit(Op<SameShape>& op) {
   op.result(op.shape(op.input), op.computed_type(op.input));

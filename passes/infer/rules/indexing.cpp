@@ -5,6 +5,7 @@
 
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rules/common.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/values/evaluate.h"
 
@@ -18,6 +19,35 @@ namespace {
 /// What is not known lies outside every View.
 int64_t position(Element index) { return index.dim.number().value_or(-1); }
 
+void require_update_fits(Operation& op, size_t input_slot, size_t update_slot) {
+  const Shape& input = op.shape(input_slot);
+  if (!input) return;
+  const Dims update = op.dims(update_slot, input->size());
+  for (size_t axis = 0; axis < update.size(); ++axis)
+    op.require(at_most(update[axis], (*input)[axis]), "the update must fit the input");
+}
+
+/// An index picks a slice of the result, and the updates hold one such slice for each.
+void check_scatter_updates(Op<SCATTER_ND>& op, const Shape& result) {
+  const Shape& indices = op.shape(op.indices);
+  const auto depth = op.dim(op.indices, -1).number();
+  if (!indices || !result || !depth) return;
+  op.require(at_most(*depth, std::ssize(*result)),
+             "an index must not have more axes than the result");
+  check_shape(op, op.updates,
+              part(*indices, 0, indices->size() - 1) + part(*result, static_cast<size_t>(*depth)));
+}
+
+void check_sparse_operands(Op<SPARSE_TO_DENSE>& op) {
+  check_element_count(op, op.fill, 1);
+  const Shape& indices = op.shape(op.indices);
+  if (!indices) return;
+  const bool has_rows = indices->size() == 2;
+  check_element_count(op, op.output_shape, has_rows ? indices->back() : 1);
+  if (op.shape(op.updates) != Dims{})
+    check_element_count(op, op.updates, has_rows ? indices->front() : element_count(indices));
+}
+
 }  // namespace
 
 void Algorithm::visit(Op<GATHER>& op) {
@@ -30,6 +60,7 @@ void Algorithm::visit(Op<GATHER>& op) {
   if (batch > axis || batch > indices->size())
     fail<Contradiction>("batch_dims {} is out of range", stated);
 
+  check_indices(op, op.indices, op.input, axis);
   Dims outer = part(*input, 0, axis);
   for (size_t i = 0; i < batch; ++i)
     outer[i] = op.same(outer[i], (*indices)[i], "the batch axes must agree");
@@ -69,7 +100,9 @@ void Algorithm::visit(Op<GATHER_ND>& op) {
 }
 
 void Algorithm::visit(Op<SCATTER_ND>& op) {
-  op.result(op.integers(op.output_shape), op.type(op.updates));
+  const Shape shape = op.integers(op.output_shape);
+  check_scatter_updates(op, shape);
+  op.result(shape, op.type(op.updates));
   const View at = op.view(op.indices);
   const View updates = op.view(op.updates);
   if (!at || !updates || at.sizes().empty() || !is_index_type(op.type(op.updates)) ||
@@ -93,6 +126,7 @@ void Algorithm::visit(Op<SCATTER_ND>& op) {
 }
 
 void Algorithm::visit(Op<SPARSE_TO_DENSE>& op) {
+  check_sparse_operands(op);
   const Shape shape = op.integers(op.output_shape);
   op.result(shape, op.type(op.updates));
   const auto at = op.numbers(op.indices);
@@ -109,15 +143,36 @@ void Algorithm::visit(Op<SPARSE_TO_DENSE>& op) {
   op.elements([&](const Index& i) { return given.contains(i) ? given[i] : fill.first(); });
 }
 
-void Algorithm::visit(Op<REVERSE_SEQUENCE>& op) { visit_as<SameShape>(op); }
+void Algorithm::visit(Op<REVERSE_SEQUENCE>& op) {
+  visit_as<SameShape>(op);
+  const Dim steps = op.dim(op.input, op.options().seq_dim());
+  check_shape(op, op.lengths, {op.dim(op.input, op.options().batch_dim())});
+  const auto lengths = op.numbers(op.lengths);
+  if (lengths && !lengths->empty())
+    check_size(op, at_most(std::ranges::max(*lengths), steps), "a length must fit the sequence");
+}
 
-void Algorithm::visit(Op<MATRIX_SET_DIAG>& op) { visit_as<SameShape>(op); }
+void Algorithm::visit(Op<MATRIX_SET_DIAG>& op) {
+  visit_as<SameShape>(op);
+  const Dim length = min(op.dim(op.input, -2), op.dim(op.input, -1));
+  if (const Shape& input = op.shape(op.input))
+    check_element_count(op, op.diagonal, product(part(*input, 0, input->size() - 2)) * length);
+}
 
-void Algorithm::visit(Op<DYNAMIC_UPDATE_SLICE>& op) { visit_as<SameShape>(op); }
+void Algorithm::visit(Op<DYNAMIC_UPDATE_SLICE>& op) {
+  require_update_fits(op, op.input, op.update);
+  if (const Shape& input = op.shape(op.input)) check_shape(op, op.start, {std::ssize(*input)});
+  visit_as<SameShape>(op);
+}
 
-void Algorithm::visit(Op<STABLEHLO_DYNAMIC_UPDATE_SLICE>& op) { visit_as<SameShape>(op); }
+void Algorithm::visit(Op<STABLEHLO_DYNAMIC_UPDATE_SLICE>& op) {
+  require_update_fits(op, op.input, op.update);
+  visit_as<SameShape>(op);
+}
 
 void Algorithm::visit(Op<ONE_HOT>& op) {
+  check_element_count(op, op.on_value, 1);
+  check_element_count(op, op.off_value, 1);
   const Shape& indices = op.shape(op.indices);
   if (!indices) return op.result(unranked, op.type(op.on_value));
   const size_t axis = shapes::axis_of(op.options().axis(), indices->size() + 1);
@@ -172,6 +227,9 @@ void Algorithm::visit(Op<UNIQUE>& op) {
 
 void Algorithm::visit(Op<Suppression>& op) {
   op.same(op.dims<2>(op.boxes)[0], op.dims<1>(op.scores)[0], "each box must have a score");
+  check_shape(op, op.boxes, {Dim::unknown(), 4});
+  for (size_t slot = op.max_count + 1U; slot < op.operand_count(); ++slot)
+    check_element_count(op, slot, 1);
   const Dims selected{op.integer(op.max_count)};
   op.result(0, selected, INT32);
   if (op.code() == OpCode::NON_MAX_SUPPRESSION_V5) op.result(1, selected, FLOAT32);

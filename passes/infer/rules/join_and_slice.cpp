@@ -4,6 +4,7 @@
 
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rules/common.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/combine.h"
 #include "passes/infer/shapes/slice.h"
@@ -119,6 +120,7 @@ void Algorithm::visit(Op<UNPACK>& op) {
   const Shape& input = op.shape(op.input);
   if (!input) return all_results(op, unranked, op.type(op.input));
   const size_t axis = shapes::axis_of(op.options().axis(), input->size());
+  check_not_empty(op, op.input);
   op.same((*input)[axis], static_cast<int64_t>(count),
           "the axis must have an element for each result");
   split(op, op.input, axis, Dims(count, 1), Cut::Kind::index);

@@ -4,6 +4,7 @@
 
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rules/common.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/combine.h"
 #include "passes/infer/shapes/window.h"
@@ -12,6 +13,21 @@
 namespace shaper {
 
 using namespace ops;
+
+namespace {
+
+void check_mirror_paddings(Operation& op, const Dims& input, const Dims& paddings) {
+  const auto mode = op.node().options.as<schema::MirrorPadOptions>().mode();
+  const Dim border = mode == schema::MirrorPadMode::REFLECT ? 1 : 0;
+  for (size_t i = 0; i < paddings.size(); ++i) {
+    check_known_size(op, at_least(paddings[i], 0), "a padding must not be negative");
+    // Without this, every dynamic axis would be required not to be empty.
+    const auto check = paddings[i] == 0 ? check_known_size : check_size;
+    check(op, at_most(paddings[i] + border, input[i / 2]), "the input is too small to mirror");
+  }
+}
+
+}  // namespace
 
 void Algorithm::visit(Op<SQUEEZE>& op) {
   const Shape& input = op.shape(op.input);
@@ -58,10 +74,14 @@ void Algorithm::visit(Op<TRANSPOSE>& op) {
 
 void Algorithm::visit(Op<REVERSE_V2>& op) {
   op.result(op.shape(op.input), op.type(op.input));
-  const View x = op.view(op.input);
+  const Shape& input = op.shape(op.input);
   const auto axes = op.numbers(op.axes);
+  if (!input) return;
+  const shapes::AxisSet reversed = axes ? shapes::axes_of(*axes, input->size()) : shapes::AxisSet{};
+  check_known_size(op, at_most(element_count(op.shape(op.axes)), std::ssize(*input)),
+                   "it must not list more axes than the input has");
+  const View x = op.view(op.input);
   if (!x || !axes) return;
-  const shapes::AxisSet reversed = shapes::axes_of(*axes, x.sizes().size());
   op.elements([&](Index i) {
     for (size_t axis = 0; axis < i.size(); ++axis) {
       if (reversed[axis]) i[axis] = x.sizes()[axis] - 1 - i[axis];
@@ -107,8 +127,11 @@ void Algorithm::visit(Op<Pad>& op) {
     return op.result(unranked, op.type(op.input));
   Dims dims = op.dims(op.input, static_cast<size_t>(rank.offset()));
   const Dims paddings = op.integers(op.paddings, 2 * dims.size());
-  for (const Dim padding : paddings) {
-    if (op.code() != OpCode::MIRROR_PAD)
+  check_element_count(op, op.fill, 1);
+  if (op.code() == OpCode::MIRROR_PAD) {
+    check_mirror_paddings(op, dims, paddings);
+  } else {
+    for (const Dim padding : paddings)
       op.require(at_least(padding, 0), "a padding must not be negative");
   }
   for (size_t axis = 0; axis < dims.size(); ++axis)
@@ -131,9 +154,12 @@ void Algorithm::visit(Op<Pad>& op) {
 
 void Algorithm::visit(Op<DILATE>& op) {
   Shape shape = op.shape(op.input);
-  if (shape)
-    std::ranges::transform(*shape, op.integers(op.dilations, shape->size()), shape->begin(),
-                           shapes::dilated);
+  if (shape) {
+    const Dims dilations = op.integers(op.dilations, shape->size());
+    for (const Dim dilation : dilations)
+      op.require(at_least(dilation, 1), "a dilation must be positive");
+    std::ranges::transform(*shape, dilations, shape->begin(), shapes::dilated);
+  }
   op.result(shape, op.type(op.input));
 }
 

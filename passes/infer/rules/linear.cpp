@@ -2,6 +2,7 @@
 
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rules/common.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/combine.h"
 
@@ -51,7 +52,9 @@ void Algorithm::visit(Op<BATCH_MATMUL>& op) {
 
 void Algorithm::visit(Op<BCQ_FULLY_CONNECTED>& op) {
   const auto [hidden, batch] = op.dims<2>(op.input);
-  op.result({{cluster_rows(op, op.clusters), batch}}, FLOAT32);
+  const Dim rows = cluster_rows(op, op.clusters);
+  check_element_count(op, op.bias, rows);
+  op.result({{rows, batch}}, FLOAT32);
 }
 
 void Algorithm::visit(Op<BCQ_GATHER>& op) {
@@ -70,10 +73,14 @@ void Algorithm::visit(Op<BCQ_GATHER>& op) {
 
 void Algorithm::visit(Op<EMBEDDING_LOOKUP>& op) {
   const Shape& ids = op.shape(op.ids);
+  if (op.shape(op.table) != Dims{}) check_indices(op, op.ids, op.table, 0);
   op.result(rows_of(op.shape(op.table), ids.value_or(unknown_dims(1))), op.computed_type(op.table));
 }
 
 void Algorithm::visit(Op<EMBEDDING_LOOKUP_SPARSE>& op) {
+  const Dim count = op.dim(op.ids, 0);
+  check_shape(op, op.weights, {count});
+  check_shape(op, op.indices, {count, element_count(op.shape(op.dense_shape))});
   const auto dense = op.integers(op.dense_shape);
   op.result(dense && !dense->empty()
                 ? rows_of(op.shape(op.table), part(*dense, 0, dense->size() - 1))
@@ -83,12 +90,18 @@ void Algorithm::visit(Op<EMBEDDING_LOOKUP_SPARSE>& op) {
 
 void Algorithm::visit(Op<HASHTABLE_LOOKUP>& op) {
   const Dims count = op.dims(op.lookups, 1);
+  check_shape(op, op.keys, {op.dim(op.table, 0)});
+  check_not_empty(op, op.keys);
   op.result(0, rows_of(op.shape(op.table), count), op.type(op.table));
   op.result(1, count, UINT8);
 }
 
 void Algorithm::visit(Op<LSH_PROJECTION>& op) {
   const auto [functions, bits] = op.dims<2>(op.hash);
+  constexpr int most_bits = 32;
+  check_known_size(op, at_most(bits, most_bits), "a hash must fit an INT32");
+  check_known_size(op, at_least(op.dim(op.input, 0), 1), "its input must not be empty");
+  check_shape(op, op.weights, {op.dim(op.input, 0)});
   const auto type = op.options().type();
   if (type != schema::LSHProjectionType::SPARSE && type != schema::LSHProjectionType::DENSE) {
     fail<Contradiction>("its type must be SPARSE or DENSE");

@@ -11,6 +11,9 @@ namespace {
 /// Each iteration may find just one more slot that varies; after this many, all of them do.
 constexpr int most_iterations = 24;
 constexpr int most_conjunctions = 4;
+/// A counter that starts and rises within these is assumed not to overflow.
+constexpr Range counter_starts{.min = 0, .max = max_size / 2};
+constexpr Range counter_steps{.min = 0, .max = 2048};
 
 bool identical(const Facts& a, const Facts& b) {
   return std::ranges::equal(a, b, &Fact::identical);
@@ -28,6 +31,15 @@ Dim at_site(const Facts& state, const Site& site) {
 
 }  // namespace
 
+Dim loop_symbol(const Operation& loop, Origin origin, size_t slot, size_t index, Range bounds) {
+  const Site site{.origin = origin,
+                  .graph = loop.ref().graph.index(),
+                  .place = loop.ref().node.index(),
+                  .slot = static_cast<uint32_t>(slot),
+                  .index = static_cast<uint32_t>(index)};
+  return loop.rule().symbols().at(site, bounds);
+}
+
 LoopInvariant::LoopInvariant(Operation& loop, GraphId body, Facts entry)
     : loop_(loop), entry_(std::move(entry)), state_(entry_) {
   // Starting from what varied last time saves an inner loop from finding it all again on each
@@ -38,8 +50,9 @@ LoopInvariant::LoopInvariant(Operation& loop, GraphId body, Facts entry)
   for (int iteration = 0;; ++iteration) {
     next_ = rule.call(body, state_);
     loop.expect_results(next_.size());
+    bounds_widened_ = false;
     Facts wider = widened(state_, next_, false);
-    if (identical(wider, state_)) break;
+    if (identical(wider, state_) && !bounds_widened_) break;
     state_ = std::move(wider);
     if (iteration < most_iterations) continue;
     for (Fact& fact : state_) fact = {.type = fact.type, .visited = true};
@@ -58,14 +71,16 @@ bool LoopInvariant::is_own_symbol(Dim dim) const {
   return symbol != nullptr && varies(*symbol);
 }
 
-Dim LoopInvariant::symbol(size_t slot, size_t index, std::optional<TensorType> element_type) {
-  const Site site{.origin = element_type ? Origin::loop_value : Origin::loop,
-                  .graph = loop_.ref().graph.index(),
-                  .place = loop_.ref().node.index(),
-                  .slot = static_cast<uint32_t>(slot),
-                  .index = static_cast<uint32_t>(index)};
-  return loop_.rule().symbols().at(
-      site, element_type ? integer_range(*element_type).value_or(Range{}) : any_size);
+// An element is first taken for a counter that never falls below its start. It loses that bound for
+// good once a trip does anything but add a small step to it.
+Range LoopInvariant::element_bounds(Dim was, Dim is, TensorType type, bool is_next_trip) {
+  const Range all = integer_range(type).value_or(Range{});
+  int64_t least = std::min(range(was).min, range(is).min);
+  if (is_next_trip && is_own_symbol(was) && !counter_steps.contains(range(is - was)))
+    least = all.min;
+  if (!counter_starts.contains(least)) least = all.min;
+  bounds_widened_ |= is_own_symbol(was) && least < range(was).min;
+  return {.min = least, .max = all.max};
 }
 
 // Two places that were equal and stay equal share a symbol, so classes only ever split. With
@@ -76,10 +91,15 @@ Facts LoopInvariant::widened(const Facts& old, const Facts& next, bool keep_next
   const auto widen = [&](Dim was, Dim is, size_t slot, size_t index,
                          std::optional<TensorType> type) {
     if (!is_own_symbol(was) && (keep_next || was == is) && !is.is_unknown()) return is;
-    if (was.is_unknown() || is.is_unknown()) return symbol(slot, index, type);
+    const auto symbol = [&] {
+      if (!type) return loop_symbol(loop_, Origin::loop, slot, index, any_size);
+      return loop_symbol(loop_, Origin::loop_value, slot, index,
+                         element_bounds(was, is, *type, !keep_next));
+    };
+    if (was.is_unknown() || is.is_unknown()) return symbol();
     const auto [entry, is_new] =
         (type ? element_classes : size_classes).try_emplace(equal(was, is));
-    if (is_new) entry->second = symbol(slot, index, type);
+    if (is_new) entry->second = symbol();
     return entry->second;
   };
 

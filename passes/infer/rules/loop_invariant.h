@@ -2,9 +2,13 @@
 
 #include <map>
 
+#include "ir/formula/symbol.h"
 #include "passes/infer/operation.h"
 
 namespace shaper {
+
+/// The symbol for a size or an element of a loop's state that changes from trip to trip.
+Dim loop_symbol(const Operation& loop, Origin origin, size_t slot, size_t index, Range bounds);
 
 /// What holds of a loop's state before every trip. A size or element that varies is a symbol keyed
 /// by loop, slot and axis, since fresh symbols would never converge; those that vary alike share
@@ -22,7 +26,7 @@ class LoopInvariant {
  private:
   [[nodiscard]] bool varies(Symbol& symbol) const;
   [[nodiscard]] bool is_own_symbol(Dim dim) const;
-  Dim symbol(size_t slot, size_t index, std::optional<TensorType> element_type);
+  Range element_bounds(Dim was, Dim is, TensorType type, bool is_next_trip);
   Facts widened(const Facts& old, const Facts& next, bool keep_next);
   [[nodiscard]] Dim after(Dim dim, Dim trips) const;
   [[nodiscard]] Dim trip_count(const Graph& condition, ValueId value, int depth) const;
@@ -31,6 +35,7 @@ class LoopInvariant {
   Facts entry_;
   Facts state_;
   Facts next_;  ///< What the body makes of the state.
+  bool bounds_widened_ = false;
 };
 
 }  // namespace shaper

@@ -4,6 +4,7 @@
 
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rules/common.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/window.h"
 #include "passes/infer/values/evaluate.h"
@@ -100,7 +101,10 @@ void Algorithm::visit(Op<Reduction>& op) {
 }
 
 void Algorithm::visit(Op<ArgExtreme>& op) {
-  op.integer(op.axis);
+  const Shape& input = op.shape(op.input);
+  const auto axis = known_axis(op, op.axis, input == Dims{} ? unranked : input);
+  if (input && axis)
+    check_known_size(op, at_least((*input)[*axis], 1), "the axis must not be empty");
   // ArgMinOptions and ArgMaxOptions are laid out alike.
   op.result(reduced_shape(op, op.axis, false), index_type(op, op.options().output_type()));
 }
@@ -123,7 +127,12 @@ void Algorithm::visit(Op<Segments>& op) {
              "the ids must not have more axes than the input");
   for (size_t axis = 0; axis < ids->size(); ++axis)
     op.same((*ids)[axis], (*input)[axis], "the ids must have the input's leading sizes");
-  op.result(Dims{op.integer(op.segments)} + part(*input, ids->size()), op.type(op.input));
+  const Dim segments = op.integer(op.segments);
+  if (const auto known = op.numbers(op.ids); known && !known->empty()) {
+    check_known_size(op, at_most(std::ranges::max(*known), segments - 1),
+                     "an id must name one of the segments");
+  }
+  op.result(Dims{segments} + part(*input, ids->size()), op.type(op.input));
   segment_elements(op);
 }
 

@@ -4,6 +4,7 @@
 
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rules/common.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/combine.h"
 #include "passes/infer/values/evaluate.h"
 #include "passes/infer/values/integers.h"
@@ -60,11 +61,13 @@ void Algorithm::visit(Op<BROADCAST_ARGS>& op) {
 }
 
 void Algorithm::visit(Op<FILL>& op) {
+  check_element_count(op, op.fill, 1);
   op.result(op.integers(op.output_shape), op.type(op.fill));
   if (const View fill = op.view(op.fill)) op.elements([&](const Index&) { return fill.first(); });
 }
 
 void Algorithm::visit(Op<RANGE>& op) {
+  for (const size_t slot : {op.start, op.limit, op.delta}) check_element_count(op, slot, 1);
   const TensorType type = op.type(op.start);
   if (!is_index_type(type))
     return op.result(Dims{type == FLOAT32 ? real_range_length(op) : Dim::unknown()}, type);
@@ -79,6 +82,7 @@ void Algorithm::visit(Op<Random>& op) {
 }
 
 void Algorithm::visit(Op<MULTINOMIAL>& op) {
+  check_not_empty(op, op.logits, 1);
   op.result({{op.dims<2>(op.logits)[0], op.integer(op.samples)}}, op.stored_type(INT64));
 }
 

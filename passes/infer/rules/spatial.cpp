@@ -1,7 +1,10 @@
 // Operators on images: convolutions, pools, resizing, and moves between space, depth and batch.
 
+#include <bit>
+
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rules/common.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/window.h"
 
 namespace shaper {
@@ -33,6 +36,22 @@ Window planes(const schema::Conv3DOptions& options) {
           .dilation = options.dilation_d_factor()};
 }
 
+void check_convolution_operands(Operation& op, size_t input, size_t filter) {
+  check_not_empty(op, input, 1);
+  check_not_empty(op, filter);
+}
+
+/// A transposed convolution's input must be what the convolution would make of its output.
+void check_transposed(Operation& op, const Window& window, Dim input, Dim filter, Dim output) {
+  // Recipes for luci leave the options out.
+  if (!proven(at_least(min(window.stride, window.dilation), 1))) return;
+  const Dim span = std::get<schema::Padding>(window.padding) == schema::Padding::SAME
+                       ? output
+                       : output - (filter - 1) * window.dilation;
+  check_size(op, equal(input, ceil_div(span, window.stride)),
+             "the input's size must be the one that the output shape implies");
+}
+
 /// The block sizes of SPACE_TO_BATCH_ND and its inverse, for the axes after the batch.
 std::optional<Dims> block_sizes(Operation& op, size_t slot) {
   auto block = op.integers(slot);
@@ -40,6 +59,8 @@ std::optional<Dims> block_sizes(Operation& op, size_t slot) {
   if (!block || !input) return std::nullopt;
   if (block->size() >= input->size())
     fail<Contradiction>("the block has more axes than the input has after its batch");
+  check_known_size(op, equal(std::ssize(*block), std::ssize(*input) - 2),
+                   "the block must have a size for each spatial axis");
   for (const Dim size : *block) op.require(at_least(size, 1), "a block size must be positive");
   return block;
 }
@@ -50,6 +71,9 @@ void Algorithm::visit(Op<CONV_2D>& op) {
   const auto [n, h, w, channels] = op.dims<4>(op.input);
   const auto [filters, kh, kw, group_channels] = op.dims<4>(op.filter);
   op.require(divides(group_channels, channels), "input channels must fill whole groups");
+  check_convolution_operands(op, op.input, op.filter);
+  if (const Dim groups = floor_div(channels, group_channels); proven(at_least(groups, 1)))
+    check_size(op, divides(groups, filters), "each group must have equally many filters");
   require_bias(op, op.bias, filters);
   op.result({{n, rows(op.options()).positions(op, h, kh),
               columns(op.options()).positions(op, w, kw), filters}},
@@ -60,6 +84,8 @@ void Algorithm::visit(Op<DEPTHWISE_CONV_2D>& op) {
   const auto [n, h, w, channels] = op.dims<4>(op.input);
   const auto [one, kh, kw, filters] = op.dims<4>(op.filter);
   op.require(divides(channels, filters), "each input channel must have equally many filters");
+  check_convolution_operands(op, op.input, op.filter);
+  check_size(op, equal(one, 1), "the filter's first axis must have size 1");
   require_bias(op, op.bias, filters);
   op.result({{n, rows(op.options()).positions(op, h, kh),
               columns(op.options()).positions(op, w, kw), filters}},
@@ -69,6 +95,7 @@ void Algorithm::visit(Op<DEPTHWISE_CONV_2D>& op) {
 void Algorithm::visit(Op<CONV_3D>& op) {
   const auto [n, d, h, w, channels] = op.dims<5>(op.input);
   const auto [kd, kh, kw, filter_channels, filters] = op.dims<5>(op.filter);
+  check_convolution_operands(op, op.input, op.filter);
   op.same(channels, filter_channels, "the input's channels must be the filter's");
   require_bias(op, op.bias, filters);
   op.result({{n, planes(op.options()).positions(op, d, kd), rows(op.options()).positions(op, h, kh),
@@ -84,6 +111,9 @@ void Algorithm::visit(Op<TRANSPOSE_CONV>& op) {
   Dims dims = op.integers(op.output_shape, 4);
   dims[0] = op.same(n, dims[0], "the input's batch must be that of the output shape");
   dims[3] = op.same(filters, dims[3], "the filter count must be that of the output shape");
+  check_convolution_operands(op, op.input, op.filter);
+  check_transposed(op, rows(op.options()), h, kh, dims[1]);
+  check_transposed(op, columns(op.options()), w, kw, dims[2]);
   op.result(dims, op.computed_type(op.input));
 }
 
@@ -91,8 +121,13 @@ void Algorithm::visit(Op<CONV_3D_TRANSPOSE>& op) {
   const auto [n, d, h, w, channels] = op.dims<5>(op.input);
   const auto [kd, kh, kw, filters, filter_channels] = op.dims<5>(op.filter);
   op.same(channels, filter_channels, "the input's channels must be the filter's");
+  require_bias(op, op.bias, filters);
   Dims dims = op.integers(op.output_shape, 5);
   dims[0] = op.same(n, dims[0], "the input's batch must be that of the output shape");
+  dims[4] = op.same(filters, dims[4], "the filter count must be that of the output shape");
+  check_transposed(op, planes(op.options()), d, kd, dims[1]);
+  check_transposed(op, rows(op.options()), h, kh, dims[2]);
+  check_transposed(op, columns(op.options()), w, kw, dims[3]);
   op.result(dims, op.computed_type(op.input));
 }
 
@@ -107,6 +142,8 @@ void Algorithm::visit(Op<Pool>& op) {
 void Algorithm::visit(Op<Resize>& op) {
   const auto [n, h, w, channels] = op.dims<4>(op.input);
   const Dims size = op.integers(op.size, 2);
+  if (op.code() == OpCode::RESIZE_BILINEAR)
+    check_known_size(op, at_least(min(size[0], size[1]), 1), "the new size must be positive");
   op.result({{n, size[0], size[1], channels}}, op.computed_type(op.input));
 }
 
@@ -147,6 +184,8 @@ void Algorithm::visit(Op<BATCH_TO_SPACE_ND>& op) {
   if (!block) return op.result(same_rank(op.shape(op.input)), op.type(op.input));
   Dims dims = *op.shape(op.input);
   const Dims crops = op.integers(op.crops, 2 * block->size());
+  for (const Dim crop : crops)
+    check_known_size(op, at_least(crop, 0), "a crop must not be negative");
   op.require(divides(product(*block), dims[0]), "the batch must fill whole blocks");
   dims[0] = floor_div(dims[0], product(*block));
   for (size_t i = 0; i < block->size(); ++i)
@@ -156,6 +195,12 @@ void Algorithm::visit(Op<BATCH_TO_SPACE_ND>& op) {
 
 void Algorithm::visit(Op<RFFT2D>& op) {
   const Dims lengths = op.integers(op.lengths, 2);
+  for (const Dim length : lengths) {
+    if (!length.is_number() || length.offset() < 0) continue;
+    const auto power = std::bit_floor(static_cast<uint64_t>(length.offset()));
+    check_known_size(op, equal(length, std::max<int64_t>(static_cast<int64_t>(power), 1)),
+                     "a length must be a power of two");
+  }
   Shape shape = op.shape(op.input);
   if (shape && shape->size() < 2) fail<Contradiction>("its input must have rank 2 or more");
   if (shape)

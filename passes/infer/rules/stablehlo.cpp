@@ -5,6 +5,7 @@
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rule.h"
 #include "passes/infer/rules/calls.h"
+#include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/reshape.h"
 #include "passes/infer/shapes/window.h"
@@ -50,10 +51,32 @@ void note_region(Operation& op) {
 /// For the operators that make a result of each of their first operands.
 void each_result(Operation& op, const std::function<Dims(const Dims&)>& shape_from) {
   for (size_t i = 0; i < op.result_count(); ++i) {
+    if (i > 0 && op.shape(0)) check_shape(op, i, *op.shape(0));
     op.result(i, op.shape(i) ? Shape(shape_from(*op.shape(i))) : unranked,
               op.stored_type(op.type(i), i));
   }
   note_region(op);
+}
+
+/// Outside their window axes, the updates have the sizes of the list of indices.
+void check_stablehlo_scatter(Op<STABLEHLO_SCATTER>& op) {
+  const size_t indices_slot = op.result_count();
+  const Shape& indices = op.shape(indices_slot);
+  const Shape& updates = op.shape(indices_slot + 1);
+  const Shape& input = op.shape(0);
+  if (!indices || !updates || !input) return;
+  const int64_t index_axis = op.options().index_vector_dim();
+  const Dims places =
+      index_axis == std::ssize(*indices) ? *indices : without(*indices, {index_axis});
+  const auto window_axes = items(op.options().update_window_dims());
+  const Dims listed = without(*updates, window_axes);
+  for (size_t i = 0; i < std::min(places.size(), listed.size()); ++i)
+    check_size(op, equal(listed[i], places[i]), "each index must have an update");
+  const Dims room = without(*input, items(op.options().inserted_window_dims()));
+  for (size_t i = 0; i < std::min(room.size(), window_axes.size()); ++i) {
+    check_size(op, at_most(op.dim(indices_slot + 1, window_axes[i]), room[i]),
+               "an update must fit the input");
+  }
 }
 
 struct Windows {
@@ -87,6 +110,12 @@ void Algorithm::visit(Op<Declared>& op) {
   if (op.code() == OpCode::STABLEHLO_IOTA)
     return op.result(declared, op.stored_type(TensorType::INT32));
   if (op.code() == OpCode::STABLEHLO_RNG_BIT_GENERATOR) {
+    const Dim words = element_count(op.shape(op.input));
+    const bool is_threefry =
+        op.node().options.as<schema::StablehloRngBitGeneratorOptions>().algorithm() ==
+        schema::RngAlgorithm::THREEFRY;
+    check_known_size(op, at_least(words, 2), "its state is too short");
+    check_known_size(op, at_most(words, is_threefry ? 2 : 3), "its state is too long");
     op.result(0, op.shape(op.input), op.type(op.input));
     return op.result(1, declared, op.stored_type(TensorType::UINT32, 1));
   }
@@ -134,6 +163,7 @@ void Algorithm::visit(Op<STABLEHLO_PAD>& op) {
   const auto low = items(op.options().edge_padding_low());
   const auto high = option(op.options().edge_padding_high(), low.size(), "edge_padding_high");
   const auto interior = option(op.options().interior_padding(), low.size(), "interior_padding", 0);
+  check_element_count(op, op.fill, 1);
   Dims dims = op.dims(op.input, low.size());
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     dims[axis] = shapes::dilated(dims[axis], Dim(interior[axis]) + 1) + low[axis] + high[axis];
@@ -149,6 +179,9 @@ void Algorithm::visit(Op<STABLEHLO_GATHER>& op) {
   const Dims batch =
       index_axis == std::ssize(*indices) ? *indices : without(*indices, {index_axis});
   const Dims slice_sizes = to_dims(items(options.slice_sizes()));
+  const Dims input = op.dims(op.input, slice_sizes.size());
+  for (size_t axis = 0; axis < input.size(); ++axis)
+    check_size(op, at_most(slice_sizes[axis], input[axis]), "a slice must fit the input");
   const Dims offsets = without(slice_sizes, items(options.collapsed_slice_dims()));
   const size_t rank = batch.size() + offsets.size();
   const auto is_offset =
@@ -197,6 +230,11 @@ void Algorithm::visit(Op<STABLEHLO_CONVOLUTION>& op) {
       option(options.output_spatial_dimensions(), count, "output_spatial_dimensions");
   const Windows windows(count, options.window_strides(), options.padding(), options.lhs_dilation(),
                         options.rhs_dilation());
+  check_size(op,
+             equal(op.dim(op.input, options.input_feature_dimension()),
+                   op.dim(op.filter, options.kernel_input_feature_dimension()) *
+                       std::max<int64_t>(options.feature_group_count(), 1)),
+             "the input's features must be those of the filter's groups");
   Dims dims = unknown_dims(count + 2);
   const auto set = [&](int64_t axis, Dim size) { dims[axis_of(axis, dims.size())] = size; };
   set(options.output_batch_dimension(),
@@ -228,8 +266,14 @@ void Algorithm::visit(Op<STABLEHLO_REDUCE_WINDOW>& op) {
   });
 }
 
-void Algorithm::visit(Op<STABLEHLO_SCATTER>& op) { each_result(op, std::identity{}); }
+void Algorithm::visit(Op<STABLEHLO_SCATTER>& op) {
+  check_stablehlo_scatter(op);
+  each_result(op, std::identity{});
+}
 
-void Algorithm::visit(Op<STABLEHLO_SORT>& op) { each_result(op, std::identity{}); }
+void Algorithm::visit(Op<STABLEHLO_SORT>& op) {
+  if (op.shape(0)) axis_of(op.options().dimension(), op.shape(0)->size());
+  each_result(op, std::identity{});
+}
 
 }  // namespace shaper
