@@ -20,9 +20,9 @@ from .judge import Mismatch
 from .tool import Tool
 from .trial import PLACEHOLDER
 
-# Refusals for the values in a tensor, which the tool may not know. A kernel that crashes has not
-# checked anything.
-NOT_FOR_SIZES = re.compile(r"out of bounds|interpreter died|Division by 0")
+# Refusals for the values in a tensor, which the tool may not know. A kernel that crashes, or
+# whose own arithmetic overflows, has not checked anything.
+NOT_FOR_SIZES = re.compile(r"out of bounds|interpreter died|overflowed|Division by 0")
 
 
 def file_of(case: Case) -> bytes:
