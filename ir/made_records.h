@@ -2,25 +2,11 @@
 
 // The options and extras of what a pass makes or changes.
 
+#include "ir/default_options.h"
 #include "ir/graph.h"
 #include "ir/support/storage.h"
 
 namespace shaper {
-
-/// Whether a node that is made without options gets a table of defaults: luci and onert read the
-/// options without looking whether there are any. For RESHAPE and CAST, defaults would say
-/// something.
-inline bool takes_default_options(OpCode code) {
-  const TableType* type = info(code).options;
-  return type != nullptr && !type->fields.empty() && code != OpCode::RESHAPE &&
-         code != OpCode::CAST;
-}
-
-/// `options`, or if they are absent, those defaults.
-inline Record or_default_options(Storage& storage, OpCode code, Record options) {
-  if (options || !takes_default_options(code)) return options;
-  return storage.record(*info(code).options, [](TableWriter&) {});
-}
 
 /// The options of `node`, with one scalar changed.
 inline Record with_option(Storage& storage, const Node& node, std::string_view name,

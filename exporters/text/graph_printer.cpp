@@ -6,7 +6,7 @@
 #include "exporters/text/fields.h"
 #include "exporters/written_shape.h"
 #include "ir/constants.h"
-#include "ir/made_records.h"
+#include "ir/default_options.h"
 #include "ir/support/diagnostics.h"
 
 namespace shaper::text {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ir/made_records.h"
+#include "ir/default_options.h"
 
 namespace shaper::text {
 namespace {

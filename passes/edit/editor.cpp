@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/constants.h"
-#include "ir/made_records.h"
+#include "ir/default_options.h"
 #include "ir/quantization.h"
 #include "ir/validate.h"
 #include "passes/evaluate/kernels.h"
