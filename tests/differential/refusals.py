@@ -39,7 +39,8 @@ def refusal(case: Case) -> str | None:
 
 def perturb(case: Case, random: Random) -> str | None:
     """Changes a size of an input, a constant or a state, and says which."""
-    given = [t for t in case.tensors if t.shape and not t.computed and not t.sparse]
+    results = {index for node in case.nodes for index in node.results}
+    given = [t for t in case.tensors if t.shape and t.index not in results and not t.sparse]
     if not given:
         return None
     tensor = random.choice(given)
