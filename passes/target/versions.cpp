@@ -115,8 +115,7 @@ std::vector<Row> rows() {
   const Test hybrid = input({FLOAT32}) && weights(INT8);
   const Test wide_bias = option("quantized_bias_type");
   const Test asymmetric = option("asymmetric_quantize_inputs");
-  const Test int8_gates = operand(Role::input_to_forget, {INT8});
-  const Test hybrid_gates = input({FLOAT32}) && int8_gates;
+  const Test hybrid_gates = input({FLOAT32}) && operand(Role::input_to_forget, {INT8});
   const Test hybrid_both_ways = input({FLOAT32}) && operand(Role::fw_input_to_forget, {INT8});
   // clang-format off
   return {
@@ -142,11 +141,11 @@ std::vector<Row> rows() {
       {{SVDF}, {{3, int8}, {4, hybrid && asymmetric}, {2, hybrid}}},
       {{RNN, UNIDIRECTIONAL_SEQUENCE_RNN, BIDIRECTIONAL_SEQUENCE_RNN},
        {{3, hybrid && asymmetric}, {2, hybrid}}},
+      // The converter also defines a version 5 of these two, which the runtime does not register.
       {{LSTM},
-       {{2, option("kernel_type")}, {5, int16 && int8_gates}, {4, hybrid_gates && asymmetric},
-        {3, hybrid_gates}}},
+       {{2, option("kernel_type")}, {4, hybrid_gates && asymmetric}, {3, hybrid_gates}}},
       {{UNIDIRECTIONAL_SEQUENCE_LSTM},
-       {{5, int16 && int8_gates}, {4, option("diagonal_recurrent_tensors")},
+       {{4, option("diagonal_recurrent_tensors")},
         {3, hybrid_gates && asymmetric}, {2, hybrid_gates}}},
       {{BIDIRECTIONAL_SEQUENCE_LSTM}, {{3, hybrid_both_ways && asymmetric}, {2, hybrid_both_ways}}},
 
