@@ -8,7 +8,9 @@ namespace shaper {
 namespace {
 
 bool has_resized_operands(const Operation& op) {
-  return op.rule().given().resized() && !op.operands_are_as_stored();
+  // An edit such as a rebatch stores new sizes, which leaves nothing to compare with.
+  const GivenSizes& given = op.rule().given();
+  return given.has_stale_shapes() || (given.resized() && !op.operands_are_as_stored());
 }
 
 void report_failed_check(Operation& op, const std::string& message) {
