@@ -10,6 +10,9 @@ add_executable(circle-shaper ${cli_sources})
 shaper_compile_options(circle-shaper)
 target_compile_definitions(circle-shaper PRIVATE SHAPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(circle-shaper PRIVATE shaper_compiler CLI11::CLI11 spdlog::spdlog_header_only)
+# toml++'s own target would link its shared library; its headers are enough.
+target_include_directories(circle-shaper SYSTEM PRIVATE
+  $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
 # Shared libraries would take longer to load than a small model takes to compile.
 target_link_options(circle-shaper PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
 set_target_properties(circle-shaper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -4,9 +4,10 @@
 #include "exporters/reports/dot_report.h"
 #include "exporters/reports/explanation.h"
 #include "exporters/reports/json_report.h"
-#include "exporters/reports/stored_changes.h"
 #include "exporters/reports/summary_report.h"
 #include "ir/lookup.h"
+#include "passes/analysis/causes.h"
+#include "passes/analysis/stored_changes.h"
 
 namespace shaper {
 namespace {
@@ -85,11 +86,13 @@ std::vector<TensorInfo> Model::outputs() {
 std::string Model::report(ReportKind kind) {
   return session_->ask([&](const Module& module) {
     session_->listener().begin("reporting");
-    const Findings findings = session_->infer().findings();
+    Findings findings = session_->infer().findings();
+    if (kind != ReportKind::json) findings.causes = Causes(module, findings).ranked();
+    if (kind == ReportKind::summary) findings.corrections = list_corrections(module);
     switch (kind) {
       case ReportKind::dot: return dot_report(module, findings);
       case ReportKind::summary: return summary_report(module, findings);
-      case ReportKind::causes: return causes_report(module, findings);
+      case ReportKind::causes: return causes_report(findings);
       case ReportKind::json: break;
     }
     return json_report(module, findings);
@@ -98,22 +101,11 @@ std::string Model::report(ReportKind kind) {
 
 std::string Model::explain(std::string_view tensor) {
   return session_->ask([&](const Module& module) {
-    return shaper::explain(module, session_->infer().findings(),
-                           find_tensor(module, session_->entry, tensor));
+    const ValueRef value = find_tensor(module, session_->entry, tensor);
+    return shaper::explain(module, value, trace_sizes(module, session_->infer().findings(), value));
   });
 }
 
-std::vector<std::string> Model::differences() {
-  return session_->ask([](const Module& module) {
-    std::vector<std::string> lines;
-    for (const GraphId graph : module.graph_ids()) {
-      for (const ValueId value : module[graph].value_ids()) {
-        if (change_of(module[graph][value]) != Change::none)
-          lines.push_back(describe_change(module, {graph, value}));
-      }
-    }
-    return lines;
-  });
-}
+std::vector<std::string> Model::differences() { return session_->ask(list_differences); }
 
 }  // namespace shaper

@@ -11,7 +11,10 @@
 namespace shaper {
 
 void Model::select_signature(std::string_view key) {
-  session_->guard([&] { session_->entry = find_signature(session_->module(), key); });
+  session_->guard([&] {
+    session_->entry = find_signature(session_->module(), key);
+    session_->signature = key;
+  });
 }
 
 void Model::set_input_shapes(std::string_view shapes) {
@@ -38,23 +41,27 @@ void Model::set_input_values(std::string_view input,
 }
 
 void Model::assume(std::string_view conditions) {
-  session_->edit_options().assumptions.emplace_back(conditions);
+  session_->edit_options().assumptions.push_back(
+      {.text = std::string(conditions), .signature = session_->signature});
 }
 
 void Model::freeze_input(std::string_view input, std::string_view values) {
   session_->guard([&] {
     const ValueRef ref{session_->entry,
                        find_input(session_->module(), session_->entry, trimmed(input))};
-    const Elements elements = parse_elements(values, session_->module()[ref].stored_type);
-    shaper::freeze_input(session_->edit(), session_->resize(), ref, elements, session_->listener());
+    const Literal literal = parse_literal(values, session_->module()[ref].stored_type);
+    shaper::freeze_input(session_->edit(), session_->resize(), ref, literal, session_->listener());
   });
 }
 
 void Model::dynamic_batch_to_single_batch() {
-  const CallGraph calls(session_->module());
-  for (const GraphId graph : session_->module().graph_ids()) {
-    if (calls.is_exposed(graph)) session_->resize().make_batch_single(graph);
-  }
+  session_->guard([&] {
+    if (session_->signature) return session_->resize().make_batch_single(session_->entry);
+    const CallGraph calls(session_->module());
+    for (const GraphId graph : session_->module().graph_ids()) {
+      if (calls.is_exposed(graph)) session_->resize().make_batch_single(graph);
+    }
+  });
 }
 
 void Model::rebatch(std::string_view batch) {
@@ -81,7 +88,10 @@ void Model::rebatch(std::string_view batch) {
 void Model::change_outputs(const std::vector<std::string>& tensors) {
   session_->guard([&] {
     session_->restructure([&](Module& module) {
-      shaper::change_outputs(module, session_->entry, tensors, session_->listener());
+      const GraphId entry = session_->entry;
+      shaper::change_outputs(
+          module, entry, split_tensor_names(module, entry, tensors, module[entry].outputs().size()),
+          session_->listener());
     });
   });
 }

@@ -21,15 +21,19 @@ std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
         .fuse_transpose_conv_activation = chosen.fuse_transpose_conv_activation};
     for (size_t row = 0; row < rows.size(); ++row)
       options.flags[row] = chosen.o1 && rows[row].in_o1;
-    for (const std::string& name : chosen.names) {
+    const auto row_of = [&](const std::string& name) {
       const auto row = std::ranges::find(rows, name, &rewrite::Row::name);
       if (row == rows.end()) fail<BadRequest>("there is no rewrite {}", quote(name));
-      options.flags.set(static_cast<size_t>(row - rows.begin()));
-    }
+      return static_cast<size_t>(row - rows.begin());
+    };
+    decltype(options.flags) left_out;
+    for (const std::string& name : chosen.names) options.flags.set(row_of(name));
+    for (const std::string& name : chosen.left_out) left_out.set(row_of(name));
     std::vector<Firings> fired;
-    if (options.flags.none()) return fired;
+    if ((options.flags & ~left_out).none()) return fired;
     // As in circle2circle, this one needs no flag.
     options.flags.set(static_cast<size_t>(rewrite::Flag::sep_transposeconv_actfunc));
+    options.flags &= ~left_out;
 
     std::vector<size_t> counts;
     session_->transform([&](Module& module, Inference& inference) {

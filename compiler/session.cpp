@@ -4,9 +4,10 @@
 
 #include "compiler/hints.h"
 #include "exporters/reports/json_report.h"
-#include "exporters/reports/stored_changes.h"
 #include "importers/import.h"
+#include "ir/lookup.h"
 #include "passes/analysis/in_place.h"
+#include "passes/analysis/stored_changes.h"
 #include "passes/edit/editor.h"
 #include "passes/edit/metadata/entries.h"
 
@@ -29,13 +30,13 @@ bool runs_again(Inference& inference) {
 /// An assumption may fix a size that goes by its default name. Once that size is stored as a
 /// number, only a given name is left for the assumption to use.
 void keep_default_names(const Module& module, GivenSizes& given, const Symbols& symbols) {
-  for (const auto& [name, symbol] : symbols.by_name()) {
+  for (const Symbol* symbol : symbols.input_sizes()) {
     const Site& site = symbol->site;
     const ValueRef input{GraphId(site.graph), ValueId(site.place)};
     if (site.origin != Origin::input || !module[input].is_input) continue;
     std::vector<GivenSize> sizes = given.current(input).sizes;
     if (site.index >= sizes.size() || sizes[site.index] != GivenSize{}) continue;
-    sizes[site.index].name = name;
+    sizes[site.index].name = symbol->name;
     given.give(input, {.sizes = std::move(sizes)});
   }
 }
@@ -135,10 +136,9 @@ void Model::Session::warn_of_findings() {
 void Model::Session::restructure(const std::function<void(Module&)>& change) {
   Module& module = edit();
   was_edited_ = true;
-  const auto signature = std::ranges::find(module.signatures, entry, &Signature::graph);
   const absl::Cleanup forget_names = [&] { module.cached_directory.reset(); };
   given_->keep_across([&] { change(module); });
-  if (signature != module.signatures.end()) entry = signature->graph;
+  if (signature) entry = find_signature(module, *signature);
 }
 
 void Model::Session::transform(const std::function<void(Module&, Inference&)>& change) {

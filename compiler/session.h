@@ -71,6 +71,8 @@ class Model::Session {
 
   /// The subgraph whose inputs are resized.
   GraphId entry{0};
+  /// Its key, if one was selected.
+  std::optional<std::string> signature;
   /// Whether the JSON report goes into the model.
   bool annotates = false;
 

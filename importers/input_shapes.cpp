@@ -45,13 +45,79 @@ Element parse_element(std::string_view text, TensorType type) {
   return {.dim = number};
 }
 
-/// Names may hold anything, brackets too, so a shape is the first bracket that follows a colon.
+/// Reads nested lists, and checks that they make a box.
+class LiteralReader {
+ public:
+  LiteralReader(std::string_view text, TensorType type) : text_(text), rest_(text), type_(type) {}
+
+  Literal run() {
+    Dims nesting = items(0);
+    if (!rest_.empty()) expected("','");
+    // The outermost brackets are optional.
+    if (nesting.size() > 1 && nesting[0] == 1) nesting.erase(nesting.begin());
+    return {.elements = std::move(elements_), .nesting = std::move(nesting)};
+  }
+
+ private:
+  [[noreturn]] void expected(std::string_view what) const {
+    fail<BadRequest>("in the values {}: expected {} at {}", quote_shortened(text_), what,
+                     rest_.empty() ? "the end" : quote_shortened(rest_));
+  }
+
+  bool accept(char mark) {
+    rest_ = trimmed(rest_);
+    if (!rest_.starts_with(mark)) return false;
+    rest_ = trimmed(rest_.substr(1));
+    return true;
+  }
+
+  // This and the next return the shape of what they read.
+  Dims items(size_t depth) {
+    rest_ = trimmed(rest_);
+    if (rest_.empty() || rest_.starts_with(']')) return {Dim(0)};
+    Dims shape = item(depth);
+    int64_t count = 1;
+    for (; accept(','); ++count) {
+      if (item(depth) != shape)
+        fail<BadRequest>("in the values {}: the lists differ in length or depth",
+                         quote_shortened(text_));
+    }
+    shape.insert(shape.begin(), count);
+    return shape;
+  }
+
+  Dims item(size_t depth) {
+    if (accept('[')) {
+      if (depth == max_rank) expected("fewer brackets");
+      Dims shape = items(depth + 1);
+      if (!accept(']')) expected("',' or ']'");
+      return shape;
+    }
+    const std::string_view word = rest_.substr(0, rest_.find_first_of(",[]"));
+    elements_.push_back(parse_element(trimmed(word), type_));
+    rest_.remove_prefix(word.size());
+    return {};
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+  TensorType type_;
+  Elements elements_;
+};
+
+/// Names may hold anything, brackets and commas too, so a shape is the first bracket that follows
+/// a colon. One that starts the entry is a shape unless a name goes on behind it.
 size_t find_shape(std::string_view entry) {
   size_t open = entry.find('[');
-  while (open != 0 && open != std::string_view::npos &&
-         !trimmed(entry.substr(0, open)).ends_with(':'))
+  const bool is_bracketed = open == 0;
+  if (is_bracketed) {
+    const std::string_view after =
+        trimmed(entry.substr(std::min(entry.find(']'), entry.size() - 1) + 1));
+    if (after.empty() || after.starts_with(',')) return 0;
+  }
+  while (open != std::string_view::npos && !trimmed(entry.substr(0, open)).ends_with(':'))
     open = entry.find('[', open + 1);
-  return open;
+  return is_bracketed && open == std::string_view::npos ? 0 : open;
 }
 
 }  // namespace
@@ -63,26 +129,23 @@ std::string_view trimmed(std::string_view text) {
 }
 
 GivenSize parse_size(std::string_view text) {
-  if (text == "?" || text == "-1") return {};
+  if (text == "?" || text == "None" || text == "-1") return {};
   if (is_symbol_name(text)) return {.name = std::string(text)};
   int64_t number = 0;
   if (!parse_number(text, number) || !any_size.contains(number)) {
     fail<BadRequest>(
-        "{} is no size\n  a size is a number from 0 to {}, ?, -1, or a name that is no Python "
+        "{} is no size\n  a size is a number from 0 to {}, ?, None, -1, or a name that is no "
+        "Python "
         "keyword",
         quote(text), max_size);
   }
   return {.number = number};
 }
 
-Elements parse_elements(std::string_view text, TensorType type) {
+Literal parse_literal(std::string_view text, TensorType type) {
   if (!fits_elements(type))
     fail<BadRequest>("an input of {} cannot be given values", name_of(type));
-  std::string flat(text);
-  std::erase_if(flat, [](char c) { return c == '[' || c == ']'; });
-  Elements elements;
-  for (const std::string_view item : items_of(flat)) elements.push_back(parse_element(item, type));
-  return elements;
+  return LiteralReader(text, type).run();
 }
 
 std::vector<InputShape> parse_input_shapes(std::string_view text) {

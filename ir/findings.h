@@ -1,10 +1,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "ir/formula/condition.h"
+#include "ir/formula/symbol.h"
 #include "ir/graph.h"
 
 namespace shaper {
@@ -15,7 +18,45 @@ struct Requirement {
   NodeRef node;  ///< The node that needs it; none where the user assumed it.
 };
 
+/// The subgraph whose sizes a condition is about. Names of sizes are only unique within one.
+inline GraphId scope_of(const Condition& condition) {
+  GraphId scope(0);
+  for (const Dim side : {condition.left, condition.right})
+    for_each_symbol(side, [&](const Symbol& symbol) { scope = GraphId(symbol.site.graph); });
+  return scope;
+}
+
 using Requirements = std::vector<Requirement>;
+
+/// Why some tensors are dynamic.
+struct Cause {
+  /// Where it starts: an input, or the result of `node`.
+  ValueRef value;
+  NodeId node;
+  std::string symbol;  ///< Its name, for a cause that is one size or element of an input.
+  std::string text;
+  size_t tensors = 0;  ///< How many it taints.
+};
+
+/// How one symbol got into a size.
+struct SymbolTrail {
+  /// An operator that changes the size on its way.
+  struct Step {
+    NodeId node;
+    Dim from;
+    Dim to;
+  };
+
+  Dim symbol;
+  std::vector<Step> steps;  ///< The last one first.
+  Cause cause;
+};
+
+/// Why one tensor is dynamic.
+struct Explanation {
+  std::optional<Cause> unranked;
+  std::vector<std::vector<SymbolTrail>> axes;
+};
 
 /// What inference knows beyond the facts of the values.
 struct Findings {
@@ -26,6 +67,12 @@ struct Findings {
   std::map<ValueRef, SizeNames> size_names;
   /// Whether the stored shapes were made for other input sizes.
   bool resized = false;
+
+  // From passes/analysis, for the reports that show them.
+
+  std::vector<Cause> causes;  ///< The one that taints most comes first.
+  /// A line for each stored shape that was corrected.
+  std::vector<std::string> corrections;
 };
 
 }  // namespace shaper

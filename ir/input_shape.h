@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "ir/fact.h"
+
 namespace shaper {
 
 /// One size of an input as a user gives it: a number, a named symbol, or just dynamic.
@@ -18,6 +20,12 @@ struct GivenSize {
 struct InputShape {
   std::string input;
   std::vector<GivenSize> sizes;
+};
+
+/// The values that a user writes for an input.
+struct Literal {
+  Elements elements;
+  Dims nesting;  ///< The length of the lists at each depth of brackets.
 };
 
 }  // namespace shaper

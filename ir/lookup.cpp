@@ -30,7 +30,7 @@ using Among = Directory::Among;
 ValueId by_name(const Module& module, GraphId graph, Among among, std::string_view name) {
   const auto [first, second] = module.directory().named(graph, among, name);
   if (second) {
-    fail<BadRequest>("several tensors are named {}; give one as #{} or #{}", quote(name),
+    fail<BadRequest>("several tensors are named {}; give one as #{} or #{}", quote_shortened(name),
                      first.index(), second.index());
   }
   return first;
@@ -47,12 +47,24 @@ std::string list_ports(const Module& module, GraphId graph, const std::vector<Va
              : text;
 }
 
+/// Each piece is the longest that `is_name` accepts, or else ends at the next comma.
+void split_at_commas(std::string_view list, const auto& is_name, std::vector<std::string>& pieces) {
+  for (size_t start = 0; start <= list.size(); start += pieces.back().size() + 1) {
+    const std::string_view rest = list.substr(start);
+    const size_t shortest = std::min(rest.find(','), rest.size());
+    std::string_view piece = rest;
+    while (piece.size() > shortest && !is_name(piece)) piece = piece.substr(0, piece.rfind(','));
+    pieces.emplace_back(piece);
+  }
+}
+
 }  // namespace
 
 std::string describe_port(const Module& module, ValueRef value) {
   const std::string_view port = module.directory().port_name(value);
   const std::string tensor = describe(module[value.graph], value.value);
-  return port == module[value].name ? tensor : fmt::format("{} (tensor {})", quote(port), tensor);
+  return port == module[value].name ? tensor
+                                    : fmt::format("{} (tensor {})", quote_shortened(port), tensor);
 }
 
 std::string list_inputs(const Module& module, GraphId graph) {
@@ -61,6 +73,7 @@ std::string list_inputs(const Module& module, GraphId graph) {
 }
 
 ValueRef find_tensor(const Module& module, GraphId preferred, std::string_view name) {
+  if (name.empty()) fail<BadRequest>("a tensor's name is empty\n  hint: #7 names one by its index");
   if (const ValueId id = by_name(module, preferred, Among::tensors, name)) return {preferred, id};
   if (const auto indexed = by_index(module, preferred, name)) return *indexed;
   std::string similar;
@@ -72,22 +85,38 @@ ValueRef find_tensor(const Module& module, GraphId preferred, std::string_view n
         continue;
       similar +=
           fmt::format("\n    #{}{} {}", graph == preferred ? "" : fmt::format("{}:", graph.index()),
-                      id.index(), quote(module[graph][id].name));
+                      id.index(), quote_shortened(module[graph][id].name));
     }
   }
   if (!similar.empty())
-    fail<BadRequest>("no tensor is named {}\n  names that contain it:{}", quote(name), similar);
+    fail<BadRequest>("no tensor is named {}\n  names that contain it:{}", quote_shortened(name),
+                     similar);
   fail<BadRequest>(
       "no tensor is named {}\n  the outputs are:{}\n  hint: --print lists every tensor, and #7 "
       "names one by its index",
-      quote(name), list_ports(module, preferred, module[preferred].outputs()));
+      quote_shortened(name), list_ports(module, preferred, module[preferred].outputs()));
+}
+
+std::vector<std::string> split_tensor_names(const Module& module, GraphId graph,
+                                            const std::vector<std::string>& lists,
+                                            size_t expected) {
+  std::vector<std::string> pieces;
+  for (const std::string& list : lists)
+    split_at_commas(list, [](std::string_view) { return false; }, pieces);
+  if (pieces.size() == expected) return pieces;
+  const auto is_name = [&](std::string_view name) {
+    return static_cast<bool>(module.directory().named(graph, Among::tensors, name).first);
+  };
+  std::vector<std::string> names;
+  for (const std::string& list : lists) split_at_commas(list, is_name, names);
+  return names;
 }
 
 ValueId find_input(const Module& module, GraphId graph, std::string_view name) {
   if (const ValueId id = by_name(module, graph, Among::inputs, name)) return id;
   const auto indexed = by_index(module, graph, name);
   if (indexed && indexed->graph == graph && module[*indexed].is_input) return indexed->value;
-  fail<BadRequest>("no input is named {}{}{}", quote(name), list_inputs(module, graph),
+  fail<BadRequest>("no input is named {}{}{}", quote_shortened(name), list_inputs(module, graph),
                    module.signatures.size() > 1 ? "\n  hint: --signature picks another entry" : "");
 }
 

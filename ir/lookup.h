@@ -19,4 +19,9 @@ std::string describe_port(const Module& module, ValueRef value);
 /// The inputs with their stored shapes, each on a line of its own.
 std::string list_inputs(const Module& module, GraphId graph);
 
+/// The names in lists such as `a,b`. Where that gives more than the `expected` number, a comma
+/// within the name of a tensor separates nothing.
+std::vector<std::string> split_tensor_names(const Module& module, GraphId graph,
+                                            const std::vector<std::string>& lists, size_t expected);
+
 }  // namespace shaper

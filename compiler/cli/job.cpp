@@ -31,13 +31,9 @@ class Run {
         model_(Model::load(job.input, settings())) {}
 
   Status all() {
-    resize();
-    const std::vector<std::string> differences =
-        request_.check ? model_.differences() : std::vector<std::string>{};
-    Rewrites rewrites = request_.rewrites;
-    rewrites.output_path = job_.output;
-    const std::vector<Firings> fired = model_.rewrite(rewrites);
-    if (request_.annotate) model_.annotate();
+    Pipeline pipeline = request_.pipeline;
+    pipeline.rewrites.output_path = job_.output;
+    const auto [differences, fired] = model_.compile(pipeline);
     answer();
 
     const Summary summary = model_.summary();
@@ -58,22 +54,6 @@ class Run {
     if (!request_.output_dir)
       settings.on_progress = [&console](auto... progress) { console.progress(progress...); };
     return settings;
-  }
-
-  void resize() {
-    if (request_.signature) model_.select_signature(*request_.signature);
-    if (!request_.new_outputs.empty()) model_.change_outputs(request_.new_outputs);
-    // The batch is followed at the sizes that the model was made for.
-    if (request_.rebatch) model_.rebatch(*request_.rebatch);
-    for (const std::string& shapes : request_.input_shapes) model_.set_input_shapes(shapes);
-    for (const std::string& frozen : request_.frozen_inputs) {
-      const size_t equals = frozen.rfind('=');
-      if (equals == std::string::npos)
-        throw UsageError("--freeze_input takes NAME=VALUES, as in 'size=[224,224]'");
-      model_.freeze_input(frozen.substr(0, equals), frozen.substr(equals + 1));
-    }
-    if (request_.single_batch) model_.dynamic_batch_to_single_batch();
-    for (const std::string& conditions : request_.assumptions) model_.assume(conditions);
   }
 
   void answer() {

@@ -4,18 +4,14 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <map>
 #include <set>
 
+#include "compiler/cli/config_file.h"
 #include "compiler/cli/help.h"
 
 namespace shaper::cli {
 namespace {
-
-std::string with_underscores(std::string name) {
-  std::replace(std::ranges::find_if(name, [](char c) { return c != '-'; }),
-               std::ranges::find(name, '='), '-', '_');
-  return name;
-}
 
 /// In the order in which CLI11 takes them. Options are declared as circle2circle spells them, and
 /// taken with hyphens too.
@@ -34,20 +30,22 @@ std::vector<std::string> arguments_of(int argc, const char* const* argv) {
   return arguments;
 }
 
-/// CLI11's reader, with both spellings of a key, and past the mark that some editors put first.
-class ConfigReader : public CLI::ConfigTOML {
- public:
-  std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
-    std::string text(std::istreambuf_iterator<char>(file), {});
-    if (text.find('\0') != std::string::npos)
-      throw CLI::ConfigError("the config file is not UTF-8 text");
-    std::ranges::replace(text, '\r', '\n');
-    std::istringstream stream(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text);
-    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(stream);
-    for (CLI::ConfigItem& item : items) item.name = with_underscores(item.name);
-    return items;
-  }
-};
+/// Where writing to `path` ends up, also through a link to a file that is not there yet.
+std::filesystem::path destination(std::filesystem::path path) {
+  constexpr int most_links = 40;
+  std::error_code ignored;
+  for (int links = 0; links < most_links && is_symlink(path, ignored); ++links)
+    path = path.parent_path() / read_symlink(path, ignored);
+  return weakly_canonical(absolute(path, ignored), ignored);
+}
+
+/// Whether writing one replaces the other. Devices and pipes lose nothing.
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::error_code ignored;
+  if (exists(a, ignored)) return is_regular_file(a, ignored) && equivalent(a, b, ignored);
+  const std::filesystem::path place = destination(a);
+  return !place.empty() && place == destination(b);
+}
 
 class Parser {
  public:
@@ -67,6 +65,7 @@ class Parser {
     try {
       app_.parse(arguments_of(argc, argv));
       request_.strict &= !disable_validation_;
+      list_rewrites();
       request_.output_dir ? list_many_jobs() : list_one_job();
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? Status::done : Status::bad_usage;
@@ -105,7 +104,7 @@ class Parser {
     app_.set_version_flag("--version", "circle-shaper " SHAPER_VERSION);
     app_.set_config("--config", "", "Read options from a file of name = value lines")
         ->option_text("FILE");
-    app_.config_formatter(std::make_shared<ConfigReader>());
+    app_.config_formatter(config_reader(app_));
     app_.allow_config_extras(CLI::config_extras_mode::error);
     option("--output_dir", "DIR", request_.output_dir,
            "Write each input into this folder, under its own name");
@@ -126,21 +125,20 @@ class Parser {
 
   void add_resizing() {
     group_ = "Resizing";
-    option("--input_shapes", "SHAPES", request_.input_shapes,
-           "'[1,224,224,3],[1]', or by name 'ids:[batch,seq]'; ? or -1 is dynamic");
-    option("--signature", "KEY", request_.signature,
+    option("--input_shapes", "SHAPES", request_.pipeline.input_shapes,
+           "'[1,224,224,3],[1]', or by name 'ids:[batch,seq]'; ?, None or -1 is dynamic");
+    option("--signature", "KEY", request_.pipeline.signature,
            "The entry to resize; the default is the first subgraph");
-    option("--assume", "CONDITIONS", request_.assumptions,
+    option("--assume", "CONDITIONS", request_.pipeline.assume,
            "What holds of the input sizes: 'seq<=512, h%32==0'");
-    option("--freeze_input", "NAME=VALUES", request_.frozen_inputs,
+    option("--freeze_input", "NAME=VALUES", request_.pipeline.freeze_input,
            "Turn an input into a constant: 'size=[224,224]'");
-    option("--rebatch", "N", request_.rebatch,
+    option("--rebatch", "N", request_.pipeline.rebatch,
            "Change a batch that is baked in to a number, or to a name for a dynamic one");
-    flag("--dynamic_batch_to_single_batch", request_.single_batch,
+    flag("--dynamic_batch_to_single_batch", request_.pipeline.dynamic_batch_to_single_batch,
          "Make each input's first size 1 where it is dynamic");
-    option("--change_outputs", "NAMES", request_.new_outputs,
-           "Make these tensors the outputs, one for each old one: 'a,b'")
-        ->delimiter(',');
+    option("--change_outputs", "NAMES", request_.pipeline.change_outputs,
+           "Make these tensors the outputs, one for each old one: 'a,b'");
   }
 
   void add_questions() {
@@ -150,9 +148,10 @@ class Parser {
            "FILE.json for programs, FILE.dot to draw, or - for a summary to read");
     option("--explain", "TENSOR", request_.explained,
            "Say where a tensor's dynamic sizes come from");
-    flag("--annotate", request_.annotate,
+    flag("--annotate", request_.pipeline.annotate,
          "Store the JSON report in the model, whose sizes then keep their names");
-    flag("--check", request_.check, "Exit 3 if the stored shapes are not the inferred ones");
+    flag("--check", request_.pipeline.check,
+         "Exit 3 if the stored shapes are not the inferred ones");
     flag("--require_static", request_.require_static, "Exit 3 if any tensor stays dynamic");
   }
 
@@ -161,24 +160,29 @@ class Parser {
     const std::string others = "Other rewrites";
     group_ = in_o1;
     app_.add_option_function<int>(
-            "-O", [this](int level) { request_.rewrites.o1 = level == 1; },
-            "-O1 turns on all rewrites of this group")
+            "-O", [this](int level) { request_.pipeline.rewrites.o1 = level == 1; },
+            "-O1 turns on all rewrites of this group; =false after one leaves it out")
         ->check(CLI::Range(0, 1))
         ->option_text("LEVEL")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
         ->group(group_);
-    flag("--O1", request_.rewrites.o1, "The same");
+    flag("--O1", request_.pipeline.rewrites.o1, "The same");
     for (const RewriteInfo& rewrite : available_rewrites()) {
       const std::string name(rewrite.name);
-      app_.add_flag_callback(
-              "--" + name, [this, name] { request_.rewrites.names.push_back(name); },
-              std::string(rewrite.summary))
+      app_.add_flag("--" + name, rewrite_flags_[name], std::string(rewrite.summary))
           ->group(rewrite.in_o1 ? in_o1 : others);
     }
     group_ = others;
     flag("--exp_disable_sep_transposeconv_actfunc",
-         request_.rewrites.fuse_transpose_conv_activation,
+         request_.pipeline.rewrites.fuse_transpose_conv_activation,
          "Let TRANSPOSE_CONV keep a fused activation");
+  }
+
+  void list_rewrites() {
+    Rewrites& rewrites = request_.pipeline.rewrites;
+    for (const auto& [name, is_on] : rewrite_flags_) {
+      if (app_.count("--" + name) > 0) (is_on ? rewrites.names : rewrites.left_out).push_back(name);
+    }
   }
 
   void list_one_job() {
@@ -191,9 +195,23 @@ class Parser {
                         std::ranges::count(request_.reports, "-") > 0;
     if (prints && request_.jobs[0].output == "-")
       throw CLI::ValidationError("the model and a report cannot both go to standard output");
+    require_reports_apart();
+  }
+
+  void require_reports_apart() const {
+    const auto& [input, output] = request_.jobs[0];
+    std::vector<std::string> taken = app_.get_config_ptr()->results();
+    taken.push_back(input == "-" ? "/dev/stdin" : input);
+    if (!output.empty()) taken.push_back(output == "-" ? "/dev/stdout" : output);
     for (const std::string& report : request_.reports) {
-      if (report != "-" && std::ranges::count(files_, report) > 0)
-        throw CLI::ValidationError("the report would overwrite " + report);
+      if (report == "-") continue;
+      for (const std::string& other : taken) {
+        if (is_same_file(report, other))
+          throw CLI::ValidationError("the report " + report + " would overwrite " + other);
+      }
+      // Reports to an open descriptor follow each other.
+      if (!report.starts_with("/dev/std") && !report.starts_with("/dev/fd/"))
+        taken.push_back(report);
     }
   }
 
@@ -218,6 +236,7 @@ class Parser {
   CLI::App app_{std::string(help_description), "circle-shaper"};
   Request request_;
   std::vector<std::string> files_;
+  std::map<std::string, bool> rewrite_flags_;
   bool disable_validation_ = false;
   std::string group_;
 };

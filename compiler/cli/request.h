@@ -27,22 +27,12 @@ struct Request {
   bool strict = false;
   bool trust_declared = false;
 
-  std::optional<std::string> signature;
-  std::vector<std::string> input_shapes;
-  std::vector<std::string> assumptions;
-  std::vector<std::string> frozen_inputs;
-  std::optional<std::string> rebatch;
-  bool single_batch = false;
-  std::vector<std::string> new_outputs;
-
-  Rewrites rewrites;
+  Pipeline pipeline;
 
   bool print = false;
-  bool annotate = false;
   std::vector<std::string> reports;
   std::vector<std::string> explained;
 
-  bool check = false;
   bool require_static = false;
 
   bool verbose = false;

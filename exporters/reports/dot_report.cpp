@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "exporters/reports/causes.h"
 #include "ir/constants.h"
 #include "ir/support/diagnostics.h"
 
@@ -36,7 +35,7 @@ std::string shortened(std::string_view name) {
 class Drawing {
  public:
   Drawing(const Module& module, const Findings& findings) : module_(module) {
-    for (const Cause& cause : Causes(module, findings).ranked()) {
+    for (const Cause& cause : findings.causes) {
       causes_[source_of(cause.value)] +=
           fmt::format("\n{}makes {} dynamic", cause.symbol.empty() ? "" : cause.symbol + " ",
                       counted(cause.tensors, "tensor"));

@@ -8,6 +8,6 @@
 namespace shaper {
 
 /// A tensor's shape and, for each size that is no number, the operators that lead to it.
-std::string explain(const Module& module, const Findings& findings, ValueRef value);
+std::string explain(const Module& module, ValueRef value, const Explanation& explanation);
 
 }  // namespace shaper

@@ -12,6 +12,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// Symbols of one name, each in another subgraph.
+using Namesakes = std::vector<const Symbol*>;
+
 constexpr int report_version = 1;
 
 /// Bytes that are no UTF-8 become U+FFFD, as JSON has no way to spell them.
@@ -38,8 +41,9 @@ class Report {
       note_symbols(requirement.condition.left);
       note_symbols(requirement.condition.right);
     }
-    list(",\n \"symbols\": {", symbols_ | std::views::values, "}",
-         [&](const Symbol* symbol) { text_ += dump(symbol->name) + ": " + dump(about(*symbol)); });
+    list(",\n \"symbols\": {", symbols_by_name(), "}", [&](const Namesakes& symbols) {
+      text_ += dump(symbols[0]->name) + ": " + dump(about(symbols));
+    });
     list(",\n \"requirements\": [", requirements, "]}\n",
          [&](const Requirement& r) { text_ += dump(about(r)); });
     return std::move(text_);
@@ -101,18 +105,46 @@ class Report {
             {"shape", dims}};
   }
 
-  [[nodiscard]] Json about(const Symbol& symbol) const {
-    const auto [min, max] = symbol.bounds();
+  [[nodiscard]] std::vector<Namesakes> symbols_by_name() const {
+    std::vector<Namesakes> groups;
+    std::map<std::string_view, size_t> places;
+    for (const Symbol* symbol : symbols_ | std::views::values) {
+      const auto [place, is_new] = places.try_emplace(symbol->name, groups.size());
+      if (is_new) groups.emplace_back();
+      groups[place->second].push_back(symbol);
+    }
+    return groups;
+  }
+
+  [[nodiscard]] Json about(const Symbol& symbol, Range bounds) const {
     return {{"origin", describe_origin(module_, symbol)},
-            {"min", min <= -max_size ? Json() : Json(min)},
-            {"max", max >= max_size ? Json() : Json(max)}};
+            {"min", bounds.min <= -max_size ? Json() : Json(bounds.min)},
+            {"max", bounds.max >= max_size ? Json() : Json(bounds.max)}};
+  }
+
+  [[nodiscard]] Json about(const Namesakes& symbols) const {
+    Range widest = symbols[0]->bounds();
+    if (symbols.size() == 1) return about(*symbols[0], widest);
+    Json each = Json::array();
+    for (const Symbol* symbol : symbols) {
+      const Range bounds = symbol->bounds();
+      widest = {.min = std::min(widest.min, bounds.min), .max = std::max(widest.max, bounds.max)};
+      each.push_back(about(*symbol, bounds));
+      each.back()["subgraph"] = symbol->site.graph;
+    }
+    Json result = about(*symbols[0], widest);
+    result["by_subgraph"] = std::move(each);
+    return result;
   }
 
   [[nodiscard]] Json about(const Requirement& requirement) const {
     const auto [graph, node] = requirement.node;
-    return {{"condition", to_string(requirement.condition)},
-            {"operator", node ? label(module_[graph], node) : "assumed"},
-            {"subgraph", graph ? Json(graph.index()) : Json()}};
+    Json result = {{"condition", to_string(requirement.condition)},
+                   {"operator", node ? label(module_[graph], node) : "assumed"},
+                   {"subgraph", graph ? Json(graph.index()) : Json()}};
+    if (const GraphId scope = scope_of(requirement.condition); !node && scope.index() != 0)
+      result["assumed_for"] = scope.index();
+    return result;
   }
 
   const Module& module_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "exporters/reports/causes.h"
-#include "exporters/reports/stored_changes.h"
 #include "ir/support/diagnostics.h"
 
 namespace shaper {
@@ -33,7 +31,9 @@ std::string ports(const Module& module, GraphId id, std::string_view title,
   Rows rows;
   for (const ValueId value : values) {
     const std::string_view name = module.directory().port_name({id, value});
-    rows.emplace_back(name.empty() ? describe(module[id], value) : escaped(name),
+    rows.emplace_back(name.empty() || name.size() > longest_quoted_name
+                          ? describe(module[id], value)
+                          : escaped(name),
                       to_string(module[id][value].fact));
   }
   return section(title, rows, rows.size());
@@ -59,7 +59,9 @@ std::string requirements(const Module& module, const Requirements& all) {
     const bool by_sizes =
         follows_from_input_sizes(condition.left) && follows_from_input_sizes(condition.right);
     (by_sizes ? on_sizes : on_data)
-        .emplace_back(to_string(condition), node.node ? describe(module, node) : "assumed");
+        .emplace_back(to_string(condition), node.node
+                                                ? describe(module, node)
+                                                : locate(module, scope_of(condition)) + "assumed");
   }
   if (on_sizes.empty()) on_sizes.emplace_back("none", "");
   return section("Requirements on input sizes", on_sizes, on_sizes.size()) +
@@ -68,24 +70,19 @@ std::string requirements(const Module& module, const Requirements& all) {
 
 }  // namespace
 
-std::string causes_report(const Module& module, const Findings& findings) {
+std::string causes_report(const Findings& findings) {
   Rows rows;
-  for (const Cause& cause : Causes(module, findings).ranked())
+  for (const Cause& cause : findings.causes)
     rows.emplace_back(counted(cause.tensors, "tensor"), cause.text);
   return section("Causes of dynamic tensors", rows);
 }
 
 std::string summary_report(const Module& module, const Findings& findings) {
   Rows corrected;
-  for (const GraphId id : module.graph_ids()) {
-    for (const ValueId value : module[id].value_ids()) {
-      if (overrules_file(change_of(module[id][value])))
-        corrected.emplace_back(describe_change(module, {id, value}), "");
-    }
-  }
+  for (const std::string& line : findings.corrections) corrected.emplace_back(line, "");
   constexpr size_t most_after_resize = 5;
   return interfaces(module) + requirements(module, findings.requirements) +
-         causes_report(module, findings) +
+         causes_report(findings) +
          section("Stored shapes that were corrected", corrected,
                  findings.resized ? most_after_resize : most_rows);
 }

@@ -11,6 +11,6 @@ namespace shaper {
 std::string summary_report(const Module& module, const Findings& findings);
 
 /// The root causes of the dynamic tensors, a line each; empty if there are none.
-std::string causes_report(const Module& module, const Findings& findings);
+std::string causes_report(const Findings& findings);
 
 }  // namespace shaper

@@ -80,13 +80,19 @@ class Parser {
       if (accept("*")) {
         value = value * nested_factor();
       } else if (accept("//")) {
-        value = floor_div(value, nested_factor());
+        value = floor_div(value, divisor());
       } else if (accept("%")) {
-        value = floor_mod(value, nested_factor());
+        value = floor_mod(value, divisor());
       } else {
         return value;
       }
     }
+  }
+
+  Dim divisor() {
+    const Dim value = nested_factor();
+    if (value == 0) fail<BadRequest>("{} divides by zero", quote(text_));
+    return value;
   }
 
   Dim nested_factor() {

@@ -14,6 +14,31 @@ SizeNames names_of(const std::vector<GivenSize>& sizes) {
   return names;
 }
 
+NodeRef find_compiled_node(const Module& module) {
+  for (const GraphId graph : module.graph_ids()) {
+    for (const NodeId node : module[graph].schedule()) {
+      if (module[graph][node].has(Trait::fixed_sizes)) return {graph, node};
+    }
+  }
+  return {};
+}
+
+/// A dynamic size may stay so, or become the number that the file has for it.
+void require_compiled_sizes(const Module& module, NodeRef compiled, ValueRef input,
+                            const Dims& dims) {
+  if (!compiled.node) return;
+  const StoredShape& stored = module[input].stored;
+  bool is_same = dims.size() == stored.sizes.size();
+  for (size_t axis = 0; is_same && axis < dims.size(); ++axis)
+    is_same = dims[axis].is_number() ? dims[axis] == stored.sizes[axis] : stored.is_dynamic(axis);
+  if (is_same) return;
+  fail(
+      "{} was compiled for an NPU at fixed sizes, so input {} [{}] cannot become {}\n"
+      "  hint: resize the original model, and compile that again",
+      describe(module, compiled), describe_port(module, input), fmt::join(stored.sizes, ","),
+      to_string(dims));
+}
+
 }  // namespace
 
 GivenInput GivenInput::as_stored(const StoredShape& stored) {
@@ -38,6 +63,14 @@ void GivenSizes::note_whether_resized() {
 void GivenSizes::give(ValueRef input, GivenInput given) {
   given_[input] = std::move(given);
   changed_.insert(input);
+}
+
+void GivenSizes::give_all(std::map<ValueRef, GivenInput> inputs) {
+  if (!compiled_) compiled_ = find_compiled_node(module_);
+  for (const auto& [input, given] : inputs)
+    require_compiled_sizes(module_, *compiled_, input, given.dims());
+  for (auto& [input, given] : inputs) give(input, std::move(given));
+  note_whether_resized();
 }
 
 void GivenSizes::forget(ValueRef input) {
@@ -88,6 +121,7 @@ void GivenSizes::adopt_facts() {
 
 // Sizes are only given to the first graph and to those with a signature.
 void GivenSizes::keep_across(const std::function<void()>& renumber) {
+  compiled_.reset();
   if (given_.empty()) return renumber();
   const auto entry_inputs = [&] {
     std::vector<GraphId> graphs{GraphId(0)};
@@ -134,25 +168,34 @@ void GivenSizes::resize(GraphId graph, const std::vector<InputShape>& shapes) {
       fail<BadRequest>("input {} got two shapes", describe_port(module_, input));
     }
   }
-  for (auto& [input, shape] : given) give(input, std::move(shape));
-  note_whether_resized();
+  give_all(std::move(given));
 }
 
 void GivenSizes::make_batch_single(GraphId graph) {
+  std::map<ValueRef, GivenInput> given;
   for (const ValueId input : module_[graph].inputs()) {
     std::vector<GivenSize> sizes = current({graph, input}).sizes;
     if (sizes.empty() || sizes[0].number) continue;
     sizes[0] = {.number = 1};
-    give({graph, input}, {.sizes = std::move(sizes)});
+    given[{graph, input}] = {.sizes = std::move(sizes)};
   }
-  note_whether_resized();
+  give_all(std::move(given));
 }
 
-Dims GivenSizes::shape_for_elements(ValueRef input, size_t count) const {
+Dims GivenSizes::shape_for(ValueRef input, const Literal& literal) const {
+  const size_t count = literal.elements.size();
   const auto total = static_cast<int64_t>(count);
   const bool is_ranked = module_[input].stored.ranked || given_.contains(input);
   Dims dims = is_ranked ? current(input).dims() : Dims{total};
   const std::string before = to_string(dims);
+  if (literal.nesting.size() > 1) {
+    const auto fits = [](Dim size, Dim written) { return size.is_unknown() || size == written; };
+    if (is_ranked && !std::ranges::equal(dims, literal.nesting, fits)) {
+      fail<BadRequest>("input {} is {}, but its values are bracketed as {}",
+                       describe_port(module_, input), before, to_string(literal.nesting));
+    }
+    return literal.nesting;
+  }
   if (auto* open = std::ranges::find_if(dims, &Dim::is_unknown); open != dims.end()) {
     *open = 1;
     *open = floor_div(total, product(dims));
@@ -177,15 +220,15 @@ void GivenSizes::set_contents(ValueRef input, const Contents& contents) {
                      describe_port(module_, input), name_of(module_[input].stored_type));
   }
   GivenInput given{.contents = contents};
-  for (const Dim size : shape_for_elements(input, contents->size()))
+  for (const Dim size : shape_for(input, {.elements = *contents}))
     given.sizes.push_back({.number = size.number()});
-  give(input, std::move(given));
-  note_whether_resized();
+  give_all({{input, std::move(given)}});
 }
 
 void store_first_size(Module& module, ValueRef input, const GivenSize& size) {
   Dims dims = module[input].stored.shape().value();
   dims[0] = size.number ? *size.number : Dim::unknown();
+  require_compiled_sizes(module, find_compiled_node(module), input, dims);
   module[input].stored = module.store(dims);
   SizeNames& names = module[input.graph].size_names[input.value];
   names.resize(dims.size());

@@ -22,7 +22,8 @@ struct GivenInput {
   [[nodiscard]] Dims dims() const;
 };
 
-/// What a run says of a module's inputs. A change throws BadRequest before it changes anything.
+/// What a run says of a module's inputs. A change that throws has changed nothing. A model that
+/// was compiled for an NPU takes no sizes but its stored ones.
 class GivenSizes {
  public:
   explicit GivenSizes(Module& module) : module_(module) {}
@@ -53,8 +54,9 @@ class GivenSizes {
   [[nodiscard]] const std::map<ValueRef, GivenInput>& all() const { return given_; }
   /// For each input with a named size.
   [[nodiscard]] std::map<ValueRef, SizeNames> names() const;
-  /// The shape of an input that holds `count` elements, which may settle one dynamic size.
-  [[nodiscard]] Dims shape_for_elements(ValueRef input, size_t count) const;
+  /// The shape of an input that holds this literal. A flat one may settle one dynamic size, and
+  /// a nested one all of them.
+  [[nodiscard]] Dims shape_for(ValueRef input, const Literal& literal) const;
   /// The inputs that have changed since the last call.
   std::set<ValueRef> take_changed() { return std::exchange(changed_, {}); }
 
@@ -67,10 +69,13 @@ class GivenSizes {
 
  private:
   void note_whether_resized();
+  void give_all(std::map<ValueRef, GivenInput> inputs);
 
   Module& module_;
   std::map<ValueRef, GivenInput> given_;
   std::set<ValueRef> changed_;
+  /// A node that was compiled for an NPU, or none. It is looked for when first needed.
+  std::optional<NodeRef> compiled_;
   bool resized_ = false;
   bool has_stale_shapes_ = false;
 };

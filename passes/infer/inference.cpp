@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/formula/parse.h"
+#include "ir/lookup.h"
 
 namespace shaper {
 namespace {
@@ -147,20 +148,12 @@ bool Inference::seed(ValueRef input) {
 }
 
 void Inference::assume() {
-  const auto& names = rule_.symbols().by_name();
-  const auto lookup = [&](std::string_view name) {
-    const auto found = names.find(name);
-    if (found != names.end() && found->second->is_input_size()) return found->second->dim;
-    std::string known;
-    for (const auto& [other, symbol] : names) {
-      if (symbol->is_input_size()) known += (known.empty() ? "" : ", ") + other;
-    }
-    fail<BadRequest>("no input size is named {}\n  {}", quote(name),
-                     known.empty() ? "hint: name one with --input_shapes, as in '[1,seq]'"
-                                   : "the names are: " + known);
-  };
   assumed_.clear();
-  for (const std::string& text : options_.assumptions) {
+  for (const auto& [text, signature] : options_.assumptions) {
+    const GraphId scope = signature ? find_signature(module_, *signature) : GraphId{};
+    const auto lookup = [&](std::string_view name) {
+      return rule_.symbols().find_input_size(scope, name);
+    };
     for (const Condition& condition : parse_conditions(text, lookup)) {
       if (decide(rule_.symbols().resolved(condition)) == Answer::no)
         fail<BadRequest>("the assumption {} cannot hold", quote(text));

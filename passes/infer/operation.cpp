@@ -184,7 +184,13 @@ bool Operation::operands_are_as_stored() const {
 
 void Operation::results_from_file() {
   state_.notes.from_file = true;
-  const bool stands = rule_.options().trust_declared || operands_are_as_stored();
+  const bool is_as_stored = operands_are_as_stored();
+  const bool stands = rule_.options().trust_declared || is_as_stored;
+  if (!is_as_stored && rule_.given().resized()) {
+    state_.notes.warnings.emplace_back(
+        "the resize reaches this operator, which has no shape rule; check that its kernel takes "
+        "the new sizes and resizes its results");
+  }
   for (size_t i = 0; i < result_count(); ++i) {
     Shape shape = stored_shape(i).shape();
     if (shape && !stands) shape = unknown_dims(shape->size());

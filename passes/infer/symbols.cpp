@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "ir/support/diagnostics.h"
 
@@ -11,7 +12,6 @@ namespace {
 /// Room for the paddings of a tensor of rank 4.
 constexpr int64_t most_value_symbols = 8;
 constexpr size_t longest_stem = 32;
-constexpr int most_tensor_suffixes = 8;
 
 /// `serving_default_ids:0` and `model/ids` give `ids`.
 std::string stem_of(std::string_view name) {
@@ -33,6 +33,8 @@ std::string stem_of(const Graph& graph, NodeId id) {
                      id.index());
 }
 
+std::string graph_prefix(uint32_t graph) { return graph == 0 ? "" : fmt::format("g{}_", graph); }
+
 }  // namespace
 
 std::string Symbols::default_name(const Site& site) const {
@@ -46,16 +48,13 @@ std::string Symbols::default_name(const Site& site) const {
   } else {
     stem = stem_of(module_.directory().port_name({GraphId(site.graph), value}));
   }
-  return fmt::format("{}{}_{}{}", site.graph == 0 ? "" : fmt::format("g{}_", site.graph), stem,
+  return fmt::format("{}{}_{}{}", graph_prefix(site.graph), stem,
                      Symbol{.site = site}.is_value() ? "value" : "", site.index);
 }
 
 void Symbols::claim(Symbol& symbol, std::string name) {
-  // The same input of many graphs may ask for the same name.
-  for (int tries = 0; !names_.try_emplace(name, &symbol).second; ++tries) {
-    name += tries == most_tensor_suffixes ? fmt::format("_g{}", symbol.site.graph)
-                                          : fmt::format("_{}", symbol.site.place);
-  }
+  while (!names_.try_emplace({symbol.site.graph, name}, &symbol).second)
+    name += fmt::format("_{}", symbol.site.place);
   symbol.name = std::move(name);
 }
 
@@ -86,10 +85,35 @@ Dim Symbols::named(const Site& site, const std::string& name) {
 std::vector<GraphId> Symbols::release_names() {
   std::vector<GraphId> graphs;
   for (const auto& [key, symbol] : std::exchange(user_names_, {})) {
-    names_.erase(symbol->name);
+    names_.erase({key.first, symbol->name});
     graphs.emplace_back(key.first);
   }
   return graphs;
+}
+
+std::vector<const Symbol*> Symbols::input_sizes() const {
+  std::vector<const Symbol*> sizes;
+  std::ranges::copy_if(names_ | std::views::values, std::back_inserter(sizes),
+                       &Symbol::is_input_size);
+  return sizes;
+}
+
+Dim Symbols::find_input_size(GraphId scope, std::string_view name) const {
+  const uint32_t graph = scope ? scope.index() : 0;
+  for (const std::string& spelling : {std::string(name), graph_prefix(graph).append(name)}) {
+    const auto found = names_.find({graph, spelling});
+    if (found != names_.end() && found->second->is_input_size()) return found->second->dim;
+  }
+  std::set<std::string_view> known;
+  for (const Symbol* symbol : input_sizes()) {
+    if (scope && symbol->site.graph != graph) continue;
+    if (symbol->name == name) return symbol->dim;
+    known.insert(symbol->name);
+  }
+  fail<BadRequest>("no input size{} is named {}\n  {}", scope ? " of this signature" : "",
+                   quote(name),
+                   known.empty() ? "hint: name one with --input_shapes, as in '[1,seq]'"
+                                 : fmt::format("the names are: {}", fmt::join(known, ", ")));
 }
 
 void Symbols::complete(ValueRef value, Fact& fact, const Dims& most) {

@@ -21,9 +21,11 @@ class Symbols {
   Dim named(const Site& site, const std::string& name);
   /// Frees the names that users gave, before the inputs are read again. Returns whose they were.
   std::vector<GraphId> release_names();
-  [[nodiscard]] const std::map<std::string, Symbol*, std::less<>>& by_name() const {
-    return names_;
-  }
+  /// By subgraph, and then by name.
+  [[nodiscard]] std::vector<const Symbol*> input_sizes() const;
+  /// The input size of this name in `scope`, or without one, in the first subgraph that has it.
+  /// Throws BadRequest.
+  [[nodiscard]] Dim find_input_size(GraphId scope, std::string_view name) const;
 
   /// Replaces what is unknown in a value's fact by symbols: each size, and each element of a small
   /// integer tensor. `most` bounds the sizes.
@@ -59,8 +61,10 @@ class Symbols {
   void claim(Symbol& symbol, std::string name);
 
   Module& module_;
-  std::map<std::string, Symbol*, std::less<>> names_;
-  std::map<std::pair<uint32_t, std::string>, Symbol*> user_names_;
+  /// A name is unique within its subgraph.
+  using Names = std::map<std::pair<uint32_t, std::string>, Symbol*>;
+  Names names_;
+  Names user_names_;
   std::unordered_map<Symbol*, uint64_t> issued_in_;
   mutable std::unordered_map<Symbol*, Solution> solutions_;
   uint64_t round_ = 1;

@@ -13,7 +13,7 @@
 namespace shaper {
 
 /// Turns an input into a constant with these elements.
-void freeze_input(Module& module, GivenSizes& given, ValueRef input, const Elements& elements,
+void freeze_input(Module& module, GivenSizes& given, ValueRef input, const Literal& literal,
                   const Listener& listener);
 
 /// Makes the named tensors the outputs, in place of as many old ones, and drops what they do not

@@ -168,6 +168,146 @@ TEST_F(Command, AConfigFileGivesOptions) {
   expect_failure("decoder.txt --config c.toml", 2, "stricct");
 }
 
+TEST_F(Command, ConfigValuesInEverySpelling) {
+  box.write("m.txt",
+            R"(graph main(%0 "a#1": f32[?], %1 "b\\t": f32[?]) { %y = ADD(%0, %1) return %y })");
+  const std::string expected = box.ok("m.txt --print --input_shapes '[n],[n]' --assume 'n==3'");
+  for (const std::string config : {
+           "print\ninput_shapes = \"a#1:[3], b\\t:[3]\"  # both\n",
+           "print = on\ninput_shapes = [  # sizes\n  \"a#1:[3]\", # one]\n\n  'b\\t:[3]',\n]\n",
+           "print = 1\ninput_shapes = \"a#1:[3]\", \"#1:[3]\"\n",
+           "print = true\ninput_shapes = \"\"\"\n[3],\n[3]\"\"\"\n",
+           "; INI\n[default]\n\"print\"=yes # c\n\tinput-shapes=`[n],[n]`\nassume = n>=3 n<=3\n",
+           "assume = [n>=3,\n n<=3]\ninput_shapes='[n],[n]'\nprint=True",
+           "assume = n>=3\ninput_shapes='[n],[n]'\nprint\nassume = n<=3",
+       }) {
+    box.write("c.toml", config);
+    EXPECT_THAT(box.ok("m.txt --config c.toml"), HasSubstr("%y: f32[3]")) << config;
+  }
+  EXPECT_THAT(expected, HasSubstr("%y: f32[3]"));
+  box.write("c.toml", "assume = [\"n>1\",\nprint = true\n");
+  expect_failure("m.txt --config c.toml", 2, "lacks its ]");
+  box.write("c.toml", "explain = \"a#1\" y\n");
+  expect_failure("m.txt --config c.toml", 2, "array of strings");
+}
+
+TEST_F(Command, ARewriteCanBeLeftOutAndTheCommandLineWins) {
+  const auto fuses = [&](const std::string& config, const std::string& flags) {
+    box.write("c.toml", config);
+    return box.ok("classifier.txt --config c.toml " + flags).find("fuse_activation_function") !=
+           std::string::npos;
+  };
+  EXPECT_TRUE(fuses("O1", ""));
+  EXPECT_FALSE(fuses("O1", "-O0"));
+  EXPECT_FALSE(fuses("O = 1", "--O1=false"));
+  EXPECT_TRUE(fuses("O1 = false", "-O1"));
+  EXPECT_FALSE(fuses("", "-O1 --fuse_activation_function=false"));
+  EXPECT_FALSE(fuses("O1\nfuse-activation-function = false", ""));
+  EXPECT_TRUE(fuses("fuse_activation_function = false", "--fuse_activation_function"));
+  EXPECT_FALSE(fuses("fuse_activation_function = true", "--fuse_activation_function=false"));
+  EXPECT_THAT(box.ok("classifier.txt -O1 --fuse_activation_function=false"),
+              HasSubstr("fuse_mul_with_conv"));
+}
+
+TEST_F(Command, ASignatureScopesNamesAssumptionsAndTheBatch) {
+  box.write("m.txt", R"(
+    graph first(%a: f32[seq]) { %x = TANH(%a) return %x }
+    graph second(%b: f32[seq], %c: f32[?]) { %y = TANH(%b) return %y }
+    signature one = first(a=%a) -> (x=%x)
+    signature two = second(b=%b, c=%c) -> (y=%y))");
+  const auto has = [](const char* x, const char* y) { return AllOf(HasSubstr(x), HasSubstr(y)); };
+  EXPECT_THAT(box.ok("m.txt --print"), has("%x: f32[seq]", "%y: f32[seq]"));
+  EXPECT_THAT(box.ok("m.txt --print --assume seq==4"), has("%x: f32[4]", "%y: f32[seq]"));
+  EXPECT_THAT(box.ok("m.txt --print --signature two --assume seq==4,c_0==2 -O1"),
+              has("%x: f32[seq]", "%y: f32[4]"));
+  EXPECT_THAT(box.ok("m.txt --print --signature two --dynamic_batch_to_single_batch"),
+              has("%x: f32[seq]", "%y: f32[1]"));
+  expect_failure("m.txt --signature one --assume g1_c_0==2", 2, "the names are: seq");
+  box.ok("m.txt --signature two --assume 'seq<=8' --report r.json");
+  const auto report = nlohmann::json::parse(box.read("r.json"));
+  EXPECT_TRUE(report["symbols"]["seq"]["max"].is_null());
+  EXPECT_EQ(report["symbols"]["seq"]["by_subgraph"][1]["max"], 8);
+  EXPECT_EQ(report["requirements"][0]["assumed_for"], 1);
+}
+
+TEST_F(Command, AModelCompiledForAnNpuKeepsItsSizes) {
+  for (const std::string name : {"ethos-u", "edgetpu-custom-op", "DISPATCH_OP"}) {
+    box.write("m.txt",
+              "graph main(%x: i8[1,8]) { %y: i8[1,4] = CUSTOM \"" + name + "\"(%x) return %y }");
+    expect_failure("m.txt --input_shapes '[1,9]'", 1, name.c_str());
+    expect_failure("m.txt --input_shapes '[n,8]'", 1, name.c_str());
+    expect_failure("m.txt --rebatch 2", 1, name.c_str());
+    EXPECT_EQ(box.run("m.txt --input_shapes '[1,8]'").status, 0);
+  }
+}
+
+TEST_F(Command, AResizeThatReachesAnOperatorWithoutARuleWarns) {
+  box.write(
+      "m.txt",
+      R"(graph main(%x: f32[2], %z: f32[2]) { %y: f32[2] = CUSTOM "Mine"(%x) return %y, %z })");
+  EXPECT_THAT(box.run("m.txt --input_shapes 'x:[3]'").err,
+              HasSubstr("Mine #0 'y': the resize reaches"));
+  EXPECT_EQ(box.run("m.txt --input_shapes 'z:[3]'").err, "");
+}
+
+TEST_F(Command, CheckAsksNoStoredShapeOfAScalar) {
+  box.write("m.txt", "graph main(%x: f32[]) { %y = TANH(%x) return %y }");
+  box.ok("m.txt --check");
+  box.write("m.txt", "graph main(%x: f32[]) { %y: f32[1] = TANH(%x) return %y }");
+  expect_failure("m.txt --check", 3, "stored f32[1]");
+}
+
+TEST_F(Command, FrozenValuesRespectTheirBrackets) {
+  box.write("m.txt",
+            "graph main(%x: i32[2,3], %d: i32[?,?]) { %y = ABS(%x) %z = ABS(%d) return %y, %z }");
+  for (const std::string values : {"[[1,2,3],[4,5,6]]", "[1,2,3], [4,5,6]", "1,2,3,4,5,6"})
+    EXPECT_THAT(box.ok("m.txt --print --freeze_input 'x=" + values + "'"),
+                HasSubstr("{1,2,3,4,5,6}"));
+  EXPECT_THAT(box.ok("m.txt --print --freeze_input 'd=[[1,2],[3,4],[5,6]]'"),
+              HasSubstr("%z: i32[3,2]"));
+  expect_failure("m.txt --freeze_input 'x=[[1,2],[3,4],[5,6]]'", 2, "bracketed as [3,2]");
+  expect_failure("m.txt --freeze_input 'x=[[1,2,3][4,5,6,7]]'", 2, "expected ',' or ']'");
+  expect_failure("m.txt --freeze_input 'x=[[1,2],[3,4,5,6]]'", 2, "differ in length");
+  expect_failure("m.txt --freeze_input 'x=[1,2,3,4,5,6'", 2, "expected ',' or ']'");
+}
+
+TEST_F(Command, NamesMayHoldCommasAndBrackets) {
+  box.write(
+      "m.txt",
+      R"(graph main(%0 "[a-c]x,*": f32[1,2]) { %1 "p,q" = TANH(%0) %r = EXP(%1) %s = ABS(%r) return %r, %s })");
+  EXPECT_THAT(box.ok("m.txt --report - --input_shapes '[a-c]x,*:[None,5]' --change_outputs p,q,r"),
+              testing::ContainsRegex("p,q +f32\\[[^,]+,5\\]\n +r "));
+  expect_failure("m.txt --change_outputs r,", 2, "name is empty");
+  expect_failure("m.txt --input_shapes '[n,2]' --assume 'n%0==0'", 2, "divides by zero");
+}
+
+TEST_F(Command, OutputsKeepTheirSignatureNames) {
+  box.write("m.txt", R"(graph main(%x: f32[4]) { %a = TANH(%x) %b = EXP(%a) return %a, %b }
+                        signature s = main(x=%x) -> (first=%a, second=%b))");
+  EXPECT_THAT(box.ok("m.txt --print --change_outputs b,a"),
+              AllOf(HasSubstr("return %b, %a"), HasSubstr("(first=%a, second=%b)")));
+  EXPECT_THAT(box.ok("m.txt --print --change_outputs x,a"), HasSubstr("(first=%a, second=%x)"));
+}
+
+TEST_F(Command, AReportOverwritesNoOtherFileOfTheRun) {
+  const std::string before = box.read("unet.txt");
+  ASSERT_EQ(box.shell("ln unet.txt hard && ln -s out.circle soft").status, 0);
+  for (const std::string flags :
+       {"--report ./unet.txt", "--report hard", "out.circle --report ./out.circle",
+        "out.circle --report soft", "--report r.json --report ./r.json"})
+    expect_failure("unet.txt " + flags, 2, "would overwrite");
+  EXPECT_EQ(box.read("unet.txt"), before);
+  box.ok("unet.txt /dev/null --report /dev/null");
+}
+
+TEST_F(Command, MessagesShortenLongNames) {
+  box.write("m.txt", "graph main(%x: f32[2]) { %1 \"" + std::string(1884, 'n') +
+                         "\": f32[3] = TANH(%x) return %1 }");
+  const std::string warning = box.run("m.txt").err;
+  EXPECT_THAT(warning, AllOf(HasSubstr("tensor #1 'nnn"), HasSubstr("n...n")));
+  EXPECT_LT(warning.size(), 300);
+}
+
 TEST_F(Command, TheManPageHasEveryOption) {
   const std::string known =
       std::regex_replace(read_file(source_path("res/circle-shaper.1")), std::regex(R"(\\-)"), "-") +

@@ -7,7 +7,8 @@
 
 namespace shaper::test {
 
-/// Takes a model through all that the command does. Anything but an Error is a finding.
+/// Takes a model through all that the command does. Anything but an Error is a finding, and a
+/// CompilerBug is no Error.
 inline void run_pipeline(const std::string& contents) {
   try {
     Model model = Model::from_bytes(contents);

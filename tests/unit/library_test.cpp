@@ -5,6 +5,7 @@
 #include <random>
 
 #include "circle_shaper/model.h"
+#include "ir/support/diagnostics.h"
 #include "tests/support/sandbox.h"
 
 namespace shaper {
@@ -29,6 +30,32 @@ TEST(Library, TellsANodesShape) {
   EXPECT_EQ(model.tensor("b1").shape->at(1).number, 8);
   EXPECT_EQ(model.tensor("filled").type, "FLOAT32");
   EXPECT_THROW(model.results(99), UsageError);
+}
+
+TEST(Library, CompilesAsTheCommandDoes) {
+  Model model = Model::from_bytes(branches);
+  model.compile(
+      {.input_shapes = {"[1,8],[n,8],[2]"}, .freeze_input = {"size=[2,3]"}, .assume = {"n==5"}});
+  EXPECT_EQ(model.tensor("b1").shape_text(), "[5,8]");
+  EXPECT_EQ(model.tensor("filled").shape_text(), "[2,3]");
+}
+
+TEST(Library, GivenSizesFollowTheirInputsThroughAnEdit) {
+  Model model =
+      Model::from_bytes("graph main(%0 \"x\": f32[2]) { %y = TANH(%0) %z = EXP(%y) return %z }");
+  model.set_input_shapes("[n]");
+  model.change_outputs({"y"});
+  model.rewrite({.o1 = true});
+  EXPECT_EQ(model.outputs().at(0).shape_text(), "[n]");
+}
+
+// Tests and fuzzers take an Error for a refusal, and so must not catch this.
+TEST(Library, ABugIsNoError) {
+  static_assert(!std::is_base_of_v<Error, CompilerBug>);
+  Model model = Model::from_bytes(R"(graph main(%x: f32[2]) { %y = CUSTOM "Mine"(%x) return %y })");
+  model.register_rule("Mine", [](CustomCall&) { self_check("a pass", [] { fail("a cycle"); }); });
+  EXPECT_THAT([&] { model.infer(); },
+              ThrowsMessage<CompilerBug>(HasSubstr("internal error: a pass broke the graph")));
 }
 
 TEST(Library, VisitsOnlyWhatAChangeReaches) {
@@ -170,12 +197,12 @@ TEST(Library, NamesAreFoundAfterEachEdit) {
   EXPECT_THROW(model.tensor("dead"), UsageError);
 }
 
-TEST(Library, ANameThatManyEntriesUseStaysShort) {
+TEST(Library, EachEntryKeepsANameThatOthersUse) {
   std::string text;
   for (int graph = 0; graph < 50; ++graph) text += "graph(%x: f32[n]) { return %x }";
   Model model = Model::from_bytes(text);
-  EXPECT_EQ(model.tensors(2).at(0).shape_text(), "[n_0_0]");
-  EXPECT_EQ(model.tensors(49).at(0).shape_text(), "[n_0_0_0_0_0_0_0_0_g49]");
+  EXPECT_EQ(model.tensors(2).at(0).shape_text(), "[n]");
+  EXPECT_EQ(model.tensors(49).at(0).shape_text(), "[n]");
 }
 
 TEST(Library, ACustomRuleGetsFormulasAndMakesRequirements) {

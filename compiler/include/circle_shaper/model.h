@@ -68,11 +68,32 @@ struct Rewrites {
   std::string output_path;
   /// As `--exp_disable_sep_transposeconv_actfunc`.
   bool fuse_transpose_conv_activation = false;
+  /// Rewrites that do not run, even if `o1` or `names` has them.
+  std::vector<std::string> left_out;
 };
 
 struct Firings {
   std::string_view rewrite;
   size_t count = 0;
+};
+
+/// What `Model::compile` does to a model. Each field is the command's option of that name.
+struct Pipeline {
+  std::optional<std::string> signature;
+  std::vector<std::string> change_outputs;
+  std::optional<std::string> rebatch;
+  std::vector<std::string> input_shapes;
+  std::vector<std::string> freeze_input;  ///< Each is `NAME=VALUES`.
+  bool dynamic_batch_to_single_batch = false;
+  std::vector<std::string> assume;
+  bool check = false;
+  Rewrites rewrites;
+  bool annotate = false;
+};
+
+struct PipelineResult {
+  std::vector<std::string> differences;  ///< For `check`: as they were before the rewrites.
+  std::vector<Firings> fired;
 };
 
 enum class ReportKind : uint8_t {
@@ -99,6 +120,9 @@ class Model {
 
   void register_rule(const std::string& custom_operator, CustomRule rule);
 
+  /// Calls the resizing and editing functions below in the order in which the command does.
+  PipelineResult compile(const Pipeline& pipeline);
+
   // Resizing. An input is named by its tensor's name or by its name in a signature.
 
   /// Picks the entry that the functions below change. At first it is subgraph 0.
@@ -110,8 +134,9 @@ class Model {
   /// Says what an integer input holds in the next run. Nothing, or a new shape, takes that back.
   /// The shapes then hold for that run only, so the model cannot be saved or rewritten meanwhile.
   void set_input_values(std::string_view input, const std::optional<std::vector<int64_t>>& values);
-  /// As `--assume`: `seq<=512, h%32==0`.
+  /// As `--assume`: `seq<=512, h%32==0`, of the selected signature's sizes.
   void assume(std::string_view conditions);
+  /// For the selected signature, or if none is, for all.
   void dynamic_batch_to_single_batch();
 
   // Editing. These change the graph for good.
@@ -120,7 +145,7 @@ class Model {
   void freeze_input(std::string_view input, std::string_view values);
   /// As `--rebatch`: a number, or a name for a dynamic batch.
   void rebatch(std::string_view batch);
-  /// One tensor for each output.
+  /// One tensor for each output. An entry may list several, as in `a,b`.
   void change_outputs(const std::vector<std::string>& tensors);
   /// Has the JSON report stored in the model whenever that is saved.
   void annotate();

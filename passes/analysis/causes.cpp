@@ -1,4 +1,4 @@
-#include "exporters/reports/causes.h"
+#include "passes/analysis/causes.h"
 
 #include <algorithm>
 #include <set>
@@ -13,6 +13,46 @@ ValueId unranked_operand(const Graph& graph, const Node& node) {
   const auto* found =
       std::ranges::find_if(node.operands, [&](ValueId id) { return id && !graph[id].fact.shape; });
   return found == node.operands.end() ? ValueId{} : *found;
+}
+
+/// A size or element that mentions the symbol being traced.
+struct Link {
+  ValueId value;
+  Dim dim;
+};
+
+bool mentions(Dim dim, const Symbol* symbol) {
+  return any_symbol(dim, [&](const Symbol& other) { return &other == symbol; });
+}
+
+/// Where a node got the symbol from; best is an operand that has the very same size.
+std::optional<Link> step_back(const Graph& graph, const Link& link, const Symbol* symbol) {
+  const NodeId producer = graph[link.value].producer;
+  if (!producer) return std::nullopt;
+  std::optional<Link> found;
+  const auto consider = [&](const Link& candidate) {
+    if (mentions(candidate.dim, symbol) &&
+        (!found || (found->dim != link.dim && candidate.dim == link.dim)))
+      found = candidate;
+  };
+  for (const ValueId operand : graph[producer].operands) {
+    if (!operand) continue;
+    const Fact& fact = graph[operand].fact;
+    for (const Dim dim : fact.shape.value_or(Dims{})) consider({operand, dim});
+    for (const Element& element : fact.contents ? *fact.contents : Elements{})
+      consider({operand, element.dim});
+  }
+  return found;
+}
+
+std::vector<SymbolTrail::Step> steps_to(const Graph& graph, Link link, const Symbol* symbol) {
+  std::vector<SymbolTrail::Step> steps;
+  while (const auto before = step_back(graph, link, symbol)) {
+    if (before->dim != link.dim)
+      steps.push_back({.node = graph[link.value].producer, .from = before->dim, .to = link.dim});
+    link = *before;
+  }
+  return steps;
 }
 
 }  // namespace
@@ -127,6 +167,24 @@ Cause& Causes::of(const Symbol& any) {
                                          describe_port(module_, value))};
   }
   return entry->second;
+}
+
+Explanation trace_sizes(const Module& module, const Findings& findings, ValueRef value) {
+  const Shape& shape = module[value].fact.shape;
+  if (is_static(shape)) return {};
+  Causes causes(module, findings);
+  if (!shape) return {.unranked = causes.of_rank(value)};
+  Explanation explanation;
+  for (const Dim dim : *shape) {
+    std::vector<SymbolTrail>& trails = explanation.axes.emplace_back();
+    for_each_symbol(dim, [&](const Symbol& symbol) {
+      if (std::ranges::count(trails, symbol.dim, &SymbolTrail::symbol) > 0) return;
+      trails.push_back({.symbol = symbol.dim,
+                        .steps = steps_to(module[value.graph], {value.value, dim}, &symbol),
+                        .cause = causes.of(symbol)});
+    });
+  }
+  return explanation;
 }
 
 }  // namespace shaper

@@ -9,16 +9,6 @@
 
 namespace shaper {
 
-/// Why some tensors are dynamic.
-struct Cause {
-  /// Where it starts: an input, or the result of `node`.
-  ValueRef value;
-  NodeId node;
-  std::string symbol;  ///< Its name, for a cause that is one size or element of an input.
-  std::string text;
-  size_t tensors = 0;  ///< How many it taints.
-};
-
 /// Traces each dynamic tensor of an inferred module to its root causes.
 class Causes {
  public:
@@ -43,5 +33,8 @@ class Causes {
   std::vector<std::vector<ValueId>> rank_roots_;
   std::map<Site, Cause> causes_;
 };
+
+/// Follows each dynamic size of a tensor back to its causes.
+Explanation trace_sizes(const Module& module, const Findings& findings, ValueRef value);
 
 }  // namespace shaper

@@ -1,8 +1,31 @@
-#include "exporters/reports/stored_changes.h"
+#include "passes/analysis/stored_changes.h"
 
 #include "ir/support/diagnostics.h"
 
 namespace shaper {
+namespace {
+
+std::string describe_change(const Module& module, ValueRef ref) {
+  const Value& value = module[ref];
+  const std::string stored =
+      value.stored.ranked || value.stored_type != value.fact.type
+          ? to_string(Fact{.shape = value.stored.shape(), .type = value.stored_type})
+          : "no shape";
+  return fmt::format("{}: stored {}, inferred {}", describe(module, ref), stored,
+                     to_string(value.fact));
+}
+
+std::vector<std::string> list_changes(const Module& module, bool (*is_listed)(const Value&)) {
+  std::vector<std::string> lines;
+  for (const GraphId graph : module.graph_ids()) {
+    for (const ValueId value : module[graph].value_ids()) {
+      if (is_listed(module[graph][value])) lines.push_back(describe_change(module, {graph, value}));
+    }
+  }
+  return lines;
+}
+
+}  // namespace
 
 Change change_of(const Value& value) {
   const StoredShape& stored = value.stored;
@@ -20,14 +43,16 @@ Change change_of(const Value& value) {
   return change;
 }
 
-std::string describe_change(const Module& module, ValueRef ref) {
-  const Value& value = module[ref];
-  const std::string stored =
-      value.stored.ranked || value.stored_type != value.fact.type
-          ? to_string(Fact{.shape = value.stored.shape(), .type = value.stored_type})
-          : "no shape";
-  return fmt::format("{}: stored {}, inferred {}", describe(module, ref), stored,
-                     to_string(value.fact));
+std::vector<std::string> list_corrections(const Module& module) {
+  return list_changes(module, [](const Value& value) { return overrules_file(change_of(value)); });
+}
+
+std::vector<std::string> list_differences(const Module& module) {
+  return list_changes(module, [](const Value& value) {
+    const Change change = change_of(value);
+    const bool is_scalar = value.fact.shape && value.fact.shape->empty();
+    return overrules_file(change) || (change == Change::filled && !is_scalar);
+  });
 }
 
 std::vector<std::string> summarize_changes(const Module& module) {
