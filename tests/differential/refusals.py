@@ -29,9 +29,9 @@ def file_of(case: Case) -> bytes:
     return encode(case, lambda _, tensor: PLACEHOLDER if tensor.computed else tensor.shape)
 
 
-def refusal(case: Case) -> str | None:
+def refusal(case: Case, file: bytes | None = None) -> str | None:
     try:
-        interpreter.run(file_of(case), case.feed)
+        interpreter.run(file or file_of(case), case.feed)
     except Refused as refused:
         return str(refused)
     return None
@@ -66,6 +66,8 @@ def check(generator: Generator, seed: str, tool: Tool) -> bool:
     if tool.refuses(file_of(case), "--strict"):
         return True
     if refusal(generator.build(seed)):  # not for the change
+        return False
+    if not refusal(case, tool.compile(file_of(case))[0]):  # for a stored shape, now corrected
         return False
     raise Mismatch(f"the tool accepts {change}, but LiteRT says: {reason}")
 
