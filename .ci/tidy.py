@@ -1,4 +1,8 @@
-"""Runs clang-tidy on a build's sources, skipping each whose inputs have passed before."""
+"""Runs clang-tidy on a build's units, skipping each whose inputs have passed before.
+
+Most of clang-tidy's time goes into headers, so it gets a folder's sources at once, as the compiler
+does. They are joined as text, since some checks look only at the main file.
+"""
 
 import argparse
 import hashlib
@@ -10,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -17,8 +22,13 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "circle-shaper" / "tidy"
 TIDY, CLANG = "clang-tidy-22", "clang++-22"
 INCLUDE_ROOTS = (ROOT, ROOT / "compiler" / "include")
-# Checks of the preprocessor do not see into a precompiled header, so one source reads it as text.
-READS_HEADERS_AS_TEXT = ROOT / "ir" / "module.cpp"
+
+
+@dataclass
+class Job:
+    sources: list[Path]
+    flags: list[str]
+    stamp: Path
 
 
 @cache
@@ -53,13 +63,37 @@ def stamp_of(setup: bytes, inputs: list[Path], flags: list[str]) -> Path:
     return CACHE / digest.hexdigest()
 
 
-def passes(job: tuple[Path, list[str], Path]) -> bool:
-    source, flags, stamp = job
-    done = subprocess.run([TIDY, "--quiet", source, "--", *flags], capture_output=True, text=True)
+def sources_of(unit: Path) -> list[Path]:
+    if unit.parent.name == "Unity":
+        return [Path(name) for name in re.findall(r'#include "(.*)"', unit.read_text())]
+    return [unit] if unit.suffix == ".cpp" else []
+
+
+def joined(sources: list[Path]) -> tuple[str, list[str]]:
+    """The text of all sources, and where each of its lines is from."""
+    text, origins = "", []
+    includes: set[str] = set()
+    for source in sources:
+        lines = source.read_text().splitlines()
+        for number, line in enumerate(lines, 1):
+            # Only a repetition within one file is a finding.
+            text += "\n" if line in includes and lines.count(line) == 1 else line + "\n"
+            origins.append(f"{source}:{number}")
+        includes |= {line for line in lines if line.startswith("#include")}
+    return text, origins
+
+
+def passes(job: Job) -> bool:
+    text, origins = joined(job.sources)
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
+        Path(unit.name).write_text(text)
+        command = [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", unit.name, "--"]
+        done = subprocess.run([*command, *job.flags], capture_output=True, text=True)
     if done.returncode == 0:
-        stamp.touch()
+        job.stamp.touch()
     else:
-        print(done.stdout + done.stderr, flush=True)
+        place = re.compile(re.escape(unit.name) + r":(\d+)")
+        print(place.sub(lambda at: origins[int(at[1]) - 1], done.stdout + done.stderr), flush=True)
     return done.returncode == 0
 
 
@@ -69,29 +103,35 @@ def main() -> int:
     parser.add_argument("paths", nargs="*", type=Path, help="files or folders; all by default")
     args = parser.parse_args()
     wanted = [path.resolve() for path in args.paths] or [ROOT]
-    commands = {
-        source: entry["command"]
+    units = [
+        (sources, entry["command"])
         for entry in json.loads((args.build / "compile_commands.json").read_text())
-        if (source := Path(entry["file"])).suffix == ".cpp"
-        and any(source.is_relative_to(path) for path in wanted)
-    }
+        if (
+            sources := [
+                source
+                for source in sources_of(Path(entry["file"]))
+                if any(map(source.is_relative_to, wanted))
+            ]
+        )
+    ]
     setup = subprocess.check_output([TIDY, "--version"])
     for path in [ROOT / ".clang-tidy", *sorted(ROOT.glob("res/schemas/*"))]:
         setup += path.read_bytes()
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = []
-        for source, command in commands.items():
+        for sources, command in units:
             flags = clang_flags(command)
             header = re.search(r"-include (\S*cmake_pch\S*)", command)
-            inputs = [source, Path(header[1])] if header else [source]
+            inputs = [*sources, Path(header[1])] if header else sources
             if (stamp := stamp_of(setup, inputs, flags)).exists():
                 continue
-            if header and source != READS_HEADERS_AS_TEXT:
+            if header:
                 flags = precompiled(header[1], flags, Path(folder))
-            jobs.append((source, flags, stamp))
+            jobs.append(Job(sources, flags, stamp))
+        jobs.sort(key=lambda job: -sum(source.stat().st_size for source in job.sources))
         failed = list(pool.map(passes, jobs)).count(False)
-    print(f"clang-tidy: {len(commands)} files, {len(jobs)} checked anew, {failed} with findings")
+    print(f"clang-tidy: {len(units)} units, {len(jobs)} checked anew, {failed} with findings")
     return 1 if failed else 0
 
 

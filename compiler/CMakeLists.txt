@@ -8,6 +8,8 @@ add_library(CircleShaper::circle_shaper ALIAS shaper_compiler)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(circle-shaper ${cli_sources})
 shaper_compile_options(circle-shaper)
+shaper_unit_per_folder(circle-shaper)
+set_source_files_properties(cli/fmt_runtime.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(circle-shaper PRIVATE SHAPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(circle-shaper PRIVATE shaper_compiler CLI11::CLI11 spdlog::spdlog_header_only)
 # toml++'s own target would link its shared library; its headers are enough.

@@ -71,7 +71,7 @@ void validate(const Module& module, const Signature& signature) {
 }
 
 /// Empty tables say nothing, and converters have mixed them up.
-bool fits(const TableType& given, const TableType* expected) {
+bool is_expected_table(const TableType& given, const TableType* expected) {
   return &given == expected ||
          (given.fields.empty() && (expected == nullptr || expected->fields.empty()));
 }
@@ -96,7 +96,8 @@ void validate(const Module& module, NodeRef ref) {
     fail("{}: it has {}, but makes {}", describe(module, ref),
          counted(node.results.size(), "result"), *about.results);
   }
-  if (node.options && node.code != OpCode::CUSTOM && !fits(*node.options.type(), about.options)) {
+  if (node.options && node.code != OpCode::CUSTOM &&
+      !is_expected_table(*node.options.type(), about.options)) {
     fail("{}: its options are {}, but it takes {}", describe(module, ref),
          node.options.type()->name, about.options == nullptr ? "none" : about.options->name);
   }

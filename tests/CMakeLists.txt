@@ -1,10 +1,13 @@
 find_package(GTest REQUIRED CONFIG)
-set(SHAPER_PYTHON "" CACHE FILEPATH "A Python with ai-edge-litert, for the differential tests")
+option(SHAPER_PYTHON_TESTS "Add the tests that need Python and tests/requirements.txt" ON)
+find_program(SHAPER_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.venv/bin
+             DOC "A Python with the packages of tests/requirements.txt")
 option(SHAPER_FUZZ "Link the fuzz targets, in a clang build that is instrumented for them" OFF)
 
 file(GLOB test_sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp command/*.cpp)
 add_executable(shaper_tests ${test_sources})
 shaper_compile_options(shaper_tests)
+shaper_unit_per_folder(shaper_tests)
 target_link_libraries(shaper_tests PRIVATE
   shaper_compiler shaper_importers shaper_exporters shaper_passes shaper_ir shaper_headers
   nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main)
@@ -43,19 +46,20 @@ if(SHAPER_INSTALL AND NOT SHAPER_FUZZ)
   foreach(way install deb fetch)
     add_test(NAME package.${way}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/run ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-    set_tests_properties(package.${way} PROPERTIES
-      COST 1000 RESOURCE_LOCK package ENVIRONMENT SHAPER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
+    set_tests_properties(package.${way} PROPERTIES COST 1000 RESOURCE_LOCK package
+      ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};SHAPER_UNITY_BUILD=${SHAPER_UNITY_BUILD}")
   endforeach()
 endif()
 
 function(shaper_python_test name)
-  if(EXISTS "${SHAPER_PYTHON}")
-    add_test(NAME ${name} COMMAND ${SHAPER_PYTHON} -m ${name} ${ARGN}
+  if(SHAPER_PYTHON_TESTS)
+    add_test(NAME ${name} COMMAND "${SHAPER_PYTHON}" -m ${name} ${ARGN}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   endif()
 endfunction()
 set(tool $<TARGET_FILE:circle-shaper>)
 shaper_python_test(transcripts ${tool})
+shaper_python_test(schemas $<TARGET_FILE:flatbuffers::flatc>)
 shaper_python_test(scale ${tool})
 shaper_python_test(differential --tool ${tool} --optimize)
 shaper_python_test(differential.rewrite_cases --tool ${tool})

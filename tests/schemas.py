@@ -1,0 +1,69 @@
+"""Compares res/schemas with the TFLite schema inside the pinned ai-edge-litert.
+
+A field that our schemas lack would be dropped on export without a word. Both sides are read as the
+Python that flatc generates, since that is the only form in which LiteRT ships its schema.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from ai_edge_litert import schema_py_generated
+
+ROOT = Path(__file__).parent.parent
+
+# Ours by LiteRT's. The first two are Circle's names, and Circle has a UINT4 of its own.
+RENAMED = {
+    "BatchMatMulOptionsAddAdjX": "BatchMatMulOptionsAddAdjointLhs",
+    "BatchMatMulOptionsAddAdjY": "BatchMatMulOptionsAddAdjointRhs",
+    "TensorType.UINT4": "TensorType.UINT4_TFLITE",
+}
+
+
+def our_python(flatc: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        schema = ROOT / "res/schemas/tflite.fbs"
+        subprocess.run([flatc, "--python", "--gen-all", "-o", folder, schema], check=True)
+        return "\n".join(file.read_text() for file in Path(folder).rglob("*.py"))
+
+
+def layout(python: str) -> dict[str, str]:
+    """Each table's fields by slot, type and default, each vector's element, each enum's values."""
+    found = {}
+    for name, call in re.findall(r"def (\w+)\(builder, \w+\):\s+builder\.(Prepend.*)", python):
+        kind, slot, default = re.fullmatch(r"Prepend(\w+)Slot\((\d+), .*, (.*)\)", call).groups()
+        found[name] = f"{kind} in slot {slot}, by default {default}"
+    for name, body in re.findall(r"^class (\w+)\(object\):\n((?:    .*\n|\n)*)", python, re.M):
+        for member, value in re.findall(r"^    (\w+) = (-?\d+)$", body, re.M):
+            found[f"{name}.{member}"] = value
+        vector = r"def (\w+)AsNumpy\(self\):\n.*\n.*\n.*number_types\.(\w+)Flags"
+        for field, element in re.findall(vector, body):
+            found[f"{name}.{field}"] = f"a vector of {element}"
+    return found
+
+
+def operator_codes() -> dict[str, str]:
+    rows = re.findall(r"^\w+\((\w+), *(-?\d+),", (ROOT / "ir/operators.def").read_text(), re.M)
+    return {f"BuiltinOperator.{name}": code for name, code in rows}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("flatc")
+    ours = layout(our_python(parser.parse_args().flatc)) | operator_codes()
+    theirs = layout(Path(schema_py_generated.__file__).read_text())
+    assert len(theirs) > 800, "LiteRT's generated code has changed its form"
+    differences = [
+        f"{name}: {wanted} in LiteRT, {found} here"
+        for name, wanted in theirs.items()
+        if (found := ours.get(RENAMED.get(name, name), "absent")) != wanted
+    ]
+    print(*differences, f"{len(theirs)} facts compared, {len(differences)} differ", sep="\n")
+    return 1 if differences else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
