@@ -2,7 +2,6 @@
 
 // Patterns of FLOAT32 arithmetic, written as the formulas that they stand for:
 //
-//   constexpr Slot x{0};
 //   static const Pattern silu = x * op(LOGISTIC, {x});
 //
 // `+` and `*` match their operands in either order, and `a | b` matches either. An operator with a
@@ -25,6 +24,9 @@ namespace shaper::rewrite::patterns {
 struct Slot {
   size_t index;
 };
+
+/// The input of a formula. The other slots of a pattern count from 1.
+inline constexpr Slot x{0};
 
 /// What the slots stand for. A slot that only another alternative mentions is null.
 class Match {

@@ -14,7 +14,7 @@ using enum OpCode;
 
 constexpr int64_t most_expanded_elements = int64_t{1} << 20U;
 
-size_t rank_of(Tensor constant) { return constant.shape().value_or(Dims{}).size(); }
+size_t constant_rank(Tensor constant) { return constant.shape().value_or(Dims{}).size(); }
 
 /// The elements of a tensor of sizes `from`, repeated to fill `to`, of equal rank and not empty.
 std::vector<float> expanded(std::vector<float> elements, const Dims& from, const Dims& to) {
@@ -52,7 +52,7 @@ bool fuse_mul_with_div(Rewriter& rewriter, Operator op) {
   const float quotient = divides_product ? *a / *b : *b / *a;
   if (!std::isnormal(quotient)) return false;
 
-  const Dims ones(std::max(rank_of(constant), rank_of(step->constant)), Dim(1));
+  const Dims ones(std::max(constant_rank(constant), constant_rank(step->constant)), Dim(1));
   const Tensor merged = rewriter.floats(ones, {&quotient, 1});
   if (divides_product) {
     rewriter.become(op, MUL, {step->input, merged},

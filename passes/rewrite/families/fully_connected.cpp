@@ -18,7 +18,7 @@ using enum OpCode;
 /// Stored weights pass through at most so many operators, such as DENSIFY and DEQUANTIZE.
 constexpr int longest_decoding = 4;
 
-bool keeps_dims(Operator layer) {
+bool keeps_leading_dims(Operator layer) {
   return layer.options<schema::FullyConnectedOptions>().keep_num_dims();
 }
 
@@ -82,7 +82,8 @@ bool fuse_horizontal_fc_layers(Rewriter& rewriter, Operator op) {
   const Tensor w = right[Role::weights];
   const Shape shape = v.shape();
   if (input != right[Role::input] || !shape || shape->size() != 2 || !same_shape(v, w) ||
-      (keeps_dims(left) != keeps_dims(right) && !same_shape(left.result(), right.result())))
+      (keeps_leading_dims(left) != keeps_leading_dims(right) &&
+       !same_shape(left.result(), right.result())))
     return false;
   const auto units = static_cast<size_t>(shape->front().offset());
   const auto a = bias_elements(left[Role::bias], units);
@@ -119,11 +120,11 @@ bool replace_non_const_fc_with_batch_matmul(Rewriter& rewriter, Operator op) {
 
   const Dims input = op[Role::input].shape().value_or(Dims{});
   const bool has_rows = input.size() >= 2 && input.size() <= portable_rank(BATCH_MATMUL) &&
-                        (keeps_dims(op) || input.back() == matrix->back());
+                        (keeps_leading_dims(op) || input.back() == matrix->back());
   std::optional<std::vector<int64_t>> target;
   if (!has_rows || input.size() != result->size()) {
     target = portable_target(Dims{result->front(), has_rows ? result->back() : matrix->back()});
-    if (!target || keeps_dims(op)) return false;
+    if (!target || keeps_leading_dims(op)) return false;
   }
 
   Tensor x = op[Role::input];

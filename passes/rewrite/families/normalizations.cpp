@@ -21,7 +21,6 @@ using namespace patterns;
 using enum OpCode;
 using Floats = std::vector<float>;
 
-constexpr Slot x{0};
 constexpr Slot gamma{1};
 constexpr Slot beta{2};
 constexpr Slot epsilon{3};

@@ -16,18 +16,17 @@ namespace {
 using namespace patterns;
 using enum OpCode;
 
-constexpr Slot x{0};
 constexpr Slot sines{1};
 constexpr Slot cosines{2};
 constexpr Slot first_half{3};
 constexpr Slot second_half{4};
 
-constexpr size_t rank = 4;
+constexpr size_t rope_rank = 4;
 
 bool joins_two_on_last_axis(Tensor joined) {
   const Operator op = joined.producer();
   const int32_t axis = op.options<schema::ConcatenationOptions>().axis();
-  return op.node().operands.size() == 2 && (axis == -1 || axis == rank - 1);
+  return op.node().operands.size() == 2 && (axis == -1 || axis == rope_rank - 1);
 }
 
 /// Where a STRIDED_SLICE begins on the last axis, if it keeps all axes and skips no element.
@@ -62,13 +61,13 @@ bool is_half(Tensor piece, Tensor whole, size_t index) {
 
 bool is_one_row(Tensor table, Dim length) {
   const Shape dims = table.shape();
-  return dims && !dims->empty() && dims->size() <= rank && dims->back() == length &&
+  return dims && !dims->empty() && dims->size() <= rope_rank && dims->back() == length &&
          std::all_of(dims->begin(), dims->end() - 1, [](Dim size) { return size == 1; });
 }
 
 Tensor with_full_rank(Rewriter& rewriter, Tensor table) {
   const Dims dims = *table.shape();
-  if (dims.size() == rank) return table;
+  if (dims.size() == rope_rank) return table;
   if (table.is_plain_constant())
     return rewriter.constant(table.type(), {1, 1, 1, dims.back()}, table.data());
   return rewriter.reshape(table, std::to_array<int64_t>({1, 1, 1, -1}));
@@ -84,7 +83,7 @@ bool fuse_rope(Rewriter& rewriter, Operator op) {
   if (!rewriter.can_make(ROPE)) return false;
   const auto match = find(pattern, op, [&](const Match& found) {
     const Shape dims = found[x].shape();
-    return same_shape(found[x], op.result()) && dims->size() == rank &&
+    return same_shape(found[x], op.result()) && dims->size() == rope_rank &&
            is_one_row(found[sines], dims->back()) && is_one_row(found[cosines], dims->back()) &&
            is_half(found[first_half], found[x], 0) && is_half(found[second_half], found[x], 1);
   });

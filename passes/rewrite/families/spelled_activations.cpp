@@ -14,7 +14,6 @@ namespace {
 using namespace patterns;
 using enum OpCode;
 
-constexpr Slot x{0};
 constexpr Slot alpha{1};
 constexpr Slot scaled{2};
 
@@ -29,7 +28,7 @@ std::optional<Match> find_elementwise(const Pattern& pattern, Operator op) {
 
 Pattern one_plus_erf(const Pattern& argument) { return tensorflow("Erf", {argument}) + 1; }
 
-bool has_plain_weights(Operator layer) {
+bool has_default_float_weights(Operator layer) {
   return layer[Role::weights].is_float() && layer[Role::weights].is_plain_constant() &&
          layer.options<schema::FullyConnectedOptions>().weights_format() ==
              schema::FullyConnectedOptionsWeightsFormat::DEFAULT;
@@ -49,7 +48,7 @@ bool is_over_root_two(Tensor part, Tensor whole) {
 /// Whether the results of two FULLY_CONNECTED are `part = whole / sqrt 2` for every input.
 bool is_layer_over_root_two(Operator part, Operator whole) {
   return part[Role::input] == whole[Role::input] && same_shape(part.result(), whole.result()) &&
-         has_plain_weights(part) && has_plain_weights(whole) &&
+         has_default_float_weights(part) && has_default_float_weights(whole) &&
          is_over_root_two(part[Role::bias], whole[Role::bias]) &&
          is_over_root_two(part[Role::weights], whole[Role::weights]);
 }
@@ -92,7 +91,7 @@ bool replace_with_fc_gelu_fc(Rewriter& rewriter, Operator op) {
   static const Pattern pattern =
       patterns::op(FULLY_CONNECTED, {named(x, layer) * one_plus_erf(named(scaled, layer))});
   const Tensor twice_gelu = op[Role::input];
-  if (!twice_gelu.has_one_reader() || !has_plain_weights(op)) return false;
+  if (!twice_gelu.has_one_reader() || !has_default_float_weights(op)) return false;
   const auto match = find(pattern, op, [&](const Match& found) {
     return same_shape(found[x], twice_gelu) &&
            is_layer_over_root_two(found[scaled].producer(), found[x].producer());
