@@ -25,6 +25,27 @@ std::optional<int64_t> changed_batch(const Module& module, const GivenSizes& siz
 
 }  // namespace
 
+std::string resize_hint(const Module& module, const GivenSizes& given) {
+  std::vector<std::string> shapes;
+  for (const auto& [input, wanted] : given.all()) {
+    if (module[input].stored.says(wanted.dims())) continue;
+    std::vector<std::string> sizes;
+    for (const auto& [number, name] : wanted.sizes)
+      sizes.push_back(number ? std::to_string(*number) : (name.empty() ? "?" : name));
+    const std::string_view name = module.directory().port_name(input);
+    const bool is_plain = !name.empty() &&
+                          name.find_first_of("'*?[], ") == std::string_view::npos &&
+                          escaped(name) == name;
+    const std::string label =
+        is_plain ? std::string(name) : fmt::format("#{}", input.value.index());
+    shapes.push_back(fmt::format("{}:[{}]", label, fmt::join(sizes, ",")));
+  }
+  if (shapes.empty()) return {};
+  return fmt::format(
+      "\n  hint: to change the sizes that are baked into its constants too, use --resize '{}'",
+      fmt::join(shapes, ","));
+}
+
 std::string hints_for(const NodeFault& fault, const Module& module, const Inference& inference) {
   std::string text;
   size_t notes = 0;
@@ -40,7 +61,7 @@ std::string hints_for(const NodeFault& fault, const Module& module, const Infere
     return text + fmt::format("\n  hint: the batch size is baked into this model; try --rebatch {}",
                               *batch);
   }
-  return text +
+  return text + resize_hint(module, inference.given()) +
          "\n  hint: to see which sizes the model accepts, give them names or '?', and add --report "
          "-";
 }

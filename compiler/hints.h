@@ -9,4 +9,7 @@ namespace shaper {
 /// Lines to add to a contradiction: what led to it, and what to try.
 std::string hints_for(const NodeFault& fault, const Module& module, const Inference& inference);
 
+/// A line that gives the `--resize` for these sizes.
+std::string resize_hint(const Module& module, const GivenSizes& given);
+
 }  // namespace shaper

@@ -20,32 +20,43 @@ void freeze_named_input(Model& model, std::string_view assignment) {
   model.freeze_input(assignment.substr(0, equals), assignment.substr(equals + 1));
 }
 
+void cut_outputs(Model& model, const Pipeline& asked) {
+  if (!asked.change_outputs.empty()) model.change_outputs(asked.change_outputs);
+}
+
+void change_batch(Model& model, const Pipeline& asked) {
+  if (asked.rebatch) model.rebatch(*asked.rebatch);
+}
+
+void give_sizes(Model& model, const Pipeline& asked) {
+  for (const std::string& shapes : asked.input_shapes) model.set_input_shapes(shapes);
+  // After the shapes, which are given by the old positions of the inputs.
+  for (const std::string& input : asked.freeze_input) freeze_named_input(model, input);
+  if (asked.dynamic_batch_to_single_batch) model.dynamic_batch_to_single_batch();
+  for (const std::string& conditions : asked.assume) model.assume(conditions);
+}
+
+/// Runs a step once for each signature that is asked for, or else for the selected entry.
+template <void (*step)(Model&, const Pipeline&)>
+void in_each_signature(PipelineRun& run) {
+  if (run.asked.signatures.empty()) step(run.model, run.asked);
+  for (const std::string& key : run.asked.signatures) {
+    run.model.select_signature(key);
+    step(run.model, run.asked);
+  }
+}
+
 /// Each step does nothing unless it is asked for.
 constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
-    [](PipelineRun& run) {
-      if (run.asked.signature) run.model.select_signature(*run.asked.signature);
-    },
     // Before anything infers, so that it can cut off an operator that does not fit.
+    in_each_signature<cut_outputs>,
+    // Constants are mended from the sizes that the model was made for.
     [](PipelineRun& run) {
-      if (!run.asked.change_outputs.empty()) run.model.change_outputs(run.asked.change_outputs);
+      for (const std::string& shapes : run.asked.resize)
+        run.model.resize(shapes, run.asked.signatures);
     },
-    // The batch is followed at the sizes that the model was made for.
-    [](PipelineRun& run) {
-      if (run.asked.rebatch) run.model.rebatch(*run.asked.rebatch);
-    },
-    [](PipelineRun& run) {
-      for (const std::string& shapes : run.asked.input_shapes) run.model.set_input_shapes(shapes);
-    },
-    // After the shapes, which are given by the old positions of the inputs.
-    [](PipelineRun& run) {
-      for (const std::string& input : run.asked.freeze_input) freeze_named_input(run.model, input);
-    },
-    [](PipelineRun& run) {
-      if (run.asked.dynamic_batch_to_single_batch) run.model.dynamic_batch_to_single_batch();
-    },
-    [](PipelineRun& run) {
-      for (const std::string& conditions : run.asked.assume) run.model.assume(conditions);
-    },
+    in_each_signature<change_batch>,
+    in_each_signature<give_sizes>,
     // Before the rewrites, which store the inferred shapes.
     [](PipelineRun& run) {
       if (run.asked.check) run.result.differences = run.model.differences();

@@ -46,7 +46,10 @@ std::string TensorInfo::shape_text() const {
 }
 
 Summary Model::summary() {
-  return session_->ask([&](const Module&) { return session_->summary(); });
+  return session_->ask([&](const Module&) {
+    session_->check_meaning();
+    return session_->summary();
+  });
 }
 
 TensorInfo Model::tensor(std::string_view name) {
@@ -87,6 +90,7 @@ std::string Model::report(ReportKind kind) {
   return session_->ask([&](const Module& module) {
     session_->listener().begin("reporting");
     Findings findings = session_->infer().findings();
+    findings.size_edits = session_->size_edits;
     if (kind != ReportKind::json) findings.causes = Causes(module, findings).ranked();
     if (kind == ReportKind::summary) findings.corrections = list_corrections(module);
     switch (kind) {

@@ -3,10 +3,8 @@
 #include "compiler/session.h"
 #include "importers/input_shapes.h"
 #include "ir/lookup.h"
-#include "passes/edit/compact.h"
 #include "passes/infer/given_sizes.h"
 #include "passes/interface/interface.h"
-#include "passes/resize/rebatch.h"
 
 namespace shaper {
 
@@ -61,27 +59,6 @@ void Model::dynamic_batch_to_single_batch() {
     for (const GraphId graph : session_->module().graph_ids()) {
       if (calls.is_exposed(graph)) session_->resize().make_batch_single(graph);
     }
-  });
-}
-
-void Model::rebatch(std::string_view batch) {
-  session_->guard([&] {
-    const GivenSize size = parse_size(trimmed(batch));
-    if (size.number == 0) fail<BadRequest>("a batch has at least one sample");
-    session_->transform([&](Module& module, Inference& /*inference*/) {
-      Origins origins = unchanged_origins(module);
-      const bool added_nodes =
-          shaper::rebatch(module, session_->entry,
-                          size.number || !size.name.empty() ? size : GivenSize{.name = "batch"});
-      session_->resize().mark_stale();
-      if (!added_nodes) return;
-      // A new node has the position of the one that it was made for.
-      const Graph& graph = module[session_->entry];
-      for (auto& list = origins[session_->entry.index()]; list.size() < graph.nodes().size();) {
-        list.push_back(graph.schedule()[graph[NodeId(list.size())].position]);
-      }
-      compact(module, origins, true, session_->listener());
-    });
   });
 }
 

@@ -86,6 +86,7 @@ void Model::Session::read(std::unique_ptr<Source> source) {
 }
 
 GivenSizes& Model::Session::resize() {
+  checked_meaning_ = false;
   is_current_ = false;
   return *given_;
 }
@@ -175,6 +176,7 @@ void Model::Session::bring_in_line() {
     fail<BadRequest>("{} has values for one run; take them back, or freeze the input",
                      describe(*module_, input));
   }
+  check_meaning();
   for (const auto& [node, notes] : infer().notes()) {
     if (notes.mended_options) (*module_)[node].options = notes.mended_options;
   }

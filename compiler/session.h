@@ -10,6 +10,9 @@
 
 namespace shaper {
 
+class Editor;
+class Transaction;
+
 /// What stands behind a Model: the module, and its inference as far as that is up to date.
 class Model::Session {
  public:
@@ -66,6 +69,11 @@ class Model::Session {
   void restructure(const std::function<void(Module&)>& change);
   /// Changes the graph in the light of its facts, which first become its stored shapes.
   void transform(const std::function<void(Module&, Inference&)>& change);
+  /// A transformation that may be refused halfway. The first one starts the transaction.
+  void change_sizes(std::optional<Transaction>& transaction,
+                    const std::function<std::vector<SizeEdit>(Editor&)>& change);
+  /// Warns where new input sizes have changed what an operator does.
+  void check_meaning();
   /// Counts as corrected what was so before a transformation, too.
   [[nodiscard]] Summary summary() const;
 
@@ -73,6 +81,8 @@ class Model::Session {
   GraphId entry{0};
   /// Its key, if one was selected.
   std::optional<std::string> signature;
+  /// What resizes have changed so far.
+  std::vector<SizeEdit> size_edits;
   /// Whether the JSON report goes into the model.
   bool annotates = false;
 
@@ -91,6 +101,7 @@ class Model::Session {
   std::unique_ptr<Inference> inference_;
   bool was_edited_ = false;
   bool is_current_ = false;
+  bool checked_meaning_ = false;
   bool warned_of_stored_shapes_ = false;
   size_t corrected_earlier_ = 0;
   std::set<std::string> warned_;

@@ -58,6 +58,18 @@ struct Explanation {
   std::vector<std::vector<SymbolTrail>> axes;
 };
 
+/// Something that a resize has changed in one operator.
+struct SizeEdit {
+  std::string where;  ///< The operator, by its index before the resize.
+  std::string what;   ///< The operand or option.
+  std::string before;
+  std::string after;
+};
+
+inline std::string to_string(const SizeEdit& edit) {
+  return edit.where + ": " + edit.what + " " + edit.before + " -> " + edit.after;
+}
+
 /// What inference knows beyond the facts of the values.
 struct Findings {
   Requirements requirements;
@@ -67,6 +79,7 @@ struct Findings {
   std::map<ValueRef, SizeNames> size_names;
   /// Whether the stored shapes were made for other input sizes.
   bool resized = false;
+  std::vector<SizeEdit> size_edits;
 
   // From passes/analysis, for the reports that show them.
 

@@ -104,6 +104,8 @@ class Run {
     std::string text = fmt::format("{}{} tensor{}: {} resolved, {} corrected, {} left dynamic",
                                    prefix(), summary.tensors, summary.tensors == 1 ? "" : "s",
                                    summary.resolved, summary.corrected, summary.dynamic);
+    if (const size_t edits = model_.size_edits().size(); edits > 0)
+      text += fmt::format("; {} size edit{}", edits, edits == 1 ? "" : "s");
     for (const Firings& each : fired)
       text += fmt::format("{} {} {}", &each == fired.data() ? "; rewrites:" : ",", each.rewrite,
                           each.count);

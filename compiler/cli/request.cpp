@@ -125,10 +125,13 @@ class Parser {
 
   void add_resizing() {
     group_ = "Resizing";
+    option(
+        "--resize", "SHAPES", request_.pipeline.resize,
+        "New input shapes, with the constants that hold the old ones mended; names may be globs");
     option("--input_shapes", "SHAPES", request_.pipeline.input_shapes,
            "'[1,224,224,3],[1]', or by name 'ids:[batch,seq]'; ?, None or -1 is dynamic");
-    option("--signature", "KEY", request_.pipeline.signature,
-           "The entry to resize; the default is the first subgraph");
+    option("--signature", "KEY", request_.pipeline.signatures,
+           "An entry to change; the default is the first, and for --resize all");
     option("--assume", "CONDITIONS", request_.pipeline.assume,
            "What holds of the input sizes: 'seq<=512, h%32==0'");
     option("--freeze_input", "NAME=VALUES", request_.pipeline.freeze_input,

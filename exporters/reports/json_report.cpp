@@ -44,6 +44,14 @@ class Report {
     list(",\n \"symbols\": {", symbols_by_name(), "}", [&](const Namesakes& symbols) {
       text_ += dump(symbols[0]->name) + ": " + dump(about(symbols));
     });
+    if (!findings.size_edits.empty()) {
+      list(",\n \"size_edits\": [", findings.size_edits, "]", [&](const SizeEdit& edit) {
+        text_ += dump(Json{{"operator", edit.where},
+                           {"field", edit.what},
+                           {"old", edit.before},
+                           {"new", edit.after}});
+      });
+    }
     list(",\n \"requirements\": [", requirements, "]}\n",
          [&](const Requirement& r) { text_ += dump(about(r)); });
     return std::move(text_);

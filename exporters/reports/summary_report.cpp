@@ -80,9 +80,11 @@ std::string causes_report(const Findings& findings) {
 std::string summary_report(const Module& module, const Findings& findings) {
   Rows corrected;
   for (const std::string& line : findings.corrections) corrected.emplace_back(line, "");
+  Rows edits;
+  for (const SizeEdit& edit : findings.size_edits) edits.emplace_back(to_string(edit), "");
   constexpr size_t most_after_resize = 5;
   return interfaces(module) + requirements(module, findings.requirements) +
-         causes_report(findings) +
+         causes_report(findings) + section("Size edits", edits, edits.size()) +
          section("Stored shapes that were corrected", corrected,
                  findings.resized ? most_after_resize : most_rows);
 }

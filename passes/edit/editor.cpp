@@ -197,6 +197,31 @@ Tensor Editor::add(OpCode code, const std::vector<Tensor>& operands, Record opti
   return result;
 }
 
+Operator Editor::add_like(Operator op, const std::vector<Tensor>& operands, Record options) {
+  Node node = op.node();
+  node.options = options;
+  node.operands = ids_of(operands);
+  for (ValueId& result : node.results)
+    result = add_value(fresh_value(info(node.code).name, tensor(result))).id();
+  return add(std::move(node));
+}
+
+void Editor::set_output(size_t index, Tensor value) {
+  std::vector<ValueId> outputs = graph().outputs();
+  const ValueId old = std::exchange(outputs[index], value.id());
+  graph().set_outputs(std::move(outputs));
+  has_edited_ = true;
+  if (!graph()[old].is_input && !graph()[old].is_output())
+    std::swap(graph()[old].name, graph()[value.id()].name);
+  for (Signature& signature : module_.signatures) {
+    for (Signature::Port& port : signature.outputs) {
+      if (signature.graph == root_.graph && port.value == old) port.value = value.id();
+    }
+  }
+  module_.cached_directory.reset();
+  release(old);
+}
+
 void Editor::become(Operator op, OpCode code, const std::vector<Tensor>& operands, Record options) {
   const Node& old = op.node();
   Node node{.code = code, .options = options, .operands = ids_of(operands), .results = old.results};

@@ -68,6 +68,8 @@ class Editor {
              Tensor like = {});
   /// A new node as it is given, whose results have no producer yet.
   Operator add(Node node);
+  /// A copy of `op` with other operands and options, and new results of the same encodings.
+  Operator add_like(Operator op, const std::vector<Tensor>& operands, Record options);
   /// Puts another operator in the place of `op`, with the same result tensors.
   void become(Operator op, OpCode code, const std::vector<Tensor>& operands, Record options = {});
   /// Puts a changed copy of `inner` in the place of `op`. It keeps at least the version of `inner`.
@@ -97,6 +99,8 @@ class Editor {
   /// Makes all readers of an operator's result read `with`, which must hold the same elements in
   /// the same encoding. Afterwards, use neither handle.
   void replace(Tensor result, Tensor with);
+  /// Makes the graph return `value` as this output, under the old one's names.
+  void set_output(size_t index, Tensor value);
   /// Turns a result into a constant with these bytes. Its shape must be static.
   void make_constant(Tensor result, Bytes data) { make_constant(result, module_.add_buffer(data)); }
   void make_constant(Tensor result, BufferId buffer);

@@ -145,41 +145,37 @@ void GivenSizes::keep_across(const std::function<void()>& renumber) {
 
 void GivenSizes::resize(GraphId graph, const std::vector<InputShape>& shapes) {
   const std::vector<ValueId>& inputs = module_[graph].inputs();
-  const auto unnamed = static_cast<size_t>(std::ranges::count(shapes, "", &InputShape::input));
-  if (unnamed != 0 && unnamed != shapes.size())
-    fail<BadRequest>("either every input shape has a name, or none has");
-  if (unnamed != 0 && unnamed != inputs.size()) {
-    fail<BadRequest>(
-        "the model has {}, but got {}{}\n  hint: to resize only some inputs, name them: "
-        "'name:[1,2]'",
-        counted(inputs.size(), "input"), counted(unnamed, "shape"), list_inputs(module_, graph));
-  }
+  const bool has_names = check_shape_count(module_, graph, shapes);
   std::map<ValueRef, GivenInput> given;
   for (size_t i = 0; i < shapes.size(); ++i) {
     const ValueRef input{graph,
-                         unnamed != 0 ? inputs[i] : find_input(module_, graph, shapes[i].input)};
-    const StoredShape& stored = module_[input].stored;
-    if (stored.ranked && stored.sizes.size() != shapes[i].sizes.size()) {
-      fail<BadRequest>("input {} {} has rank {}, but got a shape of rank {}",
-                       describe_port(module_, input), to_string(stored.shape()),
-                       stored.sizes.size(), shapes[i].sizes.size());
-    }
-    if (!given.try_emplace(input, GivenInput{.sizes = shapes[i].sizes}).second && unnamed == 0) {
+                         has_names ? find_input(module_, graph, shapes[i].input) : inputs[i]};
+    check_rank(module_, input, shapes[i].sizes);
+    if (!given.try_emplace(input, GivenInput{.sizes = shapes[i].sizes}).second && has_names) {
       fail<BadRequest>("input {} got two shapes", describe_port(module_, input));
     }
   }
   give_all(std::move(given));
 }
 
-void GivenSizes::make_batch_single(GraphId graph) {
+void GivenSizes::set_first_sizes(GraphId graph, const std::vector<ValueId>& inputs,
+                                 const GivenSize& size) {
   std::map<ValueRef, GivenInput> given;
-  for (const ValueId input : module_[graph].inputs()) {
+  for (const ValueId input : inputs) {
     std::vector<GivenSize> sizes = current({graph, input}).sizes;
-    if (sizes.empty() || sizes[0].number) continue;
-    sizes[0] = {.number = 1};
+    sizes[0] = size;
     given[{graph, input}] = {.sizes = std::move(sizes)};
   }
   give_all(std::move(given));
+}
+
+void GivenSizes::make_batch_single(GraphId graph) {
+  std::vector<ValueId> inputs = module_[graph].inputs();
+  std::erase_if(inputs, [&](ValueId input) {
+    const std::vector<GivenSize> sizes = current({graph, input}).sizes;
+    return sizes.empty() || sizes[0].number;
+  });
+  set_first_sizes(graph, inputs, {.number = 1});
 }
 
 Dims GivenSizes::shape_for(ValueRef input, const Literal& literal) const {
@@ -225,14 +221,27 @@ void GivenSizes::set_contents(ValueRef input, const Contents& contents) {
   give_all({{input, std::move(given)}});
 }
 
-void store_first_size(Module& module, ValueRef input, const GivenSize& size) {
-  Dims dims = module[input].stored.shape().value();
-  dims[0] = size.number ? *size.number : Dim::unknown();
-  require_compiled_sizes(module, find_compiled_node(module), input, dims);
-  module[input].stored = module.store(dims);
-  SizeNames& names = module[input.graph].size_names[input.value];
-  names.resize(dims.size());
-  names[0] = size.name;
+bool check_shape_count(const Module& module, GraphId graph, const std::vector<InputShape>& shapes) {
+  const std::vector<ValueId>& inputs = module[graph].inputs();
+  const auto unnamed = static_cast<size_t>(std::ranges::count(shapes, "", &InputShape::input));
+  if (unnamed != 0 && unnamed != shapes.size())
+    fail<BadRequest>("either every input shape has a name, or none has");
+  if (unnamed != 0 && unnamed != inputs.size()) {
+    fail<BadRequest>(
+        "the model has {}, but got {}{}\n  hint: to resize only some inputs, name them: "
+        "'name:[1,2]'",
+        counted(inputs.size(), "input"), counted(unnamed, "shape"), list_inputs(module, graph));
+  }
+  return unnamed == 0;
+}
+
+void check_rank(const Module& module, ValueRef input, const std::vector<GivenSize>& sizes) {
+  const StoredShape& stored = module[input].stored;
+  if (stored.ranked && stored.sizes.size() != sizes.size()) {
+    fail<BadRequest>("input {} {} has rank {}, but got a shape of rank {}",
+                     describe_port(module, input), to_string(stored.shape()), stored.sizes.size(),
+                     sizes.size());
+  }
 }
 
 }  // namespace shaper

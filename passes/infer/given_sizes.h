@@ -30,6 +30,10 @@ class GivenSizes {
 
   /// Either all shapes name their inputs, or there is one for each input, in order.
   void resize(GraphId graph, const std::vector<InputShape>& shapes);
+  /// Changes all of these inputs, or none.
+  void give_all(std::map<ValueRef, GivenInput> given);
+  /// For ranked inputs.
+  void set_first_sizes(GraphId graph, const std::vector<ValueId>& inputs, const GivenSize& size);
   /// Makes the first size 1 in each input where it is dynamic.
   void make_batch_single(GraphId graph);
   /// Says what an integer input holds; null takes that back.
@@ -69,7 +73,6 @@ class GivenSizes {
 
  private:
   void note_whether_resized();
-  void give_all(std::map<ValueRef, GivenInput> inputs);
 
   Module& module_;
   std::map<ValueRef, GivenInput> given_;
@@ -80,8 +83,9 @@ class GivenSizes {
   bool has_stale_shapes_ = false;
 };
 
-/// Changes the first size of a ranked input in the model itself, for an edit that follows
-/// `adopt_facts`. The other stored shapes are then stale.
-void store_first_size(Module& module, ValueRef input, const GivenSize& size);
+/// Whether the shapes have names. Throws BadRequest unless all do, or there is one for each input.
+bool check_shape_count(const Module& module, GraphId graph, const std::vector<InputShape>& shapes);
+/// Throws BadRequest if the input has another rank.
+void check_rank(const Module& module, ValueRef input, const std::vector<GivenSize>& sizes);
 
 }  // namespace shaper

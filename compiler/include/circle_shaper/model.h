@@ -79,8 +79,9 @@ struct Firings {
 
 /// What `Model::compile` does to a model. Each field is the command's option of that name.
 struct Pipeline {
-  std::optional<std::string> signature;
+  std::vector<std::string> signatures;
   std::vector<std::string> change_outputs;
+  std::vector<std::string> resize;
   std::optional<std::string> rebatch;
   std::vector<std::string> input_shapes;
   std::vector<std::string> freeze_input;  ///< Each is `NAME=VALUES`.
@@ -143,6 +144,12 @@ class Model {
 
   /// Turns an input into a constant; `values` is as in `[224,224]`.
   void freeze_input(std::string_view input, std::string_view values);
+  /// As `--resize`: new input shapes, and the constants that hold the old ones mended. Names apply
+  /// in these signatures; without any, in the selected one, or else in all. If it throws, the graph
+  /// stays as it was.
+  void resize(std::string_view shapes, const std::vector<std::string>& signatures = {});
+  /// A line for each constant or option that `resize` and `rebatch` have changed.
+  [[nodiscard]] std::vector<std::string> size_edits() const;
   /// As `--rebatch`: a number, or a name for a dynamic batch.
   void rebatch(std::string_view batch);
   /// One tensor for each output. An entry may list several, as in `a,b`.

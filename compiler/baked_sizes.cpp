@@ -1,0 +1,128 @@
+// Giving a Model other sizes than those that are baked into its constants.
+
+#include "compiler/session.h"
+#include "importers/input_shapes.h"
+#include "ir/lookup.h"
+#include "passes/edit/transaction.h"
+#include "passes/resize/request.h"
+#include "passes/resize/resize.h"
+
+namespace shaper {
+namespace {
+
+/// The first graph and those of the signatures. Compacting keeps this order.
+std::vector<GraphId> entry_graphs(const Module& module) {
+  std::vector<GraphId> graphs{GraphId(0)};
+  std::ranges::transform(module.signatures, std::back_inserter(graphs), &Signature::graph);
+  return graphs;
+}
+
+std::vector<GraphId> without_repeats(const std::vector<GraphId>& graphs) {
+  std::vector<GraphId> distinct;
+  std::set<GraphId> seen;
+  std::ranges::copy_if(graphs, std::back_inserter(distinct),
+                       [&](GraphId id) { return seen.insert(id).second; });
+  return distinct;
+}
+
+/// A size that is dynamic already has nothing baked in, and is simply given.
+void give_dynamic_sizes(const Module& module, const resize::NewShapes& shapes, GivenSizes& given) {
+  std::map<ValueRef, GivenInput> changes;
+  for (const auto& [input, wanted] : shapes) {
+    const Shape& shape = module[input].fact.shape;
+    if (is_static(shape)) continue;
+    std::vector<GivenSize> sizes = wanted;
+    for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
+      if ((*shape)[axis].is_number()) sizes[axis] = {.number = (*shape)[axis].number()};
+    }
+    changes[input] = {.sizes = std::move(sizes)};
+  }
+  given.give_all(std::move(changes));
+}
+
+void warn_if_out_of_step(const std::set<std::string_view>& shared_before, const Module& module,
+                         const Listener& listener) {
+  const std::set<std::string_view> shared_now = resize::names_in_step(module);
+  std::vector<std::string_view> names;
+  std::ranges::set_difference(shared_before, shared_now, std::back_inserter(names));
+  if (names.empty()) return;
+  listener.warn(fmt::format(
+      "the signatures are now out of step: their inputs {}{} had one shape, and no longer do",
+      quote(names[0]), names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""));
+}
+
+}  // namespace
+
+void Model::Session::change_sizes(std::optional<Transaction>& transaction,
+                                  const std::function<std::vector<SizeEdit>(Editor&)>& change) {
+  transform([&](Module& module, Inference& inference) {
+    if (!transaction) transaction.emplace(module);
+    Editor editor(module, inference, module.format);
+    std::ranges::move(change(editor), std::back_inserter(size_edits));
+  });
+}
+
+void Model::resize(std::string_view shapes, const std::vector<std::string>& signatures) {
+  session_->guard([&] {
+    const Module& module = session_->module();
+    std::vector<GraphId> graphs;
+    for (const std::string& key : signatures) graphs.push_back(find_signature(module, key));
+    if (graphs.empty())
+      graphs = session_->signature ? std::vector{session_->entry} : entry_graphs(module);
+    resize::NewShapes wanted =
+        resize::match_inputs(module, without_repeats(graphs), parse_input_shapes(shapes));
+    const std::set<std::string_view> in_step = resize::names_in_step(module);
+
+    session_->infer();
+    const std::vector<resize::NewBatch> batches = resize::take_unit_batches(module, wanted);
+    give_dynamic_sizes(module, wanted, session_->resize());
+    const std::vector<GraphId> entries = entry_graphs(module);
+    std::optional<Transaction> transaction;
+    session_->change_sizes(transaction, [&](Editor& editor) {
+      return resize::resize(editor, wanted, session_->listener());
+    });
+    for (const resize::NewBatch& batch : batches) {
+      const auto entry =
+          static_cast<size_t>(std::ranges::find(entries, batch.graph) - entries.begin());
+      const GraphId graph = entry_graphs(module)[entry];
+      std::vector<ValueId> inputs;
+      for (const size_t index : batch.inputs) inputs.push_back(module[graph].inputs()[index]);
+      session_->change_sizes(transaction, [&](Editor& editor) {
+        return resize::rebatch(editor, graph, inputs, batch.size, session_->listener());
+      });
+    }
+    transaction->commit();
+    warn_if_out_of_step(in_step, module, session_->listener());
+  });
+}
+
+void Model::rebatch(std::string_view batch) {
+  session_->guard([&] {
+    GivenSize size = parse_size(trimmed(batch));
+    if (size.number == 0) fail<BadRequest>("a batch has at least one sample");
+    if (size == GivenSize{}) size.name = "batch";
+    session_->infer();
+    const Module& module = session_->module();
+    const GraphId graph = session_->entry;
+    const std::vector<ValueId> inputs = resize::batched_inputs(module, graph);
+    if (!module[graph][inputs[0]].fact.shape->front().is_number()) {
+      if (resize::has_free_batch(module, graph, inputs))
+        return session_->resize().set_first_sizes(graph, inputs, size);
+      // Some operator is made for one sample, and so the model counts as that.
+      session_->resize().set_first_sizes(graph, inputs, {.number = 1});
+    }
+    std::optional<Transaction> transaction;
+    session_->change_sizes(transaction, [&](Editor& editor) {
+      return resize::rebatch(editor, graph, inputs, size, session_->listener());
+    });
+    transaction->commit();
+  });
+}
+
+std::vector<std::string> Model::size_edits() const {
+  std::vector<std::string> lines;
+  for (const SizeEdit& edit : session_->size_edits) lines.push_back(to_string(edit));
+  return lines;
+}
+
+}  // namespace shaper

@@ -1,0 +1,200 @@
+// The axis maps of convolutions, pools, matrix products, normalisations and recurrent layers.
+
+#include "passes/analysis/axes/mapper.h"
+
+namespace shaper::axes {
+namespace {
+
+using enum OpCode;
+using Kind = Factor::Kind;
+
+/// The options of a window along one axis.
+struct WindowOptions {
+  std::string_view stride;
+  std::string_view dilation;
+  std::string_view taps;  ///< Only pools have it.
+  char from;
+  char to;
+  char filter;
+};
+
+constexpr std::array window_axes{
+    WindowOptions{"stride_d", "dilation_d_factor", "", 'd', 'z', 'k'},
+    WindowOptions{"stride_h", "dilation_h_factor", "filter_height", 'h', 'y', 'i'},
+    WindowOptions{"stride_w", "dilation_w_factor", "filter_width", 'w', 'x', 'j'},
+};
+
+/// For an equation with the letters of `window_axes`.
+bool map_windows(Mapper& m, std::string_view equation, Link::Kind kind = Link::Kind::window) {
+  if (!m.einsum(equation)) return false;
+  m.mark("kij", Kind::fixed);
+  const Record options = m.op.node().options;
+  size_t axis = 1;
+  for (const WindowOptions& along : window_axes) {
+    if (!m[along.from]) continue;
+    Link& link = m.link(kind, axis, {m[along.from]}, {m[along.to]});
+    link.window = {.padding = static_cast<schema::Padding>(options.scalar("padding")),
+                   .stride = options.scalar(along.stride, 1),
+                   .dilation = options.scalar(along.dilation, 1)};
+    link.taps = m[along.filter] ? m.map[m[along.filter]].size : options.scalar(along.taps);
+    if (!m[along.filter])
+      m.map.holders.push_back({.kind = Holder::Kind::taps, .option = along.taps, .axes = {axis}});
+    ++axis;
+  }
+  return true;
+}
+
+bool map_convolution(Mapper& m) {
+  if (m.dims(Role::input).back() == m.dims(Role::filter).back())
+    return map_windows(m, "nhwc,oijc,o->nyxo");
+  if (!map_windows(m, "nhwc,oijg,o->nyxo")) return false;
+  m.mark("cgo", Kind::fixed);
+  return true;
+}
+
+bool map_depthwise_convolution(Mapper& m) {
+  const bool multiplies = m.dims(Role::input).back() != m.dims(Role::filter).back();
+  if (!map_windows(m, multiplies ? "nhwc,uijo,o->nyxo" : "nhwc,uijc,c->nyxc")) return false;
+  m.mark(multiplies ? "uco" : "u", Kind::fixed);
+  return true;
+}
+
+bool map_transposed_convolution(Mapper& m, std::string_view equation) {
+  m.hold(Holder::Kind::sizes, Role::output_shape, m.result_dims().size());
+  return map_windows(m, equation, Link::Kind::spread);
+}
+
+bool map_resampling(Mapper& m) {
+  if (!m.einsum("nhwc->nyxc")) return false;
+  m.link(Link::Kind::resample, 1, {m['h']}, {m['y']});
+  m.link(Link::Kind::resample, 2, {m['w']}, {m['x']});
+  m.hold(Holder::Kind::sizes, Role::size, 2, 1);
+  return true;
+}
+
+bool map_fully_connected(Mapper& m) {
+  if (m.op.options<schema::FullyConnectedOptions>().keep_num_dims()) return m.einsum("*k,ok,o->*o");
+  if (m.map.results.size() != 1) return false;
+  const auto [input, rows] =
+      regroup(m, m.dims(Role::input), {m.result_dims()[0], m.dims(Role::weights)[1]});
+  const Axis units{m.factor(m.result_dims()[1], Kind::free)};
+  for (const FactorId factor : rows[1]) {
+    if (m.map[factor].kind == Kind::free) m.mark(Axis{factor}, Kind::contracted);
+  }
+  m.operand(Role::input) = input;
+  m.operand(Role::weights) = {units, rows[1]};
+  if (m.op[Role::bias] && m.dims(Role::bias).size() == 1) m.operand(Role::bias) = {units};
+  m.result() = {rows[0], units};
+  return true;
+}
+
+bool map_batch_matmul(Mapper& m) {
+  const auto& options = m.op.options<schema::BatchMatMulOptions>();
+  const Dims& left = m.dims(Role::left);
+  const Dims& right = m.dims(Role::right);
+  m.result() = m.fresh(m.result_dims());
+  const size_t outer = m.result().size() - 2;
+  const Axes batches = part(m.result(), 0, outer);
+  const Axis& rows = m.result()[outer];
+  const Axis& columns = m.result()[outer + 1];
+  const Axis depth{m.factor(left[left.size() - (options.adjoint_lhs() ? 2 : 1)], Kind::contracted)};
+  m.operand(Role::left) = m.broadcast_to(batches, part(left, 0, left.size() - 2)) +
+                          (options.adjoint_lhs() ? Axes{depth, rows} : Axes{rows, depth});
+  m.operand(Role::right) = m.broadcast_to(batches, part(right, 0, right.size() - 2)) +
+                           (options.adjoint_rhs() ? Axes{columns, depth} : Axes{depth, columns});
+  m.map.stretches = true;
+  return true;
+}
+
+bool map_with(Mapper& m, std::string_view equation, std::string_view letters, Kind kind) {
+  if (!m.einsum(equation)) return false;
+  m.mark(letters, kind);
+  return true;
+}
+
+bool map_instance_norm(Mapper& m) {
+  return m.dims(Role::input).size() == 3 ? map_with(m, "ncw->ncw", "cw", Kind::coupled)
+                                         : map_with(m, "nhwc->nhwc", "hwc", Kind::coupled);
+}
+
+/// The batch is free, also in the state, and time runs on. The weights fix all else.
+bool map_recurrent(Mapper& m, bool has_time, bool is_time_major) {
+  const Dims& input = m.dims(Role::input);
+  const size_t leading = has_time ? 2 : 1;
+  if (input.size() != leading + 1) return false;
+  const Axes outer = m.fresh(part(input, 0, leading));
+  const Axis& batch = outer[is_time_major ? 1 : 0];
+  if (has_time) m.mark(outer[is_time_major ? 0 : 1], Kind::coupled);
+  const auto lead_with = [&](const Axes& axes, Tensor tensor) {
+    return axes + m.fresh(part(*tensor.shape(), axes.size()), Kind::fixed);
+  };
+  for (size_t slot = 0; slot < m.map.operands.size(); ++slot) {
+    const Tensor operand = m.op.operand(slot);
+    if (!operand) continue;
+    if (slot == m.op.slot(Role::input) || slot == m.op.slot(Role::aux_input)) {
+      m.map.operands[slot] = lead_with(outer, operand);
+    } else if (operand.value().is_variable()) {
+      if (operand.shape()->size() != 2 || operand.shape()->front() != m.map[batch[0]].size)
+        return false;
+      m.map.operands[slot] = lead_with({batch}, operand);
+    }
+  }
+  for (size_t index = 0; index < m.map.results.size(); ++index)
+    m.result(index) = lead_with(outer, m.op.result(index));
+  return std::ranges::any_of(m.op.operands(), [](Tensor t) { return t.value().is_variable(); });
+}
+
+/// MediaPipe's options begin with the padding (1 is SAME) and the strides along width and height.
+bool map_mediapipe_transposed_convolution(Mapper& m) {
+  const Bytes options = m.op.node().custom_options;
+  if (options.size() < 3 * sizeof(int32_t) ||
+      !map_windows(m, "nhwc,oijc,o->nyxo", Link::Kind::spread))
+    return false;
+  for (Link& link : m.map.links)
+    link.window.stride = load<int32_t>(&options[(3 - link.axis) * sizeof(int32_t)]);
+  return true;
+}
+
+}  // namespace
+
+bool describe_layer(Mapper& m) {
+  const Family family = info(m.op.code()).family;
+  if (family == Family::Pool) return map_windows(m, "nhwc->nyxc");
+  if (family == Family::Resize) return map_resampling(m);
+  const Record options = m.op.node().options;
+  switch (m.op.code()) {
+    case CONV_2D: return map_convolution(m);
+    case DEPTHWISE_CONV_2D: return map_depthwise_convolution(m);
+    case CONV_3D: return map_windows(m, "ndhwc,kijco,o->nzyxo");
+    case TRANSPOSE_CONV: return map_transposed_convolution(m, "_,oijc,nhwc,o->nyxo");
+    case CONV_3D_TRANSPOSE: return map_transposed_convolution(m, "_,kijoc,ndhwc,o->nzyxo");
+    case FULLY_CONNECTED: return map_fully_connected(m);
+    case BATCH_MATMUL: return map_batch_matmul(m);
+    case SOFTMAX:
+    case LOG_SOFTMAX:
+    case L2_NORMALIZATION:
+    case LOCAL_RESPONSE_NORMALIZATION:
+    case RMS_NORM: return map_with(m, "*c->*c", "c", Kind::coupled);
+    case ROPE: return map_with(m, "*c->*c", "c", Kind::fixed);
+    case INSTANCE_NORM: return map_instance_norm(m);
+    case TOPK_V2: return map_with(m, "*c->*k,*k", "k", Kind::fixed);
+    case RFFT2D: return map_with(m, "*hw->*yx", "hwyx", Kind::fixed);
+    case LSTM:
+    case RNN:
+    case SVDF: return map_recurrent(m, false, false);
+    case UNIDIRECTIONAL_SEQUENCE_LSTM:
+    case UNIDIRECTIONAL_SEQUENCE_RNN:
+    case BIDIRECTIONAL_SEQUENCE_RNN:
+      return map_recurrent(m, true, options.scalar("time_major") != 0);
+    case BIDIRECTIONAL_SEQUENCE_LSTM:
+      return map_recurrent(m, true, options.scalar("time_major", 1) != 0);
+    case CUSTOM:
+      if (m.op.node().custom_name == "MaxPoolingWithArgmax2D")
+        return map_with(m, "nhwc->nyxc,nyxc", "hwyx", Kind::fixed);
+      return m.op.node().custom_name == "Convolution2DTransposeBias" &&
+             map_mediapipe_transposed_convolution(m);
+    default: return false;
+  }
+}
+
+}  // namespace shaper::axes

@@ -1,0 +1,46 @@
+#include "passes/resize/planner.h"
+
+#include "ir/constants.h"
+
+namespace shaper::resize {
+namespace {
+
+void plan_sizes(GraphSizes& sizes, Plan& plan) {
+  for (const GraphId id : sizes.graphs()) {
+    for (const ValueId value : sizes.module()[id].value_ids()) {
+      const Tensor tensor(sizes.module(), {id, value});
+      const ExtentList axes = sizes.extents(tensor);
+      Dims dims;
+      for (const Extent* axis : axes) dims.push_back(axis->now);
+      if (any_changes(axes)) plan.set_sizes(tensor, std::move(dims));
+    }
+  }
+}
+
+void plan_operator(GraphSizes& sizes, Plan& plan, Operator op, Cutting cutting) {
+  const axes::AxisMap map = axes::axis_map(op);
+  plan.follow_sizes(op, map);
+  for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
+    const ExtentList axes = sizes.operand_extents(op, slot);
+    if (any_changes(axes) && is_constant(sizes.module(), op.operand(slot).value()))
+      plan_table(plan, op, slot, axes, cutting);
+  }
+  for (const axes::Link& link : map.links) {
+    if (link.kind == axes::Link::Kind::index &&
+        sizes.operand_extents(op, 1 - std::min<size_t>(link.slot, 1))[link.axis]->changes)
+      refuse(op, "its indices address an axis that changes");
+  }
+}
+
+}  // namespace
+
+Plan make_plan(GraphSizes& sizes, const GivenList& given, Cutting cutting) {
+  Plan plan(sizes.module());
+  sizes.system().solve(given);
+  plan_sizes(sizes, plan);
+  sizes.system().record(plan);
+  sizes.for_each_affected([&](Operator op) { plan_operator(sizes, plan, op, cutting); });
+  return plan;
+}
+
+}  // namespace shaper::resize

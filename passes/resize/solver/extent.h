@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "ir/shape.h"
+
+namespace shaper::resize {
+
+/// The old and the new size of an axis, and how they came about. That is the formula which a static
+/// export has lost: 64 is `h*w`, and 65 is `1 + h*w`.
+struct Extent {
+  enum class Kind : uint8_t {
+    plain,
+    product,  ///< Of its parts, the outermost first.
+    sum,      ///< Its parts lie end to end.
+  };
+
+  Dim old;
+  Dim now;
+  /// Also true where the parts change and the size does not, as from 8 x 8 to 4 x 16. One that does
+  /// not change is plain.
+  bool changes = false;
+  Kind kind = Kind::plain;
+  std::vector<const Extent*> parts;
+  /// The axis that a window, slice or pad made this one of. Null for an input's.
+  const Extent* source = nullptr;
+};
+
+using ExtentList = std::vector<const Extent*>;
+
+inline bool any_changes(const ExtentList& axes) {
+  return std::ranges::any_of(axes, &Extent::changes);
+}
+
+/// Makes extents, and keeps them alive.
+class Extents {
+ public:
+  const Extent* plain(Dim old, Dim now, const Extent* source = nullptr);
+  const Extent* unchanged(Dim size) { return plain(size, size); }
+  const Extent* product(const ExtentList& parts);
+  const Extent* sum(const ExtentList& parts);
+  /// The part between two old positions, if its structure tells where they now are.
+  const Extent* section(const Extent& whole, Dim begin, Dim end);
+
+  /// The extents whose product this is. Equal pieces end to end count as two.
+  ExtentList factors(const Extent& extent);
+
+ private:
+  const Extent* combined(Extent::Kind kind, const ExtentList& parts);
+
+  std::deque<Extent> extents_;
+};
+
+enum class Guessing : uint8_t {
+  never,
+  /// A position near one end of a plain axis keeps its distance from that end.
+  nearest_end,
+};
+
+/// Where an old position, from 0 to the old size, now lies. Nothing if it could be in several
+/// places.
+std::optional<Dim> new_position(const Extent& extent, Dim position,
+                                Guessing guessing = Guessing::never);
+
+}  // namespace shaper::resize

@@ -1,0 +1,220 @@
+#include "passes/resize/solver/graph_sizes.h"
+
+#include "ir/constants.h"
+#include "passes/resize/solver/relations.h"
+
+namespace shaper::resize {
+namespace {
+
+using axes::Factor;
+using axes::Link;
+
+SizeId nth(SizeId first, size_t axis) { return SizeId(first.index() + axis); }
+
+size_t rank_or_zero(Tensor tensor) {
+  const Shape& shape = tensor.value().fact.shape;
+  return shape ? shape->size() : 0;
+}
+
+SizeIds sizes_of(const axes::FactorIds& ids, const SizeIds& factors) {
+  SizeIds sizes;
+  for (const axes::FactorId id : ids) sizes.push_back(factors[id.index()]);
+  return sizes;
+}
+
+bool any_is(const axes::AxisMap& map, const axes::Axis& axis, Factor::Kind kind) {
+  return std::ranges::any_of(axis, [&](axes::FactorId id) { return map[id].kind == kind; });
+}
+
+}  // namespace
+
+GraphSizes::GraphSizes(const Module& module, const std::vector<GraphId>& entries)
+    : module_(module), system_(module), values_(module.graphs.size()) {
+  for (const GraphId entry : entries) add_graph(entry);
+}
+
+SizeId GraphSizes::add_sizes(Tensor tensor) {
+  SizeId first;
+  for (const Dim old : tensor.shape().value_or(Dims{}))
+    first = std::min(first, system_.add_size(old));
+  return first;
+}
+
+SizeId GraphSizes::size(Tensor tensor, size_t axis) {
+  SizeId& first = values_[tensor.ref().graph.index()][tensor.id().index()].first;
+  if (!first) first = add_sizes(tensor);
+  return nth(first, axis);
+}
+
+SizeId GraphSizes::operand_size(Operator op, size_t slot, size_t axis) {
+  const Tensor operand = op.operand(slot);
+  if (!is_constant(module_, operand.value())) return size(operand, axis);
+  SizeId& first = constants_[{op.ref(), slot}];
+  if (!first) first = add_sizes(operand);
+  return nth(first, axis);
+}
+
+bool GraphSizes::is_fixed(Tensor tensor) const {
+  return is_constant(module_, tensor.value()) ||
+         values_[tensor.ref().graph.index()][tensor.id().index()].is_fixed;
+}
+
+ExtentList GraphSizes::extents(Tensor tensor, SizeId first) {
+  ExtentList list;
+  for (size_t axis = 0; axis < rank_or_zero(tensor); ++axis) {
+    list.push_back(first ? &system_.solution(nth(first, axis))
+                         : system_.extents().unchanged((*tensor.value().fact.shape)[axis]));
+  }
+  return list;
+}
+
+ExtentList GraphSizes::extents(Tensor tensor) {
+  return tensor ? extents(tensor, values_[tensor.ref().graph.index()][tensor.id().index()].first)
+                : ExtentList{};
+}
+
+ExtentList GraphSizes::operand_extents(Operator op, size_t slot) {
+  const auto found = constants_.find({op.ref(), slot});
+  return found == constants_.end() ? extents(op.operand(slot))
+                                   : extents(op.operand(slot), found->second);
+}
+
+bool GraphSizes::is_affected(Operator op) {
+  for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
+    if (any_changes(operand_extents(op, slot))) return true;
+  }
+  for (size_t index = 0; index < op.node().results.size(); ++index) {
+    if (any_changes(extents(op.result(index)))) return true;
+  }
+  return false;
+}
+
+void GraphSizes::for_each_affected(const std::function<void(Operator)>& visit) {
+  for (const GraphId id : graphs_) {
+    for (const NodeId node : module_[id].schedule()) {
+      const Operator op(module_, {id, node});
+      if (is_affected(op)) visit(op);
+    }
+  }
+}
+
+void GraphSizes::add_graph(GraphId id) {
+  if (!values_[id.index()].empty()) return;
+  values_[id.index()].resize(module_[id].values().size() + 1);
+  for (const NodeId node : module_[id].schedule()) add_operator({module_, {id, node}});
+  graphs_.push_back(id);
+}
+
+void GraphSizes::add_operator(Operator op) {
+  const bool passes_tensors = op.is(OpCode::STABLEHLO_COMPOSITE) || op.is(OpCode::CALL) ||
+                              op.is(OpCode::IF) || op.is(OpCode::STABLEHLO_CASE) ||
+                              info(op.code()).family == Family::Loop;
+  passes_tensors && !op.node().callees().empty() ? add_call(op) : add_map(op, axes::axis_map(op));
+  const std::vector<Tensor> operands = op.operands();
+  const bool is_computed_once =
+      !operands.empty() && !op.has(Trait::random) &&
+      std::ranges::all_of(operands, [&](Tensor operand) { return !operand || is_fixed(operand); });
+  for (const ValueId result : op.node().results) {
+    if (result) values_[op.ref().graph.index()][result.index()].is_fixed = is_computed_once;
+  }
+}
+
+// Where the two differ, as in a loop whose variable grows, nothing is known of other sizes.
+void GraphSizes::tie_or_pin(Operator op, Tensor tensor, SizeId first, Tensor other) {
+  for (size_t axis = 0; axis < rank_or_zero(tensor); ++axis) {
+    const bool is_same = rank_or_zero(other) == rank_or_zero(tensor) &&
+                         !is_constant(module_, other.value()) &&
+                         (*other.shape())[axis] == (*tensor.shape())[axis];
+    is_same ? system_.tie(nth(first, axis), size(other, axis))
+            : system_.pin(nth(first, axis), op, tensor, axis);
+  }
+}
+
+void GraphSizes::add_call(Operator op) {
+  const bool is_loop = info(op.code()).family == Family::Loop;
+  const std::vector<GraphId> callees = op.node().callees();
+  for (const GraphId callee : callees) {
+    add_graph(callee);
+    const Graph& graph = module_[callee];
+    const size_t first_argument = op.node().operands.size() - graph.inputs().size();
+    for (size_t i = 0; i < graph.inputs().size(); ++i) {
+      const Tensor argument = op.operand(first_argument + i);
+      tie_or_pin(op, argument, operand_size(op, first_argument + i, 0),
+                 {module_, {callee, graph.inputs()[i]}});
+    }
+    if (is_loop && callee == callees[0]) continue;
+    for (size_t i = 0; i < graph.outputs().size() && i < op.node().results.size(); ++i) {
+      const Tensor result = op.result(i);
+      if (!result) continue;
+      tie_or_pin(op, result, size(result, 0), {module_, {callee, graph.outputs()[i]}});
+      if (is_loop) tie_or_pin(op, result, size(result, 0), {module_, {callee, graph.inputs()[i]}});
+    }
+  }
+}
+
+void GraphSizes::add_link(Operator op, const axes::AxisMap& map, const Link& link,
+                          const SizeIds& factors) {
+  const SizeIds from = sizes_of(link.from, factors);
+  const SizeIds to = sizes_of(link.to, factors);
+  switch (link.kind) {
+    case Link::Kind::join: return relate_sum(system_, op, to[0], from);
+    case Link::Kind::split: return relate_sum(system_, op, from[0], to);
+    case Link::Kind::index: return;
+    case Link::Kind::slice: {
+      const SizeId taken = to.empty() ? system_.add_size(1) : to[0];
+      if (to.empty()) system_.pin(taken, op, op[Role::input], link.axis);
+      return relate_slice(system_, op, link, from[0], taken);
+    }
+    case Link::Kind::regroup: {
+      Dim count = 1;
+      for (const SizeId size : from) count = count * system_.old(size);
+      const SizeId whole = system_.add_size(count);
+      relate_product(system_, op, whole, from);
+      return relate_product(system_, op, whole, to);
+    }
+    default: return relate_window(system_, op, map, link, from[0], to[0]);
+  }
+}
+
+void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
+  SizeIds factors;
+  for (const Factor& factor : map.factors) factors.push_back(system_.add_size(factor.size));
+  const auto add_axis = [&](Tensor tensor, size_t axis, SizeId size, const axes::Axis& parts) {
+    if (parts.empty()) system_.pin(size, op, tensor, axis);
+    for (const axes::FactorId id : parts) {
+      if (map[id].kind == Factor::Kind::fixed) system_.pin(factors[id.index()], op, tensor, axis);
+    }
+    relate_product(system_, op, size, sizes_of(parts, factors));
+  };
+
+  std::map<axes::FactorId, SizeIds> stretched;
+  for (size_t slot = 0; slot < map.operands.size(); ++slot) {
+    const Tensor operand = op.operand(slot);
+    if (std::ranges::count(map.holders, slot, &axes::Holder::slot) > 0) continue;
+    const bool is_stored = operand && is_constant(module_, operand.value());
+    for (size_t axis = 0; axis < map.operands[slot].size(); ++axis) {
+      const axes::Axis& parts = map.operands[slot][axis];
+      if (map.stretches && parts.size() == 1 && map[parts[0]].size == 1 &&
+          map[parts[0]].kind == Factor::Kind::free) {
+        if (!is_stored) stretched[parts[0]].push_back(size(operand, axis));
+        continue;
+      }
+      const SizeId own = operand_size(op, slot, axis);
+      add_axis(operand, axis, own, parts);
+      if (is_stored && system_.old(own) != 1) system_.hold(own);
+      const bool is_weights = slot == op.slot(Role::filter) || slot == op.slot(Role::weights) ||
+                              slot == op.slot(Role::bias) ||
+                              any_is(map, parts, Factor::Kind::contracted);
+      if (is_weights && is_fixed(operand)) system_.pin(own, op, operand, axis);
+    }
+  }
+  for (const auto& [factor, operands] : stretched)
+    relate_stretch(system_, op, factors[factor.index()], operands);
+  for (const Link& link : map.links) add_link(op, map, link, factors);
+  for (size_t index = 0; index < map.results.size(); ++index) {
+    for (size_t axis = 0; axis < map.results[index].size(); ++axis)
+      add_axis(op.result(index), axis, size(op.result(index), axis), map.results[index][axis]);
+  }
+}
+
+}  // namespace shaper::resize

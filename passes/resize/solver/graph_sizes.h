@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+
+#include "passes/resize/solver/size_system.h"
+
+namespace shaper::resize {
+
+/// The size system of some entry graphs and all that they call, built from the axis maps.
+class GraphSizes {
+ public:
+  GraphSizes(const Module& module, const std::vector<GraphId>& entries);
+
+  [[nodiscard]] const Module& module() const { return module_; }
+  SizeSystem& system() { return system_; }
+  /// Each comes after those that it calls.
+  [[nodiscard]] const std::vector<GraphId>& graphs() const { return graphs_; }
+
+  /// The size of an axis of a ranked tensor that is no constant.
+  SizeId size(Tensor tensor, size_t axis);
+  /// Likewise for any operand. Each reader of a constant sizes it on its own.
+  SizeId operand_size(Operator op, size_t slot, size_t axis);
+  /// Whether a tensor is a constant, or is computed from constants alone.
+  [[nodiscard]] bool is_fixed(Tensor tensor) const;
+
+  // Once the system is solved:
+
+  /// One for each axis; empty for an unranked or omitted tensor.
+  ExtentList operand_extents(Operator op, size_t slot);
+  ExtentList extents(Tensor tensor);
+  /// Visits each operator with an operand or result that changes.
+  void for_each_affected(const std::function<void(Operator)>& visit);
+
+ private:
+  void add_graph(GraphId id);
+  void add_operator(Operator op);
+  void add_call(Operator op);
+  void tie_or_pin(Operator op, Tensor tensor, SizeId first, Tensor other);
+  void add_map(Operator op, const axes::AxisMap& map);
+  void add_link(Operator op, const axes::AxisMap& map, const axes::Link& link,
+                const SizeIds& factors);
+  bool is_affected(Operator op);
+  SizeId add_sizes(Tensor tensor);
+  ExtentList extents(Tensor tensor, SizeId first);
+
+  struct PerValue {
+    SizeId first;  ///< The sizes of its axes follow each other.
+    bool is_fixed = false;
+  };
+
+  const Module& module_;
+  SizeSystem system_;
+  std::vector<GraphId> graphs_;
+  std::vector<std::vector<PerValue>> values_;
+  std::map<std::pair<NodeRef, size_t>, SizeId> constants_;
+};
+
+}  // namespace shaper::resize

@@ -1,0 +1,22 @@
+#pragma once
+
+// The relations between sizes that axis maps give rise to.
+
+#include "passes/resize/solver/size_system.h"
+
+namespace shaper::resize {
+
+/// `whole` is the product of `parts`, the outermost first.
+void relate_product(SizeSystem& system, Operator op, SizeId whole, const SizeIds& parts);
+/// `whole` is `parts` end to end. One size may stand for several equal parts.
+void relate_sum(SizeSystem& system, Operator op, SizeId whole, const SizeIds& parts);
+/// All were 1, and `result` is whichever of `operands` no longer is.
+void relate_stretch(SizeSystem& system, Operator op, SizeId result, const SizeIds& operands);
+
+/// For a link of the kind window, spread, resample, pad or crop.
+void relate_window(SizeSystem& system, Operator op, const axes::AxisMap& map,
+                   const axes::Link& link, SizeId from, SizeId to);
+/// `to` is 1 for a slice that picks one position.
+void relate_slice(SizeSystem& system, Operator op, const axes::Link& link, SizeId from, SizeId to);
+
+}  // namespace shaper::resize
