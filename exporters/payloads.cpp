@@ -115,7 +115,7 @@ void Payloads::write(Bytes tables, OutputFile& file, const Listener& listener) c
 }
 
 void Payloads::write_data(Bytes data, OutputFile& file) const {
-  const Source& source = *module_.source;
+  const Source& source = module_.source->whole();
   if (data.size() >= kernel_copy_size && source.file_of(data) >= 0) {
     return file.copy(source.file_of(data),
                      static_cast<uint64_t>(data.data() - source.bytes().data()), data);

@@ -39,6 +39,9 @@ Source::Source() = default;
 Source::Source(std::string contents)
     : contents_(std::move(contents)), bytes_(bytes_of(contents_)) {}
 
+Source::Source(std::shared_ptr<const Source> whole, Bytes part)
+    : whole_(std::move(whole)), bytes_(part) {}
+
 std::unique_ptr<Source> Source::open(const std::string& path) {
   std::unique_ptr<Source> source(new Source);
   source->file_ = path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -65,6 +68,7 @@ Source::~Source() {
 }
 
 int Source::file_of(Bytes part) const {
+  if (whole_) return whole_->file_of(part);
   const std::less_equal<> in_order;
   const bool inside = in_order(bytes_.data(), part.data()) &&
                       in_order(part.data() + part.size(), bytes_.data() + bytes_.size());
@@ -72,10 +76,12 @@ int Source::file_of(Bytes part) const {
 }
 
 void Source::check_unchanged() const {
+  if (whole_) return whole_->check_unchanged();
   if (watch_ && watch_->has_changed()) fail("{}", FileWatch::complaint);
 }
 
 void Source::will_read(Bytes part) const {
+  if (whole_) return whole_->will_read(part);
   if (file_of(part) < 0) return;
   const auto offset = static_cast<size_t>(part.data() - bytes_.data());
   const size_t first = offset / block_size;

@@ -17,11 +17,15 @@ class Source {
   /// `-` is standard input.
   static std::unique_ptr<Source> open(const std::string& path);
   explicit Source(std::string contents);
+  /// Some of the bytes of `whole`, as a model is of its bundle.
+  Source(std::shared_ptr<const Source> whole, Bytes part);
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
   ~Source();
 
   [[nodiscard]] Bytes bytes() const { return bytes_; }
+  /// What this is a part of, or else itself.
+  [[nodiscard]] const Source& whole() const { return whole_ ? *whole_ : *this; }
   /// The open file, if `part` lies in it, so that the kernel can copy it; otherwise -1.
   [[nodiscard]] int file_of(Bytes part) const;
   /// Fails if the file was written to since it was opened, as the mapping then shows other bytes.
@@ -36,6 +40,7 @@ class Source {
  private:
   Source();
 
+  std::shared_ptr<const Source> whole_;
   std::string contents_;
   int file_ = -1;
   std::unique_ptr<FileWatch> watch_;
