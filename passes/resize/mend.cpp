@@ -84,6 +84,7 @@ class Mender {
       options = module_.storage.edited(type, options, [&](TableWriter& writer) {
         writer.scalar(type.find(change.option)->slot, change.value.offset());
       });
+      if (!change.is_listed) continue;
       plan_.note(op, std::string(change.option), to_string(change.old_value),
                  to_string(change.value));
     }

@@ -37,6 +37,7 @@ struct Amendment {
   size_t entry = 0;
   Dim old_value;
   Dim value;
+  bool is_listed = true;  ///< False for part of an edit that has been noted.
 };
 
 /// How one operator changes. The functions run once its operands have their new shapes.

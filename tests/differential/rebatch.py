@@ -55,7 +55,7 @@ def check(tool: Path, model: bytes, folder: Path) -> None:
     rebatched = {batch: compiled("--rebatch", batch) for batch in batches}
     for engine, xnnpack in (("LiteRT's kernels", False), ("XNNPACK", True)):
         singles = [interpreter.run(original, sample, xnnpack=xnnpack).outputs for sample in samples]
-        wanted = [np.concatenate(column) for column in zip(*singles, strict=True)]
+        wanted = [np.concatenate(np.atleast_1d(*column)) for column in zip(*singles, strict=True)]
         for batch, file in rebatched.items():
             outputs = interpreter.run(file, together, xnnpack=xnnpack).outputs
             for position, pair in enumerate(zip(outputs, wanted, strict=True)):

@@ -2,6 +2,7 @@
 
 #include "ir/constants.h"
 #include "ir/lookup.h"
+#include "passes/resize/solver/fixed_padding.h"
 
 namespace shaper::resize {
 namespace {
@@ -52,6 +53,11 @@ void SizeSystem::tie(SizeId a, SizeId b) {
 
 void SizeSystem::pin(SizeId size, Operator op, Tensor tensor, size_t axis) {
   pins_.push_back({.size = size, .op = op, .tensor = tensor, .axis = axis});
+}
+
+bool SizeSystem::has_fixed_paddings() {
+  if (!has_fixed_paddings_) has_fixed_paddings_ = resize::has_fixed_paddings(module_);
+  return *has_fixed_paddings_;
 }
 
 bool SizeSystem::is_held(SizeId size, int depth) const {

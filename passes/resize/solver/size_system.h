@@ -60,6 +60,8 @@ class SizeSystem {
   /// Says that a constant has data along a size, or a slice picks from it. That does not pin it,
   /// but another is likelier to grow.
   void hold(SizeId size) { at(size).is_held = true; }
+  /// As in fixed_padding.h, looked up once.
+  bool has_fixed_paddings();
   /// Relations must be added in the order in which their operators run.
   template <class Kind, class... Arguments>
   void relate(Arguments&&... arguments) {
@@ -124,6 +126,7 @@ class SizeSystem {
   [[nodiscard]] bool is_open(const Relation& relation) const;
 
   const Module& module_;
+  std::optional<bool> has_fixed_paddings_;
   std::vector<Size> sizes_;
   std::vector<Pin> pins_;
   std::vector<std::unique_ptr<Relation>> relations_;

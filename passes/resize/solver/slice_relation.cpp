@@ -11,7 +11,7 @@ class SliceRelation : public Relation {
   SliceRelation(Operator of, const axes::Link& link, SizeId from, SizeId to)
       : Relation(of, {from, to}), axis_(link.axis), start_(link.start), stride_(link.stride) {}
 
-  void propagate(SizeSystem& /*system*/) override {}
+  void propagate(SizeSystem& system) override { is_guess_ &= system.known(to()) != nullptr; }
 
   void assume(SizeSystem& system, Assumption assumption) override {
     if (!system.changes(from())) return Relation::assume(system, assumption);
@@ -26,6 +26,10 @@ class SliceRelation : public Relation {
     const auto last = new_position(whole, end, Guessing::nearest_end);
     if (first && last) {
       const Dim now = ceil_div(*last - *first, stride_);
+      const auto is_plain = [&](Dim bound) {
+        return new_position(whole, bound) || bound == 1 || bound == whole.old - 1;
+      };
+      is_guess_ = !is_phase() && !(is_plain(begin) && is_plain(end));
       if (count != 1 || now == 1 || is_phase())
         return system.set(to(), system.extents().plain(count, now, &whole), op);
     }
@@ -37,7 +41,15 @@ class SliceRelation : public Relation {
     const Dim count = system.solution(to()).now;
     if (reverses(system)) return record_reversal(plan, whole);
     const Dim span = (count - 1) * stride_ + 1;
-    const Dim begin = new_begin(system, plan, whole, span);
+    const Dim begin = new_begin(system, whole, span);
+    if (is_guess_) {
+      const auto [first, last] = old_bounds(system);
+      plan.warn(
+          op,
+          fmt::format(
+              "its bounds {}:{} on axis {} are taken to keep their distance from the nearer end",
+              to_string(first), to_string(last), axis_));
+    }
     if (decide(at_least(begin, 0)) == Answer::no ||
         decide(at_most(begin + span, whole.now)) == Answer::no) {
       refuse(op, "it would take {} elements from position {} of {} {}", to_string(count),
@@ -68,7 +80,7 @@ class SliceRelation : public Relation {
             proven(at_least(next, system.old(from()))) ? system.old(from()) : next - stride_ + 1};
   }
 
-  Dim new_begin(SizeSystem& system, Plan& plan, const Extent& whole, Dim span) const {
+  Dim new_begin(SizeSystem& system, const Extent& whole, Dim span) const {
     if (!whole.changes && !follows_from_input_sizes(start_)) return start_;
     const auto [begin, end] = old_bounds(system);
     if (begin == 0 || is_phase()) return begin;
@@ -77,7 +89,8 @@ class SliceRelation : public Relation {
     if (const auto exact = new_position(whole, begin); exact && end != whole.old) return *exact;
     if (const auto exact = new_position(whole, end)) return *exact - span;
     const Dim margin = whole.old - (end - begin);
-    if (system.changes(to()) && (begin == floor_div(margin, 2) || begin == ceil_div(margin, 2))) {
+    if (!is_guess_ && system.changes(to()) &&
+        (begin == floor_div(margin, 2) || begin == ceil_div(margin, 2))) {
       return begin == floor_div(margin, 2) ? floor_div(whole.now - span, 2)
                                            : ceil_div(whole.now - span, 2);
     }
@@ -86,10 +99,6 @@ class SliceRelation : public Relation {
     if (!first || !last ||
         decide(equal(ceil_div(*last - *first, stride_), system.solution(to()).now)) == Answer::no)
       refuse_bounds(system);
-    plan.warn(
-        op, fmt::format(
-                "its bounds {}:{} on axis {} are taken to keep their distance from the nearer end",
-                to_string(begin), to_string(end), axis_));
     return *first;
   }
 
@@ -108,6 +117,8 @@ class SliceRelation : public Relation {
   size_t axis_;
   Dim start_;
   Dim stride_;
+  /// Whether a bound further than one element from either end was tied to the nearer one.
+  bool is_guess_ = false;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Windows, the pads that make room for them, and the upsamplings that undo them.
 
+#include "passes/resize/solver/fixed_padding.h"
 #include "passes/resize/solver/global_pool.h"
 #include "passes/resize/solver/relations.h"
 
@@ -7,20 +8,6 @@ namespace shaper::resize {
 namespace {
 
 using axes::Link;
-using schema::Padding;
-
-Dim window_span(const Link& link) { return (link.taps - 1) * link.window.dilation + 1; }
-
-bool pads_as_same(const Link& link) {
-  const auto* padding = std::get_if<Padding>(&link.window.padding);
-  return padding != nullptr && *padding == Padding::SAME;
-}
-
-/// What SAME adds to `size` elements, of which the smaller half goes before them.
-Dim same_padding(const Link& window, Dim size) {
-  const Dim stride = window.window.stride;
-  return max((ceil_div(size, stride) - 1) * stride + window_span(window) - size, 0);
-}
 
 /// The axis of this old size that `extent` was made of; of several, the earliest.
 const Extent* restored(const Extent& extent, Dim size) {
@@ -86,6 +73,23 @@ class WindowRelation : public AxisRelation {
     derive(system, pads_as_same(link()) ? ceil_div(size, stride)
                                         : floor_div(size - window_span(link()), stride) + 1);
   }
+};
+
+/// A window whose SAME padding stands for a fixed one.
+class FixedPaddingRelation : public AxisRelation {
+ public:
+  FixedPaddingRelation(Operator of, const Link& link, SizeId from, SizeId to, Dim padding)
+      : AxisRelation(of, link, from, to), padding_(padding) {}
+
+  void propagate(SizeSystem& system) override {
+    if (system.known(from()) == nullptr) return;
+    const Dim padded = system.known(from())->now + 2 * padding_;
+    derive(system, floor_div(padded - window_span(link()), link().window.stride) + 1);
+  }
+  void record(SizeSystem& /*system*/, Plan& plan) override { plan_fixed_padding(plan, op); }
+
+ private:
+  Dim padding_;
 };
 
 /// A pool whose window was the whole axis.
@@ -254,6 +258,8 @@ void relate_window(SizeSystem& system, Operator op, const axes::AxisMap& map, co
     default:
       if (pools_whole_axis(op, map, link))
         return system.relate<GlobalPoolRelation>(op, link, from, to);
+      if (const auto padding = even_padding(map, link); padding && system.has_fixed_paddings())
+        return system.relate<FixedPaddingRelation>(op, link, from, to, *padding);
       system.relate<WindowRelation>(op, link, from, to);
   }
 }

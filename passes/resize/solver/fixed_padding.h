@@ -1,0 +1,26 @@
+#pragma once
+
+// PyTorch pads a strided window by a fixed amount on both sides. Where that happens to be SAME at
+// the exported size, converters write SAME, which at other sizes shifts the window.
+
+#include "passes/resize/plan.h"
+
+namespace shaper::resize {
+
+/// The extent of a window, dilation included.
+Dim window_span(const axes::Link& window);
+bool pads_as_same(const axes::Link& window);
+/// What SAME adds to `size` elements, of which the smaller half goes before them.
+Dim same_padding(const axes::Link& window, Dim size);
+
+/// Whether a model shows that habit, by its names or by pads that it spells out, and has no window
+/// whose SAME padding is uneven.
+bool has_fixed_paddings(const Module& module);
+
+/// The padding on each side of a strided SAME window, if that was equal on both and not 0.
+std::optional<Dim> even_padding(const axes::AxisMap& map, const axes::Link& window);
+
+/// Keeps such padding as it was, in a PAD where SAME would now differ.
+void plan_fixed_padding(Plan& plan, Operator op);
+
+}  // namespace shaper::resize
