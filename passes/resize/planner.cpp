@@ -1,6 +1,7 @@
 #include "passes/resize/planner.h"
 
 #include "ir/constants.h"
+#include "passes/resize/constants/scalars.h"
 
 namespace shaper::resize {
 namespace {
@@ -25,11 +26,6 @@ void plan_operator(GraphSizes& sizes, Plan& plan, Operator op, Cutting cutting) 
     if (any_changes(axes) && is_constant(sizes.module(), op.operand(slot).value()))
       plan_table(plan, op, slot, axes, cutting);
   }
-  for (const axes::Link& link : map.links) {
-    if (link.kind == axes::Link::Kind::index &&
-        sizes.operand_extents(op, 1 - std::min<size_t>(link.slot, 1))[link.axis]->changes)
-      refuse(op, "its indices address an axis that changes");
-  }
 }
 
 }  // namespace
@@ -40,6 +36,9 @@ Plan make_plan(GraphSizes& sizes, const GivenList& given, Cutting cutting) {
   plan_sizes(sizes, plan);
   sizes.system().record(plan);
   sizes.for_each_affected([&](Operator op) { plan_operator(sizes, plan, op, cutting); });
+  // These take the place of what was planned for a constant whose shape changes too.
+  sizes.run_time_indices().plan(sizes.system(), plan);
+  plan_count_factors(sizes, plan);
   return plan;
 }
 

@@ -31,6 +31,7 @@ bool any_is(const axes::AxisMap& map, const axes::Axis& axis, Factor::Kind kind)
 GraphSizes::GraphSizes(const Module& module, const std::vector<GraphId>& entries)
     : module_(module), system_(module), values_(module.graphs.size()) {
   for (const GraphId entry : entries) add_graph(entry);
+  indices_.relate(system_);
 }
 
 SizeId GraphSizes::add_sizes(Tensor tensor) {
@@ -110,6 +111,7 @@ void GraphSizes::add_operator(Operator op) {
                               op.is(OpCode::IF) || op.is(OpCode::STABLEHLO_CASE) ||
                               info(op.code()).family == Family::Loop;
   passes_tensors && !op.node().callees().empty() ? add_call(op) : add_map(op, axes::axis_map(op));
+  indices_.add_operator(op);
   const std::vector<Tensor> operands = op.operands();
   const bool is_computed_once =
       !operands.empty() && !op.has(Trait::random) &&
@@ -122,6 +124,11 @@ void GraphSizes::add_operator(Operator op) {
 // Where the two differ, as in a loop whose variable grows, nothing is known of other sizes.
 void GraphSizes::tie_or_pin(Operator op, Tensor tensor, SizeId first, Tensor other) {
   for (size_t axis = 0; axis < rank_or_zero(tensor); ++axis) {
+    // A list that a loop cuts at its counter and joins again has a number only on each single trip.
+    if (rank_or_zero(other) == rank_or_zero(tensor) && info(op.code()).family == Family::Loop &&
+        other.value().producer && (*tensor.shape())[axis].is_number() &&
+        !follows_from_input_sizes((*other.shape())[axis]))
+      continue;
     const bool is_same = rank_or_zero(other) == rank_or_zero(tensor) &&
                          !is_constant(module_, other.value()) &&
                          (*other.shape())[axis] == (*tensor.shape())[axis];
@@ -152,6 +159,30 @@ void GraphSizes::add_call(Operator op) {
   }
 }
 
+void GraphSizes::add_indices(const Address& address) {
+  SizeIds axes;
+  const size_t rank = rank_or_zero(address.op.operand(address.slot));
+  for (size_t axis = 0; axis + (address.column ? 1 : 0) < rank; ++axis)
+    axes.push_back(operand_size(address.op, address.slot, axis));
+  if (!relate_known_indices(system_, address, axes)) indices_.add_address(address);
+}
+
+bool GraphSizes::add_run_time_slice(Operator op, const Link& link, SizeId from, SizeId taken) {
+  const bool has_known_count = follows_from_input_sizes(system_.old(taken));
+  if (has_known_count && follows_from_input_sizes(link.start)) return false;
+  const Role role = !follows_from_input_sizes(link.start) ? Role::begin
+                    : op.is(OpCode::SLICE)                ? Role::size
+                                                          : Role::end;
+  const Address address{.op = op,
+                        .slot = op.slot(role),
+                        .column = link.axis,
+                        .axis = from,
+                        .span = has_known_count ? taken : SizeId{}};
+  indices_.add_address(address);
+  relate_run_time_slice(system_, address, link.start, taken);
+  return true;
+}
+
 void GraphSizes::add_link(Operator op, const axes::AxisMap& map, const Link& link,
                           const SizeIds& factors) {
   const SizeIds from = sizes_of(link.from, factors);
@@ -159,10 +190,16 @@ void GraphSizes::add_link(Operator op, const axes::AxisMap& map, const Link& lin
   switch (link.kind) {
     case Link::Kind::join: return relate_sum(system_, op, to[0], from);
     case Link::Kind::split: return relate_sum(system_, op, from[0], to);
-    case Link::Kind::index: return;
+    case Link::Kind::index:
+      return add_indices({.op = op,
+                          .slot = link.slot,
+                          .column = link.column,
+                          .axis = from[0],
+                          .span = to.empty() ? SizeId{} : to[0]});
     case Link::Kind::slice: {
       const SizeId taken = to.empty() ? system_.add_size(1) : to[0];
       if (to.empty()) system_.pin(taken, op, op[Role::input], link.axis);
+      if (add_run_time_slice(op, link, from[0], taken)) return;
       return relate_slice(system_, op, link, from[0], taken);
     }
     case Link::Kind::regroup: {
@@ -211,6 +248,15 @@ void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
   for (const auto& [factor, operands] : stretched)
     relate_stretch(system_, op, factors[factor.index()], operands);
   for (const Link& link : map.links) add_link(op, map, link, factors);
+  if (info(op.code()).family == Family::ArgExtreme || op.is(OpCode::TOPK_V2)) {
+    for (size_t axis = 0; axis < map.operands[0].size(); ++axis) {
+      const bool is_searched = op.is(OpCode::TOPK_V2)
+                                   ? axis + 1 == map.operands[0].size()
+                                   : any_is(map, map.operands[0][axis], Factor::Kind::reduced);
+      if (is_searched)
+        indices_.add_search(op, op.result(map.results.size() - 1), operand_size(op, 0, axis));
+    }
+  }
   for (size_t index = 0; index < map.results.size(); ++index) {
     for (size_t axis = 0; axis < map.results[index].size(); ++axis)
       add_axis(op.result(index), axis, size(op.result(index), axis), map.results[index][axis]);

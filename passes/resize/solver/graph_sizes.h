@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "passes/resize/constants/indices_at_run_time.h"
 #include "passes/resize/solver/size_system.h"
 
 namespace shaper::resize {
@@ -13,6 +14,7 @@ class GraphSizes {
 
   [[nodiscard]] const Module& module() const { return module_; }
   SizeSystem& system() { return system_; }
+  [[nodiscard]] const RunTimeIndices& run_time_indices() const { return indices_; }
   /// Each comes after those that it calls.
   [[nodiscard]] const std::vector<GraphId>& graphs() const { return graphs_; }
 
@@ -39,6 +41,8 @@ class GraphSizes {
   void add_map(Operator op, const axes::AxisMap& map);
   void add_link(Operator op, const axes::AxisMap& map, const axes::Link& link,
                 const SizeIds& factors);
+  void add_indices(const Address& address);
+  bool add_run_time_slice(Operator op, const axes::Link& link, SizeId from, SizeId taken);
   bool is_affected(Operator op);
   SizeId add_sizes(Tensor tensor);
   ExtentList extents(Tensor tensor, SizeId first);
@@ -50,6 +54,7 @@ class GraphSizes {
 
   const Module& module_;
   SizeSystem system_;
+  RunTimeIndices indices_;
   std::vector<GraphId> graphs_;
   std::vector<std::vector<PerValue>> values_;
   std::map<std::pair<NodeRef, size_t>, SizeId> constants_;

@@ -1,0 +1,168 @@
+#include "passes/resize/constants/indices.h"
+
+namespace shaper::resize {
+namespace {
+
+using Positions = std::vector<int64_t>;
+
+/// Larger lists are not read, and count as unknown.
+constexpr size_t most_indices = size_t{1} << 22;
+
+std::optional<Positions> known_positions(const Address& address) {
+  const Tensor indices = address.op.operand(address.slot);
+  const Value& value = indices.value();
+  const Contents contents = value.fact.contents
+                                ? value.fact.contents
+                                : read_constant(address.op.module(), value, most_indices);
+  if (!contents) return std::nullopt;
+  const auto step = static_cast<size_t>(address.column ? indices.shape()->back().offset() : 1);
+  Positions positions;
+  for (size_t at = address.column.value_or(0); at < contents->size(); at += step) {
+    if (!(*contents)[at].dim.is_number()) return std::nullopt;
+    positions.push_back((*contents)[at].dim.offset());
+  }
+  return positions;
+}
+
+/// Positions that are `first + step * i` at place `i` of one axis of the indices.
+struct Progression {
+  SizeId along;
+  int64_t first = 0;
+  int64_t step = 0;
+};
+
+std::optional<Progression> as_progression(const SizeSystem& system, const Positions& positions,
+                                          const SizeIds& axes) {
+  size_t run = positions.size();
+  for (const SizeId axis : axes) {
+    const auto count = static_cast<size_t>(system.old(axis).offset());
+    run /= count;
+    if (count == 1 || positions[run] == positions[0]) continue;
+    const int64_t step = positions[run] - positions[0];
+    for (size_t i = 0; i < positions.size(); ++i) {
+      if (positions[i] != positions[0] + step * static_cast<int64_t>(i / run % count))
+        return std::nullopt;
+    }
+    return Progression{.along = axis, .first = positions[0], .step = step};
+  }
+  return std::nullopt;
+}
+
+class KnownIndices : public Relation {
+ public:
+  KnownIndices(const Address& address, const SizeIds& related, Positions positions,
+               std::optional<Progression> progression)
+      : Relation(address.op, related),
+        address_(address),
+        positions_(std::move(positions)),
+        progression_(progression) {}
+
+  void propagate(SizeSystem& /*system*/) override {}
+
+  void record(SizeSystem& system, Plan& plan) override {
+    require_span_fits(system, address_);
+    const Extent& axis = system.solution(address_.axis);
+    if (progression_ && system.changes(progression_->along) && !axis.changes)
+      return require_progression_fits(system);
+    if (!axis.changes && !(address_.span && system.changes(address_.span))) return;
+
+    const std::set<int64_t> distinct(positions_.begin(), positions_.end());
+    if (distinct.size() > 1 &&
+        (distinct.size() < positions_.size() || axis.old == std::ssize(distinct)))
+      refuse_table(axis);
+    const Tensor indices = op.operand(address_.slot);
+    const auto step = static_cast<size_t>(address_.column ? indices.shape()->back().offset() : 1);
+    std::map<int64_t, Dim> moved;
+    for (const int64_t old : distinct)
+      moved[old] = moved_position(system, plan, old, distinct.size() == 1);
+    for (size_t i = 0; i < positions_.size(); ++i) {
+      const Dim position = moved[positions_[i]];
+      if (position == positions_[i]) continue;
+      const auto changes = [&](SizeId size) {
+        return size != address_.axis && size != address_.span && system.changes(size);
+      };
+      if (!indices.integers() || std::ranges::any_of(sizes, changes)) refuse_table(axis);
+      plan.amend(op, address_.slot, i * step + address_.column.value_or(0), position);
+    }
+  }
+
+ private:
+  /// The list is continued, as positions that are looked up in a learned table are.
+  void require_progression_fits(SizeSystem& system) const {
+    const Dim count = system.solution(progression_->along).now;
+    const Dim last = progression_->first + progression_->step * (count - 1);
+    const Dim size = system.old(address_.axis);
+    if (decide(at_most(last + 1, size)) == Answer::no) {
+      refuse(op, "its indices would reach {}, in an axis of {} elements", to_string(last),
+             to_string(size));
+    }
+    if (progression_->step < 0)
+      refuse(op, "its indices count down, and nothing tells from where at another size");
+  }
+
+  Dim moved_position(SizeSystem& system, Plan& plan, int64_t old, bool may_guess) const {
+    const Extent& axis = system.solution(address_.axis);
+    const Dim old_span = address_.span ? system.old(address_.span) : 1;
+    const Dim span = address_.span ? system.solution(address_.span).now : 1;
+    if (old <= 0) return old;
+    std::optional<Dim> position;
+    if (old + old_span == axis.old) position = axis.now - span;
+    if (!position) position = new_position(axis, old);
+    if (const auto end = new_position(axis, old + old_span); end && !position)
+      position = *end - span;
+    if (!position && may_guess) {
+      position = new_position(axis, old, Guessing::nearest_end);
+      plan.warn(op,
+                fmt::format("its index {} is taken to keep its distance from the nearer end", old));
+    }
+    if (!position) refuse_table(axis);
+    if (decide(at_least(*position, 0)) == Answer::no ||
+        decide(at_most(*position + span, axis.now)) == Answer::no) {
+      refuse(op, "{} elements from position {} would not fit an axis of {}", to_string(span),
+             to_string(*position), to_string(axis.now));
+    }
+    return *position;
+  }
+
+  [[noreturn]] void refuse_table(const Extent& axis) const {
+    refuse(op,
+           "its indices {} address an axis of {} elements, and nothing tells what they are for {}",
+           describe(op.module()[op.ref().graph], op.operand(address_.slot).id()),
+           to_string(axis.old), to_string(axis.now));
+  }
+
+  Address address_;
+  Positions positions_;
+  std::optional<Progression> progression_;
+};
+
+}  // namespace
+
+bool relate_known_indices(SizeSystem& system, const Address& address, const SizeIds& index_axes) {
+  auto positions = known_positions(address);
+  if (!positions) return false;
+  if (positions->empty()) return true;
+  const auto progression = as_progression(system, *positions, index_axes);
+  const Dim size = system.old(address.axis);
+  if (progression && system.old(progression->along) == size && std::abs(progression->step) == 1 &&
+      (progression->step > 0 ? 0 : size - 1) == progression->first) {
+    system.tie(progression->along, address.axis);
+    return true;
+  }
+  SizeIds related = index_axes + SizeIds{address.axis};
+  if (address.span) related.push_back(address.span);
+  system.hold(address.axis);
+  system.relate<KnownIndices>(address, related, std::move(*positions), progression);
+  return true;
+}
+
+void require_span_fits(SizeSystem& system, const Address& address) {
+  if (!address.span) return;
+  const Dim span = system.solution(address.span).now;
+  const Dim size = system.solution(address.axis).now;
+  if (decide(at_most(span, size)) == Answer::no) {
+    refuse(address.op, "{} elements would not fit an axis of {}", to_string(span), to_string(size));
+  }
+}
+
+}  // namespace shaper::resize

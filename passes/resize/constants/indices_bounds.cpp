@@ -1,0 +1,206 @@
+#include "passes/resize/constants/indices_bounds.h"
+
+namespace shaper::resize {
+namespace {
+
+using enum OpCode;
+
+/// What a number may say of an axis of size `n`.
+enum class Spelling : uint8_t {
+  size,        ///< n
+  minus_size,  ///< -n
+  last,        ///< n - 1
+  last_start,  ///< n - m, where m elements lie at each position.
+  row,         ///< w, where the axis is h * w.
+};
+using Spellings = absl::InlinedVector<Spelling, 4>;
+
+bool is_selection(Operator op) { return op.is(SELECT) || op.is(SELECT_V2); }
+
+bool only_feeds_selections(Operator op) {
+  return std::ranges::all_of(op.result().value().uses, [&](const Use& use) {
+    return is_selection({op.module(), {op.ref().graph, use.node}});
+  });
+}
+
+/// What an operand can spell, the likeliest first.
+Spellings spellings_at(Operator op, size_t slot) {
+  using enum Spelling;
+  const Spellings exclusive{size, last, minus_size};
+  const Spellings inclusive{last_start, last, size, minus_size};
+  if (info(op.code()).calls_subgraphs || is_selection(op)) return inclusive;
+  switch (op.code()) {
+    case LESS:
+    case GREATER_EQUAL: return slot == 1 ? exclusive : inclusive;
+    case GREATER:
+    case LESS_EQUAL: return slot == 1 ? inclusive : exclusive;
+    case EQUAL:
+    case NOT_EQUAL: return exclusive;
+    case MINIMUM: return inclusive;
+    case MAXIMUM: return {minus_size};
+    case ADD: return only_feeds_selections(op) ? Spellings{size, row} : Spellings{};
+    case SUB:
+      return slot == 0                   ? Spellings{last, size}
+             : only_feeds_selections(op) ? Spellings{size}
+                                         : Spellings{};
+    case FLOOR_MOD: return {size, row};
+    case MUL:
+    case DIV:
+    case FLOOR_DIV: return {row};
+    default: return {};
+  }
+}
+
+class BoundPlanner {
+ public:
+  BoundPlanner(SizeSystem& system, Plan& plan) : system_(system), plan_(plan) {}
+
+  void add(const Address& address) {
+    const Extent& axis = system_.solution(address.axis);
+    const auto spell = [&](Spelling spelling, Dim old, Dim now) {
+      if (!old.is_number() || old == 0) return;
+      for (const size_t column : {any_column, address.column.value_or(any_column)}) {
+        Dims& values = meanings_[{spelling, old.offset(), column}];
+        if (values.size() < 2 && std::ranges::count(values, now) == 0) values.push_back(now);
+      }
+      if (old != now) doubtful_.insert(old.offset());
+    };
+    spell(Spelling::size, axis.old, axis.now);
+    spell(Spelling::minus_size, 0 - axis.old, 0 - axis.now);
+    spell(Spelling::last, axis.old - 1, axis.now - 1);
+    if (address.span) {
+      const Extent& span = system_.solution(address.span);
+      spell(Spelling::last_start, axis.old - span.old, axis.now - span.now);
+    }
+    if (axis.kind == Extent::Kind::plain) return;
+    Dim old_row = 1;
+    Dim row = 1;
+    for (const Extent* part : axis.parts | std::views::reverse) {
+      if (axis.kind == Extent::Kind::product && old_row != 1) spell(Spelling::row, old_row, row);
+      old_row = old_row * part->old;
+      row = row * part->now;
+      if (part->changes && part->old.is_number())
+        doubtful_.insert({part->old.offset(), part->old.offset() - 1});
+    }
+  }
+
+  void plan_operand(Operator op, size_t slot) {
+    const Tensor operand = op.operand(slot);
+    const auto numbers = operand.numbers();
+    if (!numbers || numbers->empty()) return;
+    if (std::ranges::count(*numbers, numbers->front()) == std::ssize(*numbers) &&
+        (numbers->size() == 1 || !has_columns(operand)))
+      return plan_uniform(op, slot, numbers->front());
+    if (!has_columns(operand)) return;
+    for (size_t column = 0; column < numbers->size(); ++column)
+      plan_.amend(op, slot, column, new_number(op, slot, (*numbers)[column], column));
+  }
+
+ private:
+  static constexpr size_t any_column = SIZE_MAX;
+
+  /// Whether it has one number for each column of some indices.
+  [[nodiscard]] bool has_columns(Tensor operand) const {
+    const Dims dims = *operand.shape();
+    return !dims.empty() && dims.back() == product(dims) &&
+           std::ranges::any_of(meanings_ | std::views::keys, [&](const auto& key) {
+             return std::get<2>(key) == static_cast<size_t>(dims.back().offset() - 1);
+           });
+  }
+
+  void plan_uniform(Operator op, size_t slot, int64_t old) {
+    const Dim now = new_number(op, slot, old, any_column);
+    if (now == old) return;
+    const Tensor operand = op.operand(slot);
+    if (element_count(operand.shape()) == 1) return plan_.amend(op, slot, 0, now);
+    plan_.note(op, std::string(info(op.code()).operand_name(slot)), to_string(Dim(old)),
+               to_string(now));
+    const Dims result = plan_.sizes(op.result(info(op.code()).calls_subgraphs ? slot : 0));
+    plan_.revise(op).operands[slot] = [=](Tools tools) {
+      return tools.editor.add(BROADCAST_TO, {tools.sizes.integers({}, {now}, operand.type()),
+                                             tools.sizes.list(result)});
+    };
+  }
+
+  Dim new_number(Operator op, size_t slot, int64_t old, size_t column) const {
+    for (const size_t where : {column, any_column}) {
+      for (const Spelling spelling : spellings_at(op, slot)) {
+        const auto found = meanings_.find({spelling, old, where});
+        if (found == meanings_.end()) continue;
+        const Dims& values = found->second;
+        if (values.size() == 1) return values[0];
+        refuse(op, "its bound {} on an index could become {} or {}", old, to_string(values[0]),
+               to_string(values[1]));
+      }
+    }
+    if (std::abs(old) <= 1) return old;
+    if (doubtful_.contains(old)) {
+      refuse(op,
+             "it computes an index with {}, and nothing tells whether that is a size which changes",
+             old);
+    }
+    if (!is_size_that_stays(old)) {
+      plan_.warn(
+          op,
+          fmt::format(
+              "it computes with an index into an axis that changes, and its {} is taken to stay",
+              old));
+    }
+    return old;
+  }
+
+  [[nodiscard]] bool is_size_that_stays(int64_t number) const {
+    return meanings_.contains({Spelling::size, number, any_column}) ||
+           meanings_.contains({Spelling::row, number, any_column});
+  }
+
+  SizeSystem& system_;
+  Plan& plan_;
+  /// What an old number becomes, by spelling and column. Two values make it ambiguous.
+  std::map<std::tuple<Spelling, int64_t, size_t>, Dims> meanings_;
+  /// Numbers that are too close to a size that changes to be left as they are.
+  std::set<int64_t> doubtful_;
+};
+
+/// As when a cache outgrows a table of positions that was longer than it.
+void warn_of_outgrown_axes(SizeSystem& system, Plan& plan, const std::vector<Address>& addresses,
+                           const Extent& grown) {
+  for (const Address& address : addresses) {
+    const Extent& axis = system.solution(address.axis);
+    if (axis.changes || !proven(at_least(axis.old, grown.old)) ||
+        proven(at_least(axis.old, grown.now)))
+      continue;
+    return plan.warn(
+        address.op,
+        fmt::format("it has {} positions, and its indices also address an axis that grows to {}",
+                    to_string(axis.old), to_string(grown.now)));
+  }
+}
+
+}  // namespace
+
+void plan_index_bounds(SizeSystem& system, Plan& plan, const RunTimeIndices::Family& family) {
+  const Extent* changed = nullptr;
+  bool changes_span = false;
+  for (const Address& address : family.addresses) {
+    require_span_fits(system, address);
+    if (system.changes(address.axis)) changed = system.known(address.axis);
+    changes_span |= address.span && system.changes(address.span);
+  }
+  if (changed == nullptr && !changes_span) return;
+  if (changed != nullptr && family.obscure) {
+    refuse(family.obscure,
+           "it makes indices into an axis of {} elements from real numbers or a table, and nothing "
+           "tells what they are for {}",
+           to_string(changed->old), to_string(changed->now));
+  }
+  if (changed != nullptr) warn_of_outgrown_axes(system, plan, family.addresses, *changed);
+  BoundPlanner planner(system, plan);
+  for (const Address& address : family.addresses) planner.add(address);
+  std::set<std::pair<NodeRef, size_t>> done;
+  for (const auto& [op, slot] : family.numbers) {
+    if (done.emplace(op.ref(), slot).second) planner.plan_operand(op, slot);
+  }
+}
+
+}  // namespace shaper::resize

@@ -1,0 +1,248 @@
+#include "passes/resize/constants/scalars.h"
+
+#include <cmath>
+
+#include "ir/quantization.h"
+#include "passes/evaluate/kernels.h"
+
+namespace shaper::resize {
+namespace {
+
+using enum OpCode;
+
+/// How many views may lie between a sum and its factor.
+constexpr int most_views = 8;
+
+/// A constant whose elements are all the same real number.
+struct Scalar {
+  double value = 0;
+  double tolerance = 0;  ///< What its encoding may have lost.
+};
+
+std::optional<Scalar> read_scalar(Tensor tensor) {
+  const Operator decoder = tensor.producer(DEQUANTIZE);
+  const Tensor stored = decoder ? decoder.operand(0) : tensor;
+  if (!stored.is_plain_constant()) return std::nullopt;
+  const auto count = static_cast<size_t>(element_count(stored.shape()).offset());
+  if (count == 0 || count > tracked_elements) return std::nullopt;
+  std::vector<float> values(count);
+  double precision = 2e-7;
+  if (kernels::can_dequantize(stored)) {
+    kernels::dequantize(stored, {reinterpret_cast<uint8_t*>(values.data()), count * sizeof(float)});
+    precision = stored.type() == TensorType::FLOAT16 ? 0x1p-11 : 0x1p-7;
+  } else if (const auto floats = stored.floats()) {
+    values = *floats;
+  } else if (const auto numbers = stored.numbers()) {
+    std::ranges::transform(*numbers, values.begin(),
+                           [](int64_t x) { return static_cast<float>(x); });
+  } else {
+    return std::nullopt;
+  }
+  if (std::ranges::count(values, values[0]) != std::ssize(values)) return std::nullopt;
+  return Scalar{.value = values[0], .tolerance = std::abs(values[0]) * precision};
+}
+
+struct Ratio {
+  Dim above;
+  Dim below;
+
+  [[nodiscard]] bool is_number() const { return above.is_number() && below.is_number(); }
+  [[nodiscard]] double value() const {
+    return static_cast<double>(above.offset()) / static_cast<double>(below.offset());
+  }
+  [[nodiscard]] std::string text() const {
+    const auto term = [](Dim dim) {
+      return dim.is_number() ? to_string(dim) : "(" + to_string(dim) + ")";
+    };
+    return below == 1 ? to_string(above) : term(above) + "/" + term(below);
+  }
+};
+
+/// What the result of a reduction over `count` elements may be scaled by.
+std::vector<Ratio> usual_factors(bool is_mean, Dim count, bool divides) {
+  std::vector<Ratio> ratios = is_mean ? std::vector<Ratio>{{count, count - 1}}
+                                      : std::vector<Ratio>{{1, count}, {1, count - 1}};
+  if (divides) {
+    for (Ratio& ratio : ratios) std::swap(ratio.above, ratio.below);
+  }
+  return ratios;
+}
+
+bool passes_values_on(Operator op) {
+  return op.is(RESHAPE) || op.is(SQUEEZE) || op.is(EXPAND_DIMS) || op.is(TRANSPOSE) ||
+         op.is(QUANTIZE) || op.is(DEQUANTIZE) || op.is(CAST);
+}
+
+/// The same integers, which stand for `factor` times as much.
+Tensor rescaled(Editor& editor, Tensor constant, double factor) {
+  Storage& storage = editor.module().storage;
+  Value like = constant.value();
+  const std::vector<float> scales{static_cast<float>(Quantization(like).scales()[0] * factor)};
+  const Record parameters =
+      storage.edited(*like.quantization().type(), like.quantization(), [&](TableWriter& writer) {
+        writer.bytes(writer.type().find("scale")->slot, bytes_of(scales));
+      });
+  like.extras = storage.edited(*like.extras.type(), like.extras, [&](TableWriter& writer) {
+    writer.child(writer.type().find("quantization")->slot, parameters);
+  });
+  const Dims ones(constant.shape()->size(), 1);
+  return editor.constant(constant.type(), ones, constant.data().first(byte_width(constant.type())),
+                         editor.add_copy(like));
+}
+
+Tensor real_ratio(Tools tools, const Dims& dims, const Ratio& ratio) {
+  const auto real = [&](Dim value) {
+    if (value.is_number())
+      return tools.editor.floats(dims, std::array{static_cast<float>(value.offset())});
+    return tools.editor.add(
+        CAST, {tools.sizes.integers(dims, {value})},
+        tools.editor.make(schema::CreateCastOptions, TensorType::INT32, TensorType::FLOAT32),
+        tools.editor.floats({}, std::array{0.0F}));
+  };
+  if (ratio.is_number())
+    return tools.editor.floats(dims, std::array{static_cast<float>(ratio.value())});
+  return ratio.below == 1 ? real(ratio.above)
+                          : tools.editor.add(DIV, {real(ratio.above), real(ratio.below)});
+}
+
+class CountFactors {
+ public:
+  CountFactors(GraphSizes& sizes, Plan& plan, std::set<NodeRef>& followed, Operator reduction)
+      : sizes_(sizes), plan_(plan), followed_(followed), reduction_(reduction) {}
+
+  void run() {
+    const Count count = count_of(reduction_);
+    if (count.old == count.now || !count.old.is_number()) return;
+    if (reduction_.is(SUM) && reduction_.result().is_quantized() &&
+        !proven(at_most(count.now, count.old))) {
+      plan_.warn(reduction_, fmt::format("it now adds {} elements, and the range of its quantised "
+                                         "result was calibrated for {}",
+                                         to_string(count.now), to_string(count.old)));
+    }
+    look_after(reduction_.result(), count, most_views);
+    if (!has_followed_ && reduction_.is(SUM)) look_before(count);
+  }
+
+ private:
+  struct Count {
+    Dim old = 1;
+    Dim now = 1;
+  };
+
+  Count count_of(Operator op) {
+    const axes::AxisMap map = axes::axis_map(op);
+    const ExtentList axes = sizes_.operand_extents(op, 0);
+    Count count;
+    for (size_t axis = 0; axis < axes.size(); ++axis) {
+      if (map[map.operands[0][axis][0]].kind == axes::Factor::Kind::reduced)
+        count = {.old = count.old * axes[axis]->old, .now = count.now * axes[axis]->now};
+    }
+    return count;
+  }
+
+  void look_after(Tensor tensor, Count count, int reach) {
+    if (reach == 0) return;
+    for (const Use& use : tensor.value().uses) {
+      const Operator reader(sizes_.module(), {tensor.ref().graph, use.node});
+      if (use.slot == 0 && passes_values_on(reader)) {
+        look_after(reader.result(), count, reach - 1);
+      } else if (use.slot == 0 && reader.is(reduction_.code())) {
+        const Count more = count_of(reader);
+        look_after(reader.result(), {.old = count.old * more.old, .now = count.now * more.now},
+                   reach - 1);
+      } else if (reader.is(MUL) || (use.slot == 0 && (reader.is(DIV) || reader.is(FLOOR_DIV)))) {
+        const size_t slot = 1 - use.slot;
+        if (follow(reader, slot, count) || !reduction_.is(SUM) || reach < most_views - 2) continue;
+        if (const auto scalar = read_scalar(reader.operand(slot));
+            scalar && !is_plain_factor(reader, count, *scalar)) {
+          plan_.warn(
+              reader,
+              fmt::format("it scales a sum of {} elements, now {}, and its {:g} is taken to stay",
+                          to_string(count.old), to_string(count.now), scalar->value));
+        }
+      }
+    }
+  }
+
+  /// Whether the factor is too plain to hide the count: a sign, or the count as a multiplier.
+  static bool is_plain_factor(Operator scaling, Count count, Scalar scalar) {
+    return std::abs(scalar.value) == 1 ||
+           (scaling.is(MUL) && scalar.value == static_cast<double>(count.old.offset()));
+  }
+
+  void look_before(Count count) {
+    Tensor tensor = reduction_.operand(0);
+    for (int reach = most_views; reach > 0 && tensor.has_one_reader(); --reach) {
+      const Operator maker = tensor.producer();
+      if (maker.is(MUL) || maker.is(DIV)) {
+        if (!follow(maker, 1, count) && maker.is(MUL)) follow(maker, 0, count);
+        return;
+      }
+      if (maker.is(SUM)) {
+        const Count more = count_of(maker);
+        count = {.old = count.old * more.old, .now = count.now * more.now};
+      } else if (!passes_values_on(maker)) {
+        return;
+      }
+      tensor = maker.operand(0);
+    }
+  }
+
+  /// False if the operand does not spell the count.
+  bool follow(Operator op, size_t slot, Count count) {
+    if (followed_.contains(op.ref())) return has_followed_ = true;
+    const auto scalar = read_scalar(op.operand(slot));
+    if (!scalar || !count.old.is_number()) return false;
+    const std::vector<Ratio> old = usual_factors(reduction_.is(MEAN), count.old, !op.is(MUL));
+    const std::vector<Ratio> now = usual_factors(reduction_.is(MEAN), count.now, !op.is(MUL));
+    // Where the encoding cannot tell 1/n from 1/(n-1), the first is likelier.
+    for (size_t i = 0; i < old.size(); ++i) {
+      const bool is_idle = scalar->value == 1 && count.old != 1;
+      if (old[i].below == 0 || is_idle ||
+          std::abs(old[i].value() - scalar->value) > scalar->tolerance)
+        continue;
+      replace(op, slot, old[i], now[i]);
+      return has_followed_ = true;
+    }
+    return false;
+  }
+
+  void replace(Operator op, size_t slot, const Ratio& old, const Ratio& now) {
+    const Tensor factor = op.operand(slot);
+    if (now.above == 0 || now.below == 0)
+      refuse(op, "its factor {} would become {}", old.text(), now.text());
+    const bool is_integer = !factor.is_quantized() && integer_range(factor.type());
+    const bool can_rescale = now.is_number() && byte_width(factor.type()) > 0 &&
+                             Quantization(factor.value()).is_per_tensor();
+    if (!same_shape(op.result(), op.operand(1 - slot)) && element_count(factor.shape()) != 1)
+      refuse(op, "its factor {} must become {}, and it also broadcasts", old.text(), now.text());
+    if (!factor.is_float() && !(is_integer && now.below == 1) && !can_rescale)
+      refuse(op, "its factor {} must become {}, which its type cannot hold", old.text(),
+             now.text());
+    followed_.insert(op.ref());
+    plan_.note(op, "factor", old.text(), now.text());
+    plan_.revise(op).operands[slot] = [=](Tools tools) {
+      const Dims ones(factor.shape()->size(), 1);
+      if (factor.is_float()) return real_ratio(tools, ones, now);
+      return is_integer ? tools.sizes.integers(ones, {now.above}, factor.type())
+                        : rescaled(tools.editor, factor, now.value() / old.value());
+    };
+  }
+
+  GraphSizes& sizes_;
+  Plan& plan_;
+  std::set<NodeRef>& followed_;
+  Operator reduction_;
+  bool has_followed_ = false;
+};
+
+}  // namespace
+
+void plan_count_factors(GraphSizes& sizes, Plan& plan) {
+  std::set<NodeRef> followed;
+  sizes.for_each_affected([&](Operator op) {
+    if (op.is(SUM) || op.is(MEAN)) CountFactors(sizes, plan, followed, op).run();
+  });
+}
+
+}  // namespace shaper::resize
