@@ -18,24 +18,25 @@ void plan_sizes(GraphSizes& sizes, Plan& plan) {
   }
 }
 
-void plan_operator(GraphSizes& sizes, Plan& plan, Operator op, Cutting cutting) {
+void plan_operator(GraphSizes& sizes, Plan& plan, Operator op, Tables& tables) {
   const axes::AxisMap map = axes::axis_map(op);
   plan.follow_sizes(op, map);
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
     const ExtentList axes = sizes.operand_extents(op, slot);
     if (any_changes(axes) && is_constant(sizes.module(), op.operand(slot).value()))
-      plan_table(plan, op, slot, axes, cutting);
+      tables.plan(plan, op, slot, axes);
   }
 }
 
 }  // namespace
 
-Plan make_plan(GraphSizes& sizes, const GivenList& given, Cutting cutting) {
+Plan make_plan(GraphSizes& sizes, const GivenList& given, Tables& tables) {
   Plan plan(sizes.module());
+  tables.begin_plan();
   sizes.system().solve(given);
   plan_sizes(sizes, plan);
   sizes.system().record(plan);
-  sizes.for_each_affected([&](Operator op) { plan_operator(sizes, plan, op, cutting); });
+  sizes.for_each_affected([&](Operator op) { plan_operator(sizes, plan, op, tables); });
   // These take the place of what was planned for a constant whose shape changes too.
   sizes.run_time_indices().plan(sizes.system(), plan);
   plan_count_factors(sizes, plan);

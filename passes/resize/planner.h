@@ -7,6 +7,6 @@ namespace shaper::resize {
 
 /// Solves for these sizes of the inputs, and plans all that must change with them. Throws a
 /// Refusal.
-Plan make_plan(GraphSizes& sizes, const GivenList& given, Cutting cutting);
+Plan make_plan(GraphSizes& sizes, const GivenList& given, Tables& tables);
 
 }  // namespace shaper::resize

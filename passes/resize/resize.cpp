@@ -102,8 +102,9 @@ std::vector<SizeEdit> resize(Editor& editor, const NewShapes& shapes, const List
                        .input = input});
     }
   }
+  Tables tables(Cutting::allowed);
   const auto plan_for = [&](const GivenList& list) {
-    Plan plan = make_plan(sizes, list, Cutting::allowed);
+    Plan plan = make_plan(sizes, list, tables);
     for (const GraphId entry : entries) require_same_batch(module, plan, entry);
     return plan;
   };
@@ -155,7 +156,8 @@ std::vector<SizeEdit> rebatch(Editor& editor, GraphId graph, const std::vector<V
     const Tensor input(module, {graph, id});
     given.push_back({.size = sizes.size(input, 0), .old = old, .value = size, .input = input});
   }
-  Plan plan = make_plan(sizes, given, Cutting::refused);
+  Tables tables(Cutting::refused);
+  Plan plan = make_plan(sizes, given, tables);
   require_samples_apart(sizes);
   return carry_out(editor, plan, {graph}, sizes.graphs(), listener);
 }

@@ -1,26 +1,189 @@
 #include "passes/resize/constants/tables.h"
 
+#include <fmt/ranges.h>
+
+#include <set>
+
 #include "ir/quantization.h"
+#include "passes/resize/constants/cutting.h"
+#include "passes/resize/constants/encoding.h"
+#include "passes/resize/constants/run_time.h"
 
 namespace shaper::resize {
+namespace {
 
-void plan_table(Plan& plan, Operator op, size_t slot, const ExtentList& axes, Cutting /*cutting*/) {
-  const Tensor table = op.operand(slot);
-  const size_t width = byte_width(table.type());
-  const Bytes data = table.is_plain_constant() ? table.data() : Bytes{};
-  if (width == 0 || data.size() < width || !Quantization(table.value()).is_uniform() ||
-      !std::ranges::equal(data.subspan(width), data.first(data.size() - width))) {
-    refuse(op, "its constant {} {} has data along an axis that changes",
-           describe(op.module()[op.ref().graph], table.id()), to_string(table.shape()));
+using tables::Averaging;
+using tables::Recipe;
+
+/// The distinct pairs of an old and a new size in a table's axes.
+struct TableSizes {
+  Dims old;
+  Dims now;
+
+  tables::Axis add(const Extent& extent) {
+    size_t place = 0;
+    while (place < old.size() && !(old[place] == extent.old && now[place] == extent.now)) ++place;
+    if (place == old.size()) {
+      old.push_back(extent.old);
+      now.push_back(extent.now);
+    }
+    tables::Axis axis{
+        .old = static_cast<size_t>(extent.old.offset()), .size = place, .changes = extent.changes};
+    if (!std::ranges::all_of(extent.parts, &Dim::is_number, &Extent::old)) return axis;
+    axis.kind = extent.kind;
+    for (const Extent* part : extent.parts) axis.parts.push_back(add(*part));
+    return axis;
   }
-  Dims sizes;
-  for (const Extent* axis : axes) sizes.push_back(axis->now);
-  plan.note(op, std::string(info(op.code()).operand_name(slot)), to_string(table.shape()),
-            to_string(sizes));
-  plan.revise(op).operands[slot] = [=](Tools tools) {
-    const Tensor element = tools.editor.constant(table.type(), {}, data.first(width), table);
-    return tools.editor.add(OpCode::BROADCAST_TO, {element, tools.sizes.list(sizes)}, {}, table);
+};
+
+/// A mean is a product, which the weights may reach through other operators.
+Averaging averaging_by(Operator reader) {
+  using enum OpCode;
+  constexpr std::array codes{MUL,     BATCH_MATMUL, FULLY_CONNECTED, DEQUANTIZE,
+                             RESHAPE, TRANSPOSE,    BROADCAST_TO};
+  return std::ranges::count(codes, reader.code()) > 0 ? Averaging::possible : Averaging::impossible;
+}
+
+std::optional<Recipe> read_recipe(Tensor table, const tables::Axes& axes, Averaging averaging) {
+  if (!table.is_plain_constant()) fail("is sparse or compressed, along an axis that changes");
+  if (element_count(table.shape()) == 0) fail("is empty, along an axis that changes");
+  const Quantization quantization(table.value());
+  if (quantization.is_per_axis() &&
+      (quantization.axis() >= axes.size() || axes[quantization.axis()].changes))
+    return std::nullopt;
+  auto values = tables::decode_table(table);
+  if (!values) return std::nullopt;
+  return tables::find_recipe({.axes = axes,
+                              .counts = tables::old_counts(axes),
+                              .values = std::move(*values),
+                              .precision = tables::precision_of(table)},
+                             averaging);
+}
+
+std::string formula_names(const Recipe& recipe) {
+  constexpr std::array by_pattern{"fill",    "mean", "range", "mask", "relative positions",
+                                  "sinusoid"};
+  std::set<std::string_view> names;
+  for (const Recipe* leaf : recipe.leaves())
+    names.insert(by_pattern.at(static_cast<size_t>(leaf->fit.pattern)));
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+/// Empty unless new rows of a sinusoid may be noticeably wrong.
+std::string drift_warning(const Recipe& recipe, const Dims& sizes) {
+  constexpr double noticeable = 1e-3;
+  constexpr int64_t rows_if_dynamic = 2048;
+  std::pair<double, int64_t> worst;
+  for (const Recipe* leaf : recipe.leaves()) {
+    for (const tables::Drift& drift : leaf->fit.drifts) {
+      const tables::Axis& axis = leaf->block.axes[drift.axis];
+      const int64_t rows = sizes[axis.size].number().value_or(rows_if_dynamic);
+      if (std::cmp_less_equal(rows, axis.old)) continue;
+      const auto last = static_cast<double>(rows - 1);
+      const double steepness = drift.is_cosine ? std::min(drift.frequency * last, 1.0) : 1;
+      worst = std::max(worst, {drift.error * last * steepness, rows});
+    }
+  }
+  if (worst.first <= noticeable) return {};
+  return fmt::format("is a sinusoid with imprecise frequencies: at {} rows it may be off by {:.2g}",
+                     worst.second, worst.first);
+}
+
+std::string cut_warning(const Extent& extent) {
+  const std::string old = to_string(extent.old);
+  const std::string now = to_string(extent.now);
+  return fmt::format(
+      "follows no known formula, and is cut to its first {} rows as learned positions are{}", now,
+      extent.now.is_number() ? "" : fmt::format("; {} cannot be above {}", now, old));
+}
+
+/// What is too large for the budget is computed at run time too.
+Tensor remake_table(Tools tools, Tensor table, const Recipe& recipe, const Dims& sizes,
+                    const Dims& dims) {
+  double count = 1;
+  for (const Dim size : dims) count *= static_cast<double>(size.offset());
+  const auto width = static_cast<double>(std::max(byte_width(table.type()), sizeof(float)));
+  if (!is_static(sizes) || !tools.editor.budget().spend(count * width, count))
+    return tables::compute_at_run_time(tools, table, recipe, sizes, dims);
+  const Bytes data =
+      tables::encode_table(tools.editor.module().storage, table, dims, recipe.evaluate(sizes));
+  return tools.editor.constant(table.type(), dims, data, table);
+}
+
+/// Makes the tensor for the first reader, and hands it to the others.
+std::function<Tensor(Tools)> made_once(Operator op, std::string subject,
+                                       std::function<Tensor(Tools)> make) {
+  return [op, subject = std::move(subject), make = std::move(make),
+          made = std::make_shared<Tensor>()](Tools tools) {
+    try {
+      // What lost its readers has been swept away.
+      if (!made->is_plain_constant() && !made->producer()) *made = make(tools);
+    } catch (const Fault& fault) {
+      refuse(op, "{} {}", subject, fault.what());
+    }
+    return *made;
   };
+}
+
+}  // namespace
+
+std::shared_ptr<const Tables::Finding> Tables::study(Tensor table, const tables::Axes& axes,
+                                                     Averaging averaging) {
+  auto& known = findings_[table.ref()];
+  for (const auto& finding : known) {
+    if (finding->axes == axes && finding->averaging == averaging) return finding;
+  }
+  Finding finding{.axes = axes, .averaging = averaging};
+  try {
+    finding.recipe = read_recipe(table, axes, averaging);
+  } catch (const Fault& fault) {
+    finding.doubt = fault.what();
+  }
+  return known.emplace_back(std::make_shared<const Finding>(std::move(finding)));
+}
+
+void Tables::plan(Plan& plan, Operator op, size_t slot, const ExtentList& extents) {
+  const Tensor table = op.operand(slot);
+  TableSizes all;
+  tables::Axes axes;
+  for (const Extent* extent : extents) axes.push_back(all.add(*extent));
+  const Dims& sizes = all.now;
+  const auto finding = study(table, axes, averaging_by(op));
+  const std::string how = finding->recipe ? formula_names(*finding->recipe) : "cut";
+  std::vector<Planned>& planned = planned_[table.ref()];
+  for (const Planned& other : planned) {
+    if (other.axes != axes || other.sizes != sizes || other.how != how) continue;
+    plan.revise(op).operands[slot] = other.make;
+    return;
+  }
+
+  const std::string subject =
+      fmt::format("its constant {} {}", describe(op.module()[op.ref().graph], table.id()),
+                  to_string(table.shape()));
+  if (!finding->doubt.empty()) refuse(op, "{} {}", subject, finding->doubt);
+  const Dims dims = tables::new_dims(axes, sizes);
+  Maker make;
+  std::string warning;
+  if (finding->recipe) {
+    warning = drift_warning(*finding->recipe, sizes);
+    make = [=](Tools tools) { return remake_table(tools, table, *finding->recipe, sizes, dims); };
+  } else {
+    if (cutting_ == Cutting::refused) refuse(op, "{} has data along an axis that changes", subject);
+    size_t axis = 0;
+    try {
+      axis = tables::axis_to_cut(table, extents);
+    } catch (const Fault& fault) {
+      refuse(op, "{} {}", subject, fault.what());
+    }
+    warning = cut_warning(*extents[axis]);
+    make = [=](Tools tools) { return tables::cut_table(tools, table, axis, dims[axis]); };
+  }
+  if (!warning.empty()) plan.warn(op, fmt::format("{} {}", subject, warning));
+  plan.note(op, fmt::format("{} ({})", info(op.code()).operand_name(slot), how),
+            to_string(table.shape()), to_string(dims));
+  planned.push_back(
+      {.axes = axes, .sizes = sizes, .how = how, .make = made_once(op, subject, std::move(make))});
+  plan.revise(op).operands[slot] = planned.back().make;
 }
 
 }  // namespace shaper::resize

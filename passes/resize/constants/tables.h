@@ -1,14 +1,51 @@
 #pragma once
 
+#include <map>
+#include <memory>
+
+#include "passes/resize/constants/recipe.h"
 #include "passes/resize/plan.h"
-#include "passes/resize/solver/extent.h"
 
 namespace shaper::resize {
 
 /// Whether a table that no formula reproduces may lose its last rows, as learned positions may.
 enum class Cutting : uint8_t { allowed, refused };
 
-/// Plans a new constant for an operand with these axes, of which at least one changes, or refuses.
-void plan_table(Plan& plan, Operator op, size_t slot, const ExtentList& axes, Cutting cutting);
+/// Plans new constants for those with data along an axis that changes. It keeps the formulas that
+/// it finds, so that plans for other sizes read no constant again.
+class Tables {
+ public:
+  explicit Tables(Cutting cutting) : cutting_(cutting) {}
+
+  /// Within one plan, the readers that need the same constant share it.
+  void begin_plan() { planned_.clear(); }
+  /// For an operand with these axes, of which at least one changes. It may refuse.
+  void plan(Plan& plan, Operator op, size_t slot, const ExtentList& extents);
+
+ private:
+  using Maker = std::function<Tensor(Tools)>;
+
+  /// What is known of a constant whose axes are built in one way.
+  struct Finding {
+    tables::Axes axes;
+    tables::Averaging averaging = tables::Averaging::impossible;
+    std::optional<tables::Recipe> recipe;
+    std::string doubt;
+  };
+
+  struct Planned {
+    tables::Axes axes;
+    Dims sizes;
+    std::string how;
+    Maker make;
+  };
+
+  std::shared_ptr<const Finding> study(Tensor table, const tables::Axes& axes,
+                                       tables::Averaging averaging);
+
+  Cutting cutting_;
+  std::map<ValueRef, std::vector<std::shared_ptr<const Finding>>> findings_;
+  std::map<ValueRef, std::vector<Planned>> planned_;
+};
 
 }  // namespace shaper::resize

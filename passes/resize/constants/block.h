@@ -1,0 +1,86 @@
+#pragma once
+
+// The elements of a constant, as the search for its formula sees them.
+
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "passes/resize/solver/extent.h"
+
+namespace shaper::resize::tables {
+
+/// An Extent without its new size, so that one formula serves all sizes that are tried.
+struct Axis {
+  size_t old = 0;
+  /// Its place in a list of new sizes. Axes of equal old and equal new sizes share one.
+  size_t size = 0;
+  bool changes = false;
+  Extent::Kind kind = Extent::Kind::plain;
+  std::vector<Axis> parts;
+
+  bool operator==(const Axis& other) const;
+};
+
+using Axes = std::vector<Axis>;
+using Counts = std::vector<size_t>;
+
+Counts old_counts(const Axes& axes);
+Dims new_dims(const Axes& axes, const Dims& sizes);
+size_t count_of(std::span<const size_t> counts);
+/// Steps to the next index in row-major order. False after the last.
+bool advance(Counts& index, const Counts& counts);
+/// Where an element lies in an array that is repeated along its axes of size 1.
+size_t broadcast_offset(const Counts& index, const Counts& counts);
+
+/// How far a stored element may be from the number that it stands for.
+struct Precision {
+  double relative = 0;
+  double step = 0;
+
+  [[nodiscard]] bool is_exact() const { return relative == 0 && step == 0; }
+  [[nodiscard]] double at(double magnitude) const { return relative * std::abs(magnitude) + step; }
+  [[nodiscard]] bool matches(double stored, double number) const {
+    return std::abs(stored - number) <= at(number);
+  }
+};
+
+/// Like `==`, but a NaN is the same as another.
+inline bool is_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+struct Block {
+  Axes axes;
+  /// The old sizes, or 1 along an axis whose repeats are left out.
+  Counts counts;
+  std::vector<double> values;
+  Precision precision;
+
+  [[nodiscard]] size_t stride(size_t axis) const {
+    return count_of(std::span(counts).subspan(axis + 1));
+  }
+  /// The axes that change and have data along them.
+  [[nodiscard]] Counts varying_axes() const;
+  [[nodiscard]] bool repeats_along(size_t axis) const;
+  [[nodiscard]] Block section(size_t axis, size_t begin, size_t count) const;
+};
+
+/// A block taken apart into lines, or planes, that run along some axes. Each has its own
+/// coefficients in a formula.
+class Lines {
+ public:
+  Lines(const Block& block, const Counts& along);
+
+  [[nodiscard]] size_t size() const { return starts_.size(); }
+  /// The block's counts, with 1 along the lines.
+  [[nodiscard]] const Counts& counts() const { return counts_; }
+  /// The elements of one, in row-major order.
+  [[nodiscard]] std::vector<double> operator[](size_t line) const;
+
+ private:
+  const Block& block_;
+  Counts counts_;
+  Counts starts_;
+  Counts offsets_;
+};
+
+}  // namespace shaper::resize::tables

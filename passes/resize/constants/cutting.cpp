@@ -1,0 +1,70 @@
+#include "passes/resize/constants/cutting.h"
+
+#include <numeric>
+
+#include "ir/formula/condition.h"
+#include "ir/quantization.h"
+
+namespace shaper::resize::tables {
+namespace {
+
+bool has_grid(const Extent* extent) {
+  return extent->kind == Extent::Kind::product || std::ranges::any_of(extent->parts, has_grid);
+}
+
+}  // namespace
+
+size_t axis_to_cut(Tensor table, const ExtentList& extents) {
+  const auto changed = std::ranges::find_if(extents, &Extent::changes);
+  const Extent& extent = **changed;
+  const auto is_long = [&](const Extent* other) { return other->changes || other->old != 1; };
+  if (std::ranges::count_if(extents, &Extent::changes) > 1 || has_grid(&extent) ||
+      std::ranges::count_if(extents, is_long) > 2)
+    fail("follows no known formula, and learned values on a grid hold for one size only");
+  if (extent.kind != Extent::Kind::plain)
+    fail("follows no known formula, and cannot be cut along an axis of several joined parts");
+  if (proven(at_least(extent.now, extent.old + 1)))
+    fail("follows no known formula, and learned positions cannot grow past {}",
+         to_string(extent.old));
+  const Quantization quantization(table.value());
+  if (byte_width(table.type()) == 0 || quantization.details())
+    fail("is packed or quantised in blocks, and cannot be cut");
+  if (!extent.now.is_number() && !quantization.is_uniform())
+    fail("is quantised per channel, and cannot be cut at run time");
+  return static_cast<size_t>(changed - extents.begin());
+}
+
+Tensor cut_table(Tools tools, Tensor table, size_t axis, Dim rows) {
+  Editor& editor = tools.editor;
+  Dims dims = *table.shape();
+  const auto old_rows = static_cast<size_t>(std::exchange(dims[axis], rows).offset());
+  if (!rows.is_number()) {
+    const Tensor begin = tools.sizes.list(Dims(dims.size(), 0));
+    return editor.add(OpCode::SLICE, {table, begin, tools.sizes.list(dims)}, {}, table);
+  }
+  const auto count = static_cast<size_t>(rows.offset());
+  const size_t width = byte_width(table.type());
+  const size_t row = static_cast<size_t>(product(part(dims, axis + 1)).offset()) * width;
+  const auto runs = static_cast<size_t>(product(part(dims, 0, axis)).offset());
+  Storage& storage = editor.module().storage;
+  Bytes kept = table.data().first(count * row);
+  if (runs > 1) {
+    const std::span<uint8_t> copy = storage.allocate(runs * count * row);
+    for (size_t run = 0; run < runs; ++run) {
+      std::ranges::copy(table.data().subspan(run * old_rows * row, count * row),
+                        copy.subspan(run * count * row).begin());
+    }
+    kept = copy;
+  }
+  const Tensor result = editor.constant(table.type(), dims, kept, table);
+  const Quantization quantization(table.value());
+  if (quantization.is_per_axis() && quantization.axis() == axis) {
+    if (quantization.scales().size() != old_rows) fail("has no scale for each of its rows");
+    std::vector<size_t> places(count);
+    std::iota(places.begin(), places.end(), size_t{0});
+    editor.module()[result.ref()].extras = quantization.sliced(storage, places);
+  }
+  return result;
+}
+
+}  // namespace shaper::resize::tables
