@@ -59,7 +59,8 @@ bool has_fixed_paddings(const Module& module) {
       const axes::AxisMap map = axes::axis_map(op);
       for (const Link& link : map.links) {
         if (!is_strided_window(link)) continue;
-        if (pads_as_same(link) && floor_mod(same_padding(link, map[link.from[0]].size), 2) == 1)
+        if (op[Role::filter] && pads_as_same(link) &&
+            floor_mod(same_padding(link, map[link.from[0]].size), 2) == 1)
           return false;
         shows_habit |= !pads_as_same(link) && pads_evenly(op[Role::input].producer());
       }
@@ -68,12 +69,19 @@ bool has_fixed_paddings(const Module& module) {
   return shows_habit;
 }
 
-std::optional<Dim> even_padding(const axes::AxisMap& map, const Link& window) {
+std::optional<FixedPadding> FixedPadding::of(Operator op, const axes::AxisMap& map,
+                                             const Link& window) {
   if (!is_strided_window(window) || !pads_as_same(window)) return std::nullopt;
-  const Dim total = same_padding(window, map[window.from[0]].size);
-  return total.is_number() && total != 0 && total.offset() % 2 == 0
-             ? std::optional(floor_div(total, 2))
-             : std::nullopt;
+  const auto total = same_padding(window, map[window.from[0]].size).number();
+  if (total.value_or(0) == 0 || (*total % 2 == 1 && op[Role::filter])) return std::nullopt;
+  return FixedPadding{.amount = *total / 2, .rounds_up = *total % 2 == 1};
+}
+
+Dim FixedPadding::positions(const Link& window, Dim size) const {
+  const Dim room = size + 2 * amount - window_span(window);
+  return (rounds_up ? ceil_div(room, window.window.stride)
+                    : floor_div(room, window.window.stride)) +
+         1;
 }
 
 void plan_fixed_padding(Plan& plan, Operator op) {
@@ -82,11 +90,16 @@ void plan_fixed_padding(Plan& plan, Operator op) {
   Dims amounts(2 * sizes.size(), 0);
   bool differs = false;
   for (const Link& link : map.links) {
-    const Dim total = same_padding(link, sizes[link.axis]);
-    const auto fixed = even_padding(map, link);
-    amounts[2 * link.axis] = fixed.value_or(floor_div(total, 2));
-    amounts[2 * link.axis + 1] = fixed.value_or(ceil_div(total, 2));
-    differs |= fixed && total != *fixed * 2;
+    const Dim size = sizes[link.axis];
+    const Dim stride = link.window.stride;
+    const Dim total = same_padding(link, size);
+    const auto fixed = FixedPadding::of(op, map, link);
+    const Dim before = fixed ? fixed->amount : floor_div(total, 2);
+    amounts[2 * link.axis] = before;
+    amounts[2 * link.axis + 1] =
+        fixed ? before + (fixed->rounds_up ? stride - 1 : 0) : total - before;
+    differs |= fixed && (before != floor_div(total, 2) ||
+                         fixed->positions(link, size) != ceil_div(size, stride));
   }
   const size_t slot = op.slot(Role::input);
   const Revision* planned = plan.revision(op.ref());

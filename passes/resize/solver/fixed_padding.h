@@ -13,12 +13,19 @@ bool pads_as_same(const axes::Link& window);
 /// What SAME adds to `size` elements, of which the smaller half goes before them.
 Dim same_padding(const axes::Link& window, Dim size);
 
-/// Whether a model shows that habit, by its names or by pads that it spells out, and has no window
-/// whose SAME padding is uneven.
+/// Whether a model shows that habit, by its names or by pads that it spells out, and has no
+/// convolution whose SAME padding is uneven.
 bool has_fixed_paddings(const Module& module);
 
-/// The padding on each side of a strided SAME window, if that was equal on both and not 0.
-std::optional<Dim> even_padding(const axes::AxisMap& map, const axes::Link& window);
+/// What the SAME padding of a strided window stands for in such a model.
+struct FixedPadding {
+  Dim amount;      ///< On each side.
+  bool rounds_up;  ///< A pool's `ceil_mode`, which shows as more padding behind than before.
+
+  static std::optional<FixedPadding> of(Operator op, const axes::AxisMap& map,
+                                        const axes::Link& window);
+  [[nodiscard]] Dim positions(const axes::Link& window, Dim size) const;
+};
 
 /// Keeps such padding as it was, in a PAD where SAME would now differ.
 void plan_fixed_padding(Plan& plan, Operator op);

@@ -73,23 +73,37 @@ class WindowRelation : public AxisRelation {
     derive(system, pads_as_same(link()) ? ceil_div(size, stride)
                                         : floor_div(size - window_span(link()), stride) + 1);
   }
+
+  // A pool that fitted its input exactly does not show whether PyTorch rounded its size up.
+  void record(SizeSystem& system, Plan& plan) override {
+    const auto left_over = [&](Dim size) {
+      return floor_mod(size - window_span(link()), link().window.stride);
+    };
+    const Dim now = system.solution(from()).now;
+    if (op[Role::filter] || pads_as_same(link()) || left_over(system.old(from())) != 0 ||
+        !now.is_number() || left_over(now) == 0 || !system.has_fixed_paddings())
+      return;
+    plan.warn(op,
+              "its window no longer fits the input exactly, and is taken to round down; with "
+              "ceil_mode, the "
+              "original network would give one more element");
+  }
 };
 
 /// A window whose SAME padding stands for a fixed one.
 class FixedPaddingRelation : public AxisRelation {
  public:
-  FixedPaddingRelation(Operator of, const Link& link, SizeId from, SizeId to, Dim padding)
+  FixedPaddingRelation(Operator of, const Link& link, SizeId from, SizeId to, FixedPadding padding)
       : AxisRelation(of, link, from, to), padding_(padding) {}
 
   void propagate(SizeSystem& system) override {
     if (system.known(from()) == nullptr) return;
-    const Dim padded = system.known(from())->now + 2 * padding_;
-    derive(system, floor_div(padded - window_span(link()), link().window.stride) + 1);
+    derive(system, padding_.positions(link(), system.known(from())->now));
   }
   void record(SizeSystem& /*system*/, Plan& plan) override { plan_fixed_padding(plan, op); }
 
  private:
-  Dim padding_;
+  FixedPadding padding_;
 };
 
 /// A pool whose window was the whole axis.
@@ -258,7 +272,8 @@ void relate_window(SizeSystem& system, Operator op, const axes::AxisMap& map, co
     default:
       if (pools_whole_axis(op, map, link))
         return system.relate<GlobalPoolRelation>(op, link, from, to);
-      if (const auto padding = even_padding(map, link); padding && system.has_fixed_paddings())
+      if (const auto padding = FixedPadding::of(op, map, link);
+          padding && system.has_fixed_paddings())
         return system.relate<FixedPaddingRelation>(op, link, from, to, *padding);
       system.relate<WindowRelation>(op, link, from, to);
   }
