@@ -73,20 +73,49 @@ class WindowRelation : public AxisRelation {
     derive(system, pads_as_same(link()) ? ceil_div(size, stride)
                                         : floor_div(size - window_span(link()), stride) + 1);
   }
+};
 
-  // A pool that fitted its input exactly does not show whether PyTorch rounded its size up.
+/// A strided pool that fitted its input exactly does not show whether PyTorch rounds its size up.
+/// It does where its readers say so.
+class ExactPoolRelation : public AxisRelation {
+ public:
+  using AxisRelation::AxisRelation;
+
+  void propagate(SizeSystem& system) override {
+    const Extent* input = system.known(from());
+    if (input != nullptr && (fits(input->now) || !input->now.is_number()))
+      derive(system, rounded_down(input->now));
+  }
+
+  void assume(SizeSystem& system, Assumption assumption) override {
+    if (system.known(from()) == nullptr) return Relation::assume(system, assumption);
+    derive(system, rounded_down(system.known(from())->now));
+  }
+
   void record(SizeSystem& system, Plan& plan) override {
-    const auto left_over = [&](Dim size) {
-      return floor_mod(size - window_span(link()), link().window.stride);
-    };
-    const Dim now = system.solution(from()).now;
-    if (op[Role::filter] || pads_as_same(link()) || left_over(system.old(from())) != 0 ||
-        !now.is_number() || left_over(now) == 0 || !system.has_fixed_paddings())
-      return;
-    plan.warn(op,
-              "its window no longer fits the input exactly, and is taken to round down; with "
-              "ceil_mode, the "
-              "original network would give one more element");
+    const Dim size = system.solution(from()).now;
+    if (!size.is_number() || fits(size)) return;
+    if (system.solution(to()).now == rounded_down(size)) {
+      return plan.warn(
+          op,
+          "its window no longer fits the input exactly, and is taken to round down; with "
+          "ceil_mode, the original network would give one more element");
+    }
+    // With more padding, SAME would also put some before the input.
+    if (window_span(link()) != 2 || link().window.stride != 2)
+      refuse(op, "its readers need it to round its size up");
+    if (plan.revision(op.ref()) == nullptr)
+      plan.amend(op, "padding", static_cast<int64_t>(schema::Padding::SAME));
+  }
+
+  [[nodiscard]] static bool fits(const Link& window, Dim size) {
+    return proven(divides(window.window.stride, size - window_span(window)));
+  }
+
+ private:
+  [[nodiscard]] bool fits(Dim size) const { return fits(link(), size); }
+  [[nodiscard]] Dim rounded_down(Dim size) const {
+    return floor_div(size - window_span(link()), link().window.stride) + 1;
   }
 };
 
@@ -260,6 +289,17 @@ void relate_pad(SizeSystem& system, Operator op, const Link& link, SizeId from, 
   system.relate<PadRelation>(op, link, from, to);
 }
 
+void relate_sliding_window(SizeSystem& system, Operator op, const axes::AxisMap& map,
+                           const Link& link, SizeId from, SizeId to) {
+  if (pools_whole_axis(op, map, link)) return system.relate<GlobalPoolRelation>(op, link, from, to);
+  if (const auto padding = FixedPadding::of(op, map, link); padding && system.has_fixed_paddings())
+    return system.relate<FixedPaddingRelation>(op, link, from, to, *padding);
+  if (!op[Role::filter] && !pads_as_same(link) && link.window.stride != 1 &&
+      ExactPoolRelation::fits(link, system.old(from)) && system.has_fixed_paddings())
+    return system.relate<ExactPoolRelation>(op, link, from, to);
+  system.relate<WindowRelation>(op, link, from, to);
+}
+
 }  // namespace
 
 void relate_window(SizeSystem& system, Operator op, const axes::AxisMap& map, const Link& link,
@@ -269,13 +309,7 @@ void relate_window(SizeSystem& system, Operator op, const axes::AxisMap& map, co
     case Link::Kind::resample: return system.relate<ResampleRelation>(op, link, from, to);
     case Link::Kind::pad: return relate_pad(system, op, link, from, to);
     case Link::Kind::crop: return system.relate<BlockCropRelation>(op, link, from, to);
-    default:
-      if (pools_whole_axis(op, map, link))
-        return system.relate<GlobalPoolRelation>(op, link, from, to);
-      if (const auto padding = FixedPadding::of(op, map, link);
-          padding && system.has_fixed_paddings())
-        return system.relate<FixedPaddingRelation>(op, link, from, to, *padding);
-      system.relate<WindowRelation>(op, link, from, to);
+    default: return relate_sliding_window(system, op, map, link, from, to);
   }
 }
 
