@@ -4,11 +4,14 @@
 
 #include <filesystem>
 
+#include "compiler/bundle.h"
 #include "compiler/session.h"
 #include "exporters/binary_exporter.h"
 #include "exporters/text/text_exporter.h"
+#include "importers/bundles/bundle_importer.h"
 #include "ir/dispatch_op.h"
 #include "ir/support/file_watch.h"
+#include "ir/support/output_file.h"
 #include "passes/target/versions.h"
 
 namespace shaper {
@@ -50,24 +53,54 @@ VersionFloor version_floor(const Module& module, Format format) {
 
 }  // namespace
 
-Model::Model(std::unique_ptr<Session> session) : session_(std::move(session)) {}
+Model::Model(std::shared_ptr<Session> session, std::unique_ptr<Bundle> bundle)
+    : session_(std::move(session)), bundle_(std::move(bundle)) {}
 Model::Model(Model&& other) noexcept = default;
 Model& Model::operator=(Model&& other) noexcept = default;
 Model::~Model() = default;
 
-Model Model::load(const std::string& path, Settings settings) {
-  auto session = std::make_unique<Session>(path, std::move(settings));
-  session->guard([&] { session->read(Source::open(path)); });
-  return Model(std::move(session));
+Model Model::Session::load(const std::string& path, const Settings& settings,
+                           const std::function<std::unique_ptr<Source>()>& open) {
+  auto session = std::make_shared<Session>(path, settings);
+  std::unique_ptr<Source> source = session->guard(open);
+  auto layout = session->guard([&] { return import_bundle(source->bytes()); });
+  if (!layout) {
+    session->guard([&] { session->read(std::move(source)); });
+    return Model(std::move(session), nullptr);
+  }
+  auto bundle = std::make_unique<Bundle>(session, std::move(source), std::move(*layout), settings);
+  session = bundle->members()[0].model.session_;
+  return Model(std::move(session), std::move(bundle));
 }
 
+// NOLINTNEXTLINE(*-unnecessary-value-param): the signature is released.
+Model Model::load(const std::string& path, Settings settings) {
+  return Session::load(path, settings, [&] { return Source::open(path); });
+}
+
+// NOLINTNEXTLINE(*-unnecessary-value-param): the signature is released.
 Model Model::from_bytes(std::string contents, Settings settings) {
-  auto session = std::make_unique<Session>("", std::move(settings));
-  session->guard([&] { session->read(std::make_unique<Source>(std::move(contents))); });
-  return Model(std::move(session));
+  return Session::load("", settings, [&] { return std::make_unique<Source>(std::move(contents)); });
+}
+
+std::vector<std::string> Model::bundled_models() const {
+  std::vector<std::string> names;
+  if (bundle_)
+    std::ranges::transform(bundle_->members(), std::back_inserter(names), &Bundle::Member::name);
+  return names;
+}
+
+void Model::select_model(std::string_view name) {
+  if (!bundle_) session_->guard([] { fail<BadRequest>("this is a plain model, not a bundle"); });
+  session_ = bundle_->find(name).model.session_;
 }
 
 void Model::register_rule(const std::string& custom_operator, CustomRule rule) {
+  if (bundle_) {
+    for (Bundle::Member& member : bundle_->members())
+      member.model.register_rule(custom_operator, rule);
+    return;
+  }
   session_->edit_options().custom_rules[custom_operator] =
       [rule = std::move(rule)](Operation& operation) {
         CustomCall call(operation);
@@ -90,7 +123,13 @@ void Model::print(const std::function<void(std::string_view)>& write, bool with_
   });
 }
 
+void Model::Session::write_binary(Format format, Sink& sink) const {
+  export_binary(*module_, format, sink, listener_, given_->placeholders(),
+                version_floor(*module_, format));
+}
+
 void Model::save(const std::string& path) {
+  if (bundle_) return bundle_->save(path);
   session_->guard([&] {
     const Module& module = session_->finished();
     const Placeholders placeholders = session_->given().placeholders();
@@ -101,9 +140,7 @@ void Model::save(const std::string& path) {
           module, placeholders, true, [&](std::string_view text) { file.write(text); },
           session_->listener());
     } else {
-      const Format format = format_for(path, module.format);
-      export_binary(module, format, file, session_->listener(), placeholders,
-                    version_floor(module, format));
+      session_->write_binary(format_for(path, module.format), file);
     }
     module.source->check_unchanged();
     file.commit();

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "circle_shaper/model.h"
+#include "compiler/bundle.h"
 
 namespace shaper {
 namespace {
@@ -70,6 +71,7 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
 }  // namespace
 
 PipelineResult Model::compile(const Pipeline& pipeline) {
+  if (bundle_) return bundle_->compile(pipeline);
   PipelineRun run{.model = *this, .asked = pipeline};
   for (const auto step : pipeline_steps) step(run);
   return std::move(run.result);

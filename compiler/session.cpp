@@ -43,8 +43,9 @@ void keep_default_names(const Module& module, GivenSizes& given, const Symbols& 
 
 }  // namespace
 
-Model::Session::Session(std::string path, Settings settings)
+Model::Session::Session(std::string path, Settings settings, std::string member)
     : path_(std::move(path)),
+      member_(std::move(member)),
       options_{.strict = settings.strict, .trust_declared = settings.trust_declared} {
   if (settings.on_warning) {
     listener_.warn = [this, warn = std::move(settings.on_warning)](std::string_view message) {
@@ -56,8 +57,10 @@ Model::Session::Session(std::string path, Settings settings)
 }
 
 std::string Model::Session::with_path(std::string_view message) const {
-  if (path_.empty()) return std::string(message);
-  return fmt::format("{}: {}", path_ == "-" ? "standard input" : escaped(path_), message);
+  std::string located =
+      member_.empty() ? std::string(message) : fmt::format("{}: {}", member_, message);
+  if (path_.empty()) return located;
+  return fmt::format("{}: {}", path_ == "-" ? "standard input" : escaped(path_), located);
 }
 
 void Model::Session::check_source() const {

@@ -11,13 +11,18 @@
 namespace shaper {
 
 class Editor;
+class Sink;
 class Transaction;
 
 /// What stands behind a Model: the module, and its inference as far as that is up to date.
 class Model::Session {
  public:
-  /// `path` is for messages, and empty for a model in memory.
-  Session(std::string path, Settings settings);
+  /// `path` is for messages, and empty for a model in memory. `member` is its name in a bundle.
+  Session(std::string path, Settings settings, std::string member = "");
+
+  /// The model or the bundle in the source that `open` gives.
+  static Model load(const std::string& path, const Settings& settings,
+                    const std::function<std::unique_ptr<Source>()>& open);
 
   /// Runs `work`, and turns what it throws into the public errors. It fails if the model's file has
   /// changed before or during the work.
@@ -64,6 +69,8 @@ class Model::Session {
   Inference& infer();
   /// The module with its facts, and with all else that export needs brought in line with them.
   Module& finished();
+  /// Writes the module, which must be finished.
+  void write_binary(Format format, Sink& sink) const;
 
   /// For a change that renumbers the graph.
   void restructure(const std::function<void(Module&)>& change);
@@ -94,6 +101,7 @@ class Model::Session {
   void warn_of_findings();
 
   std::string path_;
+  std::string member_;
   Listener listener_;
   InferenceOptions options_;
   std::unique_ptr<Module> module_;

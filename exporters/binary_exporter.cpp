@@ -208,7 +208,7 @@ class Exporter {
 
 }  // namespace
 
-void export_binary(const Module& module, Format format, OutputFile& file, const Listener& listener,
+void export_binary(const Module& module, Format format, Sink& file, const Listener& listener,
                    Placeholders placeholders, const VersionFloor& version_floor) {
   // Whether the data fits inside a flatbuffer is only certain once the tables are built.
   for (const bool spill : {false, true}) {

@@ -2,7 +2,7 @@
 
 #include "ir/module.h"
 #include "ir/support/diagnostics.h"
-#include "ir/support/output_file.h"
+#include "ir/support/sink.h"
 
 namespace shaper {
 
@@ -11,7 +11,7 @@ using VersionFloor = std::function<int32_t(NodeRef)>;
 
 /// Writes the module with the shapes that inference found, or the stored ones where it has not run.
 /// Refuses by name what `format` lacks, before writing anything.
-void export_binary(const Module& module, Format format, OutputFile& file, const Listener& listener,
+void export_binary(const Module& module, Format format, Sink& file, const Listener& listener,
                    Placeholders placeholders = Placeholders::keep,
                    const VersionFloor& version_floor = {});
 

@@ -13,18 +13,10 @@ namespace {
 /// An NPU's driver may map its bytecode, so it keeps the alignment that it has, up to any page
 /// size.
 constexpr size_t most_bytecode_alignment = size_t{1} << 16U;
-/// Below this, a copy in memory is cheaper than a system call.
-constexpr size_t kernel_copy_size = size_t{1} << 15U;
 /// Smaller custom options stay in the flatbuffer, where every runtime finds them.
 constexpr size_t large_options_size = size_t{1} << 20U;
 
 constexpr size_t length_size = sizeof(flatbuffers::uoffset_t);
-
-void write_zeros(size_t count, OutputFile& file) {
-  static constexpr std::array<uint8_t, 64> zeros{};
-  for (size_t done = 0; done < count; done += zeros.size())
-    file.write(Bytes(zeros).first(std::min(zeros.size(), count - done)));
-}
 
 }  // namespace
 
@@ -97,37 +89,27 @@ bool Payloads::lay_out(std::span<uint8_t> tables) {
   return true;
 }
 
-void Payloads::write(Bytes tables, OutputFile& file, const Listener& listener) const {
+void Payloads::write(Bytes tables, Sink& file, const Listener& listener) const {
   file.reserve(end_ + module_.trailer.bytes.size());
   file.write(tables);
   uint64_t written = tables.size();
   for (const Payload& payload : payloads_) {
     const size_t prefix = payload.place == Place::in_flatbuffer ? length_size : 0;
     const std::array length{static_cast<flatbuffers::uoffset_t>(payload.data.size())};
-    write_zeros(payload.position - prefix - written, file);
+    file.write_zeros(payload.position - prefix - written);
     file.write(bytes_of(length).first(prefix));
     listener.progress("copying weights", written, end_);
-    write_data(payload.data, file);
+    file.copy(*module_.source, payload.data);
     written = payload.position + payload.data.size();
   }
-  write_zeros(end_padding, file);
+  file.write_zeros(end_padding);
   write_trailer(file);
 }
 
-void Payloads::write_data(Bytes data, OutputFile& file) const {
-  const Source& source = module_.source->whole();
-  if (data.size() >= kernel_copy_size && source.file_of(data) >= 0) {
-    return file.copy(source.file_of(data),
-                     static_cast<uint64_t>(data.data() - source.bytes().data()), data);
-  }
-  source.will_read(data);
-  file.write(data);
-}
-
-void Payloads::write_trailer(OutputFile& file) const {
+void Payloads::write_trailer(Sink& file) const {
   const auto& [bytes, old_position] = module_.trailer;
   const auto zip = find_zip_directory(bytes);
-  if (!zip || !zip->is_absolute) return write_data(bytes, file);
+  if (!zip || !zip->is_absolute) return file.copy(*module_.source, bytes);
   std::vector<uint8_t> directory(bytes.begin() + static_cast<ptrdiff_t>(zip->start), bytes.end());
   for (const size_t field : zip->offset_fields) {
     const uint64_t offset = load<uint32_t>(&bytes[field]) - old_position + end_;
@@ -135,7 +117,7 @@ void Payloads::write_trailer(OutputFile& file) const {
       fail("the appended zip would lie beyond 4 GiB, where its offsets end");
     store(&directory[field - zip->start], static_cast<uint32_t>(offset));
   }
-  write_data(bytes.first(zip->start), file);
+  file.copy(*module_.source, bytes.first(zip->start));
   file.write(directory);
 }
 

@@ -9,7 +9,7 @@
 #include "ir/dispatch_op.h"
 #include "ir/module.h"
 #include "ir/support/diagnostics.h"
-#include "ir/support/output_file.h"
+#include "ir/support/sink.h"
 
 namespace shaper {
 
@@ -44,7 +44,7 @@ class Payloads {
   Offset finish(TableWriter& table, Slots slots, Bytes data, Place place);
   /// Fills in the placeholders. False if the flatbuffer would pass 2 GiB.
   bool lay_out(std::span<uint8_t> tables);
-  void write(Bytes tables, OutputFile& file, const Listener& listener) const;
+  void write(Bytes tables, Sink& file, const Listener& listener) const;
 
  private:
   struct Payload {
@@ -57,8 +57,7 @@ class Payloads {
     uint64_t position = 0;
   };
 
-  void write_data(Bytes data, OutputFile& file) const;
-  void write_trailer(OutputFile& file) const;
+  void write_trailer(Sink& file) const;
 
   const Module& module_;
   bool spill_;

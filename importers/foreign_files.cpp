@@ -22,14 +22,10 @@ constexpr auto utf16 = "it seems to be UTF-16 text\n  hint: save a text model as
 constexpr auto magics = std::to_array<Magic>({
     {0, "version https://git-lfs",
      "it is a Git LFS pointer\n  hint: run 'git lfs pull' to get the model itself"},
-    {0, "PK\3\4",
-     "it seems to be a zip archive\n  hint: if it is a package or a .task bundle, unpack the model "
-     "from it"},
     {0, "\x1f\x8b", "it seems to be compressed with gzip\n  hint: unpack it first"},
     {257, "ustar", "it seems to be a tar archive\n  hint: unpack the model from it"},
     {0, "\x89HDF", "it seems to be an HDF5 (Keras) file\n  hint: convert it to TFLite first"},
     {0, "GGUF", "it seems to be a GGUF model"},
-    {0, "LITERTLM", "it seems to be a LiteRT-LM bundle\n  hint: unpack the model from it"},
     {0, "\177ELF", "it seems to be a program"},
     {0, "\xff\xfe", utf16},
     {0, "\xfe\xff", utf16},

@@ -17,4 +17,4 @@ target_include_directories(shaper_headers SYSTEM INTERFACE
   $<TARGET_PROPERTY:absl::inlined_vector,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(shaper_headers INTERFACE fmt::fmt)
 
-shaper_layer(ir fmt::fmt flatbuffers::flatbuffers)
+shaper_layer(ir fmt::fmt flatbuffers::flatbuffers ZLIB::ZLIB)

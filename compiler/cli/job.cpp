@@ -28,18 +28,25 @@ class Run {
       : request_(request),
         job_(job),
         console_(console),
-        model_(Model::load(job.input, settings())) {}
+        model_(Model::load(job.input, settings())),
+        names_(model_.bundled_models()) {}
 
   Status all() {
     Pipeline pipeline = request_.pipeline;
     pipeline.rewrites.output_path = job_.output;
-    const auto [differences, fired] = model_.compile(pipeline);
+    const PipelineResult result = model_.compile(pipeline);
+    const auto result_of = [&](size_t index) -> const PipelineResult& {
+      return names_.empty() ? result : result.models[index];
+    };
     answer();
 
-    const Summary summary = model_.summary();
-    const bool passes = gates_hold(differences, summary);
+    bool passes = true;
+    std::vector<Summary> summaries;
+    for_each_model([&](size_t index) {
+      passes &= gates_hold(result_of(index).differences, summaries.emplace_back(model_.summary()));
+    });
     if (passes && !job_.output.empty()) model_.save(job_.output);
-    summarize(summary, fired);
+    for_each_model([&](size_t index) { summarize(summaries[index], result_of(index).fired); });
     if (!request_.output_dir) leave_to_exit(std::move(model_));
     return passes ? Status::done : Status::gate_failed;
   }
@@ -56,15 +63,61 @@ class Run {
     return settings;
   }
 
-  void answer() {
-    if (request_.print)
-      model_.print([&](std::string_view text) { console_.result(text); },
-                   isatty(STDOUT_FILENO) == 0);
-    for (const std::string& path : request_.reports) {
-      const std::string report = model_.report(kind_of(path));
-      path == "-" ? console_.result(report) : write_file(path, report);
+  /// Selects each model of a bundle in turn. A plain model counts as the only one.
+  void for_each_model(const std::function<void(size_t index)>& work) {
+    if (names_.empty()) work(0);
+    for (size_t index = 0; index < names_.size(); ++index) {
+      selected_ = names_[index];
+      model_.select_model(selected_);
+      work(index);
     }
-    for (const std::string& tensor : request_.explained) console_.result(model_.explain(tensor));
+  }
+
+  /// A line that names the selected model of a bundle.
+  [[nodiscard]] std::string heading(std::string_view comment_mark = "") const {
+    return names_.empty() ? "" : fmt::format("{}Model {}\n", comment_mark, selected_);
+  }
+
+  void answer() {
+    if (request_.print) {
+      for_each_model([&](size_t) {
+        console_.result(heading("# "));
+        model_.print([&](std::string_view text) { console_.result(text); },
+                     isatty(STDOUT_FILENO) == 0);
+      });
+    }
+    for (const std::string& path : request_.reports) {
+      const std::string text = report(kind_of(path));
+      path == "-" ? console_.result(text) : write_file(path, text);
+    }
+    for (const std::string& tensor : request_.explained) explain(tensor);
+  }
+
+  std::string report(ReportKind kind) {
+    if (names_.empty()) return model_.report(kind);
+    std::string text;
+    for_each_model([&](size_t index) {
+      if (kind == ReportKind::json) {
+        text += fmt::format("{}\"{}\": ", index == 0 ? "" : ",", selected_);
+      } else {
+        text += (index == 0 ? "" : "\n") + heading(kind == ReportKind::dot ? "// " : "");
+      }
+      text += model_.report(kind);
+    });
+    return kind == ReportKind::json ? "{\"models\": {\n" + text + "}}\n" : text;
+  }
+
+  /// In each model that has the tensor.
+  void explain(const std::string& tensor) {
+    std::vector<std::string> refusals;
+    for_each_model([&](size_t) {
+      try {
+        console_.result(heading() + model_.explain(tensor));
+      } catch (const UsageError& error) {
+        refusals.emplace_back(error.what());
+      }
+    });
+    if (refusals.size() >= std::max<size_t>(names_.size(), 1)) throw UsageError(refusals[0]);
   }
 
   /// Standard output may hold a model or a report, which nothing must follow.
@@ -74,10 +127,14 @@ class Run {
     is_taken ? console_.aside(text) : console_.result(text);
   }
 
-  [[nodiscard]] std::string prefix() const { return request_.output_dir ? job_.input + ": " : ""; }
+  [[nodiscard]] std::string prefix() const {
+    return (request_.output_dir ? job_.input + ": " : "") +
+           (names_.empty() ? "" : selected_ + ": ");
+  }
 
   [[nodiscard]] std::string input_name() const {
-    return job_.input == "-" ? "standard input" : job_.input;
+    return (job_.input == "-" ? "standard input" : job_.input) +
+           (names_.empty() ? "" : ": " + selected_);
   }
 
   bool gates_hold(const std::vector<std::string>& differences, const Summary& summary) {
@@ -116,6 +173,8 @@ class Run {
   const Job& job_;
   Console& console_;
   Model model_;
+  std::vector<std::string> names_;  ///< Of the models in a bundle.
+  std::string selected_;
 };
 
 }  // namespace

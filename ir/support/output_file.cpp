@@ -17,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t buffer_size = size_t{1} << 18U;
+/// Below this, a copy in memory is cheaper than a system call.
+constexpr size_t kernel_copy_size = size_t{1} << 15U;
 /// The most that Linux grants by default.
 constexpr int pipe_size = 1 << 20;
 constexpr mode_t default_mode = 0666;
@@ -138,9 +140,17 @@ size_t OutputFile::splice_some(int from, off_t* offset, int to, size_t size) {
   return static_cast<size_t>(count);
 }
 
+void OutputFile::copy(const Source& source, Bytes data) {
+  if (const int file = source.file_of(data); file >= 0 && data.size() >= kernel_copy_size)
+    return splice_from(file, static_cast<uint64_t>(data.data() - source.whole().bytes().data()),
+                       data);
+  source.will_read(data);
+  write(data);
+}
+
 // This is sendfile with a larger pipe. With its own, of 64 KiB, data that moves by other than a
 // multiple of that takes half as long again.
-void OutputFile::copy(int file, uint64_t offset, Bytes same_bytes) {
+void OutputFile::splice_from(int file, uint64_t offset, Bytes same_bytes) {
   flush();
   if (pipe_[0] < 0) {
     check(pipe2(pipe_.data(), O_CLOEXEC) == 0);

@@ -3,29 +3,12 @@
 #include <algorithm>
 
 #include "ir/support/diagnostics.h"
+#include "ir/support/zip_records.h"
 
 namespace shaper {
-namespace {
 
-using namespace std::string_view_literals;
-
-namespace end_record {
-constexpr auto magic = "PK\5\6"sv;
-constexpr size_t directory_size = 12, directory_offset = 16, comment_size = 20, size = 22;
-constexpr size_t longest = size + UINT16_MAX;
-}  // namespace end_record
-
-namespace entry {
-constexpr auto magic = "PK\1\2"sv;
-constexpr size_t name_size = 28, extra_size = 30, comment_size = 32, header_offset = 42, size = 46;
-}  // namespace entry
-
-constexpr auto zip64_locator = "PK\6\7"sv;
-constexpr size_t zip64_locator_size = 20;
-
-}  // namespace
-
-std::optional<ZipDirectory> find_zip_directory(Bytes bytes) {
+std::optional<size_t> find_zip_end(Bytes bytes) {
+  namespace end_record = zip::end_record;
   const std::string_view text = as_text(bytes);
   if (text.size() < end_record::size) return std::nullopt;
   const size_t window = text.size() - std::min(text.size(), end_record::longest);
@@ -33,12 +16,23 @@ std::optional<ZipDirectory> find_zip_directory(Bytes bytes) {
       text.substr(window).rfind(end_record::magic, text.size() - window - end_record::size);
   if (found == std::string_view::npos) return std::nullopt;
   const size_t end = window + found;
+  if (end + end_record::size + load<uint16_t>(&bytes[end + end_record::comment_size]) >
+      bytes.size())
+    return std::nullopt;
+  return end;
+}
+
+std::optional<ZipDirectory> find_zip_directory(Bytes bytes) {
+  namespace end_record = zip::end_record;
+  namespace entry = zip::entry;
+  const std::optional<size_t> found = find_zip_end(bytes);
+  if (!found) return std::nullopt;
+  const size_t end = *found;
+  const std::string_view text = as_text(bytes);
   const auto short_at = [&](size_t at) -> size_t { return load<uint16_t>(&bytes[at]); };
   const auto long_at = [&](size_t at) -> size_t { return load<uint32_t>(&bytes[at]); };
-  if (end + end_record::size + short_at(end + end_record::comment_size) > bytes.size())
-    return std::nullopt;
-  if (end >= zip64_locator_size &&
-      text.substr(end - zip64_locator_size).starts_with(zip64_locator)) {
+  if (end >= zip::locator64::size &&
+      text.substr(end - zip::locator64::size).starts_with(zip::locator64::magic)) {
     fail("the appended archive is a Zip64, which this build cannot carry over");
   }
 

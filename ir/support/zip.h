@@ -20,6 +20,9 @@ struct ZipDirectory {
   bool is_absolute = false;
 };
 
+/// Where the record lies that ends an archive.
+std::optional<size_t> find_zip_end(Bytes bytes);
+
 /// Refuses a Zip64 archive, whose offsets lie elsewhere.
 std::optional<ZipDirectory> find_zip_directory(Bytes bytes);
 

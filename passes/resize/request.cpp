@@ -8,8 +8,8 @@
 namespace shaper::resize {
 namespace {
 
-std::vector<ValueRef> inputs_named(const Module& module, const std::vector<GraphId>& graphs,
-                                   const std::string& pattern) {
+std::vector<ValueRef> inputs_matching(const Module& module, const std::vector<GraphId>& graphs,
+                                      const std::string& pattern) {
   const auto matches = [&](std::string_view name) {
     return name == pattern ||
            fnmatch(pattern.c_str(), std::string(name).c_str(), FNM_NOESCAPE) == 0;
@@ -22,12 +22,23 @@ std::vector<ValueRef> inputs_named(const Module& module, const std::vector<Graph
         found.push_back({graph, input});
     }
   }
+  return found;
+}
+
+std::vector<ValueRef> inputs_named(const Module& module, const std::vector<GraphId>& graphs,
+                                   const std::string& pattern) {
+  std::vector<ValueRef> found = inputs_matching(module, graphs, pattern);
   // This knows `#index`, and lists the names that there are.
   if (found.empty()) found.push_back({graphs[0], find_input(module, graphs[0], pattern)});
   return found;
 }
 
 }  // namespace
+
+bool has_inputs_named(const Module& module, const std::vector<GraphId>& graphs,
+                      const std::string& pattern) {
+  return !inputs_matching(module, graphs, pattern).empty();
+}
 
 NewShapes match_inputs(const Module& module, const std::vector<GraphId>& graphs,
                        const std::vector<InputShape>& shapes) {

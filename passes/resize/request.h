@@ -11,6 +11,10 @@ namespace shaper::resize {
 NewShapes match_inputs(const Module& module, const std::vector<GraphId>& graphs,
                        const std::vector<InputShape>& shapes);
 
+/// Whether a name or a glob matches some input of the graphs.
+bool has_inputs_named(const Module& module, const std::vector<GraphId>& graphs,
+                      const std::string& pattern);
+
 /// A batch of 1 leaves no trace in the sizes, so it is followed on its own.
 struct NewBatch {
   GraphId graph;

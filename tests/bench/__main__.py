@@ -4,12 +4,17 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import copying, growth, resizing
+from . import baked_sizes, copying, growth, resizing
 from .runner import Runner
 
 
 def main() -> None:
-    tables = {"copying": copying, "growth": growth, "resizing": resizing}
+    tables = {
+        "copying": copying,
+        "growth": growth,
+        "baked_sizes": baked_sizes,
+        "resizing": resizing,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--circle2circle", type=Path, help="also time this, on rows without flags")

@@ -39,9 +39,16 @@ def chain(count: int, batch: str = "1") -> Model:
     return lambda runner: runner.compile(models.chain(count, batch), "in.circle")
 
 
+def language_model(runner: Runner) -> Path:
+    return runner.compile(models.language_model(), "in.circle")
+
+
+LONGER_CACHE = ("--resize", "kv_cache_*:[1,4096,1024]")
+
 ROWS = [
     Row("1 GiB of weights in 64 layers", layers(64, False), 1.3, 100),
     Row("3 GiB, behind the flatbuffer", layers(192, True), 1.3, 100),
+    Row("1 GiB language model, longer cache", language_model, 1.3, 100, LONGER_CACHE),
     Row("ResNet-50", lambda runner: runner.compile(models.resnet50(), "in.circle"), 1.5),
     Row("one operator", chain(1), 2),
     Row("100,000 operators", chain(100_000), 20, 100),

@@ -110,3 +110,46 @@ def transformer(layers: int = 12) -> Iterator[str]:
         yield dense(f"u{i}", f"r{i}", 1024, 256) + f" %g{i} = GELU(%u{i})"
         yield dense(f"d{i}", f"g{i}", 256, 1024) + f" %x{i + 1} = ADD(%r{i}, %d{i})"
     yield f"%y = CONCATENATION(%x{layers}, %extra) {{axis=1}} return %y }}"
+
+
+def language_model(layers: int = 22, width: int = 1024, length: int = 1280) -> Iterator[str]:
+    """A decoding step with the length of its caches baked in. A layer has 48 MiB of weights."""
+    heads, depth = 8, width // 8
+
+    def dense(name: str, x: str, units: int = width, inputs: int = width) -> str:
+        return f"%{name} = FULLY_CONNECTED(%{x}, f32[{units},{inputs}]{{noise}}, _)"
+
+    caches = [f"{part}{i}" for i in range(layers) for part in "kv"]
+    inputs = ", ".join(f"%kv_cache_{name}: f32[1,{length},{width}]" for name in caches)
+    yield f"graph main(%x0: f32[1,{width}], %at: i32[3], %mask: f32[1,1,{length}], {inputs}) {{"
+    for i in range(layers):
+        for name in (f"k{i}", f"v{i}"):
+            yield dense(name, f"x{i}") + f" %row_{name} = RESHAPE(%{name}, i32[1,1,{width}])"
+            yield f"%new_{name} = DYNAMIC_UPDATE_SLICE(%kv_cache_{name}, %row_{name}, %at)"
+            yield f"%split_{name} = RESHAPE(%new_{name}, i32[{length},{heads},{depth}])"
+            yield f"%heads_{name} = TRANSPOSE(%split_{name}, i32[1,0,2])"
+        yield dense(f"q{i}", f"x{i}") + f" %qh{i} = RESHAPE(%q{i}, i32[{heads},1,{depth}])"
+        yield f"%s{i} = BATCH_MATMUL(%qh{i}, %heads_k{i}) {{adjoint_rhs=true}}"
+        yield f"%m{i} = ADD(%s{i}, %mask) %p{i} = SOFTMAX(%m{i}) {{beta=1}}"
+        yield f"%a{i} = BATCH_MATMUL(%p{i}, %heads_v{i}) %c{i} = RESHAPE(%a{i}, i32[1,{width}])"
+        yield dense(f"o{i}", f"c{i}") + f" %r{i} = ADD(%x{i}, %o{i})"
+        yield dense(f"u{i}", f"r{i}", units=4 * width) + f" %g{i} = GELU(%u{i})"
+        yield dense(f"d{i}", f"g{i}", inputs=4 * width) + f" %x{i + 1} = ADD(%r{i}, %d{i})"
+    yield f"return %x{layers}, " + ", ".join(f"%new_{name}" for name in caches) + " }"
+
+
+def baked_chain(count: int) -> Iterator[str]:
+    """Small operators, two in five of which have the batch and the length in a constant."""
+    yield "graph main(%x: f32[1,6,8]) {"
+    yield "%bias = f32[8]{noise} %weights = f32[8,8]{noise}"
+    steps = (
+        "RESHAPE({}, i32[6,8])",
+        "FULLY_CONNECTED({}, %weights, _)",
+        "RESHAPE({}, i32[1,6,8])",
+        "ADD({}, %bias)",
+        "TANH({})",
+    )
+    for i in range(count):
+        step = steps[i % 5].format(f"%t{i - 1}" if i else "%x")
+        yield f'%t{i} "{SCOPE}/layer{i // 5}/op{i % 5}" = {step}'
+    yield f"return %t{count - 1} }}"

@@ -1,4 +1,4 @@
-// Binary or text models, as the seeds have it: the importer goes by the first bytes.
+// Binary or text models, or bundles, as the seeds have it: the importer goes by the first bytes.
 
 #include "tests/fuzz/pipeline.h"
 

@@ -8,6 +8,7 @@
 #include "exporters/binary_exporter.h"
 #include "importers/import.h"
 #include "ir/dispatch_op.h"
+#include "ir/support/output_file.h"
 #include "ir/wire/end_padding.h"
 #include "tests/support/sandbox.h"
 

@@ -95,6 +95,7 @@ struct Pipeline {
 struct PipelineResult {
   std::vector<std::string> differences;  ///< For `check`: as they were before the rewrites.
   std::vector<Firings> fired;
+  std::vector<PipelineResult> models;  ///< For each of `bundled_models`. The above are their sum.
 };
 
 enum class ReportKind : uint8_t {
@@ -109,8 +110,8 @@ enum class ReportKind : uint8_t {
 /// Different models may be used from different threads.
 class Model {
  public:
-  /// Reads a Circle, TFLite or text model; `-` is standard input. The file is mapped, and must
-  /// not be overwritten in place while the model lives. `save` to the same path is fine.
+  /// Reads a Circle, TFLite or text model, or a bundle; `-` is standard input. The file is mapped,
+  /// and must not be overwritten in place while the model lives. `save` to the same path is fine.
   static Model load(const std::string& path, Settings settings = {});
   /// The same from memory.
   static Model from_bytes(std::string contents, Settings settings = {});
@@ -118,6 +119,12 @@ class Model {
   Model(Model&& other) noexcept;
   Model& operator=(Model&& other) noexcept;
   ~Model();
+
+  /// The names of the models in a .litertlm or .task bundle; none for a plain model. `compile`,
+  /// `save` and `register_rule` are for the whole bundle, and all else for the selected model.
+  [[nodiscard]] std::vector<std::string> bundled_models() const;
+  /// At first it is the first.
+  void select_model(std::string_view name);
 
   void register_rule(const std::string& custom_operator, CustomRule rule);
 
@@ -187,9 +194,11 @@ class Model {
 
  private:
   class Session;
-  explicit Model(std::unique_ptr<Session> session);
+  class Bundle;
+  explicit Model(std::shared_ptr<Session> session, std::unique_ptr<Bundle> bundle);
 
-  std::unique_ptr<Session> session_;
+  std::shared_ptr<Session> session_;  ///< Of the selected model.
+  std::unique_ptr<Bundle> bundle_;
 };
 
 std::vector<RewriteInfo> available_rewrites();

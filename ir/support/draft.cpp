@@ -1,0 +1,57 @@
+#include "ir/support/draft.h"
+
+#include <zlib.h>
+
+namespace shaper {
+namespace {
+
+bool lies_in(Bytes part, Bytes whole) {
+  const std::less_equal<> in_order;
+  return in_order(whole.data(), part.data()) &&
+         in_order(part.data() + part.size(), whole.data() + whole.size());
+}
+
+uint32_t extend_checksum(uint32_t before, Bytes bytes) {
+  return static_cast<uint32_t>(crc32_z(before, bytes.data(), bytes.size()));
+}
+
+}  // namespace
+
+void Draft::write(Bytes bytes) {
+  pieces_.back().written += as_text(bytes);
+  size_ += bytes.size();
+}
+
+void Draft::copy(const Source& source, Bytes data) {
+  if (!lies_in(data, source.bytes())) return write(data);
+  pieces_.back().source = &source;
+  pieces_.back().copied = data;
+  pieces_.emplace_back();
+  size_ += data.size();
+}
+
+uint32_t Draft::checksum() const {
+  uint32_t sum = 0;
+  for (const auto& [written, source, copied] : pieces_) {
+    sum = extend_checksum(sum, bytes_of(written));
+    if (source != nullptr) sum = checksum_of(*source, copied, sum);
+  }
+  return sum;
+}
+
+void Draft::write_to(Sink& sink) const {
+  for (const auto& [written, source, copied] : pieces_) {
+    sink.write(bytes_of(written));
+    if (source != nullptr) sink.copy(*source, copied);
+  }
+}
+
+uint32_t checksum_of(const Source& source, Bytes data, uint32_t before) {
+  source.read_in_pieces(data, [&](Bytes piece) {
+    before = extend_checksum(before, piece);
+    return true;
+  });
+  return before;
+}
+
+}  // namespace shaper
