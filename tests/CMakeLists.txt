@@ -68,3 +68,11 @@ shaper_python_test(differential.refusals --tool ${tool})
 shaper_python_test(differential.rebatch --tool ${tool})
 shaper_python_test(differential.resize_tables --tool ${tool})
 shaper_python_test(differential.max_pool_with_argmax --tool ${tool})
+shaper_python_test(differential.rebatch_generated --tool ${tool})
+shaper_python_test(differential.resize --tool ${tool})
+
+add_executable(print_axis_maps differential/print_axis_maps.cpp)
+shaper_compile_options(print_axis_maps)
+target_link_libraries(print_axis_maps PRIVATE
+  shaper_importers shaper_passes shaper_ir shaper_headers nlohmann_json::nlohmann_json)
+shaper_python_test(differential.axis_maps --printer $<TARGET_FILE:print_axis_maps>)

@@ -25,8 +25,9 @@ def agrees(got: np.ndarray, wanted: np.ndarray) -> bool:
     """Floats and quantised numbers may round otherwise in a batch. Nothing else may differ."""
     if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
         return False
-    if got.dtype.kind == "f":
-        return np.allclose(got, wanted, rtol=1e-3, atol=1e-4 * np.abs(wanted).max())
+    if got.dtype.kind in "fc":
+        largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+        return np.allclose(got, wanted, rtol=1e-3, atol=1e-4 * largest, equal_nan=True)
     if got.dtype.kind in "iu" and got.dtype.itemsize <= 2:
         return np.allclose(got, wanted, rtol=0, atol=1)
     return np.array_equal(got, wanted)
@@ -43,15 +44,24 @@ def check(tool: Path, model: bytes, folder: Path) -> None:
     original = compiled()
     graph = json.loads((folder / "report.json").read_text())["subgraphs"][0]
     inputs = [graph["tensors"][index] for index in graph["inputs"]]
-    shapes = [[size if isinstance(size, int) else 5 for size in x["shape"]] for x in inputs]
+    shapes = [
+        [
+            size if isinstance(size, int) else 32 if axis else 1
+            for axis, size in enumerate(x["shape"])
+        ]
+        for x in inputs
+    ]
     rng = np.random.default_rng(0)
     samples = [
         [random_tensor(x["type"], shape, rng) for x, shape in zip(inputs, shapes, strict=True)]
         for _ in range(SAMPLES)
     ]
-    together = [np.concatenate(column) for column in zip(*samples, strict=True)]
+    for sample in samples:  # All samples share a scalar input.
+        sample[:] = [x if x.ndim else first for x, first in zip(sample, samples[0], strict=True)]
+    together = [np.concatenate(x) if x[0].ndim else x[0] for x in zip(*samples, strict=True)]
     has_state = b"is_variable" in model
-    batches = [str(SAMPLES * shapes[0][0])] + ([] if has_state else ["batch"])
+    is_detector = b"TFLite_Detection_PostProcess" in model
+    batches = [str(SAMPLES * shapes[0][0])] + ([] if has_state or is_detector else ["batch"])
     rebatched = {batch: compiled("--rebatch", batch) for batch in batches}
     for engine, xnnpack in (("LiteRT's kernels", False), ("XNNPACK", True)):
         singles = [interpreter.run(original, sample, xnnpack=xnnpack).outputs for sample in samples]

@@ -1,7 +1,6 @@
 // The axis maps of elementwise operators and reductions, and the way to all others.
 
 #include "passes/analysis/axes/mapper.h"
-#include "passes/infer/custom_options.h"
 #include "passes/infer/shapes/axes.h"
 
 namespace shaper::axes {
@@ -14,21 +13,6 @@ using Kind = Factor::Kind;
 bool may_need_equal_shapes(Operator op) {
   return (op.is(ADD) || op.is(SUB)) && op.result().type() == TensorType::INT16 &&
          op.node().options.scalar("pot_scale_int16", 1) != 0;
-}
-
-bool map_elementwise(Mapper& m) {
-  m.result() = m.fresh(m.result_dims());
-  for (size_t slot = 0; slot < m.map.operands.size(); ++slot) {
-    const Tensor operand = m.op.operand(slot);
-    if (operand) m.map.operands[slot] = m.broadcast_to(m.result(), *operand.shape());
-  }
-  const bool selects_rows =
-      m.op.is(SELECT) && m.dims(Role::condition).size() == 1 && m.result().size() > 1;
-  if (selects_rows) m.operand(Role::condition) = {m.result().front()};
-  m.map.stretches =
-      (m.op.has(Trait::broadcasts) && !may_need_equal_shapes(m.op)) || m.op.is(CUSTOM);
-  m.map.takes_any_axes = !selects_rows && !m.op.is(CUSTOM);
-  return true;
 }
 
 /// The axes that an operand lists.
@@ -45,17 +29,8 @@ std::optional<shapes::AxisSet> listed_axes(Mapper& m, Role role) {
 
 bool map_reduction(Mapper& m, Role role) {
   const auto reduced = listed_axes(m, role);
-  if (!reduced) return false;
-  const Axes& input = m.operand(Role::input) = m.fresh(m.dims(Role::input));
-  for (size_t axis = 0; axis < input.size(); ++axis) {
-    if (!(*reduced)[axis]) {
-      m.result().push_back(input[axis]);
-      continue;
-    }
-    m.mark(input[axis], Kind::reduced);
-    if (m.result_dims().size() == input.size()) m.result().emplace_back();
-  }
-  return true;
+  if (reduced) map_reduced_axes(m, *reduced);
+  return reduced.has_value();
 }
 
 bool map_along_axes(Mapper& m, Role role) {
@@ -81,16 +56,41 @@ bool map_sized_result(Mapper& m) {
 
 }  // namespace
 
+bool map_elementwise(Mapper& m) {
+  m.result() = m.fresh(m.result_dims());
+  for (size_t slot = 0; slot < m.map.operands.size(); ++slot) {
+    const Tensor operand = m.op.operand(slot);
+    if (operand) m.map.operands[slot] = m.broadcast_to(m.result(), *operand.shape());
+  }
+  const bool selects_rows =
+      m.op.is(SELECT) && m.dims(Role::condition).size() == 1 && m.result().size() > 1;
+  if (selects_rows) m.operand(Role::condition) = {m.result().front()};
+  m.map.stretches =
+      (m.op.has(Trait::broadcasts) && !may_need_equal_shapes(m.op)) || m.op.is(CUSTOM);
+  m.map.takes_any_axes = !selects_rows && !m.op.is(CUSTOM);
+  return true;
+}
+
+void map_reduced_axes(Mapper& m, shapes::AxisSet reduced) {
+  const Axes& input = m.map.operands[0] = m.fresh(*m.op.operand(0).shape());
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    if (!reduced[axis]) {
+      m.result().push_back(input[axis]);
+      continue;
+    }
+    m.mark(input[axis], Kind::reduced);
+    if (m.result_dims().size() == input.size()) m.result().emplace_back();
+  }
+}
+
 bool describe_axes(Mapper& m) {
   if (m.op.has(Trait::elementwise)) return map_elementwise(m);
+  if (m.op.is(CUSTOM)) return describe_custom(m);
+  if (m.op.has(Trait::stablehlo)) return describe_stablehlo(m);
   const Family family = info(m.op.code()).family;
   if (family == Family::Reduction) return map_reduction(m, Role::axes);
   if (family == Family::ArgExtreme) return map_reduction(m, Role::axis);
   if (family == Family::Random) return map_sized_result(m);
-  if (m.op.is(CUSTOM) && m.map.results.size() == 1) {
-    const std::string_view name = tensorflow_name(m.op.node());
-    if (name == "AddV2" || name == "Erf") return map_elementwise(m);
-  }
   switch (m.op.code()) {
     case CUMSUM: return map_along_axes(m, Role::axis);
     case REVERSE_V2: return map_along_axes(m, Role::axes);

@@ -88,33 +88,9 @@ bool map_fully_connected(Mapper& m) {
   return true;
 }
 
-bool map_batch_matmul(Mapper& m) {
-  const auto& options = m.op.options<schema::BatchMatMulOptions>();
-  const Dims& left = m.dims(Role::left);
-  const Dims& right = m.dims(Role::right);
-  m.result() = m.fresh(m.result_dims());
-  const size_t outer = m.result().size() - 2;
-  const Axes batches = part(m.result(), 0, outer);
-  const Axis& rows = m.result()[outer];
-  const Axis& columns = m.result()[outer + 1];
-  const Axis depth{m.factor(left[left.size() - (options.adjoint_lhs() ? 2 : 1)], Kind::contracted)};
-  m.operand(Role::left) = m.broadcast_to(batches, part(left, 0, left.size() - 2)) +
-                          (options.adjoint_lhs() ? Axes{depth, rows} : Axes{rows, depth});
-  m.operand(Role::right) = m.broadcast_to(batches, part(right, 0, right.size() - 2)) +
-                           (options.adjoint_rhs() ? Axes{columns, depth} : Axes{depth, columns});
-  m.map.stretches = true;
-  return true;
-}
-
-bool map_with(Mapper& m, std::string_view equation, std::string_view letters, Kind kind) {
-  if (!m.einsum(equation)) return false;
-  m.mark(letters, kind);
-  return true;
-}
-
 bool map_instance_norm(Mapper& m) {
-  return m.dims(Role::input).size() == 3 ? map_with(m, "ncw->ncw", "cw", Kind::coupled)
-                                         : map_with(m, "nhwc->nhwc", "hwc", Kind::coupled);
+  return m.dims(Role::input).size() == 3 ? m.einsum("ncw->ncw", "cw", Kind::coupled)
+                                         : m.einsum("nhwc->nhwc", "hwc", Kind::coupled);
 }
 
 /// The batch is free, also in the state, and time runs on. The weights fix all else.
@@ -144,18 +120,52 @@ bool map_recurrent(Mapper& m, bool has_time, bool is_time_major) {
   return std::ranges::any_of(m.op.operands(), [](Tensor t) { return t.value().is_variable(); });
 }
 
-/// MediaPipe's options begin with the padding (1 is SAME) and the strides along width and height.
-bool map_mediapipe_transposed_convolution(Mapper& m) {
-  const Bytes options = m.op.node().custom_options;
-  if (options.size() < 3 * sizeof(int32_t) ||
-      !map_windows(m, "nhwc,oijc,o->nyxo", Link::Kind::spread))
+bool map_batch_matmul(Mapper& m) {
+  const auto& options = m.op.options<schema::BatchMatMulOptions>();
+  map_matrix_product(m, options.adjoint_lhs(), options.adjoint_rhs());
+  return true;
+}
+
+/// The tables have a row for each position, and for whatever else they are not broadcast along.
+bool map_rotation(Mapper& m) {
+  if (!m.einsum("*c->*c", "c", Kind::fixed)) return false;
+  for (const Role table : {Role::sin_table, Role::cos_table}) {
+    const Dims& sizes = m.dims(table);
+    if (sizes.size() > m.result().size()) return false;
+    m.operand(table) = m.broadcast_to(m.result(), sizes);
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      const Axis& shared = m.operand(table)[axis];
+      if (!shared.empty() && m.map[shared[0]].size != sizes[axis]) return false;
+    }
+  }
+  return true;
+}
+
+bool map_gru(Mapper& m) {
+  const bool keeps_steps = m.op.options<schema::GRUOptions>().return_sequences();
+  if (!m.einsum(keeps_steps ? "tbd,_,_,_,_,bu->tbu" : "tbd,_,_,_,_,bu->lbu", "dul", Kind::fixed))
     return false;
-  for (Link& link : m.map.links)
-    link.window.stride = load<int32_t>(&options[(3 - link.axis) * sizeof(int32_t)]);
+  if (keeps_steps) m.mark("t", Kind::coupled);
   return true;
 }
 
 }  // namespace
+
+void map_matrix_product(Mapper& m, bool transposes_left, bool transposes_right) {
+  const Dims left = *m.op.operand(0).shape();
+  const Dims right = *m.op.operand(1).shape();
+  m.result() = m.fresh(m.result_dims());
+  const size_t outer = m.result().size() - 2;
+  const Axes batches = part(m.result(), 0, outer);
+  const Axis& rows = m.result()[outer];
+  const Axis& columns = m.result()[outer + 1];
+  const Axis depth{m.factor(left[left.size() - (transposes_left ? 2 : 1)], Kind::contracted)};
+  m.map.operands[0] = m.broadcast_to(batches, part(left, 0, left.size() - 2)) +
+                      (transposes_left ? Axes{depth, rows} : Axes{rows, depth});
+  m.map.operands[1] = m.broadcast_to(batches, part(right, 0, right.size() - 2)) +
+                      (transposes_right ? Axes{columns, depth} : Axes{depth, columns});
+  m.map.stretches = true;
+}
 
 bool describe_layer(Mapper& m) {
   const Family family = info(m.op.code()).family;
@@ -174,11 +184,13 @@ bool describe_layer(Mapper& m) {
     case LOG_SOFTMAX:
     case L2_NORMALIZATION:
     case LOCAL_RESPONSE_NORMALIZATION:
-    case RMS_NORM: return map_with(m, "*c->*c", "c", Kind::coupled);
-    case ROPE: return map_with(m, "*c->*c", "c", Kind::fixed);
+    case RMS_NORM: return m.einsum("*c->*c", "c", Kind::coupled);
+    case ROPE: return map_rotation(m);
+    case GRU: return map_gru(m);
+    case BCQ_FULLY_CONNECTED: return m.einsum("hn->on", "ho", Kind::fixed);
     case INSTANCE_NORM: return map_instance_norm(m);
-    case TOPK_V2: return map_with(m, "*c->*k,*k", "k", Kind::fixed);
-    case RFFT2D: return map_with(m, "*hw->*yx", "hwyx", Kind::fixed);
+    case TOPK_V2: return m.einsum("*c->*k,*k", "k", Kind::fixed);
+    case RFFT2D: return m.einsum("*hw->*yx", "hwyx", Kind::fixed);
     case LSTM:
     case RNN:
     case SVDF: return map_recurrent(m, false, false);
@@ -188,12 +200,7 @@ bool describe_layer(Mapper& m) {
       return map_recurrent(m, true, options.scalar("time_major") != 0);
     case BIDIRECTIONAL_SEQUENCE_LSTM:
       return map_recurrent(m, true, options.scalar("time_major", 1) != 0);
-    case CUSTOM:
-      if (m.op.node().custom_name == "MaxPoolingWithArgmax2D")
-        return map_with(m, "nhwc->nyxc,nyxc", "hwyx", Kind::fixed);
-      return m.op.node().custom_name == "Convolution2DTransposeBias" &&
-             map_mediapipe_transposed_convolution(m);
-    default: return false;
+    default: return describe_indexing(m);
   }
 }
 

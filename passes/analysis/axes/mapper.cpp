@@ -101,6 +101,31 @@ bool Mapper::einsum(std::string_view equation) {
   return true;
 }
 
+bool Mapper::einsum(std::string_view equation, std::string_view letters, Kind kind) {
+  if (!einsum(equation)) return false;
+  mark(letters, kind);
+  return true;
+}
+
+void Mapper::pass_through(const std::function<bool(size_t)>& is_free) {
+  map.operands[0] = fresh(*op.operand(0).shape(), Kind::fixed);
+  result() = map.operands[0];
+  for (size_t axis = 0; axis < result().size(); ++axis) {
+    if (is_free(axis)) {
+      mark(result()[axis], Kind::free);
+    } else {
+      result()[axis] = {factor(result_dims()[axis], Kind::fixed)};
+    }
+  }
+}
+
+void Mapper::slide(size_t axis, const shapes::Window& window, Dim taps) {
+  if (result_dims()[axis] == 1) return;
+  Link& added = link(Link::Kind::window, axis, map.operands[0][axis], result()[axis]);
+  added.window = window;
+  added.taps = taps;
+}
+
 Link& Mapper::link(Link::Kind kind, size_t axis, FactorIds from, FactorIds to) {
   const bool slides =
       kind == Link::Kind::window || kind == Link::Kind::spread || kind == Link::Kind::resample;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "passes/analysis/axes/axis_map.h"
+#include "passes/infer/shapes/axes.h"
 
 namespace shaper::axes {
 
@@ -35,8 +37,15 @@ class Mapper {
   /// factor is free if both sides have it, contracted if two operands do, and otherwise reduced
   /// or created. False if the ranks or sizes do not fit.
   bool einsum(std::string_view equation);
+  /// Then gives the factors of these letters another kind.
+  bool einsum(std::string_view equation, std::string_view letters, Kind kind);
   FactorId operator[](char letter) const { return letters_.at(static_cast<size_t>(letter)); }
   void mark(std::string_view letters, Kind kind);
+
+  /// For a first operand and result of one rank: each axis is free in both, or fixed in each.
+  void pass_through(const std::function<bool(size_t axis)>& is_free);
+  /// Links such a fixed axis by a window, unless that may have been made to span all of it.
+  void slide(size_t axis, const shapes::Window& window, Dim taps);
 
   /// Adds a link, and marks its factors.
   Link& link(Link::Kind kind, size_t axis, FactorIds from, FactorIds to);
@@ -60,9 +69,18 @@ class Mapper {
 std::pair<Axes, Axes> regroup(Mapper& mapper, const Dims& from, const Dims& to);
 
 /// Fills in the map. False if nothing is known of the operator, or of this form of it.
-bool describe_axes(Mapper& mapper);
+bool describe_axes(Mapper& m);
 /// Its parts, by the kind of operator.
-bool describe_layer(Mapper& mapper);
-bool describe_movement(Mapper& mapper);
+bool describe_layer(Mapper& m);
+bool describe_movement(Mapper& m);
+bool describe_indexing(Mapper& m);
+bool describe_stablehlo(Mapper& m);
+bool describe_custom(Mapper& m);
+
+/// What those share.
+bool map_elementwise(Mapper& m);
+void map_reduced_axes(Mapper& m, shapes::AxisSet reduced);
+void map_matrix_product(Mapper& m, bool transposes_left, bool transposes_right);
+bool map_concatenation(Mapper& m, std::string_view axis_option);
 
 }  // namespace shaper::axes

@@ -170,20 +170,6 @@ bool map_pad(Mapper& m) {
   return m.map.takes_any_axes = true;
 }
 
-bool map_concatenation(Mapper& m) {
-  const auto axis = m.axis_number("axis", m.result_dims().size());
-  if (!axis || m.op.operand(0).shape()->empty()) return false;
-  m.result() = m.fresh(m.result_dims());
-  FactorIds pieces;
-  for (size_t slot = 0; slot < m.map.operands.size(); ++slot) {
-    pieces.push_back(m.factor((*m.op.operand(slot).shape())[*axis], Kind::addressed));
-    m.map.operands[slot] = m.result();
-    m.map.operands[slot][*axis] = {pieces.back()};
-  }
-  m.link(Link::Kind::join, *axis, std::move(pieces), m.result()[*axis]);
-  return m.map.takes_any_axes = true;
-}
-
 bool map_split(Mapper& m) {
   const Axes& input = map_input(m);
   const auto axis = m.axis_number(Role::axis, input.size());
@@ -291,7 +277,7 @@ bool map_batch_blocks(Mapper& m, Axes& spacious, const Dims& sizes, Axes& batche
                       const Dims& batched_sizes) {
   const Role role = m.op.is(SPACE_TO_BATCH_ND) ? Role::paddings : Role::crops;
   const auto block = m.op[Role::block].numbers();
-  const auto amounts = m.op[role].numbers();
+  const auto amounts = m.op[role].integers();
   if (!block || !amounts) return false;
   spacious = batched = m.fresh(sizes);
   for (size_t i = 0; i < block->size(); ++i) {
@@ -310,6 +296,20 @@ bool map_batch_blocks(Mapper& m, Axes& spacious, const Dims& sizes, Axes& batche
 
 }  // namespace
 
+bool map_concatenation(Mapper& m, std::string_view axis_option) {
+  const auto axis = m.axis_number(axis_option, m.result_dims().size());
+  if (!axis || m.op.operand(0).shape()->empty()) return false;
+  m.result() = m.fresh(m.result_dims());
+  FactorIds pieces;
+  for (size_t slot = 0; slot < m.map.operands.size(); ++slot) {
+    pieces.push_back(m.factor((*m.op.operand(slot).shape())[*axis], Kind::addressed));
+    m.map.operands[slot] = m.result();
+    m.map.operands[slot][*axis] = {pieces.back()};
+  }
+  m.link(Link::Kind::join, *axis, std::move(pieces), m.result()[*axis]);
+  return m.map.takes_any_axes = true;
+}
+
 bool describe_movement(Mapper& m) {
   if (info(m.op.code()).family == Family::Pad) return map_pad(m);
   switch (m.op.code()) {
@@ -321,7 +321,7 @@ bool describe_movement(Mapper& m) {
     case TILE: return map_tile(m);
     case SLICE: return map_slice(m);
     case STRIDED_SLICE: return map_strided_slice(m);
-    case CONCATENATION: return map_concatenation(m);
+    case CONCATENATION: return map_concatenation(m, "axis");
     case SPLIT:
     case SPLIT_V: return map_split(m);
     case PACK: return map_pack(m);

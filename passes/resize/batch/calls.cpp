@@ -49,8 +49,6 @@ void BatchFollower::follow_call(Operator op) {
   }
   if (info(op.code()).family == Family::Loop) return follow_loop(op);
   if (op.is(OpCode::STABLEHLO_COMPOSITE) || op.is(OpCode::CALL)) return follow_branches(op, 0);
-  if (!op.is(OpCode::IF) && !op.is(OpCode::STABLEHLO_CASE))
-    refuse_batch(op, "nothing tells how it treats several samples");
   if (places(op).of(op.operand(0))) refuse_batch(op, "the samples could take different branches");
   follow_branches(op, 1);
 }

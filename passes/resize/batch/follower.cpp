@@ -54,21 +54,55 @@ size_t highest_rank_among(Operator op) {
 
 Dims with_rank(const Dims& dims, size_t rank) { return Dims(rank - dims.size(), 1) + dims; }
 
+/// These treat leading axes as a batch, though their other axes have a meaning.
+bool takes_leading_axis(Operator op) {
+  return op.is(SOFTMAX) || op.is(LOG_SOFTMAX) || op.is(L2_NORMALIZATION) || op.is(TOPK_V2) ||
+         op.is(BATCH_MATMUL) || op.is(MATRIX_DIAG) ||
+         (op.is(GATHER) && op.result().type() != TensorType::STRING);
+}
+
+/// Whether an operand says what to do, and so gets no axis for the batch.
+bool is_parameter(Operator op, const axes::AxisMap& map, size_t slot) {
+  return is_holder(map, slot) || slot == op.slot(Role::fill) || slot == op.slot(Role::k);
+}
+
 /// Nothing if the operator cannot have another axis.
 std::optional<int> cost_of_leading_axis(Operator op, const axes::AxisMap& map,
                                         const Places& places) {
   const bool broadcasts = op.has(Trait::broadcasts) && map.stretches;
-  if (!map.takes_any_axes ||
+  if (!(map.takes_any_axes || takes_leading_axis(op)) ||
       highest_rank_among(op) >= (broadcasts ? highest_broadcast_rank : highest_rank)(op.code()))
     return std::nullopt;
   int cost = 3 * reshape_cost;
   for (size_t slot = 0; slot < map.operands.size(); ++slot) {
     const Tensor operand = op.operand(slot);
     if (!places.of(operand)) continue;
-    if (is_holder(map, slot) || slot == op.slot(Role::fill)) return std::nullopt;
+    if (is_parameter(op, map, slot)) return std::nullopt;
     cost += places.groups(operand) == 1 ? 0 : copy_cost;
   }
   return cost;
+}
+
+bool can_be_concatenated(TensorType type) {
+  using enum TensorType;
+  constexpr std::array taken{FLOAT32, FLOAT16, BFLOAT16, INT8,  UINT8,
+                             INT16,   INT32,   UINT32,   INT64, BOOL};
+  return std::ranges::count(taken, type) > 0;
+}
+
+/// A detector's last operator is commonly cut off, and its work left to the application.
+std::string why_it_needs_a_number(Operator op) {
+  std::string why = "it would mix the samples; with a number for the batch, it runs once for each";
+  if (op.node().custom_name != "TFLite_Detection_PostProcess" || op.node().operands.size() < 2)
+    return why;
+  std::vector<std::string> kept;
+  for (const ValueId output : op.module()[op.ref().graph].outputs()) {
+    const bool is_cut = std::ranges::count(op.node().results, output) > 0;
+    const ValueId value = is_cut ? op.operand(kept.size() % 2).id() : output;
+    kept.push_back(fmt::format("#{}", value.index()));
+  }
+  return fmt::format("{}. To cut it off, first run with --change_outputs '{}'", why,
+                     fmt::join(kept, ","));
 }
 
 }  // namespace
@@ -108,7 +142,7 @@ void BatchFollower::follow(Operator op) {
       std::ranges::any_of(op.node().results, is_unranked))
     refuse_batch(op, "one of its tensors is unranked");
   if (op.is(SHAPE)) return hide_batch_from_shape(op);
-  if (!op.node().callees().empty()) return follow_call(op);
+  if (is_call(op)) return follow_call(op);
   if (op.is(RESHAPE) && !holds_batch(op[Role::target])) return follow_view(op, op[Role::input]);
   if (!follow_by_map(op)) repeat_for_each_sample(op);
 }
@@ -167,12 +201,18 @@ void BatchFollower::add_leading_axis(Operator op, const axes::AxisMap& map) {
   std::vector<Tensor> operands = op.operands();
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     Tensor& operand = operands[slot];
-    if (!operand || is_holder(map, slot) || slot == op.slot(Role::fill)) continue;
+    if (!operand || is_parameter(op, map, slot)) continue;
     if (known.of(operand) || !map.stretches)
       operand = known.arranged(operand, Dims{1} + *operand.shape(), {});
   }
   Record options = op.node().options;
   hold_leading_axis(editor_, known.sizes(), op, map, operands, options);
+  if (op.is(GATHER) && options.scalar("batch_dims") >= 0) {
+    const TableType& type = *info(GATHER).options;
+    options = module_.storage.edited(type, options, [&](TableWriter& writer) {
+      writer.scalar(type.find("batch_dims")->slot, options.scalar("batch_dims") + 1);
+    });
+  }
   const Operator lifted = editor_.add_like(op, operands, options);
   const ValueIds results = op.node().results;
   editor_.erase(op);
@@ -202,9 +242,7 @@ void BatchFollower::hide_batch_from_shape(Operator op) {
 void BatchFollower::repeat_for_each_sample(Operator op) {
   if (!editor_.effects().is_pure(op.ref()))
     refuse_batch(op, "nothing tells how it treats several samples, and it may have state");
-  if (!batch_.is_number())
-    refuse_batch(op,
-                 "it would mix the samples; with a number for the batch, it runs once for each");
+  if (!batch_.is_number()) refuse_batch(op, why_it_needs_a_number(op));
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
     const Tensor operand = op.operand(slot);
     if (!places(op).of(operand)) continue;
@@ -214,7 +252,8 @@ void BatchFollower::repeat_for_each_sample(Operator op) {
   }
   for (size_t index = 0; index < op.node().results.size(); ++index) {
     const Shape shape = op.result(index).shape();
-    if (!shape || shape->empty() || !std::ranges::all_of(*shape, follows_from_input_sizes))
+    if (!shape || shape->empty() || !std::ranges::all_of(*shape, follows_from_input_sizes) ||
+        !can_be_concatenated(op.result(index).type()))
       refuse_batch(op, "its results for several samples cannot be joined");
     places(op).set(op.result(index), {});
   }

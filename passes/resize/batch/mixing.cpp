@@ -9,7 +9,7 @@ using axes::Factor;
 
 /// Calls are judged by the operators inside them.
 bool only_passes_on(Operator op) {
-  return op.is(OpCode::SHAPE) || op.is(OpCode::RANK) || !op.node().callees().empty();
+  return op.is(OpCode::SHAPE) || op.is(OpCode::RANK) || is_call(op);
 }
 
 bool is_free_in(const Module& module, GraphId id, const std::function<bool(Dim)>& holds_batch) {
@@ -21,6 +21,7 @@ bool is_free_in(const Module& module, GraphId id, const std::function<bool(Dim)>
       });
     }
     if (!op.result().shape() && op.result()) return false;
+    if (std::ranges::count_if(op.result().shape().value_or(Dims{}), holds_batch) > 1) return false;
     return std::ranges::all_of(axes::axis_map(op).factors, [&](const Factor& factor) {
       return factor.kind == Factor::Kind::free || factor.kind == Factor::Kind::created ||
              !holds_batch(factor.size);
@@ -34,6 +35,8 @@ void require_samples_apart(GraphSizes& sizes) {
   sizes.for_each_affected([&](Operator op) {
     if (only_passes_on(op)) return;
     const axes::AxisMap map = axes::axis_map(op);
+    if (std::ranges::count_if(sizes.extents(op.result()), &Extent::changes) > 1)
+      refuse_batch(op, "its result would hold the batch in two axes, and so mix the samples");
     const auto is_free = [&](axes::FactorId id) { return map[id].kind == Factor::Kind::free; };
     for (size_t slot = 0; slot < map.operands.size(); ++slot) {
       const ExtentList extents = sizes.operand_extents(op, slot);
