@@ -3,6 +3,7 @@
 #include "compiler/session.h"
 #include "importers/input_shapes.h"
 #include "ir/lookup.h"
+#include "passes/edit/shared_subgraphs.h"
 #include "passes/edit/transaction.h"
 #include "passes/resize/request.h"
 #include "passes/resize/resize.h"
@@ -55,10 +56,18 @@ void warn_if_out_of_step(const std::set<std::string_view>& shared_before, const 
 
 void Model::Session::change_sizes(std::optional<Transaction>& transaction,
                                   const std::function<std::vector<SizeEdit>(Editor&)>& change) {
+  size_t copies = 0;
+  if (has_shared_subgraphs(module())) {
+    transform([&](Module& module, Inference& /*inference*/) {
+      if (!transaction) transaction.emplace(module);
+      copies = copy_shared_subgraphs(module);
+    });
+  }
   transform([&](Module& module, Inference& inference) {
     if (!transaction) transaction.emplace(module);
     Editor editor(module, inference, module.format);
     std::ranges::move(change(editor), std::back_inserter(size_edits));
+    if (copies > 0) merge_subgraph_copies(module, copies, listener());
   });
 }
 

@@ -9,6 +9,7 @@
 #include "passes/edit/metadata/operator_indices.h"
 #include "passes/edit/metadata/runtime_version.h"
 #include "passes/edit/renumbering.h"
+#include "passes/edit/shared_subgraphs.h"
 
 namespace shaper {
 namespace {
@@ -147,22 +148,6 @@ class Compactor {
                       with_child(value.quantization(), "details", details));
   }
 
-  Record with_callees(const Node& node) {
-    const std::vector<GraphId> callees = node.callees();
-    if (graphs_.all(callees) == callees) return node.options;
-    return module_.storage.edited(*node.options.type(), node.options, [&](TableWriter& writer) {
-      for (const Field& field : writer.type().fields) {
-        if (!names_subgraphs(field)) continue;
-        if (field.kind == Field::Kind::scalars) {
-          writer.bytes(field.slot, bytes_of(graphs_.all(callees)));
-        } else {
-          writer.scalar(field.slot,
-                        graphs_(GraphId(static_cast<size_t>(node.options.scalar(field)))).index());
-        }
-      }
-    });
-  }
-
   Graph compacted(Graph graph, const Renumbering<ValueId>& values) {
     for (const ValueId id : graph.value_ids()) {
       if (!values(id)) continue;
@@ -173,7 +158,9 @@ class Compactor {
       value.has_stored_type = true;
     }
     for (const NodeId id : graph.callers()) {
-      if (!graph[id].erased) graph[id].options = with_callees(graph[id]);
+      Node& node = graph[id];
+      if (!node.erased)
+        node.options = with_callees(module_.storage, node, graphs_.all(node.callees()));
     }
     graph.compact(values.new_ids());
     return graph;

@@ -74,6 +74,7 @@ class Mender {
     std::vector<Tensor> operands = op.operands();
     if (op.is(OpCode::RESHAPE)) operands.resize(2);
     Record options = revision.options ? revision.options : op.node().options;
+    if (revision.make_options) options = revision.make_options({editor_, sizes_});
     std::map<size_t, Dims> patches;
     for (const Amendment& change : revision.amendments) {
       if (change.option.empty()) {

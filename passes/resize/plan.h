@@ -45,7 +45,8 @@ struct Revision {
   std::vector<Amendment> amendments;
   /// Operands that are made anew, by slot.
   std::map<size_t, std::function<Tensor(Tools)>> operands;
-  Record options;  ///< Absent if only amendments change them.
+  Record options;                             ///< Absent if only amendments change them.
+  std::function<Record(Tools)> make_options;  ///< For options that are more than numbers.
   /// Puts other operators in its place, in place of all the above.
   std::function<void(Tools)> replace;
 };

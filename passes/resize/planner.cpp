@@ -1,6 +1,7 @@
 #include "passes/resize/planner.h"
 
 #include "ir/constants.h"
+#include "passes/resize/constants/attributes.h"
 #include "passes/resize/constants/scalars.h"
 
 namespace shaper::resize {
@@ -21,6 +22,7 @@ void plan_sizes(GraphSizes& sizes, Plan& plan) {
 void plan_operator(GraphSizes& sizes, Plan& plan, Operator op, Tables& tables) {
   const axes::AxisMap map = axes::axis_map(op);
   plan.follow_sizes(op, map);
+  if (op.is(OpCode::STABLEHLO_COMPOSITE)) plan_attributes(sizes, plan, op);
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
     const ExtentList axes = sizes.operand_extents(op, slot);
     if (any_changes(axes) && is_constant(sizes.module(), op.operand(slot).value()))

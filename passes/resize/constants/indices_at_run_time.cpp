@@ -115,8 +115,8 @@ void RunTimeIndices::add_operator(Operator op) {
   for (size_t slot = first; slot < last; ++slot) {
     const Tensor operand = op.operand(slot);
     if (operand.type() == TensorType::BOOL || is_run_time_index(op, operand)) continue;
-    if (!op.has(Trait::elementwise)) {
-      if (last - first == 1) obscure_.emplace_back(member, op);
+    if (!op.has(Trait::elementwise) && last - first == 1) {
+      obscure_.emplace_back(member, op);
     } else if (has_index_type(operand)) {
       numbers_.push_back({.member = member, .op = op, .slot = slot});
     } else if (!integer_range(operand.type())) {

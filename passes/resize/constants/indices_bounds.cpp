@@ -28,7 +28,7 @@ Spellings spellings_at(Operator op, size_t slot) {
   using enum Spelling;
   const Spellings exclusive{size, last, minus_size};
   const Spellings inclusive{last_start, last, size, minus_size};
-  if (info(op.code()).calls_subgraphs || is_selection(op)) return inclusive;
+  if (!op.has(Trait::elementwise) || is_selection(op)) return inclusive;
   switch (op.code()) {
     case LESS:
     case GREATER_EQUAL: return slot == 1 ? exclusive : inclusive;
@@ -57,6 +57,8 @@ class BoundPlanner {
 
   void add(const Address& address) {
     const Extent& axis = system_.solution(address.axis);
+    changes_axis_ |= axis.changes;
+    if (address.column) columns_.insert(*address.column);
     const auto spell = [&](Spelling spelling, Dim old, Dim now) {
       if (!old.is_number() || old == 0) return;
       for (const size_t column : {any_column, address.column.value_or(any_column)}) {
@@ -86,12 +88,22 @@ class BoundPlanner {
 
   void plan_operand(Operator op, size_t slot) {
     const Tensor operand = op.operand(slot);
+    // What is joined to an index as another column is planned as an index of its own.
+    if ((op.is(PACK) || op.is(CONCATENATION)) && !columns_.empty()) return;
     const auto numbers = operand.numbers();
+    const Revision* revision = plan_.revision(op.ref());
+    const bool is_remade = revision != nullptr && revision->operands.contains(slot);
+    if (!numbers && !operand.integers() && !is_remade) refuse_offsets(op);
     if (!numbers || numbers->empty()) return;
     if (std::ranges::count(*numbers, numbers->front()) == std::ssize(*numbers) &&
         (numbers->size() == 1 || !has_columns(operand)))
       return plan_uniform(op, slot, numbers->front());
-    if (!has_columns(operand)) return;
+    if (!has_columns(operand)) {
+      const auto jumps = [](int64_t a, int64_t b) { return b != a && b != a + 1; };
+      if (!is_remade && std::ranges::adjacent_find(*numbers, jumps) != numbers->end())
+        refuse_offsets(op);
+      return;
+    }
     for (size_t column = 0; column < numbers->size(); ++column)
       plan_.amend(op, slot, column, new_number(op, slot, (*numbers)[column], column));
   }
@@ -99,13 +111,17 @@ class BoundPlanner {
  private:
   static constexpr size_t any_column = SIZE_MAX;
 
+  void refuse_offsets(Operator op) const {
+    if (changes_axis_)
+      refuse(op,
+             "it computes indices into an axis that changes with a table, which may hide its size");
+  }
+
   /// Whether it has one number for each column of some indices.
   [[nodiscard]] bool has_columns(Tensor operand) const {
     const Dims dims = *operand.shape();
     return !dims.empty() && dims.back() == product(dims) &&
-           std::ranges::any_of(meanings_ | std::views::keys, [&](const auto& key) {
-             return std::get<2>(key) == static_cast<size_t>(dims.back().offset() - 1);
-           });
+           columns_.contains(static_cast<size_t>(dims.back().offset() - 1));
   }
 
   void plan_uniform(Operator op, size_t slot, int64_t old) {
@@ -115,7 +131,8 @@ class BoundPlanner {
     if (element_count(operand.shape()) == 1) return plan_.amend(op, slot, 0, now);
     plan_.note(op, std::string(info(op.code()).operand_name(slot)), to_string(Dim(old)),
                to_string(now));
-    const Dims result = plan_.sizes(op.result(info(op.code()).calls_subgraphs ? slot : 0));
+    const Dims result = plan_.sizes(op.has(Trait::elementwise) ? op.result() : operand);
+    if (!op.has(Trait::elementwise) && plan_.revise(op).operands.contains(slot)) refuse_offsets(op);
     plan_.revise(op).operands[slot] = [=](Tools tools) {
       return tools.editor.add(BROADCAST_TO, {tools.sizes.integers({}, {now}, operand.type()),
                                              tools.sizes.list(result)});
@@ -139,7 +156,7 @@ class BoundPlanner {
              "it computes an index with {}, and nothing tells whether that is a size which changes",
              old);
     }
-    if (!is_size_that_stays(old)) {
+    if (changes_axis_ && !is_size_that_stays(old)) {
       plan_.warn(
           op,
           fmt::format(
@@ -160,6 +177,8 @@ class BoundPlanner {
   std::map<std::tuple<Spelling, int64_t, size_t>, Dims> meanings_;
   /// Numbers that are too close to a size that changes to be left as they are.
   std::set<int64_t> doubtful_;
+  std::set<size_t> columns_;
+  bool changes_axis_ = false;  ///< And not only how many elements lie at each position.
 };
 
 /// As when a cache outgrows a table of positions that was longer than it.

@@ -119,6 +119,7 @@ class CountFactors {
                                          "result was calibrated for {}",
                                          to_string(count.now), to_string(count.old)));
     }
+    count_earlier();
     look_after(reduction_.result(), count, most_views);
     if (!has_followed_ && reduction_.is(SUM)) look_before(count);
   }
@@ -140,6 +141,16 @@ class CountFactors {
     return count;
   }
 
+  void count_earlier() {
+    Operator maker = reduction_.operand(0).producer();
+    for (int reach = most_views; reach > 0; --reach, maker = maker.operand(0).producer()) {
+      if (passes_values_on(maker)) continue;
+      if (!maker.is(reduction_.code())) return;
+      const Count more = count_of(maker);
+      earlier_ = {.old = earlier_.old * more.old, .now = earlier_.now * more.now};
+    }
+  }
+
   void look_after(Tensor tensor, Count count, int reach) {
     if (reach == 0) return;
     for (const Use& use : tensor.value().uses) {
@@ -152,7 +163,9 @@ class CountFactors {
                    reach - 1);
       } else if (reader.is(MUL) || (use.slot == 0 && (reader.is(DIV) || reader.is(FLOOR_DIV)))) {
         const size_t slot = 1 - use.slot;
-        if (follow(reader, slot, count) || !reduction_.is(SUM) || reach < most_views - 2) continue;
+        const Count whole{.old = count.old * earlier_.old, .now = count.now * earlier_.now};
+        if (follow(reader, slot, count) || follow(reader, slot, whole) || !reduction_.is(SUM))
+          continue;
         if (const auto scalar = read_scalar(reader.operand(slot));
             scalar && !is_plain_factor(reader, count, *scalar)) {
           plan_.warn(
@@ -233,6 +246,7 @@ class CountFactors {
   Plan& plan_;
   std::set<NodeRef>& followed_;
   Operator reduction_;
+  Count earlier_;  ///< Of the like reductions just before it, as when rows are summed first.
   bool has_followed_ = false;
 };
 
