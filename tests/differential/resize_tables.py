@@ -81,6 +81,7 @@ TABLES = [
     Table(
         "lines", lambda n: np.arange(n)[:, None] * [0, 1, 3] + [0, 0, 5], "a,3", (5,), (8,), "int32"
     ),
+    Table("neighbours", lambda n: np.arange(n)[:, None] + [2, 1], "a,2", (5,), (8,), "int32"),
     Table("wide", np.arange, "a", (2,), (7,), "int64"),
     Table("countdown", lambda n: np.arange(n)[::-1], "a", (5,), (8,), "int32"),
     Table("flat", lambda h, w: np.arange(h * w), "a,b", (3, 4), (5, 6), "int32"),
@@ -110,6 +111,7 @@ TABLES = [
     ),
     Table("alibi", lambda n: SLOPES * distance(n, n) + causal(n), "4,a,a", (8,), (13,)),
     Table("alibi_both_ways", lambda n: -SLOPES * abs(distance(n, n)), "4,a,a", (8,), (13,)),
+    Table("odd_slopes", lambda n: SLOPES**0.5 * distance(n, n) + causal(n), "4,a,a", (8,), (13,)),
     Table("alibi_row", lambda n: SLOPES * np.arange(n), "4,1,a", (8,), (13,)),
     Table(
         "rotary_cos",

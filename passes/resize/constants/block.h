@@ -2,6 +2,7 @@
 
 // The elements of a constant, as the search for its formula sees them.
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <vector>
@@ -40,6 +41,11 @@ struct Precision {
 
   [[nodiscard]] bool is_exact() const { return relative == 0 && step == 0; }
   [[nodiscard]] double at(double magnitude) const { return relative * std::abs(magnitude) + step; }
+  /// For a whole line. Within a step, one that rises by a step or two would fit any formula.
+  [[nodiscard]] double along(std::span<const double> line) const {
+    const auto [least, most] = std::ranges::minmax(line);
+    return relative * std::max(-least, most) + std::min(step, (most - least) / 4);
+  }
   [[nodiscard]] bool matches(double stored, double number) const {
     return std::abs(stored - number) <= at(number);
   }

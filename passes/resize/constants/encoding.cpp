@@ -18,7 +18,7 @@ uint16_t to_half(double value) {
   // The leading 1 of the fraction carries into the exponent, which subnormals share with 2^-14.
   const int exponent = std::ilogb(std::max(std::abs(value), 0x1p-14));
   const auto fraction = std::lrint(std::ldexp(std::abs(value), 10 - exponent));
-  return static_cast<uint16_t>(sign | static_cast<unsigned>((exponent + 14) * 1024 + fraction));
+  return static_cast<uint16_t>(sign | static_cast<unsigned>((exponent + 14L) * 1024 + fraction));
 }
 
 uint16_t to_bfloat(double value) {

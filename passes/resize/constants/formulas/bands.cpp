@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "passes/resize/constants/formulas/formulas.h"
 
 namespace shaper::resize::tables {
@@ -54,7 +56,7 @@ std::optional<Band> fit_inside(const std::vector<double>& diagonals, ptrdiff_t m
                                std::optional<double> outside, Precision precision) {
   const auto is_inside = [&](double value) { return !outside || !is_same(value, *outside); };
   const auto begin = std::ranges::find_if(diagonals, is_inside);
-  const auto end = std::find_if(diagonals.rbegin(), diagonals.rend(), is_inside).base();
+  const auto end = std::ranges::find_if(std::views::reverse(diagonals), is_inside).base();
   if (begin >= end) return std::nullopt;
   const auto centre = diagonals.begin() + main;
   Band band{.centre = *begin, .outside = outside.value_or(0)};
@@ -62,7 +64,10 @@ std::optional<Band> fit_inside(const std::vector<double>& diagonals, ptrdiff_t m
   if (end != diagonals.end()) band.last = static_cast<double>(end - 1 - centre);
   if (std::all_of(begin, end, [&](double value) { return is_same(value, *begin); })) return band;
 
-  if (centre < begin || centre >= end) return std::nullopt;
+  // Beside a slope, only a value that masks is more than a corner that does not fit.
+  constexpr double least_masking = 1e4;
+  const bool masks = band.outside == 0 || std::abs(band.outside) >= least_masking;
+  if (!masks || centre < begin || centre >= end) return std::nullopt;
   const auto below = slope_of(
       {std::make_reverse_iterator(centre + 1), std::make_reverse_iterator(begin)}, precision);
   const auto above = slope_of({centre, end}, precision);

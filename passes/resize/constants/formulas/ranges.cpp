@@ -39,8 +39,7 @@ std::optional<Ramp> fit_ramp(const std::vector<double>& values, const Counts& co
   Ramp ramp{.start = values[0], .steps = std::vector<double>(counts.size())};
   if (std::ranges::all_of(values, [&](double value) { return is_same(value, values[0]); }))
     return ramp;
-  const auto [least, most] = std::ranges::minmax(values);
-  ramp.tolerance = precision.at(std::max(-least, most));
+  ramp.tolerance = precision.along(values);
   if (!std::isfinite(ramp.tolerance)) return std::nullopt;
   for (size_t axis = 0; axis < counts.size(); ++axis) {
     const size_t last = counts[axis] - 1;
@@ -66,7 +65,8 @@ std::optional<Progress> as_normalised(const Ramp& ramp, double step, double coun
       {{0, 1}, {-1, 1}, {-0.5, 0.5}, {0, pi}, {0, 2 * pi}, {-pi, pi}}};
   constexpr std::array<std::pair<double, double>, 4> shifts_and_shortfalls{
       {{0, 1}, {0.5, 0}, {0, 0}, {1, 0}}};
-  if (count < 3 || !ramp.has_one_direction()) return std::nullopt;
+  constexpr double coarsest = 0.1;
+  if (count < 3 || !ramp.has_one_direction() || ramp.tolerance > coarsest) return std::nullopt;
   std::optional<Progress> best;
   double least_error = ramp.tolerance;
   for (auto [from, to] : spans) {
@@ -119,8 +119,8 @@ Expression progress_along(const Block& block, const Lines& lines, std::vector<Ra
   }
   const auto each = [&](double Progress::* member) { return coefficients(lines, fits, member); };
   const Expression size = Expression::size(axis);
-  const Expression distance = each(&Progress::step) * Expression::index(axis) +
-                              (each(&Progress::shift) + each(&Progress::growth) * size);
+  Expression distance = each(&Progress::step) * Expression::index(axis) +
+                        (each(&Progress::shift) + each(&Progress::growth) * size);
   if (!is_normalised) return distance;
   return distance / maximum(size - each(&Progress::shortfall), Expression::number(1));
 }

@@ -135,6 +135,9 @@ double scaled_amplitude(const std::vector<Strand>& strands, Precision precision)
 
 std::optional<std::vector<Wave>> fit_waves(const std::vector<Strand>& strands, double amplitude,
                                            double tolerance) {
+  // Anything fits a wave that is only a few steps high.
+  constexpr double coarsest = 0.05;
+  if (!(tolerance < coarsest)) return std::nullopt;
   std::vector<Wave> waves;
   for (const Strand& strand : strands) {
     auto wave = fit_wave(strand.values, amplitude, tolerance);
@@ -203,7 +206,7 @@ std::optional<double> recurrence_frequency(const std::vector<double>& x, Precisi
     largest = std::max(largest, std::abs(x[i]));
   }
   const double factor = squares == 0 ? 2 : products / squares;
-  const double tolerance = 4 * precision.at(largest) + 1e-4 * largest;
+  const double tolerance = 4 * precision.along(x) + 1e-4 * largest;
   for (size_t i = 1; i + 1 < x.size(); ++i) {
     if (!(std::abs(x[i - 1] + x[i + 1] - factor * x[i]) <= tolerance)) return std::nullopt;
   }
@@ -211,8 +214,7 @@ std::optional<double> recurrence_frequency(const std::vector<double>& x, Precisi
 }
 
 bool is_mirrored(std::span<const double> line, Precision precision) {
-  const auto [least, most] = std::ranges::minmax(line);
-  const double tolerance = precision.at(std::max(-least, most));
+  const double tolerance = precision.along(line);
   return std::equal(line.begin(), line.end(), line.rbegin(),
                     [&](double a, double b) { return a == b || std::abs(a - b) <= tolerance; });
 }
@@ -257,9 +259,7 @@ std::optional<Fit> fit_sinusoid(const Block& block) {
   auto waves = fit_waves(*strands, amplitude, block.precision.at(1));
   if (!waves && shortest > 3) {
     amplitude = scaled_amplitude(*strands, block.precision);
-    // Anything fits a wave that is only a few steps high.
-    const double tolerance = 2 * block.precision.at(amplitude) / amplitude;
-    if (tolerance < 0.05) waves = fit_waves(*strands, amplitude, tolerance);
+    waves = fit_waves(*strands, amplitude, 2 * block.precision.at(amplitude) / amplitude);
   }
   if (!waves) return std::nullopt;
   const Wave fastest = std::ranges::max(*waves, {}, [](const Wave& w) { return w.frequency.low; });
