@@ -33,8 +33,8 @@ std::string shape_option_text(const InputShape& shape) {
 std::set<std::string> size_names_in(std::string_view text) {
   const auto is_in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   std::set<std::string> names;
-  for (auto at = text.begin(); at != text.end();) {
-    const auto start = std::find_if(at, text.end(), is_in_word);
+  for (std::string_view::iterator at = text.begin(); at != text.end();) {
+    const std::string_view::iterator start = std::find_if(at, text.end(), is_in_word);
     at = std::find_if_not(start, text.end(), is_in_word);
     if (start != at && std::isdigit(static_cast<unsigned char>(*start)) == 0)
       names.emplace(start, at);

@@ -62,7 +62,7 @@ Model::~Model() = default;
 Model Model::Session::load(const std::string& path, const Settings& settings,
                            const std::function<std::unique_ptr<Source>()>& open) {
   auto session = std::make_shared<Session>(path, settings);
-  std::unique_ptr<Source> source = session->guard(open);
+  std::unique_ptr<Source> source = session->guard([&] { return open(); });
   auto layout = session->guard([&] { return import_bundle(source->bytes()); });
   if (!layout) {
     session->guard([&] { session->read(std::move(source)); });
