@@ -57,7 +57,7 @@ class SubgraphCopier {
   GraphId take(GraphId id) {
     if (is_taken_[id.index()]) {
       if (!is_copyable(module_, module_[id])) return id;
-      module_.graphs.push_back(Graph(module_[id]));
+      module_.graphs.push_back(module_[id]);
       is_taken_.push_back(true);
       id = GraphId(module_.graphs.size() - 1);
     }

@@ -127,8 +127,8 @@ class AttributePlanner {
   Dims new_sizes(std::string_view name, const Dims& old) {
     if (name == "kv_cache_batch_size") return {merged_batch(old[0])};
     if (std::ranges::count(size_attributes, name) > 0) {
-      if (const auto now = changed_run(name, results_, old)) return *now;
-      return changed_run(name, operands_, old).value_or(old);
+      const auto now = changed_run(name, results_, old);
+      return now ? *now : changed_run(name, operands_, old).value_or(old);
     }
     const auto is_part = [&](std::string_view part) {
       return name.find(part) != std::string_view::npos;
@@ -162,7 +162,7 @@ class AttributePlanner {
         for (const Extent* axis : run) now.push_back(axis->now);
         if (now == old) continue;
         if (must_agree && found && *found != now) {
-          refuse(op_, "its attribute {} could become {} or {}", name, to_string(*found),
+          refuse(op_, "its attribute {} could become {} or {}", name, to_string(found),
                  to_string(now));
         }
         found = now;

@@ -115,12 +115,11 @@ void RunTimeIndices::add_operator(Operator op) {
   for (size_t slot = first; slot < last; ++slot) {
     const Tensor operand = op.operand(slot);
     if (operand.type() == TensorType::BOOL || is_run_time_index(op, operand)) continue;
-    if (!op.has(Trait::elementwise) && last - first == 1) {
+    const bool is_table = !op.has(Trait::elementwise) && last - first == 1;
+    if (is_table || !integer_range(operand.type())) {
       obscure_.emplace_back(member, op);
     } else if (has_index_type(operand)) {
       numbers_.push_back({.member = member, .op = op, .slot = slot});
-    } else if (!integer_range(operand.type())) {
-      obscure_.emplace_back(member, op);
     }
   }
 }

@@ -26,8 +26,8 @@ bool only_feeds_selections(Operator op) {
 /// What an operand can spell, the likeliest first.
 Spellings spellings_at(Operator op, size_t slot) {
   using enum Spelling;
-  const Spellings exclusive{size, last, minus_size};
-  const Spellings inclusive{last_start, last, size, minus_size};
+  Spellings exclusive{size, last, minus_size};
+  Spellings inclusive{last_start, last, size, minus_size};
   if (!op.has(Trait::elementwise) || is_selection(op)) return inclusive;
   switch (op.code()) {
     case LESS:
@@ -40,9 +40,8 @@ Spellings spellings_at(Operator op, size_t slot) {
     case MAXIMUM: return {minus_size};
     case ADD: return only_feeds_selections(op) ? Spellings{size, row} : Spellings{};
     case SUB:
-      return slot == 0                   ? Spellings{last, size}
-             : only_feeds_selections(op) ? Spellings{size}
-                                         : Spellings{};
+      if (slot == 0) return {last, size};
+      return only_feeds_selections(op) ? Spellings{size} : Spellings{};
     case FLOOR_MOD: return {size, row};
     case MUL:
     case DIV:
@@ -139,7 +138,7 @@ class BoundPlanner {
     };
   }
 
-  Dim new_number(Operator op, size_t slot, int64_t old, size_t column) const {
+  [[nodiscard]] Dim new_number(Operator op, size_t slot, int64_t old, size_t column) const {
     for (const size_t where : {column, any_column}) {
       for (const Spelling spelling : spellings_at(op, slot)) {
         const auto found = meanings_.find({spelling, old, where});

@@ -170,9 +170,8 @@ void GraphSizes::add_indices(const Address& address) {
 bool GraphSizes::add_run_time_slice(Operator op, const Link& link, SizeId from, SizeId taken) {
   const bool has_known_count = follows_from_input_sizes(system_.old(taken));
   if (has_known_count && follows_from_input_sizes(link.start)) return false;
-  const Role role = !follows_from_input_sizes(link.start) ? Role::begin
-                    : op.is(OpCode::SLICE)                ? Role::size
-                                                          : Role::end;
+  const Role limit = op.is(OpCode::SLICE) ? Role::size : Role::end;
+  const Role role = follows_from_input_sizes(link.start) ? limit : Role::begin;
   const Address address{.op = op,
                         .slot = op.slot(role),
                         .column = link.axis,
@@ -213,6 +212,17 @@ void GraphSizes::add_link(Operator op, const axes::AxisMap& map, const Link& lin
   }
 }
 
+void GraphSizes::add_search(Operator op, const axes::AxisMap& map) {
+  if (info(op.code()).family != Family::ArgExtreme && !op.is(OpCode::TOPK_V2)) return;
+  for (size_t axis = 0; axis < map.operands[0].size(); ++axis) {
+    const bool is_searched = op.is(OpCode::TOPK_V2)
+                                 ? axis + 1 == map.operands[0].size()
+                                 : any_is(map, map.operands[0][axis], Factor::Kind::reduced);
+    if (is_searched)
+      indices_.add_search(op, op.result(map.results.size() - 1), operand_size(op, 0, axis));
+  }
+}
+
 void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
   SizeIds factors;
   for (const Factor& factor : map.factors) factors.push_back(system_.add_size(factor.size));
@@ -248,15 +258,7 @@ void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
   for (const auto& [factor, operands] : stretched)
     relate_stretch(system_, op, factors[factor.index()], operands);
   for (const Link& link : map.links) add_link(op, map, link, factors);
-  if (info(op.code()).family == Family::ArgExtreme || op.is(OpCode::TOPK_V2)) {
-    for (size_t axis = 0; axis < map.operands[0].size(); ++axis) {
-      const bool is_searched = op.is(OpCode::TOPK_V2)
-                                   ? axis + 1 == map.operands[0].size()
-                                   : any_is(map, map.operands[0][axis], Factor::Kind::reduced);
-      if (is_searched)
-        indices_.add_search(op, op.result(map.results.size() - 1), operand_size(op, 0, axis));
-    }
-  }
+  add_search(op, map);
   for (size_t index = 0; index < map.results.size(); ++index) {
     for (size_t axis = 0; axis < map.results[index].size(); ++axis)
       add_axis(op.result(index), axis, size(op.result(index), axis), map.results[index][axis]);

@@ -41,6 +41,7 @@ class GraphSizes {
   void add_map(Operator op, const axes::AxisMap& map);
   void add_link(Operator op, const axes::AxisMap& map, const axes::Link& link,
                 const SizeIds& factors);
+  void add_search(Operator op, const axes::AxisMap& map);
   void add_indices(const Address& address);
   bool add_run_time_slice(Operator op, const axes::Link& link, SizeId from, SizeId taken);
   bool is_affected(Operator op);
