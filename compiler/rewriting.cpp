@@ -9,7 +9,8 @@ namespace shaper {
 std::vector<RewriteInfo> available_rewrites() {
   std::vector<RewriteInfo> infos;
   for (const rewrite::Row& row : rewrite::all_rewrites())
-    infos.push_back({.name = row.name, .summary = row.summary, .in_o1 = row.in_o1});
+    infos.push_back(
+        {.name = row.name, .summary = row.summary, .in_o1 = row.in_o1, .in_o2 = row.in_o2});
   return infos;
 }
 
@@ -20,7 +21,7 @@ std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
         .target = format_for(chosen.output_path, session_->module().format),
         .fuse_transpose_conv_activation = chosen.fuse_transpose_conv_activation};
     for (size_t row = 0; row < rows.size(); ++row)
-      options.flags[row] = chosen.o1 && rows[row].in_o1;
+      options.flags[row] = (chosen.o1 && rows[row].in_o1) || (chosen.o2 && rows[row].in_o2);
     const auto row_of = [&](const std::string& name) {
       const auto row = std::ranges::find(rows, name, &rewrite::Row::name);
       if (row == rows.end()) fail<BadRequest>("there is no rewrite {}", quote(name));

@@ -22,7 +22,9 @@ using Values = std::vector<std::string>;
 /// Options that set the same thing. If the command line has one, the file's other does not count.
 constexpr auto rival_options = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"O1", "-O"},
+    {"O2", "-O"},
     {"O", "--O1"},
+    {"O", "--O2"},
     {"disable_validation", "--strict"},
 });
 

@@ -11,13 +11,10 @@ namespace shaper::cli {
 namespace {
 
 constexpr auto unsupported_flags = std::to_array<std::string_view>({
-    "--convert_nchw_to_nhwc",
     "--fuse_bcq",
     "--fuse_preactivation_batchnorm",
     "--generate_profile_data",
     "--make_batchnorm_gamma_positive",
-    "--nchw_to_nhwc_input_shape",
-    "--nchw_to_nhwc_output_shape",
     "--remove_qdq_for_mpo",
     "--replace_cw_mul_add_with_depthwise_conv",
     "--shuffle_weight_to_16x1float32",
@@ -38,11 +35,13 @@ bool is_unsupported_flag(std::string_view flag) {
 std::string rewrite_table() {
   std::string text =
       "# Rewrite flags\n\n`circle-shaper --list_rewrites` prints this page.\n\n"
-      "| Flag | In `-O1` | Effect |\n|---|---|---|\n";
+      "| Flag | Levels | Effect |\n|---|---|---|\n";
   std::vector<RewriteInfo> rewrites = available_rewrites();
   std::ranges::sort(rewrites, {}, &RewriteInfo::name);
-  for (const auto& [name, summary, in_o1] : rewrites)
-    text += fmt::format("| `--{}` | {} | {} |\n", name, in_o1 ? "yes" : "", summary);
+  for (const auto& [name, summary, in_o1, in_o2] : rewrites) {
+    text += fmt::format("| `--{}` | {}{}{} | {} |\n", name, in_o1 ? "1" : "",
+                        in_o1 && in_o2 ? ", " : "", in_o2 ? "2" : "", summary);
+  }
   text +=
       "\n## Flags of circle2circle that are not supported yet\n\nEach is refused by name, with "
       "exit status 2.\n\n";

@@ -14,6 +14,7 @@ inline constexpr std::string_view help_footer = R"(Examples:
   circle-shaper in.circle out.circle
   circle-shaper --input_shapes '[1,224,224,3],[1]' in.tflite out.circle
   circle-shaper --input_shapes 'ids:[batch,seq]' --report - model.tflite
+  circle-shaper --resize '[1,3,320,320]' -O2 in.tflite out.tflite
   circle-shaper --rebatch 4 -O1 --require_static in.tflite out.tflite
   circle-shaper --check --output_dir checked models/*.circle
 

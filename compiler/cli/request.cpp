@@ -159,23 +159,26 @@ class Parser {
   }
 
   void add_rewrites() {
-    const std::string in_o1 = "Rewrites in -O1";
-    const std::string others = "Other rewrites";
-    group_ = in_o1;
+    group_ = "Rewrites";
+    Rewrites& rewrites = request_.pipeline.rewrites;
+    const auto set_level = [&rewrites](int level) {
+      rewrites.o1 = level == 1;
+      rewrites.o2 = level == 2;
+    };
     app_.add_option_function<int>(
-            "-O", [this](int level) { request_.pipeline.rewrites.o1 = level == 1; },
-            "-O1 turns on all rewrites of this group; =false after one leaves it out")
-        ->check(CLI::Range(0, 1))
+            "-O", set_level,
+            "2 for a smaller and faster model, 1 for circle2circle's set. Each rewrite "
+            "in --list_rewrites is a flag too, and =false leaves it out")
+        ->check(CLI::Range(0, 2))
         ->option_text("LEVEL")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
         ->group(group_);
-    flag("--O1", request_.pipeline.rewrites.o1, "The same");
-    for (const RewriteInfo& rewrite : available_rewrites()) {
-      const std::string name(rewrite.name);
-      app_.add_flag("--" + name, rewrite_flags_[name], std::string(rewrite.summary))
-          ->group(rewrite.in_o1 ? in_o1 : others);
-    }
-    group_ = others;
+    // --help leaves out options without a group.
+    group_ = "";
+    flag("--O1", rewrites.o1, "");
+    flag("--O2", rewrites.o2, "");
+    for (const RewriteInfo& rewrite : available_rewrites())
+      flag("--" + std::string(rewrite.name), rewrite_flags_[std::string(rewrite.name)], "");
     flag("--exp_disable_sep_transposeconv_actfunc",
          request_.pipeline.rewrites.fuse_transpose_conv_activation,
          "Let TRANSPOSE_CONV keep a fused activation");

@@ -12,6 +12,8 @@ namespace {
 /// Rewrites that fire more often than this, for each node that there was, undo each other.
 constexpr size_t most_firings_per_node = 64;
 constexpr size_t firings_watched = 256;
+/// One whole-graph pass may enable another, but seldom twice.
+constexpr int most_pass_rounds = 3;
 
 /// Whether a visit is too dear to make once for each of the node's operands and results.
 bool is_costly(const Node& node) {
@@ -59,7 +61,8 @@ class Driver {
     for (const OperatorInfo& about : all_operators()) {
       for (size_t row = 0; row < rows_.size(); ++row) {
         const auto& roots = rows_[row].roots;
-        if (options.flags[row] && (roots.empty() || std::ranges::count(roots, about.code) > 0))
+        if (options.flags[row] && !rows_[row].is_whole_graph &&
+            (roots.empty() || std::ranges::count(roots, about.code) > 0))
           by_root_[row_of(about.code)].push_back(row);
       }
     }
@@ -85,7 +88,34 @@ class Driver {
       inference_.worklist().push_for_rewriting({id, node});
       visit({id, node}, true);
     }
+    settle();
+    for (int round = 0; round < most_pass_rounds && run_passes(id); ++round) {
+    }
+  }
+
+  void settle() {
     while (!inference_.worklist().empty()) sweep();
+  }
+
+  /// False if none of the whole-graph passes changed anything.
+  bool run_passes(GraphId id) {
+    bool changed = false;
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      if (!rows_[row].is_whole_graph || !rewriter_.options().flags[row]) continue;
+      module_[id].sort();
+      if (module_[id].schedule().empty()) break;
+      const NodeRef first{id, module_[id].schedule().front()};
+      rewriter_.begin(first);
+      if (!rows_[row].apply(rewriter_, {module_, first})) continue;
+      rewriter_.end();
+      if (listener_.trace)
+        listener_.trace(
+            fmt::format("{}{} changed the graph", locate(module_, id), rows_[row].name));
+      fired(row, id);
+      settle();
+      changed = true;
+    }
+    return changed;
   }
 
   // Every edit near a wide node or a call queues it again. Until the next sweep, which takes all

@@ -4,10 +4,24 @@ namespace shaper::rewrite {
 
 std::span<const Row> all_rewrites() {
   using enum OpCode;
-  enum Level : uint8_t { extra = 0, o1 = 1, early = 2 };
+  enum Level : uint8_t {
+    extra = 0,
+    only_o1 = 1,
+    o2 = 2,
+    o1 = only_o1 | o2,
+    early = 4,
+    whole_graph = 8
+  };
   static const std::vector<Row> rows{
 #define REWRITE(name, level, summary, ...) \
-  {#name, ((level) & o1) != 0, ((level) & early) != 0, summary, {__VA_ARGS__}, name},
+  {#name,                                  \
+   ((level) & only_o1) != 0,               \
+   ((level) & o2) != 0,                    \
+   ((level) & early) != 0,                 \
+   ((level) & whole_graph) != 0,           \
+   summary,                                \
+   {__VA_ARGS__},                          \
+   name},
 #include "passes/rewrite/rewrites.def"
 #undef REWRITE
   };

@@ -18,7 +18,9 @@ namespace shaper::rewrite {
 struct Row {
   std::string_view name;
   bool in_o1;
+  bool in_o2;
   bool is_early;
+  bool is_whole_graph;
   std::string_view summary;
   std::vector<OpCode> roots;  ///< Empty for any operator.
   bool (*apply)(Rewriter&, Operator);

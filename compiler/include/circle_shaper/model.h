@@ -59,6 +59,7 @@ struct RewriteInfo {
   std::string_view name;  ///< Its flag, without the dashes.
   std::string_view summary;
   bool in_o1 = false;
+  bool in_o2 = false;
 };
 
 struct Rewrites {
@@ -68,8 +69,9 @@ struct Rewrites {
   std::string output_path;
   /// As `--exp_disable_sep_transposeconv_actfunc`.
   bool fuse_transpose_conv_activation = false;
-  /// Rewrites that do not run, even if `o1` or `names` has them.
-  std::vector<std::string> left_out;
+  /// Rewrites that do not run, even if a level or `names` has them.
+  std::vector<std::string> left_out{};
+  bool o2 = false;
 };
 
 struct Firings {
