@@ -25,9 +25,10 @@ class Search {
       return fmt::format("\n  hint: in place of {}, {} or {} would work", wanted, *below, *above);
     const int64_t limit = below.value_or(above.value_or(old));
     if (limit != old) return fmt::format("\n  hint: in place of {}, {} would work", wanted, limit);
-    return fmt::format(
-        "\n  hint: in place of {}, the model's own {} would work{}", wanted, old,
-        old < wanted && old > 1 && works(change, old - 1) ? ", or a smaller size" : "");
+    return fmt::format("\n  hint: in place of {}, the model's own {} would work{}", wanted, old,
+                       old < wanted && old > 3 && works(change, old - 1) && works(change, old / 2)
+                           ? ", or a smaller size"
+                           : "");
   }
 
  private:
