@@ -5,8 +5,6 @@
 namespace shaper {
 namespace {
 
-using axes::Link;
-
 /// The first operand and result of an operator, before and after.
 struct Shapes {
   Dims old_input;
@@ -15,21 +13,22 @@ struct Shapes {
   Dims result;
 };
 
-std::string change_along(Operator op, const axes::AxisMap& map, const Link& link,
+std::string change_along(Operator op, const axes::AxisMap& map, const axes::Link& link,
                          const Shapes& shapes) {
-  if (link.kind == Link::Kind::regroup || link.to.empty()) return {};
+  if (link.kind == axes::Link::Kind::regroup || link.to.empty()) return {};
   const Dim old = shapes.old_input[link.axis];
   const Dim size = shapes.input[link.axis];
   const Dim taken = map[link.to[0]].size;
   if (!old.is_number() || old == size) return {};
   const std::string sizes = fmt::format("the {} elements of axis {}, which now has {}",
                                         old.offset(), link.axis, to_string(size));
-  if (link.kind == Link::Kind::slice && link.start == 0 && taken == old)
+  if (link.kind == axes::Link::Kind::slice && link.start == 0 && taken == old)
     return "it took all of " + sizes;
   if (info(op.code()).family == Family::Pool && link.taps == old && old != 1 &&
       shapes.old_result[link.axis] == 1)
     return "its window covered " + sizes;
-  const bool scales = link.kind == Link::Kind::resample || link.kind == Link::Kind::spread;
+  const bool scales =
+      link.kind == axes::Link::Kind::resample || link.kind == axes::Link::Kind::spread;
   if (scales && taken == shapes.old_result[link.axis])
     return fmt::format("it still makes {} of {}", to_string(taken), sizes);
   return {};
@@ -45,7 +44,7 @@ std::string change_in(Operator op, const Shapes& shapes) {
                        to_string(shapes.result));
   }
   const axes::AxisMap map = axes::axis_map(op);
-  for (const Link& link : map.links) {
+  for (const axes::Link& link : map.links) {
     if (std::string change = change_along(op, map, link, shapes); !change.empty()) return change;
   }
   return {};
