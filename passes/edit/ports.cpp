@@ -12,13 +12,6 @@
 namespace shaper {
 namespace {
 
-void drop_port_metadata(Module& module, GraphId graph, const Listener& listener) {
-  if (graph.index() == 0 && drop_metadata(module, "TFLITE_METADATA")) {
-    listener.warn(
-        "dropped the metadata 'TFLITE_METADATA', which describes the old inputs and outputs");
-  }
-}
-
 /// Cutting off a custom operator is what new outputs are often for, so only state keeps a node.
 void erase_unread_nodes(Module& module, GraphId id) {
   Graph& graph = module[id];
@@ -71,6 +64,13 @@ void rename_ports(std::vector<Signature::Port>& ports, std::multimap<ValueId, Va
 }
 
 }  // namespace
+
+void drop_port_metadata(Module& module, GraphId graph, const Listener& listener) {
+  if (graph.index() == 0 && drop_metadata(module, "TFLITE_METADATA")) {
+    listener.warn(
+        "dropped the metadata 'TFLITE_METADATA', which describes the old inputs and outputs");
+  }
+}
 
 void freeze_port(Module& module, ValueRef input, const Dims& dims, Bytes data,
                  const Listener& listener) {

@@ -10,6 +10,9 @@
 
 namespace shaper {
 
+/// Drops, with a warning, the metadata that describes a graph's inputs and outputs as they were.
+void drop_port_metadata(Module& module, GraphId graph, const Listener& listener);
+
 /// Turns an input into a constant. `data` must lie in the module's storage.
 void freeze_port(Module& module, ValueRef input, const Dims& dims, Bytes data,
                  const Listener& listener);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/validate.h"
+#include "passes/edit/ports.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -14,6 +15,13 @@ constexpr size_t most_firings_per_node = 64;
 constexpr size_t firings_watched = 256;
 /// One whole-graph pass may enable another, but seldom twice.
 constexpr int most_pass_rounds = 3;
+
+/// These change what the graph computes, so each runs once, before all others.
+constexpr std::array port_flags{Flag::nchw_to_nhwc_input_shape, Flag::nchw_to_nhwc_output_shape};
+
+bool changes_ports(size_t row) {
+  return std::ranges::count(port_flags, static_cast<Flag>(row)) > 0;
+}
 
 /// Whether a visit is too dear to make once for each of the node's operands and results.
 bool is_costly(const Node& node) {
@@ -83,6 +91,11 @@ class Driver {
 
  private:
   void rewrite_graph(GraphId id) {
+    for (const Flag flag : port_flags) {
+      if (!rewriter_.options().has(flag) || !run_pass(static_cast<size_t>(flag), id)) continue;
+      drop_port_metadata(module_, id, listener_);
+      module_[id].sort();
+    }
     for (const NodeId node : std::vector(module_[id].schedule())) {
       if (module_[id][node].erased) continue;
       inference_.worklist().push_for_rewriting({id, node});
@@ -102,20 +115,26 @@ class Driver {
     bool changed = false;
     for (size_t row = 0; row < rows_.size(); ++row) {
       if (!rows_[row].is_whole_graph || !rewriter_.options().flags[row]) continue;
-      module_[id].sort();
-      if (module_[id].schedule().empty()) break;
-      const NodeRef first{id, module_[id].schedule().front()};
-      rewriter_.begin(first);
-      if (!rows_[row].apply(rewriter_, {module_, first})) continue;
-      rewriter_.end();
-      if (listener_.trace)
-        listener_.trace(
-            fmt::format("{}{} changed the graph", locate(module_, id), rows_[row].name));
-      fired(row, id);
+      if (changes_ports(row) || !run_pass(row, id)) continue;
       settle();
       changed = true;
     }
     return changed;
+  }
+
+  bool run_pass(size_t row, GraphId id) {
+    module_[id].sort();
+    const std::vector<NodeId>& schedule = module_[id].schedule();
+    const NodeRef first{id, schedule.empty() ? NodeId{} : schedule.front()};
+    // Only the port flags have something to say of a graph without operators.
+    if (!first.node && !changes_ports(row)) return false;
+    rewriter_.begin(first);
+    if (!rows_[row].apply(rewriter_, {module_, first})) return false;
+    rewriter_.end();
+    if (listener_.trace)
+      listener_.trace(fmt::format("{}{} changed the graph", locate(module_, id), rows_[row].name));
+    fired(row, id);
+    return true;
   }
 
   // Every edit near a wide node or a call queues it again. Until the next sweep, which takes all

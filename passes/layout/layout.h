@@ -1,0 +1,23 @@
+#pragma once
+
+// Chooses the order of each tensor's axes so that few bytes are transposed.
+//
+//   TRANSPOSE(PAD(RELU(TRANSPOSE(x, p))), inverse of p)  ->  PAD(RELU(x))
+//
+// Each TRANSPOSE proposes the order on one of its sides for the operators on the other (region.h).
+// Those that gain by it (choice.h) are built anew (rebuild.h).
+
+#include "passes/edit/editor.h"
+
+namespace shaper::layout {
+
+enum class Goal : uint8_t {
+  fewest_bytes,
+  /// A TRANSPOSE stays where a CPU would lose more time in short inner loops without it.
+  speed,
+};
+
+/// Works on the editor's graph, which must be sorted. False if it changes nothing.
+bool optimize(Editor& editor, Goal goal);
+
+}  // namespace shaper::layout
