@@ -4,7 +4,5 @@ namespace shaper::rewrite {
 
 bool gather_to_view(Rewriter& /*rewriter*/, Operator /*op*/) { return false; }
 bool narrow_indices(Rewriter& /*rewriter*/, Operator /*op*/) { return false; }
-bool remove_unit_axes(Rewriter& /*rewriter*/, Operator /*op*/) { return false; }
-bool merge_axes(Rewriter& /*rewriter*/, Operator /*op*/) { return false; }
 
 }  // namespace shaper::rewrite

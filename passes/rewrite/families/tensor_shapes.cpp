@@ -1,0 +1,93 @@
+// Operators take their tensors in other shapes, where that saves RESHAPEs or lowers ranks.
+
+#include <bit>
+
+#include "passes/rewrite/shapes/shape_plan.h"
+#include "passes/rewrite/table.h"
+
+namespace shaper::rewrite {
+namespace {
+
+using Goal = ShapePlan::Goal;
+using Reach = ShapePlan::Reach;
+
+/// Above this rank there are too many ways to merge axes to try them all.
+constexpr size_t highest_rank_merged = 8;
+
+/// Tries to make one of a bundle's shapes needless. The higher rank is given up first.
+bool drop_a_shape(ShapePlan& plan, Tensor first, Reach reach) {
+  std::vector<Dims> shapes = plan.shapes_of(first);
+  std::ranges::stable_sort(shapes, std::greater{}, [](const Dims& dims) { return dims.size(); });
+  for (const Dims& from : shapes) {
+    for (const Dims& to : shapes) {
+      if (from != to && plan.move(first, from, to, Goal::fewer_reshapes, reach)) return true;
+    }
+  }
+  return false;
+}
+
+bool drop_shapes(ShapePlan& plan, Reach reach) {
+  bool dropped = false;
+  for (const Tensor first : plan.viewed_tensors()) {
+    while (drop_a_shape(plan, first, reach)) dropped = true;
+  }
+  return dropped;
+}
+
+/// The ways to merge neighbours so that the common rank is left, or all axes above size 1.
+std::vector<Dims> merged_shapes(Dims dims) {
+  while (dims.size() > common_rank && std::ranges::count(dims, 1) > 0)
+    dims.erase(std::ranges::find(dims, 1));
+  if (dims.size() > highest_rank_merged) return {};
+  std::vector<Dims> merged;
+  // A bit for each axis but the last says whether the next one stays apart from it.
+  for (unsigned parts = 0; parts < 1U << (dims.size() - 1); ++parts) {
+    if (std::popcount(parts) + 1 != common_rank) continue;
+    Dims& shape = merged.emplace_back(Dims{dims[0]});
+    for (size_t axis = 1; axis < dims.size(); ++axis) {
+      if (((parts >> (axis - 1)) & 1U) != 0) shape.push_back(1);
+      shape.back() = shape.back() * dims[axis];
+    }
+  }
+  return merged;
+}
+
+void lower_ranks(ShapePlan& plan, Tensor first, Reach reach) {
+  for (const Dims& from : plan.shapes_of(first)) {
+    if (from.size() <= common_rank) continue;
+    for (const Dims& to : merged_shapes(from)) {
+      if (plan.move(first, from, to, Goal::lower_ranks, reach)) break;
+    }
+  }
+}
+
+}  // namespace
+
+// RESHAPE(MEAN(x))  ->  MEAN(x) with keep_dims, and RESHAPE(f(RESHAPE(x)))  ->  f(x) for any group
+// of operators f that can work on the other shape. Only where fewer RESHAPEs are left.
+bool remove_unit_axes(Rewriter& rewriter, Operator /*first*/) {
+  ShapePlan plan(rewriter);
+  if (drop_shapes(plan, Reach::near)) drop_shapes(plan, Reach::near);
+  if (drop_shapes(plan, Reach::far)) drop_shapes(plan, Reach::near);
+  return plan.write();
+}
+
+// Operators above rank 4 work on merged axes, where the RESHAPEs around them can take that over.
+bool merge_axes(Rewriter& rewriter, Operator /*first*/) {
+  const Graph& graph = rewriter.module()[rewriter.graph_id()];
+  std::vector<Tensor> high;
+  for (const ValueId id : graph.value_ids()) {
+    const Value& value = graph[id];
+    if (value.producer && value.is_read() && value.fact.shape &&
+        value.fact.shape->size() > common_rank)
+      high.push_back(rewriter.tensor(id));
+  }
+  if (high.empty()) return false;
+  ShapePlan plan(rewriter);
+  for (const Reach reach : {Reach::near, Reach::far}) {
+    for (const Tensor tensor : high) lower_ranks(plan, tensor, reach);
+  }
+  return plan.write();
+}
+
+}  // namespace shaper::rewrite

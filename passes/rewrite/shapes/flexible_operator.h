@@ -1,0 +1,50 @@
+#pragma once
+
+// An operator that can do the same work on other shapes: with axes of size 1 added or dropped, and
+// with neighbours that it treats alike merged or split. No element changes its offset.
+
+#include <memory>
+#include <vector>
+
+#include "passes/edit/editor.h"
+#include "passes/rewrite/shapes/regrouping.h"
+
+namespace shaper::rewrite {
+
+/// No operator is given a rank above this, unless it had one.
+inline constexpr size_t common_rank = 4;
+
+/// An operator's *ports* are its operands and then its results.
+Tensor at_port(Operator op, size_t port);
+/// Whether the tensor's bytes mean the same in any shape, and each of its sizes has a formula.
+bool takes_any_shape(Tensor tensor);
+
+/// One way to run an operator.
+struct Arrangement {
+  std::vector<Dims> shapes;  ///< By port.
+  Regrouping regrouping;
+};
+
+class FlexibleOperator {
+ public:
+  /// Null for an operator that needs the shapes that it has.
+  static std::unique_ptr<FlexibleOperator> of(Operator op, Format target);
+
+  FlexibleOperator() = default;
+  FlexibleOperator(const FlexibleOperator&) = delete;
+  FlexibleOperator& operator=(const FlexibleOperator&) = delete;
+  FlexibleOperator(FlexibleOperator&&) = delete;
+  FlexibleOperator& operator=(FlexibleOperator&&) = delete;
+  virtual ~FlexibleOperator() = default;
+
+  /// As it is in the graph.
+  [[nodiscard]] virtual Arrangement original() const = 0;
+  /// Some arrangements close to `now` in which `port` has the shape `wanted`.
+  [[nodiscard]] virtual std::vector<Arrangement> arrangements(const Arrangement& now, size_t port,
+                                                              const Dims& wanted) const = 0;
+  /// Brings the operands that hold axes or sizes in line, and returns the options to go with them.
+  virtual Record restate(Editor& editor, const Arrangement& arrangement,
+                         std::vector<Tensor>& operands) const = 0;
+};
+
+}  // namespace shaper::rewrite

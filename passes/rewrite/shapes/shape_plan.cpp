@@ -1,0 +1,239 @@
+#include "passes/rewrite/shapes/shape_plan.h"
+
+#include "passes/edit/reshape_target.h"
+#include "passes/rewrite/layout.h"
+
+namespace shaper::rewrite {
+namespace {
+
+// These keep the time linear in the operators.
+constexpr size_t most_near_steps = 64;
+constexpr int most_far_moves = 8;
+constexpr size_t most_shapes = 8;
+
+template <class Demands>
+auto find_demand(Demands& demands, const Dims& shape) {
+  return std::ranges::find_if(demands, [&](const auto& each) { return each.shape == shape; });
+}
+
+template <class Demands>
+void add_demand(Demands& demands, const Dims& shape, int ports) {
+  auto found = find_demand(demands, shape);
+  if (found == demands.end()) found = demands.insert(found, {.shape = shape});
+  found->ports += ports;
+  if (found->ports == 0) demands.erase(found);
+}
+
+/// Delegates unpack such weights once, but only for an operator that reads them directly.
+bool is_unpacked_constant(Tensor tensor) {
+  const Operator op = tensor.producer();
+  return (op.is(OpCode::DEQUANTIZE) || op.is(OpCode::DENSIFY)) && !op.operand(0).value().producer &&
+         !op.operand(0).value().is_input;
+}
+
+}  // namespace
+
+ShapePlan::ShapePlan(Rewriter& rewriter) : rewriter_(rewriter), graph_(rewriter.graph_id()) {
+  const Graph& graph = rewriter.module()[graph_];
+  views_.resize(graph.nodes().size());
+  firsts_.resize(graph.values().size());
+  std::vector<bool> is_returned(firsts_.size());
+  std::vector<uint8_t> view_counts(firsts_.size());
+  for (const NodeId node : graph.schedule()) {
+    const Operator op = at(node);
+    if (op.node().erased || !layout::is_reshape(op)) continue;
+    const Tensor input = layout::viewed(op);
+    if (!input) continue;
+    const Tensor first = first_of(input);
+    uint8_t& count = view_counts[first.id().index()];
+    if (count == most_shapes || !can_dissolve(op, first, is_returned)) continue;
+    views_[node.index()] = true;
+    firsts_[op.result().id().index()] = first.id();
+    if (count++ == 0) viewed_.push_back(first);
+  }
+}
+
+// Each output needs a tensor of its own, so a bundle can stand for one at most.
+bool ShapePlan::can_dissolve(Operator view, Tensor first, std::vector<bool>& is_returned) const {
+  if (view.node().touches_state || first.is_plain_constant() || !takes_any_shape(first) ||
+      !takes_any_shape(view.result()))
+    return false;
+  if (!view.result().value().is_output()) return true;
+  if (is_returned[first.id().index()] || !rewriter_.can_replace(view.result(), first)) return false;
+  is_returned[first.id().index()] = true;
+  return true;
+}
+
+Tensor ShapePlan::first_of(Tensor tensor) const {
+  const ValueId first = firsts_[tensor.id().index()];
+  return first ? rewriter_.tensor(first) : tensor;
+}
+
+ShapePlan::Bundle& ShapePlan::bundle_of(Tensor tensor) {
+  const Tensor first = first_of(tensor);
+  const auto [entry, is_new] = bundles_.try_emplace(first.id().index());
+  Bundle& bundle = entry->second;
+  if (!is_new) return bundle;
+  bundle.first = first;
+  bundle.made = *first.shape();
+  add_demand(bundle.demands, bundle.made, 1);
+  if (const NodeId producer = first.value().producer)
+    bundle.ports.push_back(
+        {producer, at(producer).node().operands.size() + first.value().result_slot});
+  for (std::vector members{first}; !members.empty();) {
+    const Tensor member = members.back();
+    members.pop_back();
+    const Dims shape = *member.shape();
+    if (member.value().is_output()) add_demand(bundle.demands, shape, 1);
+    for (const Use use : member.value().uses) {
+      if (is_view(use.node) && use.slot == 0) {
+        members.push_back(at(use.node).result());
+      } else {
+        bundle.ports.push_back({use.node, use.slot});
+        add_demand(bundle.demands, shape, 1);
+      }
+    }
+  }
+  return bundle;
+}
+
+ShapePlan::Site& ShapePlan::site_of(NodeId node) {
+  const auto [entry, is_new] = sites_.try_emplace(node.index());
+  Site& site = entry->second;
+  if (is_new) {
+    site.flexible = FlexibleOperator::of(at(node), rewriter_.options().target);
+    if (site.flexible) site.now = site.flexible->original();
+  }
+  return site;
+}
+
+std::vector<Dims> ShapePlan::shapes_of(Tensor first) {
+  std::vector<Dims> shapes;
+  if (!takes_any_shape(first)) return shapes;
+  for (const Demand& demand : bundle_of(first).demands) shapes.push_back(demand.shape);
+  return shapes;
+}
+
+bool ShapePlan::move(Tensor first, const Dims& from, const Dims& to, Goal goal, Reach reach) {
+  requests_ = {{&bundle_of(first), from, to}};
+  const bool keeps = spread(reach) && meets(goal);
+  finish_move(keeps);
+  return keeps;
+}
+
+/// False if the move goes beyond its reach.
+bool ShapePlan::spread(Reach reach) {
+  size_t steps = 0;
+  for (; !requests_.empty(); requests_.pop_front()) {
+    const Request request = requests_.front();
+    for (const Port port : request.bundle->ports) {
+      if (reach == Reach::near && ++steps > most_near_steps) return false;
+      Site& site = site_of(port.node);
+      if (reach == Reach::far &&
+          ++site.far_moves > most_far_moves * std::ssize(at(port.node).node().operands))
+        return false;
+      if (site.flexible && site.now.shapes[port.index] == request.from) ask(port, request.to);
+    }
+  }
+  return true;
+}
+
+void ShapePlan::ask(Port port, const Dims& shape) {
+  Site& site = site_of(port.node);
+  std::vector<Arrangement> choices = site.flexible->arrangements(site.now, port.index, shape);
+  Arrangement* best = nullptr;
+  int least = 0;
+  for (Arrangement& choice : choices) {
+    const auto cost = disturbance(port.node, site, choice);
+    if (!cost || (best != nullptr && *cost >= least)) continue;
+    best = &choice;
+    least = *cost;
+  }
+  if (best == nullptr) return;
+  if (site.settled_ports == 0) saved_sites_.emplace_back(&site, site.now);
+  for (size_t index = 0; index < best->shapes.size(); ++index) {
+    if (best->shapes[index] == site.now.shapes[index]) continue;
+    site.settled_ports |= 1U << index;
+    change_port({port.node, index}, site.now.shapes[index], best->shapes[index]);
+  }
+  site.now = std::move(*best);
+}
+
+/// How much an arrangement asks of other operators. Nothing if it takes back part of this move.
+std::optional<int> ShapePlan::disturbance(NodeId node, const Site& site, const Arrangement& next) {
+  constexpr int for_new_shape = 100;
+  int cost = 0;
+  for (size_t index = 0; index < next.shapes.size(); ++index) {
+    if (next.shapes[index] == site.now.shapes[index]) continue;
+    if (((site.settled_ports >> index) & 1U) != 0) return std::nullopt;
+    const Tensor tensor = at_port(at(node), index);
+    ++cost;
+    if (tensor.is_plain_constant()) continue;
+    const std::vector<Demand>& demands = bundle_of(tensor).demands;
+    if (find_demand(demands, next.shapes[index]) == demands.end()) cost += for_new_shape;
+  }
+  return cost;
+}
+
+// A constant takes any shape for free, and so does a bundle that is there in that shape already.
+void ShapePlan::change_port(Port port, const Dims& from, const Dims& to) {
+  const Operator op = at(port.node);
+  const Tensor tensor = at_port(op, port.index);
+  if (tensor.is_plain_constant()) return;
+  Bundle& bundle = bundle_of(tensor);
+  const auto [saved, is_new] = saved_bundles_.try_emplace(&bundle);
+  if (is_new) saved->second = {.demands = bundle.demands, .made = bundle.made};
+  if (std::ranges::count(saved->second.asked, to) == 0) saved->second.asked.push_back(to);
+  if (find_demand(bundle.demands, to) == bundle.demands.end())
+    requests_.push_back({&bundle, from, to});
+  add_demand(bundle.demands, to, 1);
+  add_demand(bundle.demands, from, -1);
+  if (port.index >= op.node().operands.size()) bundle.made = to;
+}
+
+// A view whose target is computed can stay as it is, but none is made.
+bool ShapePlan::can_be_written(const Bundle& bundle, const SavedBundle& before) {
+  if (bundle.demands.size() > 1 && is_unpacked_constant(bundle.first)) return false;
+  const bool is_remade = bundle.is_remade || bundle.made != before.made;
+  return std::ranges::all_of(bundle.demands, [&](const Demand& demand) {
+    return demand.shape == bundle.made || portable_target(demand.shape) ||
+           (!is_remade && std::ranges::count(before.asked, demand.shape) == 0);
+  });
+}
+
+bool ShapePlan::meets(Goal goal) const {
+  const auto is_high = [](const Demand& demand) { return demand.shape.size() > common_rank; };
+  ptrdiff_t more_reshapes = 0;
+  ptrdiff_t more_high_ranks = 0;
+  for (const auto& [bundle, before] : saved_bundles_) {
+    if (!can_be_written(*bundle, before)) return false;
+    more_reshapes += std::ssize(bundle->demands) - std::ssize(before.demands);
+    more_high_ranks += std::ranges::count_if(bundle->demands, is_high) -
+                       std::ranges::count_if(before.demands, is_high);
+  }
+  return goal == Goal::fewer_reshapes ? more_reshapes < 0
+                                      : more_reshapes <= 0 && more_high_ranks < 0;
+}
+
+void ShapePlan::finish_move(bool keeps) {
+  for (auto& [bundle, before] : saved_bundles_) {
+    if (keeps) {
+      bundle->is_changed = true;
+      bundle->is_remade = bundle->is_remade || bundle->made != before.made;
+    } else {
+      bundle->demands = std::move(before.demands);
+      bundle->made = std::move(before.made);
+    }
+  }
+  for (auto& [site, before] : saved_sites_) {
+    site->settled_ports = 0;
+    site->is_changed = site->is_changed || keeps;
+    if (!keeps) site->now = std::move(before);
+  }
+  // `clear` would keep the buckets of the largest move, and walk them after each later one.
+  saved_bundles_ = decltype(saved_bundles_)();
+  saved_sites_.clear();
+  is_changed_ = is_changed_ || keeps;
+}
+
+}  // namespace shaper::rewrite

@@ -1,0 +1,105 @@
+#pragma once
+
+// Shapes for the operators of one graph, chosen apart from the graph and then written into it.
+//
+// A tensor and its views are one *bundle* of bytes. Each operator wants a bundle in some shape, and
+// each shape but the producer's costs a RESHAPE. A *move* asks all that want a bundle in one shape
+// to take another. Those that can may then want other bundles in other shapes, and so on.
+
+#include <deque>
+#include <unordered_map>
+
+#include "passes/rewrite/rewriter.h"
+#include "passes/rewrite/shapes/flexible_operator.h"
+
+namespace shaper::rewrite {
+
+class ShapePlan {
+ public:
+  /// What a move must do to be kept.
+  enum class Goal : uint8_t {
+    fewer_reshapes,
+    lower_ranks,  ///< Leave fewer shapes above the common rank, and no more RESHAPEs.
+  };
+  /// A far move is not limited in its steps, but an operator takes part in only a few.
+  enum class Reach : uint8_t { near, far };
+
+  explicit ShapePlan(Rewriter& rewriter);
+
+  /// The first tensors of the bundles that have views, in the order in which they run.
+  [[nodiscard]] const std::vector<Tensor>& viewed_tensors() const { return viewed_; }
+  /// The shapes in which the bundle of this tensor is made or wanted now.
+  std::vector<Dims> shapes_of(Tensor first);
+  /// False, and nothing changes, unless the move meets the goal.
+  bool move(Tensor first, const Dims& from, const Dims& to, Goal goal, Reach reach);
+  /// Edits the graph. False if no move was kept.
+  bool write();
+
+ private:
+  struct Port {
+    NodeId node;
+    size_t index = 0;
+  };
+  struct Demand {
+    Dims shape;
+    int ports = 0;
+  };
+  struct Bundle {
+    Tensor first;
+    std::vector<Port> ports;
+    std::vector<Demand> demands;
+    Dims made;  ///< The producer's shape.
+    bool is_remade = false;
+    bool is_changed = false;
+  };
+  struct Site {
+    std::unique_ptr<FlexibleOperator> flexible;
+    Arrangement now;
+    uint32_t settled_ports = 0;  ///< A bit for each that the current move has changed.
+    int far_moves = 0;
+    bool is_changed = false;
+  };
+  struct Request {
+    Bundle* bundle;
+    Dims from;
+    Dims to;
+  };
+  struct SavedBundle {
+    std::vector<Demand> demands;
+    Dims made;
+    /// The shapes that the move has made a port want.
+    std::vector<Dims> asked;
+  };
+  class Writer;
+
+  [[nodiscard]] Operator at(NodeId node) const { return {rewriter_.module(), {graph_, node}}; }
+  [[nodiscard]] bool is_view(NodeId node) const { return views_[node.index()]; }
+  [[nodiscard]] Tensor first_of(Tensor tensor) const;
+  [[nodiscard]] bool can_dissolve(Operator view, Tensor first,
+                                  std::vector<bool>& is_returned) const;
+  Bundle& bundle_of(Tensor tensor);
+  Site& site_of(NodeId node);
+  bool spread(Reach reach);
+  void ask(Port port, const Dims& shape);
+  std::optional<int> disturbance(NodeId node, const Site& site, const Arrangement& next);
+  void change_port(Port port, const Dims& from, const Dims& to);
+  [[nodiscard]] static bool can_be_written(const Bundle& bundle, const SavedBundle& before);
+  [[nodiscard]] bool meets(Goal goal) const;
+  void finish_move(bool keeps);
+
+  Rewriter& rewriter_;
+  GraphId graph_;
+  std::vector<bool> views_;      ///< By node.
+  std::vector<ValueId> firsts_;  ///< By value; none for the first of a bundle.
+  std::vector<Tensor> viewed_;
+  std::unordered_map<size_t, Bundle> bundles_;
+  std::unordered_map<size_t, Site> sites_;
+  bool is_changed_ = false;
+
+  // Of the current move.
+  std::deque<Request> requests_;
+  std::unordered_map<Bundle*, SavedBundle> saved_bundles_;
+  std::vector<std::pair<Site*, Arrangement>> saved_sites_;
+};
+
+}  // namespace shaper::rewrite
