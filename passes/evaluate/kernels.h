@@ -1,19 +1,12 @@
 #pragma once
 
-// The operators whose elements no inference rule computes. Each takes operands that are constants
-// of shapes that the rule has accepted, and gives nothing for a form that it does not know.
+// Ways to read and rearrange stored constants.
 
-#include <optional>
 #include <span>
-#include <vector>
 
 #include "ir/handles.h"
 
 namespace shaper::kernels {
-
-/// FLOAT32 throughout, and before the fused activation.
-std::optional<std::vector<float>> fully_connected(Operator op);
-std::optional<std::vector<float>> depthwise_conv(Operator op);
 
 /// Writes the elements of a plain constant of whole bytes, taken to have the sizes `dims`, so that
 /// axis `i` of the result is its axis `permutation[i]`.

@@ -12,6 +12,18 @@ namespace {
 /// The longest list of sizes, axes or segment ids that a rule reads.
 constexpr int64_t most_integers = int64_t{1} << 20U;
 
+/// The elements of `source` in another static shape.
+auto in_same_order(View source, const Shape& shape) {
+  return [source = std::move(source), dims = shape.value_or(Dims{})](const Index& i) {
+    int64_t place = 0;
+    for (size_t axis = 0; axis < i.size(); ++axis) place = place * dims[axis].offset() + i[axis];
+    Index own = source.sizes();
+    for (int64_t& position : own | std::views::reverse)
+      place /= std::exchange(position, place % position);
+    return source[own];
+  };
+}
+
 }  // namespace
 
 void Call::absorb(const Call& other) {
@@ -20,13 +32,13 @@ void Call::absorb(const Call& other) {
   std::ranges::transform(arguments, other.arguments, arguments.begin(), join);
 }
 
-Operation::Operation(Rule& rule, NodeRef ref, size_t element_limit, OperationState& state)
+Operation::Operation(Rule& rule, NodeRef ref, Evaluation* evaluation, OperationState& state)
     : rule_(rule),
       module_(rule.module()),
       ref_(ref),
       graph_(module_[ref.graph]),
       node_(graph_[ref.node]),
-      element_limit_(element_limit),
+      evaluation_(evaluation),
       state_(state) {
   const TensorType usual = has(0) ? type(0) : TensorType::FLOAT32;
   for (size_t i = 0; i < node_.results.size(); ++i) {
@@ -94,14 +106,15 @@ std::optional<std::vector<int64_t>> Operation::numbers(size_t slot) const {
 
 bool Operation::may_know(size_t slot) const {
   const Value& value = operand(slot);
-  return value.fact.contents || (!value.producer && !value.is_input);
+  return evaluation_ != nullptr || value.fact.contents || (!value.producer && !value.is_input);
 }
 
 View Operation::view(size_t slot) const {
   const Value& value = operand(slot);
+  if (evaluation_ != nullptr) return evaluation_->operand(slot);
   if (!may_know(slot) || !value.fact.shape || value.is_quantized()) return {};
   Contents contents =
-      value.fact.contents ? value.fact.contents : read_constant(module_, value, element_limit_);
+      value.fact.contents ? value.fact.contents : read_constant(module_, value, tracked_elements);
   return contents ? View(std::move(contents), *value.fact.shape) : View{};
 }
 
@@ -133,11 +146,12 @@ bool Operation::tracks_elements(size_t index) const {
     return false;
   const auto count = element_count(fact.shape).number();
   const Dims& dims = *fact.shape;
-  return count && static_cast<uint64_t>(*count) <= element_limit_ &&
+  return count && static_cast<uint64_t>(*count) <= tracked_elements &&
          std::ranges::all_of(dims, [](Dim dim) { return dim.offset() >= 0; });
 }
 
 void Operation::elements(const std::function<Element(const Index&)>& at, size_t index) {
+  if (evaluation_ != nullptr) return evaluation_->result(index, at);
   if (!tracks_elements(index)) return;
   Fact& fact = state_.results[index];
   Elements all;
@@ -147,6 +161,8 @@ void Operation::elements(const std::function<Element(const Index&)>& at, size_t 
 }
 
 void Operation::same_elements(size_t slot) {
+  if (evaluation_ != nullptr)
+    return evaluation_->result(0, in_same_order(view(slot), state_.results[0].shape));
   if (!may_know(slot) || !tracks_elements(0)) return;
   const View source = view(slot);
   if (source && element_count(state_.results[0].shape) == std::ssize(*source.contents()))
@@ -161,6 +177,7 @@ const StoredShape& Operation::stored_shape(size_t index) const {
 
 TensorType Operation::stored_type(TensorType otherwise, size_t index) const {
   const Value* value = result_value(index);
+  if (value != nullptr && evaluation_ != nullptr) return evaluation_->type_of(*value);
   return value != nullptr && value->has_stored_type ? value->stored_type : otherwise;
 }
 

@@ -41,6 +41,17 @@ struct Notes {
   }
 };
 
+/// Runs a rule for its elements alone, however many there are. See passes/evaluate/evaluator.h.
+class Evaluation {
+ public:
+  virtual ~Evaluation() = default;
+
+  /// The type that the rule is to compute a tensor's elements in.
+  [[nodiscard]] virtual TensorType type_of(const Value& value) const = 0;
+  [[nodiscard]] virtual View operand(size_t slot) const = 0;
+  virtual void result(size_t index, const std::function<Element(const Index&)>& at) = 0;
+};
+
 /// What a rule writes.
 struct OperationState {
   absl::InlinedVector<Fact, 1> results;
@@ -53,8 +64,8 @@ struct OperationState {
 /// leaves alone is unranked, and a size that it leaves unknown becomes a symbol.
 class Operation {
  public:
-  /// Elements are tracked for tensors of at most `element_limit` of them.
-  Operation(Rule& rule, NodeRef ref, size_t element_limit, OperationState& state);
+  /// `evaluation` is null in inference, which follows only the elements of small tensors.
+  Operation(Rule& rule, NodeRef ref, Evaluation* evaluation, OperationState& state);
 
   [[nodiscard]] Rule& rule() const { return rule_; }
   [[nodiscard]] NodeRef ref() const { return ref_; }
@@ -71,7 +82,9 @@ class Operation {
     if (!has(slot)) fail_for_missing(slot);
     return graph_[node_.operands[slot]];
   }
-  [[nodiscard]] TensorType type(size_t slot) const { return operand(slot).fact.type; }
+  [[nodiscard]] TensorType type(size_t slot) const {
+    return evaluation_ == nullptr ? operand(slot).fact.type : evaluation_->type_of(operand(slot));
+  }
   [[nodiscard]] const Shape& shape(size_t slot) const { return operand(slot).fact.shape; }
   /// The sizes of an operand that must have this rank; unknown ones if it is unranked.
   [[nodiscard]] Dims dims(size_t slot, size_t rank) const;
@@ -92,6 +105,9 @@ class Operation {
   /// Only if all of them are numbers.
   [[nodiscard]] std::optional<std::vector<int64_t>> numbers(size_t slot) const;
 
+  /// Whether floats may be rounded otherwise than the runtime does. Never in inference, where a
+  /// size may follow from them.
+  [[nodiscard]] bool may_round() const { return evaluation_ != nullptr; }
   /// A quick test that is true wherever `view` would give something.
   [[nodiscard]] bool may_know(size_t slot) const;
   [[nodiscard]] View view(size_t slot) const;
@@ -145,7 +161,7 @@ class Operation {
   NodeRef ref_;
   const Graph& graph_;
   const Node& node_;
-  size_t element_limit_;
+  Evaluation* evaluation_;
   OperationState& state_;
 };
 

@@ -75,9 +75,9 @@ bool Rule::is_ready(NodeRef node) const {
                              [&](ValueId id) { return !id || graph[id].fact.visited; });
 }
 
-void Rule::run(NodeRef node, size_t element_limit, OperationState& state) {
+void Rule::run(NodeRef node, Evaluation* evaluation, OperationState& state) {
   try {
-    Operation operation(*this, node, element_limit, state);
+    Operation operation(*this, node, evaluation, state);
     dispatch(operation);
     for (const Fact& result : state.results) check(state.needs, result);
   } catch (const Contradiction& contradiction) {
@@ -91,7 +91,7 @@ Notes Rule::infer(NodeRef node, ValueIds& changed) {
   ++visits_;
   if (listener_.trace) trace(node, false);
   OperationState state;
-  run(node, tracked_elements, state);
+  run(node, nullptr, state);
 
   const ValueIds& results = module_[node].results;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -109,10 +109,9 @@ Notes Rule::infer(NodeRef node, ValueIds& changed) {
   return std::move(state.notes);
 }
 
-Facts Rule::evaluate(NodeRef node, size_t element_limit) {
+void Rule::evaluate(NodeRef node, Evaluation& evaluation) {
   OperationState state;
-  run(node, element_limit, state);
-  return {state.results.begin(), state.results.end()};
+  run(node, &evaluation, state);
 }
 
 Fact Rule::with_contents(const Value& value) const {

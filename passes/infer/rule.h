@@ -29,8 +29,8 @@ class Rule {
   [[nodiscard]] bool is_ready(NodeRef node) const;
   /// Adds each result whose fact changed to `changed`. Throws NodeFault.
   Notes infer(NodeRef node, ValueIds& changed);
-  /// A node's results with up to `element_limit` elements each, without storing them.
-  Facts evaluate(NodeRef node, size_t element_limit);
+  /// Runs a node's rule on the elements that `evaluation` has, and stores nothing.
+  void evaluate(NodeRef node, Evaluation& evaluation);
 
   /// Infers a subgraph for arguments, one for each input. What depends on symbols of its own comes
   /// back unknown, as they mean something else in each call. So do its needs, if `caller` takes
@@ -53,7 +53,7 @@ class Rule {
   size_t take_visits() { return std::exchange(visits_, 0); }
 
  private:
-  void run(NodeRef node, size_t element_limit, OperationState& state);
+  void run(NodeRef node, Evaluation* evaluation, OperationState& state);
   CallOutcome infer_call(GraphId graph, const Facts& arguments);
   [[nodiscard]] std::string operands_of(NodeRef node) const;
   void trace(NodeRef node, bool after) const;

@@ -1,6 +1,7 @@
 // Operators that work element by element, or that keep their input's shape.
 
 #include <cmath>
+#include <map>
 
 #include "ir/quantization.h"
 #include "passes/infer/algorithm.h"
@@ -11,6 +12,7 @@
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/combine.h"
 #include "passes/infer/values/evaluate.h"
+#include "passes/infer/values/functions.h"
 
 namespace shaper {
 
@@ -32,9 +34,14 @@ void binary_elements(Operation& op, bool gives_bool) {
   if (!a || !b) return;
   const auto activation = op.node().activation();
   const OpCode code = arithmetic_of(op.node());
+  const TensorType type = op.type(0);
+  const bool rounds = op.may_round() && type == FLOAT32;
   op.elements([&](const Index& i) {
-    return values::activate(activation, op.type(0),
-                            values::binary(code, op.type(0), a.broadcast(i), b.broadcast(i)));
+    const Element x = a.broadcast(i);
+    const Element y = b.broadcast(i);
+    return values::activate(
+        activation, type,
+        rounds ? values::rounded_binary(code, x, y) : values::binary(code, type, x, y));
   });
 }
 
@@ -69,6 +76,11 @@ Shape binary_shape(Operation& op) {
   return shape;
 }
 
+/// The order of a float sum is the kernel's own affair.
+bool can_sum(const Operation& op, TensorType type) {
+  return is_index_type(type) || (type == FLOAT32 && op.may_round());
+}
+
 bool holds_one_element(const Shape& shape) { return element_count(shape) == 1; }
 
 Shape selection_shape(Op<Selection>& op) {
@@ -98,7 +110,10 @@ void Algorithm::visit(Op<Unary>& op) {
   const TensorType type = op.computed_type(op.input);
   op.result(op.shape(op.input), type);
   if (const View x = op.view(op.input); x && type == op.type(op.input)) {
-    op.elements([&](const Index& i) { return values::unary(op.code(), type, x[i]); });
+    const bool rounds = op.may_round() && type == FLOAT32;
+    op.elements([&](const Index& i) {
+      return rounds ? values::rounded_unary(op.node(), x[i]) : values::unary(op.code(), type, x[i]);
+    });
   }
 }
 
@@ -132,7 +147,7 @@ void Algorithm::visit(Op<ADD_N>& op) {
   for (size_t slot = 1; slot < op.operand_count(); ++slot)
     shape = shapes::unify(op, shape, op.shape(slot));
   op.result(shape, op.computed_type(0));
-  if (!is_index_type(op.type(0))) return;
+  if (!can_sum(op, op.type(0))) return;
   const std::vector<View> terms = views(op);
   if (terms.empty()) return;
   op.elements([&](const Index& i) {
@@ -147,6 +162,7 @@ void Algorithm::visit(Op<PRELU>& op) {
   const Shape shape = shapes::broadcast(op, op.shape(op.input), op.shape(op.alpha));
   if (shape) check_shape(op, op.input, *shape);
   op.result(shape, op.computed_type(op.input));
+  if (op.may_round()) binary_elements(op, false);
 }
 
 void Algorithm::visit(Op<STABLEHLO_CLAMP>& op) {
@@ -166,14 +182,21 @@ void Algorithm::visit(Op<CUMSUM>& op) {
   op.result(op.shape(op.input), op.computed_type(op.input));
   const auto axis = known_axis(op, op.axis, op.shape(op.input));
   const View x = op.view(op.input);
-  if (!axis || !x || !is_index_type(type)) return;
+  if (!axis || !x || !can_sum(op, type)) return;
+  const int64_t length = x.sizes()[*axis];
+  const auto place = [&](int64_t step) {
+    return op.options().reverse() ? length - 1 - step : step;
+  };
+  // For each line along the axis, the sums of its first 0, 1, 2, ... terms.
+  std::map<Index, Elements> lines;
   op.elements([&](Index i) {
-    const int64_t step = op.options().reverse() ? 1 : -1;
-    Element sum{.dim = 0};
-    if (op.options().exclusive()) i[*axis] += step;
-    for (; i[*axis] >= 0 && i[*axis] < x.sizes()[*axis]; i[*axis] += step)
-      sum = values::binary(OpCode::ADD, type, sum, x[i]);
-    return sum;
+    const int64_t terms = place(std::exchange(i[*axis], 0)) + (op.options().exclusive() ? 0 : 1);
+    Elements& sums = lines.try_emplace(i, Elements{{.dim = 0}}).first->second;
+    while (std::ssize(sums) <= terms) {
+      i[*axis] = place(std::ssize(sums) - 1);
+      sums.push_back(values::binary(OpCode::ADD, type, sums.back(), x[i]));
+    }
+    return sums[static_cast<size_t>(terms)];
   });
 }
 

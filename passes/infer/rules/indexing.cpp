@@ -163,6 +163,19 @@ void Algorithm::visit(Op<DYNAMIC_UPDATE_SLICE>& op) {
   require_update_fits(op, op.input, op.update);
   if (const Shape& input = op.shape(op.input)) check_shape(op, op.start, {std::ssize(*input)});
   visit_as<SameShape>(op);
+  const View x = op.view(op.input);
+  const View update = x ? op.view(op.update) : View{};
+  const auto start = update ? op.numbers(op.start) : std::nullopt;
+  if (!start || start->size() != x.sizes().size()) return;
+  op.elements([&](const Index& i) {
+    Index inner = i;
+    for (size_t axis = 0; axis < i.size(); ++axis) {
+      const int64_t size = update.sizes()[axis];
+      inner[axis] -= std::clamp<int64_t>((*start)[axis], 0, x.sizes()[axis] - size);
+      if (inner[axis] < 0 || inner[axis] >= size) return x[i];
+    }
+    return update[inner];
+  });
 }
 
 void Algorithm::visit(Op<STABLEHLO_DYNAMIC_UPDATE_SLICE>& op) {

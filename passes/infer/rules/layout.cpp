@@ -27,6 +27,20 @@ void check_mirror_paddings(Operation& op, const Dims& input, const Dims& padding
   }
 }
 
+void mirror_elements(Operation& op, const View& x, const std::vector<int64_t>& paddings) {
+  const auto mode = op.node().options.as<schema::MirrorPadOptions>().mode();
+  const int64_t border = mode == schema::MirrorPadMode::REFLECT ? 1 : 0;
+  op.elements([&](Index i) {
+    for (size_t axis = 0; axis < i.size(); ++axis) {
+      const int64_t place = i[axis] - paddings[2 * axis];
+      const int64_t size = x.sizes()[axis];
+      i[axis] = place < 0 ? border - 1 - place : place;
+      if (place >= size) i[axis] = 2 * size - 1 - border - place;
+    }
+    return x[i];
+  });
+}
+
 }  // namespace
 
 void Algorithm::visit(Op<SQUEEZE>& op) {
@@ -140,7 +154,8 @@ void Algorithm::visit(Op<Pad>& op) {
 
   const View x = op.view(op.input);
   const auto amounts = to_numbers(paddings);
-  if (!x || !amounts || op.code() == OpCode::MIRROR_PAD) return;
+  if (!x || !amounts) return;
+  if (op.code() == OpCode::MIRROR_PAD) return mirror_elements(op, x, *amounts);
   const Element fill =
       op.has(op.fill) ? op.view(op.fill).first() : values::whole(op.type(op.input), 0);
   op.elements([&](Index i) {

@@ -75,6 +75,13 @@ void Algorithm::visit(Op<EMBEDDING_LOOKUP>& op) {
   const Shape& ids = op.shape(op.ids);
   if (op.shape(op.table) != Dims{}) check_indices(op, op.ids, op.table, 0);
   op.result(rows_of(op.shape(op.table), ids.value_or(unknown_dims(1))), op.computed_type(op.table));
+  const View at = op.view(op.ids);
+  const View table = at ? op.view(op.table) : View{};
+  if (!table || op.computed_type(op.table) != op.type(op.table)) return;
+  op.elements([&](const Index& i) {
+    const size_t outer = at.sizes().size();
+    return table[Index{at[part(i, 0, outer)].dim.number().value_or(-1)} + part(i, outer)];
+  });
 }
 
 void Algorithm::visit(Op<EMBEDDING_LOOKUP_SPARSE>& op) {

@@ -1,6 +1,7 @@
 // Reductions over axes, segments and windows.
 
 #include <algorithm>
+#include <cmath>
 
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rules/common.h"
@@ -8,6 +9,7 @@
 #include "passes/infer/shapes/axes.h"
 #include "passes/infer/shapes/window.h"
 #include "passes/infer/values/evaluate.h"
+#include "passes/infer/values/reals.h"
 
 namespace shaper {
 
@@ -18,17 +20,32 @@ namespace {
 /// Combines elements as a reduction does.
 class Accumulator {
  public:
-  Accumulator(OpCode reduction, TensorType type) : step_(step_of(reduction)), type_(type) {}
+  explicit Accumulator(const Operation& op)
+      : step_(step_of(op.code())),
+        type_(op.type(0)),
+        rounds_(type_ == TensorType::FLOAT32 && (step_ == OpCode::ADD || step_ == OpCode::MUL)),
+        is_wide_(rounds_ && op.may_round()),
+        wide_total_(step_ == OpCode::MUL ? 1 : 0) {}
 
   void add(Element x) {
+    ++count_;
+    if (is_wide_) {
+      const double term = values::real_number(x).value_or(NAN);
+      wide_total_ = step_ == OpCode::MUL ? wide_total_ * term : wide_total_ + term;
+      return;
+    }
+    total_ = count_ == 1 ? x : values::binary(step_, type_, total_, x);
     // The order of a float sum is the kernel's own affair, and matters from the third term on.
-    const bool rounds =
-        type_ == TensorType::FLOAT32 && (step_ == OpCode::ADD || step_ == OpCode::MUL);
-    total_ = count_ == 0 ? x : values::binary(step_, type_, total_, x);
-    if (++count_ > 2 && rounds) total_ = {};
+    if (count_ > 2 && rounds_) total_ = {};
+  }
+
+  [[nodiscard]] Element mean() const {
+    if (!is_wide_ || count_ == 0) return {};
+    return values::real(static_cast<float>(wide_total_ / static_cast<double>(count_)));
   }
 
   [[nodiscard]] Element total() const {
+    if (is_wide_) return values::real(static_cast<float>(wide_total_));
     if (count_ > 0) return total_;
     if (step_ == OpCode::ADD || step_ == OpCode::LOGICAL_OR) return values::whole(type_, 0);
     return step_ == OpCode::MUL || step_ == OpCode::LOGICAL_AND ? values::whole(type_, 1)
@@ -53,6 +70,9 @@ class Accumulator {
 
   OpCode step_;
   TensorType type_;
+  bool rounds_;
+  bool is_wide_;  ///< Whether floats are combined as doubles.
+  double wide_total_;
   Element total_;
   size_t count_ = 0;
 };
@@ -67,7 +87,7 @@ void segment_elements(Operation& op) {
   const View ids = x && reduces_plainly(op.type(0)) ? op.view(1) : View{};
   if (!ids || !op.numbers(1)) return;
   op.elements([&](const Index& i) {
-    Accumulator segment(op.code(), op.type(0));
+    Accumulator segment(op);
     for_each_index(ids.sizes(), [&](const Index& at) {
       if (ids[at].dim == i[0]) segment.add(x[at + part(i, 1)]);
     });
@@ -83,20 +103,21 @@ void Algorithm::visit(Op<Reduction>& op) {
 
   const View x = op.view(op.input);
   const auto axes = x ? op.numbers(op.axes) : std::nullopt;
-  if (!axes || op.code() == OpCode::MEAN || !reduces_plainly(op.type(op.input))) return;
+  const bool is_mean = op.code() == OpCode::MEAN;
+  if (!axes || (is_mean && !op.may_round()) || !reduces_plainly(op.type(op.input))) return;
   const size_t rank = x.sizes().size();
   const shapes::AxisSet reduced = rank == 0 ? shapes::AxisSet{} : shapes::axes_of(*axes, rank);
   Index group = x.sizes();
   for (size_t axis = 0; axis < rank; ++axis) group[axis] = reduced[axis] ? group[axis] : 1;
   op.elements([&](const Index& i) {
-    Accumulator total(op.code(), op.type(op.input));
+    Accumulator total(op);
     for_each_index(group, [&](Index source) {
       for (size_t axis = 0, kept = 0; axis < rank; ++axis) {
         if (!reduced[axis] || keep_dims) source[axis] += i[kept++];
       }
       total.add(x[source]);
     });
-    return total.total();
+    return is_mean ? total.mean() : total.total();
   });
 }
 
@@ -107,6 +128,18 @@ void Algorithm::visit(Op<ArgExtreme>& op) {
     check_known_size(op, at_least((*input)[*axis], 1), "the axis must not be empty");
   // ArgMinOptions and ArgMaxOptions are laid out alike.
   op.result(reduced_shape(op, op.axis, false), index_type(op, op.options().output_type()));
+  const View x = op.view(op.input);
+  if (!x || !axis) return;
+  const OpCode beats = op.code() == OpCode::ARG_MAX ? OpCode::GREATER : OpCode::LESS;
+  op.elements([&](const Index& i) {
+    Index best = part(i, 0, *axis) + Index{0} + part(i, *axis);
+    for (Index next = best; next[*axis] < x.sizes()[*axis]; ++next[*axis]) {
+      const Dim is_better = values::binary(beats, op.type(op.input), x[next], x[best]).dim;
+      if (!is_better.is_number()) return Element{};
+      if (is_better == 1) best = next;
+    }
+    return Element{.dim = best[*axis]};
+  });
 }
 
 void Algorithm::visit(Op<SEGMENT_SUM>& op) {

@@ -43,6 +43,19 @@ Dim real_range_length(Op<RANGE>& op) {
   return values::truncate(values::unary(CEIL, FLOAT32, steps));
 }
 
+/// The kernel adds delta again and again, and rounds each time.
+void real_range(Op<RANGE>& op) {
+  op.result(Dims{real_range_length(op)}, FLOAT32);
+  if (!op.may_round()) return;
+  const Element delta = op.view(op.delta).first();
+  Element value = op.view(op.start).first();
+  int64_t steps = 0;
+  op.elements([&](const Index& i) {
+    for (; steps < i[0]; ++steps) value = values::binary(OpCode::ADD, FLOAT32, value, delta);
+    return value;
+  });
+}
+
 }  // namespace
 
 void Algorithm::visit(Op<SHAPE>& op) {
@@ -69,8 +82,8 @@ void Algorithm::visit(Op<FILL>& op) {
 void Algorithm::visit(Op<RANGE>& op) {
   for (const size_t slot : {op.start, op.limit, op.delta}) check_element_count(op, slot, 1);
   const TensorType type = op.type(op.start);
-  if (!is_index_type(type))
-    return op.result(Dims{type == FLOAT32 ? real_range_length(op) : Dim::unknown()}, type);
+  if (type == FLOAT32) return real_range(op);
+  if (!is_index_type(type)) return op.result(unknown_dims(1), type);
   op.result(Dims{integer_range_length(op)}, type);
   const Dim start = op.integer(op.start);
   const Dim delta = op.integer(op.delta);

@@ -1,11 +1,13 @@
 // Operators on images: convolutions, pools, resizing, and moves between space, depth and batch.
 
 #include <bit>
+#include <cmath>
 
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rules/common.h"
 #include "passes/infer/rules/kernel_checks.h"
 #include "passes/infer/shapes/window.h"
+#include "passes/infer/values/evaluate.h"
 
 namespace shaper {
 
@@ -63,6 +65,25 @@ std::optional<Dims> block_sizes(Operation& op, size_t slot) {
                    "the block must have a size for each spatial axis");
   for (const Dim size : *block) op.require(at_least(size, 1), "a block size must be positive");
   return block;
+}
+
+/// The places are worked out in floats, as LiteRT does.
+void nearest_elements(Operation& op, const Dims& size) {
+  const View x = op.view(0);
+  const auto& options = op.node().options.as<schema::ResizeNearestNeighborOptions>();
+  const auto nearest = [&](int64_t place, int64_t from, int64_t to) {
+    const int64_t corner = options.align_corners() && to > 1 ? 1 : 0;
+    const float scale = static_cast<float>(from - corner) / static_cast<float>(to - corner);
+    const float exact =
+        (static_cast<float>(place) + (options.half_pixel_centers() ? 0.5F : 0.0F)) * scale;
+    return std::min(
+        static_cast<int64_t>(options.align_corners() ? std::round(exact) : std::floor(exact)),
+        from - 1);
+  };
+  op.elements([&](const Index& i) {
+    return x[{i[0], nearest(i[1], x.sizes()[1], size[0].offset()),
+              nearest(i[2], x.sizes()[2], size[1].offset()), i[3]}];
+  });
 }
 
 }  // namespace
@@ -145,6 +166,7 @@ void Algorithm::visit(Op<Resize>& op) {
   if (op.code() == OpCode::RESIZE_BILINEAR)
     check_known_size(op, at_least(min(size[0], size[1]), 1), "the new size must be positive");
   op.result({{n, size[0], size[1], channels}}, op.computed_type(op.input));
+  if (op.may_round() && op.code() == OpCode::RESIZE_NEAREST_NEIGHBOR) nearest_elements(op, size);
 }
 
 void Algorithm::visit(Op<SPACE_TO_DEPTH>& op) {
@@ -155,6 +177,13 @@ void Algorithm::visit(Op<SPACE_TO_DEPTH>& op) {
   op.require(divides(block, w), "the width must fill whole blocks");
   op.result({{n, floor_div(h, block), floor_div(w, block), channels * block * block}},
             op.type(op.input));
+  const View x = op.view(op.input);
+  if (!x) return;
+  const int64_t side = block.offset();
+  op.elements([&](const Index& i) {
+    const int64_t cell = i[3] / x.sizes()[3];
+    return x[{i[0], i[1] * side + cell / side, i[2] * side + cell % side, i[3] % x.sizes()[3]}];
+  });
 }
 
 void Algorithm::visit(Op<DEPTH_TO_SPACE>& op) {
@@ -163,6 +192,13 @@ void Algorithm::visit(Op<DEPTH_TO_SPACE>& op) {
   op.require(at_least(block, 1), "the block size must be positive");
   op.require(divides(block * block, channels), "the channels must fill whole blocks");
   op.result({{n, h * block, w * block, floor_div(channels, block * block)}}, op.type(op.input));
+  const View x = op.view(op.input);
+  if (!x) return;
+  const int64_t side = block.offset();
+  op.elements([&](const Index& i) {
+    const int64_t cell = i[1] % side * side + i[2] % side;
+    return x[{i[0], i[1] / side, i[2] / side, cell * (x.sizes()[3] / (side * side)) + i[3]}];
+  });
 }
 
 void Algorithm::visit(Op<SPACE_TO_BATCH_ND>& op) {
@@ -177,6 +213,19 @@ void Algorithm::visit(Op<SPACE_TO_BATCH_ND>& op) {
     dims[i + 1] = floor_div(padded, (*block)[i]);
   }
   op.result(dims, op.type(op.input));
+  const View x = op.view(op.input);
+  if (!x || !to_numbers(*block + paddings)) return;
+  op.elements([&](Index i) {
+    int64_t cell = i[0] / x.sizes()[0];
+    i[0] %= x.sizes()[0];
+    for (size_t axis = block->size(); axis > 0; --axis) {
+      const int64_t side = (*block)[axis - 1].offset();
+      i[axis] = i[axis] * side + cell % side - paddings[2 * (axis - 1)].offset();
+      if (i[axis] < 0 || i[axis] >= x.sizes()[axis]) return values::whole(op.type(op.input), 0);
+      cell /= side;
+    }
+    return x[i];
+  });
 }
 
 void Algorithm::visit(Op<BATCH_TO_SPACE_ND>& op) {
@@ -191,6 +240,19 @@ void Algorithm::visit(Op<BATCH_TO_SPACE_ND>& op) {
   for (size_t i = 0; i < block->size(); ++i)
     dims[i + 1] = dims[i + 1] * (*block)[i] - crops[2 * i] - crops[2 * i + 1];
   op.result(dims, op.type(op.input));
+  const View x = op.view(op.input);
+  if (!x || !to_numbers(*block + crops)) return;
+  op.elements([&](Index i) {
+    int64_t cell = 0;
+    for (size_t axis = 1; axis <= block->size(); ++axis) {
+      const int64_t side = (*block)[axis - 1].offset();
+      const int64_t place = i[axis] + crops[2 * (axis - 1)].offset();
+      cell = cell * side + place % side;
+      i[axis] = place / side;
+    }
+    i[0] += cell * dims[0].offset();
+    return x[i];
+  });
 }
 
 void Algorithm::visit(Op<RFFT2D>& op) {

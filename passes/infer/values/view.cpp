@@ -8,14 +8,26 @@ View::View(Contents contents, const Dims& dims) : contents_(std::move(contents))
   for (const Dim dim : dims) sizes_.push_back(dim.offset());
 }
 
+View View::of(const ElementReader& reader, const Dims& dims) {
+  View view(nullptr, dims);
+  view.reader_ = &reader;
+  return view;
+}
+
+Element View::first() const {
+  const bool is_single = std::ranges::count(sizes_, 1) == std::ssize(sizes_);
+  return is_single ? (*this)[Index(sizes_.size(), 0)] : Element{};
+}
+
 Element View::operator[](const Index& index) const {
-  if (!contents_ || index.size() != sizes_.size()) return {};
+  if (!*this || index.size() != sizes_.size() || (contents_ && contents_->empty())) return {};
   int64_t flat = 0;
   for (size_t axis = 0; axis < sizes_.size(); ++axis) {
-    if (index[axis] < 0 || index[axis] >= sizes_[axis] || contents_->empty()) return {};
+    if (index[axis] < 0 || index[axis] >= sizes_[axis]) return {};
     flat = flat * sizes_[axis] + index[axis];
   }
-  return (*contents_)[static_cast<size_t>(flat)];
+  const auto place = static_cast<size_t>(flat);
+  return contents_ ? (*contents_)[place] : (*reader_)(place);
 }
 
 Element View::broadcast(const Index& index) const {

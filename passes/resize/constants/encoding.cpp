@@ -4,28 +4,13 @@
 
 #include "ir/quantization.h"
 #include "ir/support/diagnostics.h"
+#include "passes/evaluate/eigen.h"
 #include "passes/evaluate/kernels.h"
 
 namespace shaper::resize::tables {
 namespace {
 
 constexpr double largest_half = 65504;
-
-uint16_t to_half(double value) {
-  const unsigned sign = std::signbit(value) ? 0x8000 : 0;
-  if (!std::isfinite(value))
-    return static_cast<uint16_t>(sign | (std::isnan(value) ? 0x7E00U : 0x7C00U));
-  // The leading 1 of the fraction carries into the exponent, which subnormals share with 2^-14.
-  const int exponent = std::ilogb(std::max(std::abs(value), 0x1p-14));
-  const auto fraction = std::lrint(std::ldexp(std::abs(value), 10 - exponent));
-  return static_cast<uint16_t>(sign | static_cast<unsigned>((exponent + 14L) * 1024 + fraction));
-}
-
-uint16_t to_bfloat(double value) {
-  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
-  const uint32_t to_even = std::isnan(value) ? 0 : 0x7FFFU + ((bits >> 16U) & 1U);
-  return static_cast<uint16_t>((bits + to_even) >> 16U);
-}
 
 /// Writes the elements of one table.
 class ElementWriter {
@@ -45,9 +30,10 @@ class ElementWriter {
     if (range_) return write_integer(value, index, at);
     if (type_ == TensorType::FLOAT16) {
       if (std::isfinite(value) && std::abs(value) > largest_half) return false;
-      store<uint16_t>(at, to_half(value));
+      store<uint16_t>(at, kernels::to_half(static_cast<float>(value)));
     }
-    if (type_ == TensorType::BFLOAT16) store<uint16_t>(at, to_bfloat(value));
+    if (type_ == TensorType::BFLOAT16)
+      store<uint16_t>(at, kernels::to_bfloat(static_cast<float>(value)));
     if (type_ == TensorType::FLOAT32) store<float>(at, static_cast<float>(value));
     if (type_ == TensorType::FLOAT64) store<double>(at, value);
     return true;

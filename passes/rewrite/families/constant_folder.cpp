@@ -1,8 +1,7 @@
 // The constant folder: OP(constants)  ->  a constant.
 //
-// Elements come from the operator's inference rule, so that folding and value propagation cannot
-// disagree, and from evaluate/kernels.h where no rule computes them. The result keeps its tensor,
-// and so its name and quantisation. All folds together stay within the run's Budget.
+// Elements come from passes/evaluate. The result keeps its tensor, and so its name and
+// quantisation. All folds together stay within the run's Budget.
 
 #include <algorithm>
 
@@ -10,10 +9,12 @@
 #include "ir/constants.h"
 #include "ir/quantization.h"
 #include "passes/edit/result_folding.h"
+#include "passes/evaluate/evaluator.h"
 #include "passes/evaluate/kernels.h"
+#include "passes/evaluate/known_tensor.h"
+#include "passes/evaluate/real_encoding.h"
 #include "passes/infer/custom_options.h"
-#include "passes/infer/values/evaluate.h"
-#include "passes/infer/values/reals.h"
+#include "passes/rewrite/layout.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -23,11 +24,9 @@ namespace {
 constexpr double most_growth = 2;
 /// and more than this many bytes.
 constexpr double small_result_bytes = 16384;
-/// The most elements of each tensor that a rule is run on. It holds them as 24 bytes each.
-constexpr size_t most_evaluated_elements = size_t{1} << 22U;
-/// What one element costs in a rule, and in a plain loop.
-constexpr double steps_per_evaluated_element = 64;
 constexpr double steps_per_decoded_element = 4;
+/// How many operators may lie between weights and the layer that they are for.
+constexpr int most_steps_to_layer = 4;
 
 /// Whether the flag exists to make constants larger.
 enum class Growth : uint8_t { bounded, intended };
@@ -37,80 +36,70 @@ double count_of(Tensor tensor) {
   return tensor ? static_cast<double>(element_count(tensor.shape()).offset()) : 0;
 }
 
-double bytes_in(Tensor tensor) {
-  return count_of(tensor) * static_cast<double>(byte_width(tensor.type()));
+double bytes_in(Tensor tensor, TensorType type) {
+  return count_of(tensor) * static_cast<double>(kernels::bit_width(type)) / 8;
 }
 
-double operand_total(Operator op, double (*measure)(Tensor)) {
-  double total = 0;
-  for (const Tensor operand : op.operands()) total += measure(operand);
-  return total;
+double bytes_in(Tensor tensor) { return bytes_in(tensor, tensor.type()); }
+
+std::vector<Tensor> folded_results(Operator op) {
+  std::vector<Tensor> results;
+  for (size_t i = 0; i < op.node().results.size(); ++i) results.push_back(op.result(i));
+  return results;
 }
 
-/// A tensor without elements is as good as a constant, whatever makes it.
-bool has_constant_operands(Operator op) {
-  return std::ranges::all_of(op.operands(), [](Tensor operand) {
-    return !operand || operand.is_plain_constant() ||
-           (is_static(operand.shape()) && element_count(operand.shape()) == 0);
-  });
-}
-
-/// Takes the result's bytes and these steps from the budget, if the limits allow the fold.
-bool afford(Rewriter& rewriter, Operator op, Growth growth, double steps) {
-  const double bytes = bytes_in(op.result());
-  const bool is_far_larger = growth == Growth::bounded && bytes > small_result_bytes &&
-                             bytes > most_growth * operand_total(op, bytes_in);
-  return !is_far_larger && rewriter.budget().spend(bytes, steps);
-}
-
-bool fold_by_rule(Rewriter& rewriter, Operator op, Growth growth = Growth::bounded) {
-  const Tensor result = op.result();
-  if (op.node().results.size() != 1 || !has_constant_operands(op) || !constant_size(result))
-    return false;
-  if (fold_known_result(rewriter, result)) return true;
-  const auto is_evaluated = [](Tensor tensor) {
-    return !tensor || (fits_elements(tensor.type()) && !tensor.is_quantized() &&
-                       count_of(tensor) <= most_evaluated_elements);
-  };
-  if (!is_evaluated(result) || !std::ranges::all_of(op.operands(), is_evaluated)) return false;
-  const double elements = count_of(result) + operand_total(op, count_of);
-  if (!afford(rewriter, op, growth, steps_per_evaluated_element * elements)) return false;
-
-  const Contents contents =
-      rewriter.inference().rule().evaluate(op.ref(), most_evaluated_elements)[0].contents;
-  const auto data =
-      contents ? encode(rewriter.module().storage, result.type(), *contents) : std::nullopt;
-  if (data) rewriter.make_constant(result, *data);
-  return data.has_value();
-}
-
-/// For a FLOAT32 operator that sums products of its input and weights. The result's channels lie
-/// along `channel_axis` of the weights, and each element takes one channel's weights.
-bool fold_by_kernel(Rewriter& rewriter, Operator op, Role weights_role, size_t channel_axis,
-                    std::optional<std::vector<float>> (*kernel)(Operator)) {
-  const Tensor result = op.result();
-  const auto is_float = [](Tensor tensor) { return !tensor || tensor.is_float(); };
-  if (op.node().results.size() != 1 || !has_constant_operands(op) || !constant_size(result) ||
-      !result.is_float() || !std::ranges::all_of(op.operands(), is_float))
-    return false;
-  const Tensor weights = op[weights_role];
-  const auto channels = static_cast<double>((*weights.shape())[channel_axis].offset());
-  const double terms = count_of(weights) / std::max(channels, 1.0);
-  const double steps =
-      count_of(result) * (terms + steps_per_evaluated_element) + operand_total(op, count_of);
-  if (!afford(rewriter, op, Growth::bounded, steps)) return false;
-
-  auto elements = kernel(op);
-  if (!elements || static_cast<double>(elements->size()) != count_of(result)) return false;
-  const Activation activation = op.activation();
-  for (float& element : *elements) {
-    const auto activated = values::real_number(
-        values::activate(activation, TensorType::FLOAT32, values::real(element)));
-    if (!activated) return false;
-    element = *activated;
+bool has_known_operands(Operator op) {
+  const size_t count = op.node().operands.size();
+  for (size_t slot = 0; slot < count; ++slot) {
+    if (op.operand(slot) && !KnownTensor::of(op.operand(slot))) return false;
   }
-  rewriter.make_constant(result, rewriter.module().storage.keep(bytes_of(*elements)));
-  return true;
+  return count > 0;
+}
+
+bool has_storable_results(Operator op) {
+  return op.result() && std::ranges::all_of(folded_results(op), [](Tensor result) {
+           return result && constant_size(result);
+         });
+}
+
+/// Whether it is, or soon becomes, a matrix, filter or table that a layer applies to run-time data.
+bool serves_as_weights(const Rewriter& rewriter, Tensor tensor, int steps_left) {
+  const auto& uses = tensor.value().uses;
+  const auto is_for_layer = [&](Use use) {
+    const Operator reader(rewriter.module(), {rewriter.graph_id(), use.node});
+    if (has_known_operands(reader)) return false;
+    return reader[Role::weights] == tensor || reader[Role::filter] == tensor ||
+           reader[Role::table] == tensor || reader.is(OpCode::BATCH_MATMUL) ||
+           (reader.is(OpCode::GATHER) && use.slot == 0);
+  };
+  if (std::ranges::any_of(uses, is_for_layer)) return true;
+  if (uses.size() != 1 || steps_left == 0) return false;
+  const Operator reader(rewriter.module(), {rewriter.graph_id(), uses[0].node});
+  return std::ranges::all_of(reader.operands(),
+                             [&](Tensor operand) {
+                               return !operand || operand == tensor || KnownTensor::of(operand);
+                             }) &&
+         serves_as_weights(rewriter, reader.result(), steps_left - 1);
+}
+
+/// Takes the results' bytes and the steps from the budget, if the limits allow the fold.
+bool afford(Rewriter& rewriter, Operator op, Growth growth, double bytes, double steps) {
+  double stored_bytes = 0;
+  Tensor largest;
+  for (const Tensor operand : op.operands()) {
+    const Tensor stored = operand ? KnownTensor::of(operand)->stored() : Tensor{};
+    stored_bytes += bytes_in(stored);
+    if (bytes_in(stored) > bytes_in(largest)) largest = stored;
+  }
+  if (growth == Growth::bounded && bytes > small_result_bytes) {
+    if (bytes > most_growth * stored_bytes) return false;
+    // If others still read the operand, the file holds it twice.
+    const bool is_copy = most_growth * bytes > bytes_in(largest);
+    if (is_copy && rewriter.options().has(Flag::fold_constants) &&
+        !rewriter.budget().spend_on_copy(largest))
+      return false;
+  }
+  return rewriter.budget().spend(bytes, steps);
 }
 
 /// For an operator that leaves its input's bytes as they are.
@@ -131,6 +120,125 @@ bool fold_view(Rewriter& rewriter, Operator op) {
         result, *size > 0 ? input.data().first(*size) : rewriter.module().storage.allocate(0));
   }
   return true;
+}
+
+/// The editor's transpositions are faster than the rule, and equal ones share a buffer.
+bool fold_transposition(Rewriter& rewriter, Operator op) {
+  const auto permutation = layout::permutation_of(op);
+  const Tensor input = op[Role::input];
+  if (!permutation || op.result().value().is_output() || count_of(input) == 0 ||
+      !rewriter.can_transpose(input, *permutation))
+    return false;
+  rewriter.make_constant(op.result(), rewriter.transposed(input, *permutation).value().buffer);
+  return true;
+}
+
+/// The operands must be known.
+bool fold_results(Rewriter& rewriter, Operator op, Growth growth = Growth::bounded) {
+  if (!has_storable_results(op)) return false;
+  const std::vector<Tensor> results = folded_results(op);
+  if (results.size() == 1 && fold_known_result(rewriter, results[0])) return true;
+  if ((op.has(Trait::view) && fold_view(rewriter, op)) || fold_transposition(rewriter, op))
+    return true;
+  double bytes = 0;
+  for (const Tensor result : results) bytes += bytes_in(result);
+  const auto data = evaluate(rewriter.inference().rule(), op, [&](double steps) {
+    return afford(rewriter, op, growth, bytes, steps);
+  });
+  if (!data) return false;
+  for (size_t i = 0; i < results.size(); ++i) rewriter.make_constant(results[i], (*data)[i]);
+  return true;
+}
+
+/// What circle2circle's flags fold: stored constants that are not quantised.
+bool fold_plain(Rewriter& rewriter, Operator op, Growth growth = Growth::bounded) {
+  if (!has_known_operands(op) || op.result().is_quantized()) return false;
+  return std::ranges::all_of(op.operands(),
+                             [](Tensor operand) {
+                               return !operand || (!operand.is_quantized() &&
+                                                   KnownTensor::of(operand)->stored() == operand);
+                             }) &&
+         fold_results(rewriter, op, growth);
+}
+
+/// The one operand whose elements `op` moves, or null.
+Tensor sole_moved_operand(Operator op) {
+  if (!only_moves_elements(op)) return {};
+  std::vector<Tensor> moved;
+  for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
+    if (op.operand(slot) && is_moved(op, slot)) moved.push_back(op.operand(slot));
+  }
+  return moved.size() == 1 ? moved[0] : Tensor{};
+}
+
+/// Where an axis of its input lies in the result of a TRANSPOSE or a view, if it stays whole.
+std::optional<size_t> axis_after(Operator op, size_t axis) {
+  if (const auto permutation = layout::permutation_of(op))
+    return layout::inverse(*permutation)[axis];
+  if (!op.has(Trait::view)) return std::nullopt;
+  const Dims before = *op[Role::input].shape();
+  const Dims after = *op.result().shape();
+  for (size_t i = 0; i < after.size(); ++i) {
+    if (after[i] == before[axis] && product(part(after, 0, i)) == product(part(before, 0, axis)))
+      return i;
+  }
+  return std::nullopt;
+}
+
+// MOVE(DEQUANTIZE(c))  ->  DEQUANTIZE(MOVE(c)), of which the inner one is folded. Each element must
+// keep its scale.
+bool move_compressed(Rewriter& rewriter, Operator op) {
+  const Operator decoder = sole_moved_operand(op).producer(OpCode::DEQUANTIZE);
+  const Tensor stored = decoder[Role::input];
+  const std::vector<Tensor> results = folded_results(op);
+  if (!stored.is_plain_constant() || !has_storable_results(op) ||
+      !std::ranges::all_of(results,
+                           [](Tensor each) { return each.is_float() && count_of(each) > 0; }))
+    return false;
+  const Quantization quantization(stored.value());
+  const auto axis = quantization.is_per_axis() ? axis_after(op, quantization.axis()) : std::nullopt;
+  if (quantization.is_per_axis() && !axis) return false;
+
+  double bytes = 0;
+  for (const Tensor result : results) bytes += bytes_in(result, stored.type());
+  // Other readers keep the old weights, which would then be stored twice.
+  const bool is_view = op.has(Trait::view);
+  if (!is_view && !decoder.result().has_one_reader() && bytes > small_result_bytes &&
+      most_growth * bytes > bytes_in(stored))
+    return false;
+  const auto data = is_view
+                        ? ResultData{stored.buffer()}
+                        : move_stored_elements(rewriter.inference().rule(), op, [&](double steps) {
+                            return afford(rewriter, op, Growth::bounded, bytes, steps);
+                          });
+  if (!data) return false;
+  if (is_view) rewriter.budget().note_shared(stored.buffer());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Tensor moved = rewriter.constant(stored.type(), *results[i].shape(), (*data)[i], stored);
+    Graph& graph = rewriter.module()[rewriter.graph_id()];
+    if (is_view) graph[moved.id()].buffer = stored.value().buffer;
+    if (axis)
+      graph.set_extras(moved.id(), quantization.with_axis(rewriter.module().storage, *axis));
+    rewriter.replace(results[i],
+                     rewriter.add_like(decoder, {moved}, decoder.node().options).result());
+  }
+  return true;
+}
+
+/// Whether folding would store weights in more bytes than their DEQUANTIZE reads now.
+bool would_decompress(const Rewriter& rewriter, Operator op) {
+  double stored_bytes = 0;
+  bool decodes = false;
+  for (const Tensor operand : op.operands()) {
+    if (!operand) continue;
+    const KnownTensor known = *KnownTensor::of(operand);
+    stored_bytes += bytes_in(known.stored());
+    decodes = decodes || known.decoder();
+  }
+  const double bytes = bytes_in(op.result());
+  return decodes && bytes > stored_bytes &&
+         (bytes > small_result_bytes ||
+          serves_as_weights(rewriter, op.result(), most_steps_to_layer));
 }
 
 std::optional<Bytes> dequantized(Rewriter& rewriter, Tensor constant) {
@@ -168,33 +276,29 @@ bool dequantize_gathered_table(Rewriter& rewriter, Operator op) {
 
 }  // namespace
 
+bool fold_constants(Rewriter& rewriter, Operator op) {
+  if (!has_known_operands(op) || op.is(OpCode::DEQUANTIZE) || !has_storable_results(op))
+    return false;
+  return move_compressed(rewriter, op) ||
+         (!would_decompress(rewriter, op) && fold_results(rewriter, op));
+}
+
 bool fold_add_v2(Rewriter& rewriter, Operator op) {
-  return tensorflow_name(op.node()) == "AddV2" && op.node().operands.size() == 2 &&
-         fold_by_rule(rewriter, op);
+  return tensorflow_name(op.node()) == "AddV2" && fold_plain(rewriter, op);
 }
 
-bool fold_cast(Rewriter& rewriter, Operator op) {
-  return op[Role::input].type() == TensorType::FLOAT16 ? fold_to_floats(rewriter, op)
-                                                       : fold_by_rule(rewriter, op);
-}
-
-bool fold_gather(Rewriter& rewriter, Operator op) { return fold_by_rule(rewriter, op); }
-bool fold_mul(Rewriter& rewriter, Operator op) { return fold_by_rule(rewriter, op); }
+bool fold_cast(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+bool fold_gather(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+bool fold_mul(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+bool fold_dwconv(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+bool fold_fully_connected(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
 
 bool fold_sparse_to_dense(Rewriter& rewriter, Operator op) {
-  return fold_by_rule(rewriter, op, Growth::intended);
+  return fold_plain(rewriter, op, Growth::intended);
 }
 
 bool fold_reshape(Rewriter& rewriter, Operator op) { return fold_view(rewriter, op); }
 bool fold_squeeze(Rewriter& rewriter, Operator op) { return fold_view(rewriter, op); }
-
-bool fold_dwconv(Rewriter& rewriter, Operator op) {
-  return fold_by_kernel(rewriter, op, Role::filter, 3, kernels::depthwise_conv);
-}
-
-bool fold_fully_connected(Rewriter& rewriter, Operator op) {
-  return fold_by_kernel(rewriter, op, Role::weights, 0, kernels::fully_connected);
-}
 
 // The input need not be a constant: only its sizes must be numbers.
 bool fold_shape(Rewriter& rewriter, Operator op) {

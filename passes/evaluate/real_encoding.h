@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ir/handles.h"
+
+namespace shaper::kernels {
+
+/// The bits of one element, packed or not; 0 for a type without a fixed size.
+size_t bit_width(TensorType type);
+/// Copies one element. A packed one must go where there are still zeros.
+void copy_element(size_t bits, Bytes from, size_t from_index, std::span<uint8_t> to, size_t index);
+
+/// How a tensor stores real numbers: as floats of up to 32 bits, or as integers with a scale for
+/// all or along an axis.
+class RealEncoding {
+ public:
+  /// Nothing for another kind of tensor. The shape must be static.
+  static std::optional<RealEncoding> of(Tensor tensor);
+
+  [[nodiscard]] float read(Bytes data, size_t index) const;
+  /// Rounds and saturates. False for a NaN among integers, and for a packed type.
+  bool write(std::span<uint8_t> data, size_t index, double value) const;
+
+ private:
+  [[nodiscard]] size_t channel(size_t index) const { return index / run_ % scales_.size(); }
+
+  TensorType type_ = TensorType::FLOAT32;
+  std::span<const float> scales_;
+  std::vector<int64_t> zero_points_;
+  size_t run_ = 1;  ///< How many elements in a row share a scale.
+};
+
+}  // namespace shaper::kernels
