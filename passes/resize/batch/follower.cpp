@@ -1,6 +1,7 @@
 #include "passes/resize/batch/follower.h"
 
 #include "ir/quantization.h"
+#include "passes/analysis/regular_indices.h"
 #include "passes/edit/leading_axis.h"
 #include "passes/resize/batch/per_sample.h"
 #include "passes/resize/batch/placement.h"
@@ -10,23 +11,6 @@ namespace shaper::resize {
 namespace {
 
 using enum OpCode;
-
-/// Whether constant indices list every position of the axes that they address, in order.
-bool gathers_all_in_order(Operator op) {
-  const Tensor indices = op[Role::indices];
-  const auto sizes = to_numbers(*op[Role::input].shape());
-  if (!sizes || !indices.is_plain_constant() || !is_index_type(indices.type())) return false;
-  const auto depth = static_cast<size_t>(indices.shape()->back().offset());
-  const size_t width = byte_width(indices.type());
-  const uint8_t* next = indices.data().data();
-  for (int64_t row = 0; row < product(part(*op[Role::input].shape(), 0, depth)).offset(); ++row) {
-    int64_t position = 0;
-    for (size_t axis = 0; axis < depth; ++axis, next += width)
-      position = position * (*sizes)[axis] + load_integer(indices.type(), next);
-    if (position != row) return false;
-  }
-  return true;
-}
 
 /// The operand that `op` only gives another shape, for one sample; or null.
 Tensor reshaped_operand(Operator op) {

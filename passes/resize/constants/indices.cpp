@@ -1,57 +1,30 @@
 #include "passes/resize/constants/indices.h"
 
+#include "passes/analysis/regular_indices.h"
+
 namespace shaper::resize {
 namespace {
 
 using Positions = std::vector<int64_t>;
 
-/// Larger lists are not read, and count as unknown.
-constexpr size_t most_indices = size_t{1} << 22;
-
-std::optional<Positions> known_positions(const Address& address) {
-  const Tensor indices = address.op.operand(address.slot);
-  const Value& value = indices.value();
-  const Contents contents = value.fact.contents
-                                ? value.fact.contents
-                                : read_constant(address.op.module(), value, most_indices);
-  if (!contents) return std::nullopt;
-  const auto step = static_cast<size_t>(address.column ? indices.shape()->back().offset() : 1);
-  Positions positions;
-  for (size_t at = address.column.value_or(0); at < contents->size(); at += step) {
-    if (!(*contents)[at].dim.is_number()) return std::nullopt;
-    positions.push_back((*contents)[at].dim.offset());
-  }
-  return positions;
-}
-
-/// Positions that are `first + step * i` at place `i` of one axis of the indices.
-struct Progression {
+/// A progression along an axis of the size system.
+struct SizedProgression : Progression {
   SizeId along;
-  int64_t first = 0;
-  int64_t step = 0;
 };
 
-std::optional<Progression> as_progression(const SizeSystem& system, const Positions& positions,
-                                          const SizeIds& axes) {
-  size_t run = positions.size();
-  for (const SizeId axis : axes) {
-    const auto count = static_cast<size_t>(system.old(axis).offset());
-    run /= count;
-    if (count == 1 || positions[run] == positions[0]) continue;
-    const int64_t step = positions[run] - positions[0];
-    for (size_t i = 0; i < positions.size(); ++i) {
-      if (positions[i] != positions[0] + step * static_cast<int64_t>(i / run % count))
-        return std::nullopt;
-    }
-    return Progression{.along = axis, .first = positions[0], .step = step};
-  }
-  return std::nullopt;
+std::optional<SizedProgression> as_progression(const SizeSystem& system, const Positions& positions,
+                                               const SizeIds& axes) {
+  std::vector<int64_t> sizes;
+  for (const SizeId axis : axes) sizes.push_back(system.old(axis).offset());
+  const auto found = find_progression(positions, sizes);
+  if (!found) return std::nullopt;
+  return SizedProgression{*found, axes[found->axis]};
 }
 
 class KnownIndices : public Relation {
  public:
   KnownIndices(const Address& address, const SizeIds& related, Positions positions,
-               std::optional<Progression> progression)
+               std::optional<SizedProgression> progression)
       : Relation(address.op, related),
         address_(address),
         positions_(std::move(positions)),
@@ -133,13 +106,13 @@ class KnownIndices : public Relation {
 
   Address address_;
   Positions positions_;
-  std::optional<Progression> progression_;
+  std::optional<SizedProgression> progression_;
 };
 
 }  // namespace
 
 bool relate_known_indices(SizeSystem& system, const Address& address, const SizeIds& index_axes) {
-  auto positions = known_positions(address);
+  auto positions = known_positions(address.op, address.slot, address.column);
   if (!positions) return false;
   if (positions->empty()) return true;
   const auto progression = as_progression(system, *positions, index_axes);
