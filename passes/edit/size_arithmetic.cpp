@@ -7,6 +7,17 @@ namespace shaper {
 
 using enum OpCode;
 
+namespace {
+
+Dims with_lone_formula_open(Dims sizes) {
+  const auto is_open = [](Dim size) { return !size.is_number() || size.offset() <= 0; };
+  if (std::ranges::count_if(sizes, is_open) == 1)
+    std::ranges::replace_if(sizes, &Dim::is_formula, -1);
+  return sizes;
+}
+
+}  // namespace
+
 void SizeArithmetic::offer(Tensor tensor, size_t axis, Dim size) {
   if (!size.is_formula()) return;
   const Source source{.tensor = tensor, .axis = axis, .size = size};
@@ -113,11 +124,14 @@ Tensor SizeArithmetic::prefixed(Tensor old, const Dims& values) {
   return editor_.add(CONCATENATION, {integers(Dims{1} + row, values, old.type()), old});
 }
 
-Tensor SizeArithmetic::target(Dims sizes) {
-  const auto is_open = [](Dim size) { return !size.is_number() || size.offset() <= 0; };
-  if (std::ranges::count_if(sizes, is_open) == 1)
-    std::ranges::replace_if(sizes, &Dim::is_formula, -1);
-  return list(sizes);
+Tensor SizeArithmetic::target(Dims sizes) { return list(with_lone_formula_open(std::move(sizes))); }
+
+bool SizeArithmetic::can_target(const Dims& sizes) const {
+  return std::ranges::all_of(with_lone_formula_open(sizes), [&](Dim size) {
+    if (!size.is_formula()) return size.is_number();
+    return sources_.contains(size.formula()) ||
+           !any_symbol(size, [&](const Symbol& symbol) { return !multiples_.contains(&symbol); });
+  });
 }
 
 Tensor SizeArithmetic::reshape(Tensor input, const Dims& sizes) {

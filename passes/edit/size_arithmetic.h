@@ -31,6 +31,8 @@ class SizeArithmetic {
   /// A RESHAPE's target, which has a -1 in place of a lone formula.
   Tensor target(Dims sizes);
   Tensor reshape(Tensor input, const Dims& sizes);
+  /// Whether what is on offer is enough for a target of these sizes.
+  [[nodiscard]] bool can_target(const Dims& sizes) const;
 
  private:
   struct Source {
