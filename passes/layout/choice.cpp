@@ -3,6 +3,7 @@
 
 #include "passes/layout/choice.h"
 
+#include "passes/layout/costs.h"
 #include "passes/layout/min_cut.h"
 
 namespace shaper::layout {
@@ -20,18 +21,27 @@ int64_t whole_cost(double cost) {
   return static_cast<int64_t>(std::clamp(cost, -highest_cost, highest_cost));
 }
 
-/// One order of one tensor. It is paid for if it is read, and the producer does not give it.
+void charge_move(MinCut& cut, size_t move, int64_t cost) {
+  if (cost > 0) cut.add_edge(move, cut.sink, cost);
+  if (cost < 0) cut.add_edge(cut.source, move, -cost);
+}
+
+/// One order of one tensor, which is paid for if it is read.
 struct Conversion {
-  int64_t cost = 0;
   bool is_always_read = false;
   std::vector<size_t> read_if_moved;
   std::vector<size_t> read_if_kept;
+  /// The costs depend on whether the producer moves. One is 0 if it then gives this order.
   std::optional<size_t> producer;
-  bool is_given_if_moved = false;
-  bool is_given_if_kept = false;
+  int64_t cost_if_moved = 0;
+  int64_t cost_if_kept = 0;
 
-  [[nodiscard]] bool is_needed(const std::vector<bool>& moved) const {
-    if (producer && moved[*producer] ? is_given_if_moved : is_given_if_kept) return false;
+  [[nodiscard]] int64_t cost(const std::vector<bool>& moved) const {
+    if (!is_read(moved)) return 0;
+    return producer && moved[*producer] ? cost_if_moved : cost_if_kept;
+  }
+
+  [[nodiscard]] bool is_read(const std::vector<bool>& moved) const {
     const auto moves = [&](size_t move) { return moved[move]; };
     return is_always_read || std::ranges::any_of(read_if_moved, moves) ||
            !std::ranges::all_of(read_if_kept, moves);
@@ -40,13 +50,13 @@ struct Conversion {
   // A cut cannot say that two operators on the same side need a conversion between them. Such a
   // reader counts as needing it whatever the producer does.
   void add_to(MinCut& cut) const {
-    if (is_given_if_kept && is_given_if_moved) return;
-    const size_t from = is_given_if_kept ? *producer : cut.source;
-    const size_t to = is_given_if_moved ? *producer : cut.sink;
     if (is_always_read) {
-      if (is_given_if_kept || is_given_if_moved) cut.add_edge(from, to, cost);
+      if (producer) charge_move(cut, *producer, cost_if_moved - cost_if_kept);
       return;
     }
+    const int64_t cost = std::max(cost_if_moved, cost_if_kept);
+    const size_t from = producer && cost_if_kept == 0 ? *producer : cut.source;
+    const size_t to = producer && cost_if_moved == 0 ? *producer : cut.sink;
     if (!read_if_moved.empty()) {
       const size_t any_moved = cut.add_vertex();
       for (const size_t reader : read_if_moved) cut.add_edge(reader, any_moved, uncuttable);
@@ -63,19 +73,18 @@ struct Conversion {
 /// Whether conversions are told apart by the order of the elements, or by their shape too.
 enum class Level : uint8_t { elements, shape };
 
-void list_conversions(const Region& region, const Copies& tensor, Level level, int64_t cost,
+/// What it costs to get from one order of a tensor to another.
+using Price = std::function<int64_t(const Order& from, const Order& to)>;
+
+void list_conversions(const Region& region, const Copies& tensor, Level level, const Price& price,
                       std::vector<Conversion>& list) {
   const Dims dims = *tensor.original().shape();
   const auto key = [&](const Order& order) {
     return level == Level::elements ? element_order(dims, order) : form_of(dims, order);
   };
-  // A RESHAPE beside another one merges with it.
-  const auto is_free = [&](Operator op) { return level == Level::shape && is_reshape(op); };
-  if (is_free(tensor.original().producer())) return;
-
   std::map<Order, Conversion> conversions;
   for (const auto& [op, slot, copy] : tensor.readers) {
-    if (is_free(op)) continue;
+    if (level == Level::shape && is_reshape(op)) continue;
     const Order& order = tensor.copies[copy].order;
     const auto move = region.move_of(op);
     const Order kept = key(order);
@@ -92,23 +101,21 @@ void list_conversions(const Region& region, const Copies& tensor, Level level, i
   const size_t result = tensor.original().value().result_slot;
   const Order moved = producer ? key(region.moves()[*producer].results[result]) : kept;
   for (auto& [order, conversion] : conversions) {
-    conversion.cost = cost;
     conversion.producer = producer;
-    conversion.is_given_if_kept = order == kept;
-    conversion.is_given_if_moved = order == moved;
+    conversion.cost_if_kept = order == kept ? 0 : price(kept, order);
+    conversion.cost_if_moved = order == moved ? 0 : price(moved, order);
     list.push_back(std::move(conversion));
   }
 }
 
 /// A new TRANSPOSE asks no more of a runtime than the one that it replaces.
-int64_t cost_of_transposing(const Copies& tensor, Operator transpose) {
+bool may_transpose(const Copies& tensor, Operator transpose) {
   const Tensor original = tensor.original();
   const Tensor known = transpose.operand(0);
   const bool has_kernel =
       (original.is_float() || original.type() == known.type()) &&
       original.shape()->size() <= std::max(portable_transpose_rank, known.shape()->size());
-  if (!has_kernel && tensor.copies.size() == 1) return forbidden_cost;
-  return whole_cost(nominal_bytes(original) + operator_cost);
+  return has_kernel || tensor.copies.size() > 1;
 }
 
 }  // namespace
@@ -116,20 +123,23 @@ int64_t cost_of_transposing(const Copies& tensor, Operator transpose) {
 std::optional<std::vector<bool>> choose_moves(const Region& region, Operator transpose, Goal goal) {
   std::vector<Conversion> conversions;
   for (const Copies& tensor : region.tensors()) {
-    list_conversions(region, tensor, Level::elements, cost_of_transposing(tensor, transpose),
-                     conversions);
-    list_conversions(region, tensor, Level::shape, whole_cost(operator_cost), conversions);
+    const auto transposing = [&](const Order& from, const Order& to) {
+      if (!may_transpose(tensor, transpose)) return forbidden_cost;
+      const double slowdown =
+          goal == Goal::fewest_bytes ? 1 : transpose_slowdown(*tensor.original().shape(), from, to);
+      return whole_cost(nominal_bytes(tensor.original()) * slowdown + operator_cost);
+    };
+    const auto reshaping = [](const Order&, const Order&) { return whole_cost(operator_cost); };
+    list_conversions(region, tensor, Level::elements, transposing, conversions);
+    list_conversions(region, tensor, Level::shape, reshaping, conversions);
   }
   const size_t count = region.moves().size();
   MinCut cut(count);
   for (const Conversion& conversion : conversions) conversion.add_to(cut);
   std::vector<int64_t> costs;
   for (const Move& move : region.moves()) {
-    // Longer loops are too uncertain a gain to pay for a TRANSPOSE.
-    const double loops = goal == Goal::speed ? std::max(move.loop_cost, 0.0) : 0;
-    const int64_t cost = whole_cost(move.extra_cost + loops);
-    if (cost > 0) cut.add_edge(costs.size(), cut.sink, cost);
-    if (cost < 0) cut.add_edge(cut.source, costs.size(), -cost);
+    const int64_t cost = whole_cost(move.extra_cost + (goal == Goal::speed ? move.loop_cost : 0));
+    charge_move(cut, costs.size(), cost);
     costs.push_back(cost);
   }
   std::vector<bool> moved = cut.solve();
@@ -138,10 +148,8 @@ std::optional<std::vector<bool>> choose_moves(const Region& region, Operator tra
   const std::vector<bool> none(count);
   int64_t change = 0;
   for (size_t move = 0; move < count; ++move) change += moved[move] ? costs[move] : 0;
-  for (const Conversion& conversion : conversions) {
-    if (conversion.is_needed(moved)) change += conversion.cost;
-    if (conversion.is_needed(none)) change -= conversion.cost;
-  }
+  for (const Conversion& conversion : conversions)
+    change += conversion.cost(moved) - conversion.cost(none);
   return change < 0 ? std::optional(moved) : std::nullopt;
 }
 

@@ -13,7 +13,9 @@ namespace shaper::layout {
 
 enum class Goal : uint8_t {
   fewest_bytes,
-  /// A TRANSPOSE stays where a CPU would lose more time in short inner loops without it.
+  /// Two TRANSPOSEs stay where a CPU would take longer for one with a short last axis.
+  fastest_transposes,
+  /// One also stays where the other operators would lose more time in short loops without it.
   speed,
 };
 

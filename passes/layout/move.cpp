@@ -2,14 +2,12 @@
 
 #include "passes/edit/permuted_axes.h"
 #include "passes/edit/reshape_target.h"
+#include "passes/layout/costs.h"
 
 namespace shaper::layout {
 namespace {
 
 using enum OpCode;
-
-/// Starting an inner loop takes about as long as transposing this many bytes.
-constexpr double loop_start_cost = 16;
 
 Tensor tensor_at(Operator op, Port port) {
   return port.is_result ? op.result(port.index) : op.operand(port.index);
@@ -216,30 +214,18 @@ Order narrowed(const Order& axes, const Order& widest, bool broadcasts) {
   return result;
 }
 
-/// How many inner loops a kernel starts. One loop covers the last axes as far as they are treated
-/// alike: all broadcast or reduced in the same tensors, or whole up to the first that is cut.
-double count_loops(Operator op, const std::vector<Aligned>& tensors, const Order& order) {
+double cost_of_loops(const Move& move, const std::vector<Aligned>& tensors) {
+  const Operator op = move.op;
   std::vector<Dims> shapes;
   for (const auto& [port, axes] : tensors) {
     const Dims own = dims_at(op, port);
-    Dims& dims = shapes.emplace_back(order.size(), 1);
+    Dims& dims = shapes.emplace_back(move.widest.size(), 1);
     for (size_t axis = 0; axis < axes.size(); ++axis) dims[axes[axis]] = own[axis];
   }
-  const Dims largest = *std::ranges::max_element(shapes, {}, nominal_count);
-  const bool cuts = !aligns_at_back(op) && info(op.code()).family != Family::Reduction;
-  double loops = nominal_count(largest);
-  std::vector<bool> inner;
-  for (const size_t axis : order | std::views::reverse) {
-    if (largest[axis] == 1) continue;
-    std::vector<bool> differs;
-    differs.reserve(shapes.size());
-    for (const Dims& dims : shapes) differs.push_back(!dims[axis].identical(largest[axis]));
-    if (!cuts && !inner.empty() && differs != inner) break;
-    loops /= nominal(largest[axis]);
-    if (cuts && std::ranges::count(differs, true) > 0) break;
-    inner = differs;
-  }
-  return loops;
+  if (info(op.code()).family == Family::Reduction)
+    return cost_of_shorter_loops(Loops::reducing, shapes, move.widest);
+  return cost_of_shorter_loops(aligns_at_back(op) ? Loops::broadcasting : Loops::copying, shapes,
+                               move.widest);
 }
 
 /// Whether its kernels and `hold_permuted_axes` take what its map allows.
@@ -281,8 +267,7 @@ bool move_any_axes(Move& move, Port port, const Order& order) {
     const bool is_single = element_count(dims_at(op, each)) == 1;
     move[each] = narrowed(axes, move.widest, aligns_at_back(op) && !is_single);
   }
-  move.loop_cost = loop_start_cost * (count_loops(op, tensors, move.widest) -
-                                      count_loops(op, tensors, identity(rank)));
+  move.loop_cost = cost_of_loops(move, tensors);
   return !op.is(PRELU) || has_slopes_last(move);
 }
 

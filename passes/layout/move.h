@@ -30,9 +30,6 @@ struct Move {
   Order& operator[](Port port) { return (port.is_result ? results : operands)[port.index]; }
 };
 
-/// What any operator costs, in transposed bytes.
-inline constexpr double operator_cost = 64;
-
 /// Whether it reads only the order of its operand's elements, and not their shape.
 bool is_reshape(Operator op);
 

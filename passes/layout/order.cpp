@@ -8,8 +8,6 @@
 namespace shaper::layout {
 namespace {
 
-constexpr int64_t typical_size = 64;
-
 /// As the editor wants it: over the constant with the new axes in front.
 std::vector<size_t> padded_permutation(Tensor constant, const Order& order) {
   const size_t added = order.size() - constant.shape()->size();
@@ -65,20 +63,6 @@ Order element_order(const Dims& dims, const Order& order) {
 
 bool changes_nothing(const Dims& dims, const Order& order) {
   return form_of(dims, order) == form_of(dims, identity(dims.size()));
-}
-
-double nominal(Dim size) {
-  if (size.is_formula()) size = substitute(size, [](Symbol&) { return Dim(typical_size); });
-  return static_cast<double>(std::max<int64_t>(size.number().value_or(typical_size), 1));
-}
-
-double nominal_count(const Dims& dims) {
-  return std::transform_reduce(dims.begin(), dims.end(), 1.0, std::multiplies(), nominal);
-}
-
-double nominal_bytes(Tensor tensor) {
-  return nominal_count(*tensor.shape()) *
-         static_cast<double>(std::max<size_t>(byte_width(tensor.type()), 1));
 }
 
 bool is_uniform(Tensor tensor) {

@@ -25,11 +25,6 @@ Order element_order(const Dims& dims, const Order& order);
 /// Whether the stored tensor is the original.
 bool changes_nothing(const Dims& dims, const Order& order);
 
-/// A size as a number for comparing costs: at least 1, and with a typical value for each symbol.
-double nominal(Dim size);
-double nominal_count(const Dims& dims);
-double nominal_bytes(Tensor tensor);
-
 /// Whether an element's encoding does not depend on where it lies.
 bool is_uniform(Tensor tensor);
 

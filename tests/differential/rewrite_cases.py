@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -82,16 +82,28 @@ def feeds(report: Any) -> Iterator[list[np.ndarray]]:
         yield [random_tensor(t["type"], s, rng) for t, s in zip(inputs, shapes, strict=True)]
 
 
+def run_compiled(model: Compiled, feed: list[np.ndarray], xnnpack: bool = False) -> interpreter.Run:
+    """Takes and gives NCHW, also where a flag has made the model's own tensors NHWC."""
+    if "nchw_to_nhwc_input_shape" in model.fired:
+        feed = [x.transpose(0, 2, 3, 1).copy() if x.ndim == 4 else x for x in feed]
+    run = reference.run(model.file, feed, xnnpack=xnnpack)
+    if "nchw_to_nhwc_output_shape" in model.fired:
+        run = replace(
+            run, outputs=[y.transpose(0, 3, 1, 2) if y.ndim == 4 else y for y in run.outputs]
+        )
+    return run
+
+
 def compare_on_xnnpack(
-    before: bytes, after: bytes, feed: list[np.ndarray], wanted: interpreter.Run
+    before: Compiled, after: Compiled, feed: list[np.ndarray], wanted: interpreter.Run
 ) -> None:
     try:
-        check_outputs(wanted, reference.run(after, feed, xnnpack=True), values=True, rounding=True)
+        check_outputs(wanted, run_compiled(after, feed, xnnpack=True), values=True, rounding=True)
     except (Mismatch, interpreter.Refused):
         # XNNPACK rounds in its own way, and has its own faults. The rewrite must add none.
         try:
-            own = reference.run(before, feed, xnnpack=True)
-            check_outputs(own, reference.run(after, feed, xnnpack=True), values=True, rounding=True)
+            own = run_compiled(before, feed, xnnpack=True)
+            check_outputs(own, run_compiled(after, feed, xnnpack=True), values=True, rounding=True)
         except (Mismatch, interpreter.Refused) as problem:
             raise Mismatch(f"with XNNPACK: {problem}") from None
 
@@ -99,14 +111,14 @@ def compare_on_xnnpack(
 def compare(before: Compiled, after: Compiled) -> None:
     compared = 0
     refusal = "no sizes meet its requirements"
-    for feed in feeds(after.report):
+    for feed in feeds((before if "nchw_to_nhwc_input_shape" in after.fired else after).report):
         try:
-            wanted = reference.run(before.file, feed)
+            wanted = run_compiled(before, feed)
         except interpreter.Refused as refused:
             refusal = str(refused)
             continue
-        check_outputs(wanted, reference.run(after.file, feed), values=True, rounding=True)
-        compare_on_xnnpack(before.file, after.file, feed, wanted)
+        check_outputs(wanted, run_compiled(after, feed), values=True, rounding=True)
+        compare_on_xnnpack(before, after, feed, wanted)
         if (compared := compared + 1) == RUNS:
             return
     if not compared:

@@ -20,13 +20,13 @@ bool convert_nchw_to_nhwc(Rewriter& rewriter, Operator /*op*/) {
   return shaper::layout::optimize(rewriter, Goal::fewest_bytes);
 }
 
-// Who asks for NHWC wants the TRANSPOSEs gone, whatever a CPU makes of it.
+// Who asks for NHWC wants the TRANSPOSEs gone, even where other operators get slower for it.
 bool optimize_layout(Rewriter& rewriter, Operator /*op*/) {
   const RewriteOptions& options = rewriter.options();
   if (options.has(Flag::convert_nchw_to_nhwc)) return false;
   const bool wants_nhwc =
       options.has(Flag::nchw_to_nhwc_input_shape) || options.has(Flag::nchw_to_nhwc_output_shape);
-  return shaper::layout::optimize(rewriter, wants_nhwc ? Goal::fewest_bytes : Goal::speed);
+  return shaper::layout::optimize(rewriter, wants_nhwc ? Goal::fastest_transposes : Goal::speed);
 }
 
 }  // namespace shaper::rewrite
