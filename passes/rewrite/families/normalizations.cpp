@@ -27,6 +27,8 @@ constexpr Slot epsilon{3};
 /// An epsilon that is added to the root, not under it.
 constexpr Slot outer_epsilon{4};
 constexpr Slot norm{5};
+/// What turns a sum into a mean.
+constexpr Slot share{7};
 
 constexpr float largest_epsilon_moved = 1e-9F;
 constexpr int64_t most_channels_spelled_out = 1 << 16;
@@ -35,13 +37,12 @@ size_t rank_of(Tensor tensor) { return tensor.shape().value_or(Dims{}).size(); }
 bool has_norm_rank(Tensor tensor) { return rank_of(tensor) == 3 || rank_of(tensor) == 4; }
 size_t instance_channel_axis(Tensor tensor) { return rank_of(tensor) == 3 ? 1 : 3; }
 
-/// Whether a MEAN keeps its rank and averages over just these axes. Those of size 1 do not count.
-bool averages_over(Tensor mean, shapes::AxisSet wanted) {
+/// Whether a reduction is over just these axes. Those of size 1 do not count.
+bool reduces_over(Tensor mean, shapes::AxisSet wanted) {
   const Operator op = mean.producer();
   const Shape dims = op[Role::input].shape();
   const auto axes = op[Role::axes].numbers();
-  if (!dims || dims->empty() || !axes || !op.options<schema::ReducerOptions>().keep_dims())
-    return false;
+  if (!dims || dims->empty() || !axes) return false;
   const shapes::AxisSet differing = shapes::axes_of(*axes, dims->size()) ^ wanted;
   for (size_t axis = 0; axis < dims->size(); ++axis) {
     if (differing[axis] && (*dims)[axis] != 1) return false;
@@ -50,11 +51,22 @@ bool averages_over(Tensor mean, shapes::AxisSet wanted) {
 }
 
 bool averages_positions(Tensor mean) {
-  return averages_over(mean, rank_of(mean) == 3 ? 0b100 : 0b110);
+  return mean.producer().options<schema::ReducerOptions>().keep_dims() &&
+         reduces_over(mean, rank_of(mean) == 3 ? 0b100 : 0b110);
 }
 
-bool averages_last_axis(Tensor mean) {
-  return has_norm_rank(mean) && averages_over(mean, shapes::AxisSet().set(rank_of(mean) - 1));
+bool reduces_last_axis(Tensor reduced) {
+  const Tensor input = reduced.producer()[Role::input];
+  return has_norm_rank(input) && reduces_over(reduced, shapes::AxisSet().set(rank_of(input) - 1));
+}
+
+/// Whether a tensor with an element for each row of `input` broadcasts along those rows.
+bool lines_up_with_rows(Tensor per_row, Tensor input) {
+  Dims wanted = *input.shape();
+  wanted.back() = 1;
+  const Shape dims = per_row.shape();
+  return dims && dims->size() <= wanted.size() &&
+         Dims(wanted.size() - dims->size(), 1) + *dims == wanted;
 }
 
 /// Runtimes take an epsilon of 0 to ask for their default.
@@ -228,12 +240,22 @@ bool fuse_instnorm(Rewriter& rewriter, Operator op) {
 
 // x / sqrt(mean(x * x) + epsilon)  ->  RMS_NORM(x, 1).
 bool fuse_rmsnorm(Rewriter& rewriter, Operator op) {
-  static const Pattern radicand =
-      where(patterns::op(MEAN, {square(x)}), averages_last_axis) + where(epsilon, is_epsilon);
-  static const Pattern pattern = x * inverse_root(radicand) | x / root(radicand);
+  // litert-torch drops the axis in MEAN, and puts it back at some later step.
+  static const auto viewed = [](const Pattern& of) { return of | patterns::op(RESHAPE, {of}); };
+  static const auto reduced = [](OpCode code) {
+    return viewed(where(patterns::op(code, {square(x)}), reduces_last_axis));
+  };
+  static const Pattern mean = reduced(MEAN) | viewed(reduced(SUM) * constant(share));
+  static const Pattern radicand = viewed(mean + where(epsilon, is_epsilon));
+  static const Pattern pattern =
+      x * named(norm, viewed(inverse_root(radicand))) | x / named(norm, viewed(root(radicand)));
   if (!rewriter.can_make(RMS_NORM)) return false;
   const auto match = find(pattern, op, [&](const Match& found) {
-    return has_norm_rank(found[x]) && same_shape(found[x], op.result());
+    if (!has_norm_rank(found[x]) || !same_shape(found[x], op.result()) ||
+        !lines_up_with_rows(found[norm], found[x]))
+      return false;
+    const auto channels = static_cast<float>(found[x].shape()->back().number().value_or(0));
+    return !found[share] || is_about(found[share].single_float().value_or(0) * channels, 1);
   });
   if (!match || op.activation() != Activation::NONE) return false;
   const Match& found = *match;

@@ -1,5 +1,7 @@
 // Operators that round or re-encode values.
 
+#include <cmath>
+
 #include "ir/quantization.h"
 #include "passes/rewrite/table.h"
 
@@ -57,6 +59,15 @@ bool remove_fakequant(Rewriter& rewriter, Operator op) {
 bool remove_quantdequant(Rewriter& rewriter, Operator op) {
   const Tensor x = op[Role::input].producer(QUANTIZE)[Role::input];
   return x.is_float() && op.result().is_float() && replace_if_possible(rewriter, op.result(), x);
+}
+
+// QUANTIZE(DEQUANTIZE(x))  ->  x, where x has that encoding. FLOAT32 holds each step of 16 bits
+// closely enough that it rounds back to itself.
+bool cancel_dequantize_quantize(Rewriter& rewriter, Operator op) {
+  const Tensor x = op[Role::input].producer(DEQUANTIZE)[Role::input];
+  const auto grid = op[Role::input].is_float() ? grid_of(x) : std::nullopt;
+  return grid && std::isnormal(grid->scale) && same_encoding(x, op.result()) &&
+         replace_if_possible(rewriter, op.result(), x);
 }
 
 // QUANTIZE(x)  ->  x, where x has that encoding already.

@@ -2,10 +2,12 @@
 //
 //   ROPE(x, sin, cos) = x * cos + concatenate(-b, a) * sin
 //
-// The kernel indexes the tables by that axis alone, so they cannot vary with the position.
+// The kernels of onert and luci index the tables by that axis alone. Where the tables vary with the
+// position, all positions become one long row, which has every a before every b.
 
 #include <algorithm>
 
+#include "passes/edit/reshape_target.h"
 #include "passes/infer/shapes/slice.h"
 #include "passes/rewrite/pattern.h"
 #include "passes/rewrite/table.h"
@@ -73,6 +75,43 @@ Tensor with_full_rank(Rewriter& rewriter, Tensor table) {
   return rewriter.reshape(table, std::to_array<int64_t>({1, 1, 1, -1}));
 }
 
+/// How many rows the tables have, if both have the last sizes of `input`, and those are numbers.
+std::optional<int64_t> table_rows(const Match& found) {
+  const Dims dims = *found[x].shape();
+  if (!same_shape(found[sines], found[cosines]) || !is_static(found[sines].shape()))
+    return std::nullopt;
+  Dims table = *found[sines].shape();
+  table.erase(table.begin(), std::ranges::find_if(table, [](Dim size) { return size != 1; }));
+  if (table.size() < 2 || table.size() > rope_rank || table != part(dims, rope_rank - table.size()))
+    return std::nullopt;
+  const int64_t count = product(table).offset();
+  if (count == 0 || count > INT32_MAX || !portable_target(dims)) return std::nullopt;
+  return count / table.back().offset();
+}
+
+/// Sees each run of elements as `[outer, inner, length]`, and swaps the first two.
+Tensor swapped(Rewriter& rewriter, Tensor tensor, int64_t outer, int64_t inner, int64_t length) {
+  const Tensor blocks =
+      rewriter.reshape(tensor, std::to_array<int64_t>({-1, outer, inner, length}));
+  return rewriter.add(TRANSPOSE, {blocks, rewriter.int32s(std::to_array<int64_t>({0, 2, 1, 3}))});
+}
+
+Tensor as_long_rows(Rewriter& rewriter, Tensor tensor, int64_t rows, int64_t half) {
+  const int64_t length = 2 * rows * half;
+  if (tensor.is_plain_constant() && element_count(tensor.shape()) == length) {
+    const std::vector<size_t> order{1, 0, 2};
+    const Tensor blocks = rewriter.constant(tensor.type(), {rows, 2, half}, tensor.buffer());
+    if (rewriter.can_transpose(blocks, order)) {
+      const Tensor row = rewriter.transposed(blocks, order);
+      const Tensor table = rewriter.constant(row.type(), {1, 1, 1, length}, row.buffer());
+      rewriter.module()[table.ref()].buffer = row.value().buffer;
+      return table;
+    }
+  }
+  return rewriter.reshape(swapped(rewriter, tensor, rows, 2, half),
+                          std::to_array<int64_t>({1, 1, -1, length}));
+}
+
 }  // namespace
 
 // The definition above  ->  ROPE(x, sin, cos).
@@ -81,18 +120,34 @@ bool fuse_rope(Rewriter& rewriter, Operator op) {
       where(patterns::op(CONCATENATION, {-second_half, first_half}), joins_two_on_last_axis);
   static const Pattern pattern = x * cosines + rotated * sines;
   if (!rewriter.can_make(ROPE)) return false;
+  const auto has_one_row = [](const Match& found) {
+    const Dim length = found[x].shape()->back();
+    return is_one_row(found[sines], length) && is_one_row(found[cosines], length);
+  };
   const auto match = find(pattern, op, [&](const Match& found) {
-    const Shape dims = found[x].shape();
-    return same_shape(found[x], op.result()) && dims->size() == rope_rank &&
-           is_one_row(found[sines], dims->back()) && is_one_row(found[cosines], dims->back()) &&
-           is_half(found[first_half], found[x], 0) && is_half(found[second_half], found[x], 1);
+    return same_shape(found[x], op.result()) && found[x].shape()->size() == rope_rank &&
+           (has_one_row(found) || table_rows(found)) && is_half(found[first_half], found[x], 0) &&
+           is_half(found[second_half], found[x], 1);
   });
   if (!match || op.activation() != Activation::NONE) return false;
   const Match& found = *match;
-  rewriter.become(
-      op, ROPE,
-      {found[x], with_full_rank(rewriter, found[sines]), with_full_rank(rewriter, found[cosines])},
-      rewriter.make(schema::CreateRoPEOptions, schema::RoPEMode::GPT_NEOX));
+  const Record options = rewriter.make(schema::CreateRoPEOptions, schema::RoPEMode::GPT_NEOX);
+  if (has_one_row(found)) {
+    rewriter.become(op, ROPE,
+                    {found[x], with_full_rank(rewriter, found[sines]),
+                     with_full_rank(rewriter, found[cosines])},
+                    options);
+    return true;
+  }
+
+  const Dims dims = *found[x].shape();
+  const int64_t rows = *table_rows(found);
+  const int64_t half = dims.back().offset() / 2;
+  std::vector<Tensor> operands;
+  for (const Slot slot : {x, sines, cosines})
+    operands.push_back(as_long_rows(rewriter, found[slot], rows, half));
+  const Tensor turned = rewriter.add(ROPE, operands, options);
+  rewriter.become_reshape(op, swapped(rewriter, turned, 2, rows, half), *portable_target(dims));
   return true;
 }
 

@@ -16,6 +16,7 @@ using enum OpCode;
 
 constexpr Slot alpha{1};
 constexpr Slot scaled{2};
+constexpr Slot ramp{3};
 
 constexpr float root_two = std::numbers::sqrt2_v<float>;
 
@@ -27,6 +28,37 @@ std::optional<Match> find_elementwise(const Pattern& pattern, Operator op) {
 }
 
 Pattern one_plus_erf(const Pattern& argument) { return tensorflow("Erf", {argument}) + 1; }
+
+Pattern clamped(const Pattern& value, float high) {
+  const Pattern positive = op(RELU, {value}) | op(MAXIMUM, {value, 0.0F});
+  return op(MINIMUM, {positive, high}) | op(MAXIMUM, {op(MINIMUM, {value, high}), 0.0F});
+}
+
+/// Whether `tensor` is RELU6(input + 3).
+bool is_ramp_of(Tensor tensor, Tensor input) {
+  static const Pattern shifted = x + 3;
+  static const Pattern spelled = op(RELU6, {shifted}) | clamped(shifted, 6);
+  const Operator last = tensor.producer();
+  const bool is_fused = last.activation() == Activation::RELU6;
+  return last && (is_fused || last.activation() == Activation::NONE) &&
+         find(is_fused ? shifted : spelled, last,
+              [&](const Match& found) { return found[x] == input; });
+}
+
+/// sqrt(2 / pi) * (x + 0.044715 * x^3), factored in any way.
+Pattern tanh_gelu_argument() {
+  constexpr float outer = 0.7978845608F;
+  constexpr float inner = 0.044715F;
+  const auto squared = [](const Pattern& factor) { return factor * square(x) | (factor * x) * x; };
+  const auto cubed = [&](const Pattern& factor) {
+    return factor * (op(POW, {x, 3}) | square(x) * x) | squared(factor) * x |
+           (factor * x) * square(x);
+  };
+  return about(outer) * (x + cubed(about(inner))) |
+         product(about(outer), x, squared(about(inner)) + 1) |
+         (about(outer) * x + cubed(about(outer * inner))) |
+         x * (squared(about(outer * inner)) + about(outer));
+}
 
 bool has_default_float_weights(Operator layer) {
   return layer[Role::weights].is_float() && layer[Role::weights].is_plain_constant() &&
@@ -72,6 +104,37 @@ bool fuse_gelu(Rewriter& rewriter, Operator op) {
   const auto match = find_elementwise(gelu, op);
   if (!match) return false;
   rewriter.become(op, GELU, {(*match)[x]}, rewriter.make(schema::CreateGeluOptions, false));
+  return true;
+}
+
+// 0.5 * x * (1 + TANH(the argument above))  ->  the approximate GELU(x), which is defined so.
+bool fuse_tanh_gelu(Rewriter& rewriter, Operator op) {
+  static const auto unshared = [](const Pattern& step) {
+    return where(step, [](Tensor tensor) { return tensor.has_one_reader(); });
+  };
+  static const Pattern gate = unshared(unshared(patterns::op(TANH, {tanh_gelu_argument()})) + 1);
+  static const Pattern gelu = product(0.5F, x, gate);
+  const auto match = find_elementwise(gelu, op);
+  if (!match) return false;
+  rewriter.become(op, GELU, {(*match)[x]}, rewriter.make(schema::CreateGeluOptions, true));
+  return true;
+}
+
+// x * RELU6(x + 3) / 6  ->  HARD_SWISH(x). Not in Circle, as onert has no kernel for it.
+bool fuse_hard_swish(Rewriter& rewriter, Operator op) {
+  static const Pattern sixth = about(1.0F / 6);
+  static const Pattern line = (x * sixth | x / 6) + 0.5F;
+  static const Pattern swish = product(x, ramp, sixth) | (x * ramp) / 6 | x * (ramp / 6) |
+                               (x / 6) * ramp |
+                               x * (patterns::op(RELU_0_TO_1, {line}) | clamped(line, 1));
+  if (rewriter.options().target == Format::circle ||
+      rewriter.options().has(Flag::decompose_hardswish))
+    return false;
+  const auto match = find(swish, op, [&](const Match& found) {
+    return (!found[ramp] || is_ramp_of(found[ramp], found[x])) && same_shape(found[x], op.result());
+  });
+  if (!match || op.activation() != Activation::NONE) return false;
+  rewriter.become(op, HARD_SWISH, {(*match)[x]});
   return true;
 }
 
