@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import baked_sizes, copying, growth, resizing
+from . import baked_sizes, copying, growth, resizing, speed
 from .runner import Runner
 
 
@@ -14,6 +14,7 @@ def main() -> None:
         "growth": growth,
         "baked_sizes": baked_sizes,
         "resizing": resizing,
+        "speed": speed,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)

@@ -31,11 +31,15 @@ ROWS = [
 
 
 def report(runner: Runner, rows: list[Row]) -> None:
-    print_head(["What grows", "From", "Time", f"With {FACTOR} times as many", "Likewise, `-O1`"])
+    print_head(
+        ["What grows", "From", "Time", f"With {FACTOR} times as many", "Likewise, `-O1`", "`-O2`"]
+    )
     for row in rows:
         pair = [runner.compile([row.text(row.count * n)], f"{n}.circle") for n in (1, FACTOR)]
-        small, large, small_o1, large_o1 = runner.medians(
-            [[runner.tool, *flags, model] for flags in ([], ["-O1"]) for model in pair], 0
+        times = runner.medians(
+            [[runner.tool, *flags, model] for flags in ([], ["-O1"], ["-O2"]) for model in pair], 0
         )
-        ratios = [f"{large / small:.1f} x", f"{large_o1 / small_o1:.1f} x"]
-        print_row([row.title, f"{row.count:,}", f"{1e3 * small:.0f} ms", *ratios])
+        ratios = [
+            f"{large / small:.1f} x" for small, large in zip(times[::2], times[1::2], strict=True)
+        ]
+        print_row([row.title, f"{row.count:,}", f"{1e3 * times[0]:.0f} ms", *ratios])

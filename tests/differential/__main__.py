@@ -45,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0, metavar="N")
     add("--only", metavar="GLOB", help="generators ('CONV*', 'graph.*') or one case ('PAD#3')")
     add("--keep", type=Path, metavar="DIR", help="save each failure's files here")
-    add("--optimize", action="store_true", help="also check that -O1 preserves values")
+    add("--optimize", action="store_true", help="also check that -O1 and -O2 keep values")
     add("--jobs", type=int, default=os.cpu_count(), metavar="N", help="parallel processes")
     add("-v", "--verbose", action="store_true", help="list every case and LiteRT's refusals")
     arguments = parser.parse_args()

@@ -3,8 +3,9 @@
 import os
 import pickle
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -12,6 +13,8 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from .model import STRING, Shape
 
 TIME_LIMIT_SECONDS = 10
+
+Answer = TypeVar("Answer")
 
 
 class Refused(Exception):
@@ -30,13 +33,17 @@ def _type_name(scalar: type) -> str | None:
     return {"S": STRING, "O": None}.get(dtype.kind, dtype.name.upper())
 
 
-def _invoke(file: bytes, feed: Sequence[np.ndarray], tensor_count: int, xnnpack: bool) -> Run:
-    interpreter = Interpreter(
+def load(file: bytes, xnnpack: bool) -> Interpreter:
+    return Interpreter(
         model_content=file,
         experimental_op_resolver_type=(
             OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         ),
     )
+
+
+def _invoke(file: bytes, feed: Sequence[np.ndarray], tensor_count: int, xnnpack: bool) -> Run:
+    interpreter = load(file, xnnpack)
     inputs = [(d["index"], x) for d, x in zip(interpreter.get_input_details(), feed, strict=True)]
     for index, data in inputs:
         interpreter.resize_tensor_input(index, np.array(data.shape, np.int32))
@@ -68,14 +75,19 @@ def run(
     file: bytes, feed: Sequence[np.ndarray], tensor_count: int = 0, xnnpack: bool = False
 ) -> Run:
     """The outputs, and the shapes and types of the first `tensor_count` tensors."""
+    return in_child(lambda: _invoke(file, feed, tensor_count, xnnpack))
+
+
+def in_child(work: Callable[[], Answer], seconds: int = TIME_LIMIT_SECONDS) -> Answer:
+    """What `work` returns, which must not be a string."""
     reading, writing = os.pipe()
     child = os.fork()
     if child == 0:
         try:
-            signal.alarm(TIME_LIMIT_SECONDS)
+            signal.alarm(seconds)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
             try:
-                answer: Run | str = _invoke(file, feed, tensor_count, xnnpack)
+                answer: Answer | str = work()
             except Exception as error:
                 answer = " ".join(str(error).split()) or "a kernel failed without a message"
             with open(writing, "wb") as pipe:

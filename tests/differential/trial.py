@@ -71,10 +71,10 @@ class Trial:
             excuse = case.data_dependent or case.no_formula or lost_rank
             self._check_inference("dynamic", tool, dynamic_file, self.samples, excuse)
             self._check_inference("resized", tool, dynamic_file, last, case.data_dependent)
-        if optimize:
-            self._check_rewrites("static -O1", tool, static_file, first)
-        if optimize and dynamic:
-            self._check_rewrites("dynamic -O1", tool, dynamic_file, self.samples)
+        for level in ("-O1", "-O2") if optimize else ():
+            self._check_rewrites("static", level, tool, static_file, first)
+            if dynamic:
+                self._check_rewrites("dynamic", level, tool, dynamic_file, self.samples)
 
     def _check_inference(
         self, mode: str, tool: Tool, file: bytes, samples: Sequence[Sample], excuse: str | None
@@ -93,10 +93,33 @@ class Trial:
         self._check_runs(mode, exported, samples, rounding=False)
 
     def _check_rewrites(
-        self, mode: str, tool: Tool, file: bytes, samples: Sequence[Sample]
+        self, mode: str, level: str, tool: Tool, file: bytes, samples: Sequence[Sample]
     ) -> None:
-        self.step = mode
-        self._check_runs(mode, tool.compile(file, "-O1")[0], samples, rounding=True)
+        self.step = mode = f"{mode} {level}"
+        plain = tool.compile(file)[0]
+        rewritten = tool.compile(file, level)[0]
+        self._check_runs(mode, rewritten, samples, rounding=True)
+        if rewritten == plain or self.case.unstable_values:
+            return
+        for sample in samples:
+            self.step = f"{mode}, with XNNPACK, inputs {sample.input_shapes()}"
+            self._check_on_xnnpack(plain, rewritten, sample)
+
+    @staticmethod
+    def _check_on_xnnpack(plain: bytes, rewritten: bytes, sample: Sample) -> None:
+        try:
+            own = interpreter.run(plain, sample.case.feed, xnnpack=True)
+        except Refused:
+            return
+        try:
+            run = interpreter.run(rewritten, sample.case.feed, xnnpack=True)
+        except Refused as refusal:
+            raise Mismatch(f"LiteRT refuses it: {refusal}") from None
+        # XNNPACK rounds in its own way, and a rewrite may move an operator onto it or off it.
+        try:
+            judge.check_outputs(own, run, values=True, rounding=True)
+        except Mismatch:
+            judge.check_outputs(sample.run, run, values=True, rounding=True)
 
     def _check_runs(
         self, mode: str, exported: bytes, samples: Sequence[Sample], rounding: bool

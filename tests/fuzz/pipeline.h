@@ -2,14 +2,32 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "circle_shaper/model.h"
 
 namespace shaper::test {
 
+/// Resizes one axis of the first input, and runs -O2 on the result.
+inline void resize_and_optimize(const std::string& contents) {
+  try {
+    Model model = Model::from_bytes(contents);
+    std::vector<TensorInfo> inputs = model.inputs();
+    if (inputs.empty()) return;
+    TensorInfo& input = inputs.front();
+    if (!input.shape || input.shape->empty()) return;
+    (*input.shape)[contents.size() / 4 % input.shape->size()] = {.number = 6, .formula = "6"};
+    model.compile({.resize = {input.name + ":" + input.shape_text()}});
+    model.rewrite({.o2 = true});
+    model.save("/dev/null");
+  } catch (const Error&) {  // NOLINT(*-empty-catch): refusing is the right answer to most inputs.
+  }
+}
+
 /// Takes a model through all that the command does. Anything but an Error is a finding, and a
 /// CompilerBug is no Error.
 inline void run_pipeline(const std::string& contents) {
+  resize_and_optimize(contents);
   try {
     Model model = Model::from_bytes(contents);
     // Only after a resize does `save` read a bundle's metadata.
@@ -20,7 +38,7 @@ inline void run_pipeline(const std::string& contents) {
     model.save("/dev/null");
     for (const TensorInfo& output : model.outputs())
       model.explain("#" + std::to_string(output.index));
-    Rewrites rewrites{.o1 = true};
+    Rewrites rewrites{.o1 = true, .o2 = contents.size() % 5 < 3};
     if (contents.size() % 2 == 0) {
       for (const RewriteInfo& rewrite : available_rewrites())
         rewrites.names.emplace_back(rewrite.name);
