@@ -171,6 +171,8 @@ bool group_by_operand(Rewriter& rewriter, Operator op, Role role) {
   const Grouping plan = plan_grouping(*repetition, part(other_dims, batch_rank), folds);
   SizeArithmetic sizes(rewriter);
   sizes.offer(repetition->source(), *repetition->source().shape());
+  // A SHAPE of the other operand would keep the old SOFTMAX beside the new one.
+  const bool reads_other_shape = !sizes.can_target(*result);
   sizes.offer(other, *other.shape());
   if (plan.other.size() > portable_rank(BATCH_MATMUL) || !sizes.can_target(plan.shared) ||
       !sizes.can_target(plan.other) || !sizes.can_target(*result) ||
@@ -179,7 +181,8 @@ bool group_by_operand(Rewriter& rewriter, Operator op, Role role) {
 
   std::vector<Tensor> operands{
       repetition->without_repeats(rewriter, sizes, plan.order, plan.shared),
-      in_grouped_shape(rewriter, sizes, other, plan.other)};
+      reads_other_shape ? in_shape(sizes, other, plan.other)
+                        : in_grouped_shape(rewriter, sizes, other, plan.other)};
   if (is_right) std::swap(operands[0], operands[1]);
   Record options = op.node().options;
   if (plan.flips_shared) {
