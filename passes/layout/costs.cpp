@@ -25,9 +25,9 @@ double nominal_count(const Dims& dims) {
 
 /// The number of elements in the last axes of `order`, as far as they are neighbours in `other`.
 double last_block(const Dims& dims, const Order& order, const Order& other) {
-  const auto there = std::find(other.rbegin(), other.rend(), order.back());
-  const auto end = std::mismatch(order.rbegin(), order.rend(), there, other.rend()).first;
-  return nominal_count(permuted(dims, Order(order.rbegin(), end)));
+  const Order before(other.begin(), std::ranges::find(other, order.back()) + 1);
+  const auto end = std::ranges::mismatch(order | std::views::reverse, before | std::views::reverse);
+  return nominal_count(permuted(dims, Order(order.rbegin(), end.in1)));
 }
 
 /// One loop covers the last axes as far as they are treated alike: all broadcast or reduced in the
