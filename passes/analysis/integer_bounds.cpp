@@ -114,7 +114,11 @@ Range IntegerBounds::computed(Operator op) {
     case PACK: return of_operands(op, 0, op.node().operands.size());
     case SELECT:
     case SELECT_V2: return of_operands(op, 1, 3);
-    case RANGE: return of_operands(op, 0, 2);
+    case RANGE: {
+      // The kernel works out the distance between its ends in their own type.
+      const Range ends = of_operands(op, 0, 2);
+      return range_of_type<int32_t>.contains(at_corners(ends, ends, std::minus{})) ? ends : Range{};
+    }
     case FILL: return of(op[Role::fill]);
     case SHAPE: return any_size;
     case ARG_MAX:

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "passes/rewrite/layout.h"
 #include "passes/rewrite/shapes/shape_plan.h"
 #include "passes/rewrite/table.h"
 
@@ -13,6 +14,26 @@ using Reach = ShapePlan::Reach;
 
 /// Above this rank there are too many ways to merge axes to try them all.
 constexpr size_t highest_rank_merged = 8;
+
+/// Such a reduction only drops axes, and as a RESHAPE it can go with the others.
+bool reduces_only_unit_axes(Operator op) {
+  using enum OpCode;
+  return (op.is(MEAN) || op.is(SUM) || op.is(REDUCE_ALL) || op.is(REDUCE_ANY)) &&
+         !op.node().touches_state && takes_any_shape(op[Role::input]) &&
+         element_count(op[Role::input].shape()) == element_count(op.result().shape());
+}
+
+bool substitute_unit_reductions(Rewriter& rewriter) {
+  bool changed = false;
+  for (const NodeId node : std::vector(rewriter.module()[rewriter.graph_id()].schedule())) {
+    const Operator op(rewriter.module(), {rewriter.graph_id(), node});
+    if (!reduces_only_unit_axes(op)) continue;
+    rewriter.begin(op.ref());
+    changed |= layout::become_reshape(rewriter, op, op[Role::input]);
+  }
+  if (changed) rewriter.module()[rewriter.graph_id()].sort();
+  return changed;
+}
 
 /// Tries to make one of a bundle's shapes needless. The higher rank is given up first.
 bool drop_a_shape(ShapePlan& plan, Tensor first, Reach reach) {
@@ -66,10 +87,11 @@ void lower_ranks(ShapePlan& plan, Tensor first, Reach reach) {
 // RESHAPE(MEAN(x))  ->  MEAN(x) with keep_dims, and RESHAPE(f(RESHAPE(x)))  ->  f(x) for any group
 // of operators f that can work on the other shape. Only where fewer RESHAPEs are left.
 bool remove_unit_axes(Rewriter& rewriter, Operator /*first*/) {
+  const bool substituted = substitute_unit_reductions(rewriter);
   ShapePlan plan(rewriter);
   if (drop_shapes(plan, Reach::near)) drop_shapes(plan, Reach::near);
   if (drop_shapes(plan, Reach::far)) drop_shapes(plan, Reach::near);
-  return plan.write();
+  return plan.write() || substituted;
 }
 
 // Operators above rank 4 work on merged axes, where the RESHAPEs around them can take that over.
