@@ -7,6 +7,7 @@
 #include "passes/infer/shapes/axes.h"
 #include "passes/rewrite/layout.h"
 #include "passes/rewrite/region.h"
+#include "passes/rewrite/shapes/flexible_operator.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -38,11 +39,20 @@ bool awaits_fusion(const Rewriter& rewriter, Operator op) {
          std::ranges::any_of(op.operands(), &Tensor::is_plain_constant);
 }
 
+/// Whether `op` would get a rank that `merge_axes` then takes from it again.
+bool would_unmerge_axes(const Rewriter& rewriter, Operator op, Tensor input) {
+  const auto is_high = [](Tensor tensor) {
+    return tensor.shape().value_or(Dims{}).size() > common_rank;
+  };
+  return rewriter.options().flags[static_cast<size_t>(Flag::merge_axes)] && is_high(input) &&
+         !is_high(op.result());
+}
+
 /// Moves the change of layout at the entries of the region that ends in `op` to its end.
 bool forward_past(Rewriter& rewriter, Operator op, Region::Kind kind) {
   const auto region = Region::ending_in(rewriter, op.result(), kind);
   if (!region || !region->frees_an_entry() || ends_long_run(region->entry()) ||
-      awaits_fusion(rewriter, op))
+      awaits_fusion(rewriter, op) || would_unmerge_axes(rewriter, op, region->entry()[Role::input]))
     return false;
   const Operator entry = region->entry();
   std::vector<Tensor> operands = entry.operands();
