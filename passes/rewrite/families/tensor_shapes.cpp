@@ -10,7 +10,6 @@ namespace shaper::rewrite {
 namespace {
 
 using Goal = ShapePlan::Goal;
-using Reach = ShapePlan::Reach;
 
 /// Above this rank there are too many ways to merge axes to try them all.
 constexpr size_t highest_rank_merged = 8;
@@ -36,23 +35,15 @@ bool substitute_unit_reductions(Rewriter& rewriter) {
 }
 
 /// Tries to make one of a bundle's shapes needless. The higher rank is given up first.
-bool drop_a_shape(ShapePlan& plan, Tensor first, Reach reach) {
+bool drop_a_shape(ShapePlan& plan, Tensor first) {
   std::vector<Dims> shapes = plan.shapes_of(first);
   std::ranges::stable_sort(shapes, std::greater{}, [](const Dims& dims) { return dims.size(); });
   for (const Dims& from : shapes) {
     for (const Dims& to : shapes) {
-      if (from != to && plan.move(first, from, to, Goal::fewer_reshapes, reach)) return true;
+      if (from != to && plan.move(first, from, to, Goal::fewer_reshapes)) return true;
     }
   }
   return false;
-}
-
-bool drop_shapes(ShapePlan& plan, Reach reach) {
-  bool dropped = false;
-  for (const Tensor first : plan.viewed_tensors()) {
-    while (drop_a_shape(plan, first, reach)) dropped = true;
-  }
-  return dropped;
 }
 
 /// The ways to merge neighbours so that the common rank is left, or all axes above size 1.
@@ -73,11 +64,11 @@ std::vector<Dims> merged_shapes(Dims dims) {
   return merged;
 }
 
-void lower_ranks(ShapePlan& plan, Tensor first, Reach reach) {
+void lower_ranks(ShapePlan& plan, Tensor first) {
   for (const Dims& from : plan.shapes_of(first)) {
     if (from.size() <= common_rank) continue;
     for (const Dims& to : merged_shapes(from)) {
-      if (plan.move(first, from, to, Goal::lower_ranks, reach)) break;
+      if (plan.move(first, from, to, Goal::lower_ranks)) break;
     }
   }
 }
@@ -89,8 +80,10 @@ void lower_ranks(ShapePlan& plan, Tensor first, Reach reach) {
 bool remove_unit_axes(Rewriter& rewriter, Operator /*first*/) {
   const bool substituted = substitute_unit_reductions(rewriter);
   ShapePlan plan(rewriter);
-  if (drop_shapes(plan, Reach::near)) drop_shapes(plan, Reach::near);
-  if (drop_shapes(plan, Reach::far)) drop_shapes(plan, Reach::near);
+  for (const Tensor first : plan.viewed_tensors()) {
+    while (drop_a_shape(plan, first)) {
+    }
+  }
   return plan.write() || substituted;
 }
 
@@ -106,9 +99,7 @@ bool merge_axes(Rewriter& rewriter, Operator /*first*/) {
   }
   if (high.empty()) return false;
   ShapePlan plan(rewriter);
-  for (const Reach reach : {Reach::near, Reach::far}) {
-    for (const Tensor tensor : high) lower_ranks(plan, tensor, reach);
-  }
+  for (const Tensor tensor : high) lower_ranks(plan, tensor);
   return plan.write();
 }
 

@@ -28,7 +28,7 @@ std::vector<Dims> port_shapes(Operator op) {
 Dims padded_to(size_t rank, const Dims& dims) { return Dims(rank - dims.size(), 1) + dims; }
 
 Dims without_ones(Dims dims) {
-  dims.erase(std::remove(dims.begin(), dims.end(), Dim(1)), dims.end());
+  dims.erase(std::ranges::remove(dims, Dim(1)).begin(), dims.end());
   return dims;
 }
 
@@ -88,7 +88,9 @@ class FlexibleTranspose final : public FlexibleOperator {
       const auto* group = std::ranges::find(regrouping->groups, *next, &AxisGroup::from);
       if (group == regrouping->groups.end()) return std::nullopt;
       for (size_t axis = group->from; axis < group->from_end; ++axis) {
-        if (dims[axis] != 1 && (next == old.end() || *next++ != axis)) return std::nullopt;
+        if (dims[axis] == 1) continue;
+        if (next == old.end() || *next != axis) return std::nullopt;
+        ++next;
       }
       for (size_t axis = group->to; axis < group->to_end; ++axis) {
         if (wanted[axis] != 1) order.push_back(axis);

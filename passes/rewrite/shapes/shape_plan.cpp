@@ -6,9 +6,10 @@
 namespace shaper::rewrite {
 namespace {
 
-// These keep the time linear in the operators.
-constexpr size_t most_near_steps = 64;
-constexpr int most_far_moves = 8;
+// These keep the time linear: past its free steps, a move can only visit operators that few others
+// have visited that late.
+constexpr size_t free_steps = 48;
+constexpr size_t most_late_visits_per_operand = 6;
 constexpr size_t most_shapes = 8;
 
 template <class Demands>
@@ -114,26 +115,29 @@ std::vector<Dims> ShapePlan::shapes_of(Tensor first) {
   return shapes;
 }
 
-bool ShapePlan::move(Tensor first, const Dims& from, const Dims& to, Goal goal, Reach reach) {
+bool ShapePlan::move(Tensor first, const Dims& from, const Dims& to, Goal goal) {
   requests_ = {{&bundle_of(first), from, to}};
-  const bool keeps = spread(reach) && meets(goal);
+  const bool keeps = spread() && meets(goal);
   finish_move(keeps);
   return keeps;
 }
 
-/// False if the move goes beyond its reach.
-bool ShapePlan::spread(Reach reach) {
+/// False if the move runs out of steps, or its first request is not met in full.
+bool ShapePlan::spread() {
   size_t steps = 0;
-  for (; !requests_.empty(); requests_.pop_front()) {
-    const Request request = requests_.front();
+  for (bool is_first = true; !requests_.empty(); is_first = false) {
+    const Request request = std::move(requests_.front());
+    requests_.pop_front();
     for (const Port port : request.bundle->ports) {
-      if (reach == Reach::near && ++steps > most_near_steps) return false;
       Site& site = site_of(port.node);
-      if (reach == Reach::far &&
-          ++site.far_moves > most_far_moves * std::ssize(at(port.node).node().operands))
-        return false;
+      if (++steps > free_steps) {
+        const size_t operands = at(port.node).node().operands.size();
+        if (++site.late_visits > most_late_visits_per_operand * operands) return false;
+      }
       if (site.flexible && site.now.shapes[port.index] == request.from) ask(port, request.to);
     }
+    const std::vector<Demand>& demands = request.bundle->demands;
+    if (is_first && find_demand(demands, request.from) != demands.end()) return false;
   }
   return true;
 }

@@ -21,8 +21,6 @@ class ShapePlan {
     fewer_reshapes,
     lower_ranks,  ///< Leave fewer shapes above the common rank, and no more RESHAPEs.
   };
-  /// A far move is not limited in its steps, but an operator takes part in only a few.
-  enum class Reach : uint8_t { near, far };
 
   explicit ShapePlan(Rewriter& rewriter);
 
@@ -31,7 +29,7 @@ class ShapePlan {
   /// The shapes in which the bundle of this tensor is made or wanted now.
   std::vector<Dims> shapes_of(Tensor first);
   /// False, and nothing changes, unless the move meets the goal.
-  bool move(Tensor first, const Dims& from, const Dims& to, Goal goal, Reach reach);
+  bool move(Tensor first, const Dims& from, const Dims& to, Goal goal);
   /// Edits the graph. False if no move was kept.
   bool write();
 
@@ -56,7 +54,7 @@ class ShapePlan {
     std::unique_ptr<FlexibleOperator> flexible;
     Arrangement now;
     uint32_t settled_ports = 0;  ///< A bit for each that the current move has changed.
-    int far_moves = 0;
+    size_t late_visits = 0;      ///< By moves that had used up their free steps.
     bool is_changed = false;
   };
   struct Request {
@@ -79,7 +77,7 @@ class ShapePlan {
                                   std::vector<bool>& is_returned) const;
   Bundle& bundle_of(Tensor tensor);
   Site& site_of(NodeId node);
-  bool spread(Reach reach);
+  bool spread();
   void ask(Port port, const Dims& shape);
   std::optional<int> disturbance(NodeId node, const Site& site, const Arrangement& next);
   void change_port(Port port, const Dims& from, const Dims& to);
