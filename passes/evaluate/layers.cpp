@@ -263,10 +263,10 @@ std::optional<Layer> convolution_of(Operator op) {
                     convolution, terms);
   }
   const auto& options = op.options<schema::TransposeConvOptions>();
-  const double windows = static_cast<double>(count_in(op[Role::input]) / channels);
-  const double pixels = static_cast<double>(count_in(op.result()) / filter[0]);
+  const int64_t windows = count_in(op[Role::input]) / channels;
+  const int64_t pixels = count_in(op.result()) / filter[0];
   return layer_if(std::min(options.stride_h(), options.stride_w()) > 0, transposed_convolution,
-                  terms * windows / pixels);
+                  terms * static_cast<double>(windows) / static_cast<double>(pixels));
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ class RealEncoding {
 
   [[nodiscard]] float read(Bytes data, size_t index) const;
   /// Rounds and saturates. False for a NaN among integers, and for a packed type.
-  bool write(std::span<uint8_t> data, size_t index, double value) const;
+  [[nodiscard]] bool write(std::span<uint8_t> data, size_t index, double value) const;
 
  private:
   [[nodiscard]] size_t channel(size_t index) const { return index / run_ % scales_.size(); }

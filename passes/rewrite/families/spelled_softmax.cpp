@@ -59,7 +59,7 @@ std::optional<size_t> axis_reduced(Tensor reduced, OpCode code, Tensor input) {
 /// XNNPACK's SOFTMAX pays for each row, so on many short rows the parts are faster. Along another
 /// axis than the last they work on whole vectors, unless few elements follow that axis.
 bool is_faster_fused(const Dims& dims, size_t axis) {
-  constexpr int64_t long_row = 64;
+  constexpr int64_t long_row = 32;
   constexpr int64_t few_rows = 64;
   constexpr int64_t long_transposed_row = 256;
   constexpr int64_t shortest_beside_few = 16;
