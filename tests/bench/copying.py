@@ -40,7 +40,9 @@ def chain(count: int, batch: str = "1") -> Model:
 
 
 def language_model(runner: Runner) -> Path:
-    return runner.compile(models.language_model(), "in.circle")
+    path = runner.compile(models.language_model(), "in.tflite")
+    models.unshare_weights(path)
+    return path
 
 
 LONGER_CACHE = ("--resize", "kv_cache_*:[1,4096,1024]")

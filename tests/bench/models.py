@@ -46,6 +46,23 @@ def write_layers(path: Path, count: int, out_of_line: bool) -> None:
                 file.write(weights)
 
 
+def unshare_weights(path: Path) -> None:
+    """Gives each reader a copy of its weights, which makes a model larger than text may be."""
+    model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+    graph = model.subgraphs[0]
+    for operator in graph.operators:
+        code = model.operatorCodes[operator.opcodeIndex].builtinCode
+        if code == schema.BuiltinOperator.FULLY_CONNECTED:
+            shared = graph.tensors[operator.inputs[1]]
+            operator.inputs = [operator.inputs[0], len(graph.tensors), -1]
+            graph.tensors.append(schema.TensorT(shape=shared.shape, buffer=len(model.buffers)))
+            model.buffers.append(model.buffers[shared.buffer])
+    size = sum(len(buffer.data) for buffer in model.buffers if buffer.data is not None)
+    builder = flatbuffers.Builder(size + (1 << 20))
+    builder.Finish(model.Pack(builder), b"TFL3")
+    path.write_bytes(builder.Output())
+
+
 def chain(count: int, batch: str = "1") -> Iterator[str]:
     """Small operators, one in five of which -O1 removes."""
     yield f"graph main(%t0: f32[{batch},8]) {{"
@@ -113,15 +130,17 @@ def transformer(layers: int = 12) -> Iterator[str]:
 
 
 def language_model(layers: int = 22, width: int = 1024, length: int = 1280) -> Iterator[str]:
-    """A decoding step with the length of its caches baked in. A layer has 48 MiB of weights."""
+    """A decoding step with the length of its caches baked in. Layers share their weights."""
     heads, depth = 8, width // 8
 
     def dense(name: str, x: str, units: int = width, inputs: int = width) -> str:
-        return f"%{name} = FULLY_CONNECTED(%{x}, f32[{units},{inputs}]{{noise}}, _)"
+        return f"%{name} = FULLY_CONNECTED(%{x}, %w{units}x{inputs}, _)"
 
     caches = [f"{part}{i}" for i in range(layers) for part in "kv"]
     inputs = ", ".join(f"%kv_cache_{name}: f32[1,{length},{width}]" for name in caches)
     yield f"graph main(%x0: f32[1,{width}], %at: i32[3], %mask: f32[1,1,{length}], {inputs}) {{"
+    for units, columns in ((width, width), (4 * width, width), (width, 4 * width)):
+        yield f"%w{units}x{columns} = f32[{units},{columns}]{{noise}}"
     for i in range(layers):
         for name in (f"k{i}", f"v{i}"):
             yield dense(name, f"x{i}") + f" %row_{name} = RESHAPE(%{name}, i32[1,1,{width}])"
