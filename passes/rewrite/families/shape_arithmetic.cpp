@@ -33,12 +33,22 @@ bool fix_reshape_target(Rewriter& rewriter, Operator op) {
   return true;
 }
 
+// STRIDED_SLICE(x, ...)  ->  an empty constant, if it selects nothing. XNNPACK takes over a slice
+// whose bounds have become constants, and then gives an empty one elements.
+bool fold_empty_slice(Rewriter& rewriter, Operator op) {
+  const Tensor result = op.result();
+  if (!result.value().is_read() || constant_size(result) != 0) return false;
+  rewriter.make_constant(result, rewriter.module().storage.allocate(0));
+  return true;
+}
+
 }  // namespace
 
 bool fold_shape_arithmetic(Rewriter& rewriter, Operator op) {
   if (fold_known_results(rewriter, op)) return true;
   switch (op.code()) {
     case OpCode::RESHAPE: return fix_reshape_target(rewriter, op);
+    case OpCode::STRIDED_SLICE: return fold_empty_slice(rewriter, op);
     case OpCode::IF: return inline_taken_branch(rewriter, op);
     case OpCode::WHILE: return skip_idle_loop(rewriter, op);
     default: return false;
