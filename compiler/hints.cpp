@@ -30,8 +30,10 @@ std::string resize_hint(const Module& module, const GivenSizes& given) {
   for (const auto& [input, wanted] : given.all()) {
     if (module[input].stored.says(wanted.dims())) continue;
     std::vector<std::string> sizes;
-    for (const auto& [number, name] : wanted.sizes)
-      sizes.push_back(number ? std::to_string(*number) : (name.empty() ? "?" : name));
+    for (const auto& [number, name] : wanted.sizes) {
+      const std::string symbol = name.empty() ? "?" : name;
+      sizes.push_back(number ? std::to_string(*number) : symbol);
+    }
     const std::string_view name = module.directory().port_name(input);
     const bool is_plain = !name.empty() &&
                           name.find_first_of("'*?[], ") == std::string_view::npos &&

@@ -34,6 +34,7 @@ constexpr bool fixed = false;
 constexpr bool many = true;
 
 template <Role... listed>
+// NOLINTNEXTLINE(modernize-avoid-c-style-cast): the check takes a template argument for a cast.
 constexpr std::array<Role, sizeof...(listed)> roles_of{listed...};
 
 constexpr auto rows = [] {

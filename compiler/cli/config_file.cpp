@@ -38,8 +38,10 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 /// False if `node` holds anything but strings.
 bool collect_strings(const toml::node& node, Values& values) {
   if (const toml::array* array = node.as_array()) {
-    return std::all_of(array->begin(), array->end(),
-                       [&](const toml::node& item) { return collect_strings(item, values); });
+    for (const toml::node& item : *array) {
+      if (!collect_strings(item, values)) return false;
+    }
+    return true;
   }
   if (!node.is_string()) return false;
   values.push_back(replaced(node.as_string()->get(), hidden_backslash, "\\"));

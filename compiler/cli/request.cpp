@@ -1,5 +1,7 @@
 #include "compiler/cli/request.h"
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
@@ -213,7 +215,8 @@ class Parser {
       if (report == "-") continue;
       for (const std::string& other : taken) {
         if (is_same_file(report, other))
-          throw CLI::ValidationError("the report " + report + " would overwrite " + other);
+          throw CLI::ValidationError(
+              fmt::format("the report {} would overwrite {}", report, other));
       }
       // Reports to an open descriptor follow each other.
       if (!report.starts_with("/dev/std") && !report.starts_with("/dev/fd/"))

@@ -60,7 +60,7 @@ NewShapes match_inputs(const Module& module, const std::vector<GraphId>& graphs,
 std::vector<NewBatch> take_unit_batches(const Module& module, NewShapes& shapes) {
   const GivenSize one{.number = 1};
   const auto starts_with_one = [&](ValueRef input) {
-    return module[input].fact.shape.value_or(Dims{}).size() > 0 &&
+    return !module[input].fact.shape.value_or(Dims{}).empty() &&
            module[input].fact.shape->front() == 1;
   };
   std::vector<NewBatch> batches;

@@ -16,8 +16,8 @@ constexpr size_t runtime_version_bytes = 16;
 /// Nothing unless the text starts like `2.3`.
 std::optional<Release> parse_release(std::string_view text) {
   Release release;
+  const auto [dot, error] = std::from_chars(text.data(), text.data() + text.size(), release.series);
   const char* end = text.data() + text.size();
-  const auto [dot, error] = std::from_chars(text.data(), end, release.series);
   if (error != std::errc{} || dot == end || *dot != '.') return std::nullopt;
   if (std::from_chars(dot + 1, end, release.number).ec != std::errc{}) return std::nullopt;
   return release;

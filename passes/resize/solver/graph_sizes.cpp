@@ -26,6 +26,17 @@ bool any_is(const axes::AxisMap& map, const axes::Axis& axis, Factor::Kind kind)
   return std::ranges::any_of(axis, [&](axes::FactorId id) { return map[id].kind == kind; });
 }
 
+bool holds_weights(Operator op, size_t slot) {
+  return slot == op.slot(Role::filter) || slot == op.slot(Role::weights) ||
+         slot == op.slot(Role::bias);
+}
+
+// An axis of size 1 that broadcasts to whatever the other operands have.
+bool is_stretched(const axes::AxisMap& map, const axes::Axis& parts) {
+  return map.stretches && parts.size() == 1 && map[parts[0]].size == 1 &&
+         map[parts[0]].kind == Factor::Kind::free;
+}
+
 }  // namespace
 
 GraphSizes::GraphSizes(const Module& module, const std::vector<GraphId>& entries)
@@ -241,17 +252,15 @@ void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
     const bool is_stored = operand && is_constant(module_, operand.value());
     for (size_t axis = 0; axis < map.operands[slot].size(); ++axis) {
       const axes::Axis& parts = map.operands[slot][axis];
-      if (map.stretches && parts.size() == 1 && map[parts[0]].size == 1 &&
-          map[parts[0]].kind == Factor::Kind::free) {
+      if (is_stretched(map, parts)) {
         if (!is_stored) stretched[parts[0]].push_back(size(operand, axis));
         continue;
       }
       const SizeId own = operand_size(op, slot, axis);
       add_axis(operand, axis, own, parts);
       if (is_stored && system_.old(own) != 1) system_.hold(own);
-      const bool is_weights = slot == op.slot(Role::filter) || slot == op.slot(Role::weights) ||
-                              slot == op.slot(Role::bias) ||
-                              any_is(map, parts, Factor::Kind::contracted);
+      const bool is_weights =
+          holds_weights(op, slot) || any_is(map, parts, Factor::Kind::contracted);
       if (is_weights && is_fixed(operand)) system_.pin(own, op, operand, axis);
     }
   }
