@@ -130,7 +130,11 @@ void Model::Session::write_binary(Format format, Sink& sink) const {
 
 void Model::save(const std::string& path) {
   if (bundle_) return bundle_->save(path);
+  const std::vector<std::string> obstacles =
+      session_->target ? target_fit().obstacles : std::vector<std::string>{};
   session_->guard([&] {
+    if (!obstacles.empty())
+      fail("it does not run on its target\n  {}", fmt::join(obstacles, "\n  "));
     const Module& module = session_->finished();
     const Placeholders placeholders = session_->given().placeholders();
     OutputFile file(path);
@@ -140,7 +144,7 @@ void Model::save(const std::string& path) {
           module, placeholders, true, [&](std::string_view text) { file.write(text); },
           session_->listener());
     } else {
-      session_->write_binary(format_for(path, module.format), file);
+      session_->write_binary(session_->target_for(path).format(), file);
     }
     module.source->check_unchanged();
     file.commit();

@@ -37,6 +37,16 @@ void give_sizes(Model& model, const Pipeline& asked) {
   for (const std::string& conditions : asked.assume) model.assume(conditions);
 }
 
+void rewrite_and_lower(PipelineRun& run) {
+  if (!run.asked.target) {
+    run.result.fired = run.model.rewrite(run.asked.rewrites);
+    return;
+  }
+  TargetResult result = run.model.retarget(*run.asked.target, run.asked.rewrites);
+  run.result.fired = std::move(result.rewrites);
+  run.result.lowerings = std::move(result.lowerings);
+}
+
 /// Runs a step once for each signature that is asked for, or else for the selected entry.
 template <void (*step)(Model&, const Pipeline&)>
 void in_each_signature(PipelineRun& run) {
@@ -62,7 +72,7 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     [](PipelineRun& run) {
       if (run.asked.check) run.result.differences = run.model.differences();
     },
-    [](PipelineRun& run) { run.result.fired = run.model.rewrite(run.asked.rewrites); },
+    rewrite_and_lower,
     [](PipelineRun& run) {
       if (run.asked.annotate) run.model.annotate();
     },

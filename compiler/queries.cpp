@@ -90,6 +90,7 @@ std::string Model::report(ReportKind kind) {
   return session_->ask([&](const Module& module) {
     session_->listener().begin("reporting");
     Findings findings = session_->infer().findings();
+    findings.target = session_->target_findings();
     findings.size_edits = session_->size_edits;
     if (kind != ReportKind::json) findings.causes = Causes(module, findings).ranked();
     if (kind == ReportKind::summary) findings.corrections = list_corrections(module);

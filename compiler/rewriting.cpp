@@ -18,7 +18,7 @@ std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
   return session_->guard([&] {
     const auto rows = rewrite::all_rewrites();
     rewrite::RewriteOptions options{
-        .target = format_for(chosen.output_path, session_->module().format),
+        .target = session_->target_for(chosen.output_path),
         .fuse_transpose_conv_activation = chosen.fuse_transpose_conv_activation};
     for (size_t row = 0; row < rows.size(); ++row)
       options.flags[row] = (chosen.o1 && rows[row].in_o1) || (chosen.o2 && rows[row].in_o2);

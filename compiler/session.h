@@ -7,6 +7,7 @@
 #include "circle_shaper/model.h"
 #include "ir/module.h"
 #include "passes/infer/inference.h"
+#include "passes/target/target.h"
 
 namespace shaper {
 
@@ -81,6 +82,10 @@ class Model::Session {
                     const std::function<std::vector<SizeEdit>(Editor&)>& change);
   /// Warns where new input sizes have changed what an operator does.
   void check_meaning();
+  /// The model's target if it has one, with the format that this path asks for.
+  [[nodiscard]] Target target_for(const std::string& output_path) const;
+  std::vector<Firings> lower(const Target& where, bool only_early);
+  std::optional<TargetFindings> target_findings();
   /// Counts as corrected what was so before a transformation, too.
   [[nodiscard]] Summary summary() const;
 
@@ -88,6 +93,8 @@ class Model::Session {
   GraphId entry{0};
   /// Its key, if one was selected.
   std::optional<std::string> signature;
+  /// The runtime or delegate that the model is made for.
+  std::optional<Target> target;
   /// What resizes have changed so far.
   std::vector<SizeEdit> size_edits;
   /// Whether the JSON report goes into the model.

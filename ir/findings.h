@@ -70,6 +70,22 @@ inline std::string to_string(const SizeEdit& edit) {
   return edit.where + ": " + edit.what + " " + edit.before + " -> " + edit.after;
 }
 
+/// How a model fits the runtime or delegate that it is meant for.
+struct TargetFindings {
+  struct Obstacle {
+    NodeRef node;
+    std::string reason;
+    std::string advice;
+    bool falls_back = false;  ///< A delegate leaves it to the CPU, which runs it.
+  };
+
+  std::string name;
+  bool is_delegate = false;
+  std::vector<Obstacle> obstacles;
+  size_t partitions = 0;
+  std::vector<std::string> operators;  ///< The kernels that the model needs, by name.
+};
+
 /// What inference knows beyond the facts of the values.
 struct Findings {
   Requirements requirements;
@@ -80,6 +96,7 @@ struct Findings {
   /// Whether the stored shapes were made for other input sizes.
   bool resized = false;
   std::vector<SizeEdit> size_edits;
+  std::optional<TargetFindings> target;
 
   // From passes/analysis, for the reports that show them.
 

@@ -11,7 +11,11 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-GENERATED = {"operators.md": "--list_operators", "rewrite-flags.md": "--list_rewrites"}
+GENERATED = {
+    "operators.md": "--list_operators",
+    "rewrite-flags.md": "--list_rewrites",
+    "target-tables.md": "--list_targets",
+}
 
 
 def replayed(page: str, tool: Path) -> str:

@@ -17,6 +17,17 @@ bool names_stdout(std::string_view path) {
   return path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
 }
 
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+/// `; rewrites: fold_mul 2, fold_cast 1`, or nothing.
+std::string list_firings(std::string_view title, const std::vector<Firings>& fired) {
+  std::vector<std::string> items;
+  for (const Firings& each : fired) items.push_back(fmt::format("{} {}", each.rewrite, each.count));
+  return fired.empty() ? "" : fmt::format("; {}: {}", title, fmt::join(items, ", "));
+}
+
 /// The end of the process frees a large graph faster than its destructors do.
 void leave_to_exit(Model model) {
   [[maybe_unused]] static const Model* const volatile last = new Model(std::move(model));
@@ -41,13 +52,18 @@ class Run {
     answer();
 
     bool passes = true;
+    bool runs = true;
     std::vector<Summary> summaries;
     for_each_model([&](size_t index) {
       passes &= gates_hold(result_of(index).differences, summaries.emplace_back(model_.summary()));
+      const TargetFit fit = model_.target_fit();
+      runs &= runs_on_target(fit);
+      passes &= is_delegated_enough(fit);
     });
-    if (passes && !job_.output.empty()) model_.save(job_.output);
-    for_each_model([&](size_t index) { summarize(summaries[index], result_of(index).fired); });
+    if (runs && passes && !job_.output.empty()) model_.save(job_.output);
+    for_each_model([&](size_t index) { summarize(summaries[index], result_of(index)); });
     if (!request_.output_dir) leave_to_exit(std::move(model_));
+    if (!runs) return Status::bad_model;
     return passes ? Status::done : Status::gate_failed;
   }
 
@@ -138,35 +154,48 @@ class Run {
   }
 
   bool gates_hold(const std::vector<std::string>& differences, const Summary& summary) {
-    const auto tensors = [](size_t count) {
-      return fmt::format("{} tensor{}", count, count == 1 ? "" : "s");
-    };
     if (!differences.empty()) {
       std::string text;
       for (const std::string& difference : differences) text += prefix() + difference + "\n";
       tell(text);
       console_.error(fmt::format("{}: --check: the stored shape is not the inferred one for {}",
-                                 input_name(), tensors(differences.size())));
+                                 input_name(), counted(differences.size(), "tensor")));
     }
     const bool too_dynamic = request_.require_static && summary.dynamic > 0;
     if (too_dynamic) {
       tell(prefix() + model_.report(ReportKind::causes));
       console_.error(fmt::format("{}: --require_static: {} left dynamic", input_name(),
-                                 tensors(summary.dynamic)));
+                                 counted(summary.dynamic, "tensor")));
     }
     return differences.empty() && !too_dynamic;
   }
 
-  void summarize(const Summary& summary, const std::vector<Firings>& fired) {
+  bool runs_on_target(const TargetFit& fit) {
+    if (fit.obstacles.empty()) return true;
+    console_.error(fmt::format("{}: {} cannot run on {}\n  {}", input_name(),
+                               counted(fit.obstacles.size(), "operator"), *request_.pipeline.target,
+                               fmt::join(fit.obstacles, "\n  ")));
+    return false;
+  }
+
+  bool is_delegated_enough(const TargetFit& fit) {
+    if (fit.left_to_cpu.empty()) return true;
+    const std::string message =
+        fmt::format("{}: {} leaves {} to the CPU, and runs the rest in {}\n  {}", input_name(),
+                    *request_.pipeline.target, counted(fit.left_to_cpu.size(), "operator"),
+                    counted(fit.partitions, "partition"), fmt::join(fit.left_to_cpu, "\n  "));
+    request_.require_target ? console_.error(message) : console_.warn(message);
+    return !request_.require_target;
+  }
+
+  void summarize(const Summary& summary, const PipelineResult& result) {
     std::string text = fmt::format("{}{} tensor{}: {} resolved, {} corrected, {} left dynamic",
                                    prefix(), summary.tensors, summary.tensors == 1 ? "" : "s",
                                    summary.resolved, summary.corrected, summary.dynamic);
     if (const size_t edits = model_.size_edits().size(); edits > 0)
-      text += fmt::format("; {} size edit{}", edits, edits == 1 ? "" : "s");
-    for (const Firings& each : fired)
-      text += fmt::format("{} {} {}", &each == fired.data() ? "; rewrites:" : ",", each.rewrite,
-                          each.count);
-    tell(text + "\n");
+      text += "; " + counted(edits, "size edit");
+    tell(text + list_firings("rewrites", result.fired) +
+         list_firings("lowerings", result.lowerings) + "\n");
   }
 
   const Request& request_;

@@ -61,11 +61,14 @@ class Parser {
     add_resizing();
     add_questions();
     add_rewrites();
+    add_targets();
   }
 
   std::variant<Request, Status> parse(int argc, const char* const* argv) {
     try {
       app_.parse(arguments_of(argc, argv));
+      if (request_.require_target && !request_.pipeline.target)
+        throw CLI::RequiresError("--require_target", "--target");
       request_.strict &= !disable_validation_;
       list_rewrites();
       request_.output_dir ? list_many_jobs() : list_one_job();
@@ -122,6 +125,7 @@ class Parser {
     flag("-V,--verbose", request_.verbose, "Trace each visit of an operator, and each rewrite");
     flag("--mute_warnings", request_.mute_warnings, "Print no warnings");
     table_flag("--list_operators", operator_table, "Print the table of operators");
+    table_flag("--list_targets", target_tables, "Print what each target takes");
     table_flag("--list_rewrites", rewrite_table, "Print the table of rewrites");
   }
 
@@ -158,6 +162,14 @@ class Parser {
     flag("--check", request_.pipeline.check,
          "Exit 3 if the stored shapes are not the inferred ones");
     flag("--require_static", request_.require_static, "Exit 3 if any tensor stays dynamic");
+  }
+
+  void add_targets() {
+    group_ = "Targets";
+    option("--target", "NAME", request_.pipeline.target,
+           "Make the model run on litert, litert:2.14, gpu, micro, ethos-u, onert or luci");
+    flag("--require_target", request_.require_target,
+         "Exit 3 if a delegate leaves operators to the CPU");
   }
 
   void add_rewrites() {

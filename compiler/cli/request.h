@@ -34,6 +34,7 @@ struct Request {
   std::vector<std::string> explained;
 
   bool require_static = false;
+  bool require_target = false;
 
   bool verbose = false;
   bool mute_warnings = false;

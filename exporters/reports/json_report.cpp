@@ -44,6 +44,7 @@ class Report {
     list(",\n \"symbols\": {", symbols_by_name(), "}", [&](const Namesakes& symbols) {
       text_ += dump(symbols[0]->name) + ": " + dump(about(symbols));
     });
+    if (findings.target) text_ += ",\n \"target\": " + dump(about(*findings.target));
     if (!findings.size_edits.empty()) {
       list(",\n \"size_edits\": [", findings.size_edits, "]", [&](const SizeEdit& edit) {
         text_ += dump(Json{{"operator", edit.where},
@@ -143,6 +144,21 @@ class Report {
     Json result = about(*symbols[0], widest);
     result["by_subgraph"] = std::move(each);
     return result;
+  }
+
+  [[nodiscard]] Json about(const TargetFindings& target) const {
+    Json obstacles = Json::array();
+    for (const auto& [node, reason, advice, falls_back] : target.obstacles) {
+      obstacles.push_back({{"operator", label(module_[node.graph], node.node)},
+                           {"subgraph", node.graph.index()},
+                           {"reason", reason},
+                           {"advice", advice},
+                           {"falls_back", falls_back}});
+    }
+    return {{"name", target.name},
+            {"operators", target.operators},
+            {"partitions", target.is_delegate ? Json(target.partitions) : Json()},
+            {"obstacles", obstacles}};
   }
 
   [[nodiscard]] Json about(const Requirement& requirement) const {

@@ -77,6 +77,21 @@ std::string causes_report(const Findings& findings) {
   return section("Causes of dynamic tensors", rows);
 }
 
+namespace {
+
+std::string target_sections(const Module& module, const TargetFindings& target) {
+  Rows obstacles;
+  for (const TargetFindings::Obstacle& obstacle : target.obstacles)
+    obstacles.emplace_back(describe(module, obstacle.node), obstacle.reason);
+  Rows operators;
+  for (const std::string& name : target.operators) operators.emplace_back(escaped(name), "");
+  return section(target.name == "micro" ? "Operators to register" : "Operators", operators,
+                 operators.size()) +
+         section("Operators that " + target.name + " does not take", obstacles, obstacles.size());
+}
+
+}  // namespace
+
 std::string summary_report(const Module& module, const Findings& findings) {
   Rows corrected;
   for (const std::string& line : findings.corrections) corrected.emplace_back(line, "");
@@ -84,7 +99,9 @@ std::string summary_report(const Module& module, const Findings& findings) {
   for (const SizeEdit& edit : findings.size_edits) edits.emplace_back(to_string(edit), "");
   constexpr size_t most_after_resize = 5;
   return interfaces(module) + requirements(module, findings.requirements) +
-         causes_report(findings) + section("Size edits", edits, edits.size()) +
+         causes_report(findings) +
+         (findings.target ? target_sections(module, *findings.target) : "") +
+         section("Size edits", edits, edits.size()) +
          section("Stored shapes that were corrected", corrected,
                  findings.resized ? most_after_resize : most_rows);
 }

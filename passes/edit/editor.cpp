@@ -47,10 +47,10 @@ bool moves_elements(Tensor constant, std::vector<size_t> permutation) {
 
 }  // namespace
 
-Editor::Editor(Module& module, Inference& inference, Format target)
+Editor::Editor(Module& module, Inference& inference, Target target)
     : module_(module),
       inference_(inference),
-      target_(target),
+      target_(std::move(target)),
       effects_(module, inference.calls()),
       budget_(module),
       origins_(unchanged_origins(module)) {}

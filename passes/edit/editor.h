@@ -11,6 +11,7 @@
 #include "passes/edit/budget.h"
 #include "passes/edit/compact.h"
 #include "passes/infer/inference.h"
+#include "passes/target/target.h"
 
 namespace shaper {
 
@@ -21,7 +22,7 @@ namespace shaper {
 /// graph's outputs keep their tensors, and so their names, order and signatures.
 class Editor {
  public:
-  Editor(Module& module, Inference& inference, Format target);
+  Editor(Module& module, Inference& inference, Target target);
 
   [[nodiscard]] Module& module() const { return module_; }
   [[nodiscard]] Inference& inference() const { return inference_; }
@@ -29,10 +30,9 @@ class Editor {
   Budget& budget() { return budget_; }
   [[nodiscard]] GraphId graph_id() const { return root_.graph; }
   [[nodiscard]] Tensor tensor(ValueId id) const { return {module_, {root_.graph, id}}; }
-  /// Whether the output format has this operator.
-  [[nodiscard]] bool can_make(OpCode code) const {
-    return target_ == Format::circle || !info(code).is_circle_only();
-  }
+  [[nodiscard]] const Target& target() const { return target_; }
+  /// Whether the target has a kernel for this operator.
+  [[nodiscard]] bool can_make(OpCode code) const { return target_.has(code); }
 
   /// Options from a generated `Create...` function: `make(schema::CreateAddOptions, activation)`.
   template <class Create, class... Arguments>
@@ -139,7 +139,7 @@ class Editor {
 
   Module& module_;
   Inference& inference_;
-  Format target_;
+  Target target_;
   Effects effects_;
   Budget budget_;
   Origins origins_;

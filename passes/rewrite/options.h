@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "ir/wire/schema.h"
+#include "passes/target/target.h"
 
 namespace shaper::rewrite {
 
@@ -20,7 +21,7 @@ enum class Flag : uint8_t {
 struct RewriteOptions {
   std::bitset<static_cast<size_t>(Flag::count)> flags;
   /// Decides which operators may be made.
-  Format target = Format::circle;
+  Target target = Format::circle;
   /// Whether TRANSPOSE_CONV may take over an activation, which old runtimes ignore there.
   bool fuse_transpose_conv_activation = false;
 

@@ -5,55 +5,14 @@
 #include <map>
 
 #include "ir/quantization.h"
+#include "passes/target/operator_tests.h"
 
 namespace shaper {
 namespace {
 
 using enum OpCode;
 using enum TensorType;
-
-using Test = std::function<bool(Operator)>;
-
-Test operator&&(Test a, Test b) {
-  return [a = std::move(a), b = std::move(b)](Operator op) { return a(op) && b(op); };
-}
-
-bool has_type(Tensor tensor, const std::vector<TensorType>& types) {
-  return tensor && std::ranges::count(types, tensor.type()) > 0;
-}
-
-Test operand(size_t slot, std::vector<TensorType> types) {
-  return
-      [slot, types = std::move(types)](Operator op) { return has_type(op.operand(slot), types); };
-}
-Test operand(Role role, std::vector<TensorType> types) {
-  return [role, types = std::move(types)](Operator op) { return has_type(op[role], types); };
-}
-// Rows share these two among operators whose first two operands go by different names.
-Test input(std::vector<TensorType> types) { return operand(0, std::move(types)); }
-Test weights(TensorType type) { return operand(1, {type}); }
-Test result(std::vector<TensorType> types) {
-  return [types = std::move(types)](Operator op) { return has_type(op.result(), types); };
-}
-Test input_or_result(std::vector<TensorType> types) {
-  return [types = std::move(types)](Operator op) {
-    return has_type(op.operand(0), types) || has_type(op.result(), types);
-  };
-}
-
-/// 0 where it is not known.
-size_t rank(Tensor tensor) { return tensor.shape().value_or(Dims{}).size(); }
-Test rank_above(size_t most) {
-  return [most](Operator op) { return rank(op.operand(0)) > most; };
-}
-
-/// The option has another value than its default.
-Test option(std::string_view name) {
-  return [name](Operator op) {
-    const Field* field = info(op.code()).options->find(name);
-    return op.node().options.has(*field);
-  };
-}
+using namespace when;
 
 size_t scale_count(Tensor tensor) { return Quantization(tensor.value()).scales().size(); }
 Test per_axis(size_t slot) {

@@ -79,6 +79,18 @@ struct Firings {
   size_t count = 0;
 };
 
+struct TargetResult {
+  std::vector<Firings> rewrites;
+  std::vector<Firings> lowerings;
+};
+
+/// Each line names an operator, the reason, and what to try.
+struct TargetFit {
+  std::vector<std::string> obstacles;    ///< The model does not run while there are any.
+  std::vector<std::string> left_to_cpu;  ///< By a delegate.
+  size_t partitions = 0;                 ///< How many pieces a delegate runs.
+};
+
 /// What `Model::compile` does to a model. Each field is the command's option of that name.
 struct Pipeline {
   std::vector<std::string> signatures;
@@ -91,12 +103,14 @@ struct Pipeline {
   std::vector<std::string> assume;
   bool check = false;
   Rewrites rewrites;
+  std::optional<std::string> target;
   bool annotate = false;
 };
 
 struct PipelineResult {
   std::vector<std::string> differences;  ///< For `check`: as they were before the rewrites.
   std::vector<Firings> fired;
+  std::vector<Firings> lowerings;
   std::vector<PipelineResult> models;  ///< For each of `bundled_models`. The above are their sum.
 };
 
@@ -168,6 +182,11 @@ class Model {
   /// Rewrites for the input sizes that the model accepts now, removes what is dead, and returns
   /// the rewrites that fired. Tensors and operators get new indices.
   std::vector<Firings> rewrite(const Rewrites& chosen);
+  /// As `--target`: applies the rewrites for a runtime or delegate, and lowers what that lacks.
+  /// Later rewrites keep to it, and `save` refuses while the model does not run there.
+  TargetResult retarget(std::string_view target, const Rewrites& rewrites = {});
+  /// What is left in the way of that target; nothing without one.
+  TargetFit target_fit();
 
   // Queries.
 
@@ -207,6 +226,8 @@ std::vector<RewriteInfo> available_rewrites();
 
 /// The operator table, in Markdown.
 std::string operator_table();
+/// What each target takes, in Markdown.
+std::string target_tables();
 
 /// A loaded file is mapped, and every call on its model fails once it has changed. If it shrinks in
 /// the middle of a call, though, the process gets a signal. This installs handlers for SIGBUS and

@@ -1,0 +1,95 @@
+// Making a Model run where it is going.
+
+#include "compiler/session.h"
+#include "passes/target/fit.h"
+#include "passes/target/listing.h"
+#include "passes/target/lowering.h"
+
+namespace shaper {
+namespace {
+
+/// These tidy up after lowerings, and make no operator of another kind.
+Rewrites cleanup_for(const Rewrites& asked) {
+  return {.names = {"fold_constants", "remove_redundant_reshape", "remove_unnecessary_reshape",
+                    "remove_redundant_transpose", "common_subexpression_elimination"},
+          .output_path = asked.output_path,
+          .fuse_transpose_conv_activation = asked.fuse_transpose_conv_activation,
+          .left_out = asked.left_out};
+}
+
+void add_firings(std::vector<Firings>& all, const std::vector<Firings>& more) {
+  for (const Firings& each : more) {
+    const auto same = std::ranges::find(all, each.rewrite, &Firings::rewrite);
+    same == all.end() ? all.push_back(each) : void(same->count += each.count);
+  }
+}
+
+std::string line_for(const Module& module, const TargetFindings::Obstacle& obstacle) {
+  return fmt::format("{}: {}; {}", describe(module, obstacle.node), obstacle.reason,
+                     obstacle.advice);
+}
+
+}  // namespace
+
+Target Model::Session::target_for(const std::string& output_path) const {
+  const Format format = format_for(output_path, target ? target->format() : module_->format);
+  return target ? Target::named(target->name(), format) : format;
+}
+
+std::vector<Firings> Model::Session::lower(const Target& where, bool only_early) {
+  infer();
+  std::vector<Firings> fired;
+  if (!needs_lowering(*module_, where, only_early)) return fired;
+  transform([&](Module& module, Inference& inference) {
+    Editor editor(module, inference, where);
+    const std::vector<size_t> counts = shaper::lower(editor, only_early, listener_);
+    for (size_t row = 0; row < counts.size(); ++row) {
+      if (counts[row] > 0)
+        fired.push_back({.rewrite = all_lowerings()[row].name, .count = counts[row]});
+    }
+  });
+  return fired;
+}
+
+std::optional<TargetFindings> Model::Session::target_findings() {
+  if (!target) return std::nullopt;
+  infer();
+  return check_fit(*module_, *target);
+}
+
+TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
+  TargetResult result;
+  const Target target = session_->guard([&] {
+    const Format usual = Target::format_read_by(name).value_or(session_->module().format);
+    return *(session_->target = Target::named(name, format_for(rewrites.output_path, usual)));
+  });
+  const auto lower = [&](bool only_early) {
+    const std::vector<Firings> fired =
+        session_->guard([&] { return session_->lower(target, only_early); });
+    add_firings(result.lowerings, fired);
+    return !fired.empty();
+  };
+  lower(true);
+  result.rewrites = rewrite(rewrites);
+  if (lower(false)) {
+    add_firings(result.rewrites, rewrite(cleanup_for(rewrites)));
+    lower(false);
+  }
+  return result;
+}
+
+TargetFit Model::target_fit() {
+  return session_->ask([&](const Module& module) {
+    TargetFit fit;
+    const auto found = session_->target_findings();
+    if (!found) return fit;
+    fit.partitions = found->partitions;
+    for (const TargetFindings::Obstacle& obstacle : found->obstacles)
+      (obstacle.falls_back ? fit.left_to_cpu : fit.obstacles).push_back(line_for(module, obstacle));
+    return fit;
+  });
+}
+
+std::string target_tables() { return list_targets(); }
+
+}  // namespace shaper

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/findings.h"
+#include "passes/target/target.h"
+
+namespace shaper {
+
+/// What stands between an inferred module and a target that has a table.
+TargetFindings check_fit(const Module& module, const Target& target);
+
+}  // namespace shaper
