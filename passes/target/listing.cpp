@@ -13,7 +13,7 @@ std::string reasons_of(const std::vector<Limit>& limits) {
 std::string line_for(const Kernels& row) {
   std::vector<std::string_view> names = row.custom_names;
   for (const OpCode code : row.codes) {
-    if (code != OpCode::CUSTOM) names.push_back(info(code).name);
+    if (code != OpCode::CUSTOM || row.custom_names.empty()) names.push_back(info(code).name);
   }
   std::vector<std::string_view> types;
   for (const TensorType type : row.types) types.push_back(short_name_of(type));

@@ -22,7 +22,7 @@ struct Kernels {
   when::Types types{};     ///< Of `data_of`; empty for any.
   size_t rank = max_rank;  ///< The highest of any operand or result.
   std::vector<Limit> limits{};
-  std::vector<std::string_view> custom_names{};  ///< For the code CUSTOM.
+  std::vector<std::string_view> custom_names{};  ///< For the code CUSTOM; empty for any.
 };
 
 struct TargetTable {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ir/support/diagnostics.h"
 #include "passes/target/table.h"
 #include "passes/target/versions.h"
 
@@ -50,7 +51,8 @@ std::optional<Obstacle> kernel_obstacle(const TargetTable& table, Operator op) {
   const TensorType type = data_of(op).type();
   Obstacle missing{Kind::no_kernel, "has no kernel for it"};
   for (const Kernels* row : kernels_of(table, op.code())) {
-    if (op.is(OpCode::CUSTOM) && std::ranges::count(row->custom_names, op.node().custom_name) == 0)
+    if (op.is(OpCode::CUSTOM) && !row->custom_names.empty() &&
+        std::ranges::count(row->custom_names, op.node().custom_name) == 0)
       continue;
     if (!takes_type(*row, type)) {
       missing = {Kind::type, fmt::format("has no kernel for {}", name_of(type))};

@@ -102,7 +102,7 @@ ShapePlan::Site& ShapePlan::site_of(NodeId node) {
   const auto [entry, is_new] = sites_.try_emplace(node.index());
   Site& site = entry->second;
   if (is_new) {
-    site.flexible = FlexibleOperator::of(at(node), rewriter_.options().target);
+    site.flexible = FlexibleOperator::of(at(node), rewriter_.target().format());
     if (site.flexible) site.now = site.flexible->original();
   }
   return site;

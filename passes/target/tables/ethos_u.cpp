@@ -1,9 +1,186 @@
-#include "passes/target/table.h"
+// What Vela 5.2 places on an Ethos-U55 or U65, after its report of supported operators. The bounds
+// on the values of weights and biases are left out, since checking them would read every weight.
+
+#include "ir/quantization.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper {
+namespace {
+
+constexpr int64_t ethos_longest_axis = 65536;
+
+int64_t ethos_option(Operator op, std::string_view name) {
+  return op.node().options.scalar(name, 1);
+}
+
+/// 0 if it is not a number, which the limit on shapes reports.
+int64_t ethos_size(Tensor tensor, int64_t axis) {
+  return limits::size_of(tensor, axis).number().value_or(0);
+}
+
+bool ethos_is_padded(Operator op) {
+  return ethos_option(op, "padding") == static_cast<int64_t>(schema::Padding::SAME);
+}
+
+bool ethos_has_long_stride(Operator op) {
+  return std::max(ethos_option(op, "stride_h"), ethos_option(op, "stride_w")) > 3;
+}
+
+bool ethos_is_dilated(Operator op) {
+  return ethos_option(op, "dilation_h_factor") * ethos_option(op, "dilation_w_factor") > 1;
+}
+
+bool ethos_has_large_window(Operator op) {
+  const int64_t height = ethos_option(op, "filter_height");
+  const int64_t width = ethos_option(op, "filter_width");
+  if (op.is(OpCode::AVERAGE_POOL_2D) && ethos_is_padded(op)) return std::max(height, width) > 8;
+  return height > 256 || height * width > ethos_longest_axis;
+}
+
+bool ethos_takes_transposed_strides(Operator op) {
+  const int64_t down = ethos_option(op, "stride_h");
+  const int64_t across = ethos_option(op, "stride_w");
+  if (std::max(down, across) > 2) return false;
+  const int64_t unstrided = down == 1 ? 1 : 2;
+  return down == across ||
+         ethos_size(op[Role::input], unstrided) * ethos_size(op[Role::filter], unstrided) == 1;
+}
+
+bool ethos_takes_resize(Operator op) {
+  const Tensor from = op[Role::input];
+  if (ethos_size(from, 1) * ethos_size(from, 2) == 1 || same_shape(from, op.result())) return true;
+  const int64_t corner = ethos_option(op, "align_corners");
+  const bool only_doubles =
+      op.is(OpCode::RESIZE_BILINEAR) && ethos_option(op, "half_pixel_centers") != 0;
+  return std::ranges::any_of(std::array{2, 4, 8}, [&](int64_t factor) {
+    const auto fits = [&](int64_t axis) {
+      const int64_t before = ethos_size(from, axis);
+      const int64_t after = ethos_size(op.result(), axis);
+      return before * after == 1 || after - corner == (before - corner) * factor;
+    };
+    return (factor == 2 || !only_doubles) && fits(1) && fits(2);
+  });
+}
+
+bool ethos_takes_mean(Operator op) {
+  const Tensor from = op[Role::input];
+  const auto rank = static_cast<int64_t>(when::rank(from));
+  if (rank > 3 && ethos_size(from, 0) != 1) return false;
+  const bool is_flat = rank < 3 || ethos_size(from, -1) == 1 || ethos_size(from, -2) == 1 ||
+                       ethos_size(from, -3) == 1;
+  return std::ranges::all_of(op[Role::axes].numbers().value_or(std::vector<int64_t>{}),
+                             [&](int64_t axis) {
+                               const bool is_last = axis == -1 || axis == rank - 1;
+                               return ethos_size(from, axis) <= 4096 && (is_flat || !is_last);
+                             });
+}
+
+bool ethos_takes_arg_max(Operator op) {
+  const Dims axis = op[Role::axis].integers().value_or(Dims{});
+  const auto last = static_cast<int64_t>(when::rank(op[Role::input])) - 1;
+  return (axis == Dims{Dim(-1)} || axis == Dims{Dim(last)}) &&
+         ethos_size(op[Role::input], -1) <= 127;
+}
+
+bool ethos_has_large_softmax(Operator op) {
+  return ethos_size(op.result(), -2) * ethos_size(op.result(), -3) >= ethos_longest_axis;
+}
+
+bool ethos_lacks_scale(Operator op) {
+  using enum OpCode;
+  constexpr std::array exempt{ARG_MAX, EXPAND_DIMS, MIRROR_PAD, PAD, PADV2, QUANTIZE, TRANSPOSE};
+  const auto has_one_scale = [](Tensor tensor) {
+    return Quantization(tensor.value()).is_per_tensor();
+  };
+  return !op.is(CUSTOM) && std::ranges::count(exempt, op.code()) == 0 &&
+         !(has_one_scale(data_of(op)) && has_one_scale(op.result()));
+}
+
+std::vector<Kernels> ethos_kernels() {
+  using enum OpCode;
+  using enum TensorType;
+  using namespace when;
+  using namespace limits;
+  const Types narrow{INT8, UINT8, INT16};
+  const Types wide{INT8, UINT8, INT16, INT32};
+  const Limit byte_weights{unless(operand(1, {INT8, UINT8})), "needs 8-bit weights"};
+  const Limit constant_filter{computed(Role::filter), "needs a constant filter"};
+  const Limit constant_bias{computed(Role::bias), "needs a constant bias"};
+  const Limit stride{Test(ethos_has_long_stride) && either(ethos_is_padded, ethos_is_dilated),
+                     "takes a stride above 3 only without padding and dilation"};
+  return {
+      {{CONV_2D}, narrow, 4, {byte_weights, constant_filter, constant_bias, stride}},
+      {{DEPTHWISE_CONV_2D},
+       narrow,
+       4,
+       {byte_weights,
+        constant_filter,
+        constant_bias,
+        {ethos_has_long_stride, "takes strides up to 3"}}},
+      {{TRANSPOSE_CONV},
+       narrow,
+       4,
+       {byte_weights,
+        constant_filter,
+        constant_bias,
+        {unless(ethos_takes_transposed_strides), "takes strides of 1 or 2, equal on an image"}}},
+      {{FULLY_CONNECTED},
+       narrow,
+       max_rank,
+       {byte_weights,
+        constant_bias,
+        {computed(Role::weights) && unless(input({INT8})), "needs INT8 for computed weights"}}},
+      {{BATCH_MATMUL}, {INT8}},
+      {{AVERAGE_POOL_2D, MAX_POOL_2D},
+       narrow,
+       4,
+       {stride,
+        {ethos_has_large_window,
+         "takes windows up to 256 by 256, or 8 by 8 for a padded average"}}},
+      {{RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR},
+       narrow,
+       4,
+       {{unless(ethos_takes_resize),
+         "enlarges both axes by 2, 4 or 8, and bilinearly with half_pixel_centers by 2 only"}}},
+      {{UNIDIRECTIONAL_SEQUENCE_LSTM}, narrow, 3, {plain_lstm()}},
+      {{SOFTMAX}, narrow, max_rank, {{ethos_has_large_softmax, "takes fewer than 65536 rows"}}},
+      {{MEAN},
+       narrow,
+       4,
+       {{unless(ethos_takes_mean),
+         "needs a batch of 1 and axes up to 4096 long, and averages channels only in one row or "
+         "column"}}},
+      {{ARG_MAX},
+       narrow,
+       4,
+       {{unless(ethos_takes_arg_max), "searches only a last axis up to 127 long"}}},
+      {{MAXIMUM, MINIMUM}, narrow, max_rank, {{rescales(), "needs one scale for all tensors"}}},
+      {{ADD, SUB, MUL, NEG, SUM, MIRROR_PAD, RESHAPE, SQUEEZE, EXPAND_DIMS}, wide},
+      {{TRANSPOSE}, wide, 8},
+      {{ABS, EXP, HARD_SWISH, LEAKY_RELU, LOGISTIC, PRELU, QUANTIZE, RELU, RELU6, RELU_0_TO_1,
+        RELU_N1_TO_1, SQUARED_DIFFERENCE, TANH, REDUCE_MAX, REDUCE_MIN},
+       narrow},
+      {{ELU}, {INT8}},
+      {{GELU}, {INT8, UINT8}},
+      {{LOG, RSQRT}, {INT8, INT16}},
+      {{CONCATENATION, PACK, UNPACK, PAD, PADV2, REVERSE_V2, SLICE, SPLIT, SPLIT_V, TILE}, narrow},
+      {{STRIDED_SLICE}, narrow, max_rank, {{negative(Role::strides), "takes no negative stride"}}},
+      {.codes = {CUSTOM}, .custom_names = {"ethos-u"}},
+  };
+}
+
+}  // namespace
 
 const TargetTable& ethos_u_table() {
-  static const TargetTable table{.name = "ethos-u"};
+  static const TargetTable table{
+      .name = "ethos-u",
+      .summary = "Arm's Ethos-U55 and U65, through Vela 5.2. TFLite Micro runs what they leave.",
+      .format = Format::tflite,
+      .fallback = &micro_table(),
+      .kernels = ethos_kernels(),
+      .limits = {limits::static_shapes(),
+                 limits::constant_parameters(),
+                 {ethos_lacks_scale, "needs quantised data with one scale"}}};
   return table;
 }
 

@@ -1,9 +1,189 @@
-#include "passes/target/table.h"
+// TFLite Micro's reference kernels. tests/differential/targets.py checks this table on them.
+
+#include "ir/quantization.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper {
+namespace {
+
+bool micro_has_zero_point(Operator op) {
+  return std::ranges::any_of(Quantization(op.result().value()).zero_points(),
+                             [](int64_t zero) { return zero != 0; });
+}
+
+bool micro_has_gap_in_axes(Operator op) {
+  std::vector<int64_t> axes = op[Role::axes].numbers().value_or(std::vector<int64_t>{});
+  for (int64_t& axis : axes) {
+    if (axis < 0) axis += static_cast<int64_t>(when::rank(op[Role::input]));
+  }
+  return !axes.empty() && std::ranges::max(axes) - std::ranges::min(axes) >= std::ssize(axes);
+}
+
+std::vector<Kernels> micro_layers() {
+  using enum OpCode;
+  using enum TensorType;
+  using namespace when;
+  using namespace limits;
+  const Types usual{FLOAT32, INT8, INT16};
+  const Limit float_weights{hybrid(), "needs FLOAT32 weights for FLOAT32 data"};
+  const Limit narrow_weights{unless(input({FLOAT32})) && unless(operand(1, {INT8, INT4})),
+                             "needs INT8 or INT4 weights for quantised data"};
+  const Limit same_type{[](Operator op) { return data_of(op).type() != op.result().type(); },
+                        "needs a result of the input's type"};
+  return {
+      {{CONV_2D, DEPTHWISE_CONV_2D}, usual, 4, {float_weights, narrow_weights, same_type}},
+      {{TRANSPOSE_CONV}, usual, 4, {float_weights}},
+      {{FULLY_CONNECTED}, usual, 6, {float_weights, same_type, plain_weights_format()}},
+      {{BATCH_MATMUL},
+       usual,
+       5,
+       {float_weights, same_type, {input({INT16}) && weights(INT8), "needs operands of one type"}}},
+      {{AVERAGE_POOL_2D, MAX_POOL_2D}, usual, 4},
+      {{L2_POOL_2D}, {FLOAT32}, 4},
+      {{RESIZE_BILINEAR}, {FLOAT32, INT8}, 4, {constant_parameters()}},
+      {{RESIZE_NEAREST_NEIGHBOR}, usual, 4, {constant_parameters()}},
+      {{SOFTMAX}, usual, 6},
+      {{LOG_SOFTMAX}, {FLOAT32, INT8}, 6},
+      {{L2_NORMALIZATION}, {FLOAT32, INT8}, 4, {no_activation()}},
+      {{SVDF}, {FLOAT32, INT8}, 6, {float_weights, needs_bias()}},
+      {{UNIDIRECTIONAL_SEQUENCE_LSTM},
+       usual,
+       3,
+       {plain_lstm(),
+        float_weights,
+        {[](Operator op) { return op.node().operands.size() != 24; }, "needs 24 operands"}}},
+      {{IF, WHILE, CALL_ONCE, VAR_HANDLE, READ_VARIABLE, ASSIGN_VARIABLE}},
+      {.codes = {CUSTOM},
+       .custom_names = {"CIRCULAR_BUFFER", "TFLM_DECODE", "TFLite_Detection_PostProcess", "ethos-u",
+                        "SignalDelay", "SignalEnergy", "SignalFftAutoScale", "SignalFilterBank",
+                        "SignalFilterBankLog", "SignalFilterBankSpectralSubtraction",
+                        "SignalFilterBankSquareRoot", "SignalFramer", "SignalIrfft",
+                        "SignalOverlapAdd", "SignalPCAN", "SignalRfft", "SignalStacker",
+                        "SignalWindow"}},
+  };
+}
+
+std::vector<Kernels> micro_arithmetic() {
+  using enum OpCode;
+  using enum TensorType;
+  using namespace when;
+  using namespace limits;
+  const Types usual{FLOAT32, INT8, INT16};
+  const Types numbers{FLOAT32, INT8, INT16, INT32};
+  const Limit integer_activation{input({INT32}) && has_activation(),
+                                 "ignores a fused activation on INT32"};
+  const Limit one_scale{rescales(), "needs the result in the input's scale"};
+  return {
+      {{ADD}, numbers, 6, {integer_activation}},
+      {{SUB, MUL}, numbers, 6},
+      {{DIV}, {FLOAT32, INT8, INT32}, 5},
+      {{MAXIMUM, MINIMUM}, {FLOAT32, INT8, INT16, INT32, INT64}, 5},
+      {{SQUARED_DIFFERENCE}, numbers, 4},
+      {{FLOOR_DIV, FLOOR_MOD}, {FLOAT32}, 4},
+      {{EQUAL, NOT_EQUAL}, {FLOAT32, INT8, INT32, INT64, BOOL}, 4},
+      {{LESS, LESS_EQUAL, GREATER_EQUAL}, {FLOAT32, INT8, INT32, INT64}, 4},
+      {{GREATER}, {FLOAT32, INT8, INT16, INT32, INT64}, 4},
+      {{LOGICAL_AND, LOGICAL_OR}, {BOOL}, 4},
+      {{LOGICAL_NOT}, {BOOL}, 6},
+      {{SELECT_V2}, usual, 5},
+      {{PRELU}, {FLOAT32, INT8}, 4},
+      {{ADD_N, CUMSUM, ELU, HARD_SWISH}, {FLOAT32, INT8}, 6},
+      {{CEIL, COS, EXP, FLOOR, LOG, NEG, ROUND, SIN, SQRT, SQUARE}, {FLOAT32}, 6},
+      {{ABS, LEAKY_RELU, LOGISTIC, RELU, RSQRT, TANH}, usual, 6},
+      {{RELU6}, usual, 6, {one_scale}},
+      {{ZEROS_LIKE}, {FLOAT32, INT8, INT32, INT64}, 6},
+      {{CAST},
+       {FLOAT32, INT8, INT16, INT32, UINT32, BOOL},
+       6,
+       {{unless(result({FLOAT32, INT8, INT16, INT32, UINT32})),
+         "casts to no BOOL and no other type"}}},
+      {{QUANTIZE},
+       {FLOAT32, INT8, UINT8, INT16, INT32},
+       6,
+       {{either(result({UINT8}) && unless(input({INT8})), input({UINT8}) && unless(result({INT8}))),
+         "converts UINT8 only from and to INT8"},
+        {[](Operator op) { return !Quantization(op.result().value()).is_uniform(); },
+         "takes one scale only"}}},
+      {{DEQUANTIZE},
+       {INT8, UINT8, INT16},
+       6,
+       {{[](Operator op) { return !Quantization(op.operand(0).value()).is_uniform(); },
+         "takes one scale only"}}},
+      {{MEAN, SUM}, usual, 6, {int32_parameters()}},
+      {{REDUCE_MAX, REDUCE_MIN}, {FLOAT32, INT8}, 6, {int32_parameters(), one_scale}},
+      {{REDUCE_ALL}, {BOOL}, 6, {int32_parameters()}},
+      {{ARG_MAX, ARG_MIN},
+       {FLOAT32, INT8},
+       6,
+       {int32_parameters(), {result({INT64}), "gives INT32 indices only"}}},
+  };
+}
+
+std::vector<Kernels> micro_movement() {
+  using enum OpCode;
+  using enum TensorType;
+  using namespace when;
+  using namespace limits;
+  const Types usual{FLOAT32, INT8, INT16};
+  const Types numbers{FLOAT32, INT8, INT16, INT32};
+  const Types wide{FLOAT32, INT8, INT16, INT32, INT64};
+  const Types all{FLOAT32, INT8, INT16, INT32, INT64, BOOL};
+  const std::vector<Limit> fixed{constant_parameters(), int32_parameters()};
+  return {
+      {{RESHAPE, SQUEEZE}},
+      {{SHAPE}, {}, max_rank, {{result({INT64}), "gives INT32 sizes only"}}},
+      {{EXPAND_DIMS}, usual, 6, fixed},
+      {{TRANSPOSE}, usual, 5, {constant_parameters(), positive_permutation()}},
+      {{CONCATENATION},
+       all,
+       6,
+       {no_activation(),
+        {rescales(), "needs one scale for all tensors"},
+        {[](Operator op) { return op.node().operands.size() > 10; }, "joins 10 tensors at most"}}},
+      {{PACK, DYNAMIC_UPDATE_SLICE}, wide, 6},
+      {{UNPACK}, numbers, 6},
+      {{SPLIT, SPLIT_V}, numbers, 6, {{computed(Role::axis), "needs a constant axis"}}},
+      {{SLICE}, all, 5},
+      {{STRIDED_SLICE},
+       {FLOAT32, INT8, INT16, INT32, BOOL},
+       4,
+       {constant_parameters(), int32_parameters(), plain_strided_slice()}},
+      {{GATHER, GATHER_ND},
+       {FLOAT32, INT8},
+       6,
+       {{unless(operand(Role::indices, {INT32})), "needs INT32 indices"}}},
+      {{EMBEDDING_LOOKUP},
+       {FLOAT32, INT8},
+       6,
+       {{[](Operator op) {
+           return op.result().is_float() && !Quantization(op[Role::table].value()).is_uniform();
+         },
+         "dequantises with one scale only"}}},
+      {{PAD, PADV2}, numbers, 5, fixed},
+      {{MIRROR_PAD}, {FLOAT32, INT8}, 5},
+      {{BROADCAST_TO}, {}, 5, {constant_parameters()}},
+      {{REVERSE_V2},
+       {FLOAT32, INT8, UINT8, INT16, INT32, INT64, BOOL},
+       6,
+       {{micro_has_gap_in_axes, "reverses neighbouring axes only"}}},
+      {{DEPTH_TO_SPACE, SPACE_TO_DEPTH, BATCH_TO_SPACE_ND}, {FLOAT32, INT8}, 4},
+      {{SPACE_TO_BATCH_ND},
+       {FLOAT32, INT8},
+       4,
+       {{micro_has_zero_point, "pads with 0 instead of the zero point"}}},
+      {{FILL}, {FLOAT32, INT8, INT32}, 6, {constant_parameters()}},
+  };
+}
+
+}  // namespace
 
 const TargetTable& micro_table() {
-  static const TargetTable table{.name = "micro"};
+  static const TargetTable table{
+      .name = "micro",
+      .summary = "TFLite Micro of October 2026, with its reference kernels.",
+      .format = Format::tflite,
+      .kernels = limits::joined({micro_layers(), micro_arithmetic(), micro_movement()}),
+      .limits = {limits::static_shapes(), limits::dense_tensors()}};
   return table;
 }
 

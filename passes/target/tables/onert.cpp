@@ -1,9 +1,204 @@
-#include "passes/target/table.h"
+// onert 0.1.0 with its CPU backend. tests/differential/targets.py checks this table on it.
+
+#include "ir/quantization.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper {
+namespace {
+
+bool onert_loses_kept_dims(Operator op) {
+  return op.options<schema::FullyConnectedOptions>().keep_num_dims() &&
+         when::rank(op.result()) != 2;
+}
+
+bool onert_has_grouped_filter(Operator op) {
+  const Dim channels = limits::size_of(op[Role::input], 3);
+  const Dim in_group = limits::size_of(op[Role::filter], 3);
+  return channels.is_number() && in_group.is_number() && channels != in_group;
+}
+
+/// Its validator lets a reduction drop only some axes of four, which it tells by their sizes.
+bool onert_refuses_dropped_axes(Operator op) {
+  const Dims from = op[Role::input].shape().value_or(Dims{});
+  const Dims to = op.result().shape().value_or(Dims{});
+  if (from.size() != 4) return false;
+  if (to.size() == 2) return to != Dims{from[0], from[3]};
+  return to.size() == 3 && to != part(from, 0, 3);
+}
+
+bool onert_has_dynamic_loop(Operator op) {
+  return std::ranges::any_of(op.node().callees(), [&](GraphId graph) {
+    return std::ranges::any_of(op.module()[graph].schedule(), [&](NodeId node) {
+      return limits::static_shapes().is_hit(Operator(op.module(), {graph, node}));
+    });
+  });
+}
+
+bool onert_has_several_scales(Operator op) {
+  return !Quantization(op.operand(1).value()).is_uniform();
+}
+
+std::vector<Kernels> onert_layers() {
+  using enum OpCode;
+  using enum TensorType;
+  using namespace when;
+  using namespace limits;
+  const Limit float_weights{hybrid(), "needs FLOAT32 weights for FLOAT32 data"};
+  const Limit wide_weights{weights(INT4), "takes no INT4 weights"};
+  const Limit constant_filter{input({INT8}) && computed(Role::filter),
+                              "needs a constant filter for INT8"};
+  return {
+      {{CONV_2D},
+       {FLOAT32, UINT8, INT8},
+       4,
+       {{onert_has_grouped_filter, "computes grouped convolutions wrongly"},
+        float_weights,
+        wide_weights,
+        constant_filter,
+        needs_bias()}},
+      {{DEPTHWISE_CONV_2D},
+       {FLOAT32, UINT8, INT8},
+       4,
+       {float_weights, wide_weights, constant_filter, needs_bias()}},
+      {{FULLY_CONNECTED},
+       {FLOAT32, UINT8},
+       6,
+       {{onert_loses_kept_dims, "ignores keep_num_dims"},
+        {unless(rank_above(1)), "needs an input of rank 2 or more"},
+        {hybrid() && either(unless(weights(INT8)), onert_has_several_scales),
+         "needs FLOAT32 weights, or INT8 ones with one scale, for FLOAT32 data"},
+        {hybrid() && option("asymmetric_quantize_inputs"), "ignores asymmetric_quantize_inputs"},
+        plain_weights_format()}},
+      {{BATCH_MATMUL},
+       {FLOAT32},
+       4,
+       {float_weights, {unless(computed(Role::left)), "takes no constant on the left"}}},
+      {{AVERAGE_POOL_2D, MAX_POOL_2D}, {FLOAT32, UINT8, INT8}, 4},
+      {{RESIZE_BILINEAR}, {FLOAT32, UINT8, INT8}, 4, {constant_parameters()}},
+      {{SOFTMAX}, {FLOAT32, UINT8, INT8}, 6},
+      {{LOG_SOFTMAX}, {FLOAT32}, 6},
+      {{L2_NORMALIZATION}, {FLOAT32, UINT8}, 4, {no_activation()}},
+      {{RMS_NORM}, {FLOAT32}, 4, {{unless(rank_above(2)), "needs rank 3 or 4"}}},
+      {{ROPE}, {FLOAT32}, 4},
+      {{IF}},
+      {{WHILE}, {}, 6, {{onert_has_dynamic_loop, "needs static shapes in a loop"}}},
+  };
+}
+
+std::vector<Kernels> onert_arithmetic() {
+  using enum OpCode;
+  using enum TensorType;
+  using namespace when;
+  using namespace limits;
+  const std::vector<Limit> reduction{
+      constant_parameters(),
+      {onert_refuses_dropped_axes, "drops only the last axis of four, or the middle two"}};
+  return {
+      {{ADD, SUB, MUL}, {FLOAT32, INT32, INT64, UINT8, INT8}, 4},
+      {{DIV, POW, SQUARED_DIFFERENCE, MAXIMUM, MINIMUM, SELECT, SELECT_V2}, {FLOAT32}, 4},
+      {{FLOOR_DIV}, {FLOAT32, INT32}, 4},
+      {{FLOOR_MOD}, {FLOAT32, INT64}, 4},
+      {{EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL},
+       {FLOAT32, INT32, INT64, UINT8, BOOL},
+       4},
+      {{LOGICAL_AND, LOGICAL_OR}, {BOOL}, 4},
+      {{LOGICAL_NOT}, {BOOL}, 6},
+      {{ADD_N}, {FLOAT32, INT32}, 6},
+      {{ABS, COS, ELU, EXP, FLOOR, GELU, LEAKY_RELU, LOG, RELU, RELU6, ROUND, RSQRT, SIN, SQRT,
+        SQUARE, ZEROS_LIKE},
+       {FLOAT32},
+       6},
+      {{LOGISTIC, TANH}, {FLOAT32, UINT8}, 6},
+      {{NEG}, {FLOAT32, INT32, INT64}, 6},
+      {{CAST},
+       {FLOAT32, INT32, UINT32, INT64, BOOL},
+       6,
+       {{unless(result({FLOAT32, INT32, UINT32, INT64, BOOL})), "casts to these types only"}}},
+      {{QUANTIZE},
+       {FLOAT32, UINT8, INT8},
+       6,
+       {{input({FLOAT32}) && unless(result({UINT8})), "quantises FLOAT32 rightly only to UINT8"},
+        {either(input({UINT8}) && unless(result({INT8})), input({INT8}) && unless(result({UINT8}))),
+         "requantises only from INT8 to UINT8 and back"}}},
+      {{DEQUANTIZE},
+       {UINT8, INT8},
+       6,
+       {{[](Operator op) { return !Quantization(op.operand(0).value()).is_uniform(); },
+         "takes one scale only"}}},
+      {{MEAN}, {FLOAT32, UINT8}, 4, reduction},
+      {{SUM, REDUCE_MAX, REDUCE_PROD}, {FLOAT32, INT32}, 4, reduction},
+      {{REDUCE_ANY, REDUCE_ALL}, {BOOL}, 4, reduction},
+      {{ARG_MAX, ARG_MIN}, {FLOAT32, INT32, UINT8}, 6, {constant_parameters(), int32_parameters()}},
+  };
+}
+
+std::vector<Kernels> onert_movement() {
+  using enum OpCode;
+  using enum TensorType;
+  using namespace when;
+  using namespace limits;
+  const std::vector<Limit> fixed{constant_parameters(), int32_parameters()};
+  const Limit rank_four{unless(rank_above(3)), "needs rank 4"};
+  return {
+      {{RESHAPE},
+       {},
+       6,
+       {{unless(given(Role::target)), "needs the new shape as an operand"}, int32_parameters()}},
+      {{SQUEEZE, SHAPE, RANK}, {}, 6},
+      {{EXPAND_DIMS}, {}, 6, {constant_parameters()}},
+      {{TRANSPOSE},
+       {FLOAT32, INT32, UINT8, INT8},
+       4,
+       {constant_parameters(), positive_permutation()}},
+      {{CONCATENATION},
+       {FLOAT32, INT32, INT64, UINT8, INT8},
+       6,
+       {no_activation(), {input({INT8}) && rescales(), "needs one scale for all INT8 tensors"}}},
+      {{PACK, UNPACK}, {FLOAT32, INT32}, 6},
+      {{SPLIT}, {FLOAT32, INT32, INT64, UINT8}, 6, fixed},
+      {{SPLIT_V},
+       {FLOAT32, INT32, INT64, UINT8},
+       6,
+       {constant_parameters(),
+        int32_parameters(),
+        {negative(Role::sizes), "mishandles a size of -1"}}},
+      {{SLICE}, {FLOAT32, UINT8}, 4},
+      {{STRIDED_SLICE}, {FLOAT32, INT32, INT64}, 4, {plain_strided_slice(), int32_parameters()}},
+      {{GATHER},
+       {FLOAT32, INT32, INT64, UINT8, BOOL},
+       6,
+       {{option("batch_dims"), "ignores batch_dims"}}},
+      {{PAD, PADV2}, {FLOAT32, UINT8, INT8}, 4, fixed},
+      {{TILE}, {FLOAT32}, 6, fixed},
+      {{BROADCAST_TO}, {FLOAT32, INT32, UINT32}, 4, {int32_parameters()}},
+      {{REVERSE_V2},
+       {FLOAT32},
+       6,
+       {{[](Operator op) { return element_count(op[Role::axes].shape()) != 1; },
+         "reverses one axis only"}}},
+      {{DEPTH_TO_SPACE}, {FLOAT32, INT32, INT64, UINT8, INT8}, 4},
+      {{SPACE_TO_DEPTH}, {FLOAT32, UINT8}, 4},
+      {{SPACE_TO_BATCH_ND, BATCH_TO_SPACE_ND},
+       {FLOAT32, UINT8},
+       4,
+       {constant_parameters(), rank_four}},
+      {{FILL}, {FLOAT32, INT32, INT64}, 6},
+      {{RANGE}, {FLOAT32, INT32}},
+      {{ONE_HOT},
+       {FLOAT32},
+       6,
+       {constant_parameters(), {operand(Role::indices, {INT64}), "needs INT32 indices"}}},
+  };
+}
+
+}  // namespace
 
 const TargetTable& onert_table() {
-  static const TargetTable table{.name = "onert"};
+  static const TargetTable table{
+      .name = "onert",
+      .summary = "onert 0.1.0, the runtime of Samsung ONE, with its CPU backend.",
+      .kernels = limits::joined({onert_layers(), onert_arithmetic(), onert_movement()}),
+      .limits = {limits::dense_tensors()}};
   return table;
 }
 

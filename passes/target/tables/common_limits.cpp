@@ -1,0 +1,118 @@
+#include "passes/target/tables/common_limits.h"
+
+namespace shaper::limits {
+namespace {
+
+when::Test any_parameter(std::function<bool(Operator, Role)> test) {
+  return [test = std::move(test)](Operator op) {
+    using enum Role;
+    constexpr std::array roles{axes,    axis,   begin,        block,      crops,    depth,
+                               end,     k,      size,         multiples,  paddings, sizes,
+                               strides, target, output_shape, permutation};
+    return std::ranges::any_of(roles, [&](Role role) { return op[role] && test(op, role); });
+  };
+}
+
+bool slices_by_position(Operator op) {
+  const auto& options = op.options<schema::StridedSliceOptions>();
+  return options.ellipsis_mask() == 0 && options.new_axis_mask() == 0 && !options.offset() &&
+         size_of(op[Role::begin], 0) == static_cast<int64_t>(when::rank(op[Role::input]));
+}
+
+}  // namespace
+
+when::Test any_tensor(std::function<bool(Tensor)> test) {
+  return [test = std::move(test)](Operator op) {
+    std::vector<Tensor> tensors = op.operands();
+    for (size_t index = 0; index < op.node().results.size(); ++index)
+      tensors.push_back(op.result(index));
+    return std::ranges::any_of(tensors, [&](Tensor tensor) { return tensor && test(tensor); });
+  };
+}
+
+when::Test negative(Role role) {
+  return [role](Operator op) {
+    const auto numbers = op[role].numbers();
+    return numbers && std::ranges::any_of(*numbers, [](int64_t number) { return number < 0; });
+  };
+}
+
+when::Test has_activation() {
+  return [](Operator op) { return op.activation() != Activation::NONE; };
+}
+
+when::Test hybrid() {
+  return [](Operator op) { return data_of(op).is_float() && !op.operand(1).is_float(); };
+}
+
+when::Test rescales() {
+  return [](Operator op) {
+    return std::ranges::any_of(op.operands(), [&](Tensor operand) {
+      return operand && operand.is_quantized() && operand.type() == op.result().type() &&
+             !same_encoding(operand, op.result());
+    });
+  };
+}
+
+Dim size_of(Tensor tensor, int64_t axis) {
+  const Dims dims = tensor.shape().value_or(Dims{});
+  const auto place = static_cast<size_t>(axis < 0 ? axis + std::ssize(dims) : axis);
+  return place < dims.size() ? dims[place] : Dim::unknown();
+}
+
+std::vector<Kernels> joined(std::initializer_list<std::vector<Kernels>> groups) {
+  std::vector<Kernels> rows;
+  for (const auto& group : groups) rows.insert(rows.end(), group.begin(), group.end());
+  return rows;
+}
+
+Limit constant_parameters() {
+  return {any_parameter([](Operator op, Role role) { return when::computed(role)(op); }),
+          "needs constant sizes, axes and paddings",
+          "fix the inputs' sizes with --input_shapes, and add -O1"};
+}
+
+Limit int32_parameters() {
+  return {
+      any_parameter([](Operator op, Role role) { return op[role].type() != TensorType::INT32; }),
+      "needs INT32 sizes, axes and paddings"};
+}
+
+Limit static_shapes() {
+  return {any_tensor([](Tensor tensor) {
+            return tensor.type() != TensorType::RESOURCE && !is_static(tensor.shape());
+          }),
+          "needs static shapes", "fix the inputs' sizes with --input_shapes"};
+}
+
+Limit dense_tensors() {
+  return {any_tensor([](Tensor tensor) { return tensor.value().traits.sparse; }),
+          "needs dense tensors"};
+}
+
+Limit no_activation() { return {has_activation(), "applies no fused activation"}; }
+
+Limit needs_bias() { return {when::unless(when::given(Role::bias)), "needs a bias"}; }
+
+Limit positive_permutation() {
+  return {negative(Role::permutation), "takes no negative axis in a permutation"};
+}
+
+Limit plain_strided_slice() {
+  return {when::unless(slices_by_position),
+          "needs one range for each axis, without ellipsis_mask, new_axis_mask or offset"};
+}
+
+Limit plain_weights_format() {
+  return {when::option("weights_format"), "takes no shuffled weights"};
+}
+
+Limit plain_lstm() {
+  return {[](Operator op) {
+            using enum Role;
+            return !op[input_to_input] || op[cell_to_forget] || op[projection] || op[forget_norm];
+          },
+          "needs all four gates, without peepholes, projection or layer normalisation"};
+}
+
+}  // namespace shaper::limits

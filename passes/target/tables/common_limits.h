@@ -1,0 +1,34 @@
+#pragma once
+
+// Limits and conditions that several small runtimes have in common.
+
+#include "passes/target/table.h"
+
+namespace shaper::limits {
+
+/// Some operand or result.
+when::Test any_tensor(std::function<bool(Tensor)> test);
+/// The operand is a list of numbers, one of them below zero.
+when::Test negative(Role role);
+when::Test has_activation();
+when::Test hybrid();
+/// The result is encoded otherwise than an operand of its type.
+when::Test rescales();
+/// Counted from the end if negative; unknown if there is no such axis.
+Dim size_of(Tensor tensor, int64_t axis);
+
+std::vector<Kernels> joined(std::initializer_list<std::vector<Kernels>> groups);
+
+/// These two hold for every operand that gives sizes, axes or paddings.
+Limit constant_parameters();
+Limit int32_parameters();
+Limit static_shapes();
+Limit dense_tensors();
+Limit no_activation();
+Limit needs_bias();
+Limit positive_permutation();
+Limit plain_strided_slice();
+Limit plain_weights_format();
+Limit plain_lstm();
+
+}  // namespace shaper::limits
