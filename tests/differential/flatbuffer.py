@@ -64,8 +64,9 @@ def _tensor(tensor: Tensor, shape: Shape | None, buffers: list[object]) -> objec
         buffers.append(AlignedBuffer(_payload(tensor)))
     if tensor.sparse:
         made.sparsity = _compressed_rows(tensor.data)
-    if tensor.type in QUANTISED:
-        made.quantization = _filled("QuantizationParameters", scale=[0.125], zeroPoint=[0])
+    if tensor.encoding or tensor.type in QUANTISED:
+        scale, zero = tensor.encoding or (0.125, 0)
+        made.quantization = _filled("QuantizationParameters", scale=[scale], zeroPoint=[zero])
     return made
 
 

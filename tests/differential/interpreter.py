@@ -79,7 +79,7 @@ def run(
 
 
 def in_child(work: Callable[[], Answer], seconds: int = TIME_LIMIT_SECONDS) -> Answer:
-    """What `work` returns, which must not be a string."""
+    """What `work` returns, which must not be a string. Raises `Refused` if it fails or hangs."""
     reading, writing = os.pipe()
     child = os.fork()
     if child == 0:

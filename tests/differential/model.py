@@ -32,6 +32,8 @@ class Tensor:
     data: np.ndarray | None = None
     variable: bool = False
     sparse: bool = False
+    # Scale and zero point. Without them, narrow integers count in eighths.
+    encoding: tuple[float, int] | None = None
 
 
 @dataclass

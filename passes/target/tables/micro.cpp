@@ -11,6 +11,8 @@ bool micro_has_zero_point(Operator op) {
                              [](int64_t zero) { return zero != 0; });
 }
 
+bool micro_has_empty_result(Operator op) { return element_count(op.result().shape()) == 0; }
+
 bool micro_has_gap_in_axes(Operator op) {
   std::vector<int64_t> axes = op[Role::axes].numbers().value_or(std::vector<int64_t>{});
   for (int64_t& axis : axes) {
@@ -53,13 +55,13 @@ std::vector<Kernels> micro_layers() {
         float_weights,
         {[](Operator op) { return op.node().operands.size() != 24; }, "needs 24 operands"}}},
       {{IF, WHILE, CALL_ONCE, VAR_HANDLE, READ_VARIABLE, ASSIGN_VARIABLE}},
+      {.codes = {CUSTOM}, .types = {FLOAT32}, .custom_names = {"TFLite_Detection_PostProcess"}},
       {.codes = {CUSTOM},
-       .custom_names = {"CIRCULAR_BUFFER", "TFLM_DECODE", "TFLite_Detection_PostProcess", "ethos-u",
-                        "SignalDelay", "SignalEnergy", "SignalFftAutoScale", "SignalFilterBank",
-                        "SignalFilterBankLog", "SignalFilterBankSpectralSubtraction",
-                        "SignalFilterBankSquareRoot", "SignalFramer", "SignalIrfft",
-                        "SignalOverlapAdd", "SignalPCAN", "SignalRfft", "SignalStacker",
-                        "SignalWindow"}},
+       .custom_names = {"CIRCULAR_BUFFER", "TFLM_DECODE", "ethos-u", "SignalDelay", "SignalEnergy",
+                        "SignalFftAutoScale", "SignalFilterBank", "SignalFilterBankLog",
+                        "SignalFilterBankSpectralSubtraction", "SignalFilterBankSquareRoot",
+                        "SignalFramer", "SignalIrfft", "SignalOverlapAdd", "SignalPCAN",
+                        "SignalRfft", "SignalStacker", "SignalWindow"}},
   };
 }
 
@@ -95,8 +97,8 @@ std::vector<Kernels> micro_arithmetic() {
       {{CAST},
        {FLOAT32, INT8, INT16, INT32, UINT32, BOOL},
        6,
-       {{unless(result({FLOAT32, INT8, INT16, INT32, UINT32})),
-         "casts to no BOOL and no other type"}}},
+       {{unless(result({FLOAT32, INT8, INT16, INT32, UINT32, BOOL})),
+         "casts only among these types"}}},
       {{QUANTIZE},
        {FLOAT32, INT8, UINT8, INT16, INT32},
        6,
@@ -126,8 +128,7 @@ std::vector<Kernels> micro_movement() {
   using namespace limits;
   const Types usual{FLOAT32, INT8, INT16};
   const Types numbers{FLOAT32, INT8, INT16, INT32};
-  const Types wide{FLOAT32, INT8, INT16, INT32, INT64};
-  const Types all{FLOAT32, INT8, INT16, INT32, INT64, BOOL};
+  const Types all_but_int64{FLOAT32, INT8, INT16, INT32, BOOL};
   const std::vector<Limit> fixed{constant_parameters(), int32_parameters()};
   return {
       {{RESHAPE, SQUEEZE}},
@@ -135,17 +136,17 @@ std::vector<Kernels> micro_movement() {
       {{EXPAND_DIMS}, usual, 6, fixed},
       {{TRANSPOSE}, usual, 5, {constant_parameters(), positive_permutation()}},
       {{CONCATENATION},
-       all,
+       {FLOAT32, INT8, INT16, INT32, INT64, BOOL},
        6,
        {no_activation(),
         {rescales(), "needs one scale for all tensors"},
         {[](Operator op) { return op.node().operands.size() > 10; }, "joins 10 tensors at most"}}},
-      {{PACK, DYNAMIC_UPDATE_SLICE}, wide, 6},
-      {{UNPACK}, numbers, 6},
+      {{PACK}, {FLOAT32, INT8, INT16, INT32, INT64}, 6},
+      {{UNPACK, DYNAMIC_UPDATE_SLICE}, numbers, 6},
       {{SPLIT, SPLIT_V}, numbers, 6, {{computed(Role::axis), "needs a constant axis"}}},
-      {{SLICE}, all, 5},
+      {{SLICE}, all_but_int64, 5},
       {{STRIDED_SLICE},
-       {FLOAT32, INT8, INT16, INT32, BOOL},
+       all_but_int64,
        4,
        {constant_parameters(), int32_parameters(), plain_strided_slice()}},
       {{GATHER, GATHER_ND},
@@ -171,7 +172,11 @@ std::vector<Kernels> micro_movement() {
        {FLOAT32, INT8},
        4,
        {{micro_has_zero_point, "pads with 0 instead of the zero point"}}},
-      {{FILL}, {FLOAT32, INT8, INT32}, 6, {constant_parameters()}},
+      {{FILL},
+       {FLOAT32, INT8, INT32},
+       6,
+       {constant_parameters(),
+        {[](Operator op) { return rank(op.result()) == 0; }, "fills no scalar"}}},
   };
 }
 
@@ -183,7 +188,9 @@ const TargetTable& micro_table() {
       .summary = "TFLite Micro of October 2026, with its reference kernels.",
       .format = Format::tflite,
       .kernels = limits::joined({micro_layers(), micro_arithmetic(), micro_movement()}),
-      .limits = {limits::static_shapes(), limits::dense_tensors()}};
+      .limits = {limits::static_shapes(),
+                 limits::dense_tensors(),
+                 {micro_has_empty_result, "allocates no empty result"}}};
   return table;
 }
 

@@ -6,6 +6,11 @@
 namespace shaper {
 namespace {
 
+bool onert_lacks_type(Tensor tensor) {
+  using enum TensorType;
+  return !when::has_type(tensor, {FLOAT32, INT32, UINT32, INT64, INT8, UINT8, BOOL});
+}
+
 bool onert_loses_kept_dims(Operator op) {
   return op.options<schema::FullyConnectedOptions>().keep_num_dims() &&
          when::rank(op.result()) != 2;
@@ -34,6 +39,10 @@ bool onert_has_dynamic_loop(Operator op) {
   });
 }
 
+bool onert_selects_rows(Operator op) {
+  return when::rank(op[Role::condition]) == 1 && when::rank(op.result()) > 1;
+}
+
 bool onert_has_several_scales(Operator op) {
   return !Quantization(op.operand(1).value()).is_uniform();
 }
@@ -44,7 +53,6 @@ std::vector<Kernels> onert_layers() {
   using namespace when;
   using namespace limits;
   const Limit float_weights{hybrid(), "needs FLOAT32 weights for FLOAT32 data"};
-  const Limit wide_weights{weights(INT4), "takes no INT4 weights"};
   const Limit constant_filter{input({INT8}) && computed(Role::filter),
                               "needs a constant filter for INT8"};
   return {
@@ -53,13 +61,12 @@ std::vector<Kernels> onert_layers() {
        4,
        {{onert_has_grouped_filter, "computes grouped convolutions wrongly"},
         float_weights,
-        wide_weights,
         constant_filter,
         needs_bias()}},
       {{DEPTHWISE_CONV_2D},
        {FLOAT32, UINT8, INT8},
        4,
-       {float_weights, wide_weights, constant_filter, needs_bias()}},
+       {float_weights, constant_filter, needs_bias()}},
       {{FULLY_CONNECTED},
        {FLOAT32, UINT8},
        6,
@@ -73,8 +80,14 @@ std::vector<Kernels> onert_layers() {
        {FLOAT32},
        4,
        {float_weights, {unless(computed(Role::left)), "takes no constant on the left"}}},
-      {{AVERAGE_POOL_2D, MAX_POOL_2D}, {FLOAT32, UINT8, INT8}, 4},
-      {{RESIZE_BILINEAR}, {FLOAT32, UINT8, INT8}, 4, {constant_parameters()}},
+      {{AVERAGE_POOL_2D}, {FLOAT32, UINT8, INT8}, 4},
+      {{MAX_POOL_2D}, {FLOAT32, UINT8}, 4},
+      {{RESIZE_BILINEAR},
+       {FLOAT32, UINT8, INT8},
+       4,
+       {constant_parameters(),
+        {input({INT8}) && option("half_pixel_centers"),
+         "computes half_pixel_centers wrongly for INT8"}}},
       {{SOFTMAX}, {FLOAT32, UINT8, INT8}, 6},
       {{LOG_SOFTMAX}, {FLOAT32}, 6},
       {{L2_NORMALIZATION}, {FLOAT32, UINT8}, 4, {no_activation()}},
@@ -95,7 +108,9 @@ std::vector<Kernels> onert_arithmetic() {
       {onert_refuses_dropped_axes, "drops only the last axis of four, or the middle two"}};
   return {
       {{ADD, SUB, MUL}, {FLOAT32, INT32, INT64, UINT8, INT8}, 4},
-      {{DIV, POW, SQUARED_DIFFERENCE, MAXIMUM, MINIMUM, SELECT, SELECT_V2}, {FLOAT32}, 4},
+      {{DIV, POW, SQUARED_DIFFERENCE, SELECT_V2}, {FLOAT32}, 4},
+      {{MAXIMUM, MINIMUM}, {FLOAT32, UINT8}, 4, {{rescales(), "needs one scale for all tensors"}}},
+      {{SELECT}, {FLOAT32}, 4, {{onert_selects_rows, "takes no condition for whole rows"}}},
       {{FLOOR_DIV}, {FLOAT32, INT32}, 4},
       {{FLOOR_MOD}, {FLOAT32, INT64}, 4},
       {{EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL},
@@ -103,17 +118,17 @@ std::vector<Kernels> onert_arithmetic() {
        4},
       {{LOGICAL_AND, LOGICAL_OR}, {BOOL}, 4},
       {{LOGICAL_NOT}, {BOOL}, 6},
-      {{ADD_N}, {FLOAT32, INT32}, 6},
+      {{ADD_N, ZEROS_LIKE}, {FLOAT32, INT32}, 6},
       {{ABS, COS, ELU, EXP, FLOOR, GELU, LEAKY_RELU, LOG, RELU, RELU6, ROUND, RSQRT, SIN, SQRT,
-        SQUARE, ZEROS_LIKE},
+        SQUARE},
        {FLOAT32},
        6},
       {{LOGISTIC, TANH}, {FLOAT32, UINT8}, 6},
       {{NEG}, {FLOAT32, INT32, INT64}, 6},
       {{CAST},
-       {FLOAT32, INT32, UINT32, INT64, BOOL},
+       {FLOAT32, INT32, UINT32, INT64, UINT8, BOOL},
        6,
-       {{unless(result({FLOAT32, INT32, UINT32, INT64, BOOL})), "casts to these types only"}}},
+       {{result({INT8}), "does not cast to INT8"}}},
       {{QUANTIZE},
        {FLOAT32, UINT8, INT8},
        6,
@@ -146,28 +161,17 @@ std::vector<Kernels> onert_movement() {
        {{unless(given(Role::target)), "needs the new shape as an operand"}, int32_parameters()}},
       {{SQUEEZE, SHAPE, RANK}, {}, 6},
       {{EXPAND_DIMS}, {}, 6, {constant_parameters()}},
-      {{TRANSPOSE},
-       {FLOAT32, INT32, UINT8, INT8},
-       4,
-       {constant_parameters(), positive_permutation()}},
+      {{TRANSPOSE}, {FLOAT32, INT32, UINT8}, 4, {constant_parameters(), positive_permutation()}},
       {{CONCATENATION},
        {FLOAT32, INT32, INT64, UINT8, INT8},
        6,
        {no_activation(), {input({INT8}) && rescales(), "needs one scale for all INT8 tensors"}}},
       {{PACK, UNPACK}, {FLOAT32, INT32}, 6},
       {{SPLIT}, {FLOAT32, INT32, INT64, UINT8}, 6, fixed},
-      {{SPLIT_V},
-       {FLOAT32, INT32, INT64, UINT8},
-       6,
-       {constant_parameters(),
-        int32_parameters(),
-        {negative(Role::sizes), "mishandles a size of -1"}}},
+      // SPLIT_V is left out: its kernel runs, and gives wrong values for any sizes.
       {{SLICE}, {FLOAT32, UINT8}, 4},
       {{STRIDED_SLICE}, {FLOAT32, INT32, INT64}, 4, {plain_strided_slice(), int32_parameters()}},
-      {{GATHER},
-       {FLOAT32, INT32, INT64, UINT8, BOOL},
-       6,
-       {{option("batch_dims"), "ignores batch_dims"}}},
+      {{GATHER}, {FLOAT32, INT32, UINT8}, 6, {{option("batch_dims"), "ignores batch_dims"}}},
       {{PAD, PADV2}, {FLOAT32, UINT8, INT8}, 4, fixed},
       {{TILE}, {FLOAT32}, 6, fixed},
       {{BROADCAST_TO}, {FLOAT32, INT32, UINT32}, 4, {int32_parameters()}},
@@ -198,7 +202,9 @@ const TargetTable& onert_table() {
       .name = "onert",
       .summary = "onert 0.1.0, the runtime of Samsung ONE, with its CPU backend.",
       .kernels = limits::joined({onert_layers(), onert_arithmetic(), onert_movement()}),
-      .limits = {limits::dense_tensors()}};
+      .limits = {limits::dense_tensors(),
+                 {limits::any_tensor(onert_lacks_type),
+                  "has only FLOAT32, INT32, UINT32, INT64, INT8, UINT8 and BOOL tensors"}}};
   return table;
 }
 
