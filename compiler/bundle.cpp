@@ -1,5 +1,6 @@
 #include "compiler/bundle.h"
 
+#include "exporters/c_array_exporter.h"
 #include "importers/binary_importer.h"
 #include "ir/support/output_file.h"
 
@@ -143,8 +144,8 @@ void Model::Bundle::mend_metadata(const BundleLayout& layout, NewSections& conte
 }
 
 void Model::Bundle::save(const std::string& path) {
-  const bool extracts =
-      path.ends_with(".tflite") || path.ends_with(".circle") || path.ends_with(".txt");
+  const bool extracts = path.ends_with(".tflite") || path.ends_with(".circle") ||
+                        path.ends_with(".txt") || names_c_array(path);
   file_->guard([&] {
     const std::string_view own = extension_of(layout_.format);
     if (extracts && members_.size() > 1) {

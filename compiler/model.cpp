@@ -7,6 +7,7 @@
 #include "compiler/bundle.h"
 #include "compiler/session.h"
 #include "exporters/binary_exporter.h"
+#include "exporters/c_array_exporter.h"
 #include "exporters/text/text_exporter.h"
 #include "importers/bundles/bundle_importer.h"
 #include "ir/dispatch_op.h"
@@ -143,6 +144,9 @@ void Model::save(const std::string& path) {
       export_text(
           module, placeholders, true, [&](std::string_view text) { file.write(text); },
           session_->listener());
+    } else if (names_c_array(path)) {
+      export_c_array(module, path, file,
+                     [&](Sink& array) { session_->write_binary(Format::tflite, array); });
     } else {
       session_->write_binary(session_->target_for(path).format(), file);
     }

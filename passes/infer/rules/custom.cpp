@@ -1,6 +1,7 @@
 // Custom operators: the user's rules, then those of LiteRT and MediaPipe, then TensorFlow's.
 
 #include "passes/infer/rules/custom.h"
+#include "passes/infer/raw_window.h"
 
 #include <algorithm>
 #include <bit>
@@ -178,25 +179,8 @@ bool sequence_gru(Operation& op) {
   return true;
 }
 
-/// MediaPipe's options are the runtime's own C structs, which start with these fields.
-struct RawWindow {
-  static constexpr int32_t same = 1;
-  static constexpr int32_t valid = 2;
-  int32_t padding, stride_w, stride_h, filter_w, filter_h;
-};
-
-std::optional<RawWindow> raw_window(const Operation& op, size_t fields) {
-  const Bytes bytes = op.node().custom_options;
-  if (bytes.size() < fields * sizeof(int32_t)) return std::nullopt;
-  RawWindow window{};
-  std::memcpy(&window, bytes.data(), fields * sizeof(int32_t));
-  return window.padding == RawWindow::same || window.padding == RawWindow::valid
-             ? std::optional(window)
-             : std::nullopt;
-}
-
 bool transposed_convolution_with_bias(Operation& op) {
-  const auto window = raw_window(op, 3);
+  const auto window = raw_window(op.node().custom_options, 3);
   if (!window) return false;
   const auto [n, h, w, channels] = op.dims<4>(0);
   const auto [filters, kh, kw, filter_channels] = op.dims<4>(1);
@@ -214,7 +198,7 @@ bool transposed_convolution_with_bias(Operation& op) {
 }
 
 bool max_pooling_with_argmax(Operation& op) {
-  const auto window = raw_window(op, 5);
+  const auto window = raw_window(op.node().custom_options, 5);
   if (!window) return false;
   const auto [n, h, w, channels] = op.dims<4>(0);
   const Padding padding = window->padding == RawWindow::same ? Padding::SAME : Padding::VALID;
@@ -227,7 +211,7 @@ bool max_pooling_with_argmax(Operation& op) {
 }
 
 bool max_unpooling(Operation& op) {
-  const auto window = raw_window(op, 5);
+  const auto window = raw_window(op.node().custom_options, 5);
   if (!window) return false;
   const auto [n, h, w, channels] = op.dims<4>(0);
   check_shape(op, 1, {n, h, w, channels});

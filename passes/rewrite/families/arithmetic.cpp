@@ -70,6 +70,7 @@ bool transform_sqrt_div_to_rsqrt_mul(Rewriter& rewriter, Operator op) {
   const Tensor y = op[Role::right].sole_producer(SQRT)[Role::input];
   if (!x.is_float() || !y.is_float() || x.is_plain_constant() || !is_clamp(op.activation()))
     return false;
+  if (!rewriter.can_make(RSQRT)) return false;
   const Tensor reciprocal = rewriter.add(RSQRT, {y});
   rewriter.become(op, MUL, {x, reciprocal},
                   rewriter.make(schema::CreateMulOptions, op.activation()));

@@ -92,7 +92,8 @@ bool fuse_prelu(Rewriter& rewriter, Operator op) {
   static const Pattern prelu =
       patterns::op(RELU, {x}) + product(x - patterns::op(ABS, {x}), constant(alpha), 0.5F);
   const auto match = find_elementwise(prelu, op);
-  if (!match || op.result().shape()->size() > portable_rank(PRELU)) return false;
+  if (!match || !rewriter.can_make(PRELU) || op.result().shape()->size() > portable_rank(PRELU))
+    return false;
   rewriter.become(op, PRELU, {(*match)[x], (*match)[alpha]});
   return true;
 }
@@ -142,7 +143,7 @@ bool fuse_hard_swish(Rewriter& rewriter, Operator op) {
 bool fuse_rsqrt(Rewriter& rewriter, Operator op) {
   static const Pattern rsqrt = 1 / patterns::op(SQRT, {x});
   const auto match = find_elementwise(rsqrt, op);
-  if (!match) return false;
+  if (!match || !rewriter.can_make(RSQRT)) return false;
   rewriter.become(op, RSQRT, {(*match)[x]});
   return true;
 }
