@@ -37,6 +37,8 @@ STRICTER = {
     "constant sizes": "the stored sizes may happen to be the real ones",
     "one range for each axis": "an ignored mask or offset may happen to change nothing",
     "ignores ": "the option may happen to change nothing",
+    "INT32 sizes": "half of an INT64 may happen to be its value",
+    "as INT32": "half of an INT64 may happen to be its value",
 }
 
 # The scale and zero point that stand in for FLOAT32.

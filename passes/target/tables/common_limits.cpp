@@ -90,6 +90,17 @@ Limit dense_tensors() {
           "needs dense tensors"};
 }
 
+Limit unread_outputs() {
+  return {[](Operator op) {
+            const Graph& graph = op.module()[op.ref().graph];
+            return op.ref().graph.index() == 0 &&
+                   std::ranges::any_of(op.node().results, [&](ValueId id) {
+                     return id && graph[id].is_output() && !graph[id].uses.empty();
+                   });
+          },
+          "overwrites an output that another operator reads"};
+}
+
 Limit no_activation() { return {has_activation(), "applies no fused activation"}; }
 
 Limit needs_bias() { return {when::unless(when::given(Role::bias)), "needs a bias"}; }

@@ -24,6 +24,7 @@ Limit constant_parameters();
 Limit int32_parameters();
 Limit static_shapes();
 Limit dense_tensors();
+Limit unread_outputs();
 Limit no_activation();
 Limit needs_bias();
 Limit positive_permutation();

@@ -63,10 +63,7 @@ std::vector<Kernels> onert_layers() {
         float_weights,
         constant_filter,
         needs_bias()}},
-      {{DEPTHWISE_CONV_2D},
-       {FLOAT32, UINT8, INT8},
-       4,
-       {float_weights, constant_filter, needs_bias()}},
+      {{DEPTHWISE_CONV_2D}, {FLOAT32, UINT8, INT8}, 4, {float_weights, needs_bias()}},
       {{FULLY_CONNECTED},
        {FLOAT32, UINT8},
        6,
@@ -93,7 +90,7 @@ std::vector<Kernels> onert_layers() {
       {{L2_NORMALIZATION}, {FLOAT32, UINT8}, 4, {no_activation()}},
       {{RMS_NORM}, {FLOAT32}, 4, {{unless(rank_above(2)), "needs rank 3 or 4"}}},
       {{ROPE}, {FLOAT32}, 4},
-      {{IF}},
+      {{IF}, {}, 6, {static_shapes()}},
       {{WHILE}, {}, 6, {{onert_has_dynamic_loop, "needs static shapes in a loop"}}},
   };
 }
@@ -110,6 +107,7 @@ std::vector<Kernels> onert_arithmetic() {
       {{ADD, SUB, MUL}, {FLOAT32, INT32, INT64, UINT8, INT8}, 4},
       {{DIV, POW, SQUARED_DIFFERENCE, SELECT_V2}, {FLOAT32}, 4},
       {{MAXIMUM, MINIMUM}, {FLOAT32, UINT8}, 4, {{rescales(), "needs one scale for all tensors"}}},
+      {{MINIMUM}, {INT32}, 4},
       {{SELECT}, {FLOAT32}, 4, {{onert_selects_rows, "takes no condition for whole rows"}}},
       {{FLOOR_DIV}, {FLOAT32, INT32}, 4},
       {{FLOOR_MOD}, {FLOAT32, INT64}, 4},
@@ -169,7 +167,7 @@ std::vector<Kernels> onert_movement() {
       {{PACK, UNPACK}, {FLOAT32, INT32}, 6},
       {{SPLIT}, {FLOAT32, INT32, INT64, UINT8}, 6, fixed},
       // SPLIT_V is left out: its kernel runs, and gives wrong values for any sizes.
-      {{SLICE}, {FLOAT32, UINT8}, 4},
+      {{SLICE}, {FLOAT32, UINT8}, 4, {constant_parameters()}},
       {{STRIDED_SLICE}, {FLOAT32, INT32, INT64}, 4, {plain_strided_slice(), int32_parameters()}},
       {{GATHER}, {FLOAT32, INT32, UINT8}, 6, {{option("batch_dims"), "ignores batch_dims"}}},
       {{PAD, PADV2}, {FLOAT32, UINT8, INT8}, 4, fixed},
@@ -191,7 +189,7 @@ std::vector<Kernels> onert_movement() {
       {{ONE_HOT},
        {FLOAT32},
        6,
-       {constant_parameters(), {operand(Role::indices, {INT64}), "needs INT32 indices"}}},
+       {constant_parameters(), {operand(Role::indices, {INT64}), "reads INT64 indices as INT32"}}},
   };
 }
 
@@ -204,7 +202,8 @@ const TargetTable& onert_table() {
       .kernels = limits::joined({onert_layers(), onert_arithmetic(), onert_movement()}),
       .limits = {limits::dense_tensors(),
                  {limits::any_tensor(onert_lacks_type),
-                  "has only FLOAT32, INT32, UINT32, INT64, INT8, UINT8 and BOOL tensors"}}};
+                  "has only FLOAT32, INT32, UINT32, INT64, INT8, UINT8 and BOOL tensors"},
+                 limits::unread_outputs()}};
   return table;
 }
 
