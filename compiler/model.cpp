@@ -52,6 +52,10 @@ VersionFloor version_floor(const Module& module, Format format) {
   return [&module](NodeRef node) { return least_version({module, node}); };
 }
 
+bool is_for_micro(const std::optional<Target>& target) {
+  return target && target->runtime().name() == "micro";
+}
+
 }  // namespace
 
 Model::Model(std::shared_ptr<Session> session, std::unique_ptr<Bundle> bundle)
@@ -144,10 +148,13 @@ void Model::save(const std::string& path) {
       export_text(
           module, placeholders, true, [&](std::string_view text) { file.write(text); },
           session_->listener());
-    } else if (names_c_array(path)) {
+    } else if (names_c_array(path) && is_for_micro(session_->target)) {
       export_c_array(module, path, file,
                      [&](Sink& array) { session_->write_binary(Format::tflite, array); });
     } else {
+      if (names_c_array(path))
+        session_->listener().warn(
+            "the output is binary; a C array needs --target micro or ethos-u");
       session_->write_binary(session_->target_for(path).format(), file);
     }
     module.source->check_unchanged();

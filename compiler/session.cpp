@@ -3,7 +3,6 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "compiler/hints.h"
-#include "exporters/c_array_exporter.h"
 #include "exporters/reports/json_report.h"
 #include "importers/import.h"
 #include "ir/lookup.h"
@@ -171,7 +170,7 @@ Summary Model::Session::summary() const {
 
 Format format_for(const std::string& path, Format otherwise) {
   if (path.ends_with(".circle")) return Format::circle;
-  return path.ends_with(".tflite") || names_c_array(path) ? Format::tflite : otherwise;
+  return path.ends_with(".tflite") ? Format::tflite : otherwise;
 }
 
 void Model::Session::bring_in_line() {

@@ -32,7 +32,10 @@ bool Speller::is_helped_by(const Form& form) const {
   std::vector<Shape> shapes;
   for (const auto& [tensor, dims] : form.shapes)
     shapes.push_back(std::exchange(module[tensor.ref()].fact.shape, dims));
+  TensorType& type = module[op_.result().ref()].fact.type;
+  const TensorType old_type = std::exchange(type, form.result_type.value_or(type));
   const auto after = where.obstacle(op_);
+  type = old_type;
   for (size_t i = shapes.size(); i-- > 0;)
     module[form.shapes[i].first.ref()].fact.shape = shapes[i];
   std::swap(module[op_.ref()], trial);
@@ -52,6 +55,17 @@ Tensor Speller::number(float value, TensorType type) {
 Tensor Speller::cast(Tensor input, TensorType type) {
   return editor_.add(OpCode::CAST, {input},
                      editor_.make(schema::CreateCastOptions, input.type(), type), number(0, type));
+}
+
+Record Speller::encoding(const std::vector<float>& scales,
+                         const std::vector<int64_t>& zero_points) {
+  return editor_.module().storage.record([&](Builder& builder) {
+    const auto parameters = schema::tflite::CreateQuantizationParametersDirect(
+        builder, nullptr, nullptr, &scales, &zero_points);
+    schema::tflite::TensorBuilder tensor(builder);
+    tensor.add_quantization(parameters);
+    return tensor.Finish();
+  });
 }
 
 Tensor Speller::reduce(OpCode code, Tensor input, const std::vector<int64_t>& axes) {

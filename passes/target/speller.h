@@ -24,6 +24,7 @@ class Speller {
     std::optional<Record> options{};
     std::vector<Tensor> operands{};
     std::vector<std::pair<Tensor, Dims>> shapes{};
+    std::optional<TensorType> result_type{};
   };
   /// Whether the target's objection would go, or give way to another one, in this form.
   [[nodiscard]] bool is_helped_by(const Form& form) const;
@@ -34,6 +35,8 @@ class Speller {
   /// A scalar of FLOAT32, INT32 or INT64.
   Tensor number(float value, TensorType type = TensorType::FLOAT32);
   Tensor cast(Tensor input, TensorType type);
+  /// The extras of a tensor with this quantisation, along its first axis.
+  Record encoding(const std::vector<float>& scales, const std::vector<int64_t>& zero_points);
   /// Keeps the rank.
   Tensor reduce(OpCode code, Tensor input, const std::vector<int64_t>& axes);
   /// `count` places along one axis of a ranked tensor, and all of the other axes.

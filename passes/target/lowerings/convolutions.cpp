@@ -88,6 +88,7 @@ bool lower_grouped_conv(Editor& editor, Operator op, const Obstacle& /*obstacle*
 
 // A quantised bias has the scale of the products that it is added to.
 bool lower_missing_bias(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+  Speller s(editor, op);
   const Tensor input = op[Role::input];
   const Tensor filter = op.operand(1);
   const Dims result = op.result().shape().value_or(Dims{});
@@ -98,7 +99,7 @@ bool lower_missing_bias(Editor& editor, Operator op, const Obstacle& /*obstacle*
   if (op[Role::bias] || result.empty() || !(input.is_float() || is_quantized)) return false;
   const int64_t count = result.back().number().value_or(0);
   if (count < 1 || count > most_biases_made ||
-      !Speller(editor, op).is_helped_by({.operands = {input, filter, filter}}))
+      !s.is_helped_by({.operands = {input, filter, filter}}))
     return false;
   Storage& storage = editor.module().storage;
   const std::vector<int32_t> zeros(static_cast<size_t>(count));
@@ -108,13 +109,7 @@ bool lower_missing_bias(Editor& editor, Operator op, const Obstacle& /*obstacle*
     std::vector<float> scales(of_filter.scales().begin(), of_filter.scales().end());
     for (float& scale : scales) scale *= of_input.scales()[0];
     const std::vector<int64_t> zero_points(scales.size());
-    editor.module()[bias.ref()].extras = storage.record([&](Builder& builder) {
-      const auto parameters = schema::tflite::CreateQuantizationParametersDirect(
-          builder, nullptr, nullptr, &scales, &zero_points);
-      schema::tflite::TensorBuilder tensor(builder);
-      tensor.add_quantization(parameters);
-      return tensor.Finish();
-    });
+    editor.module()[bias.ref()].extras = s.encoding(scales, zero_points);
   }
   editor.become(op, op.code(), {input, filter, bias}, op.node().options);
   return true;

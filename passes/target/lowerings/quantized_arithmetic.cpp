@@ -72,6 +72,28 @@ bool lower_scalar_of_higher_rank(Editor& editor, Operator op, const Obstacle& /*
   return false;
 }
 
+// INT8 and UINT8 with zero points 128 apart hold the same numbers.
+bool lower_quantize_in_two_steps(Editor& editor, Operator op, const Obstacle& obstacle) {
+  using enum TensorType;
+  Speller s(editor, op);
+  const Tensor result = op.result();
+  const Quantization wanted(result.value());
+  if (obstacle.kind != Obstacle::Kind::limit || !op[Role::input].is_float() ||
+      !when::has_type(result, {INT8, UINT8}) || !wanted.is_per_tensor() ||
+      wanted.zero_points().empty())
+    return false;
+  const TensorType other = result.type() == INT8 ? UINT8 : INT8;
+  if (!s.has({OpCode::QUANTIZE}, other) || !s.is_helped_by({.result_type = other})) return false;
+  const Record encoding =
+      s.encoding({wanted.scales()[0]}, {wanted.zero_points()[0] + (other == INT8 ? -128 : 128)});
+  const Tensor between =
+      editor.add_copy({.name = result.value().name, .extras = encoding, .stored_type = other});
+  editor.add(
+      {.code = OpCode::QUANTIZE, .operands = {op[Role::input].id()}, .results = {between.id()}});
+  editor.set_operand(op, Role::input, between);
+  return true;
+}
+
 // The result is rounded once, so it is within a step of any kernel that is itself.
 bool lower_in_float(Editor& editor, Operator op, const Obstacle& obstacle) {
   Speller s(editor, op);

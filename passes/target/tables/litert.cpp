@@ -108,6 +108,8 @@ std::vector<Kernels> kernels() {
       {.codes = {ATAN2, STABLEHLO_ADD, STABLEHLO_AND, STABLEHLO_MAXIMUM, STABLEHLO_MINIMUM,
                  STABLEHLO_MULTIPLY, STABLEHLO_SHIFT_LEFT},
        .limits = {no_broadcast}},
+      {.codes = {CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
+       .limits = {{[](Operator op) { return op.node().operands.size() < 3; }, "needs a bias"}}},
       {.codes = {CONCATENATION}, .limits = {no_activation}},
       {.codes = {L2_NORMALIZATION}, .types = {FLOAT32, INT8, UINT8}, .limits = {no_activation}},
 
@@ -120,7 +122,7 @@ std::vector<Kernels> kernels() {
       {.codes = {BATCH_MATMUL, EXP, LOG, SQRT}, .types = {FLOAT32, INT8, INT16}},
       {.codes = {HARD_SWISH, LOG_SOFTMAX, RELU_0_TO_1, RELU_N1_TO_1},
        .types = {FLOAT32, INT8, UINT8}},
-      {.codes = {AVERAGE_POOL_2D, CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, LEAKY_RELU,
+      {.codes = {AVERAGE_POOL_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, LEAKY_RELU,
                  MAX_POOL_2D, RELU, RELU6, RESIZE_BILINEAR, TRANSPOSE_CONV},
        .types = {FLOAT32, INT8, UINT8, INT16}},
       {.codes = {GELU, SOFTMAX}, .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16}},
