@@ -87,6 +87,7 @@ std::vector<Kernels> with_ranks(const std::vector<Kernels>& rows) {
 std::vector<Kernels> kernels() {
   using enum OpCode;
   using enum TensorType;
+  using when::operator&&;
   const Limit scalar_rank{takes_rank_from_quantized_scalar,
                           "loses the rank of a quantised constant with one element"};
   const Limit no_broadcast{stretches_either, "does not broadcast"};
@@ -110,6 +111,9 @@ std::vector<Kernels> kernels() {
        .limits = {no_broadcast}},
       {.codes = {CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {{[](Operator op) { return op.node().operands.size() < 3; }, "needs a bias"}}},
+      {.codes = {DEPTHWISE_CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
+       .limits = {{when::input({INT8}) && when::unless(when::given(Role::bias)),
+                   "crashes without a bias for INT8"}}},
       {.codes = {CONCATENATION}, .limits = {no_activation}},
       {.codes = {L2_NORMALIZATION}, .types = {FLOAT32, INT8, UINT8}, .limits = {no_activation}},
 
@@ -122,7 +126,7 @@ std::vector<Kernels> kernels() {
       {.codes = {BATCH_MATMUL, EXP, LOG, SQRT}, .types = {FLOAT32, INT8, INT16}},
       {.codes = {HARD_SWISH, LOG_SOFTMAX, RELU_0_TO_1, RELU_N1_TO_1},
        .types = {FLOAT32, INT8, UINT8}},
-      {.codes = {AVERAGE_POOL_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, LEAKY_RELU,
+      {.codes = {AVERAGE_POOL_2D, FULLY_CONNECTED, LEAKY_RELU,
                  MAX_POOL_2D, RELU, RELU6, RESIZE_BILINEAR, TRANSPOSE_CONV},
        .types = {FLOAT32, INT8, UINT8, INT16}},
       {.codes = {GELU, SOFTMAX}, .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16}},
