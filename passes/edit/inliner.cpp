@@ -81,7 +81,11 @@ class Inliner {
   static bool apply(Editor& editor, Operator call, Forwarder& forwarder) {
     const auto condition = call[Role::condition].numbers();
     if (!condition || condition->size() != 1) return false;
-    Inliner inliner(editor, call, call.node().callees()[condition->front() > 0 ? 0 : 1]);
+    return apply(editor, call, call.node().callees()[condition->front() > 0 ? 0 : 1], forwarder);
+  }
+
+  static bool apply(Editor& editor, Operator call, GraphId callee, Forwarder& forwarder) {
+    Inliner inliner(editor, call, callee);
     if (!inliner.is_possible()) return false;
     inliner.run(forwarder);
     return true;
@@ -165,6 +169,16 @@ class Inliner {
 bool inline_taken_branch(Editor& editor, Operator op) {
   Forwarder forwarder(editor);
   if (!keeps_its_turn(editor, op.ref()) || !Inliner::apply(editor, op, forwarder)) return false;
+  forwarder.finish();
+  return true;
+}
+
+bool inline_composite(Editor& editor, Operator op) {
+  const std::vector<GraphId> callees = op.node().callees();
+  Forwarder forwarder(editor);
+  if (callees.empty() || !keeps_its_turn(editor, op.ref()) ||
+      !Inliner::apply(editor, op, callees.front(), forwarder))
+    return false;
   forwarder.finish();
   return true;
 }

@@ -9,6 +9,9 @@ namespace shaper {
 /// IF(known, x...)  ->  the operators of the branch that it takes, in their order, reading x.
 bool inline_taken_branch(Editor& editor, Operator op);
 
+/// STABLEHLO_COMPOSITE(x...)  ->  the operators of its decomposition, reading x.
+bool inline_composite(Editor& editor, Operator op);
+
 /// WHILE(x...)  ->  x..., where the condition is false from the start.
 bool skip_idle_loop(Editor& editor, Operator op);
 
