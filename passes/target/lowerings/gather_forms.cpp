@@ -31,8 +31,11 @@ bool is_symmetric_table(Operator op) {
          std::ranges::all_of(quantization.zero_points(), [](int64_t zero) { return zero == 0; });
 }
 
+/// Floats hold every place exactly, and keep the order of numbers beyond.
 Tensor clamped(Rebuilder& b, Tensor x, int64_t most) {
-  return b.add(MINIMUM, {b.add(MAXIMUM, {x, b.list({0})}), b.list({most})});
+  const TensorType type = b.judge().has(MAXIMUM, x.type()) ? x.type() : TensorType::FLOAT32;
+  const Tensor from_zero = b.add(MAXIMUM, {b.cast(x, type), b.scalar(type, 0)});
+  return b.cast(b.add(MINIMUM, {from_zero, b.scalar(type, most)}), x.type());
 }
 
 /// `x` with `update` written into it. The two are equal in size along the axes before `axis`.
@@ -52,7 +55,7 @@ Tensor updated(Rebuilder& b, Tensor x, Tensor update, Tensor starts, size_t axis
   // Place i is read from the update, which lies behind x, where start <= i < start + count.
   const Tensor has_begun = b.add(SUB, {numbers(size, 1, 1), start});
   const Tensor is_left = b.add(ADD, {numbers(size, count, -1), start});
-  const Tensor is_inside = clamped(b, b.add(MINIMUM, {has_begun, is_left}), 1);
+  const Tensor is_inside = b.add(MUL, {clamped(b, has_begun, 1), clamped(b, is_left, 1)});
   const Tensor jumps = b.add(MUL, {is_inside, b.add(SUB, {b.list({size}), start})});
   return b.gather(b.concatenate({x, update}, axis), axis, b.add(ADD, {numbers(size, 0, 1), jumps}));
 }
