@@ -75,9 +75,12 @@ bool Rebuilder::apply(Editor& editor, Operator op, Form form) {
   if (!editor.effects().is_pure(op.ref()) || op.is(CUSTOM) || !op.node().callees().empty())
     return false;
   const Target& target = editor.target();
-  if (Rebuilder(editor, target).replace(op, form)) return true;
-  return target.is_delegate() && target.runtime().obstacle(op) &&
-         Rebuilder(editor, target.runtime()).replace(op, form);
+  const bool is_rebuilt = Rebuilder(editor, target).replace(op, form) ||
+                          (target.is_delegate() && target.runtime().obstacle(op) &&
+                           Rebuilder(editor, target.runtime()).replace(op, form));
+  // The editor must forget the nodes that were taken back before it turns to another graph.
+  if (!is_rebuilt) editor.end();
+  return is_rebuilt;
 }
 
 bool Rebuilder::replace(Operator op, Form form) {
