@@ -122,8 +122,10 @@ bool lower_cumsum(Editor& editor, Operator op, const Obstacle& obstacle) {
   Tensor sums = op[Role::input];
   const auto axes = sized_axes(sums, op[Role::axis]);
   if (obstacle.kind == Obstacle::Kind::rank || sums.is_quantized() || !axes || axes->size() != 1 ||
-      !s.has({PAD, SLICE, ADD}, sums.type()))
+      !s.has({ADD}, sums.type()))
     return false;
+  // For a runtime, these two are lowered in turn.
+  if (s.target().is_delegate() && !s.has({PAD, SLICE}, sums.type())) return false;
   const size_t axis = axes->front();
   const int64_t size = (*sums.shape())[axis].offset();
   const auto& options = op.options<schema::CumsumOptions>();
