@@ -76,8 +76,8 @@ class Rebuilder {
   int dead_ends_ = 0;
 };
 
-inline Dims dims_of(Tensor tensor) { return *tensor.shape(); }
-inline size_t rank_of(Tensor tensor) { return tensor.shape()->size(); }
+inline Dims dims_of(Tensor tensor) { return tensor.shape().value_or(Dims{}); }
+inline size_t rank_of(Tensor tensor) { return dims_of(tensor).size(); }
 /// `[before, size, after]` for one axis.
 Dims around(const Dims& dims, size_t axis);
 /// `dims` behind as many axes of size 1 as make up the rank.

@@ -87,7 +87,8 @@ Tensors view_as_reshape(Rebuilder& /*b*/, Operator op) {
   // The new RESHAPE may be refused too, so it must be a step forward.
   const Tensor source = x.producer(RESHAPE)[Role::input];
   const bool gets_shorter = source && same_encoding(source, x);
-  const bool gets_constant = !op[Role::target].is_plain_constant();
+  const bool gets_constant =
+      !op[Role::target].is_plain_constant() || op[Role::target].type() != TensorType::INT32;
   if (!portable_target(op.result().shape()) || !(gets_shorter || gets_constant)) return {};
   return {gets_shorter ? source : x};
 }

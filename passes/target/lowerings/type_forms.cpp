@@ -6,6 +6,7 @@
 #include "passes/analysis/integer_bounds.h"
 #include "passes/evaluate/evaluator.h"
 #include "passes/target/lowerings/rebuilder.h"
+#include "passes/target/speller.h"
 
 namespace shaper::forms {
 namespace {
@@ -59,6 +60,30 @@ Record int32_options(Editor& editor, Operator op) {
   if (op.is(ARG_MIN)) return editor.make(schema::CreateArgMinOptions, INT32);
   if (op.is(SHAPE)) return editor.make(schema::CreateShapeOptions, INT32);
   return op.node().options;
+}
+
+/// The operands whose elements `op` moves, if the target lacks it for their type. None for a
+/// delegate, which would gain one operator at the price of two conversions.
+Tensors moved_operands(const Rebuilder& b, Operator op) {
+  if (b.judge().is_delegate() || b.judge().has(op.code(), op.result().type()) ||
+      !only_moves_elements(op) || op.node().results.size() != 1)
+    return {};
+  Tensors moved;
+  for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
+    if (op.operand(slot) && is_moved(op, slot)) moved.push_back(op.operand(slot));
+  }
+  const auto is_alike = [&](Tensor x) { return same_encoding(x, op.result()); };
+  return std::ranges::all_of(moved, is_alike) ? moved : Tensors{};
+}
+
+/// `op` on operands that `convert` brings into the encoding of `like`.
+template <class Convert>
+Tensor moved_like(Rebuilder& b, Operator op, Tensor like, Convert convert) {
+  Tensors operands = op.operands();
+  for (size_t slot = 0; slot < operands.size(); ++slot) {
+    if (operands[slot] && is_moved(op, slot)) operands[slot] = convert(operands[slot]);
+  }
+  return b.add(op.code(), operands, op.node().options, like);
 }
 
 /// A type that the target moves, and that holds all elements of `moved`.
@@ -119,10 +144,8 @@ Tensors cast_in_steps(Rebuilder& b, Operator op) {
   };
   if (x.type() != INT32 && to != INT32 && lies_within(x, int32_values))
     return {step(step(x, INT32), to)};
-  // A float outside the range of an integer type has no defined cast, while an integer wraps.
+  // A float outside the range of an integer type does not wrap, as an integer does.
   const auto values = integer_range(to);
-  if (x.is_float() && to != BOOL && values && byte_width(to) <= 2)
-    return {step(step(x, INT32), to)};
   if (values && lies_within(x, whole_floats) && (to == BOOL || lies_within(x, *values)))
     return {step(step(x, FLOAT32), to)};
   return {};
@@ -137,30 +160,34 @@ Tensors cast_as_logic(Rebuilder& b, Operator op) {
   return {b.add(SELECT_V2, {x, b.scalar(to, 1), b.scalar(to, 0)})};
 }
 
-// A delegate would gain one operator at the price of two conversions.
-Tensors moved_in_another_type(Rebuilder& b, Operator op) {
-  const TensorType type = op.result().type();
-  if (b.judge().is_delegate() || b.judge().has(op.code(), type) || !only_moves_elements(op) ||
-      op.node().results.size() != 1)
+// With the same scale and a zero point 128 higher, each QUANTIZE only flips the top bit.
+Tensors moved_as_uint8(Rebuilder& b, Operator op) {
+  const Quantization quantization(op.result().value());
+  if (op.result().type() != INT8 || !quantization.is_per_tensor() ||
+      quantization.zero_points().size() != 1 || !b.judge().has(op.code(), UINT8) ||
+      moved_operands(b, op).empty())
     return {};
-  Tensors operands = op.operands();
-  Tensors moved;
-  for (size_t slot = 0; slot < operands.size(); ++slot) {
-    if (operands[slot] && is_moved(op, slot)) moved.push_back(operands[slot]);
-  }
-  const auto is_alike = [&](Tensor x) { return same_encoding(x, op.result()); };
-  if (moved.empty() || !std::ranges::all_of(moved, is_alike)) return {};
-  const auto carrier = carrier_for(b, op, moved);
+  const Record encoding =
+      Speller(b.editor(), op)
+          .encoding({quantization.scales()[0]}, {quantization.zero_points()[0] + 128});
+  const Tensor like = b.scalar(UINT8, 0);
+  b.editor().module()[b.editor().graph_id()].set_extras(like.id(), encoding);
+  const Tensor carried =
+      moved_like(b, op, like, [&](Tensor x) { return b.add(QUANTIZE, {x}, {}, like); });
+  return {b.add(QUANTIZE, {carried}, {}, op.result())};
+}
+
+Tensors moved_in_another_type(Rebuilder& b, Operator op) {
+  const Tensors moved = moved_operands(b, op);
+  const auto carrier = moved.empty() ? std::nullopt : carrier_for(b, op, moved);
   if (!carrier) return {};
   const bool is_quantized = op.result().is_quantized();
   const Tensor like = b.scalar(*carrier, 0);
-  for (size_t slot = 0; slot < operands.size(); ++slot) {
-    Tensor& x = operands[slot];
-    if (x && is_moved(op, slot))
-      x = is_quantized ? b.add(DEQUANTIZE, {x}, {}, like) : b.cast(x, *carrier);
-  }
-  const Tensor carried = b.add(op.code(), operands, op.node().options, like);
-  return {is_quantized ? b.add(QUANTIZE, {carried}, {}, op.result()) : b.cast(carried, type)};
+  const Tensor carried = moved_like(b, op, like, [&](Tensor x) {
+    return is_quantized ? b.add(DEQUANTIZE, {x}, {}, like) : b.cast(x, *carrier);
+  });
+  return {is_quantized ? b.add(QUANTIZE, {carried}, {}, op.result())
+                       : b.cast(carried, op.result().type())};
 }
 
 }  // namespace shaper::forms
