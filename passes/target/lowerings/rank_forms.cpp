@@ -156,7 +156,10 @@ Tensors merge_mapped_axes(Rebuilder& b, Operator op) {
   Tensors operands = op.operands();
   const size_t end = op.is(CONCATENATION) ? operands.size() : slot + 1;
   for (size_t i = slot; i < end; ++i) operands[i] = grouped(b, operands[i], groups);
-  Record options = op.node().options;
+  // Kernels are fussier about dropping axes, which the RESHAPE that follows does anyway.
+  Record options = info(op.code()).family == Family::Reduction
+                       ? b.editor().with_option(op, "keep_dims", 1)
+                       : op.node().options;
   for (const axes::Holder& holder : map.holders) {
     if (holder.option.empty()) {
       operands[holder.slot] =
