@@ -89,6 +89,8 @@ def retype(case: Case, type: str) -> None:
         forms[node.operands[1]] = (type, scale, zero) if type == "UINT8" else ("INT8", 1 / 64, 0)
         for bias in node.operands[slot:]:
             forms[bias] = (I64 if type == "INT16" else I32, scale * forms[node.operands[1]][1], 0)
+    if type == "INT16" and node.name == "PRELU":
+        forms[node.operands[1]] = ("INT8", 1 / 64, 0)  # LiteRT reads it as such in any case
     if type in QUANTISED and node.name in RESULT_RANGES:
         low, high = RESULT_RANGES[node.name]
         step = (high - low) / 256

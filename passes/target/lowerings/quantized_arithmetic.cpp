@@ -103,6 +103,10 @@ bool lower_in_float(Editor& editor, Operator op, const Obstacle& obstacle) {
       !data_of(op).is_quantized() || op.node().results.size() != 1 ||
       (requantizes && !(Quantization(result.value()).is_per_tensor() && s.has({OpCode::QUANTIZE}))))
     return false;
+  // LiteRT's NEG negates the integers, whatever they stand for.
+  if (op.is(OpCode::NEG) && (!same_encoding(data_of(op), result) ||
+                             Quantization(result.value()).zero_points() != std::vector<int64_t>{0}))
+    return false;
   std::vector<Tensor> operands = op.operands();
   const auto is_stuck = [&](Tensor each) { return each.is_quantized() && !can_make_real(s, each); };
   const Tensor bias = op[Role::bias];

@@ -74,6 +74,30 @@ bool lower_dropped_axes(Editor& editor, Operator op, const Obstacle& obstacle) {
   return s.finish(s.reshape(editor.add(op.code(), op.operands(), keep_dims, op.result()), *result));
 }
 
+// The axes before, within and after a run of reduced ones become height, width and channels.
+bool lower_mean_of_image(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+  Speller s(editor, op);
+  const Tensor x = op[Role::input];
+  auto axes = sized_axes(x, op[Role::axes]);
+  if (!s.target().is_delegate() || !axes || !is_static(x.shape())) return false;
+  const Dims dims = *x.shape();
+  std::erase_if(*axes, [&](size_t axis) { return dims[axis] == 1; });
+  if (axes->empty()) return false;
+  const Dim before = product(part(dims, 0, axes->front()));
+  const Dim after = product(part(dims, axes->back() + 1));
+  if (before * after != element_count(op.result().shape())) return false;
+
+  const Dims image{1, before, product(part(dims, axes->front(), axes->back() + 1)), after};
+  const Tensor width = editor.int32s(std::vector<int64_t>{2});
+  const Record keep_dims = editor.make(schema::CreateReducerOptions, true);
+  if (!s.is_helped_by({.options = keep_dims,
+                       .operands = {x, width},
+                       .shapes = {{x, image}, {op.result(), Dims{1, before, 1, after}}}}))
+    return false;
+  const Tensor means = editor.add(op.code(), {s.reshape(x, image), width}, keep_dims, op.result());
+  return s.finish(s.reshape(means, *op.result().shape()));
+}
+
 bool lower_other_reduction(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
   using enum OpCode;
   Speller s(editor, op);

@@ -90,6 +90,11 @@ Limit dense_tensors() {
           "needs dense tensors"};
 }
 
+Limit named_tensors() {
+  return {any_tensor([](Tensor tensor) { return tensor.value().name.empty(); }),
+          "crashes on a tensor without a name"};
+}
+
 Limit unread_outputs() {
   return {[](Operator op) {
             const Graph& graph = op.module()[op.ref().graph];
@@ -104,6 +109,11 @@ Limit unread_outputs() {
 Limit no_activation() { return {has_activation(), "applies no fused activation"}; }
 
 Limit needs_bias() { return {when::unless(when::given(Role::bias)), "needs a bias"}; }
+
+Limit bias_slot() {
+  return {[](Operator op) { return op.node().operands.size() <= op.slot(Role::bias); },
+          "needs a bias, or one that is marked as omitted"};
+}
 
 Limit positive_permutation() {
   return {negative(Role::permutation), "takes no negative axis in a permutation"};
