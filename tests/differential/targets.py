@@ -44,6 +44,7 @@ STRICTER = {
 # The scale and zero point that stand in for FLOAT32.
 ENCODINGS = {"INT8": (1 / 16, -3), "UINT8": (1 / 16, 125), "INT16": (1 / 1024, 0)}
 ENCODINGS |= {I32: (1 / 4, 0), I64: (1 / 4, 0)}
+IGNORE_VALUES = {"RANK", "SHAPE"}  # these fold away, and no table speaks of an unread input
 BIAS_SLOTS = {"CONV_2D": 2, "DEPTHWISE_CONV_2D": 2, "FULLY_CONNECTED": 2, "TRANSPOSE_CONV": 3}
 # Kernels fix these results' real range.
 RESULT_RANGES = {
@@ -151,7 +152,8 @@ def draw(seed: str, name: str, type: str) -> Sample | None:
     GENERATORS[name].recipe(case, name)
     case.finish()
     if type in ENCODINGS:
-        if len(case.nodes) > 1 or all(tensor.type != F32 for tensor in case.inputs):
+        is_simple = len(case.nodes) == len(case.module) == 1 and name not in IGNORE_VALUES
+        if not is_simple or all(tensor.type != F32 for tensor in case.inputs):
             return None
         retype(case, type)
     if any(tensor.type == STRING for tensor in case.tensors):

@@ -128,6 +128,9 @@ std::vector<Kernels> micro_movement() {
   const Types usual{FLOAT32, INT8, INT16};
   const Types numbers{FLOAT32, INT8, INT16, INT32};
   const Types all_but_int64{FLOAT32, INT8, INT16, INT32, BOOL};
+  // The list of a scalar's sizes is empty, and so does not count as a constant.
+  const Limit no_scalar{[](Operator op) { return op.result().shape() == Dims{}; },
+                        "makes no scalar"};
   const std::vector<Limit> fixed{constant_parameters(), int32_parameters()};
   return {
       {{RESHAPE, SQUEEZE}},
@@ -161,7 +164,7 @@ std::vector<Kernels> micro_movement() {
          "dequantises with one scale only"}}},
       {{PAD, PADV2}, numbers, 5, fixed},
       {{MIRROR_PAD}, {FLOAT32, INT8}, 5},
-      {{BROADCAST_TO}, {}, 5, {constant_parameters()}},
+      {{BROADCAST_TO}, {}, 5, {constant_parameters(), no_scalar}},
       {{REVERSE_V2},
        {FLOAT32, INT8, UINT8, INT16, INT32, INT64, BOOL},
        6,
@@ -171,11 +174,7 @@ std::vector<Kernels> micro_movement() {
        {FLOAT32, INT8},
        4,
        {{micro_has_zero_point, "pads with 0 instead of the zero point"}}},
-      {{FILL},
-       {FLOAT32, INT8, INT32},
-       6,
-       {constant_parameters(),
-        {[](Operator op) { return rank(op.result()) == 0; }, "fills no scalar"}}},
+      {{FILL}, {FLOAT32, INT8, INT32}, 6, {constant_parameters(), no_scalar}},
   };
 }
 
