@@ -13,6 +13,13 @@ bool micro_has_zero_point(Operator op) {
 
 bool micro_has_empty_result(Operator op) { return element_count(op.result().shape()) == 0; }
 
+bool micro_loop_changes_shape(Operator op) {
+  for (size_t slot = 0; slot < op.node().results.size(); ++slot) {
+    if (op.operand(slot).shape() != op.result(slot).shape()) return true;
+  }
+  return false;
+}
+
 bool micro_has_gap_in_axes(Operator op) {
   std::vector<int64_t> axes = op[Role::axes].numbers().value_or(std::vector<int64_t>{});
   for (int64_t& axis : axes) {
@@ -54,7 +61,8 @@ std::vector<Kernels> micro_layers() {
        {plain_lstm(),
         float_weights,
         {[](Operator op) { return op.node().operands.size() != 24; }, "needs 24 operands"}}},
-      {{IF, WHILE, CALL_ONCE, VAR_HANDLE, READ_VARIABLE, ASSIGN_VARIABLE}},
+      {{WHILE}, {}, max_rank, {{micro_loop_changes_shape, "needs a loop to keep its shapes"}}},
+      {{IF, CALL_ONCE, VAR_HANDLE, READ_VARIABLE, ASSIGN_VARIABLE}},
       {.codes = {CUSTOM}, .types = {FLOAT32}, .custom_names = {"TFLite_Detection_PostProcess"}},
       {.codes = {CUSTOM},
        .custom_names = {"CIRCULAR_BUFFER", "TFLM_DECODE", "ethos-u", "SignalDelay", "SignalEnergy",
