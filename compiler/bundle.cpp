@@ -46,17 +46,6 @@ std::unique_ptr<Source> source_of_model(const std::shared_ptr<const Source>& who
   return std::make_unique<Source>(whole, data);
 }
 
-void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
-  for (const Firings& each : more) {
-    const auto same = std::ranges::find(all, each.rewrite, &Firings::rewrite);
-    if (same == all.end()) {
-      all.push_back(each);
-    } else {
-      same->count += each.count;
-    }
-  }
-}
-
 }  // namespace
 
 Model::Bundle::Bundle(std::shared_ptr<Session> file, std::shared_ptr<const Source> source,

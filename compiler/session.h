@@ -125,4 +125,7 @@ class Model::Session {
 /// The format that a path's extension names, if any.
 Format format_for(const std::string& path, Format otherwise);
 
+/// Adds up the counts of equal names.
+void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all);
+
 }  // namespace shaper

@@ -17,19 +17,23 @@ Rewrites cleanup_for(const Rewrites& asked) {
           .left_out = asked.left_out};
 }
 
-void add_firings(std::vector<Firings>& all, const std::vector<Firings>& more) {
-  for (const Firings& each : more) {
-    const auto same = std::ranges::find(all, each.rewrite, &Firings::rewrite);
-    same == all.end() ? all.push_back(each) : void(same->count += each.count);
-  }
-}
-
 std::string line_for(const Module& module, const TargetFindings::Obstacle& obstacle) {
   return fmt::format("{}: {}; {}", describe(module, obstacle.node), obstacle.reason,
                      obstacle.advice);
 }
 
 }  // namespace
+
+void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
+  for (const Firings& each : more) {
+    const auto same = std::ranges::find(all, each.rewrite, &Firings::rewrite);
+    if (same == all.end()) {
+      all.push_back(each);
+    } else {
+      same->count += each.count;
+    }
+  }
+}
 
 Target Model::Session::target_for(const std::string& output_path) const {
   const Format format = format_for(output_path, target ? target->format() : module_->format);
@@ -66,13 +70,13 @@ TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
   const auto lower = [&](bool only_early) {
     const std::vector<Firings> fired =
         session_->guard([&] { return session_->lower(target, only_early); });
-    add_firings(result.lowerings, fired);
+    add_firings(fired, result.lowerings);
     return !fired.empty();
   };
   lower(true);
   result.rewrites = rewrite(rewrites);
   if (lower(false)) {
-    add_firings(result.rewrites, rewrite(cleanup_for(rewrites)));
+    add_firings(rewrite(cleanup_for(rewrites)), result.rewrites);
     lower(false);
   }
   return result;

@@ -121,14 +121,17 @@ bool fuse_tanh_gelu(Rewriter& rewriter, Operator op) {
   return true;
 }
 
-// x * RELU6(x + 3) / 6  ->  HARD_SWISH(x). Not in Circle, as onert has no kernel for it.
+// x * RELU6(x + 3) / 6  ->  HARD_SWISH(x). onert has no kernel for it, so a Circle model gets it
+// only if another target is named.
 bool fuse_hard_swish(Rewriter& rewriter, Operator op) {
   static const Pattern sixth = about(1.0F / 6);
   static const Pattern line = (x * sixth | x / 6) + 0.5F;
   static const Pattern swish = product(x, ramp, sixth) | (x * ramp) / 6 | x * (ramp / 6) |
                                (x / 6) * ramp |
                                x * (patterns::op(RELU_0_TO_1, {line}) | clamped(line, 1));
-  if (rewriter.options().target == Format::circle ||
+  const Target& target = rewriter.options().target;
+  const bool may_go_to_onert = target.table() == nullptr && target.format() == Format::circle;
+  if (may_go_to_onert || !rewriter.can_make(HARD_SWISH) ||
       rewriter.options().has(Flag::decompose_hardswish))
     return false;
   const auto match = find(swish, op, [&](const Match& found) {
