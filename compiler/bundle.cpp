@@ -114,6 +114,7 @@ PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
     for (const std::string& difference : result.differences)
       all.differences.push_back(members_[i].name + ": " + difference);
     add_firings(result.fired, all.fired);
+    add_firings(result.lowerings, all.lowerings);
   }
   return all;
 }
@@ -152,8 +153,10 @@ void Model::Bundle::save(const std::string& path) {
   NewSections contents;
   for (const Member& member : members_) {
     Session& session = *member.model.session_;
-    session.guard(
-        [&] { session.write_binary(session.finished().format, contents[member.section]); });
+    session.guard([&] {
+      session.require_fit();
+      session.write_binary(session.finished().format, contents[member.section]);
+    });
   }
   file_->guard([&] {
     mend_metadata(layout_, contents);

@@ -135,11 +135,8 @@ void Model::Session::write_binary(Format format, Sink& sink) const {
 
 void Model::save(const std::string& path) {
   if (bundle_) return bundle_->save(path);
-  const std::vector<std::string> obstacles =
-      session_->target ? target_fit().obstacles : std::vector<std::string>{};
   session_->guard([&] {
-    if (!obstacles.empty())
-      fail("it does not run on its target\n  {}", fmt::join(obstacles, "\n  "));
+    session_->require_fit();
     const Module& module = session_->finished();
     const Placeholders placeholders = session_->given().placeholders();
     OutputFile file(path);

@@ -86,6 +86,8 @@ class Model::Session {
   [[nodiscard]] Target target_for(const std::string& output_path) const;
   std::vector<Firings> lower(const Target& where, bool only_early);
   std::optional<TargetFindings> target_findings();
+  /// Fails if the model has a target, and does not run there.
+  void require_fit();
   /// Counts as corrected what was so before a transformation, too.
   [[nodiscard]] Summary summary() const;
 

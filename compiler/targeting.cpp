@@ -61,6 +61,15 @@ std::optional<TargetFindings> Model::Session::target_findings() {
   return check_fit(*module_, *target);
 }
 
+void Model::Session::require_fit() {
+  const TargetFindings found = target_findings().value_or(TargetFindings{});
+  std::string lines;
+  for (const TargetFindings::Obstacle& obstacle : found.obstacles) {
+    if (!obstacle.falls_back) lines += "\n  " + line_for(*module_, obstacle);
+  }
+  if (!lines.empty()) fail("it does not run on its target{}", lines);
+}
+
 TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
   TargetResult result;
   const Target target = session_->guard([&] {
