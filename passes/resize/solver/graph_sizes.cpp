@@ -37,6 +37,17 @@ bool is_stretched(const axes::AxisMap& map, const axes::Axis& parts) {
          map[parts[0]].kind == Factor::Kind::free;
 }
 
+/// The sizes that cannot change: an axis without factors, or else its fixed factors.
+SizeIds fixed_sizes_of(const axes::AxisMap& map, const SizeIds& factors, SizeId whole,
+                       const axes::Axis& parts) {
+  if (parts.empty()) return {whole};
+  SizeIds fixed;
+  for (const axes::FactorId id : parts) {
+    if (map[id].kind == Factor::Kind::fixed) fixed.push_back(factors[id.index()]);
+  }
+  return fixed;
+}
+
 }  // namespace
 
 GraphSizes::GraphSizes(const Module& module, const std::vector<GraphId>& entries)
@@ -238,10 +249,8 @@ void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
   SizeIds factors;
   for (const Factor& factor : map.factors) factors.push_back(system_.add_size(factor.size));
   const auto add_axis = [&](Tensor tensor, size_t axis, SizeId size, const axes::Axis& parts) {
-    if (parts.empty()) system_.pin(size, op, tensor, axis);
-    for (const axes::FactorId id : parts) {
-      if (map[id].kind == Factor::Kind::fixed) system_.pin(factors[id.index()], op, tensor, axis);
-    }
+    for (const SizeId fixed : fixed_sizes_of(map, factors, size, parts))
+      system_.pin(fixed, op, tensor, axis);
     relate_product(system_, op, size, sizes_of(parts, factors));
   };
 
