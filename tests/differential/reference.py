@@ -1,7 +1,7 @@
 """Runs a model of either format, with NumPy standing in for the kernels that LiteRT lacks.
 
-Those are Circle's own operators and TensorFlow's custom ones. The stretches of the main subgraph
-between them run on LiteRT, as models of their own.
+Those are Circle's own operators and custom ones of TensorFlow and MediaPipe. The stretches of the
+main subgraph between them run on LiteRT, as models of their own.
 """
 
 import math
@@ -14,7 +14,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers, number_types
 
-from . import interpreter
+from . import interpreter, mediapipe
 from .flatbuffer import AlignedBuffer
 
 Array = np.ndarray
@@ -122,6 +122,8 @@ class _Model:
         elif kernel := CUSTOM_KERNELS.get((code.customCode or b"").decode()):
             stored = b"" if operator.customOptions is None else bytes(operator.customOptions)
             options = flexbuffers.Loads(stored) if stored else {}
+        elif kernel := mediapipe.KERNELS.get((code.customCode or b"").decode()):
+            options = bytes(operator.customOptions)
         else:
             return None
         return lambda *operands: kernel(options, *operands)

@@ -35,6 +35,7 @@ class Compiled:
     file: bytes
     report: Any
     fired: dict[str, str]  # how often, by rewrite
+    lowered: set[str]
 
 
 def all_rewrites(tool: Path) -> set[str]:
@@ -56,6 +57,7 @@ def compile_text(tool: Path, text: str, flags: list[str], output: str) -> Compil
             file=(folder / output).read_bytes(),
             report=json.loads((folder / "report.json").read_text()),
             fired=dict(re.findall(r"(\w+) (\d+)", done.stdout.partition("; rewrites:")[2])),
+            lowered=set(re.findall(r"(\w+) \d+", done.stdout.partition("; lowerings:")[2])),
         )
 
 

@@ -64,16 +64,6 @@ bool lower_leaky_relu(Editor& editor, Operator op, const Obstacle& obstacle) {
   return s.finish(s(ADD, {s(RELU, {x}), s(MUL, {s(MINIMUM, {x, s.number(0)}), alpha})}));
 }
 
-// max(x, 0) + (EXP(min(x, 0)) - 1).
-bool lower_elu(Editor& editor, Operator op, const Obstacle& obstacle) {
-  using enum OpCode;
-  Speller s(editor, op);
-  if (!can_spell_activation(s, op, obstacle, {RELU, MINIMUM, EXP, ADD})) return false;
-  const Tensor x = op[Role::input];
-  const Tensor power = s(EXP, {s(MINIMUM, {x, s.number(0)})});
-  return s.finish(s(ADD, {s(RELU, {x}), s(ADD, {power, s.number(-1)})}));
-}
-
 bool lower_clamp(Editor& editor, Operator op, const Obstacle& obstacle) {
   using enum OpCode;
   Speller s(editor, op);
@@ -103,22 +93,28 @@ bool lower_log_softmax(Editor& editor, Operator op, const Obstacle& obstacle) {
   return s.finish(s(SUB, {below, s(LOG, {s.reduce(SUM, s(EXP, {below}), {last})})}));
 }
 
-// A quantised result is clamped after it is rounded, so both steps share its encoding.
+// A quantised result is clamped after it is rounded, so both steps share its encoding. That
+// does not hold for TANH, and nothing gives the range of its input.
 bool lower_fused_activation(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
-  OpCode clamp = OpCode::RELU;
+  OpCode function = OpCode::RELU;
   switch (op.activation()) {
     case Activation::RELU: break;
-    case Activation::RELU6: clamp = OpCode::RELU6; break;
-    case Activation::RELU_N1_TO_1: clamp = OpCode::RELU_N1_TO_1; break;
+    case Activation::RELU6: function = OpCode::RELU6; break;
+    case Activation::RELU_N1_TO_1: function = OpCode::RELU_N1_TO_1; break;
+    case Activation::TANH: function = OpCode::TANH; break;
     default: return false;
   }
   const Speller s(editor, op);
   const Record plain = editor.with_option(op, "fused_activation_function", 0);
-  const bool can_clamp = s.has({clamp}, op.result().type()) ||
-                         (op.result().is_float() && s.has({OpCode::MAXIMUM, OpCode::MINIMUM}));
-  if (op.node().results.size() != 1 || !can_clamp || !s.is_helped_by({.options = plain}))
+  const bool is_float = op.result().is_float();
+  const bool has_function = s.has({function}, op.result().type());
+  const bool can_apply =
+      function == OpCode::TANH
+          ? is_float && has_function
+          : has_function || (is_float && s.has({OpCode::MAXIMUM, OpCode::MINIMUM}));
+  if (op.node().results.size() != 1 || !can_apply || !s.is_helped_by({.options = plain}))
     return false;
-  editor.become(op, clamp, {editor.add(op.code(), op.operands(), plain, op.result())});
+  editor.become(op, function, {editor.add(op.code(), op.operands(), plain, op.result())});
   return true;
 }
 

@@ -17,9 +17,7 @@ size_t gathered_axis(Operator op) {
   return shapes::axis_of(op.node().options.scalar("axis"), rank_of(op[Role::input]));
 }
 
-Tensor flat_indices(Rebuilder& b, Tensor indices) {
-  return b.reshape(indices, {element_count(indices.shape())});
-}
+Tensor flattened(Rebuilder& b, Tensor x) { return b.reshape(x, {element_count(x.shape())}); }
 
 /// LiteRT multiplies such a table by its scales, and ignores zero points.
 bool is_symmetric_table(Operator op) {
@@ -101,7 +99,7 @@ Tensors gather_nd_as_gather(Rebuilder& b, Operator op) {
   }
   const Tensor x =
       b.reshape(op[Role::input], Dims{product(part(table, 0, depth))} + part(table, depth));
-  return {b.gather(x, 0, flat_indices(b, places))};
+  return {b.gather(x, 0, flattened(b, places))};
 }
 
 Tensors flat_gather(Rebuilder& b, Operator op) {
@@ -112,8 +110,8 @@ Tensors flat_gather(Rebuilder& b, Operator op) {
   const int64_t stated = op.node().options.scalar("batch_dims");
   if (stated == 0) {
     if (rank_of(indices) == 1 && rank_of(x) <= table.size()) return {};
-    if (rank_of(x) <= table.size()) return {b.gather(x, axis, flat_indices(b, indices))};
-    return {b.gather(b.reshape(x, table), 1, flat_indices(b, indices))};
+    if (rank_of(x) <= table.size()) return {b.gather(x, axis, flattened(b, indices))};
+    return {b.gather(b.reshape(x, table), 1, flattened(b, indices))};
   }
   const Dims dims = dims_of(indices);
   const auto shared = static_cast<size_t>(stated < 0 ? stated + std::ssize(dims) : stated);
@@ -126,7 +124,7 @@ Tensors flat_gather(Rebuilder& b, Operator op) {
   const Tensor places = b.add(
       ADD, {b.reshape(b.cast(indices, TensorType::INT32), {batch, 1, product(part(dims, shared))}),
             b.reshape(row_starts, {batch, product(part(dims_of(x), shared, axis)), 1})});
-  return {b.gather(b.reshape(x, {table[0] * table[1], table[2]}), 0, flat_indices(b, places))};
+  return {b.gather(b.reshape(x, {table[0] * table[1], table[2]}), 0, flattened(b, places))};
 }
 
 Tensors gather_as_slices(Rebuilder& b, Operator op) {
@@ -148,11 +146,34 @@ Tensors gather_as_slices(Rebuilder& b, Operator op) {
   return {b.concatenate(pieces, axis)};
 }
 
+// Both branches lie in one list, and the condition moves each index from the first to the second.
+// No arithmetic touches the elements, so an infinity or a NaN that is not selected does no harm.
+Tensors select_as_gather(Rebuilder& b, Operator op) {
+  const Tensor no = op[Role::when_false];
+  const Tensor yes = op[Role::when_true];
+  if (!op.result().is_float()) return {};
+  const int64_t skipped = Rebuilder::number(element_count(no.shape()));
+  const auto places = [&](Tensor branch, int64_t first) {
+    const int64_t count = Rebuilder::number(element_count(branch.shape()));
+    return b.editor().int32s(dims_of(branch), sequence(count, first));
+  };
+  Dims flags = dims_of(op[Role::condition]);
+  // The condition of a SELECT may have one element for each place of the first axis.
+  if (op.is(SELECT) && flags.size() == 1 && rank_of(yes) > 1) flags.resize(rank_of(yes), 1);
+  const Tensor chosen = b.reshape(b.cast(op[Role::condition], TensorType::INT32), flags);
+  const Tensor in_no = places(no, 0);
+  const Tensor jumps =
+      same_shape(no, yes) ? b.integers({}, {skipped}) : b.add(SUB, {places(yes, skipped), in_no});
+  const Tensor indices = b.add(ADD, {in_no, b.add(MUL, {chosen, jumps})});
+  const Tensor both = b.concatenate({flattened(b, no), flattened(b, yes)}, 0);
+  return {b.gather(both, 0, flattened(b, indices))};
+}
+
 // The start is clamped so that the update fits, and so must not be cut to 32 bits first.
 Tensors update_as_gather(Rebuilder& b, Operator op) {
   const Tensor x = op[Role::input];
   if (op[Role::start].type() != TensorType::INT32 || !same_encoding(x, op[Role::update])) return {};
-  return {updated(b, x, op[Role::update], flat_indices(b, op[Role::start]), 0)};
+  return {updated(b, x, op[Role::update], flattened(b, op[Role::start]), 0)};
 }
 
 }  // namespace shaper::forms

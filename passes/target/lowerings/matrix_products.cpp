@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "ir/quantization.h"
 #include "passes/edit/size_arithmetic.h"
 #include "passes/target/lowering.h"
 #include "passes/target/operator_tests.h"
@@ -107,51 +106,6 @@ bool lower_matmul_of_constant(Editor& editor, Operator op, const Obstacle& /*obs
   const Record swapped = matmul_options(editor, op, !options.adjoint_rhs(), !options.adjoint_lhs());
   return s.finish(transposed_matrices(
       editor, editor.add(OpCode::BATCH_MATMUL, {right, left}, swapped, op.result())));
-}
-
-bool lower_matmul_adjoints(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
-  const Speller s(editor, op);
-  const auto& options = op.options<schema::BatchMatMulOptions>();
-  if (!multiplies_ranked_matrices(op) || !(options.adjoint_lhs() || options.adjoint_rhs()) ||
-      !s.has({OpCode::TRANSPOSE}, op[Role::left].type()))
-    return false;
-  const Record plain = matmul_options(editor, op, false, false);
-  if (!s.is_helped_by({.options = plain})) return false;
-  const auto operand = [&](Role role, bool is_adjoint) {
-    return is_adjoint ? transposed_matrices(editor, op[role]) : op[role];
-  };
-  editor.become(
-      op, OpCode::BATCH_MATMUL,
-      {operand(Role::left, options.adjoint_lhs()), operand(Role::right, options.adjoint_rhs())},
-      plain);
-  return true;
-}
-
-bool lower_matmul_broadcast(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
-  Speller s(editor, op);
-  if (!multiplies_ranked_matrices(op)) return false;
-  const Dims result = *op.result().shape();
-  Speller::Form form;
-  for (const Tensor operand : op.operands()) {
-    const Dims dims = *operand.shape();
-    const Dims full = Dims(result.begin(), result.end() - 2) + Dims(dims.end() - 2, dims.end());
-    if (full == dims) continue;
-    if (!is_static(full) || !is_static(dims) || !Quantization(operand.value()).is_uniform())
-      return false;
-    form.shapes.emplace_back(operand, full);
-  }
-  if (form.shapes.empty() || !s.is_helped_by(form)) return false;
-  std::vector<Tensor> operands = op.operands();
-  for (const auto& [operand, full] : form.shapes) {
-    const std::vector<int64_t> sizes = *to_numbers(full);
-    const Tensor stretched =
-        product(full) == element_count(operand.shape())
-            ? editor.reshape(operand, sizes)
-            : editor.add(OpCode::BROADCAST_TO, {operand, editor.int32s(sizes)}, {}, operand);
-    std::ranges::replace(operands, operand, stretched);
-  }
-  editor.become(op, OpCode::BATCH_MATMUL, operands, op.node().options);
-  return true;
 }
 
 }  // namespace shaper

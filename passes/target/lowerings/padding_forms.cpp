@@ -120,8 +120,9 @@ Tensors broadcast_as_tile(Rebuilder& b, Operator op) {
       b.add(TILE, {b.reshape(x, at_rank(dims_of(x), multiples.size())), b.list(multiples)}, {}, x)};
 }
 
-// A product with 1 keeps the sign of a zero, which a sum with 0 does not.
+// A product with 1 keeps the sign of a zero, which a sum with 0 does not. A TILE is better still.
 Tensors broadcast_as_arithmetic(Rebuilder& b, Operator op) {
+  if (b.judge().has(TILE, op.result().type())) return {};
   const Dims multiples = broadcast_multiples(op);
   const Tensor x = b.reshape(op[Role::input], at_rank(dims_of(op[Role::input]), multiples.size()));
   OpCode code = MUL;

@@ -175,10 +175,11 @@ Tensors Rebuilder::copy(Operator op, const Tensors& operands, Record options) {
 }
 
 Tensor Rebuilder::integers(const Dims& dims, const Dims& values) {
+  const bool can_read_sizes = !judge_.is_delegate() && judge_.has(SHAPE);
   for (const Dim value : values) {
     // Twice, as a lone formula in a target needs no source.
     require(value.is_number() ? std::in_range<int32_t>(value.offset())
-                              : !judge_.is_delegate() && sizes_.can_target({value, value}));
+                              : can_read_sizes && sizes_.can_target({value, value}));
   }
   return sizes_.integers(dims, values);
 }

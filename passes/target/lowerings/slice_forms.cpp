@@ -161,6 +161,7 @@ Tensors plain_slice(Rebuilder& b, Operator op) {
 }
 
 Tensors plain_strided_slice(Rebuilder& b, Operator op) {
+  if (op.is(STRIDED_SLICE) && !b.judge().has(STRIDED_SLICE, op.result().type())) return {};
   return {strided(b, op[Role::input], cuts_of(op))};
 }
 

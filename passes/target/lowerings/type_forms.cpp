@@ -155,7 +155,9 @@ Tensors cast_as_logic(Rebuilder& b, Operator op) {
   const Tensor x = op[Role::input];
   const TensorType to = op.result().type();
   if (x.is_quantized()) return {};
-  if (to == BOOL) return {b.add(NOT_EQUAL, {x, b.scalar(x.type(), 0)})};
+  // Kernels compare narrower integers by their scales, and abort without one.
+  if (to == BOOL && (x.is_float() || is_index_type(x.type())))
+    return {b.add(NOT_EQUAL, {x, b.scalar(x.type(), 0)})};
   if (x.type() != BOOL) return {};
   return {b.add(SELECT_V2, {x, b.scalar(to, 1), b.scalar(to, 0)})};
 }
