@@ -18,8 +18,9 @@ Rewrites cleanup_for(const Rewrites& asked) {
 }
 
 std::string line_for(const Module& module, const TargetFindings::Obstacle& obstacle) {
-  return fmt::format("{}: {}; {}", describe(module, obstacle.node), obstacle.reason,
-                     obstacle.advice);
+  const auto [graph, node] = obstacle.node;
+  const std::string place = node ? describe(module, obstacle.node) + ": " : locate(module, graph);
+  return fmt::format("{}{}; {}", place, obstacle.reason, obstacle.advice);
 }
 
 }  // namespace

@@ -172,8 +172,8 @@ class Run {
 
   bool runs_on_target(const TargetFit& fit) {
     if (fit.obstacles.empty()) return true;
-    console_.error(fmt::format("{}: {} cannot run on {}\n  {}", input_name(),
-                               counted(fit.obstacles.size(), "operator"), *request_.pipeline.target,
+    console_.error(fmt::format("{}: it cannot run on {}, for {}\n  {}", input_name(),
+                               *request_.pipeline.target, counted(fit.obstacles.size(), "reason"),
                                fmt::join(fit.obstacles, "\n  ")));
     return false;
   }

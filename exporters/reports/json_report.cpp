@@ -149,7 +149,8 @@ class Report {
   [[nodiscard]] Json about(const TargetFindings& target) const {
     Json obstacles = Json::array();
     for (const auto& [node, reason, advice, falls_back] : target.obstacles) {
-      obstacles.push_back({{"operator", label(module_[node.graph], node.node)},
+      const Json name = node.node ? Json(label(module_[node.graph], node.node)) : Json();
+      obstacles.push_back({{"operator", name},
                            {"subgraph", node.graph.index()},
                            {"reason", reason},
                            {"advice", advice},

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "passes/target/table.h"
+
 namespace shaper {
 namespace {
 
@@ -32,13 +34,24 @@ std::string advice_for(Operator op, const Obstacle& obstacle) {
   return "cut it off with --change_outputs, and compute it outside the model";
 }
 
+void check_subgraph(const Subgraph& subgraph, const Target& runtime, TargetFindings& found) {
+  for (const SubgraphLimit& limit : runtime.table()->subgraph_limits) {
+    if (!limit.is_hit(subgraph)) continue;
+    found.obstacles.push_back({.node = {subgraph.id, NodeId{}},
+                               .reason = fmt::format("{} {}", runtime.name(), limit.reason),
+                               .advice = std::string(limit.advice)});
+  }
+}
+
 }  // namespace
 
 TargetFindings check_fit(const Module& module, const Target& target) {
   TargetFindings found{.name = target.name(), .is_delegate = target.is_delegate()};
   const Target runtime = target.runtime();
   std::set<std::string> kernels;
+  const CallGraph calls(module);
   for (const GraphId graph : module.graph_ids()) {
+    check_subgraph({.module = module, .id = graph, .calls = calls}, runtime, found);
     std::vector<bool> is_left(module[graph].nodes().size());
     for (const NodeId node : module[graph].schedule()) {
       const Operator op(module, {graph, node});

@@ -6,8 +6,9 @@
 namespace shaper {
 namespace {
 
-std::string reasons_of(const std::vector<Limit>& limits) {
-  return fmt::format("{}", fmt::join(limits | std::views::transform(&Limit::reason), "; "));
+template <class Row>
+std::string reasons_of(const std::vector<Row>& limits) {
+  return fmt::format("{}", fmt::join(limits | std::views::transform(&Row::reason), "; "));
 }
 
 std::string line_for(const Kernels& row) {
@@ -34,6 +35,8 @@ std::string list_targets() {
     text += fmt::format("\n## {}\n\n{}\n", table->name, table->summary);
     if (!table->limits.empty())
       text += fmt::format("\nFor every operator, it {}.\n", reasons_of(table->limits));
+    if (!table->subgraph_limits.empty())
+      text += fmt::format("\nIt {}.\n", reasons_of(table->subgraph_limits));
     text += "\n| Operators | Types | Highest rank | It also |\n|---|---|---|---|\n";
     for (const Kernels& row : table->kernels) text += line_for(row);
   }

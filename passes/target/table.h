@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/call_graph.h"
 #include "passes/target/operator_tests.h"
 
 namespace shaper {
@@ -14,6 +15,19 @@ struct Limit {
   when::Test is_hit;
   std::string_view reason;  ///< Completes "the target ...": `ignores keep_num_dims`.
   std::string_view advice{};
+};
+
+struct Subgraph {
+  const Module& module;
+  GraphId id;
+  const CallGraph& calls;
+};
+
+/// What a target refuses in a subgraph, whatever its operators are. No lowering helps here.
+struct SubgraphLimit {
+  std::function<bool(const Subgraph&)> is_hit;
+  std::string_view reason;
+  std::string_view advice;
 };
 
 /// Operators that a target has a kernel for.
@@ -35,6 +49,7 @@ struct TargetTable {
   std::vector<Kernels> kernels{};
   /// These hold for every operator.
   std::vector<Limit> limits{};
+  std::vector<SubgraphLimit> subgraph_limits{};
   /// The highest version of an operator in a release such as `2.14`; 0 if that lacks it, and
   /// nothing for an unknown release. Null for a target that ignores versions.
   std::optional<int32_t> (*highest_version)(std::string_view release, OpCode code) = nullptr;

@@ -99,12 +99,13 @@ Target Target::named(std::string_view name, Format format) {
   const TargetTable& table = *(target.table_ = &table_named(name));
   const size_t colon = name.find(':');
   if (table.format.value_or(format) != format) {
-    fail<BadRequest>("the target {} reads only {} files", table.name,
-                     format == Format::circle ? ".tflite" : ".circle");
+    fail<BadRequest>("the target {} reads only {} files\n  hint: give the output that extension",
+                     table.name, format == Format::circle ? ".tflite" : ".circle");
   }
   if (colon == std::string_view::npos) return target;
   target.release_ = name.substr(colon + 1);
-  if (table.highest_version == nullptr || !table.highest_version(target.release_, OpCode::ADD))
+  if (table.highest_version == nullptr || target.release_.empty() ||
+      !table.highest_version(target.release_, OpCode::ADD))
     fail<BadRequest>("the target {} has no release {}\n  hint: --list_targets gives the releases",
                      table.name, quote(target.release_));
   return target;
@@ -152,7 +153,11 @@ std::optional<Obstacle> Target::version_obstacle(Operator op) const {
 }
 
 std::optional<Obstacle> Target::obstacle(Operator op) const {
-  if (!has(op.code())) return Obstacle{Kind::no_kernel, "has no kernel for it"};
+  if (!has(op.code())) {
+    const bool came_later = !release_.empty() && table_->highest_version("", op.code()) > 0;
+    return Obstacle{Kind::no_kernel, "has no kernel for it",
+                    came_later ? "use a later release" : ""};
+  }
   if (table_ == nullptr) return std::nullopt;
   if (auto obstacle = kernel_obstacle(*table_, op)) return obstacle;
   if (auto obstacle = first_hit(table_->limits, op)) return obstacle;

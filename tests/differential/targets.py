@@ -28,6 +28,7 @@ from .flatbuffer import QUANTISED, encode
 from .generators import GENERATORS
 from .interpreter import Refused
 from .model import F32, I32, I64, STRING, dtype_of
+from .target_models import MODELS
 from .trial import PLACEHOLDER
 
 # Parts of reasons for refusing a model that may run, and why.
@@ -38,13 +39,14 @@ STRICTER = {
     "one range for each axis": "an ignored mask or offset may happen to change nothing",
     "ignores ": "the option may happen to change nothing",
     "INT32 sizes": "half of an INT64 may happen to be its value",
+    "no signature but": "only the first subgraph is run here",
+    "nothing calls": "it loads one that has static shapes and needs no scratch memory",
     "as INT32": "half of an INT64 may happen to be its value",
 }
 
 # The scale and zero point that stand in for FLOAT32.
 ENCODINGS = {"INT8": (1 / 16, -3), "UINT8": (1 / 16, 125), "INT16": (1 / 1024, 0)}
 ENCODINGS |= {I32: (1 / 4, 0), I64: (1 / 4, 0)}
-IGNORE_VALUES = {"RANK", "SHAPE"}  # these fold away, and no table speaks of an unread input
 BIAS_SLOTS = {"CONV_2D": 2, "DEPTHWISE_CONV_2D": 2, "FULLY_CONNECTED": 2, "TRANSPOSE_CONV": 3}
 # Kernels fix these results' real range.
 RESULT_RANGES = {
@@ -55,6 +57,7 @@ RESULT_RANGES = {
 }
 
 TALL = "TALL"  # in place of a type, for a TallCase
+TEXT = "TEXT"  # likewise for one of MODELS
 ATTEMPTS = 3
 
 Arrays = Sequence[np.ndarray]
@@ -92,6 +95,9 @@ def retype(case: Case, type: str) -> None:
             forms[bias] = (I64 if type == "INT16" else I32, scale * forms[node.operands[1]][1], 0)
     if type == "INT16" and node.name == "PRELU":
         forms[node.operands[1]] = ("INT8", 1 / 64, 0)  # LiteRT reads it as such in any case
+    if type == "INT16" and node.name == "RSQRT":
+        # LiteRT interpolates between entries 128 steps apart, which is far off for small inputs.
+        forms[node.operands[0]] = (type, scale / 8, zero)
     if type in QUANTISED and node.name in RESULT_RANGES:
         low, high = RESULT_RANGES[node.name]
         step = (high - low) / 256
@@ -117,22 +123,23 @@ def encoded(values: np.ndarray, type: str, scale: float, zero: int) -> np.ndarra
 
 @dataclass
 class Sample:
-    case: Case
     file: bytes
+    feed: Arrays
     outputs: Arrays
+    unstable_values: bool = False
 
     def fault_on(self, target: str, path: Path) -> str | None:
-        work = partial(RUNTIMES[target][0], path, self.case.feed, len(self.outputs))
+        work = partial(RUNTIMES[target][0], path, self.feed, len(self.outputs))
         try:
             outputs = interpreter.in_child(work)
         except Refused as refusal:
             return str(refusal)[:200]
-        for tensor, got, wanted in zip(self.case.outputs, outputs, self.outputs, strict=True):
+        for got, wanted in zip(outputs, self.outputs, strict=True):
             # Neither runtime's Python binding keeps a scalar apart from a list of one.
             if np.atleast_1d(got).shape != np.atleast_1d(wanted).shape:
                 return f"the shape is {got.shape}, not {wanted.shape}"
-            steps = {"INT8": 1, "UINT8": 1, "INT16": 16}.get(tensor.type, 1e-4)
-            if not self.case.unstable_values and not np.allclose(
+            steps = {"int8": 1, "uint8": 1, "int16": 16}.get(wanted.dtype.name, 1e-4)
+            if not self.unstable_values and not np.allclose(
                 got.astype(complex), wanted.astype(complex), 1e-4, steps, equal_nan=True
             ):
                 return f"the values are {got.ravel()[:6]}, not {wanted.ravel()[:6]}"
@@ -152,7 +159,7 @@ def draw(seed: str, name: str, type: str) -> Sample | None:
     GENERATORS[name].recipe(case, name)
     case.finish()
     if type in ENCODINGS:
-        is_simple = len(case.nodes) == len(case.module) == 1 and name not in IGNORE_VALUES
+        is_simple = len(case.nodes) == len(case.module) == 1
         if not is_simple or all(tensor.type != F32 for tensor in case.inputs):
             return None
         retype(case, type)
@@ -163,7 +170,19 @@ def draw(seed: str, name: str, type: str) -> Sample | None:
         outputs = interpreter.run(file, case.feed).outputs
     except Refused:
         return None
-    return Sample(case, file, outputs) if all(x.size for x in [*case.feed, *outputs]) else None
+    sample = Sample(file, case.feed, outputs, case.unstable_values)
+    return sample if all(x.size for x in [*case.feed, *outputs]) else None
+
+
+def from_text(tool: Path, text: str, folder: Path) -> Sample:
+    source, written = folder / "model.txt", folder / "model.tflite"
+    source.write_text(text)
+    subprocess.run([tool, source, written], capture_output=True, check=True)
+    file = written.read_bytes()
+    random = np.random.default_rng(0)
+    inputs = interpreter.load(file, xnnpack=False).get_input_details()
+    feed = [random.uniform(-3, 3, each["shape"]).astype(each["dtype"]) for each in inputs]
+    return Sample(file, feed, interpreter.run(file, feed).outputs)
 
 
 def check(tool: Path, sample: Sample, target: str, folder: Path) -> tuple[str, str | None]:
@@ -192,10 +211,13 @@ def check(tool: Path, sample: Sample, target: str, folder: Path) -> tuple[str, s
 def run_case(arguments: argparse.Namespace, label: str) -> list[tuple[str, str, str | None]]:
     name, type, _ = label.split("/")
     draws = (draw(f"{arguments.seed}/{label}/{n}", name, type) for n in range(ATTEMPTS))
-    sample = next(filter(None, draws), None)
-    if sample is None:
-        return []
     with tempfile.TemporaryDirectory(prefix="targets-") as folder:
+        if type == TEXT:
+            sample: Sample | None = from_text(arguments.tool, MODELS[name], Path(folder))
+        else:
+            sample = next(filter(None, draws), None)
+        if sample is None:
+            return []
         return [(each, *check(arguments.tool, sample, each, Path(folder))) for each in RUNTIMES]
 
 
@@ -215,6 +237,7 @@ def main() -> int:
         for index in range(arguments.cases * (2 if type == F32 else 1))
         if fnmatchcase(label := f"{name}/{type}/{index}", arguments.only)
     ]
+    labels += [label for name in MODELS if fnmatchcase(label := f"{name}/{TEXT}/0", arguments.only)]
     counts: Counter[str] = Counter()
     failures = 0
     with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool:

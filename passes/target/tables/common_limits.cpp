@@ -1,5 +1,7 @@
 #include "passes/target/tables/common_limits.h"
 
+#include "ir/default_options.h"
+
 namespace shaper::limits {
 namespace {
 
@@ -66,6 +68,46 @@ std::vector<Kernels> joined(std::initializer_list<std::vector<Kernels>> groups) 
   return rows;
 }
 
+bool breaks(const TargetTable* table, const Limit& limit, Operator op) {
+  return table != nullptr && std::ranges::count(table->limits, limit.reason, &Limit::reason) > 0 &&
+         limit.is_hit(op);
+}
+
+std::function<bool(const Subgraph&)> any_idle_tensor(std::function<bool(Tensor)> test) {
+  return [test = std::move(test)](const Subgraph& subgraph) {
+    const Graph& graph = subgraph.module[subgraph.id];
+    return std::ranges::any_of(graph.value_ids(), [&](ValueId id) {
+      return !graph[id].producer && graph[id].uses.empty() &&
+             test(Tensor(subgraph.module, {subgraph.id, id}));
+    });
+  };
+}
+
+SubgraphLimit one_signature() {
+  return {[](const Subgraph& graph) {
+            return graph.id.index() != 0 && graph.calls.is_exposed(graph.id);
+          },
+          "runs no signature but that of the first subgraph",
+          "convert each signature to a model of its own"};
+}
+
+SubgraphLimit called_subgraphs() {
+  return {[](const Subgraph& graph) {
+            return !graph.calls.is_exposed(graph.id) && !graph.calls.is_called(graph.id);
+          },
+          "may fail to load a subgraph that nothing calls", "add -O1, which removes it"};
+}
+
+SubgraphLimit one_flatbuffer() {
+  return {[](const Subgraph& graph) {
+            if (graph.id.index() != 0) return false;
+            uint64_t size = 0;
+            for (const Buffer& buffer : graph.module.buffers) size += buffer.data.size();
+            return size >= FLATBUFFERS_MAX_BUFFER_SIZE;
+          },
+          "reads 2 GiB of weights at most", "quantise the model, or split it"};
+}
+
 Limit constant_parameters() {
   return {any_parameter([](Operator op, Role role) { return when::computed(role)(op); }),
           "needs constant sizes, axes and paddings",
@@ -82,12 +124,43 @@ Limit static_shapes() {
   return {any_tensor([](Tensor tensor) {
             return tensor.type() != TensorType::RESOURCE && !is_static(tensor.shape());
           }),
-          "needs static shapes", "fix the inputs' sizes with --input_shapes"};
+          "needs static shapes",
+          "fix the inputs' sizes with --input_shapes, or ask --explain what else they depend on"};
 }
 
 Limit dense_tensors() {
   return {any_tensor([](Tensor tensor) { return tensor.value().traits.sparse; }),
           "needs dense tensors"};
+}
+
+Limit inline_weights() {
+  return {[](Operator op) {
+            return std::ranges::any_of(op.operands(), [&](Tensor operand) {
+              return op.module().buffers[operand.value().buffer.index()].out_of_line;
+            });
+          },
+          "reads no weights from behind the flatbuffer"};
+}
+
+Limit plain_weights() {
+  return {any_tensor([](Tensor tensor) {
+            return tensor.value().traits.external || tensor.value().traits.compressed;
+          }),
+          "reads no weights from another file, or in Circle's compression",
+          "convert the model with plain weights inside it"};
+}
+
+Limit stated_options() {
+  return {[](Operator op) { return !op.node().options && takes_default_options(op.code()); },
+          "crashes on an operator without its table of options"};
+}
+
+Limit true_depth_multiplier() {
+  return {[](Operator op) {
+            const int64_t stated = op.options<schema::DepthwiseConv2DOptions>().depth_multiplier();
+            return size_of(op[Role::input], 3) * stated != size_of(op[Role::filter], 3);
+          },
+          "needs the depth_multiplier that the filter has"};
 }
 
 Limit named_tensors() {

@@ -19,11 +19,26 @@ Dim size_of(Tensor tensor, int64_t axis);
 
 std::vector<Kernels> joined(std::initializer_list<std::vector<Kernels>> groups);
 
+/// Whether a table has this limit for every operator, and `op` hits it. The target's first
+/// objection may be another one, whose lowering would pass this fault on.
+bool breaks(const TargetTable* table, const Limit& limit, Operator op);
+
+/// Some tensor that no operator reads or makes, and that no `Limit` therefore sees.
+std::function<bool(const Subgraph&)> any_idle_tensor(std::function<bool(Tensor)> test);
+
+SubgraphLimit one_signature();
+SubgraphLimit called_subgraphs();
+SubgraphLimit one_flatbuffer();
+
 /// These two hold for every operand that gives sizes, axes or paddings.
 Limit constant_parameters();
 Limit int32_parameters();
 Limit static_shapes();
 Limit dense_tensors();
+Limit inline_weights();
+Limit plain_weights();
+Limit stated_options();
+Limit true_depth_multiplier();
 Limit named_tensors();
 Limit unread_outputs();
 Limit no_activation();

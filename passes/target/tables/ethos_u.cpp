@@ -180,6 +180,7 @@ const TargetTable& ethos_u_table() {
       .kernels = ethos_kernels(),
       .limits = {limits::static_shapes(),
                  limits::constant_parameters(),
+                 limits::inline_weights(),
                  {ethos_lacks_scale, "needs quantised data with one scale"}}};
   return table;
 }

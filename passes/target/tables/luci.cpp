@@ -11,11 +11,6 @@ bool luci_lacks_type(Tensor tensor) {
                                   BOOL, STRING, MXFP4, MXINT8});
 }
 
-bool luci_misstates_multiplier(Operator op) {
-  const int64_t multiplier = op.options<schema::DepthwiseConv2DOptions>().depth_multiplier();
-  return limits::size_of(op[Role::input], 3) * multiplier != limits::size_of(op[Role::filter], 3);
-}
-
 std::vector<Kernels> luci_kernels() {
   using enum OpCode;
   using enum TensorType;
@@ -118,10 +113,7 @@ std::vector<Kernels> luci_kernels() {
       {{SEGMENT_SUM}, {}, max_rank, {{computed(Role::ids), "needs constant segments"}}},
       {{NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5}},
       {{CONV_2D}, {}, 4, {needs_bias()}},
-      {{DEPTHWISE_CONV_2D},
-       {},
-       4,
-       {{luci_misstates_multiplier, "needs the depth_multiplier that the filter has"}}},
+      {{DEPTHWISE_CONV_2D}, {}, 4, {true_depth_multiplier()}},
       {{FULLY_CONNECTED}, {}, max_rank, {bias_slot()}},
       {{UNIDIRECTIONAL_SEQUENCE_LSTM},
        {},
@@ -158,7 +150,8 @@ const TargetTable& luci_table() {
           "luci 1.31, which circle2circle and the other tools of Samsung ONE read models with.",
       .format = Format::circle,
       .kernels = luci_kernels(),
-      .limits = {{limits::any_tensor(luci_lacks_type),
+      .limits = {limits::stated_options(),
+                 {limits::any_tensor(luci_lacks_type),
                   "has no complex, resource or variant tensors, no FLOAT64 or BFLOAT16, and no "
                   "unsigned integers above 8 bits"}}};
   return table;

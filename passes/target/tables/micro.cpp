@@ -6,6 +6,10 @@
 namespace shaper {
 namespace {
 
+bool micro_lacks_type(Tensor tensor) {
+  return when::has_type(tensor, {TensorType::STRING, TensorType::VARIANT});
+}
+
 bool micro_has_zero_point(Operator op) {
   return std::ranges::any_of(Quantization(op.result().value()).zero_points(),
                              [](int64_t zero) { return zero != 0; });
@@ -40,7 +44,11 @@ std::vector<Kernels> micro_layers() {
   const Limit same_type{[](Operator op) { return data_of(op).type() != op.result().type(); },
                         "needs a result of the input's type"};
   return {
-      {{CONV_2D, DEPTHWISE_CONV_2D}, usual, 4, {float_weights, narrow_weights, same_type}},
+      {{CONV_2D}, usual, 4, {float_weights, narrow_weights, same_type}},
+      {{DEPTHWISE_CONV_2D},
+       usual,
+       4,
+       {float_weights, narrow_weights, same_type, true_depth_multiplier()}},
       {{TRANSPOSE_CONV}, usual, 4, {float_weights}},
       {{FULLY_CONNECTED}, usual, 6, {float_weights, same_type, plain_weights_format()}},
       {{BATCH_MATMUL},
@@ -82,9 +90,12 @@ std::vector<Kernels> micro_arithmetic() {
   const Types numbers{FLOAT32, INT8, INT16, INT32};
   const Limit integer_activation{input({INT32}) && has_activation(),
                                  "ignores a fused activation on INT32"};
+  const Limit scaled{
+      input({INT8, INT16}) && [](Operator op) { return !op.result().is_quantized(); },
+      "needs a scale for INT8 and INT16", "compute it in INT32"};
   const Limit one_scale{rescales(), "needs the result in the input's scale"};
   return {
-      {{ADD}, numbers, 6, {integer_activation}},
+      {{ADD}, numbers, 6, {integer_activation, scaled}},
       {{SUB, MUL}, numbers, 6},
       {{DIV}, {FLOAT32, INT8, INT32}, 5},
       {{MAXIMUM, MINIMUM}, {FLOAT32, INT8, INT16, INT32, INT64}, 5},
@@ -196,7 +207,17 @@ const TargetTable& micro_table() {
       .kernels = limits::joined({micro_layers(), micro_arithmetic(), micro_movement()}),
       .limits = {limits::static_shapes(),
                  limits::dense_tensors(),
-                 {micro_has_empty_result, "allocates no empty result"}}};
+                 limits::inline_weights(),
+                 limits::plain_weights(),
+                 {limits::any_tensor(micro_lacks_type), "has no STRING or VARIANT tensors"},
+                 {micro_has_empty_result, "allocates no empty result"}},
+      // It plans only what the first subgraph calls, and crashes on a scratch buffer elsewhere.
+      .subgraph_limits = {
+          limits::one_signature(),
+          limits::called_subgraphs(),
+          limits::one_flatbuffer(),
+          {limits::any_idle_tensor(micro_lacks_type),
+           "takes no STRING or VARIANT tensor, even unused", "convert the model without it"}}};
   return table;
 }
 

@@ -11,6 +11,10 @@ bool onert_lacks_type(Tensor tensor) {
   return !when::has_type(tensor, {FLOAT32, INT32, UINT32, INT64, INT8, UINT8, BOOL});
 }
 
+bool onert_cannot_load(Tensor tensor) {
+  return onert_lacks_type(tensor) || tensor.value().name.empty();
+}
+
 bool onert_loses_kept_dims(Operator op) {
   return op.options<schema::FullyConnectedOptions>().keep_num_dims() &&
          when::rank(op.result()) != 2;
@@ -39,6 +43,19 @@ bool onert_has_dynamic_loop(Operator op) {
   });
 }
 
+/// A branch that is known not to run may have other shapes than the results.
+bool onert_misjudges_branch(Operator op) {
+  const Graph& then = op.module()[op.node().callees().front()];
+  for (size_t index = 0; index < then.outputs().size(); ++index) {
+    if (then[then.outputs()[index]].fact.shape != op.result(index).shape()) return true;
+  }
+  return false;
+}
+
+bool onert_lacks_activation(Operator op) {
+  return op.activation() == Activation::TANH || op.activation() == Activation::SIGN_BIT;
+}
+
 bool onert_selects_rows(Operator op) {
   return when::rank(op[Role::condition]) == 1 && when::rank(op.result()) > 1;
 }
@@ -63,7 +80,10 @@ std::vector<Kernels> onert_layers() {
         float_weights,
         constant_filter,
         needs_bias()}},
-      {{DEPTHWISE_CONV_2D}, {FLOAT32, UINT8, INT8}, 4, {float_weights, needs_bias()}},
+      {{DEPTHWISE_CONV_2D},
+       {FLOAT32, UINT8, INT8},
+       4,
+       {float_weights, needs_bias(), true_depth_multiplier()}},
       {{FULLY_CONNECTED},
        {FLOAT32, UINT8},
        6,
@@ -92,7 +112,12 @@ std::vector<Kernels> onert_layers() {
       {{L2_NORMALIZATION}, {FLOAT32, UINT8}, 4, {no_activation()}},
       {{RMS_NORM}, {FLOAT32}, 4, {{unless(rank_above(2)), "needs rank 3 or 4"}}},
       {{ROPE}, {FLOAT32}, 4},
-      {{IF}, {}, 6, {static_shapes()}},
+      {{IF},
+       {},
+       6,
+       {static_shapes(),
+        {onert_misjudges_branch, "gives the results the shapes of the first branch",
+         "add -O1, which keeps only the branch that runs"}}},
       {{WHILE}, {}, 6, {{onert_has_dynamic_loop, "needs static shapes in a loop"}}},
   };
 }
@@ -214,8 +239,19 @@ const TargetTable& onert_table() {
       .limits = {limits::dense_tensors(),
                  {limits::any_tensor(onert_lacks_type),
                   "has only FLOAT32, INT32, UINT32, INT64, INT8, UINT8 and BOOL tensors"},
+                 {onert_lacks_activation, "fuses no TANH or SIGN_BIT"},
+                 limits::inline_weights(),
+                 limits::plain_weights(),
+                 limits::stated_options(),
                  limits::named_tensors(),
-                 limits::unread_outputs()}};
+                 limits::unread_outputs()},
+      .subgraph_limits = {
+          limits::one_signature(),
+          limits::called_subgraphs(),
+          limits::one_flatbuffer(),
+          {limits::any_idle_tensor(onert_cannot_load),
+           "needs a name and a type that it has for an unused tensor, too",
+           "add -O1, and turn an unused input into a constant with --freeze_input"}}};
   return table;
 }
 
