@@ -19,8 +19,16 @@ graph main(%x: f32[2,4]) {
 """,
     "wrong_depth_multiplier": """
 graph main(%x: f32[1,4,4,2]) {
-  %y = DEPTHWISE_CONV_2D(%x, f32[1,2,2,4]{noise}, f32[4]{noise}) {stride_h=1, stride_w=1}
+  %y = DEPTHWISE_CONV_2D(%x, f32[1,2,2,4]{noise}, f32[4]{noise}) {
+    stride_h=1, stride_w=1, depth_multiplier=1}
   return %y
+}
+""",
+    "returned_weights": """
+graph main(%x: f32[2]) {
+  %w: f32[2] = DEQUANTIZE(f16[2]{x"003c0040"})
+  %y = ADD(%x, %w)
+  return %y, %w
 }
 """,
     "fused_tanh": """

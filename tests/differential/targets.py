@@ -1,4 +1,4 @@
-"""Checks the tables of onert and TFLite Micro on those runtimes, in both directions.
+"""Checks the tables of onert, TFLite Micro and LiteRT on those runtimes, in both directions.
 
 What --target writes must run and give LiteRT's values. What it refuses must fail there when it is
 written without --target, unless STRICTER says why the table refuses more.
@@ -73,6 +73,10 @@ def run_on_onert(path: Path, feed: Arrays, outputs: int) -> Arrays:
     return [np.array(onert.get_output(index)) for index in range(outputs)]
 
 
+def run_on_xnnpack(path: Path, feed: Arrays, outputs: int) -> Arrays:
+    return interpreter.run(path.read_bytes(), feed, xnnpack=True).outputs[:outputs]
+
+
 def run_on_micro(path: Path, feed: Arrays, outputs: int) -> Arrays:
     micro = runtime.Interpreter.from_bytes(path.read_bytes(), arena_size=1 << 22)
     for index, data in enumerate(feed):
@@ -81,7 +85,11 @@ def run_on_micro(path: Path, feed: Arrays, outputs: int) -> Arrays:
     return [micro.get_output(index) for index in range(outputs)]
 
 
-RUNTIMES = {"onert": (run_on_onert, "out.circle"), "micro": (run_on_micro, "out.tflite")}
+RUNTIMES = {
+    "onert": (run_on_onert, "out.circle"),
+    "micro": (run_on_micro, "out.tflite"),
+    "litert": (run_on_xnnpack, "out.tflite"),
+}
 
 
 def retype(case: Case, type: str) -> None:
@@ -218,7 +226,9 @@ def run_case(arguments: argparse.Namespace, label: str) -> list[tuple[str, str, 
             sample = next(filter(None, draws), None)
         if sample is None:
             return []
-        return [(each, *check(arguments.tool, sample, each, Path(folder))) for each in RUNTIMES]
+        # Retyped cases include some that LiteRT runs on memory that it misreads.
+        targets = [each for each in RUNTIMES if each != "litert" or type not in ENCODINGS]
+        return [(each, *check(arguments.tool, sample, each, Path(folder))) for each in targets]
 
 
 def main() -> int:

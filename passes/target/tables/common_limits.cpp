@@ -158,7 +158,9 @@ Limit stated_options() {
 Limit true_depth_multiplier() {
   return {[](Operator op) {
             const int64_t stated = op.options<schema::DepthwiseConv2DOptions>().depth_multiplier();
-            return size_of(op[Role::input], 3) * stated != size_of(op[Role::filter], 3);
+            const Dim made = size_of(op[Role::input], 3) * stated;
+            const Dim filters = size_of(op[Role::filter], 3);
+            return made.is_number() && filters.is_number() && made != filters;
           },
           "needs the depth_multiplier that the filter has"};
 }

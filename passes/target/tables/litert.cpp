@@ -5,7 +5,7 @@
 #include "passes/target/rank_limits.h"
 #include "passes/target/releases.h"
 #include "passes/target/signs.h"
-#include "passes/target/table.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper {
 namespace litert {
@@ -49,6 +49,13 @@ bool takes_rank_from_quantized_scalar(Operator op) {
            element_count(scalar.shape()) == 1 && when::rank(scalar) > when::rank(other);
   };
   return is_such(op.operand(0), op.operand(1)) || is_such(op.operand(1), op.operand(0));
+}
+
+/// XNNPACK unpacks weights for its own use, and leaves the result tensor unwritten.
+bool returns_unpacked_weights(Operator op) {
+  const Tensor weights = op.operand(0);
+  return op.result().value().is_output() &&
+         (is_constant(op.module(), weights.value()) || weights.made_by() == OpCode::DENSIFY);
 }
 
 /// Proven only: sizes that are not known may well agree.
@@ -113,7 +120,11 @@ std::vector<Kernels> kernels() {
        .limits = {{[](Operator op) { return op.node().operands.size() < 3; }, "needs a bias"}}},
       {.codes = {DEPTHWISE_CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {{when::input({INT8}) && when::unless(when::given(Role::bias)),
-                   "crashes without a bias for INT8"}}},
+                   "crashes without a bias for INT8"},
+                  limits::true_depth_multiplier()}},
+      {.codes = {DENSIFY, DEQUANTIZE},
+       .limits = {{returns_unpacked_weights, "does not compute an output from a constant"}}},
+      {.codes = {FAKE_QUANT}, .types = {FLOAT32}},
       {.codes = {CONCATENATION}, .limits = {no_activation}},
       {.codes = {L2_NORMALIZATION}, .types = {FLOAT32, INT8, UINT8}, .limits = {no_activation}},
 
@@ -156,8 +167,8 @@ std::vector<Kernels> kernels() {
       {.codes = {UNPACK}, .limits = {{when::result({INT64, STRING}), "takes neither INT64 nor STRING"}}},
 
       {.codes = {BATCH_TO_SPACE_ND, BITCAST, BROADCAST_ARGS, BROADCAST_TO, BUCKETIZE, CAST,
-                 COMPLEX_ABS, DENSIFY, DEQUANTIZE, DILATE, DYNAMIC_UPDATE_SLICE, EMBEDDING_LOOKUP,
-                 EMBEDDING_LOOKUP_SPARSE, EQUAL, EXPAND_DIMS, FAKE_QUANT, FILL, GATHER, GATHER_ND,
+                 COMPLEX_ABS, DILATE, DYNAMIC_UPDATE_SLICE, EMBEDDING_LOOKUP,
+                 EMBEDDING_LOOKUP_SPARSE, EQUAL, EXPAND_DIMS, FILL, GATHER, GATHER_ND,
                  GREATER, GREATER_EQUAL, IMAG, LESS, LESS_EQUAL, MATRIX_DIAG, MATRIX_SET_DIAG,
                  MIRROR_PAD, NOT_EQUAL, ONE_HOT, PAD, PADV2, QUANTIZE, RANK, REAL, REDUCE_WINDOW,
                  RESHAPE, RESIZE_NEAREST_NEIGHBOR, REVERSE_V2, RFFT2D, SELECT, SELECT_V2, SHAPE,

@@ -26,6 +26,12 @@ bool onert_has_grouped_filter(Operator op) {
   return channels.is_number() && in_group.is_number() && channels != in_group;
 }
 
+/// These may turn out to form groups, or to contradict the depth_multiplier.
+bool onert_has_dynamic_channels(Operator op) {
+  return !limits::size_of(op[Role::input], 3).is_number() ||
+         !limits::size_of(op[Role::filter], 3).is_number();
+}
+
 /// Its validator lets a reduction drop only some axes of four, which it tells by their sizes.
 bool onert_refuses_dropped_axes(Operator op) {
   const Dims from = op[Role::input].shape().value_or(Dims{});
@@ -72,6 +78,8 @@ std::vector<Kernels> onert_layers() {
   const Limit float_weights{hybrid(), "needs FLOAT32 weights for FLOAT32 data"};
   const Limit constant_filter{input({INT8}) && computed(Role::filter),
                               "needs a constant filter for INT8"};
+  const Limit static_channels{onert_has_dynamic_channels, "needs a static number of channels",
+                              static_shapes().advice};
   return {
       {{CONV_2D},
        {FLOAT32, UINT8, INT8},
@@ -79,11 +87,12 @@ std::vector<Kernels> onert_layers() {
        {{onert_has_grouped_filter, "computes grouped convolutions wrongly"},
         float_weights,
         constant_filter,
+        static_channels,
         needs_bias()}},
       {{DEPTHWISE_CONV_2D},
        {FLOAT32, UINT8, INT8},
        4,
-       {float_weights, needs_bias(), true_depth_multiplier()}},
+       {float_weights, needs_bias(), static_channels, true_depth_multiplier()}},
       {{FULLY_CONNECTED},
        {FLOAT32, UINT8},
        6,
@@ -108,7 +117,7 @@ std::vector<Kernels> onert_layers() {
         {input({INT8}) && option("half_pixel_centers"),
          "computes half_pixel_centers wrongly for INT8"}}},
       {{SOFTMAX}, {FLOAT32, UINT8, INT8}, 6},
-      {{LOG_SOFTMAX}, {FLOAT32}, 6},
+      {{LOG_SOFTMAX}, {FLOAT32}, 6, {static_shapes()}},
       {{L2_NORMALIZATION}, {FLOAT32, UINT8}, 4, {no_activation()}},
       {{RMS_NORM}, {FLOAT32}, 4, {{unless(rank_above(2)), "needs rank 3 or 4"}}},
       {{ROPE}, {FLOAT32}, 4},
@@ -147,7 +156,8 @@ std::vector<Kernels> onert_arithmetic() {
        4},
       {{LOGICAL_AND, LOGICAL_OR}, {BOOL}, 4},
       {{LOGICAL_NOT}, {BOOL}, 6},
-      {{ADD_N, ZEROS_LIKE}, {FLOAT32, INT32}, 6},
+      {{ADD_N}, {FLOAT32, INT32}, 6, {static_shapes()}},
+      {{ZEROS_LIKE}, {FLOAT32, INT32}, 6},
       {{ABS, COS, ELU, EXP, FLOOR, GELU, LEAKY_RELU, LOG, RELU, RELU6, ROUND, RSQRT, SIN, SQRT,
         SQUARE},
        {FLOAT32},
@@ -214,12 +224,13 @@ std::vector<Kernels> onert_movement() {
        6,
        {{[](Operator op) { return element_count(op[Role::axes].shape()) != 1; },
          "reverses one axis only"}}},
-      {{DEPTH_TO_SPACE}, {FLOAT32, INT32, INT64, UINT8, INT8}, 4},
-      {{SPACE_TO_DEPTH}, {FLOAT32, UINT8}, 4},
-      {{SPACE_TO_BATCH_ND, BATCH_TO_SPACE_ND},
+      {{DEPTH_TO_SPACE}, {FLOAT32, INT32, INT64, UINT8, INT8}, 4, {static_shapes()}},
+      {{SPACE_TO_DEPTH}, {FLOAT32, UINT8}, 4, {static_shapes()}},
+      {{SPACE_TO_BATCH_ND}, {FLOAT32, UINT8}, 4, {constant_parameters(), rank_four}},
+      {{BATCH_TO_SPACE_ND},
        {FLOAT32, UINT8},
        4,
-       {constant_parameters(), rank_four}},
+       {constant_parameters(), rank_four, static_shapes()}},
       {{FILL}, {FLOAT32, INT32, INT64}, 6, {constant_parameters()}},
       {{RANGE}, {FLOAT32, INT32}, 1, {static_shapes()}},
       {{ONE_HOT},
