@@ -101,6 +101,8 @@ def in_child(work: Callable[[], Answer], seconds: int = TIME_LIMIT_SECONDS) -> A
     status = os.waitpid(child, 0)[1]
     if os.WIFSIGNALED(status):
         raise Refused(f"the interpreter died: {signal.strsignal(os.WTERMSIG(status))}")
+    if not message:
+        raise Refused("a kernel ended the process")
     answer = pickle.loads(message)
     if isinstance(answer, str):
         raise Refused(answer)

@@ -31,6 +31,13 @@ graph main(%x: f32[2]) {
   return %y, %w
 }
 """,
+    "hybrid_with_clamp": """
+graph main(%x: f32[3,2]) {
+  %w {quantization={scale=[0.125], zero_point=[0]}} = i8[2,2]{1,2,3,4}
+  %y = FULLY_CONNECTED(%x, %w, _) {fused_activation_function=RELU_N1_TO_1}
+  return %y
+}
+""",
     "fused_tanh": """
 graph main(%x: f32[4]) { %y = ADD(%x, %x) {fused_activation_function=TANH} return %y }
 """,

@@ -62,6 +62,15 @@ bool onert_lacks_activation(Operator op) {
   return op.activation() == Activation::TANH || op.activation() == Activation::SIGN_BIT;
 }
 
+/// It infers no shape after a RANGE with computed bounds, and so allocates the stored outputs.
+bool onert_cannot_size_outputs(Operator op) {
+  const Graph& graph = op.module()[op.ref().graph];
+  const auto is_computed = [&](Tensor bound) { return !is_constant(op.module(), bound.value()); };
+  const auto is_dynamic = [&](ValueId output) { return !is_static(graph[output].fact.shape); };
+  return std::ranges::any_of(op.operands(), is_computed) &&
+         std::ranges::any_of(graph.outputs(), is_dynamic);
+}
+
 bool onert_selects_rows(Operator op) {
   return when::rank(op[Role::condition]) == 1 && when::rank(op.result()) > 1;
 }
@@ -103,6 +112,8 @@ std::vector<Kernels> onert_layers() {
         {hybrid() && either(unless(weights(INT8)), onert_has_several_scales),
          "needs FLOAT32 weights, or INT8 ones with one scale, for FLOAT32 data"},
         {hybrid() && option("asymmetric_quantize_inputs"), "ignores asymmetric_quantize_inputs"},
+        {hybrid() && [](Operator op) { return op.activation() == Activation::RELU_N1_TO_1; },
+         "fuses no RELU_N1_TO_1 with INT8 weights"},
         plain_weights_format()}},
       {{BATCH_MATMUL},
        {FLOAT32},
@@ -232,7 +243,12 @@ std::vector<Kernels> onert_movement() {
        4,
        {constant_parameters(), rank_four, static_shapes()}},
       {{FILL}, {FLOAT32, INT32, INT64}, 6, {constant_parameters()}},
-      {{RANGE}, {FLOAT32, INT32}, 1, {static_shapes()}},
+      {{RANGE},
+       {FLOAT32, INT32},
+       1,
+       {static_shapes(),
+        {onert_cannot_size_outputs, "needs constant bounds where an output is dynamic",
+         static_shapes().advice}}},
       {{ONE_HOT},
        {FLOAT32},
        6,
