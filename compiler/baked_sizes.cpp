@@ -74,10 +74,8 @@ void Model::Session::change_sizes(std::optional<Transaction>& transaction,
 void Model::resize(std::string_view shapes, const std::vector<std::string>& signatures) {
   session_->guard([&] {
     const Module& module = session_->module();
-    std::vector<GraphId> graphs;
-    for (const std::string& key : signatures) graphs.push_back(find_signature(module, key));
-    if (graphs.empty())
-      graphs = session_->signature ? std::vector{session_->entry} : entry_graphs(module);
+    std::vector<GraphId> graphs = session_->graphs_of(signatures);
+    if (graphs.empty()) graphs = entry_graphs(module);
     resize::NewShapes wanted =
         resize::match_inputs(module, without_repeats(graphs), parse_input_shapes(shapes));
     const std::set<std::string_view> in_step = resize::names_in_step(module);

@@ -113,6 +113,8 @@ PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
     const PipelineResult& result = all.models.emplace_back(members_[i].model.compile(shares[i]));
     for (const std::string& difference : result.differences)
       all.differences.push_back(members_[i].name + ": " + difference);
+    for (const std::string& line : result.new_ports)
+      all.new_ports.push_back(members_[i].name + ": " + line);
     add_firings(result.fired, all.fired);
     add_firings(result.lowerings, all.lowerings);
   }

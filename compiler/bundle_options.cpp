@@ -5,6 +5,7 @@
 #include "compiler/bundle.h"
 #include "importers/input_shapes.h"
 #include "ir/lookup.h"
+#include "passes/interface/renaming.h"
 #include "passes/resize/request.h"
 
 namespace shaper {
@@ -60,11 +61,7 @@ struct Recipient {
 
   [[nodiscard]] bool has_tensors(const std::vector<std::string>& lists) const {
     return std::ranges::any_of(entries, [&](GraphId graph) {
-      return finds([&] {
-        for (const std::string& tensor :
-             split_tensor_names(*module, graph, lists, (*module)[graph].outputs().size()))
-          find_tensor(*module, graph, tensor);
-      });
+      return finds([&] { match_tensors(*module, graph, lists); });
     });
   }
 
@@ -88,13 +85,9 @@ class OptionSharer {
   void run() {
     for (Recipient& each : all_) each.share = unnamed_options();
     share_signatures();
-    if (!asked_.change_outputs.empty()) {
-      for (Recipient* each :
-           those_with(fmt::format("the tensors {}",
-                                  quote(fmt::to_string(fmt::join(asked_.change_outputs, ",")))),
-                      [&](const Recipient& one) { return one.has_tensors(asked_.change_outputs); }))
-        each->share.change_outputs = asked_.change_outputs;
-    }
+    share_tensors(&Pipeline::change_inputs);
+    share_tensors(&Pipeline::change_outputs);
+    share_surgery();
     for (const std::string& shapes : asked_.resize) {
       share_shapes(shapes, &Pipeline::resize, [](const Recipient& one, const std::string& name) {
         return resize::has_inputs_named(*one.module, one.resized_entries, name) ||
@@ -121,9 +114,12 @@ class OptionSharer {
  private:
   [[nodiscard]] Pipeline unnamed_options() const {
     Pipeline options = asked_;
-    for (const auto named : {&Pipeline::signatures, &Pipeline::change_outputs, &Pipeline::resize,
-                             &Pipeline::input_shapes, &Pipeline::freeze_input, &Pipeline::assume})
+    for (const auto named : {&Pipeline::keep_signatures, &Pipeline::signatures,
+                             &Pipeline::change_inputs, &Pipeline::change_outputs, &Pipeline::resize,
+                             &Pipeline::input_shapes, &Pipeline::freeze_input, &Pipeline::assume,
+                             &Pipeline::input_type, &Pipeline::output_type, &Pipeline::rename})
       (options.*named).clear();
+    options.select_operators.reset();
     return options;
   }
 
@@ -148,6 +144,44 @@ class OptionSharer {
         each.share.dynamic_batch_to_single_batch = false;
       }
     }
+  }
+
+  void share_tensors(std::vector<std::string> Pipeline::* option) {
+    const std::vector<std::string>& lists = asked_.*option;
+    if (lists.empty()) return;
+    for (Recipient* each : those_with("the tensors " + quote(fmt::to_string(fmt::join(lists, ","))),
+                                      [&](const Recipient& one) { return one.has_tensors(lists); }))
+      each->share.*option = lists;
+  }
+
+  void share_surgery() {
+    for (const std::string& list : asked_.keep_signatures) {
+      for (const auto range : std::views::split(list, ',')) {
+        const std::string key(range.begin(), range.end());
+        for (Recipient* each : those_with("a signature " + quote(key), [&](const Recipient& one) {
+               return finds([&] { match_signatures(*one.module, {key}); });
+             }))
+          each->share.keep_signatures.push_back(key);
+      }
+    }
+    for (const std::string& assignment : split_renamings(asked_.rename)) {
+      for (Recipient* each :
+           those_with("the old name in " + quote(assignment), [&](const Recipient& one) {
+             return can_rename(*one.module, one.resized_entries, assignment);
+           }))
+        each->share.rename.push_back(assignment);
+    }
+    if (!asked_.select_operators && asked_.input_type.empty() && asked_.output_type.empty()) return;
+    const std::vector<Recipient*> chosen = those_with("", [](const Recipient&) { return true; });
+    if (chosen.size() > 1) {
+      fail<BadRequest>(
+          "--select_operators, --input_type and --output_type are for one model of a bundle{}\n"
+          "  hint: --signature picks one",
+          list_models());
+    }
+    chosen[0]->share.select_operators = asked_.select_operators;
+    chosen[0]->share.input_type = asked_.input_type;
+    chosen[0]->share.output_type = asked_.output_type;
   }
 
   void share_shapes(const std::string& text, std::vector<std::string> Pipeline::* option,

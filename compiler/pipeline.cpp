@@ -1,9 +1,11 @@
 // The order of the passes, for the command and the library alike.
 
 #include <array>
+#include <set>
 
 #include "circle_shaper/model.h"
 #include "compiler/bundle.h"
+#include "importers/input_shapes.h"
 
 namespace shaper {
 namespace {
@@ -11,7 +13,10 @@ namespace {
 struct PipelineRun {
   Model& model;
   const Pipeline& asked;
-  PipelineResult result;
+  /// Whether a list of shapes has names, all of which are inputs now.
+  std::function<bool(std::string_view shapes)> names_inputs;
+  PipelineResult result{};
+  std::set<const std::string*> shapes_given{};
 };
 
 void freeze_named_input(Model& model, std::string_view assignment) {
@@ -21,20 +26,55 @@ void freeze_named_input(Model& model, std::string_view assignment) {
   model.freeze_input(assignment.substr(0, equals), assignment.substr(equals + 1));
 }
 
-void cut_outputs(Model& model, const Pipeline& asked) {
-  if (!asked.change_outputs.empty()) model.change_outputs(asked.change_outputs);
+void note_ports(PipelineRun& run, const std::vector<std::string>& lines) {
+  run.result.new_ports.insert(run.result.new_ports.end(), lines.begin(), lines.end());
 }
 
-void change_batch(Model& model, const Pipeline& asked) {
-  if (asked.rebatch) model.rebatch(*asked.rebatch);
+/// Shapes that name the model's own inputs come before a cut, which may drop those. The new inputs
+/// then get the sizes that follow from them.
+void give_shapes_before_cut(PipelineRun& run) {
+  for (const std::string& shapes : run.asked.input_shapes) {
+    if (!run.names_inputs(shapes)) continue;
+    run.model.set_input_shapes(shapes);
+    run.shapes_given.insert(&shapes);
+  }
 }
 
-void give_sizes(Model& model, const Pipeline& asked) {
-  for (const std::string& shapes : asked.input_shapes) model.set_input_shapes(shapes);
+void cut_graph(PipelineRun& run) {
+  const Pipeline& asked = run.asked;
+  if (asked.select_operators || !asked.change_inputs.empty()) give_shapes_before_cut(run);
+  if (asked.select_operators) note_ports(run, run.model.select_operators(*asked.select_operators));
+  if (!asked.change_inputs.empty() || !asked.change_outputs.empty())
+    note_ports(run, run.model.cut(asked.change_inputs, asked.change_outputs));
+}
+
+void change_batch(PipelineRun& run) {
+  if (run.asked.rebatch) run.model.rebatch(*run.asked.rebatch);
+}
+
+void give_sizes(PipelineRun& run) {
+  Model& model = run.model;
+  const Pipeline& asked = run.asked;
+  for (const std::string& shapes : asked.input_shapes) {
+    if (!run.shapes_given.contains(&shapes)) model.set_input_shapes(shapes);
+  }
   // After the shapes, which are given by the old positions of the inputs.
   for (const std::string& input : asked.freeze_input) freeze_named_input(model, input);
   if (asked.dynamic_batch_to_single_batch) model.dynamic_batch_to_single_batch();
   for (const std::string& conditions : asked.assume) model.assume(conditions);
+}
+
+void change_types(PipelineRun& run) {
+  for (const std::string& type : run.asked.input_type)
+    note_ports(run, run.model.set_input_type(type, run.asked.signatures));
+  for (const std::string& type : run.asked.output_type)
+    note_ports(run, run.model.set_output_type(type, run.asked.signatures));
+}
+
+void change_names(PipelineRun& run) {
+  if (!run.asked.rename.empty()) run.model.rename(run.asked.rename, run.asked.signatures);
+  if (run.asked.sort_by_signature) run.model.sort_by_signature();
+  if (run.asked.strip) run.model.strip();
 }
 
 void rewrite_and_lower(PipelineRun& run) {
@@ -48,19 +88,22 @@ void rewrite_and_lower(PipelineRun& run) {
 }
 
 /// Runs a step once for each signature that is asked for, or else for the selected entry.
-template <void (*step)(Model&, const Pipeline&)>
+template <void (*step)(PipelineRun&)>
 void in_each_signature(PipelineRun& run) {
-  if (run.asked.signatures.empty()) step(run.model, run.asked);
+  if (run.asked.signatures.empty()) step(run);
   for (const std::string& key : run.asked.signatures) {
     run.model.select_signature(key);
-    step(run.model, run.asked);
+    step(run);
   }
 }
 
 /// Each step does nothing unless it is asked for.
 constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
-    // Before anything infers, so that it can cut off an operator that does not fit.
-    in_each_signature<cut_outputs>,
+    // These two come before anything infers, so that they can drop an operator that does not fit.
+    [](PipelineRun& run) {
+      if (!run.asked.keep_signatures.empty()) run.model.keep_signatures(run.asked.keep_signatures);
+    },
+    in_each_signature<cut_graph>,
     // Constants are mended from the sizes that the model was made for.
     [](PipelineRun& run) {
       for (const std::string& shapes : run.asked.resize)
@@ -72,7 +115,10 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     [](PipelineRun& run) {
       if (run.asked.check) run.result.differences = run.model.differences();
     },
+    change_types,
     rewrite_and_lower,
+    // Last, so that all other options take the names that the file has.
+    change_names,
     [](PipelineRun& run) {
       if (run.asked.annotate) run.model.annotate();
     },
@@ -82,7 +128,16 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
 
 PipelineResult Model::compile(const Pipeline& pipeline) {
   if (bundle_) return bundle_->compile(pipeline);
-  PipelineRun run{.model = *this, .asked = pipeline};
+  const auto names_inputs = [&](std::string_view shapes) {
+    return session_->guard([&] {
+      Directory& names = session_->module().directory();
+      return std::ranges::all_of(parse_input_shapes(shapes), [&](const InputShape& shape) {
+        return !shape.input.empty() &&
+               names.named(session_->entry, Directory::Among::inputs, shape.input).first;
+      });
+    });
+  };
+  PipelineRun run{.model = *this, .asked = pipeline, .names_inputs = names_inputs};
   for (const auto step : pipeline_steps) step(run);
   return std::move(run.result);
 }

@@ -1,10 +1,10 @@
-// Changing a Model's inputs and outputs.
+// Giving a Model's inputs sizes and values.
 
 #include "compiler/session.h"
 #include "importers/input_shapes.h"
 #include "ir/lookup.h"
 #include "passes/infer/given_sizes.h"
-#include "passes/interface/interface.h"
+#include "passes/interface/freeze_input.h"
 
 namespace shaper {
 
@@ -59,17 +59,6 @@ void Model::dynamic_batch_to_single_batch() {
     for (const GraphId graph : session_->module().graph_ids()) {
       if (calls.is_exposed(graph)) session_->resize().make_batch_single(graph);
     }
-  });
-}
-
-void Model::change_outputs(const std::vector<std::string>& tensors) {
-  session_->guard([&] {
-    session_->restructure([&](Module& module) {
-      const GraphId entry = session_->entry;
-      shaper::change_outputs(
-          module, entry, split_tensor_names(module, entry, tensors, module[entry].outputs().size()),
-          session_->listener());
-    });
   });
 }
 

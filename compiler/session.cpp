@@ -156,6 +156,21 @@ void Model::Session::transform(const std::function<void(Module&, Inference&)>& c
   restructure([&](Module& module) { change(module, *inference); });
 }
 
+void Model::Session::settle_sizes() {
+  if (!given_->all().empty()) transform([](Module& /*module*/, Inference& /*inference*/) {});
+}
+
+void Model::Session::follow_signatures(
+    const std::function<std::optional<std::string>(const std::string&)>& new_key) {
+  if (signature) signature = new_key(*signature);
+  entry = GraphId(0);
+  std::erase_if(options_.assumptions,
+                [&](const auto& each) { return each.signature && !new_key(*each.signature); });
+  for (auto& assumption : options_.assumptions) {
+    if (assumption.signature) assumption.signature = new_key(*assumption.signature);
+  }
+}
+
 Summary Model::Session::summary() const {
   Summary summary{.corrected = corrected_earlier_};
   for (const Graph& graph : module_->graphs) {

@@ -11,6 +11,8 @@
 
 namespace shaper {
 
+enum class Side : uint8_t;
+struct Cut;
 class Editor;
 class Sink;
 class Transaction;
@@ -77,6 +79,17 @@ class Model::Session {
   void restructure(const std::function<void(Module&)>& change);
   /// Changes the graph in the light of its facts, which first become its stored shapes.
   void transform(const std::function<void(Module&, Inference&)>& change);
+  /// Makes the given sizes, if there are any, the stored ones: for a change to the list of inputs.
+  void settle_sizes();
+  /// Call within a change that renames or drops signatures. `new_key` gives nothing for a lost one.
+  void follow_signatures(
+      const std::function<std::optional<std::string>(const std::string&)>& new_key);
+  /// The graphs of these signatures; without any, that of the selected one, if any.
+  [[nodiscard]] std::vector<GraphId> graphs_of(const std::vector<std::string>& keys) const;
+  /// These two return a line for each input or output that the caller must know anew.
+  std::vector<std::string> cut(const Cut& cut);
+  std::vector<std::string> set_types(Side side, std::string_view request,
+                                     const std::vector<std::string>& keys);
   /// A transformation that may be refused halfway. The first one starts the transaction.
   void change_sizes(std::optional<Transaction>& transaction,
                     const std::function<std::vector<SizeEdit>(Editor&)>& change);
@@ -101,6 +114,7 @@ class Model::Session {
   std::vector<SizeEdit> size_edits;
   /// Whether the JSON report goes into the model.
   bool annotates = false;
+  bool is_stripped = false;
 
  private:
   void check_source() const;

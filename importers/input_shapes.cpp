@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "ir/constants.h"
+#include "ir/lookup.h"
 #include "ir/support/diagnostics.h"
 
 namespace shaper {
@@ -121,12 +122,6 @@ size_t find_shape(std::string_view entry) {
 }
 
 }  // namespace
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
 
 GivenSize parse_size(std::string_view text) {
   if (text == "?" || text == "None" || text == "-1") return {};

@@ -18,6 +18,4 @@ GivenSize parse_size(std::string_view text);
 /// Elements of this type, as in `3`, `1,2` or `[[0,0],[1,1]]`. Lists side by side must be alike.
 Literal parse_literal(std::string_view text, TensorType type);
 
-std::string_view trimmed(std::string_view text);
-
 }  // namespace shaper

@@ -1,5 +1,7 @@
 #include "ir/lookup.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -58,7 +60,23 @@ void split_at_commas(std::string_view list, const auto& is_name, std::vector<std
   }
 }
 
+/// Spaces around a piece count only if `is_name` accepts it so.
+std::vector<std::string> split_lists(const std::vector<std::string>& lists, const auto& is_name) {
+  std::vector<std::string> pieces;
+  for (const std::string& list : lists) split_at_commas(list, is_name, pieces);
+  for (std::string& piece : pieces) {
+    if (!is_name(piece)) piece = std::string(trimmed(piece));
+  }
+  return pieces;
+}
+
 }  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
 
 std::string describe_port(const Module& module, ValueRef value) {
   const std::string_view port = module.directory().port_name(value);
@@ -97,19 +115,70 @@ ValueRef find_tensor(const Module& module, GraphId preferred, std::string_view n
       quote_shortened(name), list_ports(module, preferred, module[preferred].outputs()));
 }
 
-std::vector<std::string> split_tensor_names(const Module& module, GraphId graph,
-                                            const std::vector<std::string>& lists,
-                                            size_t expected) {
-  std::vector<std::string> pieces;
-  for (const std::string& list : lists)
-    split_at_commas(list, [](std::string_view) { return false; }, pieces);
-  if (pieces.size() == expected) return pieces;
+bool matches_glob(std::string_view pattern, std::string_view name) {
+  return name == pattern ||
+         fnmatch(std::string(pattern).c_str(), std::string(name).c_str(), FNM_NOESCAPE) == 0;
+}
+
+std::vector<ValueId> ports_matching(const Module& module, GraphId graph,
+                                    const std::vector<ValueId>& ports, std::string_view pattern) {
+  std::vector<ValueId> found;
+  std::ranges::copy_if(ports, std::back_inserter(found), [&](ValueId id) {
+    return matches_glob(pattern, module.directory().port_name({graph, id})) ||
+           matches_glob(pattern, module[graph][id].name);
+  });
+  return found;
+}
+
+std::vector<ValueId> match_tensors(const Module& module, GraphId graph,
+                                   const std::vector<std::string>& lists, size_t expected) {
   const auto is_name = [&](std::string_view name) {
     return static_cast<bool>(module.directory().named(graph, Among::tensors, name).first);
   };
-  std::vector<std::string> names;
-  for (const std::string& list : lists) split_at_commas(list, is_name, names);
-  return names;
+  std::vector<std::string> patterns = split_lists(lists, [](std::string_view) { return false; });
+  if (patterns.size() != expected || !std::ranges::all_of(patterns, is_name))
+    patterns = split_lists(lists, is_name);
+
+  std::vector<ValueId> variable;
+  std::ranges::copy_if(module[graph].value_ids(), std::back_inserter(variable), [&](ValueId id) {
+    return module[graph][id].producer || module[graph][id].is_input;
+  });
+  std::vector<ValueId> found;
+  for (const std::string& pattern : patterns) {
+    const size_t before = found.size();
+    if (!is_name(pattern) && pattern.find_first_of("*?[") != std::string::npos) {
+      std::ranges::copy(ports_matching(module, graph, variable, pattern),
+                        std::back_inserter(found));
+    }
+    if (found.size() > before) continue;
+    const ValueRef named = find_tensor(module, graph, pattern);
+    if (named.graph != graph) {
+      fail<BadRequest>("{} is not in subgraph {}\n  hint: --signature picks another entry",
+                       describe(module, named), graph.index());
+    }
+    found.push_back(named.value);
+  }
+  return found;
+}
+
+std::vector<size_t> match_signatures(const Module& module, const std::vector<std::string>& lists) {
+  const auto is_key = [&](std::string_view key) {
+    return std::ranges::count(module.signatures, key, &Signature::key) > 0;
+  };
+  std::vector<size_t> found;
+  for (const std::string& pattern : split_lists(lists, is_key)) {
+    bool has_match = false;
+    for (size_t i = 0; i < module.signatures.size(); ++i) {
+      const std::string_view key = module.signatures[i].key;
+      if (is_key(pattern) ? key != pattern
+                          : pattern != fmt::format("#{}", i) && !matches_glob(pattern, key))
+        continue;
+      has_match = true;
+      if (std::ranges::count(found, i) == 0) found.push_back(i);
+    }
+    if (!has_match) find_signature(module, pattern);
+  }
+  return found;
 }
 
 ValueId find_input(const Module& module, GraphId graph, std::string_view name) {

@@ -35,6 +35,17 @@ Record Quantization::extras_with(Storage& storage, Record parameters) const {
   });
 }
 
+Record Quantization::make(Storage& storage, const std::vector<float>& scales,
+                          const std::vector<int64_t>& zero_points) {
+  return storage.record([&](Builder& builder) {
+    const auto parameters = schema::tflite::CreateQuantizationParametersDirect(
+        builder, nullptr, nullptr, &scales, &zero_points);
+    schema::tflite::TensorBuilder tensor(builder);
+    tensor.add_quantization(parameters);
+    return tensor.Finish();
+  });
+}
+
 Record Quantization::copy(Storage& storage) const {
   return scales().empty() && !details() ? Record{} : extras_with(storage, parameters());
 }

@@ -35,6 +35,9 @@ class Quantization {
 
   // These make the extras of a new tensor, which hold a quantisation and nothing else.
 
+  /// Several scales lie along the first axis.
+  static Record make(Storage& storage, const std::vector<float>& scales,
+                     const std::vector<int64_t>& zero_points);
   [[nodiscard]] Record copy(Storage& storage) const;
   /// For a tensor in which the quantised axis has moved.
   [[nodiscard]] Record with_axis(Storage& storage, size_t axis) const;

@@ -72,6 +72,8 @@ shaper_python_test(differential.resize_tables --tool ${tool})
 shaper_python_test(differential.max_pool_with_argmax --tool ${tool})
 shaper_python_test(differential.rebatch_generated --tool ${tool})
 shaper_python_test(differential.resize --tool ${tool})
+shaper_python_test(differential.surgery --tool ${tool})
+shaper_python_test(port_descriptions ${tool})
 shaper_python_test(differential.targets --tool ${tool})
 
 add_executable(print_axis_maps differential/print_axis_maps.cpp)

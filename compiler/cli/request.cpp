@@ -59,6 +59,7 @@ class Parser {
     });
     add_general();
     add_resizing();
+    add_surgery();
     add_questions();
     add_rewrites();
     add_targets();
@@ -146,8 +147,26 @@ class Parser {
            "Change a batch that is baked in to a number, or to a name for a dynamic one");
     flag("--dynamic_batch_to_single_batch", request_.pipeline.dynamic_batch_to_single_batch,
          "Make each input's first size 1 where it is dynamic");
-    option("--change_outputs", "NAMES", request_.pipeline.change_outputs,
-           "Make these tensors the outputs, one for each old one: 'a,b'");
+  }
+
+  void add_surgery() {
+    group_ = "Surgery, by name, glob or #index";
+    Pipeline& asked = request_.pipeline;
+    option("--change_outputs", "NAMES", asked.change_outputs,
+           "Make these tensors the outputs: 'a,b'");
+    option("--change_inputs", "NAMES", asked.change_inputs, "Make these tensors the inputs");
+    option("--select_operators", "LIST", asked.select_operators,
+           "Keep just these operators: '3-17,20'");
+    option("--keep_signatures", "KEYS", asked.keep_signatures,
+           "Drop the other signatures; the first becomes subgraph 0");
+    option("--input_type", "TYPE", asked.input_type,
+           "float32, int8, uint8 or int16 for a quantised model; NAME:TYPE for one input");
+    option("--output_type", "TYPE", asked.output_type, "The same for its outputs");
+    option("--rename", "OLD=NEW", asked.rename,
+           "Rename a tensor, an input or output, or a signature");
+    flag("--sort_by_signature", asked.sort_by_signature,
+         "Order inputs and outputs by their signature names, as tflite2circle does");
+    flag("--strip", asked.strip, "Drop inner names and debug metadata");
   }
 
   void add_questions() {

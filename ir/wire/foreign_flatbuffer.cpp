@@ -2,20 +2,48 @@
 
 namespace shaper {
 
-size_t ForeignFlatbuffer::field(size_t table, Slot slot) {
+// Every object starts with a word.
+size_t ForeignFlatbuffer::follow(size_t at) {
+  const size_t object = at + read<uint32_t>(at);
+  read<uint32_t>(object);
+  return object;
+}
+
+size_t ForeignFlatbuffer::vtable_of(size_t table) {
   const int64_t start = static_cast<int64_t>(table) - read<int32_t>(table);
   damaged_ |= start < 0;
   const auto vtable = static_cast<size_t>(start);
-  const auto vtable_size = read<Slot>(vtable);
-  damaged_ |= vtable_size < slot_of(0);
-  const Slot offset = slot < vtable_size ? read<Slot>(vtable + slot) : Slot{0};
+  damaged_ |= read<Slot>(vtable) < slot_of(0);
+  return vtable;
+}
+
+size_t ForeignFlatbuffer::field(size_t table, Slot slot) {
+  const size_t vtable = vtable_of(table);
+  const Slot offset = slot < read<Slot>(vtable) ? read<Slot>(vtable + slot) : Slot{0};
   return offset == 0 ? 0 : table + offset;
 }
 
-std::vector<size_t> ForeignFlatbuffer::elements(size_t table, Slot slot) {
+size_t ForeignFlatbuffer::field_count(size_t table) {
+  const auto vtable_size = read<Slot>(vtable_of(table));
+  return damaged_ ? 0 : TableType::index_of(vtable_size);
+}
+
+size_t ForeignFlatbuffer::object(size_t table, Slot slot) {
   const size_t reference = field(table, slot);
-  if (reference == 0) return {};
-  size_t at = follow(reference);
+  return reference == 0 ? 0 : follow(reference);
+}
+
+std::string_view ForeignFlatbuffer::text(size_t string) {
+  if (string == 0) return {};
+  const size_t size = read<uint32_t>(string);
+  const size_t start = string + sizeof(uint32_t);
+  damaged_ |= start + size > bytes_.size();
+  return damaged_ ? "" : as_text(bytes_.subspan(start, size));
+}
+
+std::vector<size_t> ForeignFlatbuffer::elements(size_t table, Slot slot) {
+  size_t at = object(table, slot);
+  if (at == 0) return {};
   const size_t count = read<uint32_t>(at);
   damaged_ |= count > elements_left_;
   if (damaged_) return {};

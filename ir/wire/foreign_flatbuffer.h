@@ -28,7 +28,14 @@ class ForeignFlatbuffer {
     const size_t at = field(table, slot);
     return at == 0 ? otherwise : read<T>(at);
   }
+  /// How many fields the table has room for.
+  size_t field_count(size_t table);
+  /// The table, vector or string that a field points to; 0 if there is none.
+  size_t object(size_t table, Slot slot);
+  /// Empty for the position 0.
+  std::string_view text(size_t string);
   std::vector<int32_t> int32s(size_t table, Slot slot);
+  /// Also for a vector of strings.
   std::vector<size_t> tables(size_t table, Slot slot);
 
  private:
@@ -37,7 +44,8 @@ class ForeignFlatbuffer {
     damaged_ |= at > bytes_.size() || bytes_.size() - at < sizeof(T);
     return damaged_ ? T{} : load<T>(&bytes_[at]);
   }
-  size_t follow(size_t at) { return at + read<uint32_t>(at); }
+  size_t follow(size_t at);
+  size_t vtable_of(size_t table);
   /// The positions in a vector whose elements take four bytes.
   std::vector<size_t> elements(size_t table, Slot slot);
 

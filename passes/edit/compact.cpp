@@ -17,13 +17,13 @@ namespace {
 class Compactor {
  public:
   /// Finds what stays.
-  explicit Compactor(Module& module)
+  Compactor(Module& module, GraphId first)
       : module_(module),
         compressed_(module),
         graphs_(module.graphs.size()),
         buffers_(module.buffers.size()) {
     for (Graph& graph : module_.graphs) graph.sort();
-    find_graphs();
+    find_graphs(first);
     buffers_.keep(BufferId(0));
     for (const GraphId id : module_.graph_ids()) find_values(id);
     compressed_.keep_tables(values_, buffers_);
@@ -33,18 +33,17 @@ class Compactor {
   }
 
   [[nodiscard]] bool moves_operators() const {
-    return !graphs_.keeps_all() || std::ranges::any_of(module_.graphs, [](const Graph& graph) {
+    return !graphs_.changes_none() || std::ranges::any_of(module_.graphs, [](const Graph& graph) {
       return !std::ranges::equal(graph.schedule(), graph.node_ids());
     });
   }
   [[nodiscard]] bool moves_tensors() const {
-    return !std::ranges::all_of(values_, &Renumbering<ValueId>::keeps_all);
+    return !std::ranges::all_of(values_, &Renumbering<ValueId>::changes_none);
   }
 
   [[nodiscard]] Moves moves(const Origins& origins) const {
     Moves moves;
-    for (const GraphId id : module_.graph_ids()) {
-      if (!graphs_(id)) continue;
+    for (const GraphId id : graphs_.kept()) {
       const std::vector<NodeId>& origin = origins[id.index()];
       auto& successors = moves.emplace_back(MovedOperators{.old_graph = id}).successors;
       for (const NodeId node : module_[id].node_ids()) {
@@ -62,8 +61,8 @@ class Compactor {
   }
 
  private:
-  void find_graphs() {
-    std::vector pending{GraphId(0)};
+  void find_graphs(GraphId first) {
+    std::vector pending{first};
     for (const Signature& signature : module_.signatures) pending.push_back(signature.graph);
     // LiteRT finds the subgraphs that test a delegate by their names.
     for (const GraphId id : module_.graph_ids()) {
@@ -79,7 +78,7 @@ class Compactor {
       }
       if (module_.graphs.size() > 1) find_graphs_called_by_name(id, pending);
     }
-    graphs_.number();
+    graphs_.number(first);
   }
 
   // A Flex operator names its functions in attributes, at any depth of its NodeDef. A name that
@@ -155,7 +154,6 @@ class Compactor {
       if (value.is_quantized() && Quantization(value).tensor("scales"))
         graph.set_extras(id, with_parameter_tensors(value, values));
       value.buffer = buffers_(value.buffer) ? buffers_(value.buffer) : BufferId(0);
-      value.has_stored_type = true;
     }
     for (const NodeId id : graph.callers()) {
       Node& node = graph[id];
@@ -168,9 +166,8 @@ class Compactor {
 
   void renumber() {
     std::vector<Graph> graphs;
-    for (const GraphId id : module_.graph_ids()) {
-      if (graphs_(id)) graphs.push_back(compacted(std::move(module_[id]), values_[id.index()]));
-    }
+    for (const GraphId id : graphs_.kept())
+      graphs.push_back(compacted(std::move(module_[id]), values_[id.index()]));
     module_.graphs = std::move(graphs);
 
     std::vector<Buffer> buffers;
@@ -207,8 +204,9 @@ Origins unchanged_origins(const Module& module) {
   return origins;
 }
 
-void compact(Module& module, const Origins& origins, bool edited, const Listener& listener) {
-  Compactor compactor(module);
+void compact(Module& module, const Origins& origins, bool edited, const Listener& listener,
+             GraphId first) {
+  Compactor compactor(module, first);
   const bool moves_operators = edited || compactor.moves_operators();
   const bool is_changed = moves_operators || compactor.moves_tensors();
   const bool remaps = moves_operators && has_operator_metadata(module);

@@ -16,6 +16,8 @@ Origins unchanged_origins(const Module& module);
 /// nodes in an order that runs, and renumbers everything that holds an index. Facts are lost.
 /// Memory plans stay only if nothing was `edited`, and no operator or tensor moves or goes here.
 /// `Editor::finish` calls this; it alone also repairs what LiteRT would overwrite.
-void compact(Module& module, const Origins& origins, bool edited, const Listener& listener);
+/// `first` becomes subgraph 0.
+void compact(Module& module, const Origins& origins, bool edited, const Listener& listener,
+             GraphId first = GraphId(0));
 
 }  // namespace shaper

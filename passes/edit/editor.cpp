@@ -206,6 +206,28 @@ Operator Editor::add_like(Operator op, const std::vector<Tensor>& operands, Reco
   return add(std::move(node));
 }
 
+void Editor::set_input(Tensor old, Tensor value) {
+  std::vector<ValueId> inputs = graph().inputs();
+  std::ranges::replace(inputs, old.id(), value.id());
+  graph().set_inputs(std::move(inputs));
+  has_edited_ = true;
+  std::swap(graph()[old.id()].name, graph()[value.id()].name);
+  graph()[old.id()].buffer = BufferId{0};
+  if (auto names = graph().size_names.extract(old.id()))
+    graph().size_names[value.id()] = std::move(names.mapped());
+  redirect_ports(&Signature::inputs, old.id(), value.id());
+}
+
+void Editor::redirect_ports(std::vector<Signature::Port> Signature::* side, ValueId from,
+                            ValueId to) {
+  for (Signature& signature : module_.signatures) {
+    for (Signature::Port& port : signature.*side) {
+      if (signature.graph == root_.graph && port.value == from) port.value = to;
+    }
+  }
+  module_.cached_directory.reset();
+}
+
 void Editor::set_output(size_t index, Tensor value) {
   std::vector<ValueId> outputs = graph().outputs();
   const ValueId old = std::exchange(outputs[index], value.id());
@@ -213,12 +235,7 @@ void Editor::set_output(size_t index, Tensor value) {
   has_edited_ = true;
   if (!graph()[old].is_input && !graph()[old].is_output())
     std::swap(graph()[old].name, graph()[value.id()].name);
-  for (Signature& signature : module_.signatures) {
-    for (Signature::Port& port : signature.outputs) {
-      if (signature.graph == root_.graph && port.value == old) port.value = value.id();
-    }
-  }
-  module_.cached_directory.reset();
+  redirect_ports(&Signature::outputs, old, value.id());
   release(old);
 }
 

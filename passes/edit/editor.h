@@ -99,6 +99,8 @@ class Editor {
   /// Makes all readers of an operator's result read `with`, which must hold the same elements in
   /// the same encoding. Afterwards, use neither handle.
   void replace(Tensor result, Tensor with);
+  /// Makes the graph take `value`, which has no producer, in place of an input and under its names.
+  void set_input(Tensor old, Tensor value);
   /// Makes the graph return `value` as this output, under the old one's names.
   void set_output(size_t index, Tensor value);
   /// Turns a result into a constant with these bytes. Its shape must be static.
@@ -134,6 +136,7 @@ class Editor {
   void revisit_readers(ValueId value, int depth);
   void release(ValueId value);
   void redirect(ValueId from, ValueId to);
+  void redirect_ports(std::vector<Signature::Port> Signature::* side, ValueId from, ValueId to);
   void detach(ValueId result);
   bool erase_if_unread(NodeId node);
 

@@ -7,19 +7,35 @@
 
 #include "ir/module.h"
 #include "ir/support/diagnostics.h"
+#include "passes/edit/metadata/port_descriptions.h"
 
 namespace shaper {
 
-/// Drops, with a warning, the metadata that describes a graph's inputs and outputs as they were.
-void drop_port_metadata(Module& module, GraphId graph, const Listener& listener);
+const std::vector<ValueId>& ports_of(const Graph& graph, Side side);
+inline std::vector<Signature::Port>& ports_of(Signature& signature, Side side) {
+  return side == Side::inputs ? signature.inputs : signature.outputs;
+}
+/// `input` or `output`.
+std::string_view noun_for(Side side);
+
+/// Throws BadRequest if another graph calls this one.
+void require_uncalled(const Module& module, GraphId graph);
+
+/// Gives a graph other inputs or outputs. Those that stay keep their names in each signature, and
+/// a new one goes by its tensor's name.
+void set_ports(Module& module, GraphId graph, Side side, std::vector<ValueId> ports,
+               const Listener& listener);
+
+/// Before `set_ports`, for as many outputs as there are: has the new ones take over the signature
+/// names of those that go.
+void pass_on_output_names(Module& module, GraphId graph, const std::vector<ValueId>& outputs);
+
+/// Makes the metadata follow an edit that has put other tensors in the places of some of `old`.
+void note_changed_ports(Module& module, GraphId graph, Side side, const std::vector<ValueId>& old,
+                        PortHistory::Change change, const Listener& listener);
 
 /// Turns an input into a constant. `data` must lie in the module's storage.
 void freeze_port(Module& module, ValueRef input, const Dims& dims, Bytes data,
                  const Listener& listener);
-
-/// Gives a graph as many other outputs, drops what they do not need, and compacts the module. A
-/// tensor that stays an output keeps its name in each signature; a new one takes a name left over.
-void replace_outputs(Module& module, GraphId graph, std::vector<ValueId> outputs,
-                     const Listener& listener);
 
 }  // namespace shaper

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -14,17 +15,29 @@ class Renumbering {
 
   /// False if it was kept already.
   bool keep(Key id) { return id && !std::exchange(new_ids_[id.index()], id); }
-  /// Call once all are known.
-  void number() {
-    size_t next = 0;
-    for (Key& id : new_ids_) id = id ? Key(next++) : id;
+  /// Call once all are known. `first`, if any, moves to the front.
+  void number(Key first = {}) {
+    size_t next = first ? 1 : 0;
+    for (Key& id : new_ids_) {
+      if (id) id = Key(id == first ? 0 : next++);
+    }
   }
   /// None for one that goes.
   Key operator()(Key id) const {
     return id.index() < new_ids_.size() ? new_ids_[id.index()] : Key{};
   }
   [[nodiscard]] const std::vector<Key>& new_ids() const { return new_ids_; }
-  [[nodiscard]] bool keeps_all() const { return std::ranges::count(new_ids_, Key{}) == 0; }
+  /// The ids that stay, in their new order.
+  [[nodiscard]] std::vector<Key> kept() const {
+    std::vector<Key> ids;
+    std::ranges::copy_if(Key::first(new_ids_.size()), std::back_inserter(ids),
+                         [&](Key id) { return static_cast<bool>((*this)(id)); });
+    std::ranges::sort(ids, {}, std::ref(*this));
+    return ids;
+  }
+  [[nodiscard]] bool changes_none() const {
+    return std::ranges::equal(new_ids_, Key::first(new_ids_.size()));
+  }
 
   template <class Ids>
   [[nodiscard]] Ids all(Ids ids) const {

@@ -27,6 +27,9 @@ class Symbols {
   /// Throws BadRequest.
   [[nodiscard]] Dim find_input_size(GraphId scope, std::string_view name) const;
 
+  /// What a symbol is called where the user has not named it.
+  [[nodiscard]] std::string default_name(const Site& site) const;
+
   /// Replaces what is unknown in a value's fact by symbols: each size, and each element of a small
   /// integer tensor. `most` bounds the sizes.
   void complete(ValueRef value, Fact& fact, const Dims& most = {});
@@ -57,7 +60,6 @@ class Symbols {
   [[nodiscard]] bool mentions_solved(Dim dim) const;
   void bring_up_to_date(Symbol& symbol) const;
   Symbol& issue(const Site& site, Range bounds);
-  [[nodiscard]] std::string default_name(const Site& site) const;
   void claim(Symbol& symbol, std::string name);
 
   Module& module_;

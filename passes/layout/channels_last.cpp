@@ -72,47 +72,31 @@ void connect_by_transpose(Editor& editor, Tensor from, const Order& order, Tenso
 }
 
 /// The old input stays, for its readers, as the result of a TRANSPOSE.
-void hand_over_input(Editor& editor, Tensor old, Tensor fresh) {
-  Module& module = editor.module();
-  Graph& graph = module[editor.graph_id()];
-  std::swap(graph[old.id()].name, graph[fresh.id()].name);
-  graph[old.id()].buffer = BufferId{0};
+void make_input_channels_last(Editor& editor, Tensor old) {
+  Graph& graph = editor.module()[editor.graph_id()];
+  const Tensor fresh = add_channels_last(editor, old);
   graph[fresh.id()].fact = {
       .shape = permuted(*old.shape(), to_channels_last()), .type = old.type(), .visited = true};
-  if (auto names = graph.size_names.extract(old.id())) {
+  editor.begin({editor.graph_id(), graph.schedule().front()});
+  editor.set_input(old, fresh);
+  if (auto names = graph.size_names.extract(fresh.id())) {
     names.mapped().resize(image_rank);
     for (const size_t axis : to_channels_last())
       graph.size_names[fresh.id()].push_back(names.mapped()[axis]);
   }
-  for (Signature& signature : module.signatures) {
-    for (Signature::Port& port : signature.inputs) {
-      if (signature.graph == editor.graph_id() && port.value == old.id()) port.value = fresh.id();
-    }
-  }
-  module.cached_directory.reset();
+  connect_by_transpose(editor, fresh, inverse(to_channels_last()), old);
 }
 
 }  // namespace
 
 bool make_inputs_channels_last(Editor& editor) {
-  Graph& graph = editor.module()[editor.graph_id()];
-  std::vector<ValueId> inputs = graph.inputs();
-  std::map<ValueId, Tensor> successors;
-  for (ValueId& input : inputs) {
-    const Tensor old = editor.tensor(input);
-    if (!is_image_port(editor, old)) continue;
-    if (!successors.contains(input)) {
-      successors[input] = add_channels_last(editor, old);
-      hand_over_input(editor, old, successors[input]);
-    }
-    input = successors[input].id();
+  std::vector<ValueId> images = editor.module()[editor.graph_id()].inputs();
+  std::erase_if(images, [&](ValueId id) { return !is_image_port(editor, editor.tensor(id)); });
+  for (const ValueId id : images) {
+    // A graph may list one tensor twice.
+    if (editor.tensor(id).value().is_input) make_input_channels_last(editor, editor.tensor(id));
   }
-  graph.set_inputs(std::move(inputs));
-  for (const auto& [old, fresh] : successors) {
-    editor.begin({editor.graph_id(), graph.schedule().front()});
-    connect_by_transpose(editor, fresh, inverse(to_channels_last()), editor.tensor(old));
-  }
-  return !successors.empty();
+  return !images.empty();
 }
 
 bool make_outputs_channels_last(Editor& editor) {

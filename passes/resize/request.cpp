@@ -1,7 +1,5 @@
 #include "passes/resize/request.h"
 
-#include <fnmatch.h>
-
 #include "ir/lookup.h"
 #include "passes/infer/given_sizes.h"
 
@@ -10,17 +8,10 @@ namespace {
 
 std::vector<ValueRef> inputs_matching(const Module& module, const std::vector<GraphId>& graphs,
                                       const std::string& pattern) {
-  const auto matches = [&](std::string_view name) {
-    return name == pattern ||
-           fnmatch(pattern.c_str(), std::string(name).c_str(), FNM_NOESCAPE) == 0;
-  };
   std::vector<ValueRef> found;
   for (const GraphId graph : graphs) {
-    for (const ValueId input : module[graph].inputs()) {
-      if (matches(module.directory().port_name({graph, input})) ||
-          matches(module[graph][input].name))
-        found.push_back({graph, input});
-    }
+    for (const ValueId input : ports_matching(module, graph, module[graph].inputs(), pattern))
+      found.push_back({graph, input});
   }
   return found;
 }

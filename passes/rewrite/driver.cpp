@@ -92,8 +92,11 @@ class Driver {
  private:
   void rewrite_graph(GraphId id) {
     for (const Flag flag : port_flags) {
-      if (!rewriter_.options().has(flag) || !run_pass(static_cast<size_t>(flag), id)) continue;
-      drop_port_metadata(module_, id, listener_);
+      if (!rewriter_.options().has(flag)) continue;
+      const Side side = flag == Flag::nchw_to_nhwc_input_shape ? Side::inputs : Side::outputs;
+      const std::vector<ValueId> old = ports_of(module_[id], side);
+      if (!run_pass(static_cast<size_t>(flag), id)) continue;
+      note_changed_ports(module_, id, side, old, PortHistory::Change::layout, listener_);
       module_[id].sort();
     }
     for (const NodeId node : std::vector(module_[id].schedule())) {

@@ -1,5 +1,7 @@
 #include "passes/target/speller.h"
 
+#include "ir/quantization.h"
+
 #include "passes/edit/size_arithmetic.h"
 #include "passes/target/table.h"
 
@@ -59,13 +61,7 @@ Tensor Speller::cast(Tensor input, TensorType type) {
 
 Record Speller::encoding(const std::vector<float>& scales,
                          const std::vector<int64_t>& zero_points) {
-  return editor_.module().storage.record([&](Builder& builder) {
-    const auto parameters = schema::tflite::CreateQuantizationParametersDirect(
-        builder, nullptr, nullptr, &scales, &zero_points);
-    schema::tflite::TensorBuilder tensor(builder);
-    tensor.add_quantization(parameters);
-    return tensor.Finish();
-  });
+  return Quantization::make(editor_.module().storage, scales, zero_points);
 }
 
 Tensor Speller::reduce(OpCode code, Tensor input, const std::vector<int64_t>& axes) {

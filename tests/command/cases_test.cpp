@@ -84,7 +84,8 @@ class Cases : public testing::TestWithParam<Case> {
       EXPECT_THAT(outcome.out, HasSubstr(expectation));
     } else if (consume(expectation, "no text: ")) {
       EXPECT_THAT(outcome.out, Not(HasSubstr(expectation)));
-    } else if (consume(expectation, "error: ") || consume(expectation, "warning: ")) {
+    } else if (consume(expectation, "error: ") || consume(expectation, "warning: ") ||
+               consume(expectation, "said: ")) {
       EXPECT_THAT(outcome.err, HasSubstr(expectation));
     } else {
       EXPECT_EQ(expectation, "unchanged");

@@ -96,7 +96,6 @@ TEST_F(Command, FreezingAnInputRemovesIt) {
 TEST_F(Command, NewOutputsCutTheRestOff) {
   EXPECT_THAT(box.ok("decoder.txt --print --change_outputs keys"),
               AllOf(Not(HasSubstr("RESHAPE")), HasSubstr("-> (heads=%keys)")));
-  expect_failure("decoder.txt --change_outputs keys,ids", 2, "has 1 output");
 }
 
 TEST_F(Command, TheJsonReportHasItsFields) {

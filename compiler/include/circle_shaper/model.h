@@ -93,7 +93,10 @@ struct TargetFit {
 
 /// What `Model::compile` does to a model. Each field is the command's option of that name.
 struct Pipeline {
+  std::vector<std::string> keep_signatures;
   std::vector<std::string> signatures;
+  std::optional<std::string> select_operators;
+  std::vector<std::string> change_inputs;
   std::vector<std::string> change_outputs;
   std::vector<std::string> resize;
   std::optional<std::string> rebatch;
@@ -102,13 +105,20 @@ struct Pipeline {
   bool dynamic_batch_to_single_batch = false;
   std::vector<std::string> assume;
   bool check = false;
+  std::vector<std::string> input_type;
+  std::vector<std::string> output_type;
   Rewrites rewrites;
   std::optional<std::string> target;
+  std::vector<std::string> rename;
+  bool sort_by_signature = false;
+  bool strip = false;
   bool annotate = false;
 };
 
 struct PipelineResult {
   std::vector<std::string> differences;  ///< For `check`: as they were before the rewrites.
+  /// A line for each input or output that a cut or a new type has changed.
+  std::vector<std::string> new_ports;
   std::vector<Firings> fired;
   std::vector<Firings> lowerings;
   std::vector<PipelineResult> models;  ///< For each of `bundled_models`. The above are their sum.
@@ -175,8 +185,6 @@ class Model {
   [[nodiscard]] std::vector<std::string> size_edits() const;
   /// As `--rebatch`: a number, or a name for a dynamic batch.
   void rebatch(std::string_view batch);
-  /// One tensor for each output. An entry may list several, as in `a,b`.
-  void change_outputs(const std::vector<std::string>& tensors);
   /// Has the JSON report stored in the model whenever that is saved.
   void annotate();
   /// Rewrites for the input sizes that the model accepts now, removes what is dead, and returns
@@ -187,6 +195,31 @@ class Model {
   TargetResult retarget(std::string_view target, const Rewrites& rewrites = {});
   /// What is left in the way of that target; nothing without one.
   TargetFit target_fit();
+
+  // Surgery. A tensor is given by its name, a glob or `#index`, and an entry may list several, as
+  // in `a,b`. Those that return lines describe the inputs or outputs that have changed.
+
+  /// Makes these tensors the outputs, and drops what they do not need.
+  void change_outputs(const std::vector<std::string>& tensors);
+  /// As `--change_inputs` with `--change_outputs`. Either list may be empty.
+  std::vector<std::string> cut(const std::vector<std::string>& inputs,
+                               const std::vector<std::string>& outputs);
+  /// Keeps just these operators: `3-17,20`, or the names of their results.
+  std::vector<std::string> select_operators(const std::string& operators);
+  /// Drops the other signatures. The first becomes subgraph 0.
+  void keep_signatures(const std::vector<std::string>& keys);
+  /// Each is `old=new`. `signatures`, here and below, are as for `resize`.
+  void rename(const std::vector<std::string>& assignments,
+              const std::vector<std::string>& signatures = {});
+  /// `float32`, `int8`, `uint8` or `int16` for a quantised model, or `name:int8` for some inputs.
+  std::vector<std::string> set_input_type(std::string_view type,
+                                          const std::vector<std::string>& signatures = {});
+  std::vector<std::string> set_output_type(std::string_view type,
+                                           const std::vector<std::string>& signatures = {});
+  /// Orders the inputs and outputs by their names in the signatures, as tflite2circle does.
+  void sort_by_signature();
+  /// Drops debug metadata, and the names of all tensors but the inputs and outputs.
+  void strip();
 
   // Queries.
 

@@ -31,8 +31,9 @@ void CompressedTensors::renumber(const Renumbering<GraphId>& graphs, Tensors ten
     for (const CompressedTensor& entry : old_[graph.index()]) {
       const ValueId tensor = tensors[graph.index()](entry.tensor);
       if (!tensor) continue;
-      now.resize(graphs(graph).index() + 1);
-      now.back().push_back(
+      const size_t place = graphs(graph).index();
+      now.resize(std::max(now.size(), place + 1));
+      now[place].push_back(
           {.tensor = tensor, .values = buffers(entry.values), .index_bits = entry.index_bits});
     }
   }

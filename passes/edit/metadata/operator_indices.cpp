@@ -31,8 +31,13 @@ void remap_operator_metadata(Module& module, const Moves& moves, const Listener&
         quote(name)));
   };
   size_t lost = 0;
-  remap(origins_name, [&](Bytes old) { return remap_origin_table(old, moves[0]); });
-  remap(training_name, [&](Bytes old) { return remap_training(old, moves[0], lost); });
+  // ONE's tables are about the first subgraph alone.
+  const bool has_same_main = moves[0].old_graph.index() == 0;
+  remap(origins_name,
+        [&](Bytes old) { return has_same_main ? remap_origin_table(old, moves[0]) : Remapped{}; });
+  remap(training_name, [&](Bytes old) {
+    return has_same_main ? remap_training(old, moves[0], lost) : Remapped{};
+  });
   remap(dependencies_name, [&](Bytes old) { return remap_control_dependencies(old, moves); });
   if (lost > 0) {
     listener.warn(fmt::format("the metadata 'CIRCLE_TRAINING' lost {} to the rewrites",

@@ -1,0 +1,251 @@
+// A quantised model may convert at its edges: FLOAT32 -> QUANTIZE -> INT8 ... The tensor behind
+// those conversions is the *core*. A port of another type is made of the core anew, so changing a
+// type there and back leaves no conversion behind.
+
+#include "passes/interface/edge_types.h"
+
+#include <cctype>
+#include <set>
+
+#include "ir/lookup.h"
+#include "ir/quantization.h"
+#include "passes/edit/ports.h"
+
+namespace shaper {
+namespace {
+
+using enum TensorType;
+
+constexpr std::array edge_types{FLOAT32, INT8, UINT8, INT16};
+constexpr int64_t unsigned_shift = 128;
+constexpr float steps_per_byte = 256;
+
+struct Encoding {
+  TensorType type = FLOAT32;
+  float scale = 0;
+  int64_t zero_point = 0;
+
+  friend bool operator==(const Encoding&, const Encoding&) = default;
+};
+
+/// Nothing for a tensor that QUANTIZE and DEQUANTIZE do not take.
+std::optional<Encoding> encoding_of(Tensor tensor) {
+  if (tensor.is_float()) return Encoding{};
+  const Quantization quantization(tensor.value());
+  if (std::ranges::count(edge_types, tensor.type()) == 0 || !quantization.is_per_tensor() ||
+      quantization.zero_points().empty())
+    return std::nullopt;
+  return Encoding{tensor.type(), quantization.scales()[0], quantization.zero_points()[0]};
+}
+
+/// One conversion on the way from a quantised encoding to `wanted`. Only narrowing INT16 loses
+/// anything. Runtimes convert between UINT8 and INT16 only by way of INT8.
+Encoding step_towards(const Encoding& from, TensorType wanted) {
+  if (wanted == FLOAT32) return {};
+  if (from.type == UINT8) return {INT8, from.scale, from.zero_point - unsigned_shift};
+  if (from.type == INT16) return {INT8, from.scale * steps_per_byte, 0};
+  if (wanted == UINT8) return {UINT8, from.scale, from.zero_point + unsigned_shift};
+  return {INT16, from.scale, 0};
+}
+
+/// From `core` outwards, without it.
+std::vector<Encoding> steps_between(Encoding core, TensorType wanted) {
+  std::vector<Encoding> steps;
+  while (core.type != wanted) core = steps.emplace_back(step_towards(core, wanted));
+  return steps;
+}
+
+bool is_edge_conversion(Operator op) {
+  return (op.is(OpCode::QUANTIZE) || op.is(OpCode::DEQUANTIZE)) && encoding_of(op.operand(0)) &&
+         encoding_of(op.result());
+}
+
+/// The tensors one conversion further from the edge. An input may have several equal readers.
+std::vector<Tensor> inward_of(const Module& module, Tensor tensor, Side side) {
+  if (side == Side::outputs) {
+    const Operator op = tensor.producer();
+    if (!is_edge_conversion(op)) return {};
+    const Value& source = op.operand(0).value();
+    if (!source.producer || source.is_output()) return {};
+    return {op.operand(0)};
+  }
+  std::vector<Tensor> results;
+  for (const Use use : tensor.value().uses) {
+    const Operator op(module, {tensor.ref().graph, use.node});
+    if (!is_edge_conversion(op) || op.result().value().is_output()) return {};
+    results.push_back(op.result());
+    if (!same_encoding(results.front(), results.back())) return {};
+  }
+  return results;
+}
+
+/// Whether the conversion between the two is only there for the caller's sake.
+bool is_for_the_caller(const Encoding& outer, const Encoding& inner) {
+  if (inner.type == FLOAT32) return false;
+  return outer.type == FLOAT32 || inner.type == INT16 || outer == step_towards(inner, outer.type);
+}
+
+struct EdgePlan {
+  Tensor port;
+  /// Tensors that hold the same numbers. None if the port cannot get the type.
+  std::vector<Tensor> core;
+};
+
+EdgePlan plan_edge(const Module& module, Tensor port, Side side, TensorType wanted) {
+  EdgePlan plan{.port = port, .core = {port}};
+  while (plan.core.size() == 1 && plan.core[0].type() != wanted) {
+    std::vector<Tensor> next = inward_of(module, plan.core[0], side);
+    if (next.empty() || (next[0].type() != wanted &&
+                         !is_for_the_caller(*encoding_of(plan.core[0]), *encoding_of(next[0]))))
+      break;
+    plan.core = std::move(next);
+  }
+  const Value& value = port.value();
+  const bool is_inside = side == Side::inputs ? !value.is_output() && !value.uses.empty()
+                                              : static_cast<bool>(value.producer);
+  if (port.type() != wanted && (!is_inside || (plan.core[0].is_float() && wanted != FLOAT32)))
+    plan.core.clear();
+  return plan;
+}
+
+Tensor add_encoded(Editor& editor, Tensor like, const Encoding& encoding) {
+  Module& module = editor.module();
+  const Value& value = like.value();
+  const std::string name = fmt::format("{}/{}_{}", value.name, short_name_of(encoding.type),
+                                       module[editor.graph_id()].values().size());
+  return editor.add_value(
+      {.name = module.storage.keep(std::string_view(name)),
+       .stored = value.stored,
+       .extras = encoding.type == FLOAT32
+                     ? Record{}
+                     : Quantization::make(module.storage, {encoding.scale}, {encoding.zero_point}),
+       .stored_type = encoding.type});
+}
+
+Tensor add_conversion(Editor& editor, Tensor from, Tensor like, const Encoding& to) {
+  const Tensor result = add_encoded(editor, like, to);
+  editor.add({.code = to.type == FLOAT32 ? OpCode::DEQUANTIZE : OpCode::QUANTIZE,
+              .operands = {from.id()},
+              .results = {result.id()}});
+  return result;
+}
+
+Tensor retype_input(Editor& editor, const EdgePlan& plan, TensorType wanted) {
+  Graph& graph = editor.module()[plan.port.ref().graph];
+  const auto position = [&](Use use) { return graph[use.node].position; };
+  editor.begin(
+      {plan.port.ref().graph, std::ranges::min(plan.port.value().uses, {}, position).node});
+
+  std::vector<Encoding> steps = steps_between(*encoding_of(plan.core[0]), wanted);
+  steps.insert(steps.begin(), *encoding_of(plan.core[0]));
+  const Tensor port = add_encoded(editor, plan.port, steps.back());
+  graph[port.id()].fact = {.shape = plan.port.shape(), .type = wanted, .visited = true};
+  editor.set_input(plan.port, port);
+  Tensor inner = port;
+  for (const Encoding& step : steps | std::views::reverse | std::views::drop(1))
+    inner = add_conversion(editor, inner, port, step);
+  for (const Tensor core : plan.core) editor.replace(core, inner);
+  editor.end();
+  return port;
+}
+
+Tensor retype_output(Editor& editor, const EdgePlan& plan, TensorType wanted) {
+  const GraphId graph = plan.port.ref().graph;
+  editor.begin({graph, plan.port.value().producer});
+  Tensor port = plan.core[0];
+  for (const Encoding& step : steps_between(*encoding_of(port), wanted))
+    port = add_conversion(editor, port, plan.port, step);
+  for (size_t index = 0; index < editor.module()[graph].outputs().size(); ++index) {
+    if (editor.module()[graph].outputs()[index] == plan.port.id()) editor.set_output(index, port);
+  }
+  editor.end();
+  return port;
+}
+
+TensorType parse_edge_type(std::string_view name) {
+  for (const TensorType type : edge_types) {
+    if (std::ranges::equal(name, name_of(type), {},
+                           [](unsigned char c) { return std::toupper(c); }))
+      return type;
+  }
+  fail<BadRequest>("the type {} is none of float32, int8, uint8 and int16", quote(name));
+}
+
+/// Ports of other types, such as token numbers, are left out unless they are named.
+std::vector<Tensor> requested_ports(const Module& module, const std::vector<GraphId>& graphs,
+                                    Side side, const std::optional<std::string_view>& pattern) {
+  std::vector<Tensor> found;
+  std::set<ValueRef> seen;
+  for (const GraphId graph : graphs) {
+    const std::vector<ValueId>& ports = ports_of(module[graph], side);
+    const std::vector<ValueId> named = ports_matching(module, graph, ports, pattern.value_or("*"));
+    for (const ValueId id : ports) {
+      const Tensor port(module, {graph, id});
+      const bool is_wanted =
+          pattern ? std::ranges::count(named, id) > 0 || pattern == fmt::format("#{}", id.index())
+                  : encoding_of(port).has_value();
+      if (is_wanted && seen.insert(port.ref()).second) found.push_back(port);
+    }
+  }
+  if (pattern && found.empty())
+    fail<BadRequest>("no {} is named {}", noun_for(side), quote_shortened(*pattern));
+  return found;
+}
+
+std::string name_port(const Module& module, Tensor port, Side side) {
+  return fmt::format("{}{} {}", locate(module, port.ref().graph), noun_for(side),
+                     describe_port(module, port.ref()));
+}
+
+std::string describe_encoding(const Module& module, Tensor port, Side side) {
+  const auto [type, scale, zero_point] = *encoding_of(port);
+  const std::string start = name_port(module, port, side) + ": " + to_string(port.value().fact);
+  return type == FLOAT32 ? start
+                         : fmt::format("{}, scale {}, zero point {}", start, scale, zero_point);
+}
+
+}  // namespace
+
+std::vector<std::string> set_edge_types(Editor& editor, const std::vector<GraphId>& graphs,
+                                        Side side, std::string_view request,
+                                        const Listener& listener) {
+  Module& module = editor.module();
+  const size_t colon = request.rfind(':');
+  const TensorType wanted = parse_edge_type(trimmed(request.substr(colon + 1)));
+  std::optional<std::string_view> pattern;
+  if (colon != std::string_view::npos) pattern = request.substr(0, colon);
+  for (const GraphId graph : graphs) require_uncalled(module, graph);
+
+  const auto plan_for = [&](Tensor port) {
+    return encoding_of(port) ? plan_edge(module, port, side, wanted) : EdgePlan{.port = port};
+  };
+  const auto reason = [&](Tensor port) {
+    return fmt::format("{} cannot become {}: the model is not quantised there with one scale",
+                       name_port(module, port, side), name_of(wanted));
+  };
+  const std::vector<Tensor> ports = requested_ports(module, graphs, side, pattern);
+  std::vector<Tensor> stuck;
+  std::ranges::copy_if(ports, std::back_inserter(stuck),
+                       [&](Tensor port) { return plan_for(port).core.empty(); });
+  if (ports.empty()) fail<BadRequest>("no {} is FLOAT32, or quantised", noun_for(side));
+  if (pattern ? !stuck.empty() : stuck.size() == ports.size())
+    fail<BadRequest>("{}", reason(stuck[0]));
+
+  const std::vector<ValueId> old = ports_of(module[GraphId(0)], side);
+  const auto retype = side == Side::inputs ? retype_input : retype_output;
+  std::vector<std::string> lines;
+  for (const Tensor port : ports) {
+    const EdgePlan plan = plan_for(port);
+    if (plan.core.empty()) {
+      listener.warn(reason(port));
+      continue;
+    }
+    const Tensor now = port.type() == wanted ? port : retype(editor, plan, wanted);
+    lines.push_back(describe_encoding(module, now, side));
+  }
+  note_changed_ports(module, GraphId(0), side, old, PortHistory::Change::type, listener);
+  editor.finish(listener);
+  return lines;
+}
+
+}  // namespace shaper
