@@ -8,6 +8,7 @@ project(CircleShaper VERSION 0.1.0 LANGUAGES CXX
 
 option(SHAPER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHAPER_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(SHAPER_INSTALL_ONE_NAMES "Install circle2circle, tflite2circle and circle-resizer as links" OFF)
 option(SHAPER_UNITY_BUILD "Compile each folder as one unit" ON)
 option(SHAPER_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 

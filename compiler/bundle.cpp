@@ -135,22 +135,36 @@ void Model::Bundle::mend_metadata(const BundleLayout& layout, NewSections& conte
   }
 }
 
+std::vector<std::string> Model::Bundle::diff(Bundle& other) {
+  if (list_names() != other.list_names())
+    return {fmt::format("models: {} -> {}", list_names(), other.list_names())};
+  std::vector<std::string> lines;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    for (const std::string& line : members_[i].model.diff(other.members_[i].model))
+      lines.push_back(members_[i].name + ": " + line);
+  }
+  return lines;
+}
+
+Model& Model::Bundle::only_model(const std::string& path) {
+  file_->guard([&] {
+    if (members_.size() == 1) return;
+    fail<BadRequest>(
+        "{} can hold one model, but the bundle has {}: {}\n  hint: write it to a {} file",
+        quote(path), members_.size(), list_names(), extension_of(layout_.format));
+  });
+  return members_[0].model;
+}
+
 void Model::Bundle::save(const std::string& path) {
-  const bool extracts = path.ends_with(".tflite") || path.ends_with(".circle") ||
-                        path.ends_with(".txt") || names_c_array(path);
+  if (format_for(path, std::nullopt) || names_c_array(path)) return only_model(path).save(path);
   file_->guard([&] {
     const std::string_view own = extension_of(layout_.format);
-    if (extracts && members_.size() > 1) {
-      fail<BadRequest>(
-          "{} can hold one model, but the bundle has {}: {}\n  hint: write it to a {} file",
-          quote(path), members_.size(), list_names(), own);
-    }
     for (const BundleFormat other : {BundleFormat::litertlm, BundleFormat::task}) {
       if (other != layout_.format && path.ends_with(extension_of(other)))
         fail<BadRequest>("a {} bundle cannot be written as {}", own, extension_of(other));
     }
   });
-  if (extracts) return members_[0].model.save(path);
 
   NewSections contents;
   for (const Member& member : members_) {

@@ -24,6 +24,9 @@ class Model::Bundle {
   Member& find(std::string_view name);
 
   PipelineResult compile(const Pipeline& pipeline);
+  /// For an output that holds one model.
+  Model& only_model(const std::string& path);
+  std::vector<std::string> diff(Bundle& other);
   void save(const std::string& path);
 
  private:

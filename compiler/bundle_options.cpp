@@ -120,6 +120,7 @@ class OptionSharer {
                              &Pipeline::input_type, &Pipeline::output_type, &Pipeline::rename})
       (options.*named).clear();
     options.select_operators.reset();
+    options.sparsify.reset();
     return options;
   }
 
@@ -170,6 +171,13 @@ class OptionSharer {
              return can_rename(*one.module, one.resized_entries, assignment);
            }))
         each->share.rename.push_back(assignment);
+    }
+    if (asked_.sparsify) {
+      const std::string& tensor = asked_.sparsify->tensor;
+      for (Recipient* each : those_with("a tensor " + quote(tensor), [&](const Recipient& one) {
+             return one.has_tensors({tensor});
+           }))
+        each->share.sparsify = asked_.sparsify;
     }
     if (!asked_.select_operators && asked_.input_type.empty() && asked_.output_type.empty()) return;
     const std::vector<Recipient*> chosen = those_with("", [](const Recipient&) { return true; });

@@ -54,6 +54,20 @@ VersionFloor version_floor(const Module& module, Format format) {
   return [&module](NodeRef node) { return least_version({module, node}); };
 }
 
+class StringSink : public Sink {
+ public:
+  void reserve(uint64_t size) override { contents.reserve(size); }
+  void write(Bytes bytes) override { contents += as_text(bytes); }
+  void copy(const Source& source, Bytes data) override {
+    source.read_in_pieces(data, [&](Bytes piece) {
+      write(piece);
+      return true;
+    });
+  }
+
+  std::string contents;
+};
+
 bool is_for_micro(const std::optional<Target>& target) {
   return target && target->runtime().name() == "micro";
 }
@@ -138,30 +152,47 @@ void Model::Session::write_binary(Format format, Sink& sink) const {
                 version_floor(*module_, format));
 }
 
-void Model::save(const std::string& path) {
-  if (bundle_) return bundle_->save(path);
-  session_->guard([&] {
-    session_->require_fit();
-    const Module& module = session_->finished();
-    const Placeholders placeholders = session_->given().placeholders();
+void Model::Session::write(std::optional<FileFormat> format, Sink& sink) const {
+  if (format != FileFormat::text) return write_binary(target_for(format).format(), sink);
+  if (const auto loss = loss_in_text(*module_)) fail("{}", *loss);
+  export_text(
+      *module_, given_->placeholders(), true,
+      [&](std::string_view text) { sink.write(bytes_of(text)); }, listener_);
+}
+
+void Model::Session::save(const std::string& path, std::optional<FileFormat> asked) {
+  guard([&] {
+    require_fit();
+    const Module& module = finished();
     OutputFile file(path);
-    if (path.ends_with(".txt")) {
-      if (const auto loss = loss_in_text(module)) fail("{}", *loss);
-      export_text(
-          module, placeholders, true, [&](std::string_view text) { file.write(text); },
-          session_->listener());
-    } else if (names_c_array(path) && is_for_micro(session_->target)) {
-      export_c_array(module, path, file,
-                     [&](Sink& array) { session_->write_binary(Format::tflite, array); });
+    if (!asked && names_c_array(path) && is_for_micro(target)) {
+      export_c_array(module, path, file, [&](Sink& array) { write_binary(Format::tflite, array); });
     } else {
-      if (names_c_array(path))
-        session_->listener().warn(
-            "the output is binary; a C array needs --target micro or ethos-u");
-      session_->write_binary(session_->target_for(path).format(), file);
+      if (!asked && names_c_array(path))
+        listener_.warn("the output is binary; a C array needs --target micro or ethos-u");
+      write(format_for(path, asked), file);
     }
     module.source->check_unchanged();
     file.commit();
-    if (path != "-") warn_of_missing_weights(module, path, session_->listener());
+    if (path != "-") warn_of_missing_weights(module, path, listener_);
+  });
+}
+
+void Model::save(const std::string& path) {
+  bundle_ ? bundle_->save(path) : session_->save(path, std::nullopt);
+}
+
+void Model::save(const std::string& path, FileFormat format) {
+  (bundle_ ? bundle_->only_model(path) : *this).session_->save(path, format);
+}
+
+std::string Model::to_bytes(FileFormat format) {
+  return session_->guard([&] {
+    session_->require_fit();
+    session_->finished();
+    StringSink sink;
+    session_->write(format, sink);
+    return std::move(sink.contents);
   });
 }
 

@@ -87,6 +87,15 @@ void rewrite_and_lower(PipelineRun& run) {
   run.result.lowerings = std::move(result.lowerings);
 }
 
+void store_sparsely(PipelineRun& run) {
+  if (!run.asked.sparsify) return;
+  Sparsity how = *run.asked.sparsify;
+  const Rewrites& rewrites = run.asked.rewrites;
+  if (!how.output_format)
+    how.output_format = format_for(rewrites.output_path, rewrites.output_format);
+  run.model.sparsify(how);
+}
+
 /// Runs a step once for each signature that is asked for, or else for the selected entry.
 template <void (*step)(PipelineRun&)>
 void in_each_signature(PipelineRun& run) {
@@ -99,6 +108,9 @@ void in_each_signature(PipelineRun& run) {
 
 /// Each step does nothing unless it is asked for.
 constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
+    [](PipelineRun& run) {
+      if (run.asked.generate_profile_data) run.model.generate_profile_data();
+    },
     // These two come before anything infers, so that they can drop an operator that does not fit.
     [](PipelineRun& run) {
       if (!run.asked.keep_signatures.empty()) run.model.keep_signatures(run.asked.keep_signatures);
@@ -117,6 +129,7 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     },
     change_types,
     rewrite_and_lower,
+    store_sparsely,
     // Last, so that all other options take the names that the file has.
     change_names,
     [](PipelineRun& run) {

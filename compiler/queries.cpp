@@ -1,12 +1,14 @@
 // What a Model tells of its shapes.
 
 #include "compiler/session.h"
+#include "exporters/reports/diff_report.h"
 #include "exporters/reports/dot_report.h"
 #include "exporters/reports/explanation.h"
 #include "exporters/reports/json_report.h"
 #include "exporters/reports/summary_report.h"
 #include "ir/lookup.h"
 #include "passes/analysis/causes.h"
+#include "passes/analysis/comparison.h"
 #include "passes/analysis/stored_changes.h"
 
 namespace shaper {
@@ -108,6 +110,17 @@ std::string Model::explain(std::string_view tensor) {
   return session_->ask([&](const Module& module) {
     const ValueRef value = find_tensor(module, session_->entry, tensor);
     return shaper::explain(module, value, trace_sizes(module, session_->infer().findings(), value));
+  });
+}
+
+std::vector<std::string> Model::diff(Model& other) {
+  if (bundle_ && other.bundle_) return bundle_->diff(*other.bundle_);
+  if (bundled_models().size() > 1 || other.bundled_models().size() > 1)
+    return {"only one of the two is a bundle of several models"};
+  return other.session_->ask([&](const Module& theirs) {
+    return session_->ask([&](const Module& ours) {
+      return diff_report(ours, theirs, compare_modules(ours, theirs));
+    });
   });
 }
 

@@ -1,7 +1,10 @@
 // Rewriting a Model.
 
 #include "compiler/session.h"
+#include "ir/lookup.h"
+#include "passes/edit/metadata/operator_indices.h"
 #include "passes/rewrite/driver.h"
+#include "passes/rewrite/sparsify.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper {
@@ -18,7 +21,7 @@ std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
   return session_->guard([&] {
     const auto rows = rewrite::all_rewrites();
     rewrite::RewriteOptions options{
-        .target = session_->target_for(chosen.output_path),
+        .target = session_->target_for(format_for(chosen.output_path, chosen.output_format)),
         .fuse_transpose_conv_activation = chosen.fuse_transpose_conv_activation};
     for (size_t row = 0; row < rows.size(); ++row)
       options.flags[row] = (chosen.o1 && rows[row].in_o1) || (chosen.o2 && rows[row].in_o2);
@@ -44,6 +47,23 @@ std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
       if (counts[row] > 0) fired.push_back({.rewrite = rows[row].name, .count = counts[row]});
     }
     return fired;
+  });
+}
+
+void Model::generate_profile_data() { add_origin_tables(session_->edit()); }
+
+void Model::sparsify(const Sparsity& how) {
+  session_->guard([&] {
+    const Target target = session_->target_for(how.output_format);
+    session_->transform([&](Module& module, Inference& inference) {
+      Editor editor(module, inference, target);
+      rewrite::sparsify(editor, find_tensor(module, session_->entry, how.tensor),
+                        {.order = how.traversal_order,
+                         .format = how.format,
+                         .block_sizes = how.block_size,
+                         .blocked_axes = how.block_map});
+      editor.finish(session_->listener());
+    });
   });
 }
 

@@ -27,6 +27,14 @@ bool runs_again(Inference& inference) {
   }
 }
 
+void blame_new_ranks(const Module& module, const GivenSizes& sizes, const NodeFault& fault) {
+  try {
+    for (const auto& [input, given] : sizes.all()) check_rank(module, input, given.sizes);
+  } catch (const BadRequest& new_rank) {
+    fail<BadRequest>("{}, which an operator refuses\n  {}", new_rank.what(), fault.what());
+  }
+}
+
 /// An assumption may fix a size that goes by its default name. Once that size is stored as a
 /// number, only a given name is left for the assumption to use.
 void keep_default_names(const Module& module, GivenSizes& given, const Symbols& symbols) {
@@ -113,6 +121,7 @@ Inference& Model::Session::infer() {
     try {
       inference->run();
     } catch (const NodeFault& fault) {
+      blame_new_ranks(*module_, *given_, fault);
       fail("{}{}", fault.what(), hints_for(fault, *module_, *inference));
     }
   }
@@ -183,9 +192,16 @@ Summary Model::Session::summary() const {
   return summary;
 }
 
-Format format_for(const std::string& path, Format otherwise) {
-  if (path.ends_with(".circle")) return Format::circle;
-  return path.ends_with(".tflite") ? Format::tflite : otherwise;
+std::optional<FileFormat> format_for(const std::string& path, std::optional<FileFormat> asked) {
+  if (asked) return asked;
+  if (path.ends_with(".circle")) return FileFormat::circle;
+  if (path.ends_with(".tflite")) return FileFormat::tflite;
+  return path.ends_with(".txt") ? std::optional(FileFormat::text) : std::nullopt;
+}
+
+Format binary_format_of(std::optional<FileFormat> asked, Format otherwise) {
+  if (asked == FileFormat::circle) return Format::circle;
+  return asked == FileFormat::tflite ? Format::tflite : otherwise;
 }
 
 void Model::Session::bring_in_line() {

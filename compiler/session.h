@@ -72,7 +72,9 @@ class Model::Session {
   Inference& infer();
   /// The module with its facts, and with all else that export needs brought in line with them.
   Module& finished();
-  /// Writes the module, which must be finished.
+  void save(const std::string& path, std::optional<FileFormat> asked);
+  /// These two write the module, which must be finished.
+  void write(std::optional<FileFormat> format, Sink& sink) const;
   void write_binary(Format format, Sink& sink) const;
 
   /// For a change that renumbers the graph.
@@ -95,8 +97,8 @@ class Model::Session {
                     const std::function<std::vector<SizeEdit>(Editor&)>& change);
   /// Warns where new input sizes have changed what an operator does.
   void check_meaning();
-  /// The model's target if it has one, with the format that this path asks for.
-  [[nodiscard]] Target target_for(const std::string& output_path) const;
+  /// The model's target if it has one, with the format that is asked for.
+  [[nodiscard]] Target target_for(std::optional<FileFormat> asked) const;
   std::vector<Firings> lower(const Target& where, bool only_early);
   std::optional<TargetFindings> target_findings();
   /// Fails if the model has a target, and does not run there.
@@ -138,8 +140,9 @@ class Model::Session {
   std::set<std::string> warned_;
 };
 
-/// The format that a path's extension names, if any.
-Format format_for(const std::string& path, Format otherwise);
+/// The format that is asked for, or else the one that the path's extension names, if any.
+std::optional<FileFormat> format_for(const std::string& path, std::optional<FileFormat> asked);
+Format binary_format_of(std::optional<FileFormat> asked, Format otherwise);
 
 /// Adds up the counts of equal names.
 void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all);

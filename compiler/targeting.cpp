@@ -14,7 +14,8 @@ Rewrites cleanup_for(const Rewrites& asked) {
                     "remove_redundant_transpose", "common_subexpression_elimination"},
           .output_path = asked.output_path,
           .fuse_transpose_conv_activation = asked.fuse_transpose_conv_activation,
-          .left_out = asked.left_out};
+          .left_out = asked.left_out,
+          .output_format = asked.output_format};
 }
 
 std::string line_for(const Module& module, const TargetFindings::Obstacle& obstacle) {
@@ -36,8 +37,8 @@ void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
   }
 }
 
-Target Model::Session::target_for(const std::string& output_path) const {
-  const Format format = format_for(output_path, target ? target->format() : module_->format);
+Target Model::Session::target_for(std::optional<FileFormat> asked) const {
+  const Format format = binary_format_of(asked, target ? target->format() : module_->format);
   return target ? Target::named(target->name(), format) : format;
 }
 
@@ -75,7 +76,8 @@ TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
   TargetResult result;
   const Target target = session_->guard([&] {
     const Format usual = Target::format_read_by(name).value_or(session_->module().format);
-    return *(session_->target = Target::named(name, format_for(rewrites.output_path, usual)));
+    const auto asked = format_for(rewrites.output_path, rewrites.output_format);
+    return *(session_->target = Target::named(name, binary_format_of(asked, usual)));
   });
   const auto lower = [&](bool only_early) {
     const std::vector<Firings> fired =

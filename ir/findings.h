@@ -86,6 +86,29 @@ struct TargetFindings {
   std::vector<std::string> operators;  ///< The kernels that the model needs, by name.
 };
 
+/// One way in which two models differ. Each field is for the first model and for the second.
+struct Difference {
+  enum class Kind : uint8_t {
+    subgraphs,
+    signatures,
+    inputs,         ///< Their number.
+    outputs,        ///< Likewise.
+    port,           ///< The name or encoding of an input or output.
+    lone_operator,  ///< One of `nodes` is none.
+    options,
+    version,
+    wiring,  ///< An operand or output comes from elsewhere.
+    tensor,  ///< Its type, shape or quantisation.
+    data,
+  };
+
+  Kind kind;
+  GraphId graph{0};
+  std::array<NodeId, 2> nodes{};
+  std::array<ValueId, 2> values{};
+  float largest = 0;  ///< Among the elements of two FLOAT32 constants.
+};
+
 /// What inference knows beyond the facts of the values.
 struct Findings {
   Requirements requirements;

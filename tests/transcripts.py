@@ -12,6 +12,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 GENERATED = {
+    "circle-shaper.1": "--print_man_page",
+    "completion.bash": "--print_completion",
     "operators.md": "--list_operators",
     "rewrite-flags.md": "--list_rewrites",
     "target-tables.md": "--list_targets",
@@ -46,6 +48,7 @@ def main() -> int:
     args = parser.parse_args()
     tool = args.tool.resolve()
     pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    pages += [ROOT / "res/circle-shaper.1", ROOT / "res/completion.bash"]
     stale = 0
     for path in pages:
         old = path.read_text()

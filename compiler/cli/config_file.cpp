@@ -13,6 +13,8 @@
 #include <span>
 #include <sstream>
 
+#include "compiler/cli/onecc_config.h"
+
 namespace shaper::cli {
 namespace {
 
@@ -130,6 +132,11 @@ class ConfigReader : public CLI::ConfigTOML {
   std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
     const std::vector<std::string> lines = trimmed_lines(file);
     std::vector<CLI::ConfigItem> items;
+    if (is_onecc_config(lines)) {
+      items = read_onecc_config(lines, app_);
+      std::erase_if(items, [&](const CLI::ConfigItem& item) { return is_overruled(item.name); });
+      return items;
+    }
     for (Lines rest = lines; !rest.empty();) {
       const Entry entry = first_entry(rest);
       rest = rest.subspan(entry.lines);

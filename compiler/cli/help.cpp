@@ -2,34 +2,58 @@
 
 #include <fmt/core.h>
 
+#include <CLI/CLI.hpp>
 #include <algorithm>
-#include <array>
 
 #include "circle_shaper/model.h"
 
 namespace shaper::cli {
+
 namespace {
 
-constexpr auto unsupported_flags = std::to_array<std::string_view>({
-    "--fuse_bcq",
-    "--fuse_preactivation_batchnorm",
-    "--generate_profile_data",
-    "--make_batchnorm_gamma_positive",
-    "--remove_qdq_for_mpo",
-    "--replace_cw_mul_add_with_depthwise_conv",
-    "--shuffle_weight_to_16x1float32",
-    "--sparsify_block_map",
-    "--sparsify_block_size",
-    "--sparsify_format",
-    "--sparsify_tensor",
-    "--sparsify_traversal_order",
-    "--unroll_unidirseqlstm",
-});
+/// Text that roff shows as it is, on a line of its own.
+std::string roff_line(std::string_view text) {
+  return "\\&" + CLI::detail::find_and_replace(std::string(text), "-", "\\-") + "\n";
+}
 
 }  // namespace
 
-bool is_unsupported_flag(std::string_view flag) {
-  return std::ranges::count(unsupported_flags, flag) > 0;
+std::string man_page(const CLI::App& app) {
+  std::string text =
+      ".TH CIRCLE-SHAPER 1\n.SH NAME\ncircle-shaper \\- compile a Circle or TFLite model\n";
+  text += ".SH SYNOPSIS\n" + roff_line("circle-shaper [OPTIONS] INPUT [OUTPUT]");
+  text += ".SH DESCRIPTION\n" + roff_line(help_description);
+  for (const std::string& group : app.get_groups()) {
+    if (group.empty()) continue;
+    text += ".SH " + roff_line(group);
+    for (const CLI::Option* option : app.get_options()) {
+      if (option->get_group() != group || option->get_positional()) continue;
+      const std::string takes = option->get_option_text();
+      text += ".TP\n.B " +
+              roff_line(option->get_name(false, true) + (takes.empty() ? "" : " ") + takes);
+      text += roff_line(option->get_description() + ".");
+    }
+  }
+  text += ".SH NOTES\n.nf\n" + roff_line(help_footer) + ".fi\n.SH SEE ALSO\n";
+  return text +
+         roff_line("The manual in share/doc/circle-shaper/docs under the installation's prefix.");
+}
+
+std::string completion_script(const CLI::App& app) {
+  std::string flags;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) flags += "    --" + name + "\n";
+  }
+  return fmt::format(R"sh(# Bash completion, from circle-shaper --print_completion.
+_circle_shaper() {{
+  local word=${{COMP_WORDS[COMP_CWORD]}}
+  [[ $word == -* ]] || return 0
+  mapfile -t COMPREPLY < <(compgen -W "-O1 -O2
+{}  " -- "$word")
+}}
+complete -o default -F _circle_shaper circle-shaper
+)sh",
+                     flags);
 }
 
 std::string rewrite_table() {
@@ -42,10 +66,6 @@ std::string rewrite_table() {
     text += fmt::format("| `--{}` | {}{}{} | {} |\n", name, in_o1 ? "1" : "",
                         in_o1 && in_o2 ? ", " : "", in_o2 ? "2" : "", summary);
   }
-  text +=
-      "\n## Flags of circle2circle that are not supported yet\n\nEach is refused by name, with "
-      "exit status 2.\n\n";
-  for (const std::string_view flag : unsupported_flags) text += fmt::format("- `{}`\n", flag);
   return text;
 }
 

@@ -3,6 +3,10 @@
 #include <string>
 #include <string_view>
 
+namespace CLI {  // NOLINT(*-naming): CLI11's name.
+class App;
+}
+
 namespace shaper::cli {
 
 inline constexpr size_t help_column = 36;
@@ -23,10 +27,10 @@ written. Options may be spelled with hyphens too.
 
 Exit status: 0 done; 1 the model or a file is at fault; 2 the command line is; 3 a gate did not hold.)";
 
-/// Whether it is a flag of circle2circle that has no counterpart here.
-bool is_unsupported_flag(std::string_view flag);
-
-/// The rewrites and the unsupported flags, in Markdown.
+/// The rewrites, in Markdown.
 std::string rewrite_table();
+std::string man_page(const CLI::App& app);
+/// For Bash.
+std::string completion_script(const CLI::App& app);
 
 }  // namespace shaper::cli

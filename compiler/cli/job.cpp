@@ -51,7 +51,7 @@ class Run {
     };
     answer();
 
-    bool passes = true;
+    bool passes = equals_other_model();
     bool runs = true;
     std::vector<Summary> summaries;
     for_each_model([&](size_t index) {
@@ -60,7 +60,7 @@ class Run {
       runs &= runs_on_target(fit);
       passes &= is_delegated_enough(fit);
     });
-    if (runs && passes && !job_.output.empty()) model_.save(job_.output);
+    if (runs && passes && !job_.output.empty()) save();
     for_each_model([&](size_t index) { summarize(summaries[index], result_of(index)); });
     if (!request_.output_dir) leave_to_exit(std::move(model_));
     if (!runs) return Status::bad_model;
@@ -77,6 +77,21 @@ class Run {
     if (!request_.output_dir)
       settings.on_progress = [&console](auto... progress) { console.progress(progress...); };
     return settings;
+  }
+
+  void save() {
+    const auto format = request_.pipeline.rewrites.output_format;
+    format ? model_.save(job_.output, *format) : model_.save(job_.output);
+  }
+
+  bool equals_other_model() {
+    if (!request_.diff) return true;
+    Model other = Model::load(*request_.diff, settings());
+    const std::vector<std::string> lines = model_.diff(other);
+    for (const std::string& line : lines) tell(line + "\n");
+    if (!lines.empty())
+      console_.error(fmt::format("{}: --diff: {} differs", job_.input, *request_.diff));
+    return lines.empty();
   }
 
   /// Selects each model of a bundle in turn. A plain model counts as the only one.

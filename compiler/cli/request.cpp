@@ -21,12 +21,7 @@ std::vector<std::string> arguments_of(int argc, const char* const* argv) {
   std::vector<std::string> arguments(argv + 1, argv + argc);
   for (std::string& argument : arguments) {
     if (argument == "--") break;
-    if (!argument.starts_with("--")) continue;
-    argument = with_underscores(argument);
-    if (const std::string name = argument.substr(0, argument.find('='));
-        is_unsupported_flag(name)) {
-      throw CLI::ValidationError("circle2circle's " + name + " is not supported yet");
-    }
+    if (argument.starts_with("--")) argument = with_underscores(argument);
   }
   std::ranges::reverse(arguments);
   return arguments;
@@ -49,6 +44,16 @@ bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b
   return !place.empty() && place == destination(b);
 }
 
+struct NamedFormat {
+  std::string_view name;
+  std::string_view extension;
+  FileFormat format;
+};
+
+constexpr std::array named_formats{NamedFormat{"circle", ".circle", FileFormat::circle},
+                                   NamedFormat{"tflite", ".tflite", FileFormat::tflite},
+                                   NamedFormat{"text", ".txt", FileFormat::text}};
+
 class Parser {
  public:
   Parser() {
@@ -67,7 +72,11 @@ class Parser {
 
   std::variant<Request, Status> parse(int argc, const char* const* argv) {
     try {
-      app_.parse(arguments_of(argc, argv));
+      stand_in_for(std::filesystem::path(argv[0]).filename());
+      const std::vector<std::string> arguments = arguments_of(argc, argv);
+      app_.parse(std::vector(arguments));
+      add_named_files(arguments);
+      if (app_.count("--sparsify_tensor") > 0) request_.pipeline.sparsify = sparsity_;
       if (request_.require_target && !request_.pipeline.target)
         throw CLI::RequiresError("--require_target", "--target");
       request_.strict &= !disable_validation_;
@@ -80,6 +89,29 @@ class Parser {
   }
 
  private:
+  /// Called by the name of one of ONE's tools, it takes that tool's arguments and defaults.
+  void stand_in_for(const std::string& tool) {
+    if (tool == "tflite2circle") {
+      request_.pipeline.rewrites.output_format = FileFormat::circle;
+      request_.pipeline.sort_by_signature = true;
+    } else if (tool == "circle-resizer") {
+      for (const char* name : {"--input_path", "--output_path", "--input_shapes"})
+        app_.get_option(name)->required();
+    }
+  }
+
+  /// Files on the command line overrule the paths of a config file.
+  void add_named_files(const std::vector<std::string>& arguments) {
+    const auto is_typed = [&](std::string_view name) {
+      return std::ranges::any_of(arguments, [&](auto& each) { return each.starts_with(name); });
+    };
+    if ((is_typed("--input_path") && !files_.empty()) ||
+        (is_typed("--output_path") && (files_.size() > 1 || request_.output_dir)))
+      throw CLI::ValidationError("the input or the output is given twice");
+    if (input_path_ && files_.empty()) files_.push_back(*input_path_);
+    if (output_path_ && files_.size() == 1 && !request_.output_dir) files_.push_back(*output_path_);
+  }
+
   void flag(const std::string& name, bool& value, std::string_view help) {
     app_.add_flag(name, value, std::string(help))->group(group_);
   }
@@ -93,12 +125,13 @@ class Parser {
         ->group(group_);
   }
 
-  void table_flag(const std::string& name, std::string (*table)(), const std::string& help) {
+  CLI::Option* table_flag(const std::string& name, const std::function<std::string()>& table,
+                          const std::string& help) {
     const auto print = [table] {
       std::cout << table();
       throw CLI::Success();
     };
-    app_.add_flag_callback(name, print, help)->configurable(false);
+    return app_.add_flag_callback(name, print, help)->configurable(false);
   }
 
   void add_general() {
@@ -108,10 +141,21 @@ class Parser {
                     "standard input or output")
         ->option_text("INPUT [OUTPUT]");
     app_.set_version_flag("--version", "circle-shaper " SHAPER_VERSION);
-    app_.set_config("--config", "", "Read options from a file of name = value lines")
+    app_.set_config("--config", "", "Read options from name = value lines, or from a .cfg of onecc")
         ->option_text("FILE");
     app_.config_formatter(config_reader(app_));
     app_.allow_config_extras(CLI::config_extras_mode::error);
+    option("--input_path", "FILE", input_path_, "The input, as ONE's tools name it");
+    option("--output_path", "FILE", output_path_, "The output, likewise");
+    const auto set_format = [this](const std::string& name) {
+      const auto* found = std::ranges::find(named_formats, name, &NamedFormat::name);
+      if (found == named_formats.end())
+        throw CLI::ValidationError("--output_format takes circle, tflite or text");
+      request_.pipeline.rewrites.output_format = found->format;
+    };
+    app_.add_option_function<std::string>("--output_format", set_format,
+                                          "circle, tflite or text, whatever the output's name")
+        ->option_text("FORMAT");
     option("--output_dir", "DIR", request_.output_dir,
            "Write each input into this folder, under its own name");
     option("--jobs", "N", request_.parallel_jobs,
@@ -128,6 +172,8 @@ class Parser {
     table_flag("--list_operators", operator_table, "Print the table of operators");
     table_flag("--list_targets", target_tables, "Print what each target takes");
     table_flag("--list_rewrites", rewrite_table, "Print the table of rewrites");
+    table_flag("--print_man_page", [this] { return man_page(app_); }, "")->group("");
+    table_flag("--print_completion", [this] { return completion_script(app_); }, "")->group("");
   }
 
   void add_resizing() {
@@ -180,6 +226,8 @@ class Parser {
          "Store the JSON report in the model, whose sizes then keep their names");
     flag("--check", request_.pipeline.check,
          "Exit 3 if the stored shapes are not the inferred ones");
+    option("--diff", "OTHER", request_.diff,
+           "Say how another model differs from this one, and exit 3 if it does");
     flag("--require_static", request_.require_static, "Exit 3 if any tensor stays dynamic");
   }
 
@@ -206,6 +254,9 @@ class Parser {
         ->option_text("LEVEL")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
         ->group(group_);
+    flag("--generate_profile_data", request_.pipeline.generate_profile_data,
+         "Store which operators of the input each operator comes from");
+    add_sparsity();
     // --help leaves out options without a group.
     group_ = "";
     flag("--O1", rewrites.o1, "");
@@ -215,6 +266,21 @@ class Parser {
     flag("--exp_disable_sep_transposeconv_actfunc",
          request_.pipeline.rewrites.fuse_transpose_conv_activation,
          "Let TRANSPOSE_CONV keep a fused activation");
+  }
+
+  void add_sparsity() {
+    CLI::Option* tensor = option("--sparsify_tensor", "NAME", sparsity_.tensor,
+                                 "Store this constant without its zeros");
+    option("--sparsify_format", "LIST", sparsity_.format,
+           "d for each dense dimension and s for each sparse one: 'd,s'")
+        ->needs(tensor);
+    const auto numbers = [&](const char* name, std::vector<int32_t>& list, const char* help) {
+      option(name, "LIST", list, help)->delimiter(',')->needs(tensor);
+    };
+    numbers("--sparsify_block_size", sparsity_.block_size, "The size of its blocks: '16,1'");
+    numbers("--sparsify_block_map", sparsity_.block_map, "The dimensions that they lie along");
+    numbers("--sparsify_traversal_order", sparsity_.traversal_order,
+            "The order in which dimensions are stored, those of the blocks last");
   }
 
   void list_rewrites() {
@@ -241,6 +307,7 @@ class Parser {
     const auto& [input, output] = request_.jobs[0];
     std::vector<std::string> taken = app_.get_config_ptr()->results();
     taken.push_back(input == "-" ? "/dev/stdin" : input);
+    if (request_.diff) taken.push_back(*request_.diff);
     if (!output.empty()) taken.push_back(output == "-" ? "/dev/stdout" : output);
     for (const std::string& report : request_.reports) {
       if (report == "-") continue;
@@ -263,7 +330,10 @@ class Parser {
     }
     std::set<std::filesystem::path> names;
     for (const std::string& file : files_) {
-      const auto name = std::filesystem::path(file).filename();
+      auto name = std::filesystem::path(file).filename();
+      if (const auto format = request_.pipeline.rewrites.output_format)
+        name.replace_extension(
+            std::ranges::find(named_formats, format, &NamedFormat::format)->extension);
       if (file == "-")
         throw CLI::ValidationError("standard input has no name to write it under in --output_dir");
       if (!name.empty() && !names.insert(name).second)
@@ -276,6 +346,9 @@ class Parser {
   CLI::App app_{std::string(help_description), "circle-shaper"};
   Request request_;
   std::vector<std::string> files_;
+  std::optional<std::string> input_path_;
+  std::optional<std::string> output_path_;
+  Sparsity sparsity_;
   std::map<std::string, bool> rewrite_flags_;
   bool disable_validation_ = false;
   std::string group_;

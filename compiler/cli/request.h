@@ -33,6 +33,7 @@ struct Request {
   std::vector<std::string> reports;
   std::vector<std::string> explained;
 
+  std::optional<std::string> diff;
   bool require_static = false;
   bool require_target = false;
 

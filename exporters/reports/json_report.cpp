@@ -1,8 +1,10 @@
 #include "exporters/reports/json_report.h"
 
+#include <bit>
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "exporters/reports/spelling.h"
 #include "exporters/reports/symbol_origin.h"
 #include "exporters/written_shape.h"
 #include "ir/support/diagnostics.h"
@@ -22,6 +24,38 @@ std::string dump(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
+Json json_of(const Field& field, int64_t scalar) {
+  if (field.number == Field::Number::real)
+    return std::bit_cast<float>(static_cast<uint32_t>(scalar));
+  if (field.number == Field::Number::boolean) return scalar != 0;
+  const auto* member = field.enumeration == nullptr ? nullptr : field.enumeration->find(scalar);
+  return member == nullptr ? Json(scalar) : Json(member->name);
+}
+
+/// All scalars, and those other fields that are stored.
+Json json_of(Record record) {
+  Json result = Json::object();
+  if (!record) return result;
+  for (const Field& field : record.type()->fields) {
+    if (field.kind != Field::Kind::scalar && !record.has(field)) continue;
+    Json& value = result[std::string(field.name)] = Json::array();
+    switch (field.kind) {
+      case Field::Kind::scalar:
+      case Field::Kind::tag: value = json_of(field, record.scalar(field)); break;
+      case Field::Kind::string: value = as_text(record.bytes(field)); break;
+      case Field::Kind::table:
+      case Field::Kind::choice: value = json_of(record.child(field)); break;
+      case Field::Kind::tables:
+        for (const Record child : record.children(field)) value.push_back(json_of(child));
+        break;
+      case Field::Kind::scalars:
+        for (Bytes rest = record.bytes(field); !rest.empty(); rest = rest.subspan(field.size))
+          value.push_back(json_of(field, field.read(rest.data())));
+    }
+  }
+  return result;
+}
+
 /// Builds the text an entry a line, so that it is easy to search and to diff.
 class Report {
  public:
@@ -33,9 +67,12 @@ class Report {
     list("\n \"subgraphs\": [", module_.graphs, "]", [&](const Graph& graph) {
       text_ += fmt::format(R"({{"name": {}, "inputs": {}, "outputs": {}, )", dump(graph.name),
                            dump(indices(graph.inputs())), dump(indices(graph.outputs())));
-      list(R"("tensors": [)", graph.value_ids(), "]}",
+      list(R"("tensors": [)", graph.value_ids(), "], ",
            [&](ValueId id) { text_ += " " + dump(tensor(graph[id], id)); });
+      list(R"("operators": [)", graph.node_ids(), "]}",
+           [&](NodeId id) { text_ += " " + dump(about(graph[id], id)); });
     });
+    text_ += ",\n \"operator_counts\": " + dump(Json(operator_counts(module_)));
     text_ += ",\n \"input_names\": " + dump(input_names(findings));
     for (const Requirement& requirement : requirements) {
       note_symbols(requirement.condition.left);
@@ -69,9 +106,20 @@ class Report {
     text_ += close;
   }
 
-  static Json indices(const std::vector<ValueId>& values) {
+  static Json indices(std::span<const ValueId> values) {
     Json result = Json::array();
-    for (const ValueId value : values) result.push_back(value.index());
+    for (const ValueId value : values) result.push_back(value ? Json(value.index()) : Json());
+    return result;
+  }
+
+  static Json about(const Node& node, NodeId id) {
+    Json result{{"index", id.index()},
+                {"kind", info(node.code).name},
+                {"version", node.version},
+                {"inputs", indices(node.operands)},
+                {"outputs", indices(node.results)},
+                {"options", json_of(node.options)}};
+    if (node.code == OpCode::CUSTOM) result["custom_code"] = node.custom_name;
     return result;
   }
 
@@ -108,10 +156,12 @@ class Report {
         dims.push_back(dim.is_number() ? Json(dim.offset()) : Json(to_string(dim)));
       }
     }
-    return {{"index", id.index()},
-            {"name", value.name},
-            {"type", name_of(written_type(value))},
-            {"shape", dims}};
+    Json result{{"index", id.index()},
+                {"name", value.name},
+                {"type", name_of(written_type(value))},
+                {"shape", dims}};
+    if (value.is_quantized()) result["quantization"] = json_of(value.quantization());
+    return result;
   }
 
   [[nodiscard]] std::vector<Namesakes> symbols_by_name() const {

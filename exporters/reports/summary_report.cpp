@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exporters/reports/spelling.h"
 #include "ir/support/diagnostics.h"
 
 namespace shaper {
@@ -34,9 +35,26 @@ std::string ports(const Module& module, GraphId id, std::string_view title,
     rows.emplace_back(name.empty() || name.size() > longest_quoted_name
                           ? describe(module[id], value)
                           : escaped(name),
-                      to_string(module[id][value].fact));
+                      spell_encoding(module[id][value]));
   }
   return section(title, rows, rows.size());
+}
+
+std::string operator_sections(const Module& module) {
+  std::string text;
+  for (const GraphId id : module.graph_ids()) {
+    const Graph& graph = module[id];
+    Rows rows;
+    for (const NodeId node : graph.node_ids()) {
+      rows.emplace_back(fmt::format("{} v{}", label(graph, node), graph[node].version),
+                        spell_operation(graph, node));
+    }
+    text += section(locate(module, id) + "Operators", rows, rows.size());
+  }
+  Rows kinds;
+  for (const auto& [kind, count] : operator_counts(module))
+    kinds.emplace_back(escaped(kind), std::to_string(count));
+  return text + section("Operators by kind", kinds, kinds.size());
 }
 
 std::string interfaces(const Module& module) {
@@ -84,9 +102,10 @@ std::string target_sections(const Module& module, const TargetFindings& target) 
   for (const TargetFindings::Obstacle& obstacle : target.obstacles)
     obstacles.emplace_back(describe(module, obstacle.node), obstacle.reason);
   Rows operators;
-  for (const std::string& name : target.operators) operators.emplace_back(escaped(name), "");
-  return section(target.name == "micro" ? "Operators to register" : "Operators", operators,
-                 operators.size()) +
+  if (target.name == "micro") {
+    for (const std::string& name : target.operators) operators.emplace_back(escaped(name), "");
+  }
+  return section("Operators to register", operators, operators.size()) +
          section("Operators that " + target.name + " does not take", obstacles, obstacles.size());
 }
 
@@ -98,8 +117,8 @@ std::string summary_report(const Module& module, const Findings& findings) {
   Rows edits;
   for (const SizeEdit& edit : findings.size_edits) edits.emplace_back(to_string(edit), "");
   constexpr size_t most_after_resize = 5;
-  return interfaces(module) + requirements(module, findings.requirements) +
-         causes_report(findings) +
+  return operator_sections(module) + interfaces(module) +
+         requirements(module, findings.requirements) + causes_report(findings) +
          (findings.target ? target_sections(module, *findings.target) : "") +
          section("Size edits", edits, edits.size()) +
          section("Stored shapes that were corrected", corrected,

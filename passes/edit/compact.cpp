@@ -44,13 +44,16 @@ class Compactor {
   [[nodiscard]] Moves moves(const Origins& origins) const {
     Moves moves;
     for (const GraphId id : graphs_.kept()) {
-      const std::vector<NodeId>& origin = origins[id.index()];
-      auto& successors = moves.emplace_back(MovedOperators{.old_graph = id}).successors;
+      const std::vector<NodeOrigin>& origin = origins[id.index()];
+      MovedOperators& moved = moves.emplace_back(MovedOperators{.old_graph = id});
       for (const NodeId node : module_[id].node_ids()) {
-        if (origin[node.index()] == node) successors.emplace_back();
+        if (origin[node.index()].made_for != node) continue;
+        moved.successors.emplace_back();
+        moved.absorbed_by.push_back(origin[node.index()].absorbed_by);
       }
       for (const NodeId node : module_[id].schedule())
-        successors[origin[node.index()].index()].push_back(module_[id][node].position);
+        moved.successors[origin[node.index()].made_for.index()].push_back(
+            module_[id][node].position);
     }
     return moves;
   }
@@ -199,7 +202,8 @@ class Compactor {
 Origins unchanged_origins(const Module& module) {
   Origins origins;
   for (const Graph& graph : module.graphs) {
-    std::ranges::copy(graph.node_ids(), std::back_inserter(origins.emplace_back()));
+    std::vector<NodeOrigin>& of_graph = origins.emplace_back();
+    for (const NodeId node : graph.node_ids()) of_graph.push_back({.made_for = node});
   }
   return origins;
 }

@@ -7,8 +7,14 @@
 
 namespace shaper {
 
-/// For each graph, the original node that each node was made for; an original is its own.
-using Origins = std::vector<std::vector<NodeId>>;
+struct NodeOrigin {
+  NodeId made_for;  ///< An original node, which is its own.
+  /// Of an original node that an edit has left unread: the one that last read it.
+  NodeId absorbed_by{};
+};
+
+/// For each node of each graph.
+using Origins = std::vector<std::vector<NodeOrigin>>;
 
 Origins unchanged_origins(const Module& module);
 

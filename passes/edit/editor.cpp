@@ -69,7 +69,7 @@ std::string_view Editor::fresh_name(std::string_view stem, std::string_view kind
 }
 
 Value Editor::fresh_value(std::string_view kind, Tensor like) {
-  const NodeId origin = origins_[root_.graph.index()][root_.node.index()];
+  const NodeId origin = origin_of(root_.node).made_for;
   const Tensor near = Operator(module_, root_).result();
   std::string_view stem = near.value().name;
   if (stem.empty() || stem.size() > longest_name_stem) stem = info(graph()[origin].code).name;
@@ -184,8 +184,7 @@ Operator Editor::add(Node node) {
   node.options = or_default_options(module_.storage, node.code, node.options);
   node.position = graph()[root_.node].position;
   const NodeId id = graph().add_node(std::move(node));
-  auto& origins = origins_[root_.graph.index()];
-  origins.push_back(origins[root_.node.index()]);
+  origins_[root_.graph.index()].push_back({.made_for = origin_of(root_.node).made_for});
   infer(id);
   maybe_unread_.push_back(id);
   return {module_, {root_.graph, id}};
@@ -195,6 +194,14 @@ Tensor Editor::add(OpCode code, const std::vector<Tensor>& operands, Record opti
   const Tensor result = add_value(fresh_value(info(code).name, like));
   add({.code = code, .options = options, .operands = ids_of(operands), .results = {result.id()}});
   return result;
+}
+
+std::vector<Tensor> Editor::add_several(OpCode code, const std::vector<Tensor>& operands,
+                                        Record options, size_t count, Tensor like) {
+  std::vector<Tensor> results(count);
+  for (Tensor& result : results) result = add_value(fresh_value(info(code).name, like));
+  add({.code = code, .options = options, .operands = ids_of(operands), .results = ids_of(results)});
+  return results;
 }
 
 Operator Editor::add_like(Operator op, const std::vector<Tensor>& operands, Record options) {
@@ -269,14 +276,14 @@ void Editor::change(Operator op, const std::vector<Tensor>& operands, Record opt
   for (size_t slot = 0; slot < operands.size(); ++slot)
     graph().set_operand(op.ref().node, slot, operands[slot].id());
   graph()[op.ref().node].options = options;
-  for (const ValueId operand : old) release(operand);
+  for (const ValueId operand : old) release(operand, op.ref().node);
   infer(op.ref().node);
 }
 
 void Editor::set_operand(Operator op, size_t slot, Tensor value) {
   const ValueId old = op.node().operand(slot);
   graph().set_operand(op.ref().node, slot, value.id());
-  release(old);
+  release(old, op.ref().node);
   infer(op.ref().node);
 }
 
@@ -379,8 +386,10 @@ void Editor::revisit_readers(ValueId value, int depth) {
 }
 
 // A value that lost a reader may now have none, or just the one that a pattern asks for.
-void Editor::release(ValueId value) {
+void Editor::release(ValueId value, NodeId reader) {
   if (!value || !graph()[value].producer) return;
+  if (reader)
+    origin_of(origin_of(graph()[value].producer).made_for).absorbed_by = origin_of(reader).made_for;
   maybe_unread_.push_back(graph()[value].producer);
   if (graph()[value].uses.size() == 1) revisit_readers(value, pattern_reach);
 }
@@ -389,7 +398,7 @@ void Editor::erase(Operator op) {
   has_edited_ = true;
   const ValueIds operands = op.node().operands;
   graph().erase(op.ref().node);
-  for (const ValueId operand : operands) release(operand);
+  for (const ValueId operand : operands) release(operand, op.ref().node);
 }
 
 bool Editor::erase_if_unread(NodeId id) {

@@ -66,6 +66,9 @@ class Editor {
   /// rule decides the type.
   Tensor add(OpCode code, const std::vector<Tensor>& operands, Record options = {},
              Tensor like = {});
+  /// A new node with several results, which have the encoding of `like`.
+  std::vector<Tensor> add_several(OpCode code, const std::vector<Tensor>& operands, Record options,
+                                  size_t count, Tensor like);
   /// A new node as it is given, whose results have no producer yet.
   Operator add(Node node);
   /// A copy of `op` with other operands and options, and new results of the same encodings.
@@ -134,7 +137,8 @@ class Editor {
   Value fresh_value(std::string_view kind, Tensor like);
   void infer(NodeId node);
   void revisit_readers(ValueId value, int depth);
-  void release(ValueId value);
+  void release(ValueId value, NodeId reader = {});
+  NodeOrigin& origin_of(NodeId node) { return origins_[root_.graph.index()][node.index()]; }
   void redirect(ValueId from, ValueId to);
   void redirect_ports(std::vector<Signature::Port> Signature::* side, ValueId from, ValueId to);
   void detach(ValueId result);

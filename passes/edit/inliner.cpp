@@ -72,7 +72,7 @@ bool can_copy(const Module& module, const Graph& graph) {
 /// the node that they replace has its position to itself, as an original has.
 bool keeps_its_turn(Editor& editor, NodeRef node) {
   return editor.effects().is_pure(node) ||
-         editor.origins()[node.graph.index()][node.node.index()] == node.node;
+         editor.origins()[node.graph.index()][node.node.index()].made_for == node.node;
 }
 
 class Inliner {

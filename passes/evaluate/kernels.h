@@ -23,4 +23,19 @@ size_t index_size(Tensor sparse);
 /// Spreads them over `dense`, which holds zeros. False if those lists are damaged.
 bool densify(Tensor sparse, std::span<uint8_t> dense);
 
+/// How a sparse constant is stored. `order` has the axes, and then those within the blocks.
+struct SparseFormat {
+  std::vector<int32_t> order;
+  std::vector<bool> is_sparse;  ///< For each axis of the tensor.
+  std::vector<int32_t> blocked_axes;
+  std::vector<int32_t> block_sizes;
+};
+
+struct Sparsified {
+  Record parameters;  ///< A SparsityParameters table.
+  Bytes data;
+};
+/// For a plain constant of whole bytes, and a format that fits it.
+Sparsified sparsify(Tensor dense, const SparseFormat& format, Storage& storage);
+
 }  // namespace shaper::kernels

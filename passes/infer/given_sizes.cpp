@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/lookup.h"
+#include "ir/quantization.h"
 #include "ir/support/diagnostics.h"
 
 namespace shaper {
@@ -150,7 +151,8 @@ void GivenSizes::resize(GraphId graph, const std::vector<InputShape>& shapes) {
   for (size_t i = 0; i < shapes.size(); ++i) {
     const ValueRef input{graph,
                          has_names ? find_input(module_, graph, shapes[i].input) : inputs[i]};
-    check_rank(module_, input, shapes[i].sizes);
+    // Its scales lie along an axis, which would become another one.
+    if (Quantization(module_[input]).is_per_axis()) check_rank(module_, input, shapes[i].sizes);
     if (!given.try_emplace(input, GivenInput{.sizes = shapes[i].sizes}).second && has_names) {
       fail<BadRequest>("input {} got two shapes", describe_port(module_, input));
     }

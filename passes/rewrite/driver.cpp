@@ -23,6 +23,9 @@ bool changes_ports(size_t row) {
   return std::ranges::count(port_flags, static_cast<Flag>(row)) > 0;
 }
 
+/// These look for what the file had, and make operators for the others to work on.
+constexpr std::array first_flags{Flag::fuse_bcq, Flag::unroll_unidirseqlstm};
+
 /// Whether a visit is too dear to make once for each of the node's operands and results.
 bool is_costly(const Node& node) {
   constexpr size_t most_tensors = 16;
@@ -64,7 +67,7 @@ class Driver {
       : module_(module),
         inference_(inference),
         listener_(listener),
-        rewriter_(module, inference, options),
+        rewriter_(module, inference, options, listener),
         counts_(rows_.size()) {
     for (const OperatorInfo& about : all_operators()) {
       for (size_t row = 0; row < rows_.size(); ++row) {
@@ -91,6 +94,12 @@ class Driver {
 
  private:
   void rewrite_graph(GraphId id) {
+    for (const Flag flag : first_flags) {
+      const size_t nodes = module_[id].nodes().size();
+      if (!rewriter_.options().has(flag) || !run_pass(static_cast<size_t>(flag), id)) continue;
+      cap_ += most_firings_per_node * (module_[id].nodes().size() - nodes);
+      module_[id].sort();
+    }
     for (const Flag flag : port_flags) {
       if (!rewriter_.options().has(flag)) continue;
       const Side side = flag == Flag::nchw_to_nhwc_input_shape ? Side::inputs : Side::outputs;

@@ -24,6 +24,34 @@ bool is_per_channel(const WithConstant& step) {
   return count == 1 || (count != 0 && count == constant->back() && count == input->back());
 }
 
+std::optional<WithConstant> channel_step(Operator op, OpCode code) {
+  const auto step = op.is(code) ? with_constant(op) : std::nullopt;
+  return step && is_per_channel(*step) ? step : std::nullopt;
+}
+
+std::optional<Affine> batch_norm_ending_in(Operator last) {
+  const auto shift = channel_step(last, OpCode::ADD);
+  const Operator mul = shift ? shift->input.sole_producer(OpCode::MUL) : Operator{};
+  const auto scale = channel_step(mul, OpCode::MUL);
+  if (!scale || mul.activation() != Activation::NONE) return std::nullopt;
+  return Affine{.input = scale->input, .scale = scale->constant, .shift = shift->constant};
+}
+
+std::optional<float> shifted_bias(float bias, float shift) {
+  constexpr double float_rounding = 0x1p-24;
+  const float sum = bias + shift;
+  const double error = std::abs(double{bias} + double{shift} - double{sum});
+  const double allowed = largest_folded_shift * float_rounding * std::max(1.0F, std::abs(shift));
+  return error <= allowed ? std::optional(sum) : std::nullopt;
+}
+
+void scale_runs(std::vector<float>& elements, const std::vector<float>& factors, size_t run) {
+  for (size_t begin = 0; begin < elements.size(); begin += run) {
+    const float factor = factors[begin / run % factors.size()];
+    for (float& element : std::span(elements).subspan(begin, run)) element *= factor;
+  }
+}
+
 std::optional<std::vector<float>> bias_elements(Tensor bias, size_t count) {
   if (!bias) return std::vector<float>(count);
   return element_count(bias.shape()) == static_cast<int64_t>(count) ? bias.floats() : std::nullopt;

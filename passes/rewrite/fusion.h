@@ -20,6 +20,28 @@ std::optional<WithConstant> with_constant(Operator op);
 /// the result has the input's shape.
 bool is_per_channel(const WithConstant& step);
 
+/// `op`, if it is a `code` with a constant for each channel.
+std::optional<WithConstant> channel_step(Operator op, OpCode code);
+
+/// `input * scale + shift`, where either constant may be null.
+struct Affine {
+  Tensor input;
+  Tensor scale;
+  Tensor shift;
+};
+/// A MUL for each channel, which only the ADD `last` reads. That may have an activation.
+std::optional<Affine> batch_norm_ending_in(Operator last);
+
+/// A shift may be there to cancel a large offset in its input, such as that of a timestamp. Added
+/// after the products, it cancels their leading digits and leaves their rounding errors. Below this
+/// magnitude, those are about 1e-5 at most.
+inline constexpr double largest_folded_shift = 256;
+
+/// Nothing where the bias is so large that the sum drops digits of the shift.
+std::optional<float> shifted_bias(float bias, float shift);
+/// Multiplies each run of `run` elements by the next of `factors`, which repeat.
+void scale_runs(std::vector<float>& elements, const std::vector<float>& factors, size_t run);
+
 /// The `count` elements of a constant FLOAT32 bias; zeros if it is omitted.
 std::optional<std::vector<float>> bias_elements(Tensor bias, size_t count);
 /// Whether these are FLOAT32 weights that can be read, and not empty.

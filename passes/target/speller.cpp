@@ -20,9 +20,8 @@ bool Speller::has(const std::vector<OpCode>& codes, TensorType type) const {
 bool Speller::lacks_kernel() const { return !target().has(op_.code(), data_of(op_).type()); }
 
 // The tables judge operators in a graph, so the form is put there for the time of the question.
-bool Speller::is_helped_by(const Form& form) const {
+std::optional<Obstacle> Speller::obstacle_in(const Form& form) const {
   const Target where = target();
-  const auto before = where.obstacle(op_);
   Module& module = editor_.module();
   Node trial = op_.node();
   trial.version = 1;
@@ -36,14 +35,19 @@ bool Speller::is_helped_by(const Form& form) const {
     shapes.push_back(std::exchange(module[tensor.ref()].fact.shape, dims));
   TensorType& type = module[op_.result().ref()].fact.type;
   const TensorType old_type = std::exchange(type, form.result_type.value_or(type));
-  const auto after = where.obstacle(op_);
+  auto found = where.obstacle(op_);
   type = old_type;
   for (size_t i = shapes.size(); i-- > 0;)
     module[form.shapes[i].first.ref()].fact.shape = shapes[i];
   std::swap(module[op_.ref()], trial);
+  return found;
+}
 
+bool Speller::is_helped_by(const Form& form) const {
+  const auto before = target().obstacle(op_);
+  const auto after = obstacle_in(form);
   if (!before || !after) return before.has_value();
-  return !where.is_delegate() && after->kind != Obstacle::Kind::version &&
+  return !target().is_delegate() && after->kind != Obstacle::Kind::version &&
          after->reason != before->reason;
 }
 

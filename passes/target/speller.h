@@ -26,6 +26,7 @@ class Speller {
     std::vector<std::pair<Tensor, Dims>> shapes{};
     std::optional<TensorType> result_type{};
   };
+  [[nodiscard]] std::optional<Obstacle> obstacle_in(const Form& form) const;
   /// Whether the target's objection would go, or give way to another one, in this form.
   [[nodiscard]] bool is_helped_by(const Form& form) const;
 

@@ -8,6 +8,17 @@ install(TARGETS circle-shaper shaper_compiler shaper_importers shaper_exporters 
 install(EXPORT CircleShaperTargets NAMESPACE CircleShaper:: DESTINATION ${package_dir})
 install(DIRECTORY compiler/include/ TYPE INCLUDE)
 
+# The names would hide ONE's own tools, so they come only with the option or as a component.
+set(unless_asked EXCLUDE_FROM_ALL)
+if(SHAPER_INSTALL_ONE_NAMES)
+  set(unless_asked "")
+endif()
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/one_names)
+foreach(name circle2circle tflite2circle circle-resizer)
+  file(CREATE_LINK circle-shaper ${PROJECT_BINARY_DIR}/one_names/${name} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/one_names/${name} TYPE BIN COMPONENT one_names ${unless_asked})
+endforeach()
+
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(CircleShaperConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES res/cmake/CircleShaperConfig.cmake res/cmake/CircleShaperAddModel.cmake

@@ -50,7 +50,6 @@ TEST_F(Command, MistakesAreStatusTwo) {
   expect_failure("", 2, "no input");
   expect_failure("unet.txt --nonsense", 2, "--nonsense");
   expect_failure("a b c", 2, "--output_dir");
-  expect_failure("unet.txt --fuse_bcq", 2, "--fuse_bcq is not supported yet");
   expect_failure("unet.txt --input_shapes '[1,2'", 2, "expected [sizes]");
   expect_failure("unet.txt --input_shapes '[1,2.5,2,3]'", 2, "'2.5' is no size");
   expect_failure("unet.txt --input_shapes '[1,2]'", 2, "has rank 4, but got a shape of rank 2");

@@ -21,6 +21,7 @@ Array = np.ndarray
 Options = dict[str, Any]
 
 TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items()}
+SHUFFLED_16X1 = 127
 # By ActivationFunctionType.
 CLAMPS = ((-np.inf, np.inf), (0, np.inf), (-1, 1), (0, 6))
 
@@ -43,6 +44,29 @@ def rope(options: Options, x: Array, sin: Array, cos: Array) -> Array:
     assert options["mode"] == 0 and x.ndim == sin.ndim == cos.ndim == 4
     first, second = np.split(x, 2, -1)
     return x * cos[0, 0, 0] + np.concatenate([-second, first], -1) * sin[0, 0, 0]
+
+
+def decoded(scales: Array, words: Array, clusters: Array, columns: int) -> Array:
+    """Each row is a sum of scaled rows of signs. No runtime here has these kernels, so the order of
+    the bits in a word is this test's own; a rewrite passes the words on as they are."""
+    signs = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")[:, :columns] * 2.0 - 1
+    ends = np.repeat(clusters[:, 0], clusters[:, 1]).cumsum()
+    return np.array([part.sum(0) for part in np.split(signs * scales[:, None], ends[:-1])])
+
+
+def bcq_fully_connected(options: Options, x, scales, words, bias, clusters) -> Array:
+    y = decoded(scales, words, clusters, options["columns"]) @ x
+    return (y if bias is None else y + bias[:, None]).clip(*CLAMPS[options["activation"]])
+
+
+def bcq_gather(options: Options, scales, words, indices, clusters) -> Array:
+    return decoded(scales, words, clusters, options["columns"]).take(indices, options["axis"])
+
+
+def shuffled_fully_connected(options: Any, x: Array, weights: Array, bias: Array | None) -> Array:
+    plain = weights.reshape(len(weights) // 16, -1, 16).transpose(0, 2, 1).reshape(weights.shape)
+    y = (x if options.keepNumDims else x.reshape(-1, plain.shape[1])) @ plain.T
+    return (y if bias is None else y + bias).clip(*CLAMPS[options.fusedActivationFunction])
 
 
 def matmul(flags: tuple[str, str]) -> Callable[..., Array]:
@@ -85,6 +109,8 @@ FLOAT, INT8, INT32 = number_types.Float32Flags, number_types.Int8Flags, number_t
 # By builtin code: the kernel, and the fields of its option table in order.
 CIRCLE_KERNELS = {
     -2: (instance_norm, {"epsilon": FLOAT, "activation": INT8}),
+    -3: (bcq_fully_connected, {"columns": INT32, "activation": INT8}),
+    -4: (bcq_gather, {"columns": INT32, "axis": INT32}),
     -6: (rms_norm, {"epsilon": FLOAT}),
     -7: (rope, {"mode": INT32}),
 }
@@ -119,6 +145,8 @@ class _Model:
                 name: stored.BuiltinOptions().GetSlot(4 + 2 * slot, 0, kind)
                 for slot, (name, kind) in enumerate(fields.items())
             }
+        elif getattr(operator.builtinOptions, "weightsFormat", 0) == SHUFFLED_16X1:
+            kernel, options = shuffled_fully_connected, operator.builtinOptions
         elif kernel := CUSTOM_KERNELS.get((code.customCode or b"").decode()):
             stored = b"" if operator.customOptions is None else bytes(operator.customOptions)
             options = flexbuffers.Loads(stored) if stored else {}
@@ -168,7 +196,9 @@ def run(file: bytes, feed: Sequence[Array], xnnpack: bool = False) -> interprete
 
     values = dict(zip(model.main.inputs, feed, strict=True))
 
-    def value(index: int) -> Array:
+    def value(index: int) -> Array | None:
+        if index < 0:
+            return None
         return values[index] if index in values else model.constant(index)
 
     for kernel, group in groupby(range(len(operators)), kernels.__getitem__):

@@ -119,6 +119,8 @@ def compare(before: Compiled, after: Compiled) -> None:
         except interpreter.Refused as refused:
             refusal = str(refused)
             continue
+        if "fuse_bcq" in after.fired:  # the header says how many outputs are the model's own
+            wanted.outputs = wanted.outputs[1:][: wanted.outputs[0][2]]
         check_outputs(wanted, run_compiled(after, feed), values=True, rounding=True)
         compare_on_xnnpack(before, after, feed, wanted)
         if (compared := compared + 1) == RUNS:

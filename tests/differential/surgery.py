@@ -1,4 +1,4 @@
-"""Checks cuts, edge types and stripping by value, on LiteRT, TFLite Micro and onert."""
+"""Checks cuts, edge types, stripping and sparsity by value, on LiteRT, TFLite Micro and onert."""
 
 import argparse
 import json
@@ -131,6 +131,36 @@ def check_strip(tool):
     assert len({tensor["name"] for tensor in tensors} - {""}) == len(tensors)
 
 
+def check_sparsity(tool):
+    """LiteRT's DENSIFY must give back the weights, and onert's sparse layer the same product."""
+    rng = np.random.default_rng(0)
+    weights = rng.integers(1, 9, (32, 6)) * rng.integers(0, 2, (2, 6)).repeat(16, 0)
+    weights[3] = 0
+    text = f"""graph main(%x: f32[2,6]) {{
+      %w = f32[32,6]{{{",".join(map(str, weights.flat))}}}
+      %y = FULLY_CONNECTED(%x, %w, f32[32]{{0}}) return %y }}"""
+    x = rng.integers(-4, 4, (2, 6)).astype("f")
+    for format, order, blocks, map_ in (
+        ("d,s", "0,1", "", ""),
+        ("s,d", "0,1", "", ""),
+        ("s,s", "1,0", "", ""),
+        ("d,s", "0,1,2,3", "16,1", "0,1"),
+        ("s,d", "1,0,2,3", "4,3", "0,1"),
+        ("s,s", "0,1,2", "2", "1"),
+    ):
+        flags = ["--sparsify_tensor", "w", "--sparsify_format", format]
+        flags += ["--sparsify_traversal_order", order]
+        if blocks:
+            flags += ["--sparsify_block_size", blocks, "--sparsify_block_map", map_]
+        model, _, graph = tool(text, *flags)
+        assert graph["operators"][0]["kind"] == "DENSIFY"
+        np.testing.assert_array_equal(interpreter.run(model, [x]).outputs[0], x @ weights.T)
+        if blocks == "16,1":
+            assert len(tool(text, *flags, output="out.circle")[2]["operators"]) == 1
+            got = interpreter.in_child(partial(run_on_onert, tool.folder / "out.circle", [x], 1))
+            np.testing.assert_array_equal(got[0], x @ weights.T)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", type=Path, required=True)
@@ -144,6 +174,7 @@ def main() -> int:
         for case in product(("i8", "u8", "i16"), types, types):
             check_edge_types(tool, *case)
         check_strip(tool)
+        check_sparsity(tool)
     print("surgery: passed")
     return 0
 

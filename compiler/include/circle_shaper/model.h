@@ -62,6 +62,8 @@ struct RewriteInfo {
   bool in_o2 = false;
 };
 
+enum class FileFormat : uint8_t { circle, tflite, text };
+
 struct Rewrites {
   bool o1 = false;
   std::vector<std::string> names;
@@ -72,6 +74,18 @@ struct Rewrites {
   /// Rewrites that do not run, even if a level or `names` has them.
   std::vector<std::string> left_out{};
   bool o2 = false;
+  /// Overrules the extension of `output_path`.
+  std::optional<FileFormat> output_format{};
+};
+
+/// As the `--sparsify_*` options. A list that is empty gets its default.
+struct Sparsity {
+  std::string tensor;
+  std::vector<int32_t> traversal_order{};
+  std::string format{};  ///< `d,s`: dense or sparse, for each dimension.
+  std::vector<int32_t> block_size{};
+  std::vector<int32_t> block_map{};
+  std::optional<FileFormat> output_format{};
 };
 
 struct Firings {
@@ -113,6 +127,8 @@ struct Pipeline {
   bool sort_by_signature = false;
   bool strip = false;
   bool annotate = false;
+  bool generate_profile_data = false;
+  std::optional<Sparsity> sparsify;
 };
 
 struct PipelineResult {
@@ -190,6 +206,10 @@ class Model {
   /// Rewrites for the input sizes that the model accepts now, removes what is dead, and returns
   /// the rewrites that fired. Tensors and operators get new indices.
   std::vector<Firings> rewrite(const Rewrites& chosen);
+  /// Stores ONE's tables of where each operator comes from. Later edits keep them true.
+  void generate_profile_data();
+  /// Stores a constant without its zeros.
+  void sparsify(const Sparsity& how);
   /// As `--target`: applies the rewrites for a runtime or delegate, and lowers what that lacks.
   /// Later rewrites keep to it, and `save` refuses while the model does not run there.
   TargetResult retarget(std::string_view target, const Rewrites& rewrites = {});
@@ -238,6 +258,9 @@ class Model {
   /// A line for each tensor whose stored shape or type is not the inferred one.
   std::vector<std::string> differences();
 
+  /// As `--diff`: a few lines on how `other` differs from this model; none if it does not.
+  std::vector<std::string> diff(Model& other);
+
   // Output.
 
   /// Writes the text form, piece by piece. Without its weights it cannot be read back.
@@ -245,6 +268,9 @@ class Model {
   /// The extension `.circle`, `.tflite` or `.txt` picks the format; otherwise it is the input's.
   /// `-` is standard output. If this fails, an old file stays as it was.
   void save(const std::string& path);
+  void save(const std::string& path, FileFormat format);
+  /// The file that `save` would write; of a bundle, that of the selected model.
+  std::string to_bytes(FileFormat format);
 
  private:
   class Session;

@@ -72,7 +72,7 @@ bool map_resampling(Mapper& m) {
   return true;
 }
 
-bool map_fully_connected(Mapper& m) {
+bool map_dense_product(Mapper& m) {
   if (m.op.options<schema::FullyConnectedOptions>().keep_num_dims()) return m.einsum("*k,ok,o->*o");
   if (m.map.results.size() != 1) return false;
   const auto [input, rows] =
@@ -85,6 +85,15 @@ bool map_fully_connected(Mapper& m) {
   m.operand(Role::weights) = {units, rows[1]};
   if (m.op[Role::bias] && m.dims(Role::bias).size() == 1) m.operand(Role::bias) = {units};
   m.result() = {rows[0], units};
+  return true;
+}
+
+/// Shuffled weights are not in the order of their shape.
+bool map_fully_connected(Mapper& m) {
+  if (!map_dense_product(m)) return false;
+  if (m.op.node().options.scalar("weights_format") != 0) {
+    for (const Axis& axis : m.operand(Role::weights)) m.mark(axis, Kind::fixed);
+  }
   return true;
 }
 

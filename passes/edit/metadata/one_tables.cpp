@@ -4,7 +4,9 @@
 #include <map>
 #include <set>
 
+#include "ir/handles.h"
 #include "ir/wire/foreign_flatbuffer.h"
+#include "passes/edit/metadata/entries.h"
 #include "passes/edit/metadata/operator_indices.h"
 
 namespace shaper {
@@ -37,23 +39,71 @@ std::optional<std::map<uint32_t, Bytes>> read_origin_table(Bytes rest) {
   return entries;
 }
 
+using SourceIds = std::set<uint32_t>;
+
+/// For each old operator that something stands for: its sources, and those of all that it absorbed.
+std::map<size_t, SourceIds> merged_sources(const std::map<uint32_t, Bytes>& table,
+                                           const MovedOperators& main) {
+  const size_t count = main.successors.size();
+  std::vector<std::vector<uint32_t>> absorbed(count);
+  for (uint32_t index = 0; index < count; ++index) {
+    if (main.successors[index].empty() && main.absorbed_by[index])
+      absorbed[main.absorbed_by[index].index()].push_back(index);
+  }
+  std::map<size_t, SourceIds> merged;
+  for (uint32_t heir = 0; heir < count; ++heir) {
+    if (main.successors[heir].empty()) continue;
+    std::vector parts{heir};
+    for (size_t next = 0; next < parts.size(); ++next) {
+      const uint32_t part = parts[next];
+      parts.insert(parts.end(), absorbed[part].begin(), absorbed[part].end());
+      if (!table.contains(part)) continue;
+      SourceIds& ids = merged[heir];
+      for (Bytes rest = table.at(part); !rest.empty(); rest = rest.subspan(word))
+        ids.insert(load<uint32_t>(rest.data()));
+    }
+  }
+  return merged;
+}
+
 }  // namespace
 
+void add_origin_tables(Module& module) {
+  constexpr std::string_view sources_name = "ONE_source_table";
+  if (module.find_metadata(sources_name) && module.find_metadata(origins_name)) return;
+  const Graph& main = module[GraphId(0)];
+  std::vector<uint8_t> sources;
+  std::vector<uint8_t> origins;
+  append(sources, main.nodes().size());
+  append(origins, main.nodes().size());
+  for (const NodeId node : main.node_ids()) {
+    const std::string_view name = Operator(module, {GraphId(0), node}).result().value().name;
+    append(sources, node.index());
+    append(sources, name.size() + 1);
+    sources.insert(sources.end(), name.begin(), name.end());
+    sources.push_back(0);
+    for (const size_t number : {size_t{node.index()}, size_t{1}, size_t{node.index()}})
+      append(origins, number);
+  }
+  set_metadata(module, sources_name, module.storage.keep(bytes_of(sources)));
+  set_metadata(module, origins_name, module.storage.keep(bytes_of(origins)));
+}
+
+// luci writes the entries of later subgraphs too, but reads only those of the first.
 Remapped remap_origin_table(Bytes table, const MovedOperators& main) {
   const auto old = read_origin_table(table);
   if (!old) return std::nullopt;
-  std::map<uint32_t, Bytes> entries;
-  for (const auto& [index, sources] : *old) {
-    // luci writes the entries of later subgraphs too, but reads only those of the first.
-    if (index >= main.successors.size()) break;
-    for (const uint32_t successor : main.successors[index]) entries[successor] = sources;
+  const std::map<size_t, SourceIds> merged = merged_sources(*old, main);
+  std::map<uint32_t, const SourceIds*> entries;
+  for (const auto& [index, sources] : merged) {
+    for (const uint32_t successor : main.successors[index]) entries[successor] = &sources;
   }
   std::vector<uint8_t> bytes;
   append(bytes, entries.size());
   for (const auto& [index, sources] : entries) {
     append(bytes, index);
-    append(bytes, sources.size() / word);
-    bytes.insert(bytes.end(), sources.begin(), sources.end());
+    append(bytes, sources->size());
+    for (const uint32_t id : *sources) append(bytes, id);
     if (bytes.size() > table.size() + most_growth_per_operator * entries.size())
       return std::nullopt;
   }

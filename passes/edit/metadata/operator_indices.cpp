@@ -7,7 +7,6 @@
 namespace shaper {
 namespace {
 
-constexpr std::string_view origins_name = "ONE_op_table";
 constexpr std::string_view training_name = "CIRCLE_TRAINING";
 constexpr std::string_view dependencies_name = "model_control_dependencies";
 

@@ -10,11 +10,15 @@
 
 namespace shaper {
 
+inline constexpr std::string_view origins_name = "ONE_op_table";
+
 /// What has become of one subgraph's operators.
 struct MovedOperators {
   GraphId old_graph;
   /// For each old index, the ascending new indices of the operators that stand for it.
   std::vector<std::vector<uint32_t>> successors;
+  /// For each old index, the old operator that has taken over its work, if any.
+  std::vector<NodeId> absorbed_by;
 };
 
 /// One for each subgraph that is left, in their new order.
@@ -26,6 +30,10 @@ void remap_operator_metadata(Module& module, const Moves& moves, const Listener&
 
 /// The new contents of one entry; nothing if it is damaged or cannot follow.
 using Remapped = std::optional<std::vector<uint8_t>>;
+
+/// Adds `ONE_source_table` and `ONE_op_table`, in which each operator of the first subgraph is its
+/// own source. A model that has both keeps them.
+void add_origin_tables(Module& module);
 
 /// `ONE_op_table`: the nodes of the source model that each operator comes from.
 Remapped remap_origin_table(Bytes table, const MovedOperators& main);

@@ -61,6 +61,19 @@ bool remove_quantdequant(Rewriter& rewriter, Operator op) {
   return x.is_float() && op.result().is_float() && replace_if_possible(rewriter, op.result(), x);
 }
 
+// DEQUANTIZE(QUANTIZE(DEQUANTIZE(QUANTIZE(product))))  ->  DEQUANTIZE(QUANTIZE(product)), for
+// backends whose matrix products give another type than they take.
+bool remove_qdq_for_mpo(Rewriter& rewriter, Operator op) {
+  const Operator outer = op[Role::input].producer(QUANTIZE);
+  const Operator inner = outer[Role::input].producer(DEQUANTIZE)[Role::input].producer(QUANTIZE);
+  const Tensor product = inner[Role::input];
+  if (!product.is_float() ||
+      (product.made_by() != FULLY_CONNECTED && product.made_by() != BATCH_MATMUL))
+    return false;
+  rewriter.set_operand(outer, Role::input, product);
+  return true;
+}
+
 // QUANTIZE(DEQUANTIZE(x))  ->  x, where x has that encoding. FLOAT32 holds each step of 16 bits
 // closely enough that it rounds back to itself.
 bool cancel_dequantize_quantize(Rewriter& rewriter, Operator op) {

@@ -18,38 +18,10 @@ constexpr size_t most_layers = 16;
 /// Run-time weights can state any number of channels, and a bias would have to hold them all.
 constexpr int64_t most_channels = int64_t{1} << 24U;
 
-/// A shift may be there to cancel a large offset in its input, such as that of a timestamp. Added
-/// after the products, it cancels their leading digits and leaves their rounding errors. Below this
-/// magnitude, those are about 1e-5 at most.
-constexpr double largest_folded_shift = 256;
-constexpr double float_rounding = 0x1p-24;
-
 Role weights_role(Operator linear) {
   return linear.is(FULLY_CONNECTED) ? Role::weights : Role::filter;
 }
 Tensor weights_of(Operator linear) { return linear[weights_role(linear)]; }
-
-/// Nothing where the bias is so large that the sum drops digits of the shift.
-std::optional<float> shifted_bias(float bias, float shift) {
-  const float sum = bias + shift;
-  const double error = std::abs(double{bias} + double{shift} - double{sum});
-  const double allowed = largest_folded_shift * float_rounding * std::max(1.0F, std::abs(shift));
-  return error <= allowed ? std::optional(sum) : std::nullopt;
-}
-
-/// `op`, if it is a `code` with a constant for each channel.
-std::optional<WithConstant> channel_step(Operator op, OpCode code) {
-  const auto step = op.is(code) ? with_constant(op) : std::nullopt;
-  return step && is_per_channel(*step) ? step : std::nullopt;
-}
-
-/// Multiplies each run of `run` elements by the next of `factors`, which repeat.
-void scale_runs(Floats& elements, const Floats& factors, size_t run) {
-  for (size_t begin = 0; begin < elements.size(); begin += run) {
-    const float factor = factors[begin / run % factors.size()];
-    for (float& element : std::span(elements).subspan(begin, run)) element *= factor;
-  }
-}
 
 /// New contents for the operands of a linear operator. What is empty stays as it is.
 struct Parameters {
@@ -75,13 +47,6 @@ bool has_plain_weights(Operator linear) {
   return are_plain_weights(weights_of(linear)) &&
          linear.node().options.scalar("weights_format") == 0;
 }
-
-/// `input * scale + shift`, where either constant may be null.
-struct Affine {
-  Tensor input;
-  Tensor scale;
-  Tensor shift;
-};
 
 // LINEAR(x, w, b) * scale + shift  ->  LINEAR(x, w * scale, b * scale + shift).
 // Each output channel has weights and a bias of its own. Nothing else may read what lies between,
@@ -243,12 +208,8 @@ bool fuse_mul_with_fullyconnected(Rewriter& rewriter, Operator op) {
 }
 
 bool fuse_batchnorm_with_conv(Rewriter& rewriter, Operator op) {
-  const auto shift = channel_step(op, ADD);
-  const Operator mul = shift ? shift->input.sole_producer(MUL) : Operator{};
-  const auto scale = channel_step(mul, MUL);
-  return shift && scale && mul.activation() == Activation::NONE &&
-         fold_after(rewriter, op, CONV_2D,
-                    {.input = scale->input, .scale = scale->constant, .shift = shift->constant});
+  const auto norm = batch_norm_ending_in(op);
+  return norm && fold_after(rewriter, op, CONV_2D, *norm);
 }
 
 // These two take a batch norm step by step, since no other flag folds a MUL that stands alone.

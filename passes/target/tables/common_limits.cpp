@@ -165,9 +165,9 @@ Limit true_depth_multiplier() {
           "needs the depth_multiplier that the filter has"};
 }
 
-Limit named_tensors() {
-  return {any_tensor([](Tensor tensor) { return tensor.value().name.empty(); }),
-          "crashes on a tensor without a name"};
+Limit clamp_only() {
+  return {[](Operator op) { return op.activation() >= Activation::TANH; },
+          "fuses no activation but a RELU"};
 }
 
 Limit unread_outputs() {

@@ -39,7 +39,7 @@ Limit inline_weights();
 Limit plain_weights();
 Limit stated_options();
 Limit true_depth_multiplier();
-Limit named_tensors();
+Limit clamp_only();
 Limit unread_outputs();
 Limit no_activation();
 Limit needs_bias();

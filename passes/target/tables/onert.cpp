@@ -270,7 +270,6 @@ const TargetTable& onert_table() {
                  limits::inline_weights(),
                  limits::plain_weights(),
                  limits::stated_options(),
-                 limits::named_tensors(),
                  limits::unread_outputs()},
       .subgraph_limits = {
           limits::one_signature(),

@@ -1,0 +1,50 @@
+#include "exporters/reports/spelling.h"
+
+#include "exporters/text/fields.h"
+#include "ir/quantization.h"
+#include "ir/support/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+std::string spell_tensors(const Graph& graph, const ValueIds& ids) {
+  std::vector<std::string> names;
+  for (const ValueId id : ids) names.push_back(id ? describe(graph, id) : "_");
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
+}  // namespace
+
+std::string spell_encoding(const Value& value) {
+  std::string text = to_string(value.fact);
+  if (!value.is_quantized()) return text;
+  const Quantization quantization(value);
+  const std::vector<int64_t> zero_points = quantization.zero_points();
+  if (quantization.is_per_tensor() && !zero_points.empty())
+    return fmt::format("{} scale={} zero_point={}", text, quantization.scales()[0], zero_points[0]);
+  if (!quantization.is_per_axis()) return text + " quantised";
+  return fmt::format("{} with scales along axis {}", text, quantization.axis());
+}
+
+std::string spell_options(const Node& node) {
+  const std::vector<std::string> fields = text::spell_fields(node.options);
+  return fields.empty() ? "" : text::in_braces(fields);
+}
+
+std::string spell_operation(const Graph& graph, NodeId node) {
+  const std::string options = spell_options(graph[node]);
+  return fmt::format("{} -> {}{}{}", spell_tensors(graph, graph[node].operands),
+                     spell_tensors(graph, graph[node].results), options.empty() ? "" : " ",
+                     options);
+}
+
+std::map<std::string, size_t> operator_counts(const Module& module) {
+  std::map<std::string, size_t> counts;
+  for (const Graph& graph : module.graphs) {
+    for (const Node& node : graph.nodes())
+      ++counts[std::string(node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name)];
+  }
+  return counts;
+}
+
+}  // namespace shaper

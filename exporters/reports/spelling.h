@@ -1,0 +1,21 @@
+#pragma once
+
+// How reports write tensors and operators.
+
+#include <map>
+#include <string>
+
+#include "ir/module.h"
+
+namespace shaper {
+
+/// `i8[1,8] scale=0.5 zero_point=-3`.
+std::string spell_encoding(const Value& value);
+/// `{stride_h=2}`, or nothing for the defaults.
+std::string spell_options(const Node& node);
+/// `'x', 'w' -> 'y' {stride_h=2}`.
+std::string spell_operation(const Graph& graph, NodeId node);
+/// Over all subgraphs. Custom operators go by their own names.
+std::map<std::string, size_t> operator_counts(const Module& module);
+
+}  // namespace shaper

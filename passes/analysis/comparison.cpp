@@ -1,0 +1,197 @@
+#include "passes/analysis/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/handles.h"
+#include "ir/quantization.h"
+
+namespace shaper {
+namespace {
+
+bool same_stated_sizes(const Shape& a, const Shape& b) {
+  if (!a || !b) return a.has_value() == b.has_value();
+  return std::ranges::equal(*a, *b, {}, &Dim::number, &Dim::number);
+}
+
+/// Records of the two formats are of two types, so this looks at the fields that both have.
+bool same_quantization(const Value& a, const Value& b) {
+  if (!a.is_quantized() || !b.is_quantized()) return a.is_quantized() == b.is_quantized();
+  const Quantization x(a);
+  const Quantization y(b);
+  return std::ranges::equal(x.scales(), y.scales()) && x.zero_points() == y.zero_points() &&
+         (!x.is_per_axis() || x.axis() == y.axis()) && same_contents(x.details(), y.details());
+}
+
+bool same_tensor_type(Tensor a, Tensor b) {
+  return a.type() == b.type() && same_stated_sizes(a.shape(), b.shape()) &&
+         a.value().is_variable() == b.value().is_variable() &&
+         same_quantization(a.value(), b.value());
+}
+
+bool same_signature(const Module& first, const Signature& a, const Module& second,
+                    const Signature& b) {
+  const auto places = [](const std::vector<Signature::Port>& ports,
+                         const std::vector<ValueId>& all) {
+    std::map<std::string_view, ptrdiff_t> by_name;
+    for (const auto& [name, value] : ports)
+      by_name[name] = std::ranges::find(all, value) - all.begin();
+    return by_name;
+  };
+  return a.key == b.key && a.graph == b.graph &&
+         places(a.inputs, first[a.graph].inputs()) == places(b.inputs, second[b.graph].inputs()) &&
+         places(a.outputs, first[a.graph].outputs()) ==
+             places(b.outputs, second[b.graph].outputs());
+}
+
+class GraphComparison {
+ public:
+  GraphComparison(const Module& first, const Module& second, GraphId id,
+                  std::vector<Difference>& found)
+      : first_(first),
+        second_(second),
+        id_(id),
+        ours_(first[id]),
+        theirs_(second[id]),
+        found_(found),
+        twins_(ours_.values().size()),
+        is_paired_(theirs_.nodes().size()) {}
+
+  void run() {
+    compare_ports(Kind::inputs, ours_.inputs(), theirs_.inputs());
+    compare_ports(Kind::outputs, ours_.outputs(), theirs_.outputs());
+    for (size_t i = 0; i < std::min(ours_.inputs().size(), theirs_.inputs().size()); ++i)
+      twins_[ours_.inputs()[i].index()] = theirs_.inputs()[i];
+    const std::vector<NodeId> partners = pair_operators();
+    for (const NodeId node : ours_.schedule()) compare_operators(node, partners[node.index()]);
+    for (const NodeId node : theirs_.schedule()) {
+      if (!is_paired_[node.index()]) note(Kind::lone_operator, {NodeId{}, node});
+    }
+    for (size_t i = 0; i < std::min(ours_.outputs().size(), theirs_.outputs().size()); ++i)
+      compare_sources({}, ours_.outputs()[i], theirs_.outputs()[i]);
+  }
+
+ private:
+  using Kind = Difference::Kind;
+  using Nodes = std::array<NodeId, 2>;
+
+  void note(Kind kind, Nodes nodes = {}, std::array<ValueId, 2> values = {}) {
+    found_.push_back({.kind = kind, .graph = id_, .nodes = nodes, .values = values});
+  }
+  [[nodiscard]] Tensor our(ValueId id) const { return {first_, {id_, id}}; }
+  [[nodiscard]] Tensor their(ValueId id) const { return {second_, {id_, id}}; }
+
+  void compare_ports(Kind count, const std::vector<ValueId>& a, const std::vector<ValueId>& b) {
+    if (a.size() != b.size()) note(count);
+    const bool is_named = id_.index() == 0 || !first_.directory().signatures(id_).empty();
+    for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+      if ((is_named && ours_[a[i]].name != theirs_[b[i]].name) ||
+          !same_tensor_type(our(a[i]), their(b[i])))
+        note(Kind::port, {}, {a[i], b[i]});
+    }
+  }
+
+  /// By the names of their results where those are unique, and the rest in their order by kind.
+  std::vector<NodeId> pair_operators() {
+    std::vector<NodeId> partners(ours_.nodes().size());
+    for (const bool by_name : {true, false}) {
+      const auto key = [&](const Module& module, NodeId node) {
+        const Operator op(module, {id_, node});
+        return std::tuple(op.code(), op.node().custom_name,
+                          by_name ? op.result().value().name : "");
+      };
+      std::multimap<decltype(key(first_, {})), NodeId> free;
+      for (const NodeId node : theirs_.schedule()) {
+        if (!is_paired_[node.index()]) free.emplace(key(second_, node), node);
+      }
+      for (const NodeId node : ours_.schedule()) {
+        const auto wanted = key(first_, node);
+        const auto match = free.lower_bound(wanted);
+        if (partners[node.index()] || match == free.end() || match->first != wanted) continue;
+        partners[node.index()] = match->second;
+        is_paired_[match->second.index()] = true;
+        free.erase(match);
+      }
+    }
+    return partners;
+  }
+
+  void compare_operators(NodeId node, NodeId partner) {
+    const Nodes both{node, partner};
+    if (!partner) return note(Kind::lone_operator, both);
+    const Node& a = ours_[node];
+    const Node& b = theirs_[partner];
+    if (!same_contents(a.options, b.options) || a.results.size() != b.results.size() ||
+        !std::ranges::equal(a.custom_options, b.custom_options))
+      note(Kind::options, both);
+    // Circle's runtimes ignore versions, and a conversion may raise them.
+    if (a.version != b.version && first_.format == second_.format) note(Kind::version, both);
+    for (size_t slot = 0; slot < std::max(a.operands.size(), b.operands.size()); ++slot)
+      compare_sources(both, a.operand(slot), b.operand(slot));
+    for (size_t slot = 0; slot < std::min(a.results.size(), b.results.size()); ++slot) {
+      const ValueId x = a.results[slot];
+      const ValueId y = b.results[slot];
+      if (!x || !y) continue;
+      twins_[x.index()] = y;
+      if (!ours_[x].is_output() && !same_tensor_type(our(x), their(y)))
+        note(Kind::tensor, {}, {x, y});
+    }
+  }
+
+  void compare_sources(Nodes readers, ValueId x, ValueId y) {
+    const auto is_stored = [](Tensor t) { return t && !t.value().producer && !t.value().is_input; };
+    if (x ? y && twins_[x.index()] == y : !y) return;
+    if (!is_stored(our(x)) || !is_stored(their(y))) return note(Kind::wiring, readers, {x, y});
+    twins_[x.index()] = y;
+    if (!same_tensor_type(our(x), their(y))) return note(Kind::tensor, {}, {x, y});
+    compare_data(our(x), their(y));
+  }
+
+  void compare_data(Tensor a, Tensor b) {
+    if (a.buffer().size() != b.buffer().size() ||
+        !same_contents(a.value().sparsity(), b.value().sparsity()))
+      return note(Kind::data, {}, {a.id(), b.id()});
+    bool differs = false;
+    float largest = 0;
+    Bytes rest = b.buffer();
+    a.read_in_pieces([&](Bytes piece) {
+      const Bytes other = rest.first(piece.size());
+      rest = rest.subspan(piece.size());
+      second_.source->will_read(other);
+      if (as_text(piece) == as_text(other)) return true;
+      differs = true;
+      for (size_t at = 0; a.is_float() && at + sizeof(float) <= piece.size(); at += sizeof(float))
+        largest = std::fmax(largest, std::abs(load<float>(&piece[at]) - load<float>(&other[at])));
+      return a.is_float();
+    });
+    if (!differs) return;
+    note(Kind::data, {}, {a.id(), b.id()});
+    found_.back().largest = largest;
+  }
+
+  const Module& first_;
+  const Module& second_;
+  GraphId id_;
+  const Graph& ours_;
+  const Graph& theirs_;
+  std::vector<Difference>& found_;
+  std::vector<ValueId> twins_;   ///< For each of our tensors.
+  std::vector<bool> is_paired_;  ///< For each of their operators.
+};
+
+}  // namespace
+
+std::vector<Difference> compare_modules(const Module& first, const Module& second) {
+  std::vector<Difference> found;
+  if (first.graphs.size() != second.graphs.size()) found.push_back({Difference::Kind::subgraphs});
+  const auto same = [&](const Signature& a, const Signature& b) {
+    return same_signature(first, a, second, b);
+  };
+  if (!std::ranges::equal(first.signatures, second.signatures, same))
+    found.push_back({Difference::Kind::signatures});
+  for (const GraphId id : GraphId::first(std::min(first.graphs.size(), second.graphs.size())))
+    GraphComparison(first, second, id, found).run();
+  return found;
+}
+
+}  // namespace shaper
