@@ -101,6 +101,8 @@ class Model::Session {
   [[nodiscard]] Target target_for(std::optional<FileFormat> asked) const;
   std::vector<Firings> lower(const Target& where, bool only_early);
   std::optional<TargetFindings> target_findings();
+  /// The plan that the model has, or else the runtime's own. Nothing for a dynamic model.
+  std::optional<MemoryPlan> memory_findings();
   /// Fails if the model has a target, and does not run there.
   void require_fit();
   /// Counts as corrected what was so before a transformation, too.

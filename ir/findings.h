@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "ir/cost.h"
 #include "ir/formula/condition.h"
 #include "ir/formula/symbol.h"
 #include "ir/graph.h"
+#include "ir/memory_plan.h"
 
 namespace shaper {
 
@@ -120,9 +122,11 @@ struct Findings {
   bool resized = false;
   std::vector<SizeEdit> size_edits;
   std::optional<TargetFindings> target;
+  std::optional<MemoryPlan> memory;
 
   // From passes/analysis, for the reports that show them.
 
+  ModelCost cost;
   std::vector<Cause> causes;  ///< The one that taints most comes first.
   /// A line for each stored shape that was corrected.
   std::vector<std::string> corrections;

@@ -10,6 +10,7 @@ namespace {
 
 ReportKind kind_of(std::string_view path) {
   if (path == "-" || path.ends_with(".txt")) return ReportKind::summary;
+  if (path.ends_with(".html") || path.ends_with(".htm")) return ReportKind::html;
   return path.ends_with(".dot") || path.ends_with(".gv") ? ReportKind::dot : ReportKind::json;
 }
 
@@ -125,7 +126,7 @@ class Run {
   }
 
   std::string report(ReportKind kind) {
-    if (names_.empty()) return model_.report(kind);
+    if (names_.empty() || kind == ReportKind::html) return model_.report(kind);
     std::string text;
     for_each_model([&](size_t index) {
       if (kind == ReportKind::json) {

@@ -219,7 +219,7 @@ class Parser {
     group_ = "Reports and gates";
     flag("--print", request_.print, "Print the model as text");
     option("--report", "FILE", request_.reports,
-           "FILE.json for programs, FILE.dot to draw, or - for a summary to read");
+           "FILE.json for programs, FILE.html or - to read, FILE.dot to draw");
     option("--explain", "TENSOR", request_.explained,
            "Say where a tensor's dynamic sizes come from");
     flag("--annotate", request_.pipeline.annotate,

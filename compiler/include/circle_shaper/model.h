@@ -145,6 +145,7 @@ enum class ReportKind : uint8_t {
   dot,      ///< For Graphviz.
   summary,  ///< For people.
   causes,   ///< Just the root causes of dynamic tensors, as in the summary.
+  html,     ///< One page, for a browser.
 };
 
 /// A Circle or TFLite model. Every function that needs shapes infers them first, and only as far

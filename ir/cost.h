@@ -1,0 +1,7 @@
+#pragma once
+
+namespace shaper {
+
+struct ModelCost {};
+
+}  // namespace shaper
