@@ -96,6 +96,13 @@ void store_sparsely(PipelineRun& run) {
   run.model.sparsify(how);
 }
 
+void plan_arena(PipelineRun& run) {
+  const Pipeline& asked = run.asked;
+  if (!asked.plan_memory && !asked.memory_budget) return;
+  run.result.memory = run.model.plan_memory(
+      asked.memory_budget, format_for(asked.rewrites.output_path, asked.rewrites.output_format));
+}
+
 /// Runs a step once for each signature that is asked for, or else for the selected entry.
 template <void (*step)(PipelineRun&)>
 void in_each_signature(PipelineRun& run) {
@@ -130,8 +137,9 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     change_types,
     rewrite_and_lower,
     store_sparsely,
-    // Last, so that all other options take the names that the file has.
+    // Late, so that all other options take the names that the file has.
     change_names,
+    plan_arena,
     [](PipelineRun& run) {
       if (run.asked.annotate) run.model.annotate();
     },
@@ -152,6 +160,7 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
   };
   PipelineRun run{.model = *this, .asked = pipeline, .names_inputs = names_inputs};
   for (const auto step : pipeline_steps) step(run);
+  session_->guard([&] { session_->renew_plan(); });
   return std::move(run.result);
 }
 

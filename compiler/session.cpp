@@ -94,6 +94,9 @@ void Model::Session::rethrow() const {
 void Model::Session::read(std::unique_ptr<Source> source) {
   module_ = import_model(std::move(source), listener_);
   given_ = std::make_unique<GivenSizes>(*module_);
+  for (const Format format : {Format::circle, Format::tflite}) {
+    if (module_->find_metadata(plan_name_for(format))) planned_formats_.insert(format);
+  }
 }
 
 GivenSizes& Model::Session::resize() {
@@ -214,7 +217,7 @@ void Model::Session::bring_in_line() {
   for (const auto& [node, notes] : infer().notes()) {
     if (notes.mended_options) (*module_)[node].options = notes.mended_options;
   }
-  if (given_->resized()) drop_memory_plans(*module_, listener_);
+  if (given_->resized()) drop_memory_plans(*module_);
 }
 
 Module& Model::Session::finished() {
@@ -227,6 +230,7 @@ Module& Model::Session::finished() {
   } else {
     warn_of(hazards, *module_, listener_);
   }
+  renew_plan();
   // An annotation that the model has outgrown is renewed, as it also holds the names of its sizes.
   const bool is_stale =
       (given_->resized() || was_edited_) && module_->find_metadata(annotation_name) != nullptr;

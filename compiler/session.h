@@ -102,7 +102,10 @@ class Model::Session {
   std::vector<Firings> lower(const Target& where, bool only_early);
   std::optional<TargetFindings> target_findings();
   /// The plan that the model has, or else the runtime's own. Nothing for a dynamic model.
-  std::optional<MemoryPlan> memory_findings();
+  std::optional<MemoryPlan> memory_findings(bool only_stored = true);
+  std::vector<std::string> plan_memory(std::optional<uint64_t> budget, Format format);
+  /// Plans the model again if an edit has dropped its plan, or else warns that it is lost.
+  void renew_plan();
   /// Fails if the model has a target, and does not run there.
   void require_fit();
   /// Counts as corrected what was so before a transformation, too.
@@ -121,6 +124,8 @@ class Model::Session {
   bool is_stripped = false;
 
  private:
+  class Planner;
+
   void check_source() const;
   [[noreturn]] void rethrow() const;
   [[nodiscard]] std::string with_path(std::string_view message) const;
@@ -140,6 +145,8 @@ class Model::Session {
   bool warned_of_stored_shapes_ = false;
   size_t corrected_earlier_ = 0;
   std::set<std::string> warned_;
+  std::set<Format> planned_formats_;  ///< Those whose memory plans the model is to have.
+  std::optional<MemoryPlan> plan_;    ///< The last that was made here.
 };
 
 /// The format that is asked for, or else the one that the path's extension names, if any.

@@ -5,6 +5,7 @@
 #include "compiler/session.h"
 #include "ir/lookup.h"
 #include "passes/edit/editor.h"
+#include "passes/edit/metadata/entries.h"
 #include "passes/edit/transaction.h"
 #include "passes/interface/cut.h"
 #include "passes/interface/edge_types.h"
@@ -114,7 +115,11 @@ void Model::rename(const std::vector<std::string>& assignments,
 void Model::sort_by_signature() {
   session_->guard([&] {
     session_->settle_sizes();
-    shaper::sort_by_signature(session_->edit(), session_->listener());
+    const std::vector<ValueId> outputs = session_->module()[GraphId(0)].outputs();
+    Module& module = session_->edit();
+    shaper::sort_by_signature(module, session_->listener());
+    // That plan numbers its nodes from the outputs.
+    if (module[GraphId(0)].outputs() != outputs) drop_metadata(module, one_plan_name);
   });
 }
 

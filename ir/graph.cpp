@@ -232,6 +232,12 @@ void Graph::sort() {
   is_sorted_ = true;
 }
 
+void Graph::reorder(std::vector<NodeId> order) {
+  schedule_ = std::move(order);
+  for (uint32_t position = 0; position < schedule_.size(); ++position)
+    (*this)[schedule_[position]].position = position;
+}
+
 void Graph::compact(std::span<const ValueId> new_ids) {
   const auto renumber = [&](auto& values) {
     for (ValueId& value : values) value = value ? new_ids[value.index()] : value;

@@ -145,6 +145,8 @@ class Graph {
   [[nodiscard]] const std::vector<NodeId>& schedule() const { return schedule_; }
   /// Renews the schedule and the positions. Refuses a cycle.
   void sort();
+  /// Makes this the schedule. It must have each node once, and producers first.
+  void reorder(std::vector<NodeId> order);
   /// Keeps only the scheduled nodes, in that order, and the values that have a new id. Those ids
   /// must count up from 0. Facts are lost.
   void compact(std::span<const ValueId> new_ids);

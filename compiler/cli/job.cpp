@@ -206,6 +206,7 @@ class Run {
 
   void summarize(const Summary& summary, const PipelineResult& result) {
     for (const std::string& line : result.new_ports) tell(prefix() + line + "\n");
+    for (const std::string& line : result.memory) tell(prefix() + line + "\n");
     std::string text = fmt::format("{}{} tensor{}: {} resolved, {} corrected, {} left dynamic",
                                    prefix(), summary.tensors, summary.tensors == 1 ? "" : "s",
                                    summary.resolved, summary.corrected, summary.dynamic);

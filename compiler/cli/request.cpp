@@ -237,6 +237,11 @@ class Parser {
            "Make the model run on litert, litert:2.14, gpu, micro, ethos-u, onert or luci");
     flag("--require_target", request_.require_target,
          "Exit 3 if a delegate leaves operators to the CPU");
+    flag("--plan_memory", request_.pipeline.plan_memory,
+         "Order the operators and place the tensors for the smallest arena");
+    option("--memory_budget", "BYTES", request_.pipeline.memory_budget,
+           "Make the tensors fit 256K or 2M; of a dynamic model, find the largest size that does")
+        ->transform(CLI::AsSizeValue(false));
   }
 
   void add_rewrites() {

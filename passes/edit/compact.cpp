@@ -217,7 +217,7 @@ void compact(Module& module, const Origins& origins, bool edited, const Listener
   const Moves moves = remaps ? compactor.moves(origins) : Moves{};
   compactor.run(listener);
   if (remaps) remap_operator_metadata(module, moves, listener);
-  if (is_changed) drop_memory_plans(module, listener);
+  if (is_changed) drop_memory_plans(module);
   if (edited) raise_runtime_version(module);
   self_check("an edit", [&] { validate(module); });
 }

@@ -46,7 +46,7 @@ std::vector<SizeEdit> carry_out(Editor& editor, Plan& plan, const std::vector<Gr
                                 const std::vector<GraphId>& graphs, const Listener& listener) {
   for (const GraphId entry : entries) name_input_sizes(editor.module(), plan, entry);
   mend(editor, plan, graphs);
-  if (!plan.is_empty()) drop_memory_plans(editor.module(), listener);
+  if (!plan.is_empty()) drop_memory_plans(editor.module());
   editor.finish(listener);
   std::ranges::for_each(plan.warnings, listener.warn);
   if (listener.trace) {

@@ -129,6 +129,8 @@ struct Pipeline {
   bool annotate = false;
   bool generate_profile_data = false;
   std::optional<Sparsity> sparsify;
+  bool plan_memory = false;
+  std::optional<uint64_t> memory_budget;
 };
 
 struct PipelineResult {
@@ -138,6 +140,7 @@ struct PipelineResult {
   std::vector<Firings> fired;
   std::vector<Firings> lowerings;
   std::vector<PipelineResult> models;  ///< For each of `bundled_models`. The above are their sum.
+  std::vector<std::string> memory;     ///< What `plan_memory` says.
 };
 
 enum class ReportKind : uint8_t {
@@ -216,6 +219,11 @@ class Model {
   TargetResult retarget(std::string_view target, const Rewrites& rewrites = {});
   /// What is left in the way of that target; nothing without one.
   TargetFit target_fit();
+
+  /// As `--plan_memory`, or with a budget as `--memory_budget`. Returns the lines that those print.
+  /// The plan is for the runtime of `output_format`, which by default is the model's own.
+  std::vector<std::string> plan_memory(std::optional<uint64_t> budget = {},
+                                       std::optional<FileFormat> output_format = {});
 
   // Surgery. A tensor is given by its name, a glob or `#index`, and an entry may list several, as
   // in `a,b`. Those that return lines describe the inputs or outputs that have changed.

@@ -100,6 +100,18 @@ std::optional<std::set<Edge>> follow(Edges old, const MovedOperators& moved) {
 
 }  // namespace
 
+std::vector<std::pair<NodeId, NodeId>> control_dependencies(const Module& module) {
+  std::vector<std::pair<NodeId, NodeId>> pairs;
+  const Metadata* entry = module.find_metadata(dependencies_name);
+  const auto graphs = entry == nullptr ? std::nullopt : read(module.data(entry->buffer));
+  if (!graphs || graphs->empty()) return pairs;
+  for (const auto [before, after] : graphs->front()) {
+    if (before < after && after < module[GraphId(0)].nodes().size())
+      pairs.emplace_back(NodeId(before), NodeId(after));
+  }
+  return pairs;
+}
+
 Remapped remap_control_dependencies(Bytes dependencies, const Moves& moves) {
   const auto old = read(dependencies);
   if (!old) return std::nullopt;

@@ -12,17 +12,15 @@ bool is_used(const Module& module, BufferId buffer) {
          });
 }
 
-constexpr std::string_view micro_plan = "OfflineMemoryAllocation";
-
 void refuse_if_plan_is_compiled_in(const Module& module) {
-  if (module.find_metadata(micro_plan) == nullptr) return;
+  if (module.find_metadata(micro_plan_name) == nullptr) return;
   for (const Graph& graph : module.graphs) {
     for (const Node& node : graph.nodes()) {
       if (node.erased || !node.has(Trait::fixed_sizes)) continue;
       fail(
           "cannot change the model: its operator {} holds the addresses of the memory plan {}\n"
           "  hint: make the change before compiling the model for the accelerator",
-          quote(node.custom_name), quote(micro_plan));
+          quote(node.custom_name), quote(micro_plan_name));
     }
   }
 }
@@ -50,14 +48,9 @@ void set_metadata(Module& module, std::string_view name, Bytes data) {
   module.metadata.push_back({.name = name, .buffer = is_free ? buffer : module.add_buffer(data)});
 }
 
-void drop_memory_plans(Module& module, const Listener& listener) {
+void drop_memory_plans(Module& module) {
   refuse_if_plan_is_compiled_in(module);
-  for (const std::string_view name : {micro_plan, std::string_view("ONE_execution_plan_table")}) {
-    if (drop_metadata(module, name)) {
-      listener.warn(fmt::format(
-          "dropped the metadata {}: that memory plan no longer fits the model", quote(name)));
-    }
-  }
+  for (const std::string_view name : {micro_plan_name, one_plan_name}) drop_metadata(module, name);
 }
 
 }  // namespace shaper

@@ -5,9 +5,16 @@
 
 namespace shaper {
 
-/// Drops, with a warning, the memory plans that were made for other sizes or other operators.
+inline constexpr std::string_view micro_plan_name = "OfflineMemoryAllocation";
+inline constexpr std::string_view one_plan_name = "ONE_execution_plan_table";
+
+constexpr std::string_view plan_name_for(Format format) {
+  return format == Format::tflite ? micro_plan_name : one_plan_name;
+}
+
+/// For an edit that the memory plans do not fit; the model is planned again before it is written.
 /// Refuses where an accelerator's commands hold the plan's addresses.
-void drop_memory_plans(Module& module, const Listener& listener);
+void drop_memory_plans(Module& module);
 
 /// Drops each entry of this name, and its data unless something else uses that. False if there is
 /// none.

@@ -8,7 +8,6 @@ namespace shaper {
 namespace {
 
 constexpr std::string_view training_name = "CIRCLE_TRAINING";
-constexpr std::string_view dependencies_name = "model_control_dependencies";
 
 }  // namespace
 

@@ -24,6 +24,11 @@ struct MovedOperators {
 /// One for each subgraph that is left, in their new order.
 using Moves = std::vector<MovedOperators>;
 
+inline constexpr std::string_view dependencies_name = "model_control_dependencies";
+
+/// The pairs of the first subgraph's operators that must keep their order, the earlier one first.
+std::vector<std::pair<NodeId, NodeId>> control_dependencies(const Module& module);
+
 bool has_operator_metadata(const Module& module);
 /// Makes all such metadata follow the operators. What cannot is dropped, with a warning.
 void remap_operator_metadata(Module& module, const Moves& moves, const Listener& listener);

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "passes/memory/sharing.h"
+
+namespace shaper::memory {
+
+/// In place of an offset: the runtime decides.
+inline constexpr uint64_t unplaced = UINT64_MAX;
+
+struct Placement {
+  std::vector<uint64_t> offsets;  ///< For each occupant.
+  uint64_t bytes = 0;
+};
+
+/// What TFLite Micro's planner makes of some given offsets. `given` may be short, or empty.
+Placement place_as_runtime(const std::vector<Occupant>& occupants, std::vector<uint64_t> given);
+
+/// Offsets for the timeline's tensors with which that planner ends lowest. It is the same on
+/// every run, and never worse than giving none.
+std::vector<uint64_t> search_offsets(const Timeline& timeline, const SharedOccupants& shared);
+
+}  // namespace shaper::memory

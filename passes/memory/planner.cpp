@@ -1,0 +1,61 @@
+#include "passes/memory/planner.h"
+
+#include <algorithm>
+
+#include "passes/edit/metadata/entries.h"
+#include "passes/memory/micro_costs.h"
+#include "passes/memory/placement.h"
+#include "passes/memory/plan_check.h"
+
+namespace shaper::memory {
+
+MemoryPlan plan_with(const Module& module, const Offsets& given) {
+  const Timeline timeline = timeline_of(module);
+  std::vector<uint64_t> offsets;
+  for (const ValueRef tensor : timeline.tensors)
+    offsets.push_back(given.contains(tensor) ? given.at(tensor) : unplaced);
+  const Placement placement = place_as_runtime(timeline.occupants, offsets);
+  MemoryPlan plan{.bytes = placement.bytes,
+                  .lower_bound = std::ranges::max(usage_of(share_bytes(module, timeline).merged))};
+  for (size_t i = 0; i < timeline.tensors.size(); ++i) {
+    const Occupant& occupant = timeline.occupants[i];
+    if (occupant.last == 0) continue;
+    plan.blocks.push_back({.value = timeline.tensors[i],
+                           .first = timeline.position_at(occupant.first),
+                           .last = timeline.position_at(occupant.last),
+                           .offset = placement.offsets[i],
+                           .bytes = occupant.bytes});
+  }
+  return plan;
+}
+
+Offsets place_tensors(const Module& module) {
+  const Timeline timeline = timeline_of(module);
+  const std::vector<uint64_t> found = search_offsets(timeline, share_bytes(module, timeline));
+  Offsets offsets;
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (found[i] != unplaced) offsets.emplace(timeline.tensors[i], found[i]);
+  }
+  return offsets;
+}
+
+void remove_dead_operators(Editor& editor) {
+  Graph& graph = editor.module()[GraphId(0)];
+  for (const NodeId node : graph.schedule() | std::views::reverse) editor.sweep({GraphId(0), node});
+  graph.sort();
+}
+
+void store_plan(Module& module, const Offsets& offsets, Format format) {
+  const MemoryPlan plan = plan_with(module, offsets);
+  Offsets all;
+  for (const MemoryBlock& block : plan.blocks) {
+    if (module[block.value].producer || module[block.value].is_input) all[block.value] = block.offset;
+  }
+  check_plan(module, all);
+  const std::vector<uint32_t> table = format == Format::tflite
+                                          ? micro_plan_table(module, offsets)
+                                          : one_plan_table(module, all, plan.bytes);
+  set_metadata(module, plan_name_for(format), module.storage.keep(bytes_of(table)));
+}
+
+}  // namespace shaper::memory

@@ -1,0 +1,23 @@
+#pragma once
+
+// Each of these needs facts, and a model without an unsized tensor.
+
+#include "ir/memory_plan.h"
+#include "passes/edit/editor.h"
+#include "passes/memory/plan_tables.h"
+
+namespace shaper::memory {
+
+/// Where TFLite Micro puts everything, given these offsets.
+MemoryPlan plan_with(const Module& module, const Offsets& given);
+
+/// The best offsets that are found for the operators in their present order.
+Offsets place_tensors(const Module& module);
+
+/// Removes the operators of the first subgraph that nothing needs.
+void remove_dead_operators(Editor& editor);
+
+/// Checks the offsets, and stores them in the table that the runtime of this format reads.
+void store_plan(Module& module, const Offsets& offsets, Format format);
+
+}  // namespace shaper::memory
