@@ -1,14 +1,19 @@
 // What a Model tells of its shapes.
 
+#include <filesystem>
+
+#include "compiler/bundle.h"
 #include "compiler/session.h"
 #include "exporters/reports/diff_report.h"
 #include "exporters/reports/dot_report.h"
 #include "exporters/reports/explanation.h"
+#include "exporters/reports/html_report.h"
 #include "exporters/reports/json_report.h"
 #include "exporters/reports/summary_report.h"
 #include "ir/lookup.h"
 #include "passes/analysis/causes.h"
 #include "passes/analysis/comparison.h"
+#include "passes/analysis/cost.h"
 #include "passes/analysis/stored_changes.h"
 
 namespace shaper {
@@ -89,21 +94,38 @@ std::vector<TensorInfo> Model::outputs() {
 }
 
 std::string Model::report(ReportKind kind) {
-  return session_->ask([&](const Module& module) {
-    session_->listener().begin("reporting");
-    Findings findings = session_->infer().findings();
-    findings.target = session_->target_findings();
-    findings.size_edits = session_->size_edits;
-    if (kind != ReportKind::json) findings.causes = Causes(module, findings).ranked();
-    if (kind == ReportKind::summary) findings.corrections = list_corrections(module);
-    switch (kind) {
-      case ReportKind::dot: return dot_report(module, findings);
-      case ReportKind::summary: return summary_report(module, findings);
-      case ReportKind::causes: return causes_report(findings);
-      case ReportKind::json: break;
-    }
-    return json_report(module, findings);
-  });
+  const auto report_on = [kind](Session& session, std::string_view name) {
+    return session.ask([&](const Module& module) {
+      session.listener().begin("reporting");
+      Findings findings = session.infer().findings();
+      findings.target = session.target_findings();
+      findings.size_edits = session.size_edits;
+      if (kind != ReportKind::json) findings.causes = Causes(module, findings).ranked();
+      if (kind == ReportKind::summary || kind == ReportKind::html)
+        findings.corrections = list_corrections(module);
+      if (kind != ReportKind::dot && kind != ReportKind::causes) {
+        findings.cost = cost_of(module);
+        findings.memory = session.memory_findings();
+      }
+      switch (kind) {
+        case ReportKind::dot: return dot_report(module, findings);
+        case ReportKind::summary: return summary_report(module, findings);
+        case ReportKind::causes: return causes_report(findings);
+        case ReportKind::html: return html_data(name, module, findings);
+        case ReportKind::json: break;
+      }
+      return json_report(module, findings);
+    });
+  };
+  if (kind != ReportKind::html) return report_on(*session_, "");
+  if (!bundle_) {
+    const std::string name = std::filesystem::path(session_->path()).filename();
+    return html_report({report_on(*session_, name)});
+  }
+  std::vector<std::string> models;
+  for (const Bundle::Member& member : bundle_->members())
+    models.push_back(report_on(*member.model.session_, member.name));
+  return html_report(models);
 }
 
 std::string Model::explain(std::string_view tensor) {

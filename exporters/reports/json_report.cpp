@@ -1,5 +1,6 @@
 #include "exporters/reports/json_report.h"
 
+#include <algorithm>
 #include <bit>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -64,14 +65,11 @@ class Report {
   std::string run(const Findings& findings) {
     const Requirements& requirements = findings.requirements;
     text_ = fmt::format(R"({{"version": {},)", report_version);
-    list("\n \"subgraphs\": [", module_.graphs, "]", [&](const Graph& graph) {
-      text_ += fmt::format(R"({{"name": {}, "inputs": {}, "outputs": {}, )", dump(graph.name),
-                           dump(indices(graph.inputs())), dump(indices(graph.outputs())));
-      list(R"("tensors": [)", graph.value_ids(), "], ",
-           [&](ValueId id) { text_ += " " + dump(tensor(graph[id], id)); });
-      list(R"("operators": [)", graph.node_ids(), "]}",
-           [&](NodeId id) { text_ += " " + dump(about(graph[id], id)); });
-    });
+    const std::vector<GraphCost>& costs = findings.cost.graphs;
+    list("\n \"subgraphs\": [", module_.graph_ids(), "]",
+         [&](GraphId id) { write(module_[id], costs.empty() ? nullptr : &costs[id.index()]); });
+    if (!costs.empty()) print(",\n \"weight_bytes\": {}", findings.cost.weight_bytes);
+    if (findings.memory && findings.memory->is_stored) write(*findings.memory);
     text_ += ",\n \"operator_counts\": " + dump(Json(operator_counts(module_)));
     text_ += ",\n \"input_names\": " + dump(input_names(findings));
     for (const Requirement& requirement : requirements) {
@@ -96,31 +94,127 @@ class Report {
   }
 
  private:
-  void list(std::string_view open, const auto& items, std::string_view close, const auto& write) {
+  void list(std::string_view open, const auto& items, std::string_view close,
+            const auto& write_item) {
     text_ += open;
     std::string_view separator = "\n  ";
     for (const auto& item : items) {
       text_ += std::exchange(separator, ",\n  ");
-      write(item);
+      write_item(item);
     }
     text_ += close;
   }
 
-  static Json indices(std::span<const ValueId> values) {
-    Json result = Json::array();
-    for (const ValueId value : values) result.push_back(value ? Json(value.index()) : Json());
-    return result;
+  // What there is a line of for each tensor or operator is printed directly, for speed.
+
+  template <class... Arguments>
+  void print(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    fmt::format_to(std::back_inserter(text_), format, std::forward<Arguments>(arguments)...);
   }
 
-  static Json about(const Node& node, NodeId id) {
-    Json result{{"index", id.index()},
-                {"kind", info(node.code).name},
-                {"version", node.version},
-                {"inputs", indices(node.operands)},
-                {"outputs", indices(node.results)},
-                {"options", json_of(node.options)}};
-    if (node.code == OpCode::CUSTOM) result["custom_code"] = node.custom_name;
-    return result;
+  void row(const auto& items, const auto& write_item) {
+    text_ += '[';
+    std::string_view separator;
+    for (const auto& item : items) {
+      text_ += std::exchange(separator, ",");
+      write_item(item);
+    }
+    text_ += ']';
+  }
+
+  void write_name(std::string_view name) {
+    const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+    std::ranges::all_of(name, is_plain) ? print("\"{}\"", name) : print("{}", dump(name));
+  }
+
+  void write_indices(std::span<const ValueId> values) {
+    row(values, [&](ValueId value) { value ? print("{}", value.index()) : print("null"); });
+  }
+
+  void write(Dim dim) {
+    if (!dim.is_formula()) {
+      dim.is_number() ? print("{}", dim.offset()) : print("null");
+      return;
+    }
+    const auto [entry, is_new] = spelled_.try_emplace({dim.formula(), dim.offset()});
+    if (is_new) {
+      note_symbols(dim);
+      entry->second = dump(to_string(dim));
+    }
+    text_ += entry->second;
+  }
+
+  /// All but the peak's value and the closing brace.
+  void begin(const Cost& cost) {
+    text_ += R"({"macs":)";
+    write(cost.macs);
+    text_ += R"(,"weight_bytes":)";
+    write(cost.weight_bytes);
+    text_ += R"(,"peak_bytes":)";
+  }
+
+  void write(const Graph& graph, const GraphCost* cost) {
+    print(R"({{"name": {}, "inputs": )", dump(graph.name));
+    write_indices(graph.inputs());
+    text_ += R"(, "outputs": )";
+    write_indices(graph.outputs());
+    if (cost != nullptr) {
+      text_ += R"(, "cost": )";
+      begin(cost->total);
+      for (const Dim peak : cost->peaks) note_symbols(peak);
+      cost->peaks.size() == 1 ? write(cost->peaks[0]) : write_name(spell_peak(*cost));
+      text_ += '}';
+    }
+    list(R"(, "tensors": [)", graph.value_ids(), "], ", [&](ValueId id) { write(graph[id], id); });
+    list(R"("operators": [)", graph.node_ids(), "]}", [&](NodeId id) {
+      write(graph[id], id, cost == nullptr ? nullptr : &cost->operators[id.index()]);
+    });
+  }
+
+  void write(const Value& value, ValueId id) {
+    print(R"( {{"index":{},"name":)", id.index());
+    write_name(value.name);
+    print(R"(,"type":"{}","shape":)", name_of(written_type(value)));
+    if (const Shape shape = known_shape(value)) {
+      row(*shape, [&](Dim dim) { dim.is_unknown() ? write_name(to_string(dim)) : write(dim); });
+    } else {
+      text_ += "null";
+    }
+    if (value.is_quantized()) print(R"(,"quantization":{})", dump(json_of(value.quantization())));
+    text_ += '}';
+  }
+
+  void write(const Node& node, NodeId id, const Cost* cost) {
+    print(R"( {{"index":{},"kind":"{}","version":{},"inputs":)", id.index(), info(node.code).name,
+          node.version);
+    write_indices(node.operands);
+    text_ += R"(,"outputs":)";
+    write_indices(node.results);
+    print(R"(,"options":{})", node.options ? dump(json_of(node.options)) : "{}");
+    if (node.code == OpCode::CUSTOM) print(R"(,"custom_code":{})", dump(node.custom_name));
+    if (cost != nullptr) {
+      text_ += R"(,"cost":)";
+      begin(*cost);
+      write(cost->peak_bytes);
+      text_ += '}';
+    }
+    text_ += '}';
+  }
+
+  void write(const MemoryPlan& plan) {
+    const Json strips{{"added_operators", plan.strips.added_operators},
+                      {"macs_before", plan.strips.macs_before},
+                      {"added_macs", plan.strips.added_macs}};
+    text_ += ",\n";
+    print(R"( "memory_plan": {{"bytes": {}, "lower_bound": {}, "unplanned_bytes": {}, )",
+          plan.bytes, plan.lower_bound, plan.unplanned_bytes);
+    print(R"("whole_arena": {}, "strips": {}, )",
+          dump(plan.whole_arena ? Json(*plan.whole_arena) : Json()), dump(strips));
+    list(R"("tensors": [)", plan.blocks, "]}", [&](const MemoryBlock& block) {
+      print(R"({{"subgraph":{},"index":{},"offset":{},"bytes":{},"first":{},"last":{}}})",
+            block.value.graph.index(), block.value.value.index(), block.offset, block.bytes,
+            block.first, block.last);
+    });
   }
 
   /// The names that a user gave to input sizes, which a later run takes from an annotation.
@@ -145,23 +239,6 @@ class Report {
       const Symbol& shown = symbol.base == nullptr ? symbol : *symbol.base;
       symbols_.try_emplace(shown.site, &shown);
     });
-  }
-
-  Json tensor(const Value& value, ValueId id) {
-    Json dims;
-    if (const Shape shape = known_shape(value)) {
-      dims = Json::array();
-      for (const Dim dim : *shape) {
-        note_symbols(dim);
-        dims.push_back(dim.is_number() ? Json(dim.offset()) : Json(to_string(dim)));
-      }
-    }
-    Json result{{"index", id.index()},
-                {"name", value.name},
-                {"type", name_of(written_type(value))},
-                {"shape", dims}};
-    if (value.is_quantized()) result["quantization"] = json_of(value.quantization());
-    return result;
   }
 
   [[nodiscard]] std::vector<Namesakes> symbols_by_name() const {
@@ -225,6 +302,7 @@ class Report {
   const Module& module_;
   std::string text_;
   std::map<Site, const Symbol*> symbols_;
+  std::map<std::pair<const Formula*, int64_t>, std::string> spelled_;
 };
 
 }  // namespace

@@ -38,6 +38,19 @@ std::string spell_operation(const Graph& graph, NodeId node) {
                      options);
 }
 
+std::string spell_amount(Dim amount) {
+  if (amount.is_unknown()) return "unknown";
+  return amount.is_number() ? fmt::to_string(fmt::group_digits(amount.offset()))
+                            : to_string(amount);
+}
+
+std::string spell_peak(const GraphCost& cost) {
+  if (cost.peaks.size() == 1) return spell_amount(cost.peaks[0]);
+  std::vector<std::string> peaks;
+  for (const Dim peak : cost.peaks) peaks.push_back(to_string(peak));
+  return fmt::format("max({})", fmt::join(peaks, ","));
+}
+
 std::map<std::string, size_t> operator_counts(const Module& module) {
   std::map<std::string, size_t> counts;
   for (const Graph& graph : module.graphs) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "ir/cost.h"
 #include "ir/module.h"
 
 namespace shaper {
@@ -15,6 +16,10 @@ std::string spell_encoding(const Value& value);
 std::string spell_options(const Node& node);
 /// `'x', 'w' -> 'y' {stride_h=2}`.
 std::string spell_operation(const Graph& graph, NodeId node);
+/// `1,376,896`, a formula, or `unknown`.
+std::string spell_amount(Dim amount);
+/// A formula, also where the peak is more than a Dim can hold.
+std::string spell_peak(const GraphCost& cost);
 /// Over all subgraphs. Custom operators go by their own names.
 std::map<std::string, size_t> operator_counts(const Module& module);
 

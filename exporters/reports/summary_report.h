@@ -7,7 +7,7 @@
 
 namespace shaper {
 
-/// For people: inputs and outputs, requirements, root causes, and corrected shapes.
+/// For people: inputs and outputs, requirements, root causes, costs, and corrected shapes.
 std::string summary_report(const Module& module, const Findings& findings);
 
 /// The root causes of the dynamic tensors, a line each; empty if there are none.

@@ -32,7 +32,8 @@ inline void run_pipeline(const std::string& contents) {
     Model model = Model::from_bytes(contents);
     // Only after a resize does `save` read a bundle's metadata.
     if (!model.bundled_models().empty()) model.compile({.resize = {"kv_cache:[1,6,2]"}});
-    for (const ReportKind kind : {ReportKind::json, ReportKind::dot, ReportKind::summary})
+    for (const ReportKind kind :
+         {ReportKind::json, ReportKind::dot, ReportKind::summary, ReportKind::html})
       model.report(kind);
     model.print([](std::string_view) {});
     model.save("/dev/null");

@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "exporters/reports/sections.h"
+#include "exporters/reports/spelling.h"
+#include "ir/support/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+std::string spell_count(std::integral auto count) {
+  return fmt::to_string(fmt::group_digits(count));
+}
+
+/// `, at seq=256`, for a list that formulas were ranked for.
+std::string at_example(const GraphCost& cost) {
+  return cost.example_sizes.empty() ? "" : ", at " + cost.example_sizes;
+}
+
+Rows dearest_operators(const Graph& graph, const GraphCost& cost) {
+  constexpr size_t most = 5;
+  const auto macs = [&](NodeId node) { return cost.operators[node.index()].example_macs; };
+  std::vector<NodeId> nodes = graph.schedule();
+  std::erase_if(nodes, [&](NodeId node) { return macs(node) <= 0; });
+  std::ranges::stable_sort(nodes, std::greater{}, macs);
+  Rows rows;
+  for (const NodeId node : nodes | std::views::take(most)) {
+    std::string amount = spell_amount(cost.operators[node.index()].macs);
+    if (const auto total = static_cast<double>(cost.total.example_macs); total > 0)
+      amount += fmt::format(" ({:.0f}%)", 100 * static_cast<double>(macs(node)) / total);
+    rows.emplace_back(std::move(amount), describe(graph, node));
+  }
+  return rows;
+}
+
+Section tensors_at_peak(const Graph& graph, const GraphCost& cost, std::string_view of) {
+  constexpr size_t most = 10;
+  const auto place = std::ranges::find(graph.schedule(), cost.peak) - graph.schedule().begin();
+  std::vector<LiveTensor> alive;
+  std::ranges::copy_if(cost.tensors, std::back_inserter(alive), [&](const LiveTensor& tensor) {
+    return tensor.first <= place && place <= tensor.last;
+  });
+  std::ranges::stable_sort(alive, std::greater{}, &LiveTensor::example_bytes);
+  Rows rows;
+  for (const LiveTensor& tensor : alive) {
+    rows.emplace_back(
+        spell_amount(tensor.bytes),
+        fmt::format("{} {}", describe(graph, tensor.value), to_string(graph[tensor.value].fact)));
+  }
+  if (!graph[cost.peak].callees().empty()) {
+    Dim called = cost.operators[cost.peak.index()].peak_bytes;
+    for (const LiveTensor& tensor : alive) called = called - tensor.bytes;
+    rows.emplace(rows.begin(), spell_amount(called), "in the subgraphs that it calls");
+  }
+  return {fmt::format("Bytes alive at the peak{}, in {}{}", of, label(graph, cost.peak),
+                      at_example(cost)),
+          std::move(rows), most};
+}
+
+Rows plan_rows(const MemoryPlan& plan) {
+  Rows rows{{"tensors (the arena's head)", spell_count(plan.bytes) + " bytes"},
+            {"lower bound in this order", spell_count(plan.lower_bound) + " bytes"},
+            {"without the plan", spell_count(plan.unplanned_bytes) + " bytes"}};
+  if (plan.whole_arena)
+    rows.emplace_back("whole arena, estimated", spell_count(*plan.whole_arena) + " bytes");
+  if (const StripWork& strips = plan.strips; strips.added_operators > 0) {
+    rows.emplace_back("strips add",
+                      fmt::format("{}, and {} to {} multiply-accumulates",
+                                  counted(strips.added_operators, "operator"),
+                                  spell_count(strips.added_macs), spell_count(strips.macs_before)));
+  }
+  return rows;
+}
+
+}  // namespace
+
+Sections cost_sections(const Module& module, const Findings& findings) {
+  Sections sections;
+  for (const GraphId id : GraphId::first(findings.cost.graphs.size())) {
+    if (!is_entry_point(module, id)) continue;
+    const GraphCost& cost = findings.cost.graphs[id.index()];
+    const std::string of = of_signature(module, id);
+    Rows totals{{"multiply-accumulates", spell_amount(cost.total.macs)},
+                {"weight bytes", spell_amount(cost.total.weight_bytes)},
+                {"peak bytes", spell_peak(cost)}};
+    if (cost.total.weight_bytes != findings.cost.weight_bytes)
+      totals[1].second +=
+          fmt::format(" of the model's {}", spell_count(findings.cost.weight_bytes));
+    sections.push_back({"Cost" + of, std::move(totals)});
+    sections.push_back(
+        {"Most multiply-accumulates" + of + at_example(cost), dearest_operators(module[id], cost)});
+    if (cost.peak) sections.push_back(tensors_at_peak(module[id], cost, of));
+  }
+  if (findings.memory && findings.memory->is_stored)
+    sections.push_back({"Memory plan", plan_rows(*findings.memory)});
+  return sections;
+}
+
+}  // namespace shaper
