@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/compression.h"
 #include "ir/handles.h"
 #include "ir/quantization.h"
 
@@ -44,15 +45,74 @@ bool same_signature(const Module& first, const Signature& a, const Module& secon
              places(b.outputs, second[b.graph].outputs());
 }
 
+/// Where a tensor's data lies, if that is in another file.
+auto external_place(const Module& module, const Value& value) {
+  std::tuple<std::string, uint64_t, uint64_t, std::string> place;
+  const auto& model = module.extras.as<schema::tflite::Model>();
+  const auto* groups = model.external_buffer_groups();
+  if (!value.traits.external || model.external_buffers() == nullptr) return place;
+  for (const auto* buffer : *model.external_buffers()) {
+    if (buffer->id() != value.extras.scalar("external_buffer")) continue;
+    const bool has_group = groups != nullptr && buffer->group() < groups->size();
+    place = {has_group ? flatbuffers::GetString(groups->Get(buffer->group())->name()) : "",
+             buffer->offset(), buffer->length(), flatbuffers::GetString(buffer->packing())};
+  }
+  return place;
+}
+
+/// The width of the indices and the table of values, of each tensor that TFLite Micro decompresses.
+using ValueTables = std::map<ValueRef, std::pair<uint8_t, std::string_view>>;
+
+ValueTables value_tables_of(const Module& module) {
+  ValueTables tables;
+  const Compression lists = read_compression(module).value_or(Compression{});
+  for (const GraphId graph : GraphId::first(lists.size())) {
+    for (const CompressedTensor& each : lists[graph.index()])
+      tables[{graph, each.tensor}] = {each.index_bits, as_text(module.read(each.values))};
+  }
+  return tables;
+}
+
+/// A module, with what the comparison of each subgraph needs to know of the whole.
+struct ComparedModule {
+  explicit ComparedModule(const Module& compared)
+      : module(compared), tables(value_tables_of(compared)) {
+    for (const Graph& graph : module.graphs)
+      has_state |= std::ranges::any_of(
+          graph.schedule(), [&](NodeId node) { return graph[node].has(Trait::stateful); });
+  }
+
+  /// All that it takes to decode a constant's buffer, but for its sparsity.
+  [[nodiscard]] auto storage_of(Tensor tensor) const {
+    const auto table = tables.find(tensor.ref());
+    return std::tuple(tensor.buffer().size(), tensor.value().traits.compressed,
+                      external_place(module, tensor.value()),
+                      table != tables.end() ? table->second : ValueTables::mapped_type{});
+  }
+
+  /// Whether its place among other such operators may change the results.
+  [[nodiscard]] bool is_ordered(const Node& node) const {
+    if (node.code == OpCode::VAR_HANDLE) return false;
+    return node.has(Trait::stateful) || node.has(Trait::reads_state) ||
+           (has_state && info(node.code).calls_subgraphs);
+  }
+
+  const Module& module;
+  ValueTables tables;
+  bool has_state = false;
+};
+
 class GraphComparison {
  public:
-  GraphComparison(const Module& first, const Module& second, GraphId id,
+  GraphComparison(const ComparedModule& first, const ComparedModule& second, GraphId id,
                   std::vector<Difference>& found)
-      : first_(first),
-        second_(second),
+      : our_whole_(first),
+        their_whole_(second),
+        first_(first.module),
+        second_(second.module),
         id_(id),
-        ours_(first[id]),
-        theirs_(second[id]),
+        ours_(first_[id]),
+        theirs_(second_[id]),
         found_(found),
         twins_(ours_.values().size()),
         is_paired_(theirs_.nodes().size()) {}
@@ -62,7 +122,8 @@ class GraphComparison {
     compare_ports(Kind::outputs, ours_.outputs(), theirs_.outputs());
     for (size_t i = 0; i < std::min(ours_.inputs().size(), theirs_.inputs().size()); ++i)
       twins_[ours_.inputs()[i].index()] = theirs_.inputs()[i];
-    const std::vector<NodeId> partners = pair_operators();
+    std::vector<NodeId> partners = pair_operators();
+    part_reordered(partners);
     for (const NodeId node : ours_.schedule()) compare_operators(node, partners[node.index()]);
     for (const NodeId node : theirs_.schedule()) {
       if (!is_paired_[node.index()]) note(Kind::lone_operator, {NodeId{}, node});
@@ -116,6 +177,30 @@ class GraphComparison {
     return partners;
   }
 
+  /// An operator that uses state at another time counts as removed, and added elsewhere.
+  void part_reordered(std::vector<NodeId>& partners) {
+    std::vector<size_t> turns(theirs_.nodes().size());
+    size_t count = 0;
+    for (const NodeId node : theirs_.schedule()) turns[node.index()] = count++;
+    size_t latest = 0;
+    for (const NodeId node : ours_.schedule()) {
+      NodeId& partner = partners[node.index()];
+      if (!partner || !our_whole_.is_ordered(ours_[node])) continue;
+      latest = std::max(latest, turns[partner.index()]);
+      if (turns[partner.index()] < latest) is_paired_[std::exchange(partner, {}).index()] = false;
+    }
+  }
+
+  /// They hold the scales inside a quantised LSTM.
+  void compare_intermediates(Nodes both, const std::vector<ValueId>& a,
+                             const std::vector<ValueId>& b) {
+    if (a.size() != b.size()) return note(Kind::options, both);
+    for (size_t i = 0; i < a.size(); ++i) {
+      if (!same_quantization(our(a[i]).value(), their(b[i]).value()))
+        note(Kind::tensor, {}, {a[i], b[i]});
+    }
+  }
+
   void compare_operators(NodeId node, NodeId partner) {
     const Nodes both{node, partner};
     if (!partner) return note(Kind::lone_operator, both);
@@ -124,6 +209,7 @@ class GraphComparison {
     if (!same_contents(a.options, b.options) || a.results.size() != b.results.size() ||
         !std::ranges::equal(a.custom_options, b.custom_options))
       note(Kind::options, both);
+    compare_intermediates(both, a.intermediates, b.intermediates);
     // Circle's runtimes ignore versions, and a conversion may raise them.
     if (a.version != b.version && first_.format == second_.format) note(Kind::version, both);
     for (size_t slot = 0; slot < std::max(a.operands.size(), b.operands.size()); ++slot)
@@ -148,7 +234,7 @@ class GraphComparison {
   }
 
   void compare_data(Tensor a, Tensor b) {
-    if (a.buffer().size() != b.buffer().size() ||
+    if (our_whole_.storage_of(a) != their_whole_.storage_of(b) ||
         !same_contents(a.value().sparsity(), b.value().sparsity()))
       return note(Kind::data, {}, {a.id(), b.id()});
     bool differs = false;
@@ -169,6 +255,8 @@ class GraphComparison {
     found_.back().largest = largest;
   }
 
+  const ComparedModule& our_whole_;
+  const ComparedModule& their_whole_;
   const Module& first_;
   const Module& second_;
   GraphId id_;
@@ -189,8 +277,10 @@ std::vector<Difference> compare_modules(const Module& first, const Module& secon
   };
   if (!std::ranges::equal(first.signatures, second.signatures, same))
     found.push_back({Difference::Kind::signatures});
+  const ComparedModule ours(first);
+  const ComparedModule theirs(second);
   for (const GraphId id : GraphId::first(std::min(first.graphs.size(), second.graphs.size())))
-    GraphComparison(first, second, id, found).run();
+    GraphComparison(ours, theirs, id, found).run();
   return found;
 }
 
