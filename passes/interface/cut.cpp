@@ -1,6 +1,7 @@
 #include "passes/interface/cut.h"
 
 #include <charconv>
+#include <map>
 #include <set>
 
 #include "ir/lookup.h"
@@ -59,12 +60,16 @@ void erase_all_but(Graph& graph, const std::vector<bool>& kept) {
   graph.sort();
 }
 
+/// A variable tensor, or the handle of a variable or table.
+bool is_state_of(const Graph& graph, ValueId id) {
+  const Value& value = graph[id];
+  return value.is_variable() || value.stored_type == TensorType::RESOURCE ||
+         (value.producer && graph[value.producer].code == OpCode::VAR_HANDLE);
+}
+
 void require_feedable(const Module& module, ValueRef ref) {
   const Value& value = module[ref];
-  const bool is_handle =
-      value.stored_type == TensorType::RESOURCE ||
-      (value.producer && module[ref.graph][value.producer].code == OpCode::VAR_HANDLE);
-  if (is_handle || value.is_variable()) {
+  if (is_state_of(module[ref.graph], ref.value)) {
     fail<BadRequest>(
         "the cut needs {}, which is state and cannot be an input{}", describe(module, ref),
         value.producer ? "\n  hint: keep " + label(module[ref.graph], value.producer) : "");
@@ -150,6 +155,40 @@ void require_initializers(const Module& module, const Cut& cut) {
   }
 }
 
+/// Several handles may stand for one variable or table.
+bool is_same_state(const Graph& graph, ValueId a, ValueId b) {
+  if (a == b) return true;
+  const NodeId first = graph[a].producer;
+  const NodeId second = graph[b].producer;
+  return first && second && graph[first].code == graph[second].code &&
+         (graph[first].code == OpCode::VAR_HANDLE || graph[first].code == OpCode::HASHTABLE) &&
+         same_contents(graph[first].options, graph[second].options);
+}
+
+/// A part has its own copy of the state, which operators in other parts would not change.
+void require_writers(const Module& module, const Cut& cut) {
+  const Graph& graph = module[cut.graph];
+  std::set<ValueId> read;
+  std::map<ValueId, NodeId> written_outside;
+  for (const NodeId id : graph.schedule()) {
+    for (const ValueId operand : graph[id].operands) {
+      if (!operand || !is_state_of(graph, operand)) continue;
+      if (cut.selected[id.index()]) {
+        if (!graph[id].results.empty()) read.insert(operand);
+      } else if (!graph[id].has(Trait::reads_state)) {
+        written_outside.emplace(operand, id);
+      }
+    }
+  }
+  for (const auto& [written, writer] : written_outside) {
+    for (const ValueId state : read) {
+      if (!is_same_state(graph, state, written)) continue;
+      fail<BadRequest>("the cut needs {}, which changes its state {}", label(graph, writer),
+                       describe(graph, state));
+    }
+  }
+}
+
 }  // namespace
 
 Cut cut_at_tensors(const Module& module, GraphId graph, const std::vector<std::string>& inputs,
@@ -188,6 +227,7 @@ Cut cut_at_operators(const Module& module, GraphId id, const std::string& operat
     return graph[graph[value].producer].code == OpCode::VAR_HANDLE;
   });
   require_initializers(module, cut);
+  require_writers(module, cut);
   return cut;
 }
 

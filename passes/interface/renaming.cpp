@@ -34,6 +34,11 @@ std::vector<NameSlot> name_slots(const Module& module, const std::vector<GraphId
   return slots;
 }
 
+/// What has no name goes by its index alone.
+bool glob_selects(std::string_view glob, const NameSlot& slot) {
+  return !slot.name->empty() && matches_glob(glob, *slot.name);
+}
+
 /// `to`, with its `*` as what the one in `from` has matched of `name`.
 std::string with_match(std::string_view from, std::string_view name, std::string to) {
   const size_t star = to.find('*');
@@ -86,7 +91,7 @@ class Renamer {
     }
     bool has_match = false;
     for (const NameSlot& slot : slots_) {
-      if (is_name ? *slot.name != from : !matches_glob(from, *slot.name)) continue;
+      if (is_name ? *slot.name != from : !glob_selects(from, slot)) continue;
       assign(slot.name, with_match(from, *slot.name, to));
       has_match = true;
     }
@@ -142,7 +147,7 @@ bool can_rename(const Module& module, const std::vector<GraphId>& graphs,
                 std::string_view assignment) {
   const std::string_view from = trimmed(assignment.substr(0, assignment.rfind('=')));
   return std::ranges::any_of(name_slots(module, graphs),
-                             [&](const NameSlot& slot) { return matches_glob(from, *slot.name); });
+                             [&](const NameSlot& slot) { return glob_selects(from, slot); });
 }
 
 void rename(Module& module, const std::vector<GraphId>& graphs,
