@@ -13,6 +13,7 @@
 #include "ir/dispatch_op.h"
 #include "ir/support/file_watch.h"
 #include "ir/support/output_file.h"
+#include "passes/analysis/packed_weights.h"
 #include "passes/interface/signatures.h"
 #include "passes/interface/strip.h"
 #include "passes/target/versions.h"
@@ -147,6 +148,7 @@ void Model::print(const std::function<void(std::string_view)>& write, bool with_
 void Model::Session::write_binary(Format format, Sink& sink) const {
   if (format == Format::circle && module_->format == Format::tflite)
     warn_unless_sorted(*module_, listener_);
+  if (format == Format::circle) warn_of_misread_weights(*module_, listener_);
   if (format == Format::circle && is_stripped) name_unnamed_tensors(*module_);
   export_binary(*module_, format, sink, listener_, given_->placeholders(),
                 version_floor(*module_, format));

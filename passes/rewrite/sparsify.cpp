@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "passes/analysis/packed_weights.h"
 #include "passes/evaluate/kernels.h"
 
 namespace shaper::rewrite {
@@ -67,9 +68,12 @@ kernels::SparseFormat checked_format(const SparsityRequest& request, const Dims&
   return format;
 }
 
-bool reads_sparse(const Editor& editor, Operator reader, size_t slot) {
-  return editor.target().format() == Format::circle && reader.is(OpCode::FULLY_CONNECTED) &&
-         slot == reader.slot(Role::weights) && reader.node().options.scalar("weights_format") == 0;
+/// No kernel follows another order than that of the rows.
+bool reads_sparse(const Editor& editor, Operator reader, size_t slot,
+                  const kernels::SparseFormat& format) {
+  return editor.target().format() == Format::circle && std::ranges::is_sorted(format.order) &&
+         reader.is(OpCode::FULLY_CONNECTED) && slot == reader.slot(Role::weights) &&
+         reader.node().options.scalar("weights_format") == 0;
 }
 
 }  // namespace
@@ -85,14 +89,20 @@ void sparsify(Editor& editor, ValueRef constant, const SparsityRequest& request)
         "{} is not a dense constant of FLOAT32, FLOAT16 or INT8 that an operator reads",
         describe(module, constant));
   }
-  const kernels::Sparsified stored =
-      kernels::sparsify(dense, checked_format(request, *dense.shape()), module.storage);
+  const kernels::SparseFormat format = checked_format(request, *dense.shape());
+  const kernels::Sparsified stored = kernels::sparsify(dense, format, module.storage);
   if (stored.data.empty())
     fail<BadRequest>("{} holds only zeros, and would be left without data",
                      describe(module, constant));
 
   Graph& graph = module[constant.graph];
   const auto uses = dense.value().uses;
+  for (const Use use : uses) {
+    const Operator reader(module, {constant.graph, use.node});
+    if (!reads_sparse(editor, reader, use.slot, format)) continue;
+    if (const auto fault = onert_misreads(reader, stored.parameters))
+      fail<BadRequest>("{}: {}", describe(module, reader.ref()), *fault);
+  }
   const NodeId first_reader =
       std::ranges::min(uses, {}, [&](Use use) { return graph[use.node].position; }).node;
   editor.begin({constant.graph, first_reader});
@@ -107,7 +117,7 @@ void sparsify(Editor& editor, ValueRef constant, const SparsityRequest& request)
   Tensor densified;
   for (const Use use : uses) {
     const Operator reader(module, {constant.graph, use.node});
-    const bool as_it_is = reads_sparse(editor, reader, use.slot);
+    const bool as_it_is = reads_sparse(editor, reader, use.slot, format);
     if (!as_it_is && !densified) densified = editor.add(OpCode::DENSIFY, {sparse}, {}, dense);
     editor.set_operand(reader, use.slot, as_it_is ? sparse : densified);
   }

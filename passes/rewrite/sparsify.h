@@ -17,7 +17,7 @@ struct SparsityRequest {
 
 /// Stores a constant without its zeros. In Circle, FULLY_CONNECTED reads such weights as they are;
 /// any other reader gets a DENSIFY. Throws BadRequest, before any edit, if the request does not
-/// fit.
+/// fit, or onert would compute wrong values from the result.
 void sparsify(Editor& editor, ValueRef constant, const SparsityRequest& request);
 
 }  // namespace shaper::rewrite

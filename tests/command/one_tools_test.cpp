@@ -147,5 +147,55 @@ TEST_F(OneTools, DiffNamesEachKindOfDifference) {
               HasSubstr("signatures none -> signatures s(x: y)"));
 }
 
+TEST_F(OneTools, DiffSeesTheOrderOfOperatorsWithState) {
+  const auto graph = [](const std::string& body) {
+    return R"(graph main(%x: f32[2]) { %h = VAR_HANDLE() {shared_name="v"} )" + body +
+           " return %y }";
+  };
+  const std::string write = " ASSIGN_VARIABLE(%h, %x) ";
+  const std::string read = " %y: f32[2] = READ_VARIABLE(%h) ";
+  EXPECT_THAT(diff(graph(write + read), graph(read + write)),
+              HasSubstr("READ_VARIABLE #2 'y' -> none"));
+  box.ok("a.txt --diff a.txt");
+}
+
+TEST_F(OneTools, DiffSeesWeightsAndScalesThatNoOperandHolds) {
+  const auto external = [](const std::string& offset) {
+    return R"(model tflite {external_buffer_groups=[{name="w.bin"}], external_buffers=[{id=1, length=4, offset=)" +
+           offset + "}]} graph main() { %w: f32[1] {external_buffer=1} %y = NEG(%w) return %y }";
+  };
+  EXPECT_THAT(diff(external("0"), external("4")), HasSubstr("'w' f32[1] has other values"));
+  box.ok("a.txt --diff a.txt");
+
+  const auto compressed = [](const std::string& table) {
+    return R"(graph main(%0: f32[2]) {
+      %1 = f32[1,2]  %2 = i8[2]{x"8100"}  %3: f32 = CAST(%2)  return %3 })" +
+           table + R"(
+      metadata COMPRESSION_METADATA = x"0c00000008000800000004000800000004000000010000000c00000000000600080004000600000004000000010000001000000000000a0010000c00080007000a000000000000070300000002000000")";
+  };
+  EXPECT_THAT(diff(compressed(R"(buffer @table = x"f1f2f3f4")"),
+                   compressed(R"(buffer @table = x"01020304")")),
+              HasSubstr("i8[2] has other values"));
+
+  const auto inner = [](const std::string& scale) {
+    return "graph main(%x: f32[2]) { %i: i16[0] {quantization={scale=[" + scale +
+           "], zero_point=[0]}} %y = TANH(%x) with {intermediates=[%i]} return %y }";
+  };
+  EXPECT_THAT(diff(inner("0.5"), inner("0.25")), HasSubstr("scale=0.25"));
+}
+
+TEST_F(OneTools, LitertGetsOnlyTheSparseLayersThatItHas) {
+  box.write("m.txt",
+            "graph main(%x: f32[1,4]) { %w = f32[2,4]{noise} %y = FULLY_CONNECTED(%x, %w, _) "
+            "return %y }");
+  for (const auto& [blocks, stays] : {std::pair{"", true},
+                                      {"--sparsify_block_size 4 --sparsify_block_map 1", true},
+                                      {"--sparsify_block_size 2,2", false}}) {
+    box.ok(std::string("m.txt m.circle --sparsify_tensor w ") + blocks);
+    const std::string said = box.ok("m.circle m.tflite --target litert");
+    EXPECT_EQ(said.find("sparse_weights") == std::string::npos, stays) << blocks;
+  }
+}
+
 }  // namespace
 }  // namespace shaper::test

@@ -156,9 +156,16 @@ def check_sparsity(tool):
         assert graph["operators"][0]["kind"] == "DENSIFY"
         np.testing.assert_array_equal(interpreter.run(model, [x]).outputs[0], x @ weights.T)
         if blocks == "16,1":
-            assert len(tool(text, *flags, output="out.circle")[2]["operators"]) == 1
-            got = interpreter.in_child(partial(run_on_onert, tool.folder / "out.circle", [x], 1))
-            np.testing.assert_array_equal(got[0], x @ weights.T)
+            # onert's kernel reads past the weights for a second row, so a batch is refused.
+            with np.testing.assert_raises(subprocess.CalledProcessError):
+                tool(text, *flags, output="out.circle")
+            graph = tool(text, *flags, "--input_shapes", "[1,6]", output="out.circle")[2]
+            assert len(graph["operators"]) == 1
+            run = partial(run_on_onert, tool.folder / "out.circle", [x[:1]], 1)
+            np.testing.assert_array_equal(interpreter.in_child(run)[0], x[:1] @ weights.T)
+        circle, *_ = tool(text.replace("f32[2,6]", "f32[1,6]"), *flags, output="out.circle")
+        model, *_ = tool(circle, "--target", "litert")
+        np.testing.assert_array_equal(interpreter.run(model, [x[:1]]).outputs[0], x[:1] @ weights.T)
 
 
 def main() -> int:

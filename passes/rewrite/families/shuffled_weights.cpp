@@ -1,5 +1,6 @@
 // The order of weights that onert's FULLY_CONNECTED reads fastest on Arm.
 
+#include "passes/analysis/packed_weights.h"
 #include "passes/rewrite/fusion.h"
 #include "passes/rewrite/table.h"
 #include "passes/target/speller.h"
@@ -7,7 +8,7 @@
 namespace shaper::rewrite {
 
 // Each block of 16 rows is stored column by column. The shape stays. Layers that share weights
-// share the shuffled ones too.
+// share the shuffled ones too. onert's kernel for them computes one row only.
 bool shuffle_weight_to_16x1float32(Rewriter& rewriter, Operator /*op*/) {
   constexpr int64_t block = 16;
   constexpr auto shuffled = schema::FullyConnectedOptionsWeightsFormat::SHUFFLED16x1FLOAT32;
@@ -16,7 +17,7 @@ bool shuffle_weight_to_16x1float32(Rewriter& rewriter, Operator /*op*/) {
   return rewriter.for_each(OpCode::FULLY_CONNECTED, [&](Operator layer) {
     const Tensor weights = layer[Role::weights];
     const Dims dims = weights.shape().value_or(Dims{});
-    if (!layer.result().is_float() || !fusion::are_plain_weights(weights) || dims.size() != 2 ||
+    if (!layer.result().is_float() || !fusion::are_plain_weights(weights) || !has_one_row(layer) ||
         dims[0].offset() % block != 0 || layer.node().options.scalar("weights_format") != 0)
       return false;
     const Record options =

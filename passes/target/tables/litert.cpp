@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "passes/analysis/packed_weights.h"
 #include "passes/target/rank_limits.h"
 #include "passes/target/releases.h"
 #include "passes/target/signs.h"
@@ -138,7 +139,10 @@ std::vector<Kernels> kernels() {
       {.codes = {HARD_SWISH, LOG_SOFTMAX, RELU_0_TO_1, RELU_N1_TO_1},
        .types = {FLOAT32, INT8, UINT8}},
       {.codes = {FULLY_CONNECTED}, .types = {FLOAT32, INT8, UINT8, INT16},
-       .limits = {limits::clamp_only()}},
+       .limits = {limits::clamp_only(),
+                  {litert_lacks_sparse_format,
+                   "takes sparse weights only by rows: FLOAT32 ones singly or in blocks of 4, and "
+                   "INT8 ones in blocks of 16"}}},
       {.codes = {AVERAGE_POOL_2D, LEAKY_RELU,
                  MAX_POOL_2D, RELU, RELU6, RESIZE_BILINEAR, TRANSPOSE_CONV},
        .types = {FLOAT32, INT8, UINT8, INT16}},
