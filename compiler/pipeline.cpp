@@ -15,6 +15,8 @@ struct PipelineRun {
   const Pipeline& asked;
   /// Whether a list of shapes has names, all of which are inputs now.
   std::function<bool(std::string_view shapes)> names_inputs;
+  /// Whether the steps so far may have given tensors new indices.
+  std::function<bool()> has_renumbered;
   PipelineResult result{};
   std::set<const std::string*> shapes_given{};
 };
@@ -24,6 +26,12 @@ void freeze_named_input(Model& model, std::string_view assignment) {
   if (equals == std::string_view::npos)
     throw UsageError("--freeze_input takes NAME=VALUES, as in 'size=[224,224]'");
   model.freeze_input(assignment.substr(0, equals), assignment.substr(equals + 1));
+}
+
+void refuse_stale_index(const PipelineRun& run, const std::string& names) {
+  if (!run.has_renumbered() || !(names.starts_with('#') || names.find(",#") != std::string::npos)) return;
+  throw UsageError("'" + names + "' gives a tensor by its index, which the options before it change\n"
+                   "  hint: give its name, or use a second run");
 }
 
 void note_ports(PipelineRun& run, const std::vector<std::string>& lines) {
@@ -65,13 +73,18 @@ void give_sizes(PipelineRun& run) {
 }
 
 void change_types(PipelineRun& run) {
-  for (const std::string& type : run.asked.input_type)
+  for (const std::string& type : run.asked.input_type) {
+    refuse_stale_index(run, type);
     note_ports(run, run.model.set_input_type(type, run.asked.signatures));
-  for (const std::string& type : run.asked.output_type)
+  }
+  for (const std::string& type : run.asked.output_type) {
+    refuse_stale_index(run, type);
     note_ports(run, run.model.set_output_type(type, run.asked.signatures));
+  }
 }
 
 void change_names(PipelineRun& run) {
+  for (const std::string& assignments : run.asked.rename) refuse_stale_index(run, assignments);
   if (!run.asked.rename.empty()) run.model.rename(run.asked.rename, run.asked.signatures);
   if (run.asked.sort_by_signature) run.model.sort_by_signature();
   if (run.asked.strip) run.model.strip();
@@ -90,6 +103,7 @@ void rewrite_and_lower(PipelineRun& run) {
 void store_sparsely(PipelineRun& run) {
   if (!run.asked.sparsify) return;
   Sparsity how = *run.asked.sparsify;
+  refuse_stale_index(run, how.tensor);
   const Rewrites& rewrites = run.asked.rewrites;
   if (!how.output_format)
     how.output_format = format_for(rewrites.output_path, rewrites.output_format);
@@ -115,12 +129,12 @@ void in_each_signature(PipelineRun& run) {
 
 /// Each step does nothing unless it is asked for.
 constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
-    [](PipelineRun& run) {
-      if (run.asked.generate_profile_data) run.model.generate_profile_data();
-    },
-    // These two come before anything infers, so that they can drop an operator that does not fit.
+    // These three come before anything infers, so that they can drop an operator that does not fit.
     [](PipelineRun& run) {
       if (!run.asked.keep_signatures.empty()) run.model.keep_signatures(run.asked.keep_signatures);
+    },
+    [](PipelineRun& run) {
+      if (run.asked.generate_profile_data) run.model.generate_profile_data();
     },
     in_each_signature<cut_graph>,
     // Constants are mended from the sizes that the model was made for.
@@ -158,7 +172,11 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
       });
     });
   };
-  PipelineRun run{.model = *this, .asked = pipeline, .names_inputs = names_inputs};
+  const size_t restructurings = session_->restructurings;
+  PipelineRun run{.model = *this,
+                  .asked = pipeline,
+                  .names_inputs = names_inputs,
+                  .has_renumbered = [&] { return session_->restructurings != restructurings; }};
   for (const auto step : pipeline_steps) step(run);
   session_->guard([&] { session_->renew_plan(); });
   return std::move(run.result);

@@ -105,7 +105,7 @@ std::string Model::report(ReportKind kind) {
         findings.corrections = list_corrections(module);
       if (kind != ReportKind::dot && kind != ReportKind::causes) {
         findings.cost = cost_of(module);
-        findings.memory = session.memory_findings();
+        findings.memory = session.memory_findings(kind != ReportKind::html);
       }
       switch (kind) {
         case ReportKind::dot: return dot_report(module, findings);

@@ -151,7 +151,7 @@ void Model::Session::warn_of_findings() {
 
 void Model::Session::restructure(const std::function<void(Module&)>& change) {
   Module& module = edit();
-  was_edited_ = true;
+  ++restructurings;
   const absl::Cleanup forget_names = [&] { module.cached_directory.reset(); };
   given_->keep_across([&] { change(module); });
   if (signature) entry = find_signature(module, *signature);
@@ -222,7 +222,7 @@ void Model::Session::bring_in_line() {
 
 Module& Model::Session::finished() {
   bring_in_line();
-  if (const auto hazards = find_in_place_hazards(*module_); was_edited_ && !hazards.empty()) {
+  if (const auto hazards = find_in_place_hazards(*module_); restructurings > 0 && !hazards.empty()) {
     transform([&](Module& module, Inference& inference) {
       Editor(module, inference, module.format).finish(listener_);
     });
@@ -233,7 +233,7 @@ Module& Model::Session::finished() {
   renew_plan();
   // An annotation that the model has outgrown is renewed, as it also holds the names of its sizes.
   const bool is_stale =
-      (given_->resized() || was_edited_) && module_->find_metadata(annotation_name) != nullptr;
+      (given_->resized() || restructurings > 0) && module_->find_metadata(annotation_name) != nullptr;
   if (annotates || is_stale) {
     listener_.begin("reporting");
     const std::string report = json_report(*module_, inference_->findings());

@@ -101,7 +101,7 @@ class Model::Session {
   [[nodiscard]] Target target_for(std::optional<FileFormat> asked) const;
   std::vector<Firings> lower(const Target& where, bool only_early);
   std::optional<TargetFindings> target_findings();
-  /// The plan that the model has, or else the runtime's own. Nothing for a dynamic model.
+  /// The plan that the model has, or else if wanted the runtime's own. Nothing for a dynamic model.
   std::optional<MemoryPlan> memory_findings(bool only_stored = true);
   std::vector<std::string> plan_memory(std::optional<uint64_t> budget, Format format);
   /// Plans the model again if an edit has dropped its plan, or else warns that it is lost.
@@ -122,6 +122,8 @@ class Model::Session {
   /// Whether the JSON report goes into the model.
   bool annotates = false;
   bool is_stripped = false;
+  /// How often tensors may have got new indices.
+  size_t restructurings = 0;
 
  private:
   class Planner;
@@ -139,7 +141,6 @@ class Model::Session {
   std::unique_ptr<Module> module_;
   std::unique_ptr<GivenSizes> given_;
   std::unique_ptr<Inference> inference_;
-  bool was_edited_ = false;
   bool is_current_ = false;
   bool checked_meaning_ = false;
   bool warned_of_stored_shapes_ = false;

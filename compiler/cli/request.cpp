@@ -79,6 +79,8 @@ class Parser {
       if (app_.count("--sparsify_tensor") > 0) request_.pipeline.sparsify = sparsity_;
       if (request_.require_target && !request_.pipeline.target)
         throw CLI::RequiresError("--require_target", "--target");
+      if (request_.pipeline.strip && request_.pipeline.generate_profile_data)
+        throw CLI::ExcludesError("--strip", "--generate_profile_data");
       request_.strict &= !disable_validation_;
       list_rewrites();
       request_.output_dir ? list_many_jobs() : list_one_job();

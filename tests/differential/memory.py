@@ -1,0 +1,272 @@
+"""Checks memory plans and strips on TFLite Micro: the values, bit for bit, and the arena's size.
+
+Without models it draws random ones. With models it prints the table of docs/performance.md.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tflite_micro import runtime
+
+from . import interpreter
+
+UNARY = ("RELU", "LOGISTIC", "ABS", "NEG")
+ARENA_ERROR = 0.15
+
+
+@dataclass
+class Result:
+    outputs: list
+    head: int
+    total: int
+
+
+@dataclass
+class Tensor:
+    name: str
+    shape: tuple
+
+
+class Graph:
+    """Branches of windows, joins and views over one image, in FLOAT32 or INT8."""
+
+    def __init__(self, seed):
+        self.draw = random.Random(seed)
+        self.is_quantized = seed % 2 == 1
+        self.lines = []
+        size = (1, self.draw.randint(12, 40), self.draw.randint(8, 24), 2)
+        self.input = Tensor("x", size)
+        self.tensors = [self.input]
+        self.read = set()
+
+    def typed(self, shape):
+        sizes = ",".join(map(str, shape))
+        encoding = "{quantization={scale=[0.05], zero_point=[-3]}}"
+        return f"i8[{sizes}] {encoding}" if self.is_quantized else f"f32[{sizes}]"
+
+    def add(self, code, operands, shape, options=""):
+        result = Tensor(f"t{len(self.lines)}", tuple(shape))
+        self.read |= {each.name for each in operands if isinstance(each, Tensor)}
+        words = ", ".join(f"%{each.name}" if isinstance(each, Tensor) else each for each in operands)
+        braces = f"{{{options}}}" if options else ""
+        self.lines.append(f"%{result.name}: {self.typed(shape)} = {code}({words}) {braces}")
+        self.tensors.append(result)
+        return result
+
+    def weights(self, shape, scale, type):
+        name, sizes = f"w{len(self.lines)}", ",".join(map(str, shape))
+        if not self.is_quantized:
+            return f"f32[{sizes}]{{noise}}"
+        elements = "noise" if type == "i8" else self.draw.randint(-99, 99)
+        encoding = f"{{quantization={{scale=[{scale}], zero_point=[0]}}}}"
+        self.lines.append(f"%{name} {encoding} = {type}[{sizes}]{{{elements}}}")
+        return f"%{name}"
+
+    def window(self, x, keeps_size=False):
+        _, height, width, channels = x.shape
+        code = self.draw.choice(("CONV_2D",) * 3 + ("DEPTHWISE_CONV_2D", "MAX_POOL_2D", "AVERAGE_POOL_2D"))
+        taps = self.draw.randint(1, 4)
+        stride = 1 if keeps_size else self.draw.choice((1, 1, 2, 3))
+        dilation = 1 if "POOL" in code else self.draw.choice((1, 1, 2))
+        extent = (taps - 1) * dilation + 1
+        same = keeps_size or extent > min(height, width) or self.draw.random() < 0.6
+        sizes = [-(-n // stride) if same else (n - extent) // stride + 1 for n in (height, width)]
+        options = f"padding={'SAME' if same else 'VALID'}, stride_h={stride}, stride_w={stride}"
+        if "POOL" in code:
+            options += f", filter_height={taps}, filter_width={taps}"
+            return self.add(code, [x], (1, *sizes, channels), options)
+        options += f", dilation_h_factor={dilation}, dilation_w_factor={dilation}"
+        filters = self.draw.choice((2, 8, 16)) if code == "CONV_2D" else channels
+        shape = (filters if code == "CONV_2D" else 1, taps, taps, channels)
+        options += "" if code == "CONV_2D" else ", depth_multiplier=1"
+        operands = [x, self.weights(shape, 0.002, "i8"), self.weights([filters], 0.0001, "i32")]
+        return self.add(code, operands, (1, *sizes, filters), options)
+
+    def step(self):
+        x = self.draw.choice(self.tensors[-3:] if self.draw.random() < 0.8 else self.tensors)
+        _, height, width, channels = x.shape
+        kind = self.draw.randrange(10)
+        twins = [each for each in self.tensors if each.shape[:3] == x.shape[:3]]
+        if kind == 0:
+            self.add("RELU" if self.is_quantized else self.draw.choice(UNARY), [x], x.shape)
+        elif kind == 1:
+            branch = self.window(x, keeps_size=True)
+            other = self.draw.choice([t for t in (*twins, branch) if t.shape == branch.shape])
+            self.add(self.draw.choice(("ADD", "MUL", "SUB")), [other, branch], branch.shape)
+        elif kind == 2:
+            other = self.draw.choice(twins)
+            shape = (1, height, width, channels + other.shape[3])
+            self.add("CONCATENATION", [x, other], shape, "axis=3")
+        elif kind == 3:
+            top, bottom = self.draw.randint(0, 5), self.draw.randint(0, 2)
+            paddings = f"i32[4,2]{{0,0,{top},{bottom},1,0,0,0}}"
+            self.add("PAD", [x, paddings], (1, height + top + bottom, width + 1, channels))
+        elif kind == 4:
+            shape = self.draw.choice(((1, height, channels, width), (1, width, height, channels)))
+            self.add("RESHAPE", [x, f"i32{list(shape)}"], shape)
+        elif kind == 5:
+            self.add("TRANSPOSE", [x, "i32[0,2,1,3]"], (1, width, height, channels))
+        elif kind == 6:
+            mean = self.add("MEAN", [x, "i32[1,2]"], (1, 1, 1, channels), "keep_dims=true")
+            self.tensors.pop()
+            self.add("MUL", [mean, x], x.shape)
+        else:
+            self.window(x)
+
+    def text(self):
+        for _ in range(self.draw.randint(3, 14)):
+            self.step()
+        outputs = []
+        for x in [each for each in self.tensors if each.name not in self.read]:
+            options = "padding=SAME, stride_h=4, stride_w=4, filter_height=4, filter_width=4"
+            shape = (1, -(-x.shape[1] // 4), -(-x.shape[2] // 4), x.shape[3])
+            outputs.append(self.add("AVERAGE_POOL_2D", [x], shape, options))
+        if self.draw.random() < 0.2:
+            outputs.append(self.draw.choice(self.tensors[1 : -len(outputs)]))
+        body = "\n".join(self.lines)
+        returned = ", ".join(f"%{each.name}" for each in outputs)
+        return f"model tflite graph main(%x: {self.typed(self.input.shape)}) {{\n{body}\nreturn {returned} }}"
+
+
+CONTROL_FLOW = """model tflite
+graph main(%x: f32[4,8]) {
+  %a = TANH(%x)
+  %n, %looped = WHILE(i32[1]{0}, %a) {cond_subgraph_index=again, body_subgraph_index=step}
+  %flag = GREATER(%n, i32[1]{1})
+  %b = IF(%flag, %looped) {then_subgraph_index=wide, else_subgraph_index=plain}
+  %y = ADD(%b, %a)
+  return %y
+}
+graph again(%n: i32[1], %v: f32[4,8]) { %go = LESS(%n, i32[1]{3}) return %go }
+graph step(%n: i32[1], %v: f32[4,8]) {
+  %m = ADD(%n, i32[1]{1}) %s = LOGISTIC(%v) %w = SUB(%s, %v) return %m, %w
+}
+graph wide(%v: f32[4,8]) {
+  %c = CONCATENATION(%v, %v, %v) %m = MEAN(%c, i32[0]) %w = MUL(%v, %m) return %w
+}
+graph plain(%v: f32[4,8]) { %w = NEG(%v) return %w }
+"""
+
+
+def run_on_micro(path, report):
+    graph = report["subgraphs"][0]
+
+    def run():
+        with tempfile.TemporaryFile() as log:
+            os.dup2(log.fileno(), 2)
+            micro = runtime.Interpreter.from_bytes(path.read_bytes(), arena_size=1 << 26)
+            # The second run shows whether the first has harmed something that lasts.
+            for seed in range(2):
+                for index in range(len(graph["inputs"])):
+                    details = micro.get_input_details(index)
+                    low = 0 if details["dtype"] in (np.int32, np.int64) else -100
+                    data = np.random.default_rng(seed).uniform(low, 2 - low, details["shape"])
+                    scale = 0.02 if details["dtype"] == np.float32 else 1
+                    micro.set_input((data * scale).astype(details["dtype"]), index)
+                micro.invoke()
+            outputs = [micro.get_output(index) for index in range(len(graph["outputs"]))]
+            micro.print_allocations()
+            log.seek(0)
+            sizes = dict(re.findall(rb"Arena allocation (\w+) (\d+)", log.read()))
+        return Result(outputs, int(sizes[b"head"]), int(sizes[b"total"]))
+
+    return interpreter.in_child(run, seconds=120)
+
+
+class Trial:
+    def __init__(self, tool, source, folder):
+        self.tool, self.source, self.folder = tool, source, folder
+        self.plain = self.run()[0]
+
+    def compile(self, *flags, source=None):
+        command = [self.tool, source or self.source, self.folder / "out.tflite", *flags]
+        command += ["--target", "micro", "--report", self.folder / "report.json"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    def run(self, *flags, source=None):
+        done = self.compile(*flags, source=source)
+        assert done.returncode == 0, done.stderr
+        report = json.loads((self.folder / "report.json").read_text())
+        return run_on_micro(self.folder / "out.tflite", report), report.get("memory_plan")
+
+    def planned(self, *flags, source=None):
+        result, plan = self.run(*flags, source=source)
+        for got, wanted in zip(result.outputs, self.plain.outputs, strict=True):
+            np.testing.assert_array_equal(got, wanted)
+        assert plan["lower_bound"] <= plan["bytes"] == result.head <= self.plain.head, result.head
+        assert abs(plan["whole_arena"] / result.total - 1) < ARENA_ERROR, (plan["whole_arena"], result.total)
+        return result, plan
+
+    def least(self):
+        done = self.compile("--memory_budget", "1")
+        assert done.returncode == 1, done.stderr
+        return int(re.search(r"the least that can be is (\d+)", done.stderr)[1])
+
+    def within(self, budget):
+        result, plan = self.planned("--memory_budget", str(budget))
+        assert result.head <= budget
+        return result, plan
+
+
+def check_model(tool, text, folder):
+    """Whether it was cut into strips."""
+    (folder / "in.txt").write_text(text)
+    trial = Trial(tool, folder / "in.txt", folder)
+    planned, plan = trial.planned("--plan_memory")
+    assert plan["unplanned_bytes"] == trial.plain.head, (plan["unplanned_bytes"], trial.plain.head)
+    # An edit plans again.
+    (folder / "out.tflite").rename(folder / "planned.tflite")
+    trial.planned("--common_subexpression_elimination", source=folder / "planned.tflite")
+    if (least := trial.least()) == planned.head:
+        return False
+    for budget in (least, (least + planned.head) // 2):
+        assert trial.within(budget)[1]["strips"]["added_operators"] > 0
+    return True
+
+
+def table_row(tool, path, folder):
+    trial = Trial(tool, path, folder)
+    planned, plan = trial.planned("--plan_memory")
+    cells = [f"{n:,}" for n in (trial.plain.head, planned.head, plan["lower_bound"])]
+    cut, plan = trial.within(trial.least())
+    strips = plan["strips"]
+    cells += [f"{cut.head:,}", f"{strips['added_macs'] / max(strips['macs_before'], 1):.0%}"]
+    cells += [f"{trial.plain.total:,}", f"{cut.total:,}", f"{plan['whole_arena']:,}"]
+    return f"| {path.stem} | {' | '.join(cells)} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tool", type=Path, required=True)
+    parser.add_argument("--seeds", type=int, default=60)
+    parser.add_argument("models", type=Path, nargs="*")
+    args = parser.parse_args()
+    tool = args.tool.resolve()
+    with tempfile.TemporaryDirectory() as name:
+        for path in args.models:
+            print(table_row(tool, path, Path(name)), flush=True)
+        if args.models:
+            return 0
+        check_model(tool, CONTROL_FLOW, Path(name))
+        cut = 0
+        for seed in range(args.seeds):
+            try:
+                cut += check_model(tool, Graph(seed).text(), Path(name))
+            except (AssertionError, interpreter.Refused):
+                print(f"FAIL seed {seed}:\n{Graph(seed).text()}")
+                raise
+    print(f"memory: {args.seeds} random models passed, {cut} of them also in strips")
+    return 0 if cut * 4 >= args.seeds else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
