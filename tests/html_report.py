@@ -100,8 +100,8 @@ class Browser:
 
     def mouse(self, selector, *steps, across=0.5, down=0.5):
         box = self.evaluate(
-            f"{{ const e = document.querySelector({selector!r}); e.scrollIntoView({{block: 'center'}});"
-            "e.getBoundingClientRect().toJSON() }"
+            f"{{ const e = document.querySelector({selector!r});"
+            "e.scrollIntoView({block: 'center'}); e.getBoundingClientRect().toJSON() }"
         )
         x, y = box["x"] + across * box["width"], box["y"] + down * box["height"]
         for step in steps:

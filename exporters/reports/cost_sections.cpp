@@ -85,6 +85,8 @@ Sections cost_sections(const Module& module, const Findings& findings) {
     if (cost.total.weight_bytes != findings.cost.weight_bytes)
       totals[1].second +=
           fmt::format(" of the model's {}", spell_count(findings.cost.weight_bytes));
+    if (cost.peaks.size() > 1 && cost.peak)
+      totals.emplace_back("", spell_count(cost.total.example_peak_bytes) + at_example(cost));
     sections.push_back({"Cost" + of, std::move(totals)});
     sections.push_back(
         {"Most multiply-accumulates" + of + at_example(cost), dearest_operators(module[id], cost)});

@@ -28,18 +28,22 @@ h2 { font-size: 14px; margin: 0 0 6px; overflow-wrap: anywhere }
 p { margin: 0 0 8px; color: var(--faint) }
 section { background: var(--card); border: 1px solid var(--line); border-radius: 8px;
           padding: 12px 16px; margin-bottom: 12px; break-inside: avoid }
-.cards { columns: 2 460px; column-gap: 12px }
+.cards { columns: 2 460px; column-gap: 12px; margin-bottom: 12px }
 .scroll { overflow: auto }
-.cards .scroll { max-height: 260px }
+.cards .scroll { max-height: 320px }
 table { border-collapse: collapse }
 td { font: 12.5px/1.5 ui-monospace, monospace; padding: 2px 8px; vertical-align: top;
      overflow-wrap: anywhere }
-.cards td:first-child { padding-left: 0; width: max-content; min-width: 22ch; max-width: 36ch }
+.cards td:first-child { padding-left: 0; width: max-content; min-width: 24ch; max-width: 36ch }
 .cards td[colspan] { max-width: none }
 .operators { width: 100%; min-width: 760px }
 .operators tr { border-bottom: 1px solid var(--line) }
 .operators td:nth-child(-n+2) { white-space: nowrap }
-.operators td:nth-child(n+4) { min-width: 17ch }
+.operators td:nth-child(n+4) > div { width: max-content; max-width: 30ch }
+.operators td.amount > div { margin-left: auto }
+.operators td:nth-child(3) { width: 100%; min-width: 16ch; max-width: 0; overflow: hidden;
+                             text-overflow: ellipsis; white-space: nowrap }
+.operators tr:hover td:nth-child(3) { color: var(--accent) }
 th { padding: 0; text-align: left }
 th button { all: unset; cursor: pointer; padding: 6px 8px; font-weight: 600; white-space: nowrap }
 th button:focus-visible { outline: 2px solid var(--accent) }
@@ -48,6 +52,7 @@ th[aria-sort=descending] button::after { content: " \2193" }
 .amount { text-align: right }
 td.amount { background: linear-gradient(to left, var(--bar) var(--share), transparent 0) }
 input, select, .more { font: inherit; padding: 4px 8px; margin: 4px 0 8px; max-width: 100% }
+input { width: 32ch }
 canvas { display: block; width: 100%; height: 380px; cursor: crosshair }
 .pointed { min-height: 3em; margin: 6px 0 0; font: 12.5px/1.5 ui-monospace, monospace;
            white-space: pre-wrap; overflow-wrap: anywhere }
@@ -107,9 +112,16 @@ function showOperators(parent, graph) {
     for (const op of rows.slice(body.rows.length, body.rows.length + page)) {
       const row = add(body, "tr");
       for (const key in columns) {
-        if (!amounts.has(key)) { add(row, "td", op[key]); continue; }
-        const share = 100 * Math.max(op[key][1], 0) / amounts.get(key);
-        add(row, "td", op[key][0], "amount").style.setProperty("--share", `${share}%`);
+        const cell = add(row, "td");
+        if (key == "name") {
+          cell.textContent = cell.title = op.name;
+        } else if (amounts.has(key)) {
+          add(cell, "div", op[key][0]);
+          cell.className = "amount";
+          cell.style.setProperty("--share", `${100 * Math.max(op[key][1], 0) / amounts.get(key)}%`);
+        } else {
+          add(cell, "div", op[key]);
+        }
       }
     }
     more.hidden = body.rows.length == rows.length;
@@ -217,7 +229,7 @@ function showChart(parent, graph) {
     const style = getComputedStyle(canvas), colour = name => style.getPropertyValue(`--${name}`);
     pen.clearRect(0, 0, canvas.clientWidth, canvas.clientHeight);
     drawAxes(colour);
-    const tone = colour("tone"), highlight = colour("text");
+    const tone = colour("tone"), highlight = colour("accent");
     for (const {tensor, first, last, offset} of pieces) {
       const start = x(Math.max(first, from)), across = x(Math.min(last + 1, to)) - start;
       const up = height * tensor.bytes / ceiling;
@@ -233,7 +245,7 @@ function showChart(parent, graph) {
       pen.lineTo(x(i), y(bytes));
       pen.lineTo(x(i + 1), y(bytes));
     }
-    pen.strokeStyle = colour("accent");
+    pen.strokeStyle = colour("text");
     pen.lineWidth = to - from < width ? 1.5 : 0.5;
     pen.stroke();
   }

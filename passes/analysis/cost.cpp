@@ -242,13 +242,20 @@ class CostCounter {
     for (const GraphId callee : op.node().callees()) {
       weights.add(weights_[callee.index()]);
       if (!may_run(module_[callee])) continue;
-      const GraphCost& called = cost_.graphs[callee.index()];
-      const Dim called_macs = for_call(op, callee, called.total.macs);
+      const Dim called_macs = for_call(op, callee, cost_.graphs[callee.index()].total.macs);
       macs = branches ? max(macs, called_macs) : macs + called_macs;
-      for (const Dim peak : called.peaks)
-        called_peak = max(called_peak, for_call(op, callee, peak));
+      called_peak = max(called_peak, peak_for_call(op, callee));
     }
     return {macs, weights.bytes(), alive + called_peak};
+  }
+
+  /// A peak that is too large for one formula may fit at the sizes of one call.
+  [[nodiscard]] Dim peak_for_call(Operator op, GraphId callee) const {
+    const GraphCost& called = cost_.graphs[callee.index()];
+    if (!called.total.peak_bytes.is_unknown()) return for_call(op, callee, called.total.peak_bytes);
+    Dim most = 0;
+    for (const Dim peak : called.peaks) most = max(most, for_call(op, callee, peak));
+    return most;
   }
 
   static bool may_run(const Graph& graph) {
@@ -259,12 +266,13 @@ class CostCounter {
   [[nodiscard]] Dim for_call(Operator op, GraphId callee, Dim cost) const {
     const std::vector<ValueId>& inputs = module_[callee].inputs();
     const size_t operands = op.node().operands.size();
-    if (!cost.is_formula() || info(op.code()).family == Family::Loop || operands < inputs.size())
-      return cost;
+    const auto is_own = [&](const Symbol& symbol) { return GraphId(symbol.site.graph) == callee; };
+    if (info(op.code()).family == Family::Loop || operands < inputs.size()) return cost;
+    if (!any_symbol(cost, is_own)) return cost;
     return substitute(cost, [&](const Symbol& symbol) {
       const Site& site = symbol.site;
       const auto input = std::ranges::find(inputs, ValueId(site.place));
-      if (GraphId(site.graph) != callee || symbol.is_value() || symbol.base != nullptr ||
+      if (!is_own(symbol) || symbol.is_value() || symbol.base != nullptr ||
           site.origin == Origin::loop || input == inputs.end())
         return symbol.dim;
       const Shape given = op.operand(operands - static_cast<size_t>(inputs.end() - input)).shape();

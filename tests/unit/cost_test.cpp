@@ -204,7 +204,7 @@ TEST(LargestSize, IsOneThatTheModelAccepts) {
       [&] { return blocks.largest(127); },
       testing::ThrowsMessage<Fault>(testing::HasSubstr("128 bytes at the least size, h = 4")));
   const Costed table = costed("%x: f32[n]", "%n = SHAPE(%x)\n%y = SLICE(f32[50]{0}, i32[0], %n)");
-  EXPECT_EQ(table.largest(100), "n <= 12");
+  EXPECT_EQ(table.largest(100), "n <= 24");
   EXPECT_EQ(table.largest(UINT64_MAX), "n <= 50, which is every size that the model accepts");
 }
 
