@@ -60,7 +60,8 @@ class RunningSum {
       return;
     }
     const auto entry = terms_.try_emplace({term.formula(), term.offset()}, term, 0).first;
-    if ((entry->second.second += count) == 0) terms_.erase(entry);
+    entry->second.second += count;
+    if (entry->second.second == 0) terms_.erase(entry);
     if (total_.is_unknown()) return;
     total_ = total_ + term * count;
     if (total_.is_unknown()) too_many_ = terms_.size();

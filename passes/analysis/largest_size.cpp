@@ -13,15 +13,15 @@
 namespace shaper {
 namespace {
 
-const Symbol& shown_symbol(const Symbol& symbol) {
-  return symbol.base == nullptr ? symbol : *symbol.base;
+const Symbol* shown_symbol(const Symbol& symbol) {
+  return symbol.base == nullptr ? &symbol : symbol.base;
 }
 
 /// The one symbol of the inputs and the peak.
 const Symbol& only_size(const Graph& graph, const std::vector<Dim>& peaks) {
   std::map<Site, const Symbol*> symbols;
   const auto note = [&](const Symbol& symbol) {
-    symbols.try_emplace(shown_symbol(symbol).site, &shown_symbol(symbol));
+    symbols.try_emplace(shown_symbol(symbol)->site, shown_symbol(symbol));
   };
   for (const ValueId input : graph.inputs()) {
     for (const Dim size : graph[input].fact.shape.value_or(Dims{})) for_each_symbol(size, note);
@@ -58,7 +58,7 @@ class SizeSearch {
  public:
   SizeSearch(const Symbol& size, const std::vector<Dim>& peaks, const Requirements& requirements)
       : size_(formulas_.symbol({})) {
-    const auto is_other = [&](const Symbol& symbol) { return &shown_symbol(symbol) != &size; };
+    const auto is_other = [&](const Symbol& symbol) { return shown_symbol(symbol) != &size; };
     for (const Dim peak : peaks) peaks_.push_back(adopt(peak));
     for (const Requirement& requirement : requirements) {
       Condition condition = requirement.condition;
@@ -97,7 +97,7 @@ class SizeSearch {
 
  private:
   /// The same formula in a symbol whose bounds the search may change.
-  Dim adopt(Dim dim) {
+  [[nodiscard]] Dim adopt(Dim dim) const {
     return substitute(dim, [&](const Symbol& symbol) {
       return symbol.base == nullptr ? size_.dim
                                     : floor_div(size_.dim - symbol.remainder, symbol.site.slot);

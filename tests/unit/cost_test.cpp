@@ -199,7 +199,7 @@ TEST(LargestSize, IsTheLastThatFits) {
 TEST(LargestSize, IsOneThatTheModelAccepts) {
   // 32*h bytes.
   const Costed blocks = costed("%x: f32[1,h,4,1]", "%y = SPACE_TO_DEPTH(%x) {block_size=4}");
-  EXPECT_EQ(blocks.largest(32 * 103), "h <= 100");
+  EXPECT_EQ(blocks.largest(3300), "h <= 100");
   EXPECT_THAT(
       [&] { return blocks.largest(127); },
       testing::ThrowsMessage<Fault>(testing::HasSubstr("128 bytes at the least size, h = 4")));
