@@ -115,7 +115,8 @@ PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
       all.differences.push_back(members_[i].name + ": " + difference);
     for (const std::string& line : result.new_ports)
       all.new_ports.push_back(members_[i].name + ": " + line);
-    for (const std::string& line : result.memory) all.memory.push_back(members_[i].name + ": " + line);
+    for (const std::string& line : result.memory)
+      all.memory.push_back(members_[i].name + ": " + line);
     add_firings(result.fired, all.fired);
     add_firings(result.lowerings, all.lowerings);
   }

@@ -29,8 +29,10 @@ void freeze_named_input(Model& model, std::string_view assignment) {
 }
 
 void refuse_stale_index(const PipelineRun& run, const std::string& names) {
-  if (!run.has_renumbered() || !(names.starts_with('#') || names.find(",#") != std::string::npos)) return;
-  throw UsageError("'" + names + "' gives a tensor by its index, which the options before it change\n"
+  if (!run.has_renumbered() || !(names.starts_with('#') || names.find(",#") != std::string::npos))
+    return;
+  throw UsageError("'" + names +
+                   "' gives a tensor by its index, which the options before it change\n"
                    "  hint: give its name, or use a second run");
 }
 
@@ -173,10 +175,10 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
     });
   };
   const size_t restructurings = session_->restructurings;
-  PipelineRun run{.model = *this,
-                  .asked = pipeline,
-                  .names_inputs = names_inputs,
-                  .has_renumbered = [&] { return session_->restructurings != restructurings; }};
+  PipelineRun run{
+      .model = *this, .asked = pipeline, .names_inputs = names_inputs, .has_renumbered = [&] {
+        return session_->restructurings != restructurings;
+      }};
   for (const auto step : pipeline_steps) step(run);
   session_->guard([&] { session_->renew_plan(); });
   return std::move(run.result);

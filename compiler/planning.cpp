@@ -28,23 +28,22 @@ int64_t main_macs(const Module& module) {
   return total.number().value_or(0);
 }
 
-/// Whether all that is dynamic in the inputs is a batch that the user has not named.
-bool has_only_unnamed_batch(const Module& module, const GivenSizes& given) {
-  bool has_batch = false;
-  for (const ValueId input : module[GraphId(0)].inputs()) {
-    const Shape& shape = module[GraphId(0)][input].fact.shape;
-    if (is_static(shape)) continue;
-    if (!shape || shape->size() < 2 || !is_static(part(*shape, 1))) return false;
-    has_batch = true;
-  }
-  return has_batch && given.names().empty();
-}
-
 void require_sizes(const Module& module) {
   if (const auto tensor = memory::find_unsized_tensor(module)) {
-    fail("a memory plan needs the size of every tensor, but {} is {}\n"
-         "  hint: give the inputs numbers with --input_shapes",
-         describe(module, *tensor), to_string(module[*tensor].fact));
+    fail(
+        "a memory plan needs the size of every tensor, but {} is {}\n"
+        "  hint: give the inputs numbers with --input_shapes",
+        describe(module, *tensor), to_string(module[*tensor].fact));
+  }
+}
+
+void warn_of_unknown_scratch(const Module& module, const Listener& listener) {
+  for (const Graph& graph : module.graphs) {
+    const auto custom = std::ranges::find(graph.nodes(), OpCode::CUSTOM, &Node::code);
+    if (custom == graph.nodes().end()) continue;
+    return listener.warn(fmt::format(
+        "custom operators such as {} may take scratch buffers from the arena, beyond the plan",
+        quote(custom->custom_name)));
   }
 }
 
@@ -53,32 +52,38 @@ std::string what_is_in_the_way(const Module& module, const MemoryPlan& plan) {
   const Graph& graph = module[GraphId(0)];
   if (graph.schedule().empty()) return {};
   std::vector<memory::Occupant> occupants;
-  for (const MemoryBlock& block : plan.blocks) occupants.push_back({block.bytes, block.first, block.last});
+  for (const MemoryBlock& block : plan.blocks)
+    occupants.push_back({block.bytes, block.first, block.last});
   const std::vector<uint64_t> usage = memory::usage_of(occupants);
   const auto peak = static_cast<size_t>(std::ranges::max_element(usage) - usage.begin());
   std::vector<MemoryBlock> alive = plan.blocks;
-  std::erase_if(alive, [&](const MemoryBlock& block) { return block.first > peak || block.last < peak; });
+  std::erase_if(alive,
+                [&](const MemoryBlock& block) { return block.first > peak || block.last < peak; });
   std::ranges::stable_sort(alive, std::greater{}, &MemoryBlock::bytes);
   const NodeId node = graph.schedule()[peak];
-  std::string text = fmt::format("\n  the peak is then at {}, which has {} alive:", info(graph[node].code).name,
-                                 counted(alive.size(), "tensor"));
+  std::string text =
+      fmt::format("\n  the peak is then at {}, which has {} alive:", info(graph[node].code).name,
+                  counted(alive.size(), "tensor"));
   for (const MemoryBlock& block : alive | std::views::take(most_tensors_in_the_way)) {
     const Value& value = module[block.value];
-    text += fmt::format("\n    {} bytes: {}{} {}", block.bytes, value.is_input ? "input " : "",
-                        describe(module[block.value.graph], block.value.value), to_string(value.fact));
+    text +=
+        fmt::format("\n    {} bytes: {}{} {}", block.bytes, value.is_input ? "input " : "",
+                    describe(module[block.value.graph], block.value.value), to_string(value.fact));
   }
   return text;
 }
 
 std::vector<std::string> plan_lines(const MemoryPlan& plan) {
-  std::vector lines{fmt::format(
-      "memory plan: {} bytes for tensors (the arena's head), {} above the lower bound; {} without a plan",
-      plan.bytes, plan.bytes - plan.lower_bound, plan.unplanned_bytes)};
+  std::vector lines{
+      fmt::format("memory plan: {} bytes for tensors (the arena's head), {} above the lower bound; "
+                  "{} without a plan",
+                  plan.bytes, plan.bytes - plan.lower_bound, plan.unplanned_bytes)};
   if (const StripWork& strips = plan.strips; strips.added_operators > 0) {
     const double share = 100.0 * static_cast<double>(strips.added_macs) /
                          static_cast<double>(std::max<int64_t>(strips.macs_before, 1));
     lines.push_back(fmt::format("strips: {} more, and {} more MACs ({:.1f}%)",
-                                counted(strips.added_operators, "operator"), strips.added_macs, share));
+                                counted(strips.added_operators, "operator"), strips.added_macs,
+                                share));
   }
   if (plan.whole_arena)
     lines.push_back(fmt::format("whole arena: about {} bytes on a 64-bit host", *plan.whole_arena));
@@ -173,7 +178,8 @@ class Model::Session::Planner {
     bool can_cut = true;
     for (int attempt = 0; can_cut && attempt < most_strip_attempts; ++attempt) {
       if (keep_if([&] { return (can_cut = cut(aim)) && plan_.bytes <= budget; })) return;
-      aim -= std::min(aim, std::max(plan_.bytes - budget, aim - std::min(aim, plan_.lower_bound) + 1));
+      aim -=
+          std::min(aim, std::max(plan_.bytes - budget, aim - std::min(aim, plan_.lower_bound) + 1));
     }
     std::string obstacle = what_is_in_the_way(inferred(), uncut);
     uint64_t least = uncut.bytes;
@@ -184,7 +190,8 @@ class Model::Session::Planner {
       return least <= budget;
     });
     if (!fits)
-      fail("--memory_budget {} cannot be met; the least that can be is {}{}", budget, least, obstacle);
+      fail("--memory_budget {} cannot be met; the least that can be is {}{}", budget, least,
+           obstacle);
   }
 
   Session& session_;
@@ -193,26 +200,26 @@ class Model::Session::Planner {
   MemoryPlan plan_;
 };
 
-std::vector<std::string> Model::Session::plan_memory(std::optional<uint64_t> budget, Format format) {
-  infer();
-  if (has_only_unnamed_batch(*module_, *given_)) {
-    listener_.warn("the dynamic batch becomes 1, since a memory plan is for fixed sizes");
-    resize().make_batch_single(GraphId(0));
-    infer();
-  }
+std::vector<std::string> Model::Session::plan_memory(std::optional<uint64_t> budget,
+                                                     Format format) {
+  fix_unnamed_batch("a memory plan");
   if (budget && memory::find_unsized_tensor(*module_))
-    return {largest_fitting_size(*module_, infer().findings(), *budget)};
+    return {fmt::format("the tensors that are alive at once fit {} bytes for {}", *budget,
+                        largest_fitting_size(*module_, infer().findings(), *budget))};
 
   settle_sizes();
   const std::set<Format> old_formats = std::exchange(planned_formats_, {format});
   absl::Cleanup undo = [&] { planned_formats_ = old_formats; };
   plan_ = Planner(*this, format).run(budget);
   std::move(undo).Cancel();
+  warn_of_unknown_scratch(*module_, listener_);
   return plan_lines(*memory_findings());
 }
 
 void Model::Session::renew_plan() {
-  const auto is_stored = [&](Format format) { return module_->find_metadata(plan_name_for(format)); };
+  const auto is_stored = [&](Format format) {
+    return module_->find_metadata(plan_name_for(format));
+  };
   if (planned_formats_.empty()) return;
   bring_in_line();
   if (std::ranges::all_of(planned_formats_, is_stored)) return;
@@ -223,17 +230,21 @@ void Model::Session::renew_plan() {
   } catch (const Fault& fault) {
     drop_memory_plans(*module_);
     for (const Format format : std::exchange(planned_formats_, {}))
-      listener_.warn(fmt::format("dropped the metadata {}: {}", quote(plan_name_for(format)), fault.what()));
+      listener_.warn(
+          fmt::format("dropped the metadata {}: {}", quote(plan_name_for(format)), fault.what()));
   }
   infer();
 }
 
 std::optional<MemoryPlan> Model::Session::memory_findings(bool only_stored) {
   infer();
-  const bool is_fresh = plan_ && !given_->resized() && module_->find_metadata(plan_name_for(*planned_formats_.begin()));
+  const bool is_fresh = plan_ && !given_->resized() &&
+                        module_->find_metadata(plan_name_for(*planned_formats_.begin()));
   const auto stored = given_->resized() ? std::nullopt : memory::read_micro_plan(*module_);
-  if ((only_stored && !is_fresh && !stored) || memory::find_unsized_tensor(*module_)) return std::nullopt;
-  MemoryPlan plan = is_fresh ? *plan_ : memory::plan_with(*module_, stored.value_or(memory::Offsets{}));
+  if ((only_stored && !is_fresh && !stored) || memory::find_unsized_tensor(*module_))
+    return std::nullopt;
+  MemoryPlan plan =
+      is_fresh ? *plan_ : memory::plan_with(*module_, stored.value_or(memory::Offsets{}));
   if (!is_fresh) {
     plan.is_stored = stored.has_value();
     plan.unplanned_bytes = stored ? memory::plan_with(*module_, {}).bytes : plan.bytes;

@@ -8,6 +8,22 @@
 
 namespace shaper {
 
+void Model::Session::fix_unnamed_batch(std::string_view needer) {
+  infer();
+  const Graph& main = module()[GraphId(0)];
+  bool has_batch = false;
+  for (const ValueId input : main.inputs()) {
+    const Shape& shape = main[input].fact.shape;
+    if (is_static(shape)) continue;
+    if (!shape || shape->size() < 2 || !is_static(part(*shape, 1))) return;
+    has_batch = true;
+  }
+  if (!has_batch || !given().names().empty()) return;
+  listener_.warn(fmt::format("the dynamic batch becomes 1, since {} needs static shapes", needer));
+  resize().make_batch_single(GraphId(0));
+  infer();
+}
+
 void Model::select_signature(std::string_view key) {
   session_->guard([&] {
     session_->entry = find_signature(session_->module(), key);

@@ -222,7 +222,8 @@ void Model::Session::bring_in_line() {
 
 Module& Model::Session::finished() {
   bring_in_line();
-  if (const auto hazards = find_in_place_hazards(*module_); restructurings > 0 && !hazards.empty()) {
+  if (const auto hazards = find_in_place_hazards(*module_);
+      restructurings > 0 && !hazards.empty()) {
     transform([&](Module& module, Inference& inference) {
       Editor(module, inference, module.format).finish(listener_);
     });
@@ -232,8 +233,8 @@ Module& Model::Session::finished() {
   }
   renew_plan();
   // An annotation that the model has outgrown is renewed, as it also holds the names of its sizes.
-  const bool is_stale =
-      (given_->resized() || restructurings > 0) && module_->find_metadata(annotation_name) != nullptr;
+  const bool is_stale = (given_->resized() || restructurings > 0) &&
+                        module_->find_metadata(annotation_name) != nullptr;
   if (annotates || is_stale) {
     listener_.begin("reporting");
     const std::string report = json_report(*module_, inference_->findings());

@@ -95,6 +95,9 @@ class Model::Session {
   /// A transformation that may be refused halfway. The first one starts the transaction.
   void change_sizes(std::optional<Transaction>& transaction,
                     const std::function<std::vector<SizeEdit>(Editor&)>& change);
+  /// Where all that is dynamic in the inputs is a batch without a name, as Keras leaves it, makes
+  /// that 1. `needer` is for the warning.
+  void fix_unnamed_batch(std::string_view needer);
   /// Warns where new input sizes have changed what an operator does.
   void check_meaning();
   /// The model's target if it has one, with the format that is asked for.

@@ -79,6 +79,8 @@ TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
     const auto asked = format_for(rewrites.output_path, rewrites.output_format);
     return *(session_->target = Target::named(name, binary_format_of(asked, usual)));
   });
+  if (target.runtime().name() == "micro")
+    session_->guard([&] { session_->fix_unnamed_batch("TFLite Micro"); });
   const auto lower = [&](bool only_early) {
     const std::vector<Firings> fired =
         session_->guard([&] { return session_->lower(target, only_early); });

@@ -33,7 +33,7 @@ struct MemoryPlan {
   uint64_t lower_bound = 0;  ///< For any placement in this order of operators.
   /// What TFLite Micro's own planner needs for the model as it was before planning.
   uint64_t unplanned_bytes = 0;
-  bool is_stored = false;  ///< Otherwise it shows what that planner will do.
+  bool is_stored = false;               ///< Otherwise it shows what that planner will do.
   std::optional<uint64_t> whole_arena;  ///< An estimate, for TFLite Micro.
   StripWork strips;
 };

@@ -159,6 +159,8 @@ _circle_shaper() {
     --exp_disable_sep_transposeconv_actfunc
     --target
     --require_target
+    --plan_memory
+    --memory_budget
   " -- "$word")
 }
 complete -o default -F _circle_shaper circle-shaper

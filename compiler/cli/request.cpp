@@ -243,7 +243,8 @@ class Parser {
          "Order the operators and place the tensors for the smallest arena");
     option("--memory_budget", "BYTES", request_.pipeline.memory_budget,
            "Make the tensors fit 256K or 2M; of a dynamic model, find the largest size that does")
-        ->transform(CLI::AsSizeValue(false));
+        ->transform(CLI::AsSizeValue(false))
+        ->check(CLI::Range(uint64_t{1}, uint64_t{1} << 60U).description(""));
   }
 
   void add_rewrites() {

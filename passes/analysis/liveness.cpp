@@ -16,7 +16,8 @@ std::vector<Lifetime> lifetimes(const Graph& graph, std::span<const NodeId> orde
   }
   for (const ValueId output : graph.outputs())
     all[output.index()].last = order.empty() ? 0 : static_cast<uint32_t>(order.size() - 1);
-  std::erase_if(all, [&](const Lifetime& each) { return !each.value || graph[each.value].is_variable(); });
+  std::erase_if(
+      all, [&](const Lifetime& each) { return !each.value || graph[each.value].is_variable(); });
   return all;
 }
 

@@ -53,9 +53,12 @@ bool follow_link(Layer& layer, const Link& link) {
   if (link.kind != Link::Kind::window || padding == nullptr) return false;
   layer.stride = link.window.stride.offset();
   layer.extent = shapes::dilated(link.taps, link.window.dilation).offset();
-  layer.kind = *padding == schema::Padding::SAME ? Layer::Kind::same_window : Layer::Kind::valid_window;
+  layer.kind =
+      *padding == schema::Padding::SAME ? Layer::Kind::same_window : Layer::Kind::valid_window;
   if (layer.kind == Layer::Kind::same_window)
-    layer.before = std::max<int64_t>((layer.rows_out - 1) * layer.stride + layer.extent - layer.rows_in, 0) / 2;
+    layer.before =
+        std::max<int64_t>((layer.rows_out - 1) * layer.stride + layer.extent - layer.rows_in, 0) /
+        2;
   return true;
 }
 
@@ -66,11 +69,13 @@ Layer::Strip Layer::strip_for(Rows needed) const {
   if (kind == Kind::padding) {
     const int64_t begin = std::clamp<int64_t>(covered.begin, 0, rows_in - 1);
     const int64_t end = std::clamp(covered.end, begin + 1, rows_in);
-    return {{begin, end}, {std::min(needed.begin, begin + before), std::max(needed.end, end + before)}};
+    return {{begin, end},
+            {std::min(needed.begin, begin + before), std::max(needed.end, end + before)}};
   }
   if (kind != Kind::same_window) return {covered, needed};
   // Dropping whole strides at either end leaves SAME's padding as it was.
-  const int64_t dropped_first = std::min(std::max<int64_t>(covered.begin, 0) / stride, needed.begin);
+  const int64_t dropped_first =
+      std::min(std::max<int64_t>(covered.begin, 0) / stride, needed.begin);
   const int64_t dropped_last =
       std::min(std::max<int64_t>(rows_in - covered.end, 0) / stride, rows_out - needed.end);
   return {{dropped_first * stride, rows_in - dropped_last * stride},
@@ -87,7 +92,10 @@ std::optional<Layer> layer_along(const Editor& editor, Operator op, size_t axis)
   if (map.results[0][axis].size() != 1 || !holds_no_rows(op, map)) return std::nullopt;
 
   axes::FactorId factor = map.results[0][axis][0];
-  Layer layer{.op = op, .axis = axis, .rows_in = map[factor].size.offset(), .rows_out = map[factor].size.offset()};
+  Layer layer{.op = op,
+              .axis = axis,
+              .rows_in = map[factor].size.offset(),
+              .rows_out = map[factor].size.offset()};
   if (map[factor].kind != Factor::Kind::free) {
     const auto link = std::ranges::find(map.links, map.results[0][axis], &Link::to);
     if (link == map.links.end() || link->from.size() != 1) return std::nullopt;
@@ -97,11 +105,16 @@ std::optional<Layer> layer_along(const Editor& editor, Operator op, size_t axis)
   }
   for (size_t slot = 0; slot < map.operands.size(); ++slot) {
     const auto place = axes::find_factor(map, map.operands[slot], factor);
-    if (place && (map.operands[slot][place->axis].size() != 1 || !can_cut(editor, op.operand(slot))))
+    // Optimised integer kernels prepare their weights once, and so need them constant.
+    const bool is_prepared =
+        slot > 0 && op.result().is_quantized() && op.slot(Role::bias) != SIZE_MAX;
+    if (place && (map.operands[slot][place->axis].size() != 1 || is_prepared ||
+                  !can_cut(editor, op.operand(slot))))
       return std::nullopt;
     layer.operand_axes.push_back(place ? std::optional(place->axis) : std::nullopt);
   }
-  if (std::ranges::none_of(layer.operand_axes, &std::optional<size_t>::has_value)) return std::nullopt;
+  if (std::ranges::none_of(layer.operand_axes, &std::optional<size_t>::has_value))
+    return std::nullopt;
   layer.macs_per_row = macs_of(op).number().value_or(0) / layer.rows_out;
   layer.persistent_bytes = persistent_bytes(op);
   return layer;

@@ -8,11 +8,12 @@ namespace {
 constexpr uint64_t bytes_per_index = 4;
 constexpr uint64_t bytes_per_pointer = 8;
 
-constexpr uint64_t interpreter_bytes = 1024;
+constexpr uint64_t interpreter_bytes = 768;
 constexpr uint64_t bytes_per_tensor = 24;
 constexpr uint64_t bytes_per_node = 64;
 /// A kernel's parsed options and its own data.
-constexpr uint64_t bytes_per_kernel = 96;
+constexpr uint64_t bytes_per_layer = 104;
+constexpr uint64_t bytes_per_formula = 48;
 /// A multiplier and a shift.
 constexpr uint64_t bytes_per_channel = 8;
 
@@ -25,7 +26,9 @@ uint64_t size_along(Tensor tensor, size_t axis) {
   return axis < dims.size() ? static_cast<uint64_t>(dims[axis].number().value_or(0)) : 0;
 }
 
-uint64_t index_bytes(Tensor tensor) { return bytes_per_index * tensor.shape().value_or(Dims{}).size(); }
+uint64_t index_bytes(Tensor tensor) {
+  return bytes_per_index * tensor.shape().value_or(Dims{}).size();
+}
 
 bool is_narrow(Tensor tensor) {
   return tensor.type() == TensorType::INT8 || tensor.type() == TensorType::INT16;
@@ -38,6 +41,20 @@ std::vector<uint64_t> reduction_scratch(Operator op) {
   sizes.push_back(index_bytes(op[Role::input]));
   sizes.push_back(bytes_per_index * elements_in(op[Role::axes]));
   return sizes;
+}
+
+uint64_t kernel_bytes(Operator op) {
+  if (op.is(OpCode::BATCH_MATMUL)) {
+    // It keeps transposed copies of its operands.
+    const auto& options = op.options<schema::BatchMatMulOptions>();
+    const uint64_t elements = (options.adjoint_lhs() ? elements_in(op.operand(0)) : 0) +
+                              (options.adjoint_rhs() ? 0 : elements_in(op.operand(1)));
+    return 2 * bytes_per_layer + elements * byte_width(op.result().type());
+  }
+  if (op.has(Trait::elementwise))
+    return op.node().options || op.result().is_quantized() ? bytes_per_formula : 0;
+  const bool only_moves = op.has(Trait::view) || op.is(OpCode::TRANSPOSE) || op.is(OpCode::SLICE);
+  return only_moves ? 0 : bytes_per_layer;
 }
 
 }  // namespace
@@ -63,7 +80,8 @@ std::vector<uint64_t> scratch_buffers(Operator op) {
       return {sizeof(int32_t) * filtered, sizeof(int32_t) * elements_in(op.result())};
     }
     case UNIDIRECTIONAL_SEQUENCE_LSTM: {
-      const uint64_t gate = elements_in(op[Role::cell_state]) * byte_width(op[Role::cell_state].type());
+      const uint64_t gate =
+          elements_in(op[Role::cell_state]) * byte_width(op[Role::cell_state].type());
       return {gate, gate, gate, gate};
     }
     default: return {};
@@ -75,8 +93,7 @@ uint64_t persistent_bytes(Operator op) {
   const uint64_t channels = filter && is_narrow(op[Role::input])
                                 ? size_along(op.result(), 3)
                                 : Quantization(op[Role::weights].value()).scales().size();
-  const bool keeps_data = op.node().options || op.result().is_quantized();
-  return bytes_per_node + (keeps_data ? bytes_per_kernel : 0) + bytes_per_channel * channels +
+  return bytes_per_node + kernel_bytes(op) + bytes_per_channel * channels +
          bytes_per_tensor * op.node().results.size();
 }
 

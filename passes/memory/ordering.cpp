@@ -131,7 +131,7 @@ class OrderSearch {
     uint32_t task = 0;
   };
   struct State {
-    uint32_t done = 0;  ///< All tasks before this one have run,
+    uint32_t done = 0;                ///< All tasks before this one have run,
     std::bitset<order_window> ahead;  ///< and these from it on.
     uint64_t identity = 0;            ///< A hash of that set.
     uint64_t alive = 0;
@@ -164,7 +164,8 @@ class OrderSearch {
     const std::vector<uint64_t> scratch = scratch_buffers(op);
     task.scratch = std::reduce(scratch.begin(), scratch.end());
     // No order gets below this, so lower peaks must not set states apart.
-    start_.peak = std::max(start_.peak, touched + task.scratch - (task.overwritable.empty() ? 0 : task.made));
+    start_.peak =
+        std::max(start_.peak, touched + task.scratch - (task.overwritable.empty() ? 0 : task.made));
   }
 
   [[nodiscard]] State run(State state, uint32_t place) const {
@@ -179,13 +180,16 @@ class OrderSearch {
     bool works_in_place = false;
     for (const ValueId root : task.buffers) {
       const Buffer& used = buffers_[root.index()];
-      const auto waiting = std::ranges::subrange(std::ranges::lower_bound(used.users, state.done), used.users.end());
-      if (used.is_returned || !std::ranges::all_of(waiting, [&](uint32_t user) { return state.has_run(user); }))
+      const auto waiting =
+          std::ranges::subrange(std::ranges::lower_bound(used.users, state.done), used.users.end());
+      if (used.is_returned ||
+          !std::ranges::all_of(waiting, [&](uint32_t user) { return state.has_run(user); }))
         continue;
       freed += used.bytes;
       works_in_place |= std::ranges::count(task.overwritable, root) > 0;
     }
-    state.peak = std::max(state.peak, state.alive + task.scratch + (works_in_place ? 0 : task.made));
+    state.peak =
+        std::max(state.peak, state.alive + task.scratch + (works_in_place ? 0 : task.made));
     state.alive += task.made - freed;
     return state;
   }
@@ -223,7 +227,8 @@ class OrderSearch {
 
 }  // namespace
 
-std::optional<std::vector<NodeId>> find_lighter_order(const Module& module, const Effects& effects) {
+std::optional<std::vector<NodeId>> find_lighter_order(const Module& module,
+                                                      const Effects& effects) {
   const Graph& graph = module[GraphId(0)];
   if (graph.schedule().empty()) return std::nullopt;
   const Predecessors predecessors = predecessors_of(module, effects);
@@ -233,7 +238,8 @@ std::optional<std::vector<NodeId>> find_lighter_order(const Module& module, cons
     if (lowest && peak < *lowest) best = std::move(order);
     lowest = std::min(peak, lowest.value_or(peak));
   };
-  for (const std::vector<NodeId>& first : {graph.schedule(), depth_first_order(graph, predecessors)}) {
+  for (const std::vector<NodeId>& first :
+       {graph.schedule(), depth_first_order(graph, predecessors)}) {
     const OrderSearch search(module, predecessors, first);
     consider(first, search.peak_of_first_order());
     std::apply(consider, search.search());

@@ -98,7 +98,8 @@ class OffsetSearch {
   }
 
  private:
-  /// Moves one occupant forward: most often one that ends highest, and else any, to leave a plateau.
+  /// Moves one occupant forward: most often one that ends highest, and else any, to leave a
+  /// plateau.
   Turns varied_turns() {
     std::vector<size_t> highest;
     for (size_t turn = 0; turn < turns_.size(); ++turn) {
@@ -126,7 +127,8 @@ class OffsetSearch {
     }
     // The runtime may find other places for the scratch buffers than this fit did.
     effort_ += timeline_.occupants.size();
-    if (const uint64_t bytes = place_as_runtime(timeline_.occupants, offsets).bytes; bytes < best_bytes_) {
+    if (const uint64_t bytes = place_as_runtime(timeline_.occupants, offsets).bytes;
+        bytes < best_bytes_) {
       best_ = std::move(offsets);
       best_bytes_ = bytes;
     }

@@ -34,7 +34,8 @@ class PlanChecker {
     if (found == offsets_.end()) return std::nullopt;
     const Fact& fact = module_[value].fact;
     const auto count = static_cast<uint64_t>(element_count(fact.shape).offset());
-    return Extent{found->second, found->second + count * std::max<size_t>(byte_width(fact.type), 1)};
+    return Extent{found->second,
+                  found->second + count * std::max<size_t>(byte_width(fact.type), 1)};
   }
 
   void write(ValueRef value) {

@@ -66,10 +66,13 @@ class LuciPlan {
     fail("{} has no place for {}", one_plan_name, what);
   }
 
-  [[nodiscard]] bool is_operator_met(NodeId node) const { return node && is_operator_met_[node.index()]; }
+  [[nodiscard]] bool is_operator_met(NodeId node) const {
+    return node && is_operator_met_[node.index()];
+  }
 
   static bool has_result_nodes(Operator op) {
-    return op.is(OpCode::CUSTOM) || info(op.code()).results != 1;
+    return op.is(OpCode::CUSTOM) ||
+           (info(op.code()).results != 1 && !op.is(OpCode::FULLY_CONNECTED));
   }
 
   /// With the operands that luci adds.
@@ -94,7 +97,9 @@ class LuciPlan {
     return count * std::max<size_t>(byte_width(tensor.type()), 1);
   }
 
-  uint64_t append(uint64_t bytes) { return std::exchange(end_, end_ + round_up(bytes, arena_alignment)); }
+  uint64_t append(uint64_t bytes) {
+    return std::exchange(end_, end_ + round_up(bytes, arena_alignment));
+  }
 
   uint64_t offset_of(ValueId value) {
     const ValueRef ref{GraphId(0), value};
@@ -111,7 +116,8 @@ class LuciPlan {
         if (const Tensor operand = op.operand(slot)) {
           path.emplace_back(operand.id(), 0);
         } else {
-          entries_.push_back({.offset = append(op.is(OpCode::RESHAPE) ? sizeof(int32_t) * max_rank : 0)});
+          entries_.push_back(
+              {.offset = append(op.is(OpCode::RESHAPE) ? sizeof(int32_t) * max_rank : 0)});
         }
         continue;
       }
@@ -127,7 +133,8 @@ class LuciPlan {
     if (has_result_nodes(op) && !is_operator_met(op.ref().node)) {
       // luci makes a node for an unread result too, which the walk would not reach.
       for (const ValueId result : op.node().results) {
-        if (result && !graph_[result].is_read()) refuse("the unread result of " + describe(module_, op.ref()));
+        if (result && !graph_[result].is_read())
+          refuse("the unread result of " + describe(module_, op.ref()));
       }
       entries_.push_back({.turn = turn});
     }
@@ -174,7 +181,8 @@ std::optional<Offsets> read_micro_plan(const Module& module) {
   return offsets;
 }
 
-std::vector<uint32_t> one_plan_table(const Module& module, const Offsets& offsets, uint64_t planned) {
+std::vector<uint32_t> one_plan_table(const Module& module, const Offsets& offsets,
+                                     uint64_t planned) {
   return LuciPlan(module, offsets, planned).table();
 }
 

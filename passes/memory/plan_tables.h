@@ -19,6 +19,7 @@ std::optional<Offsets> read_micro_plan(const Module& module);
 
 /// `ONE_execution_plan_table`. What `offsets` lacks goes behind the `planned` bytes. Throws Fault
 /// for a model that luci would not run in the planned order.
-std::vector<uint32_t> one_plan_table(const Module& module, const Offsets& offsets, uint64_t planned);
+std::vector<uint32_t> one_plan_table(const Module& module, const Offsets& offsets,
+                                     uint64_t planned);
 
 }  // namespace shaper::memory

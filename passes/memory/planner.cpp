@@ -49,7 +49,8 @@ void store_plan(Module& module, const Offsets& offsets, Format format) {
   const MemoryPlan plan = plan_with(module, offsets);
   Offsets all;
   for (const MemoryBlock& block : plan.blocks) {
-    if (module[block.value].producer || module[block.value].is_input) all[block.value] = block.offset;
+    if (module[block.value].producer || module[block.value].is_input)
+      all[block.value] = block.offset;
   }
   check_plan(module, all);
   const std::vector<uint32_t> table = format == Format::tflite

@@ -61,7 +61,8 @@ SharedOccupants share_bytes(const Module& module, const Timeline& timeline) {
     for (const ValueId operand : overwritable_operands(op)) {
       const ValueId root = owner(operand);
       const ValueId result = op.result().id();
-      if (is_returned[root.index()] || spans[root.index()].last != spans[result.index()].first) continue;
+      if (is_returned[root.index()] || spans[root.index()].last != spans[result.index()].first)
+        continue;
       join(root, spans[result.index()]);
       is_returned[root.index()] = is_returned[result.index()];
       roots[result.index()] = root;

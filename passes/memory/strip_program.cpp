@@ -76,7 +76,8 @@ void StripProgram::add_strip(int64_t strip, int64_t strips) {
       const auto axis = layer.operand_axes[slot];
       operands.push_back(axis ? cut(all, *axis, read) : all);
     }
-    const PieceId result = add(Step::Kind::layer, operands, {layer.op.result(), layer.axis, made}, &layer);
+    const PieceId result =
+        add(Step::Kind::layer, operands, {layer.op.result(), layer.axis, made}, &layer);
     results.push_back(cut(result, layer.axis, needed[i]));
     if (stack_.is_kept[i])
       parts_[i].push_back(cut(results.back(), layer.axis, share_of(i, strip, strips)));
@@ -109,7 +110,8 @@ StripProgram::PieceId StripProgram::cut(PieceId piece, size_t axis, Rows rows) {
 StripProgram::PieceId StripProgram::join(std::span<const PieceId> parts) {
   if (parts.size() == 1) return parts[0];
   const size_t count = std::min(most_joined, parts.size());
-  const size_t groups = parts.size() == count ? count : std::min(count, (parts.size() + count - 1) / count);
+  const size_t groups =
+      parts.size() == count ? count : std::min(count, (parts.size() + count - 1) / count);
   PieceIds operands;
   for (size_t i = 0; i < groups; ++i) {
     const size_t begin = parts.size() * i / groups;
@@ -155,14 +157,16 @@ uint64_t StripProgram::peak(const std::function<bool(Tensor)>& ends_here) const 
   return std::ranges::max(usage);
 }
 
-Tensor StripProgram::write_layer(Editor& editor, const Step& step, std::vector<Tensor> operands) const {
+Tensor StripProgram::write_layer(Editor& editor, const Step& step,
+                                 std::vector<Tensor> operands) const {
   const Layer& layer = *step.layer;
   const Rows made = pieces_[step.result].rows;
   if (layer.op.has(Trait::view)) {
     std::vector<int64_t> sizes = *to_numbers(*layer.op.result().shape());
     sizes[layer.axis] = made.count();
     const Tensor target = editor.int32s(sizes);
-    return editor.add(OpCode::RESHAPE, {operands[0], target}, editor.reshape_options(target), layer.op.result());
+    return editor.add(OpCode::RESHAPE, {operands[0], target}, editor.reshape_options(target),
+                      layer.op.result());
   }
   if (layer.kind == Layer::Kind::padding) {
     const Piece& input = pieces_[step.operands[0]];
@@ -170,7 +174,8 @@ Tensor StripProgram::write_layer(Editor& editor, const Step& step, std::vector<T
     std::vector<int64_t> paddings = *layer.op[Role::paddings].numbers();
     paddings[2 * layer.axis] = read.begin + layer.before - made.begin;
     paddings[2 * layer.axis + 1] = made.end - read.end - layer.before;
-    operands[layer.op.slot(Role::paddings)] = editor.int32s({std::ssize(paddings) / 2, 2}, paddings);
+    operands[layer.op.slot(Role::paddings)] =
+        editor.int32s({std::ssize(paddings) / 2, 2}, paddings);
   }
   return editor.add_like(layer.op, operands, layer.op.node().options).result();
 }

@@ -54,7 +54,8 @@ class StripProgram {
   [[nodiscard]] std::vector<Rows> needed_rows(int64_t strip, int64_t strips) const;
   [[nodiscard]] uint64_t bytes_of_piece(PieceId piece) const;
   void add_strip(int64_t strip, int64_t strips);
-  PieceId add(Step::Kind kind, PieceIds operands, const Piece& result, const Layer* layer = nullptr);
+  PieceId add(Step::Kind kind, PieceIds operands, const Piece& result,
+              const Layer* layer = nullptr);
   PieceId whole(Tensor tensor);
   PieceId cut(PieceId piece, size_t axis, Rows rows);
   PieceId join(std::span<const PieceId> parts);

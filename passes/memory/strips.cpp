@@ -18,7 +18,8 @@ constexpr size_t deepest_stack = 40;
 /// In steps of programs. Past it, only shallow stacks are tried.
 constexpr size_t most_strip_effort = size_t{1} << 23U;
 constexpr size_t deepest_stack_when_tired = 4;
-constexpr auto strip_counts = std::to_array<int64_t>({2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 24, 32, 48, 64});
+constexpr auto strip_counts =
+    std::to_array<int64_t>({2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 24, 32, 48, 64});
 constexpr size_t stacked_axes = 4;
 
 struct Choice {
@@ -73,7 +74,9 @@ class StripSearch {
   [[nodiscard]] Operator at(size_t position) const {
     return {module_, {GraphId(0), graph_.schedule()[position]}};
   }
-  [[nodiscard]] uint64_t bytes(ValueId value) const { return arena_bytes({module_, {GraphId(0), value}}); }
+  [[nodiscard]] uint64_t bytes(ValueId value) const {
+    return arena_bytes({module_, {GraphId(0), value}});
+  }
 
   const Layer* layer_at(size_t position, size_t axis) {
     const auto [entry, is_new] = layers_.try_emplace({position, axis});
@@ -88,7 +91,8 @@ class StripSearch {
     std::vector<std::optional<size_t>> axes(end - begin);
     for (size_t i = end - begin; i-- > 0;) {
       const Layer* layer = stack.layers[i] = layer_at(begin + i, axes[i].value_or(axis));
-      if (layer == nullptr || (!axes[i] && !layer->op.result().value().is_read())) return std::nullopt;
+      if (layer == nullptr || (!axes[i] && !layer->op.result().value().is_read()))
+        return std::nullopt;
       stack.is_kept[i] = last_reads_[layer->op.result().id().index()] >= end;
       for (size_t slot = 0; slot < layer->operand_axes.size(); ++slot) {
         const NodeId producer = layer->op.operand(slot).value().producer;
@@ -102,10 +106,12 @@ class StripSearch {
     return stack;
   }
 
-  void offer(size_t begin, size_t end, uint64_t peak, double work, const Stack& stack, int64_t strips) {
+  void offer(size_t begin, size_t end, uint64_t peak, double work, const Stack& stack,
+             int64_t strips) {
     const double before = best_[begin].cost;
     const double cost = budget_ ? before + work : std::max(before, static_cast<double>(peak));
-    if (peak <= budget_.value_or(peak) && cost < best_[end].cost) best_[end] = {cost, begin, stack, strips};
+    if (peak <= budget_.value_or(peak) && cost < best_[end].cost)
+      best_[end] = {cost, begin, stack, strips};
   }
 
   /// The peak that a stack must get below to be of use.
@@ -121,7 +127,8 @@ class StripSearch {
       highest = std::max(highest, usage_[end - 1]);
       if (highest <= budget_.value_or(static_cast<uint64_t>(best_[begin].cost))) continue;
       uint64_t passing = 0;
-      for (const ValueId root : alive) passing += buffer_ends_[root.index()] >= end ? bytes(root) : 0;
+      for (const ValueId root : alive)
+        passing += buffer_ends_[root.index()] >= end ? bytes(root) : 0;
       effort_ += alive.size();
       for (size_t axis = 0; axis < stacked_axes; ++axis) {
         if (const auto stack = stack_of(begin, end, axis)) try_stack(begin, end, *stack, passing);
@@ -153,7 +160,8 @@ class StripSearch {
       return peak > budget_.value_or(0);
     };
     // More strips need less memory and more work, so the fewest that fit are the best.
-    if (!is_too_few(strip_counts.back())) std::ignore = std::ranges::partition_point(strip_counts, is_too_few);
+    if (!is_too_few(strip_counts.back()))
+      std::ignore = std::ranges::partition_point(strip_counts, is_too_few);
   }
 
   const Editor& editor_;

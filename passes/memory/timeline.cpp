@@ -74,7 +74,8 @@ bool has_fixed_size(const Value& value) {
 }  // namespace
 
 uint32_t Timeline::position_at(uint32_t moment) const {
-  const auto later = static_cast<uint32_t>(std::ranges::upper_bound(starts, moment) - starts.begin());
+  const auto later =
+      static_cast<uint32_t>(std::ranges::upper_bound(starts, moment) - starts.begin());
   return std::max(later, 1U) - 1;
 }
 
@@ -88,7 +89,8 @@ std::optional<ValueRef> find_unsized_tensor(const Module& module) {
     runs[id.index()] = true;
     for (const ValueId value : module[id].value_ids()) {
       const Value& tensor = module[id][value];
-      if ((tensor.producer || tensor.is_input) && !has_fixed_size(tensor)) return ValueRef{id, value};
+      if ((tensor.producer || tensor.is_input) && !has_fixed_size(tensor))
+        return ValueRef{id, value};
     }
     for (const NodeId node : module[id].callers())
       std::ranges::copy(module[id][node].callees(), std::back_inserter(pending));

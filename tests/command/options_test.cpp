@@ -74,13 +74,13 @@ TEST_F(Command, InputShapesInEverySpelling) {
               AllOf(HasSubstr("%x: f32[1,2]"), HasSubstr("%y: f32[2]")));
 }
 
-TEST_F(Command, AResizeDropsMemoryPlans) {
+TEST_F(Command, ADynamicShapeDropsTheMemoryPlan) {
   EXPECT_THAT(box.ok("two.txt --print"), HasSubstr("OfflineMemoryAllocation"));
-  const Outcome outcome = box.run("two.txt --print --input_shapes 'in:[3,2]'");
+  const Outcome outcome = box.run("two.txt --print --input_shapes 'in:[n,3]'");
   EXPECT_THAT(outcome.out, Not(HasSubstr("OfflineMemoryAllocation")));
   EXPECT_THAT(outcome.err,
               HasSubstr("warning: two.txt: dropped the metadata 'OfflineMemoryAllocation'"));
-  EXPECT_THAT(box.run("two.txt --print --input_shapes 'in:[3,2]' --mute_warnings").err,
+  EXPECT_THAT(box.run("two.txt --print --input_shapes 'in:[n,3]' --mute_warnings").err,
               Not(HasSubstr("warning")));
 }
 

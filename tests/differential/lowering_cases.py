@@ -49,8 +49,8 @@ def run_everywhere(model: Compiled, target: str, feed: Arrays) -> dict[str, Arra
     """The outputs, by runtime."""
     runs = {"LiteRT": reference.run(model.file, feed).outputs}
     graph = model.report["subgraphs"][0]
-    # The runtimes' bindings are given no sizes.
-    if target in RUNTIMES and not model.report["symbols"]:
+    # The runtimes' bindings are given no sizes. XNNPACK rounds integers in its own way.
+    if target in RUNTIMES.keys() - {"litert"} and not model.report["symbols"]:
         run, name = RUNTIMES[target]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, name).with_suffix(".tflite" if is_tflite(model) else ".circle")

@@ -56,7 +56,9 @@ class Graph:
     def add(self, code, operands, shape, options=""):
         result = Tensor(f"t{len(self.lines)}", tuple(shape))
         self.read |= {each.name for each in operands if isinstance(each, Tensor)}
-        words = ", ".join(f"%{each.name}" if isinstance(each, Tensor) else each for each in operands)
+        words = ", ".join(
+            f"%{each.name}" if isinstance(each, Tensor) else each for each in operands
+        )
         braces = f"{{{options}}}" if options else ""
         self.lines.append(f"%{result.name}: {self.typed(shape)} = {code}({words}) {braces}")
         self.tensors.append(result)
@@ -73,7 +75,9 @@ class Graph:
 
     def window(self, x, keeps_size=False):
         _, height, width, channels = x.shape
-        code = self.draw.choice(("CONV_2D",) * 3 + ("DEPTHWISE_CONV_2D", "MAX_POOL_2D", "AVERAGE_POOL_2D"))
+        code = self.draw.choice(
+            ("CONV_2D",) * 3 + ("DEPTHWISE_CONV_2D", "MAX_POOL_2D", "AVERAGE_POOL_2D")
+        )
         taps = self.draw.randint(1, 4)
         stride = 1 if keeps_size else self.draw.choice((1, 1, 2, 3))
         dilation = 1 if "POOL" in code else self.draw.choice((1, 1, 2))
@@ -203,7 +207,10 @@ class Trial:
         for got, wanted in zip(result.outputs, self.plain.outputs, strict=True):
             np.testing.assert_array_equal(got, wanted)
         assert plan["lower_bound"] <= plan["bytes"] == result.head <= self.plain.head, result.head
-        assert abs(plan["whole_arena"] / result.total - 1) < ARENA_ERROR, (plan["whole_arena"], result.total)
+        assert abs(plan["whole_arena"] / result.total - 1) < ARENA_ERROR, (
+            plan["whole_arena"],
+            result.total,
+        )
         return result, plan
 
     def least(self):

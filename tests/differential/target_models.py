@@ -38,9 +38,6 @@ graph main(%x: f32[3,2]) {
   return %y
 }
 """,
-    "fused_tanh": """
-graph main(%x: f32[4]) { %y = ADD(%x, %x) {fused_activation_function=TANH} return %y }
-""",
     "int16_without_scale": "graph main(%x: i16[4]) { %y = ADD(%x, %x) return %y }",
     "unread_int16": "graph main(%x: f32[2], %unread: i16[3]) { %y = TANH(%x) return %y }",
     "known_else": """

@@ -40,6 +40,7 @@ STRICTER = {
     "ignores ": "the option may happen to change nothing",
     "INT32 sizes": "half of an INT64 may happen to be its value",
     "no signature but": "only the first subgraph is run here",
+    "shapes of the first branch": "the outputs may not depend on those shapes",
     "nothing calls": "it loads one that has static shapes and needs no scratch memory",
     "as INT32": "half of an INT64 may happen to be its value",
 }
@@ -227,7 +228,9 @@ def run_case(arguments: argparse.Namespace, label: str) -> list[tuple[str, str, 
         if sample is None:
             return []
         # Retyped cases include some that LiteRT runs on memory that it misreads.
-        targets = [each for each in RUNTIMES if each != "litert" or type not in ENCODINGS]
+        # XNNPACK quantises the input of a hybrid layer in its own way.
+        skips_litert = type in ENCODINGS or name.startswith("hybrid")
+        targets = [each for each in RUNTIMES if each != "litert" or not skips_litert]
         return [(each, *check(arguments.tool, sample, each, Path(folder))) for each in targets]
 
 

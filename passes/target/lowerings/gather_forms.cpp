@@ -55,7 +55,8 @@ Tensor updated(Rebuilder& b, Tensor x, Tensor update, Tensor starts, size_t axis
   const Tensor is_left = b.add(ADD, {numbers(size, count, -1), start});
   const Tensor is_inside = b.add(MUL, {clamped(b, has_begun, 1), clamped(b, is_left, 1)});
   const Tensor jumps = b.add(MUL, {is_inside, b.add(SUB, {b.list({size}), start})});
-  return b.gather(b.concatenate({x, update}, axis), axis, b.add(ADD, {numbers(size, 0, 1), jumps}));
+  const Tensor both = b.concatenate({x, update}, axis);
+  return b.gather(both, axis, b.add(ADD, {numbers(size, 0, 1), jumps}));
 }
 
 }  // namespace
@@ -124,7 +125,8 @@ Tensors flat_gather(Rebuilder& b, Operator op) {
   const Tensor places = b.add(
       ADD, {b.reshape(b.cast(indices, TensorType::INT32), {batch, 1, product(part(dims, shared))}),
             b.reshape(row_starts, {batch, product(part(dims_of(x), shared, axis)), 1})});
-  return {b.gather(b.reshape(x, {table[0] * table[1], table[2]}), 0, flattened(b, places))};
+  const Tensor rows = b.reshape(x, {table[0] * table[1], table[2]});
+  return {b.gather(rows, 0, flattened(b, places))};
 }
 
 Tensors gather_as_slices(Rebuilder& b, Operator op) {
