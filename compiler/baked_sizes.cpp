@@ -48,7 +48,7 @@ void warn_if_out_of_step(const std::set<std::string_view>& shared_before, const 
   std::ranges::set_difference(shared_before, shared_now, std::back_inserter(names));
   if (names.empty()) return;
   listener.warn(fmt::format(
-      "the signatures are now out of step: their inputs {}{} had one shape, and no longer do",
+      "the signatures no longer match: their inputs {}{} had one shape, and no longer do",
       quote(names[0]), names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""));
 }
 

@@ -68,7 +68,7 @@ void Model::Bundle::read_members(const BundleLayout& layout, const std::string& 
     const auto session = std::make_shared<Session>(file_->path(), settings, name);
     std::vector<InputHistory> inputs;
     session->guard([&] {
-      if (!binary_format(section.data)) fail("the bundle is damaged: this is no TFLite model");
+      if (!binary_format(section.data)) fail("the bundle is damaged: this is not a TFLite model");
       session->read(source_of_model(source_, section.data));
       for_each_named_input(session->module(), [&](std::string input, const Value& value) {
         inputs.push_back(

@@ -21,9 +21,9 @@ std::string operands_of(const OperatorInfo& about) {
 }
 
 std::string_view rule_of(const OperatorInfo& about) {
-  if (about.code == OpCode::CUSTOM) return "by name, else only the file knows";
+  if (about.code == OpCode::CUSTOM) return "by name, else the stored shape";
   if (about.family == Family::Own) return "its own";
-  if (about.family == Family::FromFile) return "only the file knows";
+  if (about.family == Family::FromFile) return "the stored shape";
   if (about.family == Family::Declared) return "the stored shape is its attribute";
   return about.family == Family::NoOperator ? "no real operator" : about.family_name;
 }

@@ -39,7 +39,7 @@ void Model::set_input_shape(std::string_view input, const std::vector<int64_t>& 
   session_->guard([&] {
     InputShape shape{.input = std::string(input)};
     for (const int64_t size : sizes) {
-      if (size < -1 || size > max_size) fail<BadRequest>("{} is no size", size);
+      if (size < -1 || size > max_size) fail<BadRequest>("{} is not a dimension", size);
       shape.sizes.push_back({.number = size < 0 ? std::nullopt : std::optional(size)});
     }
     session_->resize().resize(session_->entry, {shape});

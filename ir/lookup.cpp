@@ -153,7 +153,7 @@ std::vector<ValueId> match_tensors(const Module& module, GraphId graph,
     if (found.size() > before) continue;
     const ValueRef named = find_tensor(module, graph, pattern);
     if (named.graph != graph) {
-      fail<BadRequest>("{} is not in subgraph {}\n  hint: --signature picks another entry",
+      fail<BadRequest>("{} is not in subgraph {}\n  hint: --signature picks another signature",
                        describe(module, named), graph.index());
     }
     found.push_back(named.value);
@@ -186,7 +186,7 @@ ValueId find_input(const Module& module, GraphId graph, std::string_view name) {
   const auto indexed = by_index(module, graph, name);
   if (indexed && indexed->graph == graph && module[*indexed].is_input) return indexed->value;
   fail<BadRequest>("no input is named {}{}{}", quote_shortened(name), list_inputs(module, graph),
-                   module.signatures.size() > 1 ? "\n  hint: --signature picks another entry" : "");
+                   module.signatures.size() > 1 ? "\n  hint: --signature picks another signature" : "");
 }
 
 GraphId find_signature(const Module& module, std::string_view key) {

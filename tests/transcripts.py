@@ -20,10 +20,16 @@ GENERATED = {
 }
 
 
-def replayed(page: str, tool: Path) -> str:
-    """The page with what its commands print now. They share one folder, and run in order."""
+def replayed(page: str, tool: Path, models: list[Path]) -> str:
+    """The page with what its commands print now. They share one folder, and run in order.
+
+    A `shell-session` block is about published models, and is run only if those are given.
+    """
+    kinds = "console|shell-session" if models else "console"
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(ROOT / "res/examples", folder, dirs_exist_ok=True)
+        for model in models:
+            shutil.copy(model, folder)
         environment = {**os.environ, "PATH": f"{tool.parent}:{os.environ['PATH']}"}
 
         def run(command: str) -> str:
@@ -36,15 +42,16 @@ def replayed(page: str, tool: Path) -> str:
 
         def block(match: re.Match[str]) -> str:
             commands = re.findall(r"^\$ (.*)$", match[0], re.MULTILINE)
-            return f"```console\n{''.join(map(run, commands))}```"
+            return f"```{match[1]}\n{''.join(map(run, commands))}```"
 
-        return re.sub(r"```console\n.*?```", block, page, flags=re.DOTALL)
+        return re.sub(rf"```({kinds})\n.*?```", block, page, flags=re.DOTALL)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tool", type=Path)
     parser.add_argument("--update", action="store_true", help="rewrite the pages instead")
+    parser.add_argument("--models", type=Path, nargs="+", default=[], help="for the README")
     args = parser.parse_args()
     tool = args.tool.resolve()
     pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,7 +60,10 @@ def main() -> int:
     for path in pages:
         old = path.read_text()
         flag = GENERATED.get(path.name)
-        new = subprocess.check_output([tool, flag], text=True) if flag else replayed(old, tool)
+        if flag:
+            new = subprocess.check_output([tool, flag], text=True)
+        else:
+            new = replayed(old, tool, args.models)
         if args.update:
             path.write_text(new)
         elif new != old:

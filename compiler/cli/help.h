@@ -12,20 +12,20 @@ namespace shaper::cli {
 inline constexpr size_t help_column = 36;
 
 inline constexpr std::string_view help_description =
-    "Resolves the shape of every tensor in a Circle or TFLite model, and marks the rest dynamic.";
+    "Infers the shapes of a Circle or TFLite model, resizes and optimises it, and makes it run and fit on a target.";
 
 inline constexpr std::string_view help_footer = R"(Examples:
   circle-shaper in.circle out.circle
   circle-shaper --input_shapes '[1,224,224,3],[1]' in.tflite out.circle
   circle-shaper --input_shapes 'ids:[batch,seq]' --report - model.tflite
   circle-shaper --resize '[1,3,320,320]' -O2 in.tflite out.tflite
-  circle-shaper --rebatch 4 -O1 --require_static in.tflite out.tflite
+  circle-shaper --target micro --memory_budget 256K in.tflite out.tflite
   circle-shaper --check --output_dir checked models/*.circle
 
 The output's extension (.circle, .tflite, .txt) picks its format. Without an output, nothing is
 written. Options may be spelled with hyphens too.
 
-Exit status: 0 done; 1 the model or a file is at fault; 2 the command line is; 3 a gate did not hold.)";
+Exit status: 0 success; 1 bad model or file; 2 usage error; 3 a requested check failed.)";
 
 /// The rewrites, in Markdown.
 std::string rewrite_table();

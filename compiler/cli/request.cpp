@@ -161,18 +161,18 @@ class Parser {
     option("--output_dir", "DIR", request_.output_dir,
            "Write each input into this folder, under its own name");
     option("--jobs", "N", request_.parallel_jobs,
-           "Compile this many models at once; the default is one a core")
+           "Compile this many models at once; by default one per core")
         ->check(CLI::Range(1, 1024));
     flag("--strict", request_.strict,
-         "Refuse a model whose parts disagree, such as RESHAPE's operand and option");
+         "Reject an inconsistent model, such as a RESHAPE whose operand and option differ");
     flag("--disable_validation", disable_validation_,
-         "Only warn of such a model, even with --strict");
+         "Only warn about such a model, even with --strict");
     flag("--trust_declared", request_.trust_declared,
-         "Keep stored sizes where the rules find none");
-    flag("-V,--verbose", request_.verbose, "Trace each visit of an operator, and each rewrite");
+         "Keep stored dimensions that cannot be inferred");
+    flag("-V,--verbose", request_.verbose, "Trace shape inference and each rewrite");
     flag("--mute_warnings", request_.mute_warnings, "Print no warnings");
     table_flag("--list_operators", operator_table, "Print the table of operators");
-    table_flag("--list_targets", target_tables, "Print what each target takes");
+    table_flag("--list_targets", target_tables, "Print what each target supports");
     table_flag("--list_rewrites", rewrite_table, "Print the table of rewrites");
     table_flag("--print_man_page", [this] { return man_page(app_); }, "")->group("");
     table_flag("--print_completion", [this] { return completion_script(app_); }, "")->group("");
@@ -182,19 +182,19 @@ class Parser {
     group_ = "Resizing";
     option(
         "--resize", "SHAPES", request_.pipeline.resize,
-        "New input shapes, with the constants that hold the old ones mended; names may be globs");
+        "Set new input shapes, and update the constants that depend on them; names may be globs");
     option("--input_shapes", "SHAPES", request_.pipeline.input_shapes,
            "'[1,224,224,3],[1]', or by name 'ids:[batch,seq]'; ?, None or -1 is dynamic");
     option("--signature", "KEY", request_.pipeline.signatures,
-           "An entry to change; the default is the first, and for --resize all");
+           "The signature to change; by default the first, and for --resize all");
     option("--assume", "CONDITIONS", request_.pipeline.assume,
-           "What holds of the input sizes: 'seq<=512, h%32==0'");
+           "Constraints on the input dimensions: 'seq<=512, h%32==0'");
     option("--freeze_input", "NAME=VALUES", request_.pipeline.freeze_input,
            "Turn an input into a constant: 'size=[224,224]'");
     option("--rebatch", "N", request_.pipeline.rebatch,
-           "Change a batch that is baked in to a number, or to a name for a dynamic one");
+           "Change a fixed batch size to N, or give a name for a dynamic one");
     flag("--dynamic_batch_to_single_batch", request_.pipeline.dynamic_batch_to_single_batch,
-         "Make each input's first size 1 where it is dynamic");
+         "Set each input's first dimension to 1 where it is dynamic");
   }
 
   void add_surgery() {
@@ -218,14 +218,14 @@ class Parser {
   }
 
   void add_questions() {
-    group_ = "Reports and gates";
+    group_ = "Reports and checks";
     flag("--print", request_.print, "Print the model as text");
     option("--report", "FILE", request_.reports,
            "FILE.json for programs, FILE.html or - to read, FILE.dot to draw");
     option("--explain", "TENSOR", request_.explained,
-           "Say where a tensor's dynamic sizes come from");
+           "Explain where a tensor's dynamic dimensions come from");
     flag("--annotate", request_.pipeline.annotate,
-         "Store the JSON report in the model, whose sizes then keep their names");
+         "Store the JSON report in the model, which keeps the names of dimensions");
     flag("--check", request_.pipeline.check,
          "Exit 3 if the stored shapes are not the inferred ones");
     option("--diff", "OTHER", request_.diff,
@@ -242,7 +242,7 @@ class Parser {
     flag("--plan_memory", request_.pipeline.plan_memory,
          "Order the operators and place the tensors for the smallest arena");
     option("--memory_budget", "BYTES", request_.pipeline.memory_budget,
-           "Make the tensors fit 256K or 2M; of a dynamic model, find the largest size that does")
+           "Fit the tensors into this arena, such as 256K; for a dynamic model, find the largest size that fits")
         ->transform(CLI::AsSizeValue(false))
         ->check(CLI::Range(uint64_t{1}, uint64_t{1} << 60U).description(""));
   }

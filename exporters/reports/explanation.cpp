@@ -47,7 +47,7 @@ std::string explain(const Module& module, ValueRef ref, const Explanation& expla
   const Value& value = module[ref];
   std::string text = fmt::format("{}: {}{}\n", describe(module, ref), to_string(value.fact),
                                  value.producer ? ", from " + label(graph, value.producer) : "");
-  if (is_static(value.fact.shape)) return text + "  every size is a number\n";
+  if (is_static(value.fact.shape)) return text + "  every dimension is static\n";
   if (explanation.unranked)
     return text + fmt::format("  its rank is unknown\n    {}\n", explanation.unranked->text);
   for (size_t axis = 0; axis < explanation.axes.size(); ++axis) {

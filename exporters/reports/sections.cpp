@@ -35,7 +35,7 @@ void add_requirements(const Module& module, const Requirements& all, Sections& s
                                                 : locate(module, scope_of(condition)) + "assumed");
   }
   if (on_sizes.empty()) on_sizes.emplace_back("none", "");
-  sections.push_back({"Requirements on input sizes", std::move(on_sizes)});
+  sections.push_back({"Requirements on input dimensions", std::move(on_sizes)});
   sections.push_back({"Requirements on run-time data", std::move(on_data), most_rows});
 }
 

@@ -174,7 +174,7 @@ class TaskReader {
       fail("bundles are nested more than {} deep", most_nested_archives);
     try {
       const std::optional<size_t> start = first_zip_header(data);
-      if (!start) fail("this is no zip archive");
+      if (!start) fail("this is not a zip archive");
       return TaskReader(data, *start, depth_ + 1).run();
     } catch (const Fault& fault) {
       fail("{}: {}", what, fault.what());

@@ -22,7 +22,7 @@ std::optional<size_t> number_of(const Token& label) {
 void refuse_modelled(Tokens& tokens, const Token& name,
                      std::initializer_list<std::string_view> modelled) {
   if (std::ranges::count(modelled, name.text) == 0) return;
-  tokens.error(name, quote(name.text) + " has a syntax of its own, and is no attribute");
+  tokens.error(name, quote(name.text) + " has a syntax of its own, and is not an attribute");
 }
 
 Labels GraphReader::read() {
@@ -141,7 +141,7 @@ void GraphReader::shape(ValueId id, bool is_input) {
       size = tokens_.integer(0, max_size);
     if (alone && tokens_.at(Kind::word) && is_input) {
       if (!is_symbol_name(tokens_.peek().text))
-        tokens_.expected("a name that Python can take for a size");
+        tokens_.expected("a Python identifier for a dimension");
       name = tokens_.peek().text;
     }
     for (int depth = 0; depth > 0 || !ends(tokens_.peek());) {

@@ -17,8 +17,8 @@ enum class Origin : uint8_t {
   input_value,   ///< An element of a small integer input.
   result,        ///< A size of an operator's result that only a run can tell.
   result_value,  ///< An element of a small integer result that only a run can tell.
-  loop,          ///< A size that changes from trip to trip.
-  loop_value,    ///< An element that changes from trip to trip.
+  loop,          ///< A size that changes between iterations.
+  loop_value,    ///< An element that changes between iterations.
 };
 
 /// Where a symbol comes from. A site always yields the same symbol, so that visiting a node again

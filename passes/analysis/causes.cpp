@@ -102,14 +102,14 @@ std::string Causes::reason(NodeRef ref, std::string_view lacks) const {
     case WHERE:
     case UNIQUE:
     case SKIP_GRAM:
-    case SEGMENT_SUM: return "makes as many elements as its data has to offer";
+    case SEGMENT_SUM: return "has an output size that depends on its input's values";
     case WHILE:
-    case STABLEHLO_WHILE: return fmt::format("changes the {} from trip to trip", lacks);
+    case STABLEHLO_WHILE: return fmt::format("changes the {} between iterations", lacks);
     case IF:
     case STABLEHLO_CASE: return fmt::format("gives a {} that depends on the branch taken", lacks);
     case READ_VARIABLE: return fmt::format("reads a variable whose {} varies", lacks);
-    case SQUEEZE: return "removes every axis of size 1, and a dynamic size may be 1";
-    default: return fmt::format("takes its {} from values that only a run can tell", lacks);
+    case SQUEEZE: return "removes every axis of size 1, and a dynamic dimension may be 1";
+    default: return fmt::format("takes its {} from run-time values", lacks);
   }
 }
 
@@ -118,7 +118,7 @@ Cause& Causes::of_node(NodeRef ref, std::string_view lacks) {
       {.origin = Origin::loop, .graph = ref.graph.index(), .place = ref.node.index()});
   if (is_new) {
     const std::string why =
-        lacks.empty() ? "computes a size that no formula gives" : reason(ref, lacks);
+        lacks.empty() ? "computes a dimension that has no formula" : reason(ref, lacks);
     entry->second = {.value = {ref.graph, module_[ref].results[0]},
                      .node = ref.node,
                      .text = describe(module_, ref) + " " + why};

@@ -34,7 +34,7 @@ const Symbol& only_size(const Graph& graph, const std::vector<Dim>& peaks) {
     (symbol->is_input_size() ? sizes : unbounded).push_back(symbol->name);
   if (sizes.size() > 1) {
     fail<BadRequest>(
-        "--memory_budget can solve for one input size, and the model has {}: {}\n"
+        "--memory_budget can solve for one input dimension, and the model has {}: {}\n"
         "  hint: fix all but one with --input_shapes",
         sizes.size(), fmt::join(sizes, ", "));
   }
@@ -50,7 +50,7 @@ const Symbol& only_size(const Graph& graph, const std::vector<Dim>& peaks) {
         fmt::join(unbounded, ", "));
   }
   if (sizes.empty())
-    fail<BadRequest>("--memory_budget has no input size to solve for: the inputs are static");
+    fail<BadRequest>("--memory_budget has no input dimension to solve for: the inputs are static");
   return *symbols.begin()->second;
 }
 

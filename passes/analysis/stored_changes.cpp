@@ -62,8 +62,8 @@ std::vector<std::string> summarize_changes(const Module& module) {
     ValueRef first;
   };
   Tally corrected{.what = "corrected the stored shape or type of {}"};
-  Tally withdrawn{.what = "marked stored sizes of {} as dynamic, as nothing proves them"};
-  Tally fixed{.what = "made dynamic sizes of {} static, as the operators accept no others"};
+  Tally withdrawn{.what = "marked stored dimensions of {} as dynamic, as they cannot be proven"};
+  Tally fixed{.what = "made dynamic dimensions of {} static, as the operators accept only one value"};
   for (const GraphId id : module.graph_ids()) {
     for (const ValueId value : module[id].value_ids()) {
       const Change change = change_of(module[id][value]);

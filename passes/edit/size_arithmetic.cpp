@@ -81,7 +81,7 @@ Tensor SizeArithmetic::compute(Dim value) {
 }
 
 Tensor SizeArithmetic::single(Dim value) {
-  if (value.is_unknown()) fail("the formula of a size is too long");
+  if (value.is_unknown()) fail("the formula of a dimension is too long");
   if (value.is_number()) return integers({1}, {value});
   // What lost its readers has been swept away.
   if (const Tensor known = made_[{value.formula(), value.offset()}]; known.producer()) return known;

@@ -39,9 +39,9 @@ void check(Needs& needs, const Fact& result) {
     if (dim.is_number() && any_size.contains(dim.offset())) continue;
     const Range bounds = range(dim);
     if (bounds.max < 0)
-      fail<Contradiction>("its result would have a negative size: {}", to_string(dims));
+      fail<Contradiction>("its result would have a negative dimension: {}", to_string(dims));
     if (bounds.min > max_size)
-      fail<Contradiction>("a size of its result overflows int32: {}", to_string(dims));
+      fail<Contradiction>("a dimension of its result overflows int32: {}", to_string(dims));
     if (bounds.min < 0) needs.require(at_least(dim, 0), {});
   }
   if (is_static(result.shape) && product(dims).is_unknown()) {

@@ -110,7 +110,7 @@ Dim Symbols::find_input_size(GraphId scope, std::string_view name) const {
     if (symbol->name == name) return symbol->dim;
     known.insert(symbol->name);
   }
-  fail<BadRequest>("no input size{} is named {}\n  {}", scope ? " of this signature" : "",
+  fail<BadRequest>("no input dimension{} is named {}\n  {}", scope ? " of this signature" : "",
                    quote(name),
                    known.empty() ? "hint: name one with --input_shapes, as in '[1,seq]'"
                                  : fmt::format("the names are: {}", fmt::join(known, ", ")));

@@ -9,7 +9,7 @@ Dims held_entries(Operator op, size_t slot) {
   const auto entries = list.integers();
   if (!op.is(OpCode::RESHAPE)) {
     if (!entries && !is_static(list.shape()))
-      refuse(op, "only a run can tell its {}", info(op.code()).operand_name(slot));
+      refuse(op, "its {} is only known at run time", info(op.code()).operand_name(slot));
     return entries.value_or(unknown_dims(static_cast<size_t>(product(*list.shape()).offset())));
   }
   const Dims result = *op.result().shape();

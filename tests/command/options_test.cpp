@@ -51,7 +51,7 @@ TEST_F(Command, MistakesAreStatusTwo) {
   expect_failure("unet.txt --nonsense", 2, "--nonsense");
   expect_failure("a b c", 2, "--output_dir");
   expect_failure("unet.txt --input_shapes '[1,2'", 2, "expected [sizes]");
-  expect_failure("unet.txt --input_shapes '[1,2.5,2,3]'", 2, "'2.5' is no size");
+  expect_failure("unet.txt --input_shapes '[1,2.5,2,3]'", 2, "'2.5' is not a dimension");
   expect_failure("unet.txt --input_shapes '[1,2]'", 2, "has rank 4, but got a shape of rank 2");
   expect_failure("decoder.txt --input_shapes '[1,2]'", 2, "has 2 inputs, but got 1 shape");
   expect_failure("decoder.txt --input_shapes 'id:[1,2]'", 2, "'cache' [?,?,16]");

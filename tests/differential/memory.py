@@ -138,7 +138,8 @@ class Graph:
             outputs.append(self.draw.choice(self.tensors[1 : -len(outputs)]))
         body = "\n".join(self.lines)
         returned = ", ".join(f"%{each.name}" for each in outputs)
-        return f"model tflite graph main(%x: {self.typed(self.input.shape)}) {{\n{body}\nreturn {returned} }}"
+        header = f"model tflite graph main(%x: {self.typed(self.input.shape)})"
+        return f"{header} {{\n{body}\nreturn {returned} }}"
 
 
 CONTROL_FLOW = """model tflite

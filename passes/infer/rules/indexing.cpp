@@ -63,7 +63,7 @@ void Algorithm::visit(Op<GATHER>& op) {
   check_indices(op, op.indices, op.input, axis);
   Dims outer = part(*input, 0, axis);
   for (size_t i = 0; i < batch; ++i)
-    outer[i] = op.same(outer[i], (*indices)[i], "the batch axes must agree");
+    outer[i] = op.same(outer[i], (*indices)[i], "the batch dimensions must match");
   op.result(outer + part(*indices, batch) + part(*input, axis + 1), op.type(op.input));
 
   const View at = op.view(op.indices);

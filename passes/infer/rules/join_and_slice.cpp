@@ -79,7 +79,7 @@ size_t piece_count(const Operation& op, int32_t stated) {
 
 Dims split_sizes(Op<SPLIT_V>& op, Dim whole, size_t count) {
   Dims sizes = op.integers(op.sizes, count);
-  if (std::ranges::count(sizes, -1) > 1) fail<Contradiction>("only one of the sizes may be -1");
+  if (std::ranges::count(sizes, -1) > 1) fail<Contradiction>("only one dimension may be -1");
   Dim total = 0;
   for (const Dim size : sizes) total = total + size;
   const auto doubts = std::ranges::count_if(sizes, [](Dim size) { return range(size).min < 0; });

@@ -36,7 +36,7 @@ Dims with_copied_sizes(Op<RESHAPE>& op, Dims target) {
   }
   if (copied) {
     op.notes().warnings.push_back(fmt::format(
-        "the 0 in the target {} is taken to copy the input's size, as in luci; LiteRT refuses it",
+        "the 0 in the target {} is assumed to copy the input's size, as in luci; LiteRT refuses it",
         given));
   }
   return target;
@@ -67,7 +67,7 @@ Shape by_operand(Op<RESHAPE>& op, bool is_constant) {
   if (!is_constant || !option || agrees(op, *option, *target, result)) return result;
 
   op.disagreement(
-      fmt::format("its shape operand {} disagrees with its option new_shape {}; the operand counts",
+      fmt::format("its shape operand {} disagrees with its option new_shape {}; the operand is used",
                   to_string(target), to_string(option)));
   std::vector<int32_t> sizes;
   for (const Dim size : *target) sizes.push_back(static_cast<int32_t>(size.offset()));
@@ -83,8 +83,8 @@ Shape by_other_sources(Op<RESHAPE>& op, const std::optional<Dims>& operand) {
     Dims result = view_as(op, *option, true);
     if (operand && !agrees(op, *operand, *option, result)) {
       op.disagreement(fmt::format(
-          "its shape operand {} disagrees with its option new_shape {}; the option counts, "
-          "as the operand is no INT32 vector",
+          "its shape operand {} disagrees with its option new_shape {}; the option is used, "
+          "as the operand is not an INT32 vector",
           to_string(operand), to_string(option)));
     }
     return result;

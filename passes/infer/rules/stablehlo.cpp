@@ -126,7 +126,7 @@ void Algorithm::visit(Op<Declared>& op) {
     const auto axes = option(options.broadcast_dimensions(), input->size(), "broadcast_dimensions");
     for (size_t i = 0; i < axes.size(); ++i) {
       op.require(stretches_to((*input)[i], (*declared)[axis_of(axes[i], declared->size())]),
-                 "only a size of 1 can stretch");
+                 "only a dimension of 1 can be broadcast");
     }
   }
   op.result(declared, op.type(op.input));
@@ -208,7 +208,7 @@ void Algorithm::visit(Op<STABLEHLO_DOT_GENERAL>& op) {
     Dims sizes;
     for (size_t i = 0; i < left_axes.size(); ++i) {
       sizes.push_back(op.same(op.dim(op.left, left_axes[i]), op.dim(op.right, right_axes[i]),
-                              "paired axes must agree"));
+                              "paired dimensions must match"));
       left_paired.push_back(left_axes[i]);
       right_paired.push_back(right_axes[i]);
     }

@@ -39,7 +39,7 @@ Dims reduce(const Dims& dims, AxisSet axes, bool keep_dims) {
 Dims transpose(const Dims& dims, std::span<const int64_t> permutation) {
   if (permutation.size() != dims.size() ||
       axes_of(permutation, dims.size()).count() != dims.size()) {
-    fail<Contradiction>("[{}] is no permutation of {} axes", fmt::join(permutation, ","),
+    fail<Contradiction>("[{}] is not a permutation of {} axes", fmt::join(permutation, ","),
                         dims.size());
   }
   Dims result;

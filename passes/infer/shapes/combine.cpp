@@ -33,7 +33,7 @@ void stretch(Needs& needs, const Shape& from, const Dims& to) {
     fail<Contradiction>("cannot broadcast {} to {}", to_string(from), to_string(to));
   for (size_t back = 1; back <= from->size(); ++back) {
     needs.require(stretches_to((*from)[from->size() - back], to[to.size() - back]),
-                  "only a size of 1 can stretch");
+                  "only a dimension of 1 can be broadcast");
   }
 }
 
@@ -63,7 +63,7 @@ Shape concatenate(Needs& needs, std::span<const Shape> parts, int64_t axis) {
     require_same_rank(**first, dims);
     for (size_t i = 0; i < dims.size(); ++i) {
       result[i] = i == joined ? result[i] + dims[i]
-                              : needs.same(result[i], dims[i], "the other axes must agree");
+                              : needs.same(result[i], dims[i], "the other dimensions must match");
     }
   }
   return result;
@@ -72,7 +72,7 @@ Shape concatenate(Needs& needs, std::span<const Shape> parts, int64_t axis) {
 Shape fully_connected(Needs& needs, const Shape& input, Dim units, Dim depth, bool keep_dims) {
   if (!keep_dims) {
     const Dim count = element_count(input);
-    needs.require(divides(depth, count), "the input must fill whole rows of the weights' depth");
+    needs.require(divides(depth, count), "the input's element count must be a multiple of the weights' depth");
     return Dims{floor_div(count, depth), units};
   }
   if (!input) return unranked;
@@ -92,7 +92,7 @@ Shape batch_matmul(Needs& needs, const Shape& a, const Shape& b, bool transpose_
   };
   const auto [rows, depth] = matrix(*a, transpose_a);
   const auto [other_depth, columns] = matrix(*b, transpose_b);
-  needs.same(depth, other_depth, "the contracted axes must agree");
+  needs.same(depth, other_depth, "the contracted dimensions must match");
   const Shape batches = broadcast(needs, part(*a, 0, a->size() - 2), part(*b, 0, b->size() - 2));
   return *batches + Dims{rows, columns};
 }

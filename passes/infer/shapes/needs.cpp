@@ -9,7 +9,7 @@ std::string refutation(const Condition& condition) {
   switch (condition.kind) {
     case Condition::Kind::not_equal: return fmt::format("it is {}", b);
     case Condition::Kind::at_most: return fmt::format("{} is more than {}", a, b);
-    case Condition::Kind::remainder: return fmt::format("{} is no multiple of {}", a, b);
+    case Condition::Kind::remainder: return fmt::format("{} is not a multiple of {}", a, b);
     default: return fmt::format("{} against {}", a, b);
   }
 }

@@ -54,7 +54,7 @@ Dim unless_negative(Dim given, Dim worked_out) {
 Dims reshape(Needs& needs, const Shape& input, const Dims& target) {
   if (std::ranges::count(target, -1) > 1 ||
       std::ranges::any_of(target, [](Dim d) { return range(d).max < -1; })) {
-    fail<Contradiction>("the target {} may have one -1, and no other negative size",
+    fail<Contradiction>("the target {} may have one -1, and no other negative dimension",
                         to_string(target));
   }
   Dims result = target;

@@ -46,7 +46,7 @@ Cuts slice(Needs& needs, const Dims& input, const Dims& begin, const Dims& size)
   Cuts cuts;
   for (size_t axis = 0; axis < input.size(); ++axis) {
     if (size[axis].is_number())
-      needs.require(at_least(size[axis], -1), "a size may be -1, but no less");
+      needs.require(at_least(size[axis], -1), "a dimension may be -1, but no less");
     const Dim count = unless_negative(size[axis], input[axis] - begin[axis]);
     needs.require(at_most(begin[axis] + count, input[axis]), "the slice must end inside the input");
     cuts.push_back({.start = begin[axis], .count = count});

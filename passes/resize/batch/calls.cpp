@@ -73,7 +73,7 @@ void BatchFollower::arrange_outputs(GraphId graph, const Ports& wanted) {
     const Tensor output(module_, {graph, module_[graph].outputs()[i]});
     if (!wanted[i] || places(graph).of(output) == wanted[i]) continue;
     if (module_[graph].schedule().empty() || !output.shape()) {
-      fail<Refusal>("{}: cannot follow the batch: this output cannot be repeated for each sample",
+      fail<Refusal>("{}: cannot change the batch: this output cannot be repeated for each sample",
                     describe(module_, output.ref()));
     }
     editor_.begin({graph, module_[graph].schedule().back()});
@@ -109,7 +109,7 @@ void BatchFollower::follow_loop(Operator op) {
   for (const Tensor operand : operands) given.push_back(places(op).of(operand).has_value());
   const std::vector<bool> reached = variables_reached(module_[body], given);
   if (outputs_reached(module_[condition], reached)[0])
-    refuse_batch(op, "the samples could need different numbers of trips");
+    refuse_batch(op, "the samples could need different numbers of iterations");
 
   Ports variables(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {

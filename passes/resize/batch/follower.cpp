@@ -225,7 +225,7 @@ void BatchFollower::hide_batch_from_shape(Operator op) {
 
 void BatchFollower::repeat_for_each_sample(Operator op) {
   if (!editor_.effects().is_pure(op.ref()))
-    refuse_batch(op, "nothing tells how it treats several samples, and it may have state");
+    refuse_batch(op, "it is unknown how it treats several samples, and it may have state");
   if (!batch_.is_number()) refuse_batch(op, why_it_needs_a_number(op));
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
     const Tensor operand = op.operand(slot);

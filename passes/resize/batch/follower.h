@@ -66,7 +66,7 @@ inline bool is_call(Operator op) {
 }
 
 [[noreturn]] inline void refuse_batch(Operator op, std::string_view why) {
-  refuse(op, "cannot follow the batch: {}", why);
+  refuse(op, "cannot change the batch: {}", why);
 }
 
 }  // namespace shaper::resize

@@ -70,7 +70,7 @@ class KnownIndices : public Relation {
              to_string(size));
     }
     if (progression_->step < 0)
-      refuse(op, "its indices count down, and nothing tells from where at another size");
+      refuse(op, "its indices count down, and it is unclear from where at another size");
   }
 
   Dim moved_position(SizeSystem& system, Plan& plan, int64_t old, bool may_guess) const {
@@ -86,7 +86,7 @@ class KnownIndices : public Relation {
     if (!position && may_guess) {
       position = new_position(axis, old, Guessing::nearest_end);
       plan.warn(op,
-                fmt::format("its index {} is taken to keep its distance from the nearer end", old));
+                fmt::format("its index {} is assumed to keep its distance from the nearer end", old));
     }
     if (!position) refuse_table(axis);
     if (decide(at_least(*position, 0)) == Answer::no ||
@@ -99,7 +99,7 @@ class KnownIndices : public Relation {
 
   [[noreturn]] void refuse_table(const Extent& axis) const {
     refuse(op,
-           "its indices {} address an axis of {} elements, and nothing tells what they are for {}",
+           "its indices {} address an axis of {} elements, and it is unclear what they are for {}",
            describe(op.module()[op.ref().graph], op.operand(address_.slot).id()),
            to_string(axis.old), to_string(axis.now));
   }

@@ -59,7 +59,7 @@ class AddressedAlike : public Relation {
     for (const SizeId size : sizes) {
       if (system.changes(size) && system.known(size)->now != system.known(lead)->now) {
         refuse(op,
-               "its indices address axes of {} elements that become {} and {}, and nothing tells "
+               "its indices address axes of {} elements that become {} and {}, and it is unclear "
                "which of them a third one follows",
                to_string(system.old(size)), to_string(system.known(lead)->now),
                to_string(system.known(size)->now));

@@ -152,14 +152,14 @@ class BoundPlanner {
     if (std::abs(old) <= 1) return old;
     if (doubtful_.contains(old)) {
       refuse(op,
-             "it computes an index with {}, and nothing tells whether that is a size which changes",
+             "it computes an index with {}, and it is unclear whether that is a size which changes",
              old);
     }
     if (changes_axis_ && !is_size_that_stays(old)) {
       plan_.warn(
           op,
           fmt::format(
-              "it computes with an index into an axis that changes, and its {} is taken to stay",
+              "it computes with an index into an axis that changes, and its {} is assumed not to change",
               old));
     }
     return old;
@@ -208,8 +208,8 @@ void plan_index_bounds(SizeSystem& system, Plan& plan, const RunTimeIndices::Fam
   if (changed == nullptr && !changes_span) return;
   if (changed != nullptr && family.obscure) {
     refuse(family.obscure,
-           "it makes indices into an axis of {} elements from real numbers or a table, and nothing "
-           "tells what they are for {}",
+           "it makes indices into an axis of {} elements from real numbers or a table, and it is "
+           "unclear what they are for {}",
            to_string(changed->old), to_string(changed->now));
   }
   if (changed != nullptr) warn_of_outgrown_axes(system, plan, family.addresses, *changed);

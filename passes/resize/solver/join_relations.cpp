@@ -38,7 +38,7 @@ class SumRelation : public Relation {
     if (share_out(system, Guessing::never) || assumption != Assumption::rest_stays) return;
     if (splits ? share_out(system, Guessing::nearest_end) : keep_constants(system)) return;
     refuse(op,
-           "its {} pieces must come to {} elements in place of {}, and nothing tells which of them "
+           "its {} pieces must come to {} elements in place of {}, and it is unclear which of them "
            "changes",
            parts().size(), to_string(system.known(whole())->now), to_string(system.old(whole())));
   }

@@ -39,7 +39,7 @@ class ProductRelation : public Relation {
     } else if (!distribute(system, true) && assumption == Assumption::rest_stays) {
       Dims sizes;
       for (const SizeId part : parts()) sizes.push_back(system.old(part));
-      refuse(op, "it splits {} elements into {}, and nothing tells which of these grows to make {}",
+      refuse(op, "it splits {} elements into {}, and it is unclear which of these grows to make {}",
              to_string(system.old(whole())), to_string(sizes),
              to_string(system.known(whole())->now));
     }

@@ -47,7 +47,7 @@ class SliceRelation : public Relation {
       plan.warn(
           op,
           fmt::format(
-              "its bounds {}:{} on axis {} are taken to keep their distance from the nearer end",
+              "its bounds {}:{} on axis {} are assumed to keep their distance from the nearer end",
               to_string(first), to_string(last), axis_));
     }
     if (decide(at_least(begin, 0)) == Answer::no ||
@@ -109,7 +109,7 @@ class SliceRelation : public Relation {
   [[noreturn]] void refuse_bounds(const SizeSystem& system) const {
     refuse(
         op,
-        "it takes {} of the {} elements of axis {} from position {}, and nothing tells where that "
+        "it takes {} of the {} elements of axis {} from position {}, and it is unclear where that "
         "lies at another size; a loop that was unrolled cannot be resized",
         to_string(system.old(to())), to_string(system.old(from())), axis_, to_string(start_));
   }

@@ -98,7 +98,7 @@ class ExactPoolRelation : public AxisRelation {
     if (system.solution(to()).now == rounded_down(size)) {
       return plan.warn(
           op,
-          "its window no longer fits the input exactly, and is taken to round down; with "
+          "its window no longer fits the input exactly, and is assumed to round down; with "
           "ceil_mode, the original network would give one more element");
     }
     // With more padding, SAME would also put some before the input.
@@ -173,7 +173,7 @@ class ResampleRelation : public AxisRelation {
       return system.set(to(), earlier, op);
     if (scaled) return derive(system, *scaled);
     if (assumption != Assumption::rest_stays) return;
-    refuse(op, "it resamples {} elements to {}, which is no simple factor and no earlier size",
+    refuse(op, "it resamples {} elements to {}, which is neither a simple factor nor an earlier size",
            to_string(input.old), to_string(system.old(to())));
   }
 
@@ -257,7 +257,7 @@ class BlockCropRelation : public AxisRelation {
     if (const Extent* earlier = restored(input, system.old(to())))
       return system.set(to(), earlier, op);
     if (assumption == Assumption::rest_stays)
-      refuse(op, "it crops to {} elements, which is no earlier size", to_string(system.old(to())));
+      refuse(op, "it crops to {} elements, which is not an earlier size", to_string(system.old(to())));
   }
 
   void record(SizeSystem& system, Plan& plan) override {
