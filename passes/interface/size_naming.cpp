@@ -34,7 +34,7 @@ class SizeNamer {
 
  private:
   std::string name_of_size(Dim dim, ValueId input, size_t axis) {
-    const std::string formula = to_string(dim);
+    std::string formula = to_string(dim);
     const bool has_formula = follows_from_input_sizes(dim);
     if (has_formula && is_symbol_name(formula)) return formula;
     if (const auto known = names_.find(formula); known != names_.end()) return known->second;
