@@ -71,59 +71,68 @@ void Model::Session::change_sizes(std::optional<Transaction>& transaction,
   });
 }
 
-void Model::resize(std::string_view shapes, const std::vector<std::string>& signatures) {
-  session_->guard([&] {
-    const Module& module = session_->module();
-    std::vector<GraphId> graphs = session_->graphs_of(signatures);
-    if (graphs.empty()) graphs = entry_graphs(module);
-    resize::NewShapes wanted =
-        resize::match_inputs(module, without_repeats(graphs), parse_input_shapes(shapes));
-    const std::set<std::string_view> in_step = resize::names_in_step(module);
+void Model::Session::resize_baked(const std::vector<InputShape>& shapes,
+                                  const std::vector<std::string>& keys) {
+  const Module& module = *module_;
+  std::vector<GraphId> graphs = graphs_of(keys);
+  if (graphs.empty()) graphs = entry_graphs(module);
+  resize::NewShapes wanted = resize::match_inputs(module, without_repeats(graphs), shapes);
+  const std::set<std::string_view> in_step = resize::names_in_step(module);
 
-    session_->infer();
-    const std::vector<resize::NewBatch> batches = resize::take_unit_batches(module, wanted);
-    give_dynamic_sizes(module, wanted, session_->resize());
-    const std::vector<GraphId> entries = entry_graphs(module);
-    std::optional<Transaction> transaction;
-    session_->change_sizes(transaction, [&](Editor& editor) {
-      return resize::resize(editor, wanted, session_->listener());
+  infer();
+  const std::vector<resize::NewBatch> batches = resize::take_unit_batches(module, wanted);
+  give_dynamic_sizes(module, wanted, resize());
+  const std::vector<GraphId> entries = entry_graphs(module);
+  std::optional<Transaction> transaction;
+  change_sizes(transaction,
+               [&](Editor& editor) { return resize::resize(editor, wanted, listener()); });
+  for (const resize::NewBatch& batch : batches) {
+    const auto entry =
+        static_cast<size_t>(std::ranges::find(entries, batch.graph) - entries.begin());
+    const GraphId graph = entry_graphs(module)[entry];
+    std::vector<ValueId> inputs;
+    for (const size_t index : batch.inputs) inputs.push_back(module[graph].inputs()[index]);
+    change_sizes(transaction, [&](Editor& editor) {
+      return resize::rebatch(editor, graph, inputs, batch.size, listener());
     });
-    for (const resize::NewBatch& batch : batches) {
-      const auto entry =
-          static_cast<size_t>(std::ranges::find(entries, batch.graph) - entries.begin());
-      const GraphId graph = entry_graphs(module)[entry];
-      std::vector<ValueId> inputs;
-      for (const size_t index : batch.inputs) inputs.push_back(module[graph].inputs()[index]);
-      session_->change_sizes(transaction, [&](Editor& editor) {
-        return resize::rebatch(editor, graph, inputs, batch.size, session_->listener());
-      });
-    }
-    transaction->commit();
-    warn_if_out_of_step(in_step, module, session_->listener());
-  });
+  }
+  transaction->commit();
+  warn_if_out_of_step(in_step, module, listener());
 }
 
-void Model::rebatch(std::string_view batch) {
-  session_->guard([&] {
-    GivenSize size = parse_size(trimmed(batch));
-    if (size.number == 0) fail<BadRequest>("a batch has at least one sample");
-    if (size == GivenSize{}) size.name = "batch";
-    session_->infer();
-    const Module& module = session_->module();
-    const GraphId graph = session_->entry;
-    const std::vector<ValueId> inputs = resize::batched_inputs(module, graph);
-    if (!module[graph][inputs[0]].fact.shape->front().is_number()) {
-      if (resize::has_free_batch(module, graph, inputs))
-        return session_->resize().set_first_sizes(graph, inputs, size);
-      // Some operator is made for one sample, and so the model counts as that.
-      session_->resize().set_first_sizes(graph, inputs, {.number = 1});
-    }
-    std::optional<Transaction> transaction;
-    session_->change_sizes(transaction, [&](Editor& editor) {
-      return resize::rebatch(editor, graph, inputs, size, session_->listener());
-    });
-    transaction->commit();
+void Model::Session::rebatch(GivenSize size) {
+  if (size.number == 0) fail<BadRequest>("a batch has at least one sample");
+  if (size == GivenSize{}) size.name = "batch";
+  infer();
+  const Module& module = *module_;
+  const GraphId graph = entry;
+  const std::vector<ValueId> inputs = resize::batched_inputs(module, graph);
+  if (!module[graph][inputs[0]].fact.shape->front().is_number()) {
+    if (resize::has_free_batch(module, graph, inputs))
+      return resize().set_first_sizes(graph, inputs, size);
+    // Some operator is made for one sample, and so the model counts as that.
+    resize().set_first_sizes(graph, inputs, {.number = 1});
+  }
+  std::optional<Transaction> transaction;
+  change_sizes(transaction, [&](Editor& editor) {
+    return resize::rebatch(editor, graph, inputs, size, listener());
   });
+  transaction->commit();
+}
+
+void Model::resize(std::string_view shapes, const std::vector<std::string>& signatures) {
+  session_->guard([&] { session_->resize_baked(parse_input_shapes(shapes), signatures); });
+}
+
+void Model::resize_to(const std::vector<NewShape>& shapes,
+                      const std::vector<std::string>& signatures) {
+  session_->guard([&] { session_->resize_baked(input_shapes_of(shapes), signatures); });
+}
+
+void Model::rebatch(std::string_view batch) { rebatch_to(std::string(trimmed(batch))); }
+
+void Model::rebatch_to(const Dimension& batch) {
+  session_->guard([&] { session_->rebatch(given_size_of(batch)); });
 }
 
 std::vector<std::string> Model::size_edits() const {

@@ -168,6 +168,15 @@ void Model::Bundle::save(const std::string& path) {
     }
   });
 
+  NewSections contents = new_sections();
+  file_->guard([&] {
+    OutputFile file(path);
+    write(std::move(contents), file);
+    file.commit();
+  });
+}
+
+NewSections Model::Bundle::new_sections() {
   NewSections contents;
   for (const Member& member : members_) {
     Session& session = *member.model.session_;
@@ -176,12 +185,14 @@ void Model::Bundle::save(const std::string& path) {
       session.write_binary(session.finished().format, contents[member.section]);
     });
   }
+  file_->guard([&] { mend_metadata(layout_, contents); });
+  return contents;
+}
+
+void Model::Bundle::write(NewSections contents, Sink& sink) {
   file_->guard([&] {
-    mend_metadata(layout_, contents);
-    OutputFile file(path);
-    export_bundle(layout_, *source_, std::move(contents), file);
+    export_bundle(layout_, *source_, std::move(contents), sink);
     source_->check_unchanged();
-    file.commit();
   });
 }
 

@@ -28,6 +28,9 @@ class Model::Bundle {
   Model& only_model(const std::string& path);
   std::vector<std::string> diff(Bundle& other);
   void save(const std::string& path);
+  /// The models as they are now, and the metadata that holds their sizes.
+  NewSections new_sections();
+  void write(NewSections contents, Sink& sink);
 
  private:
   void read_members(const BundleLayout& layout, const std::string& folder,

@@ -146,6 +146,7 @@ void Model::print(const std::function<void(std::string_view)>& write, bool with_
 }
 
 void Model::Session::write_binary(Format format, Sink& sink) const {
+  warn_if_made_for_other(format);
   if (format == Format::circle && module_->format == Format::tflite)
     warn_unless_sorted(*module_, listener_);
   if (format == Format::circle) warn_of_misread_weights(*module_, listener_);
@@ -155,7 +156,7 @@ void Model::Session::write_binary(Format format, Sink& sink) const {
 }
 
 void Model::Session::write(std::optional<FileFormat> format, Sink& sink) const {
-  if (format != FileFormat::text) return write_binary(target_for(format).format(), sink);
+  if (format != FileFormat::text) return write_binary(format_to_write(format), sink);
   if (const auto loss = loss_in_text(*module_)) fail("{}", *loss);
   export_text(
       *module_, given_->placeholders(), true,
@@ -196,6 +197,13 @@ std::string Model::to_bytes(FileFormat format) {
     session_->write(format, sink);
     return std::move(sink.contents);
   });
+}
+
+std::string Model::to_bytes() {
+  if (!bundle_) return to_bytes(format());
+  StringSink sink;
+  bundle_->write(bundle_->new_sections(), sink);
+  return std::move(sink.contents);
 }
 
 void exit_if_input_is_cut_short(int status) { FileWatch::exit_on_faults(status); }

@@ -1,5 +1,7 @@
 // The order of the passes, for the command and the library alike.
 
+#include <absl/cleanup/cleanup.h>
+
 #include <array>
 #include <set>
 
@@ -173,6 +175,13 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
                names.named(session_->entry, Directory::Among::inputs, shape.input).first;
       });
     });
+  };
+  const absl::Cleanup select_again = [&, key = session_->signature] {
+    if (!pipeline.keep_selected_signature || pipeline.signatures.empty()) return;
+    const std::vector<Signature>& all = session_->module().signatures;
+    const auto found = key ? std::ranges::find(all, *key, &Signature::key) : all.end();
+    session_->signature = found == all.end() ? std::nullopt : key;
+    session_->entry = found == all.end() ? GraphId(0) : found->graph;
   };
   const size_t restructurings = session_->restructurings;
   PipelineRun run{

@@ -30,10 +30,10 @@ int64_t main_macs(const Module& module) {
 
 void require_sizes(const Module& module) {
   if (const auto tensor = memory::find_unsized_tensor(module)) {
-    fail(
-        "a memory plan needs the size of every tensor, but {} is {}\n"
-        "  hint: give the inputs numbers with --input_shapes",
-        describe(module, *tensor), to_string(module[*tensor].fact));
+    fail_at(locus_of(module, *tensor),
+            "a memory plan needs the size of every tensor, but {} is {}\n"
+            "  hint: give the inputs numbers with --input_shapes",
+            describe(module, *tensor), to_string(module[*tensor].fact));
   }
 }
 
@@ -212,6 +212,7 @@ std::vector<std::string> Model::Session::plan_memory(std::optional<uint64_t> bud
   absl::Cleanup undo = [&] { planned_formats_ = old_formats; };
   plan_ = Planner(*this, format).run(budget);
   std::move(undo).Cancel();
+  planned_for = format;
   warn_of_unknown_scratch(*module_, listener_);
   return plan_lines(*memory_findings());
 }

@@ -9,8 +9,10 @@
 #include "exporters/reports/explanation.h"
 #include "exporters/reports/html_report.h"
 #include "exporters/reports/json_report.h"
+#include "exporters/reports/spelling.h"
 #include "exporters/reports/summary_report.h"
 #include "ir/lookup.h"
+#include "ir/quantization.h"
 #include "passes/analysis/causes.h"
 #include "passes/analysis/comparison.h"
 #include "passes/analysis/cost.h"
@@ -19,16 +21,35 @@
 namespace shaper {
 namespace {
 
+Size public_size(Dim dim) { return {.number = dim.number(), .formula = to_string(dim)}; }
+
+CostInfo public_cost(const Cost& cost) {
+  return {.macs = public_size(cost.macs),
+          .weight_bytes = public_size(cost.weight_bytes),
+          .peak_bytes = public_size(cost.peak_bytes)};
+}
+
+std::vector<std::optional<size_t>> public_indices(std::span<const ValueId> values) {
+  std::vector<std::optional<size_t>> indices;
+  for (const ValueId value : values)
+    indices.push_back(value ? std::optional<size_t>(value.index()) : std::nullopt);
+  return indices;
+}
+
 TensorInfo info_of(const Module& module, ValueRef ref) {
   const Value& value = module[ref];
   TensorInfo info{.subgraph = ref.graph.index(),
                   .index = ref.value.index(),
                   .name = std::string(value.name),
                   .type = std::string(name_of(value.fact.type))};
+  if (value.is_quantized()) {
+    const Quantization quantization(value);
+    info.scales.assign(quantization.scales().begin(), quantization.scales().end());
+    info.zero_points = quantization.zero_points();
+  }
   if (!value.fact.shape) return info;
   info.shape.emplace();
-  for (const Dim dim : *value.fact.shape)
-    info.shape->push_back({.number = dim.number(), .formula = to_string(dim)});
+  for (const Dim dim : *value.fact.shape) info.shape->push_back(public_size(dim));
   return info;
 }
 
@@ -90,6 +111,89 @@ std::vector<TensorInfo> Model::inputs() {
 std::vector<TensorInfo> Model::outputs() {
   return session_->ask([&](const Module& module) {
     return infos_of(module, session_->entry, module[session_->entry].outputs());
+  });
+}
+
+size_t Model::subgraph_count() const { return session_->module().graphs.size(); }
+
+std::vector<SignatureInfo> Model::signatures() {
+  return session_->ask([&](const Module& module) {
+    std::vector<SignatureInfo> infos;
+    for (const Signature& signature : module.signatures) {
+      const auto ports_of = [&](const std::vector<Signature::Port>& ports) {
+        std::vector<SignatureInfo::Port> result;
+        for (const auto& [name, value] : ports)
+          result.push_back({std::string(name), info_of(module, {signature.graph, value})});
+        return result;
+      };
+      infos.push_back({.key = std::string(signature.key),
+                       .subgraph = signature.graph.index(),
+                       .inputs = ports_of(signature.inputs),
+                       .outputs = ports_of(signature.outputs)});
+    }
+    return infos;
+  });
+}
+
+std::vector<OperationInfo> Model::operators(size_t subgraph) {
+  return session_->ask([&](const Module& module) {
+    const Graph& graph = module[existing_graph(module, subgraph)];
+    const ModelCost costs = cost_of(module);
+    std::vector<OperationInfo> infos;
+    for (const NodeId id : graph.node_ids()) {
+      const Node& node = graph[id];
+      infos.push_back({.subgraph = subgraph,
+                       .index = id.index(),
+                       .kind = std::string(info(node.code).name),
+                       .custom_name = std::string(node.custom_name),
+                       .version = node.version,
+                       .inputs = public_indices(node.operands),
+                       .outputs = public_indices(node.results),
+                       .cost = public_cost(costs.graphs[subgraph].operators[id.index()])});
+    }
+    return infos;
+  });
+}
+
+std::vector<RequirementInfo> Model::requirements() {
+  return session_->ask([&](const Module& module) {
+    std::vector<RequirementInfo> infos;
+    for (const auto& [condition, node] : session_->infer().requirements()) {
+      const NodeRef place = node.node ? node : NodeRef{scope_of(condition), NodeId{}};
+      infos.push_back({.condition = to_string(condition),
+                       .location = session_->location_of(locus_of(module, place))});
+    }
+    return infos;
+  });
+}
+
+CostInfo Model::cost(size_t subgraph) {
+  return session_->ask([&](const Module& module) {
+    const ModelCost costs = cost_of(module);
+    const GraphCost& graph = costs.graphs[existing_graph(module, subgraph).index()];
+    CostInfo total = public_cost(graph.total);
+    if (graph.peaks.size() > 1) total.peak_bytes = {.formula = spell_peak(graph)};
+    return total;
+  });
+}
+
+std::optional<MemoryPlanInfo> Model::memory_plan() {
+  return session_->guard([&]() -> std::optional<MemoryPlanInfo> {
+    const auto plan = session_->memory_findings();
+    if (!plan) return std::nullopt;
+    MemoryPlanInfo result{.bytes = plan->bytes,
+                          .lower_bound = plan->lower_bound,
+                          .unplanned_bytes = plan->unplanned_bytes,
+                          .whole_arena = plan->whole_arena};
+    for (const MemoryBlock& block : plan->blocks) {
+      result.blocks.push_back({.subgraph = block.value.graph.index(),
+                               .tensor = block.value.value.index(),
+                               .offset = block.offset,
+                               .bytes = block.bytes,
+                               .first = block.first,
+                               .last = block.last});
+    }
+    return result;
   });
 }
 

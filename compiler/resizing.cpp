@@ -35,6 +35,10 @@ void Model::set_input_shapes(std::string_view shapes) {
   session_->guard([&] { session_->resize().resize(session_->entry, parse_input_shapes(shapes)); });
 }
 
+void Model::set_input_shapes_to(const std::vector<NewShape>& shapes) {
+  session_->guard([&] { session_->resize().resize(session_->entry, input_shapes_of(shapes)); });
+}
+
 void Model::set_input_shape(std::string_view input, const std::vector<int64_t>& sizes) {
   session_->guard([&] {
     InputShape shape{.input = std::string(input)};
@@ -52,11 +56,6 @@ void Model::set_input_values(std::string_view input,
     const ValueRef ref{session_->entry, find_input(session_->module(), session_->entry, input)};
     session_->resize().set_contents(ref, values ? integer_contents(to_dims(*values)) : nullptr);
   });
-}
-
-void Model::assume(std::string_view conditions) {
-  session_->edit_options().assumptions.push_back(
-      {.text = std::string(conditions), .signature = session_->signature});
 }
 
 void Model::freeze_input(std::string_view input, std::string_view values) {

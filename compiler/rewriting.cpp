@@ -46,6 +46,7 @@ std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
     for (size_t row = 0; row < rows.size(); ++row) {
       if (counts[row] > 0) fired.push_back({.rewrite = rows[row].name, .count = counts[row]});
     }
+    if (!fired.empty()) session_->rewritten_for = options.target.format();
     return fired;
   });
 }
@@ -64,6 +65,7 @@ void Model::sparsify(const Sparsity& how) {
                          .blocked_axes = how.block_map});
       editor.finish(session_->listener());
     });
+    session_->sparsified_for = target.format();
   });
 }
 

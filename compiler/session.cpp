@@ -31,7 +31,8 @@ void blame_new_ranks(const Module& module, const GivenSizes& sizes, const NodeFa
   try {
     for (const auto& [input, given] : sizes.all()) check_rank(module, input, given.sizes);
   } catch (const BadRequest& new_rank) {
-    fail<BadRequest>("{}, which an operator refuses\n  {}", new_rank.what(), fault.what());
+    fail_at<BadRequest>(fault.locus, "{}, which an operator refuses\n  {}", new_rank.what(),
+                        fault.what());
   }
 }
 
@@ -54,7 +55,8 @@ void keep_default_names(const Module& module, GivenSizes& given, const Symbols& 
 Model::Session::Session(std::string path, Settings settings, std::string member)
     : path_(std::move(path)),
       member_(std::move(member)),
-      options_{.strict = settings.strict, .trust_declared = settings.trust_declared} {
+      options_{.strict = settings.strict, .trust_declared = settings.trust_declared},
+      allows_drafts_(settings.allow_drafts) {
   if (settings.on_warning) {
     listener_.warn = [this, warn = std::move(settings.on_warning)](std::string_view message) {
       if (warned_.emplace(message).second) warn(with_path(message));
@@ -71,6 +73,16 @@ std::string Model::Session::with_path(std::string_view message) const {
   return fmt::format("{}: {}", path_ == "-" ? "standard input" : escaped(path_), located);
 }
 
+Location Model::Session::location_of(const std::shared_ptr<const Locus>& locus) const {
+  if (!locus) return {.model = member_};
+  return {.model = member_,
+          .subgraph = locus->graph,
+          .operator_index = locus->node,
+          .operator_kind = locus->kind,
+          .tensor_index = locus->value,
+          .tensor_name = locus->name};
+}
+
 void Model::Session::check_source() const {
   if (module_) module_->source->check_unchanged();
 }
@@ -81,9 +93,9 @@ void Model::Session::rethrow() const {
     check_source();
     throw;
   } catch (const BadRequest& request) {
-    throw UsageError(with_path(request.what()));
+    throw UsageError(with_path(request.what()), location_of(request.locus));
   } catch (const Fault& fault) {
-    throw Error(with_path(fault.what()));
+    throw Error(with_path(fault.what()), location_of(fault.locus));
   } catch (const InternalError& error) {
     throw CompilerBug(with_path(fmt::format("internal error: {}", error.what())));
   } catch (const std::bad_alloc&) {
@@ -116,18 +128,29 @@ InferenceOptions& Model::Session::edit_options() {
   return options_;
 }
 
+std::unique_ptr<Inference> Model::Session::infer_afresh() {
+  auto inference = std::make_unique<Inference>(*module_, *given_, options_, listener_);
+  try {
+    inference->run();
+  } catch (const NodeFault& fault) {
+    blame_new_ranks(*module_, *given_, fault);
+    fail_at(fault.locus, "{}{}", fault.what(), hints_for(fault, *module_, *inference));
+  }
+  return inference;
+}
+
 Inference& Model::Session::infer() {
   if (is_current_) return *inference_;
   std::unique_ptr<Inference> inference = std::move(inference_);
   if (!inference || !inference->can_run_again() || !runs_again(*inference)) {
-    inference = std::make_unique<Inference>(*module_, *given_, options_, listener_);
     try {
-      inference->run();
-    } catch (const NodeFault& fault) {
-      blame_new_ranks(*module_, *given_, fault);
-      fail("{}{}", fault.what(), hints_for(fault, *module_, *inference));
+      inference = infer_afresh();
+    } catch (const Complaint&) {
+      drop_refused_assumptions();
+      throw;
     }
   }
+  untried_assumptions_.clear();
   inference_ = std::move(inference);
   is_current_ = true;
   warn_of_findings();

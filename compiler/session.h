@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -68,6 +69,9 @@ class Model::Session {
   Module& edit();
   InferenceOptions& edit_options();
 
+  void assume(std::string_view conditions);
+  [[nodiscard]] const std::vector<Assumption>& assumptions() const { return options_.assumptions; }
+
   /// Brings the facts up to date.
   Inference& infer();
   /// The module with its facts, and with all else that export needs brought in line with them.
@@ -92,6 +96,8 @@ class Model::Session {
   std::vector<std::string> cut(const Cut& cut);
   std::vector<std::string> set_types(Side side, std::string_view request,
                                      const std::vector<std::string>& keys);
+  void resize_baked(const std::vector<InputShape>& shapes, const std::vector<std::string>& keys);
+  void rebatch(GivenSize size);
   /// A transformation that may be refused halfway. The first one starts the transaction.
   void change_sizes(std::optional<Transaction>& transaction,
                     const std::function<std::vector<SizeEdit>(Editor&)>& change);
@@ -111,6 +117,8 @@ class Model::Session {
   void renew_plan();
   /// Fails if the model has a target, and does not run there.
   void require_fit();
+  /// `locus` may be null.
+  [[nodiscard]] Location location_of(const std::shared_ptr<const Locus>& locus) const;
   /// Counts as corrected what was so before a transformation, too.
   [[nodiscard]] Summary summary() const;
 
@@ -127,6 +135,10 @@ class Model::Session {
   bool is_stripped = false;
   /// How often tensors may have got new indices.
   size_t restructurings = 0;
+  /// The output formats that these edits were made for, if they were made.
+  std::optional<Format> rewritten_for;
+  std::optional<Format> sparsified_for;
+  std::optional<Format> planned_for;
 
  private:
   class Planner;
@@ -136,6 +148,11 @@ class Model::Session {
   [[nodiscard]] std::string with_path(std::string_view message) const;
   void bring_in_line();
   void warn_of_findings();
+  std::unique_ptr<Inference> infer_afresh();
+  void drop_refused_assumptions();
+  /// Checks that the target reads it.
+  [[nodiscard]] Format format_to_write(std::optional<FileFormat> asked) const;
+  void warn_if_made_for_other(Format format) const;
 
   std::string path_;
   std::string member_;
@@ -144,6 +161,8 @@ class Model::Session {
   std::unique_ptr<Module> module_;
   std::unique_ptr<GivenSizes> given_;
   std::unique_ptr<Inference> inference_;
+  std::set<std::string> untried_assumptions_;
+  bool allows_drafts_;
   bool is_current_ = false;
   bool checked_meaning_ = false;
   bool warned_of_stored_shapes_ = false;
@@ -156,6 +175,9 @@ class Model::Session {
 /// The format that is asked for, or else the one that the path's extension names, if any.
 std::optional<FileFormat> format_for(const std::string& path, std::optional<FileFormat> asked);
 Format binary_format_of(std::optional<FileFormat> asked, Format otherwise);
+
+std::vector<InputShape> input_shapes_of(const std::vector<NewShape>& shapes);
+GivenSize given_size_of(const Dimension& dimension);
 
 /// Adds up the counts of equal names.
 void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all);

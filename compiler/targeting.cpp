@@ -4,6 +4,7 @@
 #include "passes/target/fit.h"
 #include "passes/target/listing.h"
 #include "passes/target/lowering.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper {
 namespace {
@@ -16,6 +17,11 @@ Rewrites cleanup_for(const Rewrites& asked) {
           .fuse_transpose_conv_activation = asked.fuse_transpose_conv_activation,
           .left_out = asked.left_out,
           .output_format = asked.output_format};
+}
+
+bool has_dynamic_input(const Graph& graph) {
+  return !std::ranges::all_of(graph.inputs(),
+                              [&](ValueId id) { return is_static(graph[id].fact.shape); });
 }
 
 std::string line_for(const Module& module, const TargetFindings::Obstacle& obstacle) {
@@ -65,11 +71,56 @@ std::optional<TargetFindings> Model::Session::target_findings() {
 
 void Model::Session::require_fit() {
   const TargetFindings found = target_findings().value_or(TargetFindings{});
+  const bool is_draft = allows_drafts_ && has_dynamic_input((*module_)[GraphId(0)]);
+  const std::string_view needs_static = limits::static_shapes().reason;
   std::string lines;
+  std::shared_ptr<const Locus> first;
   for (const TargetFindings::Obstacle& obstacle : found.obstacles) {
-    if (!obstacle.falls_back) lines += "\n  " + line_for(*module_, obstacle);
+    if (obstacle.falls_back) continue;
+    if (is_draft && obstacle.reason.ends_with(needs_static)) {
+      listener_.warn(fmt::format("{}, so the model runs there only once its inputs are static",
+                                 obstacle.reason));
+      continue;
+    }
+    if (!first) first = locus_of(*module_, obstacle.node);
+    lines += "\n  " + line_for(*module_, obstacle);
   }
-  if (!lines.empty()) fail("it does not run on its target{}", lines);
+  if (first) fail_at(first, "it does not run on its target{}", lines);
+}
+
+Format Model::Session::format_to_write(std::optional<FileFormat> asked) const {
+  if (!target || !allows_drafts_) return target_for(asked).format();
+  const Format format = binary_format_of(asked, target->format());
+  if (Target::format_read_by(target->name()).value_or(format) != format) {
+    listener_.warn(fmt::format("the target {} does not read {} files, only {} files",
+                               target->name(), Target(format).name(),
+                               Target(target->format()).name()));
+  }
+  return format;
+}
+
+void Model::Session::warn_if_made_for_other(Format format) const {
+  const auto warn = [&](std::string_view edit, Format other, std::string_view outcome) {
+    listener_.warn(
+        fmt::format("{} for {}, and as a {} file {}\n  hint: give that step the format too", edit,
+                    Target(other).name(), Target(format).name(), outcome));
+  };
+  if (!target && rewritten_for == Format::tflite && format == Format::circle) {
+    const auto obstacles = check_fit(*module_, Target::named("onert", format)).obstacles;
+    if (!obstacles.empty()) {
+      warn("the rewrites were chosen", Format::tflite,
+           "it does not run on onert: " + line_for(*module_, obstacles[0]));
+    }
+  }
+  if (sparsified_for == Format::circle && format == Format::tflite)
+    warn("the weights were made sparse", Format::circle, "they may lack a DENSIFY");
+  if (planned_for.value_or(format) != format)
+    warn("the memory was planned", *planned_for, "its runtime ignores the plan");
+}
+
+FileFormat Model::format() const {
+  return session_->target_for({}).format() == Format::circle ? FileFormat::circle
+                                                             : FileFormat::tflite;
 }
 
 TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {

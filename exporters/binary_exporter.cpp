@@ -93,7 +93,7 @@ class Exporter {
       try {
         return std::invoke(write, this, ref);
       } catch (const Fault& fault) {
-        fail("{}: {}", describe(module_, ref), fault.what());
+        fail_at(locus_of(module_, ref), "{}: {}", describe(module_, ref), fault.what());
       }
     };
     const size_t count = graph.values().size() + graph.nodes().size();

@@ -24,8 +24,10 @@ CallGraph::CallGraph(const Module& module) : graphs_(module.graphs.size()) {
       if (node.erased) continue;
       for (const GraphId callee : node.callees()) {
         if (callee.index() >= graphs_.size()) {
-          fail("{}: subgraph {} does not exist; the model has {}", describe(module, {id, node_id}),
-               static_cast<int32_t>(callee.index()), counted(graphs_.size(), "subgraph"));
+          fail_at(locus_of(module, {id, node_id}),
+                  "{}: subgraph {} does not exist; the model has {}",
+                  describe(module, {id, node_id}), static_cast<int32_t>(callee.index()),
+                  counted(graphs_.size(), "subgraph"));
         }
         const bool loops = node.code == OpCode::WHILE || node.code == OpCode::STABLEHLO_WHILE;
         graphs_[id.index()].calls.push_back({.callee = callee, .loops = loops});

@@ -59,4 +59,21 @@ std::string describe(const Module& module, ValueRef value) {
   return locate(module, value.graph) + "tensor " + describe(module[value.graph], value.value);
 }
 
+std::shared_ptr<const Locus> locus_of(const Module& module, NodeRef node) {
+  Locus locus{.graph = node.graph.index()};
+  if (!node.node) return std::make_shared<Locus>(locus);
+  const Node& about = module[node];
+  if (!about.results.empty() && about.results[0])
+    locus = *locus_of(module, ValueRef{node.graph, about.results[0]});
+  locus.node = node.node.index();
+  locus.kind = info(about.code).name;
+  return std::make_shared<Locus>(std::move(locus));
+}
+
+std::shared_ptr<const Locus> locus_of(const Module& module, ValueRef value) {
+  return std::make_shared<Locus>(Locus{.graph = value.graph.index(),
+                                       .value = value.value.index(),
+                                       .name = std::string(module[value].name)});
+}
+
 }  // namespace shaper

@@ -9,6 +9,7 @@
 #include "ir/directory.h"
 #include "ir/formula/formulas.h"
 #include "ir/graph.h"
+#include "ir/support/diagnostics.h"
 #include "ir/support/source.h"
 #include "ir/support/storage.h"
 
@@ -102,5 +103,8 @@ std::string locate(const Module& module, GraphId graph);
 /// `subgraph 2 'body': RESHAPE #41 'attention/reshape'`.
 std::string describe(const Module& module, NodeRef node);
 std::string describe(const Module& module, ValueRef value);
+/// The same as data, for `fail_at`.
+std::shared_ptr<const Locus> locus_of(const Module& module, NodeRef node);
+std::shared_ptr<const Locus> locus_of(const Module& module, ValueRef value);
 
 }  // namespace shaper

@@ -26,16 +26,21 @@ void validate_data(const Module& module, ValueRef ref, bool may_be_compressed) {
   const Bytes data = module.data(value.buffer);
   if (data.empty() || !is_constant(module, value)) return;
   const Shape shape = value.stored.shape();
-  if (!is_static(shape)) fail("{}: a constant cannot have a dynamic shape", describe(module, ref));
+  if (!is_static(shape))
+    fail_at(locus_of(module, ref), "{}: a constant cannot have a dynamic shape",
+            describe(module, ref));
   const auto count = element_count(shape).number();
-  if (!count) fail("{}: the size of {} overflows", describe(module, ref), to_string(shape));
+  if (!count)
+    fail_at(locus_of(module, ref), "{}: the size of {} overflows", describe(module, ref),
+            to_string(shape));
 
   const auto needed = byte_size(value.stored_type, static_cast<uint64_t>(*count));
   if (!needed || data.size() >= *needed) return;
   if (!value.traits.sparse && !value.traits.compressed && !may_be_compressed) {
-    fail("{}: its buffer is too short: {}{} takes {}, and buffer {} has {}", describe(module, ref),
-         short_name_of(value.stored_type), to_string(shape), counted(*needed, "byte"),
-         value.buffer.index(), data.size());
+    fail_at(locus_of(module, ref),
+            "{}: its buffer is too short: {}{} takes {}, and buffer {} has {}",
+            describe(module, ref), short_name_of(value.stored_type), to_string(shape),
+            counted(*needed, "byte"), value.buffer.index(), data.size());
   }
 }
 
@@ -43,8 +48,8 @@ void validate(const Module& module, ValueRef ref, bool may_be_compressed) {
   const Value& value = module[ref];
   check_buffer_exists(module, value.buffer, [&] { return describe(module, ref); });
   if (value.stored.sizes.size() > max_rank) {
-    fail("{}: rank {} is above the limit of {}", describe(module, ref), value.stored.sizes.size(),
-         max_rank);
+    fail_at(locus_of(module, ref), "{}: rank {} is above the limit of {}", describe(module, ref),
+            value.stored.sizes.size(), max_rank);
   }
   validate_data(module, ref, may_be_compressed);
   if (!value.is_quantized()) return;
@@ -52,7 +57,8 @@ void validate(const Module& module, ValueRef ref, bool may_be_compressed) {
   for (const auto* name : {"scales", "zero_points"}) {
     const int64_t index = details.scalar(name, -1);
     if (index < -1 || index >= std::ssize(module[ref.graph].values())) {
-      fail("{}: its {} are in tensor {}, which does not exist", describe(module, ref), name, index);
+      fail_at(locus_of(module, ref), "{}: its {} are in tensor {}, which does not exist",
+              describe(module, ref), name, index);
     }
   }
 }
@@ -84,22 +90,22 @@ void validate(const Module& module, NodeRef ref) {
   const size_t required = about.required_operands;
   for (size_t slot = 0; slot < std::max(required, node.operands.size()); ++slot) {
     if (slot < required && !node.operand(slot)) {
-      fail("{}: operand {} ({}) is missing; it takes at least {}", describe(module, ref), slot,
-           about.operand_name(slot), counted(required, "operand"));
+      fail_at(locus_of(module, ref), "{}: operand {} ({}) is missing; it takes at least {}",
+              describe(module, ref), slot, about.operand_name(slot), counted(required, "operand"));
     }
     if (slot >= about.operands.size() && !about.last_operand_repeats && node.operand(slot)) {
-      fail("{}: it has {}, but takes at most {}", describe(module, ref),
-           counted(node.operands.size(), "operand"), about.operands.size());
+      fail_at(locus_of(module, ref), "{}: it has {}, but takes at most {}", describe(module, ref),
+              counted(node.operands.size(), "operand"), about.operands.size());
     }
   }
   if (about.results && node.results.size() != *about.results) {
-    fail("{}: it has {}, but makes {}", describe(module, ref),
-         counted(node.results.size(), "result"), *about.results);
+    fail_at(locus_of(module, ref), "{}: it has {}, but makes {}", describe(module, ref),
+            counted(node.results.size(), "result"), *about.results);
   }
   if (node.options && node.code != OpCode::CUSTOM &&
       !is_expected_table(*node.options.type(), about.options)) {
-    fail("{}: its options are {}, but it takes {}", describe(module, ref),
-         node.options.type()->name, about.options == nullptr ? "none" : about.options->name);
+    fail_at(locus_of(module, ref), "{}: its options are {}, but it takes {}", describe(module, ref),
+            node.options.type()->name, about.options == nullptr ? "none" : about.options->name);
   }
 }
 
@@ -116,8 +122,8 @@ void validate_edited(const Module& module, GraphId id) {
       if (!graph[operand].fact.visited ||
           (producer &&
            (graph[producer].erased || graph[producer].position > graph[node].position))) {
-        fail("{}: its operand {} is not made before it", describe(module, {id, node}),
-             describe(graph, operand));
+        fail_at(locus_of(module, {id, node}), "{}: its operand {} is not made before it",
+                describe(module, {id, node}), describe(graph, operand));
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <numeric>
 #include <optional>
 
 #include "ir/support/diagnostics.h"
@@ -26,6 +27,28 @@ class Parser {
     }
     if (!rest_.empty()) expected("the end");
     return result;
+  }
+
+  Dim formula() {
+    const Dim value = sum();
+    if (!rest_.empty()) expected("the end");
+    return value;
+  }
+
+  bool holds() {
+    std::vector<Condition> alternatives;
+    for (bool more = true; more; more = accept("or ")) {
+      Dim left = sum();
+      if (accept("in ")) {
+        for (const Dim each : arguments()) alternatives.push_back(equal(left, each));
+      } else if (const auto condition = comparison(left)) {
+        alternatives.push_back(*condition);
+      } else {
+        expected("a comparison, such as <= or ==");
+      }
+    }
+    if (!rest_.empty()) expected("the end");
+    return std::ranges::any_of(alternatives, proven);
   }
 
  private:
@@ -118,13 +141,28 @@ class Parser {
     }
     rest_.remove_prefix(word.size());
     if (end == word.end()) return number;
-    if (word != "min" && word != "max") return lookup_(word);
+    if (word != "min" && word != "max" && word != "broadcast") return lookup_(word);
+    const std::vector<Dim> values = arguments();
+    return std::accumulate(values.begin() + 1, values.end(), values[0],
+                           [&](Dim a, Dim b) { return call(word, a, b); });
+  }
+
+  /// Two or more, in parentheses.
+  std::vector<Dim> arguments() {
     expect("(");
-    const Dim a = sum();
+    std::vector<Dim> values{sum()};
     expect(",");
-    const Dim b = sum();
+    for (bool more = true; more; more = accept(",")) values.push_back(sum());
     expect(")");
-    return word == "min" ? min(a, b) : max(a, b);
+    return values;
+  }
+
+  [[nodiscard]] Dim call(std::string_view function, Dim a, Dim b) const {
+    if (function != "broadcast") return function == "min" ? min(a, b) : max(a, b);
+    if (decide(broadcasts(a, b)) == Answer::no)
+      fail<BadRequest>("in {}: {} and {} do not broadcast", quote(text_), to_string(a),
+                       to_string(b));
+    return broadcast(a, b);
   }
 
   std::string_view text_;
@@ -137,6 +175,14 @@ class Parser {
 
 std::vector<Condition> parse_conditions(std::string_view text, const NameLookup& lookup) {
   return Parser(text, lookup).conditions();
+}
+
+Dim parse_formula(std::string_view text, const NameLookup& lookup) {
+  return Parser(text, lookup).formula();
+}
+
+bool condition_holds(std::string_view text, const NameLookup& lookup) {
+  return Parser(text, lookup).holds();
 }
 
 }  // namespace shaper

@@ -15,4 +15,10 @@ using NameLookup = std::function<Dim(std::string_view)>;
 /// Throws BadRequest.
 std::vector<Condition> parse_conditions(std::string_view text, const NameLookup& lookup);
 
+// These two read what `to_string` writes of a Dim and of a Condition, and throw BadRequest.
+
+Dim parse_formula(std::string_view text, const NameLookup& lookup);
+/// `lookup` must give numbers.
+bool condition_holds(std::string_view text, const NameLookup& lookup);
+
 }  // namespace shaper

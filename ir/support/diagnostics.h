@@ -4,22 +4,43 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 
 namespace shaper {
 
-/// The model, or a file, is at fault. Lines after the first are details and hints.
-class Fault : public std::runtime_error {
+/// The operator or tensor that a message is about. It holds copies, as the edit that failed may be
+/// undone.
+struct Locus {
+  size_t graph = 0;
+  std::optional<size_t> node;
+  std::string kind;
+  std::optional<size_t> value;  ///< For a node, its first result.
+  std::string name;
+};
+
+/// Lines after the first are details and hints.
+class Complaint : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Complaint(const std::string& message, std::shared_ptr<const Locus> at = nullptr)
+      : std::runtime_error(message), locus(std::move(at)) {}
+
+  std::shared_ptr<const Locus> locus;  ///< May be null.
+};
+
+/// The model, or a file, is at fault.
+class Fault : public Complaint {
+ public:
+  using Complaint::Complaint;
 };
 
 /// What the user asked for is at fault: it is malformed, or does not fit the model.
-class BadRequest : public std::runtime_error {
+class BadRequest : public Complaint {
  public:
-  using std::runtime_error::runtime_error;
+  using Complaint::Complaint;
 };
 
 /// The compiler is at fault. Nothing below the public interface catches it.
@@ -31,6 +52,12 @@ class InternalError : public std::logic_error {
 template <class Exception = Fault, class... Arguments>
 [[noreturn]] void fail(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   throw Exception(fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+template <class Exception = Fault, class... Arguments>
+[[noreturn]] void fail_at(const std::shared_ptr<const Locus>& locus,
+                          fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  throw Exception(fmt::format(format, std::forward<Arguments>(arguments)...), locus);
 }
 
 /// Runs a check of the compiler's own work, so that a Fault is an InternalError. `work` names it.

@@ -33,11 +33,11 @@ void require_compiled_sizes(const Module& module, NodeRef compiled, ValueRef inp
   for (size_t axis = 0; is_same && axis < dims.size(); ++axis)
     is_same = dims[axis].is_number() ? dims[axis] == stored.sizes[axis] : stored.is_dynamic(axis);
   if (is_same) return;
-  fail(
-      "{} was compiled for an NPU at fixed sizes, so input {} [{}] cannot become {}\n"
-      "  hint: resize the original model, and compile that again",
-      describe(module, compiled), describe_port(module, input), fmt::join(stored.sizes, ","),
-      to_string(dims));
+  fail_at(locus_of(module, compiled),
+          "{} was compiled for an NPU at fixed sizes, so input {} [{}] cannot become {}\n"
+          "  hint: resize the original model, and compile that again",
+          describe(module, compiled), describe_port(module, input), fmt::join(stored.sizes, ","),
+          to_string(dims));
 }
 
 }  // namespace
@@ -154,7 +154,8 @@ void GivenSizes::resize(GraphId graph, const std::vector<InputShape>& shapes) {
     // Its scales lie along an axis, which would become another one.
     if (Quantization(module_[input]).is_per_axis()) check_rank(module_, input, shapes[i].sizes);
     if (!given.try_emplace(input, GivenInput{.sizes = shapes[i].sizes}).second && has_names) {
-      fail<BadRequest>("input {} got two shapes", describe_port(module_, input));
+      fail_at<BadRequest>(locus_of(module_, input), "input {} got two shapes",
+                          describe_port(module_, input));
     }
   }
   give_all(std::move(given));
@@ -189,8 +190,9 @@ Dims GivenSizes::shape_for(ValueRef input, const Literal& literal) const {
   if (literal.nesting.size() > 1) {
     const auto fits = [](Dim size, Dim written) { return size.is_unknown() || size == written; };
     if (is_ranked && !std::ranges::equal(dims, literal.nesting, fits)) {
-      fail<BadRequest>("input {} is {}, but its values are bracketed as {}",
-                       describe_port(module_, input), before, to_string(literal.nesting));
+      fail_at<BadRequest>(locus_of(module_, input),
+                          "input {} is {}, but its values are bracketed as {}",
+                          describe_port(module_, input), before, to_string(literal.nesting));
     }
     return literal.nesting;
   }
@@ -199,8 +201,8 @@ Dims GivenSizes::shape_for(ValueRef input, const Literal& literal) const {
     *open = floor_div(total, product(dims));
   }
   if (!is_static(dims) || product(dims) != total) {
-    fail<BadRequest>("input {} {} cannot hold {}", describe_port(module_, input), before,
-                     counted(count, "value"));
+    fail_at<BadRequest>(locus_of(module_, input), "input {} {} cannot hold {}",
+                        describe_port(module_, input), before, counted(count, "value"));
   }
   return dims;
 }
@@ -214,8 +216,8 @@ void GivenSizes::set_contents(ValueRef input, const Contents& contents) {
   if (!bounds || !std::ranges::all_of(*contents, [&](const Element& x) {
         return bounds->contains(x.dim.offset());
       })) {
-    fail<BadRequest>("input {} is {}, and cannot hold these integers",
-                     describe_port(module_, input), name_of(module_[input].stored_type));
+    fail_at<BadRequest>(locus_of(module_, input), "input {} is {}, and cannot hold these integers",
+                        describe_port(module_, input), name_of(module_[input].stored_type));
   }
   GivenInput given{.contents = contents};
   for (const Dim size : shape_for(input, {.elements = *contents}))
@@ -240,9 +242,9 @@ bool check_shape_count(const Module& module, GraphId graph, const std::vector<In
 void check_rank(const Module& module, ValueRef input, const std::vector<GivenSize>& sizes) {
   const StoredShape& stored = module[input].stored;
   if (stored.ranked && stored.sizes.size() != sizes.size()) {
-    fail<BadRequest>("input {} {} has rank {}, but got a shape of rank {}",
-                     describe_port(module, input), to_string(stored.shape()), stored.sizes.size(),
-                     sizes.size());
+    fail_at<BadRequest>(
+        locus_of(module, input), "input {} {} has rank {}, but got a shape of rank {}",
+        describe_port(module, input), to_string(stored.shape()), stored.sizes.size(), sizes.size());
   }
 }
 

@@ -83,7 +83,7 @@ void Rule::run(NodeRef node, Evaluation* evaluation, OperationState& state) {
   } catch (const Contradiction& contradiction) {
     throw NodeFault(
         fmt::format("{}: {}{}", describe(module_, node), contradiction.what(), operands_of(node)),
-        node);
+        module_, node);
   }
 }
 

@@ -15,7 +15,8 @@ namespace shaper {
 /// A node that cannot run on its operands.
 class NodeFault : public Fault {
  public:
-  NodeFault(const std::string& message, NodeRef at) : Fault(message), node(at) {}
+  NodeFault(const std::string& message, const Module& module, NodeRef at)
+      : Fault(message, locus_of(module, at)), node(at) {}
   NodeRef node;
 };
 

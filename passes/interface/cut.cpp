@@ -70,13 +70,16 @@ bool is_state_of(const Graph& graph, ValueId id) {
 void require_feedable(const Module& module, ValueRef ref) {
   const Value& value = module[ref];
   if (is_state_of(module[ref.graph], ref.value)) {
-    fail<BadRequest>(
-        "the cut needs {}, which is state and cannot be an input{}", describe(module, ref),
+    fail_at<BadRequest>(
+        locus_of(module, ref), "the cut needs {}, which is state and cannot be an input{}",
+        describe(module, ref),
         value.producer ? "\n  hint: keep " + label(module[ref.graph], value.producer) : "");
   }
   if (value.traits.sparse || value.traits.compressed || value.traits.external) {
-    fail<BadRequest>("{} is sparse, compressed or stored in another file, and cannot be an input",
-                     describe(module, ref));
+    fail_at<BadRequest>(
+        locus_of(module, ref),
+        "{} is sparse, compressed or stored in another file, and cannot be an input",
+        describe(module, ref));
   }
 }
 
@@ -94,14 +97,15 @@ void require_cut_off(const Module& module, const Cut& cut, ValueId input,
   };
   const auto* missing = std::ranges::find_if(graph[producer].results, is_missing);
   if (missing == graph[producer].results.end()) {
-    fail<BadRequest>("{} cannot be an input: {} makes it, and has side effects",
-                     describe(module, ValueRef{cut.graph, input}), label(graph, producer));
+    fail_at<BadRequest>(locus_of(module, ValueRef{cut.graph, input}),
+                        "{} cannot be an input: {} makes it, and has side effects",
+                        describe(module, ValueRef{cut.graph, input}), label(graph, producer));
   }
-  fail<BadRequest>(
-      "the cut needs {}, which {} makes together with the new input {}\n"
-      "  hint: add it to --change_inputs",
-      describe(module, ValueRef{cut.graph, *missing}), label(graph, producer),
-      describe(graph, input));
+  fail_at<BadRequest>(locus_of(module, ValueRef{cut.graph, *missing}),
+                      "the cut needs {}, which {} makes together with the new input {}\n"
+                      "  hint: add it to --change_inputs",
+                      describe(module, ValueRef{cut.graph, *missing}), label(graph, producer),
+                      describe(graph, input));
 }
 
 /// `7` or `3-17`; nothing for other text.

@@ -22,7 +22,8 @@ bool is_image_port(const Editor& editor, Tensor port) {
   if (graph.index() != 0 && std::ranges::count(module.signatures, graph, &Signature::graph) == 0)
     return false;
   const auto refuse = [&](std::string_view reason) {
-    fail<BadRequest>("cannot make {} NHWC: {}", describe(module, port.ref()), reason);
+    fail_at<BadRequest>(locus_of(module, port.ref()), "cannot make {} NHWC: {}",
+                        describe(module, port.ref()), reason);
   };
   if (!port.shape() && has_transpose_kernel(port.type())) refuse("its rank is not known");
   if (!port.shape() || port.shape()->size() != image_rank) return false;
@@ -59,7 +60,8 @@ Tensor add_channels_last(Editor& editor, Tensor port) {
               .stored_type = port.type()};
   if (const Quantization quantization(old); quantization.is_per_axis()) {
     if (quantization.axis() >= image_rank)
-      fail("{} is quantised along an axis that it lacks", describe(module, port.ref()));
+      fail_at(locus_of(module, port.ref()), "{} is quantised along an axis that it lacks",
+              describe(module, port.ref()));
     value.extras =
         quantization.with_axis(module.storage, inverse(to_channels_last())[quantization.axis()]);
   }

@@ -34,7 +34,8 @@ class Mender {
     Value& value = module_[ref];
     if (const Dims* sizes = plan_.changed_sizes(ref)) {
       if (value.is_variable() && !is_static(*sizes))
-        fail<Refusal>("{}: it is state, whose sizes must be numbers", describe(module_, ref));
+        fail_at<Refusal>(locus_of(module_, ref), "{}: it is state, whose sizes must be numbers",
+                         describe(module_, ref));
       value.fact = {.shape = *sizes, .type = value.fact.type, .visited = true};
       value.stored = module_.store(*sizes, value.stored);
     }

@@ -21,7 +21,8 @@ template <class... Arguments>
 [[noreturn]] void refuse(Operator op, fmt::format_string<Arguments...> why,
                          Arguments&&... arguments) {
   throw Refusal(fmt::format("{}: {}", describe(op.module(), op.ref()),
-                            fmt::format(why, std::forward<Arguments>(arguments)...)));
+                            fmt::format(why, std::forward<Arguments>(arguments)...)),
+                locus_of(op.module(), op.ref()));
 }
 
 /// What makes the edits in one graph.

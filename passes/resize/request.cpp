@@ -42,7 +42,8 @@ NewShapes match_inputs(const Module& module, const std::vector<GraphId>& graphs,
     for (const ValueRef input : inputs) {
       check_rank(module, input, shapes[i].sizes);
       if (matched.try_emplace(input, shapes[i].sizes).first->second != shapes[i].sizes)
-        fail<BadRequest>("input {} got two shapes", describe_port(module, input));
+        fail_at<BadRequest>(locus_of(module, input), "input {} got two shapes",
+                            describe_port(module, input));
     }
   }
   return matched;

@@ -124,7 +124,9 @@ std::vector<ValueId> batched_inputs(const Module& module, GraphId graph) {
       inputs.push_back(input);
   }
   if (!batch) fail("no input has an axis for a batch");
-  if (batch == 0) fail("the batch of {} is empty", describe(module, ValueRef{graph, inputs[0]}));
+  if (batch == 0)
+    fail_at(locus_of(module, ValueRef{graph, inputs[0]}), "the batch of {} is empty",
+            describe(module, ValueRef{graph, inputs[0]}));
   return inputs;
 }
 

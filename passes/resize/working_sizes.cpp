@@ -75,7 +75,7 @@ Plan plan_or_suggest(const GivenList& given, const std::function<Plan(const Give
     std::string message = refusal.what();
     Search search(given, plan_for, cost);
     for (const Change& change : changes) message += search.suggestion(change);
-    throw Refusal(message);
+    throw Refusal(message, refusal.locus);
   }
 }
 

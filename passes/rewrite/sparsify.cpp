@@ -85,15 +85,17 @@ void sparsify(Editor& editor, ValueRef constant, const SparsityRequest& request)
   const TensorType type = dense.type();
   if (!dense.is_plain_constant() || dense.value().uses.empty() || dense.shape()->empty() ||
       (type != FLOAT32 && type != FLOAT16 && type != INT8)) {
-    fail<BadRequest>(
+    fail_at<BadRequest>(
+        locus_of(module, constant),
         "{} is not a dense constant of FLOAT32, FLOAT16 or INT8 that an operator reads",
         describe(module, constant));
   }
   const kernels::SparseFormat format = checked_format(request, *dense.shape());
   const kernels::Sparsified stored = kernels::sparsify(dense, format, module.storage);
   if (stored.data.empty())
-    fail<BadRequest>("{} holds only zeros, and would be left without data",
-                     describe(module, constant));
+    fail_at<BadRequest>(locus_of(module, constant),
+                        "{} holds only zeros, and would be left without data",
+                        describe(module, constant));
 
   Graph& graph = module[constant.graph];
   const auto uses = dense.value().uses;
@@ -101,7 +103,8 @@ void sparsify(Editor& editor, ValueRef constant, const SparsityRequest& request)
     const Operator reader(module, {constant.graph, use.node});
     if (!reads_sparse(editor, reader, use.slot, format)) continue;
     if (const auto fault = onert_misreads(reader, stored.parameters))
-      fail<BadRequest>("{}: {}", describe(module, reader.ref()), *fault);
+      fail_at<BadRequest>(locus_of(module, reader.ref()), "{}: {}", describe(module, reader.ref()),
+                          *fault);
   }
   const NodeId first_reader =
       std::ranges::min(uses, {}, [&](Use use) { return graph[use.node].position; }).node;

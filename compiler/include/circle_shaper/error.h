@@ -1,14 +1,36 @@
 #pragma once
 
+#include <cstddef>
+#include <memory>
+#include <optional>
 #include <stdexcept>
+#include <string>
 
 namespace shaper {
+
+/// A place in a model. What is not known, or does not apply, is empty.
+struct Location {
+  std::string model;  ///< Its name in a bundle.
+  std::optional<size_t> subgraph;
+  std::optional<size_t> operator_index;
+  std::string operator_kind;           ///< As the schema has it: `CONV_2D`.
+  std::optional<size_t> tensor_index;  ///< For an operator, its first output.
+  std::string tensor_name;
+};
 
 /// The model, or a file, is at fault. The message names the file and the place; lines after the
 /// first are details and hints.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+  Error(const std::string& message, Location location)
+      : std::runtime_error(message), location_(std::make_shared<Location>(std::move(location))) {}
+
+  /// The operator or tensor that the message names first.
+  [[nodiscard]] Location location() const { return location_ ? *location_ : Location{}; }
+
+ private:
+  std::shared_ptr<const Location> location_;  ///< Shared, so that a copy cannot throw.
 };
 
 /// The request is at fault: it is malformed, or names what the model does not have.

@@ -7,10 +7,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "circle_shaper/custom_rule.h"
 #include "circle_shaper/error.h"
+#include "circle_shaper/info.h"
 
 namespace shaper {
 
@@ -25,26 +27,18 @@ struct Settings {
   /// Gets a line before and after each visit of an operator.
   std::function<void(std::string_view message)> on_trace;
   std::function<void(std::string_view stage, size_t done, size_t total)> on_progress;
+
+  /// Only warn when a model is written before it is ready for its target: with dynamic inputs
+  /// where that needs static ones, or in a format that it does not read.
+  bool allow_drafts = false;
 };
 
-/// One dimension of a tensor.
-struct Size {
-  std::optional<int64_t> number;  ///< Nothing if it is dynamic.
-  std::string formula;            ///< A Python expression; for a number, its digits.
+/// A new dimension: a number, a name for a dynamic one, or -1 for a dynamic one without a name.
+using Dimension = std::variant<int64_t, std::string>;
 
-  friend bool operator==(const Size&, const Size&) = default;
-};
-
-struct TensorInfo {
-  size_t subgraph = 0;
-  size_t index = 0;
-  std::string name;
-  std::string type;                        ///< As the schema has it: `FLOAT32`.
-  std::optional<std::vector<Size>> shape;  ///< Nothing if it is unranked.
-
-  /// `[batch,224,224,3]`, or `[*]` if it is unranked.
-  [[nodiscard]] std::string shape_text() const;
-  friend bool operator==(const TensorInfo&, const TensorInfo&) = default;
+struct NewShape {
+  std::string input;  ///< If it is empty in all, there is one shape for each input, in order.
+  std::vector<Dimension> dimensions;
 };
 
 /// Counts of tensors, over all subgraphs.
@@ -131,6 +125,8 @@ struct Pipeline {
   std::optional<Sparsity> sparsify;
   bool plan_memory = false;
   std::optional<uint64_t> memory_budget;
+  /// Otherwise the last of `signatures` stays selected.
+  bool keep_selected_signature = false;
 };
 
 struct PipelineResult {
@@ -183,13 +179,18 @@ class Model {
   void select_signature(std::string_view key);
   /// As `--input_shapes`: `[1,224,224,3],[1]` or `ids:[batch,seq]`.
   void set_input_shapes(std::string_view shapes);
+  void set_input_shapes_to(const std::vector<NewShape>& shapes);
   /// -1 is dynamic.
   void set_input_shape(std::string_view input, const std::vector<int64_t>& sizes);
   /// Says what an integer input holds in the next run. Nothing, or a new shape, takes that back.
   /// The shapes then hold for that run only, so the model cannot be saved or rewritten meanwhile.
   void set_input_values(std::string_view input, const std::optional<std::vector<int64_t>>& values);
-  /// As `--assume`: `seq<=512, h%32==0`, of the selected signature's sizes.
+  /// As `--assume`: `seq<=512, h%32==0`, of the selected signature's sizes. If the model
+  /// refuses it, the next call that infers throws, and drops it.
   void assume(std::string_view conditions);
+  [[nodiscard]] std::vector<std::string> assumptions() const;
+  /// Takes back one of `assumptions`, or all. Edits that have relied on them stay.
+  void retract(std::optional<std::string_view> conditions = {});
   /// For the selected signature, or if none is, for all.
   void dynamic_batch_to_single_batch();
 
@@ -201,10 +202,13 @@ class Model {
   /// in these signatures; without any, in the selected one, or else in all. If it throws, the graph
   /// stays as it was.
   void resize(std::string_view shapes, const std::vector<std::string>& signatures = {});
+  void resize_to(const std::vector<NewShape>& shapes,
+                 const std::vector<std::string>& signatures = {});
   /// A line for each constant or option that `resize` and `rebatch` have changed.
   [[nodiscard]] std::vector<std::string> size_edits() const;
   /// As `--rebatch`: a number, or a name for a dynamic batch.
   void rebatch(std::string_view batch);
+  void rebatch_to(const Dimension& batch);
   /// Has the JSON report stored in the model whenever that is saved.
   void annotate();
   /// Rewrites for the input sizes that the model accepts now, removes what is dead, and returns
@@ -262,6 +266,13 @@ class Model {
   std::vector<TensorInfo> results(size_t operator_index, size_t subgraph = 0);
   std::vector<TensorInfo> inputs();
   std::vector<TensorInfo> outputs();
+  [[nodiscard]] size_t subgraph_count() const;
+  std::vector<SignatureInfo> signatures();
+  std::vector<OperationInfo> operators(size_t subgraph = 0);
+  std::vector<RequirementInfo> requirements();
+  CostInfo cost(size_t subgraph = 0);
+  /// The one that `plan_memory` made or the file has, if any.
+  std::optional<MemoryPlanInfo> memory_plan();
   std::string report(ReportKind kind);
   std::string explain(std::string_view tensor);
   /// A line for each tensor whose stored shape or type is not the inferred one.
@@ -280,6 +291,10 @@ class Model {
   void save(const std::string& path, FileFormat format);
   /// The file that `save` would write; of a bundle, that of the selected model.
   std::string to_bytes(FileFormat format);
+  /// The model in its `format`, or the whole bundle.
+  std::string to_bytes();
+  /// The binary format that the target reads, or else the input's.
+  [[nodiscard]] FileFormat format() const;
 
  private:
   class Session;
@@ -289,6 +304,9 @@ class Model {
   std::shared_ptr<Session> session_;  ///< Of the selected model.
   std::unique_ptr<Bundle> bundle_;
 };
+
+/// For a `Pipeline`: `ids:[batch,128]`.
+std::string to_string(const std::vector<NewShape>& shapes);
 
 std::vector<RewriteInfo> available_rewrites();
 

@@ -73,8 +73,10 @@ void BatchFollower::arrange_outputs(GraphId graph, const Ports& wanted) {
     const Tensor output(module_, {graph, module_[graph].outputs()[i]});
     if (!wanted[i] || places(graph).of(output) == wanted[i]) continue;
     if (module_[graph].schedule().empty() || !output.shape()) {
-      fail<Refusal>("{}: cannot follow the batch: this output cannot be repeated for each sample",
-                    describe(module_, output.ref()));
+      fail_at<Refusal>(
+          locus_of(module_, output.ref()),
+          "{}: cannot follow the batch: this output cannot be repeated for each sample",
+          describe(module_, output.ref()));
     }
     editor_.begin({graph, module_[graph].schedule().back()});
     editor_.set_output(i, places(graph).arranged(output, *wanted[i]));

@@ -37,8 +37,9 @@ void Places::offer(Tensor tensor) {
 
 Tensor Places::reshaped(Tensor tensor, const Dims& dims) {
   if (!Quantization(tensor.value()).is_uniform()) {
-    fail<Refusal>("{}: cannot follow the batch: it is quantised along an axis, which would move",
-                  describe(editor_.module(), tensor.ref()));
+    fail_at<Refusal>(locus_of(editor_.module(), tensor.ref()),
+                     "{}: cannot follow the batch: it is quantised along an axis, which would move",
+                     describe(editor_.module(), tensor.ref()));
   }
   return sizes_.reshape(tensor, dims);
 }

@@ -113,9 +113,10 @@ void SizeSystem::give(const Given& given) {
   const Extent* const other = known(given.size);
   if (other == nullptr) return set(given.size, extents_.plain(old(given.size), given.value), {});
   if (decide(equal(other->now, given.value)) != Answer::no) return;
-  fail<Refusal>("input {} would have a size of {}, which the model ties to one of {}",
-                describe_port(module_, given.input.ref()), to_string(given.value),
-                to_string(other->now));
+  fail_at<Refusal>(locus_of(module_, given.input.ref()),
+                   "input {} would have a size of {}, which the model ties to one of {}",
+                   describe_port(module_, given.input.ref()), to_string(given.value),
+                   to_string(other->now));
 }
 
 void SizeSystem::apply(const Pin& pin) {

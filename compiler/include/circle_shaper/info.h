@@ -1,0 +1,101 @@
+#pragma once
+
+// What a Model tells of itself. These are copies, which outlive it and do not follow its changes.
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "circle_shaper/error.h"
+
+namespace shaper {
+
+/// Numbers for the names in formulas.
+using SizeValues = std::map<std::string, int64_t>;
+
+/// One dimension of a tensor, or an amount that depends on dimensions.
+struct Size {
+  std::optional<int64_t> number;  ///< Nothing if it is dynamic.
+  std::string formula;  ///< A Python expression; for a number, its digits; `?` if it is unknown.
+
+  /// Right for values that meet the model's requirements. Throws UsageError if a name has no value.
+  [[nodiscard]] int64_t evaluate(const SizeValues& values) const;
+  friend bool operator==(const Size&, const Size&) = default;
+};
+
+struct TensorInfo {
+  size_t subgraph = 0;
+  size_t index = 0;
+  std::string name;
+  std::string type;                        ///< As the schema has it: `FLOAT32`.
+  std::optional<std::vector<Size>> shape;  ///< Nothing if it is unranked.
+  std::vector<float> scales{};             ///< One, or one a channel; none without quantisation.
+  std::vector<int64_t> zero_points{};
+
+  /// `[batch,224,224,3]`, or `[*]` if it is unranked.
+  [[nodiscard]] std::string shape_text() const;
+  friend bool operator==(const TensorInfo&, const TensorInfo&) = default;
+};
+
+/// What an operator or a subgraph costs, with all that it calls.
+struct CostInfo {
+  Size macs;
+  Size weight_bytes;
+  Size peak_bytes;  ///< Of the tensors that are alive at once.
+};
+
+/// One operator of a subgraph. Tensors are given by their indices; an omitted one is nothing.
+struct OperationInfo {
+  size_t subgraph = 0;
+  size_t index = 0;
+  std::string kind;  ///< As the schema has it: `CONV_2D`.
+  std::string custom_name;
+  int32_t version = 1;
+  std::vector<std::optional<size_t>> inputs;
+  std::vector<std::optional<size_t>> outputs;
+  CostInfo cost;
+};
+
+struct SignatureInfo {
+  struct Port {
+    std::string name;
+    TensorInfo tensor;
+  };
+
+  std::string key;
+  size_t subgraph = 0;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+/// What must hold of the dynamic dimensions for the model to run.
+struct RequirementInfo {
+  std::string condition;  ///< A Python expression.
+  Location location;      ///< The operator that needs it. For an assumption, just the subgraph.
+
+  /// Throws UsageError if a name has no value.
+  [[nodiscard]] bool holds(const SizeValues& values) const;
+};
+
+/// Where the tensors lie in the arena.
+struct MemoryPlanInfo {
+  struct Block {
+    size_t subgraph = 0;
+    size_t tensor = 0;
+    uint64_t offset = 0;
+    uint64_t bytes = 0;
+    size_t first = 0;  ///< It is alive from this operator of subgraph 0 up to `last`.
+    size_t last = 0;
+  };
+
+  uint64_t bytes = 0;
+  uint64_t lower_bound = 0;             ///< For any placement in this order of operators.
+  uint64_t unplanned_bytes = 0;         ///< What TFLite Micro's own planner needs.
+  std::optional<uint64_t> whole_arena;  ///< An estimate, if the target is TFLite Micro.
+  std::vector<Block> blocks;
+};
+
+}  // namespace shaper
