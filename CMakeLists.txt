@@ -9,6 +9,7 @@ project(CircleShaper VERSION 0.1.0 LANGUAGES CXX
 option(SHAPER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHAPER_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(SHAPER_INSTALL_ONE_NAMES "Install circle2circle, tflite2circle and circle-resizer as links" OFF)
+option(SHAPER_PYTHON_MODULE "Build the Python module" OFF)
 option(SHAPER_UNITY_BUILD "Compile each folder as one unit" ON)
 option(SHAPER_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 
@@ -16,20 +17,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
-find_package(FlatBuffers REQUIRED CONFIG)
-find_package(absl REQUIRED CONFIG)
-find_package(CLI11 REQUIRED CONFIG)
-find_package(fmt REQUIRED CONFIG)
-find_package(nlohmann_json REQUIRED CONFIG)
-find_package(spdlog REQUIRED CONFIG)
-find_package(tomlplusplus REQUIRED CONFIG)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-find_path(EIGEN_INCLUDE_DIR eigen3/Eigen/Core REQUIRED)
-# A shared library would add to the command's start-up time.
-set(ZLIB_USE_STATIC_LIBS ON)
-find_package(ZLIB REQUIRED)
-
 include(GNUInstallDirs)
+include(res/cmake/Dependencies.cmake)
 include(res/cmake/Targets.cmake)
 
 add_subdirectory(ir)

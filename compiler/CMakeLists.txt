@@ -9,9 +9,9 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(circle-shaper ${cli_sources})
 shaper_compile_options(circle-shaper)
 shaper_unit_per_folder(circle-shaper)
-set_source_files_properties(cli/fmt_runtime.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(circle-shaper PRIVATE SHAPER_VERSION="${PROJECT_VERSION}")
-target_link_libraries(circle-shaper PRIVATE shaper_compiler CLI11::CLI11 spdlog::spdlog_header_only)
+target_link_libraries(circle-shaper PRIVATE shaper_compiler CLI11::CLI11 fmt::fmt-header-only
+                      spdlog::spdlog_header_only)
 # toml++'s own target would link its shared library; its headers are enough.
 target_include_directories(circle-shaper SYSTEM PRIVATE
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)

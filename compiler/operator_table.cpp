@@ -1,7 +1,6 @@
-#include <fmt/format.h>
-
 #include "circle_shaper/model.h"
 #include "ir/operators.h"
+#include "ir/support/format.h"
 #include "passes/infer/rules/custom.h"
 
 namespace shaper {

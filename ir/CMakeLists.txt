@@ -13,8 +13,10 @@ add_library(shaper_headers INTERFACE)
 add_dependencies(shaper_headers shaper_schemas)
 target_include_directories(shaper_headers SYSTEM INTERFACE
   ${generated}
-  $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>
+  ${FLATBUFFERS_INCLUDE_DIR}
   $<TARGET_PROPERTY:absl::inlined_vector,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(shaper_headers INTERFACE fmt::fmt)
+# Otherwise FlexBuffers, for reading a string as a number, needs FlatBuffers' compiled library.
+target_compile_definitions(shaper_headers INTERFACE FLATBUFFERS_LOCALE_INDEPENDENT=0)
+target_link_libraries(shaper_headers INTERFACE fmt::fmt-header-only)
 
-shaper_layer(ir fmt::fmt flatbuffers::flatbuffers ZLIB::ZLIB)
+shaper_layer(ir ZLIB::ZLIB)

@@ -1,6 +1,6 @@
 #include "compiler/cli/progress_line.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -1,11 +1,10 @@
 #include "ir/formula/condition.h"
 
-#include <fmt/format.h>
-
 #include <numeric>
 #include <tuple>
 
 #include "ir/formula/formulas.h"
+#include "ir/support/format.h"
 
 namespace shaper {
 namespace {

@@ -1,12 +1,11 @@
 // Formulas as Python expressions.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
 #include <numeric>
 
 #include "ir/formula/formulas.h"
+#include "ir/support/format.h"
 
 namespace shaper {
 namespace {

@@ -1,6 +1,4 @@
 include(CMakeFindDependencyMacro)
-find_dependency(fmt CONFIG)
-find_dependency(FlatBuffers CONFIG)
 find_dependency(ZLIB)
 
 include("${CMAKE_CURRENT_LIST_DIR}/CircleShaperTargets.cmake")

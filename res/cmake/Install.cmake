@@ -38,7 +38,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  # Only programs that link the library need these.
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfmt-dev, libflatbuffers-dev")
+  # Only programs that link the library need it.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS zlib1g-dev)
   include(CPack)
 endif()

@@ -37,7 +37,7 @@ function(shaper_uses_graph target)
     target_precompile_headers(${target} PRIVATE
       <algorithm> <array> <functional> <map> <memory> <memory_resource> <optional> <ranges> <set>
       <span> <string> <unordered_map> <unordered_set> <variant> <vector>
-      <absl/container/inlined_vector.h> <fmt/format.h> <formats_generated.h>)
+      <absl/container/inlined_vector.h> <fmt/format.h> <fmt/ranges.h> <formats_generated.h>)
   else()
     target_precompile_headers(${target} REUSE_FROM shaper_ir)
   endif()
@@ -49,6 +49,9 @@ function(shaper_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/compiler/cli/[^/]*$")
   add_library(shaper_${name} STATIC ${sources})
+  # They link into a shared object. Hidden symbols keep calls as direct as they are in a program.
+  set_target_properties(shaper_${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   shaper_uses_graph(shaper_${name})
   shaper_unit_per_folder(shaper_${name})
   target_link_libraries(shaper_${name} PRIVATE ${ARGN})

@@ -1,6 +1,7 @@
 // Runs each text case under tests/cases through the command. tests/cases/README.md has the syntax.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>

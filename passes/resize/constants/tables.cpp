@@ -1,10 +1,9 @@
 #include "passes/resize/constants/tables.h"
 
-#include <fmt/ranges.h>
-
 #include <set>
 
 #include "ir/quantization.h"
+#include "ir/support/format.h"
 #include "passes/resize/constants/cutting.h"
 #include "passes/resize/constants/encoding.h"
 #include "passes/resize/constants/run_time.h"
