@@ -19,3 +19,7 @@ target_include_directories(circle-shaper SYSTEM PRIVATE
 target_link_options(circle-shaper PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
 set_target_properties(circle-shaper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_executable(CircleShaper::circle-shaper ALIAS circle-shaper)
+
+if(SHAPER_PYTHON_MODULE)
+  add_subdirectory(python)
+endif()

@@ -31,6 +31,20 @@ endfunction()
 shaper_program(example_resize ${PROJECT_SOURCE_DIR}/res/examples/resize.cpp)
 shaper_program(bench_resize bench/resize.cpp)
 
+# The example program of the first release. It stays as it is, whatever the headers gain.
+set(examples ${PROJECT_SOURCE_DIR}/res/examples)
+shaper_program(first_release library/first_release.cpp)
+add_test(NAME library.first_release COMMAND first_release ${examples}/unet.txt [2,8,8,3] -o first_release.tflite)
+set_tests_properties(library.first_release PROPERTIES PASS_REGULAR_EXPRESSION "^joined: .2,8,8,6.\n$")
+
+add_library(plugin SHARED library/plugin.cpp)
+shaper_compile_options(plugin)
+target_link_libraries(plugin PRIVATE CircleShaper::circle_shaper)
+add_executable(plugin_host library/host.cpp)
+shaper_compile_options(plugin_host)
+target_link_libraries(plugin_host PRIVATE plugin)
+add_test(NAME library.shared_object COMMAND plugin_host ${examples}/classifier.txt)
+
 foreach(target model syntax)
   if(SHAPER_FUZZ)
     shaper_program(fuzz_${target} fuzz/${target}.cpp -fsanitize=fuzzer)
@@ -77,6 +91,20 @@ shaper_python_test(differential.memory --tool ${tool})
 shaper_python_test(differential.surgery --tool ${tool})
 shaper_python_test(port_descriptions ${tool})
 shaper_python_test(differential.targets --tool ${tool})
+
+if(SHAPER_PYTHON_MODULE AND SHAPER_PYTHON_TESTS)
+  foreach(name python_module python_compare)
+    shaper_python_test(${name})
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;SHAPER_TOOL=${tool}")
+  endforeach()
+  foreach(way folder git wheel lacking)
+    add_test(NAME package.pip.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/pip ${way}
+             ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${SHAPER_PYTHON})
+    set_tests_properties(package.pip.${way} PROPERTIES COST 100 ENVIRONMENT
+      "CXX=${CMAKE_CXX_COMPILER};LDFLAGS=${CMAKE_EXE_LINKER_FLAGS};SHAPER_UNITY_BUILD=${SHAPER_UNITY_BUILD}")
+  endforeach()
+endif()
 
 add_executable(print_axis_maps differential/print_axis_maps.cpp)
 shaper_compile_options(print_axis_maps)

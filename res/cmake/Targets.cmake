@@ -47,7 +47,7 @@ endfunction()
 # libraries named after it.
 function(shaper_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/compiler/cli/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/compiler/(cli|python)/[^/]*$")
   add_library(shaper_${name} STATIC ${sources})
   # They link into a shared object. Hidden symbols keep calls as direct as they are in a program.
   set_target_properties(shaper_${name} PROPERTIES

@@ -1,0 +1,52 @@
+"""python -m circle_shaper compare A B"""
+
+import argparse
+import sys
+
+from . import Error, UsageError, compare
+
+# As the circle-shaper command has them.
+_AGREE, _FAILED, _USAGE, _DIFFER = range(4)
+
+
+def _shape(text: str) -> tuple[str, list[int]]:
+    name, _, sizes = text.rpartition("=")
+    numbers = [each for each in sizes.strip("[] ").split(",") if each]
+    if not name or not all(each.strip().isdecimal() for each in numbers):
+        raise argparse.ArgumentTypeError(f"expected NAME=1,224,224,3, not {text!r}")
+    return name, list(map(int, numbers))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m circle_shaper")
+    command = parser.add_subparsers(dest="command", required=True).add_parser(
+        "compare",
+        help="run two models on the same inputs",
+        description="Runs two models on LiteRT with the same random inputs, and prints the largest "
+        "error of each output and the first tensor that differs.",
+        epilog="Exit status: 0 if they agree, 1 if one cannot run, 2 for a usage error, 3 if they "
+        "differ.",
+        argument_default=argparse.SUPPRESS,
+    )
+    add = command.add_argument
+    add("a", help="the reference model")
+    add("b", help="the model to check")
+    add("--seed", type=int, help="for the inputs; the default is 0")
+    add("--runs", type=int, help="how many sets of inputs to try; the default is 2")
+    add("--rtol", type=float, help="allowed error, relative to an output's largest value; 1e-4")
+    add("--atol", type=float, help="allowed absolute error, on top of that; 1e-6")
+    add("--signature", metavar="KEY", help="run only this signature")
+    add("--shape", metavar="NAME=1,8", type=_shape, action="append", help="for a dynamic input")
+    options = vars(parser.parse_args())
+    del options["command"]
+    try:
+        result = compare(shapes=dict(options.pop("shape", [])), **options)
+    except (Error, OSError, ModuleNotFoundError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return _USAGE if isinstance(error, UsageError) else _FAILED
+    print(result)
+    return _AGREE if result else _DIFFER
+
+
+if __name__ == "__main__":
+    sys.exit(main())

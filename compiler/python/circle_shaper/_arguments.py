@@ -1,0 +1,63 @@
+"""Python's arguments as the library takes them."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
+from typing import Literal, SupportsIndex, TypeVar
+
+from . import _core
+from ._errors import UsageError
+from ._info import Formula, Tensor
+
+Path = str | os.PathLike[str]
+Format = Literal["circle", "tflite", "text"]
+Dimension = SupportsIndex | str | Formula | None
+Shapes = Mapping[str, Sequence[Dimension]] | Sequence[Sequence[Dimension]]
+Names = str | Tensor | Iterable[str | Tensor]
+
+Member = TypeVar("Member", bound=Enum)
+
+
+def member(choices: type[Member], name: str) -> Member:
+    if name not in choices.__members__:
+        raise UsageError(f"{name!r} is not one of {', '.join(choices.__members__)}")
+    return choices[name]
+
+
+def file_format(name: Format | None) -> _core.FileFormat | None:
+    return None if name is None else member(_core.FileFormat, name)
+
+
+def file_name(path: Path) -> bytes:
+    name = os.fsencode(path)
+    if b"\0" in name:
+        raise UsageError("a path cannot hold a null byte")
+    # To the library, "-" is a standard stream.
+    return b"./-" if name == b"-" else name
+
+
+def dimension(given: Dimension) -> int | str:
+    if given is None:
+        return -1
+    return str(given) if isinstance(given, str | Formula) else operator.index(given)
+
+
+def new_shapes(shapes: Shapes) -> list[_core.NewShape]:
+    pairs = list(shapes.items()) if isinstance(shapes, Mapping) else [("", each) for each in shapes]
+    if any(isinstance(shape, str) or not isinstance(shape, Iterable) for _, shape in pairs):
+        raise UsageError("give shapes as {'name': [1, 'n']}, or one for each input as [[1, 'n']]")
+    return [_core.NewShape(name, [dimension(each) for each in shape]) for name, shape in pairs]
+
+
+def name_of(given: str | Tensor) -> str:
+    """A Tensor goes by its name if it has one, since edits change its index."""
+    return given if isinstance(given, str) else given.name or f"#{given.index}"
+
+
+def names(given: Names) -> list[str]:
+    return [name_of(each) for each in ([given] if isinstance(given, str | Tensor) else given)]
+
+
+def typed_ports(types: str | Mapping[str, str]) -> list[str]:
+    return [types] if isinstance(types, str) else [f"{n}:{t}" for n, t in types.items()]

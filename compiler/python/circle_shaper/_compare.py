@@ -1,0 +1,122 @@
+"""`compare` and its result. What needs LiteRT and NumPy is imported only when it is called."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._errors import UsageError
+from ._model import Model, Source
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How far a tensor of the second model is from that of the first.
+
+    Attributes:
+        name: The output's or tensor's name in the first model.
+        entry: The signature's key, after the model's name in a bundle; empty without either.
+        error: The largest absolute difference, between real numbers if the tensor is quantised.
+            It is infinite if the shapes differ, or where only one side is NaN.
+        tolerance: The largest error that counts as equal.
+        magnitude: The largest finite absolute value in the first model.
+        shapes: As they were in the run.
+        operator: What makes the tensor in the first model, such as "CONV_2D #3".
+    """
+
+    name: str
+    entry: str
+    error: float
+    tolerance: float
+    magnitude: float
+    shapes: tuple[tuple[int, ...], tuple[int, ...]]
+    operator: str | None
+
+    @property
+    def ok(self) -> bool:
+        """Whether the error is within the tolerance."""
+        return self.error <= self.tolerance
+
+    def __str__(self) -> str:
+        name = f"{self.name!r} of {self.entry!r}" if self.entry else repr(self.name)
+        if self.shapes[0] != self.shapes[1]:
+            return f"{name}: the shapes are {list(self.shapes[0])} and {list(self.shapes[1])}"
+        return (
+            f"{name}: largest error {self.error:.3g}, {'within' if self.ok else 'above'} "
+            f"{self.tolerance:.3g}, in values up to {self.magnitude:.3g}"
+        )
+
+
+@dataclass
+class Comparison:
+    """What `compare` found. It is true if the models agree, and prints as a short report.
+
+    Attributes:
+        outputs: Each output, in the run in which it was worst.
+        first_difference: If an output differs, the earliest tensor of the first model that differs
+            from the one of its name in the second.
+        unchecked: Signatures and outputs that only one model has, or that were always NaN.
+        notes: What was chosen or changed to run the models.
+    """
+
+    outputs: list[Difference] = field(default_factory=list)
+    first_difference: Difference | None = None
+    unchecked: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        """Whether all outputs were compared, and are within their tolerance."""
+        return bool(self.outputs) and all(each.ok for each in self.outputs) and not self.unchecked
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        lines = [*self.notes, *(f"output {each}" for each in self.outputs)]
+        lines += [f"not compared: {each}" for each in self.unchecked]
+        if first := self.first_difference:
+            maker = f", from {first.operator}," if first.operator else ""
+            lines.append(f"the first tensor that differs{maker} is {first}")
+        return "\n".join([*lines, "the models agree" if self else "the models differ"])
+
+
+def compare(
+    a: Model | Source,
+    b: Model | Source,
+    *,
+    seed: int = 0,
+    runs: int = 2,
+    rtol: float = 1e-4,
+    atol: float = 1e-6,
+    signature: str | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    inputs: Mapping[str, Any] | None = None,
+) -> Comparison:
+    """Runs two models on LiteRT with the same random inputs. Needs circle-shaper[compare].
+
+    Args:
+        a: The reference: a Model, a path or bytes.
+        b: The model to check.
+        seed: The same seed gives the same inputs.
+        runs: How many sets of inputs to try.
+        rtol: An output may be off by `atol` plus `rtol` times its largest value, and a quantised
+            one by one step more. Other integers must be equal.
+        atol: See `rtol`.
+        signature: Run only this one, instead of all.
+        shapes: For dynamic inputs, by name. Others get a small shape that both models accept.
+        inputs: Arrays by name, in place of random ones. Floats for a quantised input are
+            quantised.
+
+    Raises:
+        ModelError: LiteRT cannot run one of the models.
+        UsageError: The models take no common input shapes.
+    """
+    if runs < 1 or seed < 0 or not (rtol >= 0 and atol >= 0):
+        raise UsageError("runs must be positive, and the seed and the tolerances not negative")
+    try:
+        from ._comparer import Comparer
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"compare needs LiteRT: pip install 'circle-shaper[compare]' ({error})", name=error.name
+        ) from error
+    return Comparer(seed, runs, rtol, atol, shapes or {}, inputs or {}).run(a, b, signature)

@@ -1,0 +1,198 @@
+"""Pairing the entry points and tensors of two models, and measuring how they differ."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from . import _samples
+from ._compare import Comparison, Difference
+from ._errors import UsageError
+from ._info import Tensor
+from ._litert import Array, Entry, quiet_model, tflite_files
+from ._model import Model, Source
+
+Feeds = list[dict[str, Array]]
+
+
+def _paired(first: Collection[str], second: Collection[str]) -> dict[str, str]:
+    """Equal names go together, and the others in order if as many are left on each side."""
+    pairs = {name: name for name in first if name in second}
+    rest = [[name for name in names if name not in pairs] for names in (first, second)]
+    if len(rest[0]) == len(rest[1]):
+        pairs.update(zip(rest[0], rest[1], strict=True))
+    return {name: pairs[name] for name in first if name in pairs}
+
+
+def _largest_error(x: Array, y: Array) -> float:
+    if x.shape != y.shape:
+        return math.inf
+    unequal = (x != y) & ~((x != x) & (y != y))
+    if not unequal.any():
+        return 0.0
+    if x.dtype.kind in "SO" or y.dtype.kind in "SO":
+        return math.inf
+    # Python's own numbers do not wrap around, and keep all 64 bits of an integer.
+    wide = np.result_type(x, y, np.float64) if x.dtype.kind in "fc" else np.dtype(object)
+    error = float(np.abs(x[unequal].astype(wide) - y[unequal].astype(wide)).max())
+    return math.inf if math.isnan(error) else error
+
+
+def _magnitude(x: Array) -> float:
+    if x.dtype.kind in "SO":
+        return 0.0
+    return float(np.abs(x[np.isfinite(x)] * 1.0).max(initial=0))
+
+
+def _named_tensors(entry: Entry) -> dict[str, Tensor]:
+    """Those that an operator makes, and that their name alone tells apart."""
+    tensors = entry.model.tensors(entry.subgraph)
+    counts = Counter(tensor.name for tensor in tensors)
+    made = (tensors[index] for index in entry.makers)
+    return {t.name: t for t in made if t.name and counts[t.name] == 1 and t.type != "RESOURCE"}
+
+
+@dataclass
+class Comparer:
+    seed: int
+    runs: int
+    rtol: float
+    atol: float
+    shapes: Mapping[str, Sequence[int]]
+    inputs: Mapping[str, Any]
+    result: Comparison = field(default_factory=Comparison)
+
+    def run(self, a: Model | Source, b: Model | Source, signature: str | None) -> Comparison:
+        files = [tflite_files(each, self.result.notes) for each in (a, b)]
+        pairs = [
+            pair
+            for name, twin in self._match("model", files[0], files[1]).items()
+            for pair in self._entries(name, files[0][name], files[1][twin], signature)
+        ]
+        if signature is not None and not pairs:
+            raise UsageError(f"the models do not both have a signature {signature!r}")
+        inputs = [self._inputs(first, second) for _, first, second in pairs]
+        known = {name for some in inputs for each in some for name in each.names}
+        if unknown := [name for name in (*self.shapes, *self.inputs) if name not in known]:
+            raise UsageError(f"no input is named {unknown[0]!r}; there are {sorted(known)}")
+        for (label, first, second), some in zip(pairs, inputs, strict=True):
+            self._compare(label, first, second, some)
+        return self.result
+
+    def _match(self, what: str, first: Collection[str], second: Collection[str]) -> dict[str, str]:
+        pairs = _paired(first, second)
+        sides = ("first", first, pairs.keys()), ("second", second, pairs.values())
+        for side, names, matched in sides:
+            lone = [name for name in names if name not in matched]
+            self.result.unchecked += [f"only the {side} has the {what} {n!r}" for n in lone]
+        return pairs
+
+    def _entries(
+        self, name: str, a: bytes, b: bytes, signature: str | None
+    ) -> list[tuple[str, Entry, Entry]]:
+        first, second = (list(quiet_model(data).signatures) for data in (a, b))
+        keys: list[tuple[str | None, str | None]]
+        if signature is not None:
+            keys = [(signature, signature)] if signature in first and signature in second else []
+        elif len(first) + len(second) <= 1:
+            keys = [(None, None)]
+        else:
+            keys = list(self._match("signature", first, second).items())
+        return [
+            (
+                "/".join(filter(None, (name, key))),
+                Entry.of("the first model", a, key),
+                Entry.of("the second model", b, twin),
+            )
+            for key, twin in keys
+        ]
+
+    def _inputs(self, a: Entry, b: Entry) -> list[_samples.Input]:
+        pairs = _paired(a.inputs, b.inputs)
+        groups = [[(a, name), (b, twin)] for name, twin in pairs.items()]
+        groups += [[(a, name)] for name in a.inputs if name not in pairs]
+        groups += [[(b, name)] for name in b.inputs if name not in pairs.values()]
+        for entry, name in (group[0] for group in groups if len(group) == 1):
+            self.result.notes.append(f"only {entry.label} has the input {name!r}")
+        return [_samples.Input([(e, name, e.inputs[name]) for e, name in g]) for g in groups]
+
+    def _choose_shapes(self, inputs: list[_samples.Input]) -> list[tuple[int, ...]]:
+        fixed = []
+        for each in inputs:
+            array = each.pick(self.inputs)
+            fixed.append(
+                each.fixed_sizes(each.pick(self.shapes) if array is None else np.shape(array))
+            )
+        shapes = _samples.choose_shapes(inputs, fixed)
+        for each, sizes, shape in zip(inputs, fixed, shapes, strict=True):
+            if None in sizes:
+                self.result.notes.append(f"input {each.names[0]!r} is run as {list(shape)}")
+        return shapes
+
+    def _feeds(self, a: Entry, b: Entry, inputs: list[_samples.Input]) -> list[Feeds]:
+        shapes = self._choose_shapes(inputs)
+        limits = {entry.label: _samples.index_limits(entry) for entry in (a, b)}
+        random = np.random.default_rng(self.seed)
+        runs: list[Feeds] = [[{}, {}] for _ in range(self.runs)]
+        for each, shape in zip(inputs, shapes, strict=True):
+            found = (limits[entry.label].get(tensor.index) for entry, _, tensor in each.ports)
+            limit = min(filter(None, found), default=None)
+            for run, feeds in enumerate(runs):
+                values = each.pick(self.inputs)
+                if values is None:
+                    values = _samples.sample(each, shape, limit, run, random)
+                for entry, name, tensor in each.ports:
+                    feeds[entry is b][name] = _samples.encoded(np.asarray(values), tensor)
+        return runs
+
+    def _compare(self, label: str, a: Entry, b: Entry, inputs: list[_samples.Input]) -> None:
+        pairs = self._match("output", a.outputs, b.outputs)
+        worst: dict[str, Difference] = {}
+        has_numbers = set()
+        for feeds in self._feeds(a, b, inputs):
+            read_a, read_b = a.run(feeds[0]), b.run(feeds[1])
+            found = []
+            for name, twin in pairs.items():
+                x, y = a.outputs[name], b.outputs[twin]
+                values = read_a(x)
+                found.append(self._measure(label, name, a, (x, values), (y, read_b(y))))
+                worst[name] = max(worst.get(name, found[-1]), found[-1], key=_badness)
+                if values.size == 0 or np.any(values == values):
+                    has_numbers.add(name)
+            differing = [each for each in found if not each.ok]
+            if differing and self.result.first_difference is None:
+                self.result.first_difference = self._trace(label, a, b, feeds) or differing[0]
+        self.result.outputs += worst.values()
+        self.result.unchecked += [f"output {n!r} is all NaN" for n in pairs if n not in has_numbers]
+
+    def _trace(self, label: str, a: Entry, b: Entry, feeds: Feeds) -> Difference | None:
+        read_a, read_b = a.run(feeds[0], keep_all=True), b.run(feeds[1], keep_all=True)
+        twins = _named_tensors(b)
+        for name, x in _named_tensors(a).items():
+            if name not in twins:
+                continue
+            try:
+                values = read_a(x), read_b(twins[name])
+            except ValueError:  # It is empty, or NumPy lacks its type.
+                continue
+            # A rewrite may keep a name for the same values in another layout.
+            if values[0].shape == values[1].shape:
+                found = self._measure(label, name, a, (x, values[0]), (twins[name], values[1]))
+                if not found.ok:
+                    return found
+        return None
+
+    def _measure(self, label: str, name: str, a: Entry, *sides: tuple[Tensor, Array]) -> Difference:
+        x, y = (np.asarray(_samples.real_values(values, tensor)) for tensor, values in sides)
+        magnitude = _magnitude(x)
+        step = max((t.scales[0] for t, _ in sides if _samples.is_quantized(t)), default=0.0)
+        tolerance = self.atol + self.rtol * magnitude + step if x.dtype.kind in "fc" else 0.0
+        error, maker = _largest_error(x, y), a.makers.get(sides[0][0].index)
+        return Difference(name, label, error, tolerance, magnitude, (x.shape, y.shape), maker)
+
+
+def _badness(difference: Difference) -> tuple[bool, float]:
+    return not difference.ok, difference.error

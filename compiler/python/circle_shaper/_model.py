@@ -1,0 +1,509 @@
+"""The Model. Edits go through the library's pipeline, which shares them out in a bundle."""
+
+import html
+import json
+import logging
+import sys
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+from . import _arguments as arguments
+from . import _core, _info
+from ._arguments import Format, Names, Path, Shapes
+from ._errors import CompilerBug, ModelError, ModelWarning, UsageError
+from ._info import Tensor
+
+Source = Path | bytes | bytearray | memoryview
+
+_LOG = logging.getLogger("circle_shaper")
+# The rewrites in a level that make an operator which TFLite lacks.
+_CIRCLE_ONLY = ("fuse_instnorm",)
+
+
+def _warn(messages: Iterable[str]) -> None:
+    """Attributes them to the first caller outside this package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__") in (__name__, "contextlib"):
+        level, frame = level + 1, frame.f_back
+    for message in messages:
+        warnings.warn(message, ModelWarning, stacklevel=level)
+
+
+def load(
+    source: Source, *, strict: bool = False, trust_declared: bool = False, trace: bool = False
+) -> "Model":
+    """Reads a Circle, TFLite or text model, or a .litertlm or .task bundle.
+
+    Args:
+        source: A path, or the file's bytes. A file is mapped, and must not be overwritten in place
+            while the model is in use; `Model.save` to the same path is safe.
+        strict: Refuse a model whose parts disagree, instead of warning.
+        trust_declared: Keep stored dimensions where inference finds none.
+        trace: Log each visit of an operator to the logger "circle_shaper", at level DEBUG.
+    """
+    return Model(source, strict=strict, trust_declared=trust_declared, trace=trace)
+
+
+class Model:
+    """A model or a bundle, as `load` returns it.
+
+    Methods change it in place. They release the GIL; calls on one Model take turns. A tensor is
+    given by a Tensor, its name, its name in a signature, "#index", or in most edits a glob.
+    `signatures` limits an edit to these entry points, as the command's --signature does.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        strict: bool = False,
+        trust_declared: bool = False,
+        trace: bool = False,
+    ) -> None:
+        self._lock = threading.RLock()
+        self._messages = _core.Messages()
+        self._is_broken = False
+        self._has_target = False
+        self._is_quiet = False
+        settings = _core.Settings.make(self._messages, strict, trust_declared, trace)
+        if isinstance(source, bytes | bytearray | memoryview):
+            self._model = _core.Model.from_bytes(bytes(source), settings)
+        else:
+            self._model = _core.Model.load(arguments.file_name(source), settings)
+        self._selected = next(iter(self.bundled_models), None)
+
+    @contextmanager
+    def _using(self) -> Iterator[_core.Model]:
+        said: list[str] = []
+        try:
+            with self._lock:
+                if self._is_broken:
+                    raise CompilerBug("this model has met an internal error; load it again")
+                try:
+                    yield self._model
+                except CompilerBug:
+                    self._is_broken = True
+                    raise
+                finally:
+                    said = self._messages.take_warnings()
+                    for line in self._messages.take_traces():
+                        _LOG.debug("%s", line)
+        finally:
+            if not self._is_quiet:
+                _warn(said)
+
+    @contextmanager
+    def _using_each(self) -> Iterator[Iterator[_core.Model]]:
+        """Selects each model of a bundle in turn. A plain model counts as the only one."""
+
+        def each(model: _core.Model) -> Iterator[_core.Model]:
+            for name in model.bundled_models() or [""]:
+                if name:
+                    model.select_model(name)
+                yield model
+
+        with self._using() as model:
+            try:
+                yield each(model)
+            finally:
+                if self._selected is not None:
+                    model.select_model(self._selected)
+
+    def _compile(self, signatures: Names = (), **options: object) -> _core.PipelineResult:
+        pipeline = _core.Pipeline()
+        pipeline.signatures = arguments.names(signatures)
+        pipeline.keep_selected_signature = True
+        for name, value in options.items():
+            setattr(pipeline, name, value)
+        with self._using() as model:
+            return model.compile(pipeline)
+
+    # Bundles and signatures.
+
+    @property
+    def bundled_models(self) -> list[str]:
+        """The names of the models in a bundle; empty for a plain model."""
+        with self._using() as model:
+            return model.bundled_models()
+
+    def select_model(self, name: str) -> None:
+        """Picks the model of a bundle that queries describe. Edits apply to the whole bundle."""
+        with self._using() as model:
+            model.select_model(name)
+            self._selected = name
+
+    def select_signature(self, key: str) -> None:
+        """Picks the entry point that `inputs`, `outputs` and edits refer to."""
+        with self._using() as model:
+            model.select_signature(key)
+
+    # Resizing.
+
+    def resize(self, shapes: Shapes, *, signatures: Names = ()) -> None:
+        """Gives inputs new shapes, and updates the constants that hold the old ones.
+
+        Args:
+            shapes: {"image": [1, "h", "w", 3]}, or a list with a shape for each input. A dimension
+                is an int, a name for a dynamic one, or None. Input names may be globs.
+            signatures: By default the selected one, or else all.
+        """
+        new = arguments.new_shapes(shapes)
+        if self._selected is not None:
+            self._compile(signatures, resize=[_core.shapes_text(new)])
+            return
+        with self._using() as model:
+            model.resize_to(new, arguments.names(signatures))
+
+    def set_input_shapes(self, shapes: Shapes, *, signatures: Names = ()) -> None:
+        """Gives inputs shapes, as for `resize`, but changes no constant.
+
+        The next query infers again, and only as far as the change reaches. If it raises, give
+        other shapes.
+        """
+        new = arguments.new_shapes(shapes)
+        if self._selected is not None or signatures:
+            self._compile(signatures, input_shapes=[_core.shapes_text(new)])
+            return
+        with self._using() as model:
+            model.set_input_shapes_to(new)
+
+    def set_input_values(self, input: str | Tensor, values: Sequence[int] | None) -> None:
+        """Says what an integer input holds in one run. None, as `save` needs, takes that back."""
+        with self._using() as model:
+            model.set_input_values(arguments.name_of(input), values)
+
+    def rebatch(self, batch: int | str | None, *, signatures: Names = ()) -> None:
+        """Changes a fixed batch size to another, or with a name or None to a dynamic one."""
+        self._compile(signatures, rebatch=str(arguments.dimension(batch)))
+
+    def dynamic_batch_to_single_batch(self, *, signatures: Names = ()) -> None:
+        """Makes each input's first dimension 1 where it is dynamic."""
+        self._compile(signatures, dynamic_batch_to_single_batch=True)
+
+    def freeze_input(self, input: str | Tensor, values: Any, *, signatures: Names = ()) -> None:
+        """Turns an input into a constant. `values` is a number, nested lists or a NumPy array."""
+        text = json.dumps(values, default=lambda array: array.tolist())
+        self._compile(signatures, freeze_input=[f"{arguments.name_of(input)}={text}"])
+
+    def assume(self, conditions: str, *, signatures: Names = ()) -> None:
+        """Says what holds of the dimensions: "seq<=512, h%32==0". If it raises, nothing is kept."""
+        with self._using_each() as models:
+            self._compile(signatures, assume=[conditions])
+            for model in models:
+                model.infer()
+
+    def retract(self, conditions: str | None = None) -> None:
+        """Takes back one of `assumptions`, or all. Edits that have relied on them stay."""
+        with self._using_each() as models:
+            found = conditions is None
+            for model in models:
+                if conditions is None or conditions in model.assumptions():
+                    model.retract(conditions)
+                    found = True
+        if not found:
+            raise UsageError(f"{conditions!r} is not assumed")
+
+    # Rewriting.
+
+    def optimize(
+        self,
+        level: int = 2,
+        *,
+        target: str | None = None,
+        format: Literal["circle", "tflite"] | None = None,
+        enable: str | Iterable[str] = (),
+        disable: str | Iterable[str] = (),
+        fuse_transpose_conv_activation: bool = False,
+    ) -> _info.Optimization:
+        """Applies rewrites, and for a target lowers the operators that it lacks.
+
+        Args:
+            level: 2 for a smaller and faster model, 1 for circle2circle's set, or 0 for none.
+            target: "litert", "litert:2.14", "gpu", "micro", "ethos-u", "onert" or "luci". Later
+                edits keep to it, and `save` refuses what does not run there; see `target_fit`.
+            format: The format that the model will be saved in; by default its `format`. Without
+                this and a target, a level adds no operator that either format lacks.
+            enable: More rewrites, by their names in `available_rewrites`.
+            disable: Rewrites to leave out.
+            fuse_transpose_conv_activation: Let TRANSPOSE_CONV keep a fused activation.
+        """
+        if level not in (0, 1, 2):
+            raise UsageError(f"the level is 0, 1 or 2, not {level!r}")
+        rewrites = _core.Rewrites()
+        rewrites.o1, rewrites.o2 = level == 1, level == 2
+        rewrites.names = arguments.names(enable)
+        rewrites.left_out = arguments.names(disable)
+        rewrites.output_format = arguments.file_format(format)
+        rewrites.fuse_transpose_conv_activation = fuse_transpose_conv_activation
+        with self._using_each() as models:
+            if format is None and target is None and not self._has_target:
+                rewrites.left_out += [name for name in _CIRCLE_ONLY if name not in rewrites.names]
+            result = self._compile(rewrites=rewrites, target=target)
+            self._has_target |= target is not None
+            left = [line for model in models for line in model.target_fit().left_to_cpu]
+        if left and target is not None:
+            _warn(["\n  ".join([f"{target} leaves operators to the CPU", *left])])
+        return _info.Optimization(
+            {each.rewrite: each.count for each in result.fired},
+            {each.rewrite: each.count for each in result.lowerings},
+        )
+
+    def sparsify(
+        self,
+        tensor: str | Tensor,
+        *,
+        dimensions: str = "",
+        block_size: Sequence[int] = (),
+        block_map: Sequence[int] = (),
+        traversal_order: Sequence[int] = (),
+        format: Literal["circle", "tflite"] | None = None,
+    ) -> None:
+        """Stores a constant without its zeros.
+
+        `dimensions` has "d" for each dense dimension and "s" for each sparse one, as in "d,s".
+        `format` is as for `optimize`, and the rest as the command's --sparsify_* options.
+        """
+        how = _core.Sparsity()
+        how.tensor, how.format = arguments.name_of(tensor), dimensions
+        how.block_size, how.block_map = list(block_size), list(block_map)
+        how.traversal_order = list(traversal_order)
+        self._compile(sparsify=how, rewrites=_only_format(format))
+
+    def plan_memory(
+        self, budget: int | None = None, *, format: Literal["circle", "tflite"] | None = None
+    ) -> list[str]:
+        """Orders the operators and places the tensors for the smallest arena; see `memory_plan`.
+
+        With a `budget` in bytes, it computes layers in strips until they fit, or raises. Of a
+        dynamic model it finds the largest dimension that fits. Returns what the command prints.
+        """
+        if budget is not None and not 0 < budget <= 2**60:
+            raise UsageError(f"a budget is a positive number of bytes, not {budget}")
+        rewrites = _only_format(format)
+        return self._compile(plan_memory=True, memory_budget=budget, rewrites=rewrites).memory
+
+    def generate_profile_data(self) -> None:
+        """Stores which of the present operators each operator comes from after later edits."""
+        self._compile(generate_profile_data=True)
+
+    def annotate(self) -> None:
+        """Stores the JSON report in the saved model, whose dimensions then keep their names."""
+        self._compile(annotate=True)
+
+    # Surgery.
+
+    def cut(self, *, inputs: Names = (), outputs: Names = (), signatures: Names = ()) -> list[str]:
+        """Makes these tensors the inputs or the outputs. Returns a line for each new input."""
+        first, last = arguments.names(inputs), arguments.names(outputs)
+        if not first and not last:
+            raise UsageError("a cut needs inputs or outputs")
+        return self._compile(signatures, change_inputs=first, change_outputs=last).new_ports
+
+    def select_operators(
+        self, operators: str | Iterable[int | _info.Operator], *, signatures: Names = ()
+    ) -> list[str]:
+        """Keeps just these operators, as in range(3, 18) or "3-17,20". Returns as `cut` does."""
+        if not isinstance(operators, str):
+            indices = (op.index if isinstance(op, _info.Operator) else op for op in operators)
+            operators = ",".join(map(str, indices))
+        return self._compile(signatures, select_operators=operators).new_ports
+
+    def keep_signatures(self, keys: str | Iterable[str]) -> None:
+        """Drops the other signatures. The first becomes subgraph 0."""
+        if not (kept := arguments.names(keys)):
+            raise UsageError("no signature is given")
+        self._compile(keep_signatures=kept)
+
+    def rename(self, names: Mapping[str, str], *, signatures: Names = ()) -> None:
+        """Renames tensors, inputs, outputs and signatures, all at once: {"old": "new"}."""
+        self._compile(signatures, rename=[f"{old}={new}" for old, new in names.items()])
+
+    def set_input_type(self, type: str | Mapping[str, str], *, signatures: Names = ()) -> list[str]:
+        """Gives a quantised model "float32", "int8", "uint8" or "int16" inputs.
+
+        A mapping gives types by name. Returns a line for each input, with its scale.
+        """
+        return self._compile(signatures, input_type=arguments.typed_ports(type)).new_ports
+
+    def set_output_type(
+        self, type: str | Mapping[str, str], *, signatures: Names = ()
+    ) -> list[str]:
+        """As `set_input_type`, for the outputs."""
+        return self._compile(signatures, output_type=arguments.typed_ports(type)).new_ports
+
+    def sort_by_signature(self) -> None:
+        """Orders inputs and outputs by their names in the signatures, as tflite2circle does."""
+        self._compile(sort_by_signature=True)
+
+    def strip(self) -> None:
+        """Drops debug metadata, and the names of all tensors but the inputs and outputs."""
+        self._compile(strip=True)
+
+    # Queries.
+
+    @property
+    def format(self) -> str:
+        """Either "circle" or "tflite": what the target reads, or else what was loaded."""
+        with self._using() as model:
+            return model.format().name
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        """The inputs of the selected signature, or else of subgraph 0."""
+        with self._using() as model:
+            return list(map(_info.tensor_of, model.inputs()))
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        """The outputs of the selected signature, or else of subgraph 0."""
+        with self._using() as model:
+            return list(map(_info.tensor_of, model.outputs()))
+
+    @property
+    def signatures(self) -> dict[str, _info.Signature]:
+        """The entry points, by key."""
+        with self._using() as model:
+            return {each.key: _info.signature_of(each) for each in model.signatures()}
+
+    @property
+    def subgraph_count(self) -> int:
+        """How many subgraphs there are."""
+        with self._using() as model:
+            return model.subgraph_count()
+
+    @property
+    def requirements(self) -> list[_info.Requirement]:
+        """What must hold of the dynamic dimensions for the model to run."""
+        with self._using() as model:
+            return list(map(_info.requirement_of, model.requirements()))
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What `assume` was given."""
+        with self._using() as model:
+            return model.assumptions()
+
+    @property
+    def size_edits(self) -> list[str]:
+        """A line for each constant or option that `resize` and `rebatch` have changed."""
+        with self._using() as model:
+            return model.size_edits()
+
+    @property
+    def summary(self) -> _info.Summary:
+        """Counts of the tensors in all subgraphs."""
+        with self._using() as model:
+            counts = model.summary()
+        return _info.Summary(counts.tensors, counts.resolved, counts.dynamic, counts.corrected)
+
+    @property
+    def target_fit(self) -> _info.TargetFit:
+        """What is in the way of the target that `optimize` was given; nothing without one."""
+        with self._using() as model:
+            fit = model.target_fit()
+        return _info.TargetFit(fit.obstacles, fit.left_to_cpu, fit.partitions)
+
+    @property
+    def memory_plan(self) -> _info.MemoryPlan | None:
+        """The plan that `plan_memory` made or the file has, if any."""
+        with self._using() as model:
+            plan = model.memory_plan()
+        return None if plan is None else _info.memory_plan_of(plan)
+
+    def tensor(self, name: str | Tensor) -> Tensor:
+        """One tensor, as it is now. "#2:7" is tensor 7 of subgraph 2."""
+        with self._using() as model:
+            return _info.tensor_of(model.tensor(arguments.name_of(name)))
+
+    def tensors(self, subgraph: int = 0) -> list[Tensor]:
+        """All tensors of a subgraph, by index."""
+        with self._using() as model:
+            return list(map(_info.tensor_of, model.tensors(subgraph)))
+
+    def operators(self, subgraph: int = 0) -> list[_info.Operator]:
+        """All operators of a subgraph, by index."""
+        with self._using() as model:
+            tensors = self.tensors(subgraph)
+            return [_info.operator_of(each, tensors) for each in model.operators(subgraph)]
+
+    def cost(self, subgraph: int = 0) -> _info.Cost:
+        """What a subgraph costs, with all that it calls."""
+        with self._using() as model:
+            return _info.cost_of(model.cost(subgraph))
+
+    def report(self, kind: Literal["summary", "json", "html", "dot", "causes"] = "summary") -> str:
+        """What --report writes. "causes" is just why tensors are dynamic."""
+        with self._using() as model:
+            return model.report(arguments.member(_core.ReportKind, kind))
+
+    def explain(self, tensor: str | Tensor) -> str:
+        """Says where a tensor's dynamic dimensions come from."""
+        with self._using() as model:
+            return model.explain(arguments.name_of(tensor))
+
+    def check(self) -> list[str]:
+        """A line for each tensor whose stored shape or type is not the inferred one."""
+        return self._compile(check=True).differences
+
+    def require_static(self) -> None:
+        """Raises ModelError, with the causes, if any tensor is dynamic."""
+        with self._using_each() as models:
+            for model in models:
+                if count := model.summary().dynamic:
+                    causes = model.report(_core.ReportKind.causes).strip()
+                    raise ModelError(f"dynamic tensors are left: {count}\n{causes}")
+
+    def diff(self, other: "Model | Source") -> list[str]:
+        """A few lines on how another model's graph differs from this one; none if it does not."""
+        other = other if isinstance(other, Model) else load(other)
+        # Two threads that compare the same pair must lock it in the same order.
+        first, second = sorted((self, other), key=id)
+        with first._using(), second._using():
+            return self._model.diff(other._model)
+
+    # Output.
+
+    def save(self, path: Path, format: Format | None = None) -> None:
+        """Writes the model, whole or not at all.
+
+        Without a `format`, the extension .circle, .tflite or .txt picks it, or else it is the
+        model's own. For the targets "micro" and "ethos-u", .cc gives a C array.
+        """
+        with self._using() as model:
+            model.save(arguments.file_name(path), arguments.file_format(format))
+
+    def to_bytes(self, format: Format | None = None) -> bytes:
+        """The file that `save` would write. Of a bundle, a `format` gives the selected model."""
+        with self._using() as model:
+            return model.to_bytes(arguments.file_format(format))
+
+    def to_text(self, *, weights: bool = False) -> str:
+        """The text form. It can be loaded again only with its weights."""
+        with self._using() as model:
+            return model.to_text(weights)
+
+    def __repr__(self) -> str:
+        def spelled(tensors: list[Tensor]) -> str:
+            return ", ".join(f"{t.name!r}: {t.type} {t.shape}" for t in tensors)
+
+        try:
+            return f"<Model {spelled(self.inputs)} -> {spelled(self.outputs)}>"
+        except (ModelError, UsageError, CompilerBug) as error:
+            return f"<Model that fails: {str(error).splitlines()[0]}>"
+
+    def _repr_html_(self) -> str:
+        # The sandbox lets the report's script run, but keeps it and its styles from the notebook.
+        return (
+            '<iframe sandbox="allow-scripts" title="Model report" '
+            'style="width:100%;height:640px;border:0" '
+            f'srcdoc="{html.escape(self.report("html"))}"></iframe>'
+        )
+
+
+def _only_format(format: Format | None) -> _core.Rewrites:
+    rewrites = _core.Rewrites()
+    rewrites.output_format = arguments.file_format(format)
+    return rewrites
