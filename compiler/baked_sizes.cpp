@@ -71,6 +71,29 @@ void Model::Session::change_sizes(std::optional<Transaction>& transaction,
   });
 }
 
+void Model::Session::resize_or_undo(const std::function<void()>& work) {
+  guard([&] {
+    std::map<ValueRef, GivenInput> before;
+    for (const GraphId graph : entry_graphs(*module_)) {
+      for (const ValueId id : (*module_)[graph].inputs()) {
+        if ((*module_)[graph][id].stored.ranked || given().find({graph, id}))
+          before[{graph, id}] = given().current({graph, id});
+      }
+    }
+    const size_t edits = size_edits.size();
+    try {
+      work();
+    } catch (const Complaint&) {
+      std::erase_if(before, [&](const auto& input) {
+        return given().current(input.first).sizes == input.second.sizes;
+      });
+      if (!before.empty()) resize().give_all(std::move(before));
+      size_edits.resize(edits);
+      throw;
+    }
+  });
+}
+
 void Model::Session::resize_baked(const std::vector<InputShape>& shapes,
                                   const std::vector<std::string>& keys) {
   const Module& module = *module_;
@@ -121,18 +144,18 @@ void Model::Session::rebatch(GivenSize size) {
 }
 
 void Model::resize(std::string_view shapes, const std::vector<std::string>& signatures) {
-  session_->guard([&] { session_->resize_baked(parse_input_shapes(shapes), signatures); });
+  session_->resize_or_undo([&] { session_->resize_baked(parse_input_shapes(shapes), signatures); });
 }
 
 void Model::resize_to(const std::vector<NewShape>& shapes,
                       const std::vector<std::string>& signatures) {
-  session_->guard([&] { session_->resize_baked(input_shapes_of(shapes), signatures); });
+  session_->resize_or_undo([&] { session_->resize_baked(input_shapes_of(shapes), signatures); });
 }
 
 void Model::rebatch(std::string_view batch) { rebatch_to(std::string(trimmed(batch))); }
 
 void Model::rebatch_to(const Dimension& batch) {
-  session_->guard([&] { session_->rebatch(given_size_of(batch)); });
+  session_->resize_or_undo([&] { session_->rebatch(given_size_of(batch)); });
 }
 
 std::vector<std::string> Model::size_edits() const {

@@ -96,6 +96,9 @@ class Model::Session {
   std::vector<std::string> cut(const Cut& cut);
   std::vector<std::string> set_types(Side side, std::string_view request,
                                      const std::vector<std::string>& keys);
+  /// Guards one of the next two. Their transactions start once the dynamic sizes are given, so
+  /// after a failure this gives the old ones again.
+  void resize_or_undo(const std::function<void()>& work);
   void resize_baked(const std::vector<InputShape>& shapes, const std::vector<std::string>& keys);
   void rebatch(GivenSize size);
   /// A transformation that may be refused halfway. The first one starts the transaction.

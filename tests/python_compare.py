@@ -27,7 +27,9 @@ class Compare(InFolder):
         model.optimize()
         result = compare(CLASSIFIER, model)
         self.assertTrue(result, result)
-        self.assertEqual(([o.name for o in result.outputs], result.first_difference), (["scores"], None))
+        self.assertEqual(
+            ([o.name for o in result.outputs], result.first_difference), (["scores"], None)
+        )
 
     def test_the_largest_error_and_the_first_tensor(self):
         x = np.linspace(-1, 2, 8).reshape(2, 4)

@@ -160,7 +160,8 @@ class Module(InFolder):
             model.save("out.circle")
 
     def test_queries(self):
-        model = load(CLASSIFIER)
+        self.assertIn("'conv': stored no shape", load(CLASSIFIER).check()[0])
+        model = load(tflite(CLASSIFIER))
         dense = model.operators()[5]
         self.assertEqual((dense.kind, dense.inputs[0].name), ("FULLY_CONNECTED", "flat"))
         self.assertEqual((dense.inputs[2], dense.cost.macs), (None, 5120))

@@ -48,6 +48,13 @@ TEST(LibraryData, TypedShapesTakeAnyName) {
   EXPECT_EQ(to_string({{"ids", {"n", -1, 0}}, {"b", {}}}), "ids:[n,-1,0],b:[]");
 }
 
+TEST(LibraryData, ARefusedResizeLeavesDynamicDimensionsDynamic) {
+  Model model = with_free_sizes();
+  EXPECT_THROW(model.resize_to({{"x", {1, 4, 4, 9}}, {"y", {1, 4, 4, 9}}}), Error);
+  EXPECT_EQ(model.inputs().at(1).shape_text(), "[1,h,v,4]");
+  EXPECT_EQ(model.to_bytes(), with_free_sizes().to_bytes());
+}
+
 TEST(LibraryData, FormulasGiveWhatNumbersWould) {
   const Size rows = with_free_sizes().outputs().at(0).shape->at(0);
   Model fixed = Model::from_bytes(pooled);
