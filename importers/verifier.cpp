@@ -51,7 +51,7 @@ class Verifier {
   }
 
   const uint8_t* follow(size_t at) {
-    const uoffset_t distance = checks_.VerifyOffset(at);
+    const size_t distance = checks_.VerifyOffset(at);
     expect(distance != 0);
     return &file_[at + distance];
   }

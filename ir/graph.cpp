@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/support/diagnostics.h"
-#include "ir/support/huge_pages.h"
+#include "ir/support/platform.h"
 
 namespace shaper {
 namespace {

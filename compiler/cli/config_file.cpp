@@ -14,6 +14,7 @@
 #include <sstream>
 
 #include "compiler/cli/onecc_config.h"
+#include "compiler/cli/text.h"
 
 namespace shaper::cli {
 namespace {
@@ -32,10 +33,6 @@ constexpr auto rival_options = std::to_array<std::pair<std::string_view, std::st
 
 /// Paths and names keep their backslashes, so toml++ sees this noncharacter in their place.
 constexpr std::string_view hidden_backslash = "\xef\xb7\x90";
-
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  return CLI::detail::find_and_replace(std::move(text), std::string(from), std::string(to));
-}
 
 /// False if `node` holds anything but strings.
 bool collect_strings(const toml::node& node, Values& values) {
@@ -79,8 +76,8 @@ Entry first_entry(Lines lines) {
     // CLI11 skips a line as short as `O1`.
     return {.text = std::isalpha(static_cast<unsigned char>(line[0])) != 0 ? line + "  #" : line};
   }
-  const std::string name = CLI::detail::trim_copy(line.substr(0, equals));
-  const std::string value = CLI::detail::trim_copy(line.substr(equals + 1));
+  const std::string name = trimmed(line.substr(0, equals));
+  const std::string value = trimmed(line.substr(equals + 1));
   if (value.empty() || value[0] == '#') return {.text = line};
   if (auto strings = parse_strings(value))
     return {.text = name + " = x", .strings = std::move(strings)};
@@ -96,7 +93,7 @@ Entry first_entry(Lines lines) {
   }
 
   const size_t comment = value.find('#');
-  const std::string kept = CLI::detail::trim_copy(value.substr(0, comment));
+  const std::string kept = trimmed(value.substr(0, comment));
   for (const char mark : {'"', '\''}) {
     const bool is_open =
         std::ranges::count(kept, mark) % 2 == 1 && kept.find_first_of("\"'") == kept.find(mark);
@@ -109,7 +106,7 @@ Entry first_entry(Lines lines) {
     if (entry.lines == lines.size())
       throw CLI::ConfigError("in the config file, the array of " + name + " lacks its ]");
     const std::string& more = lines[entry.lines++];
-    entry.text += CLI::detail::trim_copy(more.substr(0, more.find('#')));
+    entry.text += trimmed(more.substr(0, more.find('#')));
   }
   return entry;
 }
@@ -121,7 +118,7 @@ std::vector<std::string> trimmed_lines(std::istream& file) {
   std::ranges::replace(text, '\r', '\n');
   std::istringstream stream(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text);
   std::vector<std::string> lines;
-  for (std::string line; std::getline(stream, line);) lines.push_back(CLI::detail::trim_copy(line));
+  for (std::string line; std::getline(stream, line);) lines.push_back(trimmed(line));
   return lines;
 }
 

@@ -6,15 +6,14 @@
 #include <algorithm>
 
 #include "circle_shaper/model.h"
+#include "compiler/cli/text.h"
 
 namespace shaper::cli {
 
 namespace {
 
 /// Text that roff shows as it is, on a line of its own.
-std::string roff_line(std::string_view text) {
-  return "\\&" + CLI::detail::find_and_replace(std::string(text), "-", "\\-") + "\n";
-}
+std::string roff_line(std::string_view text) { return "\\&" + replaced(text, "-", "\\-") + "\n"; }
 
 }  // namespace
 

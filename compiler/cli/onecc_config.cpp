@@ -3,8 +3,10 @@
 #include "compiler/cli/onecc_config.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "compiler/cli/config_file.h"
+#include "compiler/cli/text.h"
 
 namespace shaper::cli {
 namespace {
@@ -15,8 +17,7 @@ constexpr std::string_view driver_section = "[onecc]";
 std::string without_comment(const std::string& line) {
   for (size_t at = 0; at < line.size(); ++at) {
     const bool starts_word = at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t';
-    if (starts_word && (line[at] == '#' || line[at] == ';'))
-      return CLI::detail::trim_copy(line.substr(0, at));
+    if (starts_word && (line[at] == '#' || line[at] == ';')) return trimmed(line.substr(0, at));
   }
   return line;
 }
@@ -26,8 +27,8 @@ CLI::ConfigItem item_of(std::string name, std::string value) {
 }
 
 /// one-optimize takes any other word as true.
-bool turns_flag_on(const std::string& value) {
-  const std::string word = CLI::detail::to_lower(value);
+bool turns_flag_on(std::string word) {
+  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return !word.empty() && word != "false" && word != "0" && word != "n";
 }
 
@@ -58,8 +59,8 @@ std::vector<CLI::ConfigItem> read_onecc_config(std::span<const std::string> line
     has_options |= section == options_section;
     if (line.empty() || line == section) continue;
     const size_t mark = line.find_first_of("=:");
-    const std::string name = with_underscores(CLI::detail::trim_copy(line.substr(0, mark)));
-    const std::string value = CLI::detail::trim_copy(line.substr(mark + 1));
+    const std::string name = with_underscores(trimmed(line.substr(0, mark)));
+    const std::string value = trimmed(line.substr(mark + 1));
     if (section == driver_section && name == "include") items.push_back(included_level(value));
     if (section != options_section) continue;
     if (mark == std::string::npos)

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <csignal>
 #include <optional>
 #include <system_error>
@@ -19,21 +18,8 @@ namespace fs = std::filesystem;
 constexpr size_t buffer_size = size_t{1} << 18U;
 /// Below this, a copy in memory is cheaper than a system call.
 constexpr size_t kernel_copy_size = size_t{1} << 15U;
-/// The most that Linux grants by default.
-constexpr int pipe_size = 1 << 20;
 constexpr mode_t default_mode = 0666;
 constexpr int max_links = 40;
-
-/// The number in a path such as /dev/fd/1.
-std::optional<int> descriptor_named_by(const fs::path& path) {
-  const std::string name = path.filename();
-  int number = 0;
-  std::error_code ignored;
-  const bool is_one =
-      std::from_chars(name.data(), name.data() + name.size(), number).ec == std::errc{} &&
-      fs::equivalent(path.parent_path(), "/proc/self/fd", ignored);
-  return is_one ? std::optional(number) : std::nullopt;
-}
 
 /// Unlike `canonical`, this also follows a link to a file that does not exist yet, and stops at a
 /// descriptor.
@@ -76,7 +62,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   } else {
     check(exists || errno == ENOENT);
     open_beside_target();
-    if (exists && file_ >= 0) fchmod(file_, old.st_mode & ACCESSPERMS);
+    if (exists && file_ >= 0) fchmod(file_, old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
   }
   check(file_ >= 0);
 }
@@ -84,10 +70,9 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
 void OutputFile::open_beside_target() {
   target_ = behind_links(path_);
   const fs::path folder = target_.has_parent_path() ? target_.parent_path() : ".";
-  temporary_ = folder / fmt::format(".circle-shaper-{}-{}", gettid(), fmt::ptr(this));
-  file_ = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, default_mode);
-  if (file_ >= 0 || errno != EOPNOTSUPP) return;
-  // NFS and FAT have no nameless files.
+  temporary_ = folder / fmt::format(".circle-shaper-{}-{}", getpid(), fmt::ptr(this));
+  file_ = open_nameless_file(folder, default_mode);
+  if (file_ >= 0) return;
   file_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, default_mode);
   temporary_exists_ = file_ >= 0;
 }
@@ -95,9 +80,6 @@ void OutputFile::open_beside_target() {
 OutputFile::~OutputFile() {
   if (temporary_exists_) unlink(temporary_.c_str());
   close(file_);
-  for (const int end : pipe_) {
-    if (end >= 0) close(end);
-  }
 }
 
 void OutputFile::check(bool succeeded) const {
@@ -108,7 +90,7 @@ void OutputFile::check(bool succeeded) const {
 
 void OutputFile::reserve(uint64_t size) {
   if (target_.empty()) return;
-  check(fallocate(file_, 0, 0, static_cast<off_t>(size)) == 0 || errno == EOPNOTSUPP);
+  check(reserve_space(file_, size));
 }
 
 void OutputFile::write(Bytes bytes) {
@@ -124,48 +106,24 @@ void OutputFile::flush() {
 
 void OutputFile::write_through(Bytes bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(::write(file_, bytes.data(), bytes.size()));
+    const ssize_t count = uninterrupted([&] { return ::write(file_, bytes.data(), bytes.size()); });
     check(count > 0);
     bytes = bytes.subspan(static_cast<size_t>(count));
   }
 }
 
-size_t OutputFile::splice_some(int from, off_t* offset, int to, size_t size) {
-  const ssize_t count = TEMP_FAILURE_RETRY(splice(from, offset, to, nullptr, size, 0));
-  // A terminal, and a file opened for appending, take only plain writes.
-  can_splice_ = count >= 0 || errno != EINVAL;
-  if (!can_splice_) return 0;
-  if (count == 0) fail("the file became shorter while it was being read");
-  check(count > 0);
-  return static_cast<size_t>(count);
-}
-
 void OutputFile::copy(const Source& source, Bytes data) {
-  if (const int file = source.file_of(data); file >= 0 && data.size() >= kernel_copy_size)
-    return splice_from(file, static_cast<uint64_t>(data.data() - source.whole().bytes().data()),
-                       data);
-  source.will_read(data);
-  write(data);
-}
-
-// This is sendfile with a larger pipe. With its own, of 64 KiB, data that moves by other than a
-// multiple of that takes half as long again.
-void OutputFile::splice_from(int file, uint64_t offset, Bytes same_bytes) {
-  flush();
-  if (pipe_[0] < 0) {
-    check(pipe2(pipe_.data(), O_CLOEXEC) == 0);
-    fcntl(pipe_[0], F_SETPIPE_SZ, pipe_size);
+  if (const int file = source.file_of(data); file >= 0 && data.size() >= kernel_copy_size) {
+    flush();
+    const auto offset = static_cast<uint64_t>(data.data() - source.whole().bytes().data());
+    const std::optional<size_t> copied = copier_.copy(file, offset, file_, data.size());
+    check(copied.has_value());
+    data = data.subspan(copied.value_or(0));
   }
-  auto from = static_cast<off_t>(offset);
-  size_t in_pipe = 0;
-  while (!same_bytes.empty() && can_splice_) {
-    if (in_pipe == 0) in_pipe = splice_some(file, &from, pipe_[1], same_bytes.size());
-    if (!can_splice_) break;
-    const size_t count = splice_some(pipe_[0], nullptr, file_, in_pipe);
-    in_pipe -= count;
-    same_bytes = same_bytes.subspan(count);
-  }
-  write_through(same_bytes);
+  source.read_in_pieces(data, [this](Bytes piece) {
+    write(piece);
+    return true;
+  });
 }
 
 void OutputFile::commit() {
@@ -173,8 +131,7 @@ void OutputFile::commit() {
   if (target_.empty()) return;
   const SignalsBlocked blocked;
   if (!temporary_exists_) {
-    const std::string self = fmt::format("/proc/self/fd/{}", file_);
-    check(linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0);
+    check(name_file(file_, temporary_));
     temporary_exists_ = true;
   }
   check(rename(temporary_.c_str(), target_.c_str()) == 0);

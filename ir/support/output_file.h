@@ -1,19 +1,18 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <string>
 
+#include "ir/support/platform.h"
 #include "ir/support/sink.h"
 
 namespace shaper {
 
 /// A file that appears whole or not at all: until `commit` it has no name, so that a failure or a
-/// signal leaves the old file and nothing else. A symbolic link is followed. A device, a pipe, an
-/// open descriptor such as /dev/stdout, and `-` for standard output are written directly.
+/// signal leaves the old file and nothing else. Where files must have names, it has a hidden one,
+/// which only a signal leaves behind. A symbolic link is followed. A device, a pipe, an open
+/// descriptor such as /dev/stdout, and `-` for standard output are written directly.
 class OutputFile final : public Sink {
  public:
   explicit OutputFile(std::string path);
@@ -31,10 +30,8 @@ class OutputFile final : public Sink {
 
  private:
   void open_beside_target();
-  void splice_from(int file, uint64_t offset, Bytes same_bytes);
   void flush();
   void write_through(Bytes bytes);
-  size_t splice_some(int from, off_t* offset, int to, size_t size);
   void check(bool succeeded) const;
 
   std::string path_;
@@ -42,8 +39,7 @@ class OutputFile final : public Sink {
   std::filesystem::path temporary_;
   bool temporary_exists_ = false;
   int file_ = -1;
-  std::array<int, 2> pipe_{-1, -1};  ///< For `splice_from`, which opens it.
-  bool can_splice_ = true;
+  KernelCopier copier_;
   std::string pending_;
 };
 

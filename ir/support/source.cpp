@@ -11,6 +11,7 @@
 
 #include "ir/support/diagnostics.h"
 #include "ir/support/file_watch.h"
+#include "ir/support/platform.h"
 
 namespace shaper {
 namespace {
@@ -89,7 +90,7 @@ void Source::will_read(Bytes part) const {
   const auto was_met = [this](size_t block) { return std::ranges::count(blocks_met_, block) > 0; };
   if (last - first <= 1 && was_met(first) && was_met(last)) return;
   if (blocks_mapped_ >= most_blocks_mapped) {
-    madvise(const_cast<uint8_t*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
+    release_pages(bytes_);
     blocks_met_.clear();
     blocks_mapped_ = 0;
   }

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <limits>
 
 #include "ir/support/diagnostics.h"
-#include "ir/support/huge_pages.h"
+#include "ir/support/platform.h"
 
 namespace shaper {
 namespace {
@@ -15,20 +16,45 @@ constexpr size_t word = sizeof(Offset);
 
 size_t width_of(const Field& field) { return field.is_inline() ? field.size : word; }
 
+class HugePageAllocator final : public flatbuffers::Allocator {
+ public:
+  uint8_t* allocate(size_t size) override {
+    uint8_t* start = std::allocator<uint8_t>().allocate(size);
+    prefer_huge_pages(start, size);
+    return start;
+  }
+  void deallocate(uint8_t* start, size_t size) override {
+    std::allocator<uint8_t>().deallocate(start, size);
+  }
+};
+
 }  // namespace
 
-Builder::Builder(size_t capacity) : FlatBufferBuilder(capacity) {
-  buf_.ensure_space(1);
-  prefer_huge_pages(buf_.scratch_data(), buf_.capacity());
+Builder::Builder(size_t capacity)
+    : flatbuffers::FlatBufferBuilder(capacity, new HugePageAllocator, /*own_allocator=*/true) {}
+
+// The room is a vector of bytes, whose length the caller overwrites.
+inline uint8_t* Builder::allocate(size_t size, size_t alignment) {
+  const size_t padding = (0 - (GetSize() + size)) & (alignment - 1);
+  if (GetSize() + word + size + padding >= std::numeric_limits<flatbuffers::soffset_t>::max())
+    fail("the model's tables do not fit in the 2 GiB of a flatbuffer");
+  // Only some versions of FlatBuffers align an empty vector, so the length given here is never 0.
+  if (alignment > word) ForceVectorAlignment(size + alignment, 1, alignment);
+  uint8_t* elements = nullptr;
+  CreateUninitializedVector(size, &elements);
+  return elements - word;
 }
 
-inline uint8_t* Builder::allocate(size_t size, size_t alignment) {
-  TrackMinAlign(alignment);
-  const size_t padding = flatbuffers::PaddingBytes(GetSize() + size, alignment);
-  if (GetSize() + word + size + padding >= FLATBUFFERS_MAX_BUFFER_SIZE)
-    fail("the model's tables do not fit in the 2 GiB of a flatbuffer");
-  buf_.fill(padding);
-  return buf_.make_space(word + size);
+Offset Builder::vector(std::span<const Offset> objects) {
+  uint8_t* at = allocate(objects.size_bytes(), word);
+  store(at, static_cast<Offset>(objects.size()));
+  Offset place = GetSize();
+  for (const Offset object : objects) {
+    at += word;
+    place -= Offset{word};
+    store(at, place - object);
+  }
+  return GetSize();
 }
 
 Offset Builder::vector(const Field& field, Bytes elements) {
@@ -52,9 +78,9 @@ Builder::Layout Builder::lay_out(const TableType& type, uint32_t present) {
     });
   }
   const auto count = static_cast<size_t>(std::bit_width(present));
-  for (size_t index = count; index-- > 0;) PushElement(layout.places[index]);
-  PushElement(layout.size);
-  layout.vtable = PushElement(static_cast<Slot>((count + 2) * sizeof(Slot)));
+  for (size_t index = count; index-- > 0;) CreateStruct(layout.places[index]);
+  CreateStruct(layout.size);
+  layout.vtable = CreateStruct(static_cast<Slot>((count + 2) * sizeof(Slot))).o;
   return layout;
 }
 

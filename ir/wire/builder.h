@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "ir/support/bytes.h"
@@ -40,6 +41,8 @@ class Builder : public flatbuffers::FlatBufferBuilder {
   Offset table(const TableType& type, const FieldValues& fields);
   /// A string, or a vector of scalars, as `field` has it. It must not be absent.
   Offset vector(const Field& field, Bytes elements);
+  /// A vector of finished objects.
+  Offset vector(std::span<const Offset> objects);
 
  private:
   /// What all tables of one type with the same fields share.

@@ -58,11 +58,7 @@ void TableWriter::bytes(Slot slot, Bytes bytes) {
 }
 
 void TableWriter::tables(Slot slot, std::span<const Offset> objects) {
-  builder_.StartVector(objects.size(), sizeof(Offset));
-  for (size_t i = objects.size(); i-- > 0;) {
-    builder_.PushElement(flatbuffers::Offset<void>(objects[i]));
-  }
-  offset(slot, builder_.EndVector(objects.size()));
+  offset(slot, builder_.vector(objects));
 }
 
 void TableWriter::choice(Slot slot, const TableType& member, Offset object) {

@@ -197,6 +197,22 @@ TEST_F(Files, ADescriptorIsAppendedTo) {
   EXPECT_EQ(box.read("log"), "first\n" + box.read("r.json") + box.read("r.json"));
 }
 
+TEST_F(Files, NothingNeedsProc) {
+  const std::string without_proc =
+      R"(unshare -rm sh -c 'mount -t tmpfs none /proc && exec "$@"' - )";
+  if (box.shell(without_proc + "true").status != 0) GTEST_SKIP() << "/proc cannot be hidden here";
+  if (box.shell("ASAN_OPTIONS=help=1 circle-shaper --version").err.starts_with("Available flags"))
+    GTEST_SKIP() << "AddressSanitizer itself needs /proc";
+  box.write("out.circle", "old");
+  const Outcome outcome = box.shell(without_proc + R"(bash -ec '
+    circle-shaper m.circle out.circle; cmp out.circle m.circle
+    circle-shaper m.circle /dev/stdout | cmp - m.circle
+    circle-shaper m.circle /dev/fd/3 3>&1 >/dev/null | cmp - m.circle
+    ulimit -f 4; ! circle-shaper m.circle too_large.circle')");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(box.files(), ElementsAre("m.circle", "m.txt", "out.circle"));
+}
+
 TEST_F(Files, AnInputThatChangesDuringTheRunIsAnError) {
   box.write("big.txt", "graph() { %w = u8[4000000]{7} return %w }");
   for (const std::string change :
