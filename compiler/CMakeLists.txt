@@ -11,9 +11,11 @@ shaper_compile_options(circle-shaper)
 shaper_unit_per_folder(circle-shaper)
 target_compile_definitions(circle-shaper PRIVATE SHAPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(circle-shaper PRIVATE shaper_compiler CLI11::CLI11 fmt::fmt-header-only
-                      spdlog::spdlog_header_only)
-# toml++'s own target would link its shared library; its headers are enough.
+                      Threads::Threads)
+# The targets of spdlog and toml++ would link shared libraries; their headers are enough.
+target_compile_definitions(circle-shaper PRIVATE SPDLOG_FMT_EXTERNAL)
 target_include_directories(circle-shaper SYSTEM PRIVATE
+  $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
 # Shared libraries would take longer to load than a small model takes to compile.
 target_link_options(circle-shaper PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)

@@ -29,6 +29,7 @@ find_path(EIGEN_INCLUDE_DIR eigen3/Eigen/Core)
 # Static if there is one: a shared library adds to the command's start-up time.
 find_library(ZLIB_LIBRARY NAMES libz.a z NAMES_PER_DIR)
 find_package(ZLIB QUIET)
+find_package(Threads REQUIRED)
 include(CheckLinkerFlag)
 check_linker_flag(CXX -static-libstdc++ SHAPER_HAS_STATIC_LIBSTDCXX)
 
@@ -38,7 +39,7 @@ shaper_require(FLATBUFFERS_FLATC_EXECUTABLE flatc flatbuffers-compiler flatbuffe
 shaper_require(PROTOZERO_INCLUDE_DIR protozero libprotozero-dev protozero-devel protozero)
 shaper_require(EIGEN_INCLUDE_DIR Eigen libeigen3-dev eigen3-devel eigen)
 shaper_require(ZLIB_FOUND zlib zlib1g-dev zlib-devel zlib)
-shaper_require(SHAPER_HAS_STATIC_LIBSTDCXX "a static libstdc++" g++ libstdc++-static cxx-compiler)
+shaper_require(SHAPER_HAS_STATIC_LIBSTDCXX "a static libstdc++" g++ libstdc++-static gxx)
 shaper_require_package(absl libabsl-dev abseil-cpp-devel libabseil)
 shaper_require_package(CLI11 libcli11-dev cli11-devel cli11)
 shaper_require_package(fmt libfmt-dev fmt-devel fmt)
@@ -46,7 +47,7 @@ shaper_require_package(nlohmann_json nlohmann-json3-dev json-devel nlohmann_json
 shaper_require_package(spdlog libspdlog-dev spdlog-devel spdlog)
 shaper_require_package(tomlplusplus libtomlplusplus-dev tomlplusplus-devel tomlplusplus)
 if(SHAPER_BUILD_TESTS)
-  shaper_require_package(GTest "libgtest-dev libgmock-dev" "gtest-devel gmock-devel" "gtest gmock")
+  shaper_require_package(GTest "libgtest-dev libgmock-dev" "gtest-devel gmock-devel" gtest)
 endif()
 
 if(missing_libraries)

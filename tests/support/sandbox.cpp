@@ -13,6 +13,16 @@ namespace shaper::test {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// A cross build names a folder whose `circle-shaper` starts the command in an emulator.
+std::string tool_folder() {
+  const char* folder = std::getenv("SHAPER_TOOL_FOLDER");
+  return folder != nullptr ? folder : fs::path(SHAPER_TOOL).parent_path().string();
+}
+
+}  // namespace
+
 Sandbox::Sandbox() {
   std::string pattern = fs::temp_directory_path() / "circle-shaper-XXXXXX";
   if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
@@ -44,7 +54,7 @@ Outcome Sandbox::shell(std::string_view script) const {
   std::ofstream(root_ / "script") << script;
   const std::string command =
       fmt::format(R"(cd '{}' && PATH='{}':"$PATH" bash ../script </dev/null >../out 2>../err)",
-                  folder_.string(), fs::path(SHAPER_TOOL).parent_path().string());
+                  folder_.string(), tool_folder());
   const int status =
       std::system(command.c_str());  // NOLINT(*-command-processor): users have a shell too.
   return {.status = WEXITSTATUS(status),
