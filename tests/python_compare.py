@@ -118,9 +118,11 @@ class Compare(InFolder):
     def test_exit_statuses(self):
         Path("a.tflite").write_bytes(tflite(CHAIN))
         load(WRONG).save("b.circle")
+        np.savez("zeros.npz", x=np.zeros((2, 4)))
         for arguments, status, text in [
             (["a.tflite"], 0, "the models agree"),
             (["b.circle"], 3, "from MUL #1, is 'b'"),
+            (["b.circle", "--inputs", "zeros.npz"], 0, "largest error 0"),
             (["missing"], 1, "error: missing"),
             (["a.tflite", "--shape", "x=3,4"], 2, "no shape of input 'x'"),
         ]:

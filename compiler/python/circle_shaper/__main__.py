@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from zipfile import BadZipFile
 
 from . import Error, UsageError, compare
 
@@ -15,6 +16,15 @@ def _shape(text: str) -> tuple[str, list[int]]:
     if not name or not all(each.strip().isdecimal() for each in numbers):
         raise argparse.ArgumentTypeError(f"expected NAME=1,224,224,3, not {text!r}")
     return name, list(map(int, numbers))
+
+
+def _arrays(path: str) -> dict[str, object]:
+    try:
+        import numpy
+
+        return dict(numpy.load(path).items())
+    except (ImportError, OSError, ValueError, EOFError, AttributeError, BadZipFile) as error:
+        raise argparse.ArgumentTypeError(f"cannot read {path} as .npz: {error}") from error
 
 
 def main() -> int:
@@ -37,6 +47,7 @@ def main() -> int:
     add("--atol", type=float, help="allowed absolute error, on top of that; 1e-6")
     add("--signature", metavar="KEY", help="run only this signature")
     add("--shape", metavar="NAME=1,8", type=_shape, action="append", help="for a dynamic input")
+    add("--inputs", metavar="FILE.npz", type=_arrays, help="arrays by name, not random ones")
     options = vars(parser.parse_args())
     del options["command"]
     try:

@@ -12,7 +12,7 @@ from . import _samples
 from ._compare import Comparison, Difference
 from ._errors import UsageError
 from ._info import Tensor
-from ._litert import Array, Entry, quiet_model, tflite_files
+from ._litert import Array, Entry, QuietModel, tflite_files
 from ._model import Model, Source
 
 Feeds = list[dict[str, Array]]
@@ -93,7 +93,7 @@ class Comparer:
     def _entries(
         self, name: str, a: bytes, b: bytes, signature: str | None
     ) -> list[tuple[str, Entry, Entry]]:
-        first, second = (list(quiet_model(data).signatures) for data in (a, b))
+        first, second = (list(QuietModel(data).signatures) for data in (a, b))
         keys: list[tuple[str | None, str | None]]
         if signature is not None:
             keys = [(signature, signature)] if signature in first and signature in second else []

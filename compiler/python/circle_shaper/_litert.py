@@ -1,9 +1,10 @@
 """Running a model on LiteRT."""
 
-import pathlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from ai_edge_litert.interpreter import Interpreter, OpResolverType  # type: ignore[import-untyped]
@@ -16,25 +17,19 @@ from ._model import Model, Source
 Array = NDArray[Any]
 
 
-def quiet_model(data: bytes) -> Model:
+class QuietModel(Model):
     """For asking about shapes. Its warnings would be about trials that the caller never made."""
-    model = Model(data)
-    model._is_quiet = True
-    return model
+
+    _is_quiet = True
 
 
 def tflite_files(source: Model | Source, notes: list[str]) -> dict[str, bytes]:
     """By name in a bundle, or else under "". A TFLite file is taken as it is, not written anew."""
-    if isinstance(source, Model):
-        model = source
-    else:
-        model = Model(source)
-        model._is_quiet = True
-        if not model.bundled_models:
-            is_data = isinstance(source, bytes | bytearray | memoryview)
-            data = bytes(source) if is_data else pathlib.Path(source).read_bytes()  # type: ignore[arg-type]
-            if data[4:8] == b"TFL3":
-                return {"": data}
+    model = source if isinstance(source, Model) else QuietModel(source)
+    if not isinstance(source, Model) and not model.bundled_models:
+        data = Path(source).read_bytes() if isinstance(source, str | PathLike) else bytes(source)
+        if data[4:8] == b"TFL3":
+            return {"": data}
     with model._using_each() as members:
         names = model.bundled_models or [""]
         return {name: _as_tflite(model, notes) for _, name in zip(members, names, strict=True)}
@@ -46,7 +41,7 @@ def _as_tflite(model: Model, notes: list[str]) -> bytes:
     except ModelError:
         if model.format != "circle":
             raise
-    copy = quiet_model(model.to_bytes("circle"))
+    copy = QuietModel(model.to_bytes("circle"))
     lowerings = copy.optimize(0, target="litert").lowerings
     notes.append(f"lowered to run on LiteRT: {', '.join(lowerings)}")
     return copy.to_bytes("tflite")
@@ -66,7 +61,7 @@ class Entry:
 
     @staticmethod
     def of(label: str, data: bytes, key: str | None) -> "Entry":
-        model = quiet_model(data)
+        model = QuietModel(data)
         if key is None:
             return Entry(
                 label, data, model, None, 0, _by_name(model.inputs), _by_name(model.outputs)
@@ -104,7 +99,11 @@ class Entry:
                     interpreter.set_tensor(tensor.index, feed[name])
                 interpreter.invoke()
         except (RuntimeError, ValueError) as error:
-            raise ModelError(f"LiteRT cannot run {self.label}: {error}") from error
+            shapes = {name: list(array.shape) for name, array in feed.items()}
+            raise ModelError(
+                f"LiteRT cannot run {self.label} on {shapes}: {error}\n"
+                "  hint: if its inputs need particular shapes or values, give them"
+            ) from error
         return lambda tensor: interpreter.get_tensor(tensor.index, self.subgraph)
 
 

@@ -7,13 +7,13 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 from . import _arguments as arguments
 from . import _core, _info
 from ._arguments import Format, Names, Path, Shapes
-from ._errors import CompilerBug, ModelError, ModelWarning, UsageError
+from ._errors import CompilerBug, Error, ModelError, ModelWarning, UsageError
 from ._info import Tensor
 
 Source = Path | bytes | bytearray | memoryview
@@ -55,6 +55,8 @@ class Model:
     `signatures` limits an edit to these entry points, as the command's --signature does.
     """
 
+    _is_quiet = False
+
     def __init__(
         self,
         source: Source,
@@ -67,7 +69,6 @@ class Model:
         self._messages = _core.Messages()
         self._is_broken = False
         self._has_target = False
-        self._is_quiet = False
         settings = _core.Settings.make(self._messages, strict, trust_declared, trace)
         if isinstance(source, bytes | bytearray | memoryview):
             self._model = _core.Model.from_bytes(bytes(source), settings)
@@ -191,9 +192,15 @@ class Model:
     def assume(self, conditions: str, *, signatures: Names = ()) -> None:
         """Says what holds of the dimensions: "seq<=512, h%32==0". If it raises, nothing is kept."""
         with self._using_each() as models:
-            self._compile(signatures, assume=[conditions])
-            for model in models:
-                model.infer()
+            try:
+                self._compile(signatures, assume=[conditions])
+                for model in models:
+                    model.infer()
+            except Error:
+                # Other models of a bundle may have accepted it.
+                with suppress(UsageError):
+                    self.retract(conditions)
+                raise
 
     def retract(self, conditions: str | None = None) -> None:
         """Takes back one of `assumptions`, or all. Edits that have relied on them stay."""
@@ -491,7 +498,7 @@ class Model:
 
         try:
             return f"<Model {spelled(self.inputs)} -> {spelled(self.outputs)}>"
-        except (ModelError, UsageError, CompilerBug) as error:
+        except (Error, CompilerBug) as error:
             return f"<Model that fails: {str(error).splitlines()[0]}>"
 
     def _repr_html_(self) -> str:
