@@ -16,6 +16,10 @@ constexpr size_t word = sizeof(Offset);
 
 size_t width_of(const Field& field) { return field.is_inline() ? field.size : word; }
 
+[[noreturn, gnu::noinline]] void fail_too_large() {
+  fail("the model's tables do not fit in the 2 GiB of a flatbuffer");
+}
+
 class HugePageAllocator final : public flatbuffers::Allocator {
  public:
   uint8_t* allocate(size_t size) override {
@@ -33,11 +37,11 @@ class HugePageAllocator final : public flatbuffers::Allocator {
 Builder::Builder(size_t capacity)
     : flatbuffers::FlatBufferBuilder(capacity, new HugePageAllocator, /*own_allocator=*/true) {}
 
-// The room is a vector of bytes, whose length the caller overwrites.
+// The room is a vector of bytes, whose length the caller overwrites. The callers are flattened,
+// since FlatBuffers' many small steps otherwise take twice as long.
 inline uint8_t* Builder::allocate(size_t size, size_t alignment) {
-  const size_t padding = (0 - (GetSize() + size)) & (alignment - 1);
-  if (GetSize() + word + size + padding >= std::numeric_limits<flatbuffers::soffset_t>::max())
-    fail("the model's tables do not fit in the 2 GiB of a flatbuffer");
+  if (GetSize() + word + size + alignment > std::numeric_limits<flatbuffers::soffset_t>::max())
+    fail_too_large();
   // Only some versions of FlatBuffers align an empty vector, so the length given here is never 0.
   if (alignment > word) ForceVectorAlignment(size + alignment, 1, alignment);
   uint8_t* elements = nullptr;
@@ -45,7 +49,7 @@ inline uint8_t* Builder::allocate(size_t size, size_t alignment) {
   return elements - word;
 }
 
-Offset Builder::vector(std::span<const Offset> objects) {
+[[gnu::flatten]] Offset Builder::vector(std::span<const Offset> objects) {
   uint8_t* at = allocate(objects.size_bytes(), word);
   store(at, static_cast<Offset>(objects.size()));
   Offset place = GetSize();
@@ -57,7 +61,7 @@ Offset Builder::vector(std::span<const Offset> objects) {
   return GetSize();
 }
 
-Offset Builder::vector(const Field& field, Bytes elements) {
+[[gnu::flatten]] Offset Builder::vector(const Field& field, Bytes elements) {
   const bool is_string = field.kind == Field::Kind::string;
   const size_t size = elements.size();
   uint8_t* start = allocate(size + (is_string ? 1 : 0), std::max<size_t>(field.alignment, word));
@@ -68,7 +72,7 @@ Offset Builder::vector(const Field& field, Bytes elements) {
 }
 
 // Wide fields go first, so that none needs padding.
-Builder::Layout Builder::lay_out(const TableType& type, uint32_t present) {
+[[gnu::noinline]] Builder::Layout Builder::lay_out(const TableType& type, uint32_t present) {
   Layout layout;
   for (size_t width = sizeof(int64_t); width > 0; width /= 2) {
     for_each_bit(present, [&](size_t index) {
@@ -84,7 +88,7 @@ Builder::Layout Builder::lay_out(const TableType& type, uint32_t present) {
   return layout;
 }
 
-Offset Builder::table(const TableType& type, const FieldValues& fields) {
+[[gnu::flatten]] Offset Builder::table(const TableType& type, const FieldValues& fields) {
   const auto [entry, is_new] = layouts_.try_emplace({&type, fields.present});
   if (is_new) entry->second = lay_out(type, fields.present);
   const Layout& layout = entry->second;
