@@ -240,7 +240,7 @@ void Model::Session::renew_plan() {
 std::optional<MemoryPlan> Model::Session::memory_findings(bool only_stored) {
   infer();
   const bool is_fresh = plan_ && !given_->resized() &&
-                        module_->find_metadata(plan_name_for(*planned_formats_.begin()));
+                        module_->find_metadata(plan_name_for(*planned_formats_.begin())) != nullptr;
   const auto stored = given_->resized() ? std::nullopt : memory::read_micro_plan(*module_);
   if ((only_stored && !is_fresh && !stored) || memory::find_unsized_tensor(*module_))
     return std::nullopt;

@@ -4,7 +4,6 @@
 #include "passes/target/fit.h"
 #include "passes/target/listing.h"
 #include "passes/target/lowering.h"
-#include "passes/target/tables/common_limits.h"
 
 namespace shaper {
 namespace {
@@ -19,9 +18,10 @@ Rewrites cleanup_for(const Rewrites& asked) {
           .output_format = asked.output_format};
 }
 
-bool has_dynamic_input(const Graph& graph) {
-  return !std::ranges::all_of(graph.inputs(),
-                              [&](ValueId id) { return is_static(graph[id].fact.shape); });
+bool has_dynamic_input(const Module& module, const GivenSizes& given) {
+  return std::ranges::any_of(module[GraphId(0)].inputs(), [&](ValueId id) {
+    return !is_static(given.current({GraphId(0), id}).dims());
+  });
 }
 
 std::string line_for(const Module& module, const TargetFindings::Obstacle& obstacle) {
@@ -45,7 +45,9 @@ void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
 
 Target Model::Session::target_for(std::optional<FileFormat> asked) const {
   const Format format = binary_format_of(asked, target ? target->format() : module_->format);
-  return target ? Target::named(target->name(), format) : format;
+  if (!target) return format;
+  const Target named = Target::named(target->name(), format);
+  return allows_drafts_ && has_dynamic_input(*module_, *given_) ? named.for_draft() : named;
 }
 
 std::vector<Firings> Model::Session::lower(const Target& where, bool only_early) {
@@ -70,22 +72,19 @@ std::optional<TargetFindings> Model::Session::target_findings() {
 }
 
 void Model::Session::require_fit() {
-  const TargetFindings found = target_findings().value_or(TargetFindings{});
-  const bool is_draft = allows_drafts_ && has_dynamic_input((*module_)[GraphId(0)]);
-  const std::string_view needs_static = limits::static_shapes().reason;
+  using Found = TargetFindings::Obstacle;
+  const std::vector<Found> all = target_findings().value_or(TargetFindings{}).obstacles;
+  const auto fatal = std::ranges::find(all, false, &Found::falls_back);
+  if (fatal == all.end()) return;
   std::string lines;
   std::shared_ptr<const Locus> first;
-  for (const TargetFindings::Obstacle& obstacle : found.obstacles) {
+  for (const Found& obstacle : check_fit(*module_, target_for({})).obstacles) {
     if (obstacle.falls_back) continue;
-    if (is_draft && obstacle.reason.ends_with(needs_static)) {
-      listener_.warn(fmt::format("{}, so the model runs there only once its inputs are static",
-                                 obstacle.reason));
-      continue;
-    }
     if (!first) first = locus_of(*module_, obstacle.node);
     lines += "\n  " + line_for(*module_, obstacle);
   }
   if (first) fail_at(first, "it does not run on its target{}", lines);
+  listener_.warn(fatal->reason + ", so the model runs there only once its inputs are static");
 }
 
 Format Model::Session::format_to_write(std::optional<FileFormat> asked) const {
@@ -134,7 +133,7 @@ TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
     session_->guard([&] { session_->fix_unnamed_batch("TFLite Micro"); });
   const auto lower = [&](bool only_early) {
     const std::vector<Firings> fired =
-        session_->guard([&] { return session_->lower(target, only_early); });
+        session_->guard([&] { return session_->lower(session_->target_for({}), only_early); });
     add_firings(fired, result.lowerings);
     return !fired.empty();
   };

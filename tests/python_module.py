@@ -79,7 +79,8 @@ class Module(InFolder):
         Path("m.tflite").write_bytes(tflite(CHANNELS_FIRST))
         model = circle_shaper.load("m.tflite")
         model.resize({model.inputs[0].name: [1, 3, "h", "w"]})
-        model.optimize(level=2, target="micro")
+        done = model.optimize(level=2, target="micro")
+        self.assertEqual((done.rewrites.get("fuse_activation_function"), done.lowerings), (1, {}))
         shape = model.outputs[0].shape
         self.assertEqual((shape[0], shape[1].evaluate(h=224, w=224)), (1, 112))
         self.assertEqual(shape.evaluate(h=np.int64(5), w=224), (1, 3, 112, 4))

@@ -4,6 +4,7 @@
 
 #include "ir/support/diagnostics.h"
 #include "passes/target/table.h"
+#include "passes/target/tables/common_limits.h"
 #include "passes/target/versions.h"
 
 namespace shaper {
@@ -40,9 +41,10 @@ size_t highest_rank_in(Operator op) {
   return rank;
 }
 
-std::optional<Obstacle> first_hit(const std::vector<Limit>& limits, Operator op) {
-  const auto hit =
-      std::ranges::find_if(limits, [&](const Limit& limit) { return limit.is_hit(op); });
+std::optional<Obstacle> first_hit(const std::vector<Limit>& limits, Operator op,
+                                  std::optional<std::string_view> waived = {}) {
+  const auto hit = std::ranges::find_if(
+      limits, [&](const Limit& limit) { return limit.reason != waived && limit.is_hit(op); });
   if (hit == limits.end()) return std::nullopt;
   return Obstacle{Kind::limit, std::string(hit->reason), std::string(hit->advice)};
 }
@@ -124,6 +126,12 @@ Target Target::runtime() const {
   return under;
 }
 
+Target Target::for_draft() const {
+  Target lenient = *this;
+  lenient.is_for_draft_ = true;
+  return lenient;
+}
+
 bool Target::has(OpCode code) const {
   if (format_ == Format::tflite && info(code).is_circle_only()) return false;
   return table_ == nullptr || (!kernels_of(*table_, code).empty() &&
@@ -160,7 +168,8 @@ std::optional<Obstacle> Target::obstacle(Operator op) const {
   }
   if (table_ == nullptr) return std::nullopt;
   if (auto obstacle = kernel_obstacle(*table_, op)) return obstacle;
-  if (auto obstacle = first_hit(table_->limits, op)) return obstacle;
+  const auto waived = is_for_draft_ ? std::optional(limits::static_shapes().reason) : std::nullopt;
+  if (auto obstacle = first_hit(table_->limits, op, waived)) return obstacle;
   return version_obstacle(op);
 }
 

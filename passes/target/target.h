@@ -36,6 +36,9 @@ class Target {
   [[nodiscard]] bool is_delegate() const;
   /// The runtime under a delegate; otherwise the target itself.
   [[nodiscard]] Target runtime() const;
+  /// For a model whose inputs will be made static later. That the target takes only static shapes
+  /// is then no obstacle, and so no reason to lower an operator or hold back a rewrite.
+  [[nodiscard]] Target for_draft() const;
 
   /// Whether it has a kernel for some form of this builtin operator.
   [[nodiscard]] bool has(OpCode code) const;
@@ -50,6 +53,7 @@ class Target {
   Format format_;
   const TargetTable* table_ = nullptr;
   std::string release_;
+  bool is_for_draft_ = false;
 };
 
 }  // namespace shaper

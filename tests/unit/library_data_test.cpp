@@ -155,9 +155,10 @@ TEST(LibraryData, ADraftNeedsLeaveToBeWritten) {
     model.retarget("micro");
     EXPECT_EQ(model.format(), FileFormat::tflite);
     if (allowed) {
+      EXPECT_EQ(model.operators().at(0).kind, "RELU");
       EXPECT_EQ(model.to_bytes(FileFormat::circle).substr(4, 4), "CIR0");
     } else {
-      EXPECT_EQ(location_of_failure([&] { model.to_bytes(); }).operator_kind, "RELU");
+      EXPECT_EQ(location_of_failure([&] { model.to_bytes(); }).tensor_name, "y");
     }
   }
   EXPECT_THAT(warnings,
