@@ -110,7 +110,7 @@ def main() -> int:
             sources := [
                 source
                 for source in sources_of(Path(entry["file"]))
-                if any(map(source.is_relative_to, wanted))
+                if any(map(source.is_relative_to, wanted)) and "site-packages" not in source.parts
             ]
         )
     ]

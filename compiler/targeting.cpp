@@ -30,6 +30,14 @@ std::string line_for(const Module& module, const TargetFindings::Obstacle& obsta
   return fmt::format("{}{}; {}", place, obstacle.reason, obstacle.advice);
 }
 
+std::string list_fatal(const Module& module, const TargetFindings& found) {
+  std::string lines;
+  for (const TargetFindings::Obstacle& obstacle : found.obstacles) {
+    if (!obstacle.falls_back) lines += "\n  " + line_for(module, obstacle);
+  }
+  return lines;
+}
+
 }  // namespace
 
 void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
@@ -72,19 +80,17 @@ std::optional<TargetFindings> Model::Session::target_findings() {
 }
 
 void Model::Session::require_fit() {
-  using Found = TargetFindings::Obstacle;
-  const std::vector<Found> all = target_findings().value_or(TargetFindings{}).obstacles;
-  const auto fatal = std::ranges::find(all, false, &Found::falls_back);
-  if (fatal == all.end()) return;
-  std::string lines;
-  std::shared_ptr<const Locus> first;
-  for (const Found& obstacle : check_fit(*module_, target_for({})).obstacles) {
-    if (obstacle.falls_back) continue;
-    if (!first) first = locus_of(*module_, obstacle.node);
-    lines += "\n  " + line_for(*module_, obstacle);
-  }
-  if (first) fail_at(first, "it does not run on its target{}", lines);
-  listener_.warn(fatal->reason + ", so the model runs there only once its inputs are static");
+  const TargetFindings found = target_findings().value_or(TargetFindings{});
+  const auto fatal =
+      std::ranges::find(found.obstacles, false, &TargetFindings::Obstacle::falls_back);
+  if (fatal == found.obstacles.end()) return;
+  const std::string all = list_fatal(*module_, found);
+  const std::string others = list_fatal(*module_, check_fit(*module_, target_for({})));
+  if (others == all)
+    fail_at(locus_of(*module_, fatal->node), "it does not run on its target{}", all);
+  // A draft's other obstacles, such as computed sizes, often go once it is static.
+  listener_.warn(fmt::format("{} needs static shapes, so the model does not run there yet{}{}",
+                             target->name(), others.empty() ? "" : "; also in the way:", others));
 }
 
 Format Model::Session::format_to_write(std::optional<FileFormat> asked) const {

@@ -94,6 +94,17 @@ class Module(InFolder):
         model.set_input_shapes([[1, 3, 6, 6]])
         self.assertEqual(model.target_fit.obstacles, [])
 
+    def test_a_draft_runs_once_it_is_static(self):
+        model = load(b"""graph main(%x: f32[1,4,4,3]) {
+          %up = RESIZE_BILINEAR(%x, i32[8,8]) %y = TANH(%up) return %y }""")
+        model.resize([[1, "h", "w", 3]])
+        model.optimize(target="micro")
+        with self.assertWarnsRegex(ModelWarning, "also in the way:\n  RESIZE_BILINEAR"):
+            model.to_bytes()
+        model.set_input_shapes([[1, 5, 6, 3]])
+        model.optimize()
+        self.assertEqual(load(model.to_bytes()).outputs[0].shape, (1, 10, 12, 3))
+
     def test_what_cannot_run_on_the_target_is_not_written(self):
         model = load(b'graph main(%x: f32[?]) { %y: f32[?] = CUSTOM "Mine"(%x) return %y }')
         warnings.simplefilter("ignore")

@@ -231,6 +231,7 @@ class Model:
             level: 2 for a smaller and faster model, 1 for circle2circle's set, or 0 for none.
             target: "litert", "litert:2.14", "gpu", "micro", "ethos-u", "onert" or "luci". Later
                 edits keep to it, and `save` refuses what does not run there; see `target_fit`.
+                While inputs are dynamic and the target needs static ones, `save` only warns.
             format: The format that the model will be saved in; by default its `format`. Without
                 this and a target, a level adds no operator that either format lacks.
             enable: More rewrites, by their names in `available_rewrites`.
