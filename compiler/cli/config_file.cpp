@@ -157,7 +157,8 @@ class ConfigReader : public CLI::ConfigTOML {
   /// CLI11 takes only the first item of each name, so the values of a repeated one are joined.
   void add(CLI::ConfigItem item, std::vector<CLI::ConfigItem>& items) const {
     const CLI::Option* option = app_.get_option_no_throw("--" + item.name);
-    const bool repeats = option != nullptr && option->get_items_expected_max() > 1;
+    const bool repeats =
+        option != nullptr && option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll;
     const auto earlier = std::ranges::find(items, item.name, &CLI::ConfigItem::name);
     if (earlier == items.end() || !item.parents.empty() || (!repeats && earlier + 1 != items.end()))
       return items.push_back(std::move(item));

@@ -15,7 +15,36 @@ namespace {
 /// Text that roff shows as it is, on a line of its own.
 std::string roff_line(std::string_view text) { return "\\&" + replaced(text, "-", "\\-") + "\n"; }
 
+/// Such as `--output_dir DIR`.
+std::string spelling_of(const CLI::Option& option) {
+  const std::string takes = option.get_option_text();
+  return option.get_name(option.get_positional(), true) + (takes.empty() ? "" : " ") + takes;
+}
+
+std::string help_line(const CLI::Option& option) {
+  constexpr size_t width = help_column - 2;
+  std::string spelling = spelling_of(option);
+  if (spelling.size() >= width) spelling += "\n" + std::string(help_column, ' ');
+  return fmt::format("  {:{}}{}\n", spelling, width, option.get_description());
+}
+
 }  // namespace
+
+std::string help_text(const CLI::App& app) {
+  std::string text = fmt::format("{}\nUsage: circle-shaper [OPTIONS] [files...]\n\nPositionals:\n",
+                                 help_description);
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_positional()) text += help_line(*option);
+  }
+  for (const std::string& group : app.get_groups()) {
+    if (group.empty()) continue;
+    text += "\n" + group + ":\n";
+    for (const CLI::Option* option : app.get_options()) {
+      if (option->get_group() == group && !option->get_positional()) text += help_line(*option);
+    }
+  }
+  return fmt::format("{}\n{}\n", text, help_footer);
+}
 
 std::string man_page(const CLI::App& app) {
   std::string text =
@@ -27,9 +56,7 @@ std::string man_page(const CLI::App& app) {
     text += ".SH " + roff_line(group);
     for (const CLI::Option* option : app.get_options()) {
       if (option->get_group() != group || option->get_positional()) continue;
-      const std::string takes = option->get_option_text();
-      text += ".TP\n.B " +
-              roff_line(option->get_name(false, true) + (takes.empty() ? "" : " ") + takes);
+      text += ".TP\n.B " + roff_line(spelling_of(*option));
       text += roff_line(option->get_description() + ".");
     }
   }

@@ -29,6 +29,8 @@ Exit status: 0 done; 1 the model or a file is at fault; 2 the command line is; 3
 
 /// The rewrites, in Markdown.
 std::string rewrite_table();
+/// What --help prints. CLI11's own layout differs between its versions.
+std::string help_text(const CLI::App& app);
 std::string man_page(const CLI::App& app);
 /// For Bash.
 std::string completion_script(const CLI::App& app);

@@ -57,8 +57,7 @@ constexpr std::array named_formats{NamedFormat{"circle", ".circle", FileFormat::
 class Parser {
  public:
   Parser() {
-    app_.footer(std::string(help_footer));
-    app_.get_formatter()->column_width(help_column);
+    app_.formatter_fn([](const CLI::App* app, const auto&, auto) { return help_text(*app); });
     app_.failure_message([](const CLI::App*, const CLI::Error& error) {
       return "error: " + std::string(error.what()) + "\n  hint: --help lists the options\n";
     });
@@ -127,6 +126,20 @@ class Parser {
         ->group(group_);
   }
 
+  /// One value each time it is given. As a vector, a recent CLI11 would split `[1,2]` in two.
+  CLI::Option* option(const std::string& name, const std::string& takes,
+                      std::vector<std::string>& values, const std::string& help) {
+    CLI::callback_t keep = [&values](const CLI::results_t& given) {
+      values = given;
+      return true;
+    };
+    return app_.add_option(name, std::move(keep), help)
+        ->expected(1)
+        ->take_all()
+        ->option_text(takes)
+        ->group(group_);
+  }
+
   CLI::Option* table_flag(const std::string& name, const std::function<std::string()>& table,
                           const std::string& help) {
     const auto print = [table] {
@@ -138,6 +151,8 @@ class Parser {
 
   void add_general() {
     group_ = "Options";
+    app_.option_defaults()->group(group_);
+    app_.get_help_ptr()->group(group_);
     app_.add_option("files", files_,
                     "The input, and where to write it; with --output_dir, the inputs. - is "
                     "standard input or output")
