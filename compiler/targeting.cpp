@@ -18,10 +18,24 @@ Rewrites cleanup_for(const Rewrites& asked) {
           .output_format = asked.output_format};
 }
 
+bool has_dynamic_input(const Module& module, const GivenSizes& given) {
+  return std::ranges::any_of(module[GraphId(0)].inputs(), [&](ValueId id) {
+    return !is_static(given.current({GraphId(0), id}).dims());
+  });
+}
+
 std::string line_for(const Module& module, const TargetFindings::Obstacle& obstacle) {
   const auto [graph, node] = obstacle.node;
   const std::string place = node ? describe(module, obstacle.node) + ": " : locate(module, graph);
   return fmt::format("{}{}; {}", place, obstacle.reason, obstacle.advice);
+}
+
+std::string list_fatal(const Module& module, const TargetFindings& found) {
+  std::string lines;
+  for (const TargetFindings::Obstacle& obstacle : found.obstacles) {
+    if (!obstacle.falls_back) lines += "\n  " + line_for(module, obstacle);
+  }
+  return lines;
 }
 
 }  // namespace
@@ -39,7 +53,9 @@ void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
 
 Target Model::Session::target_for(std::optional<FileFormat> asked) const {
   const Format format = binary_format_of(asked, target ? target->format() : module_->format);
-  return target ? Target::named(target->name(), format) : format;
+  if (!target) return format;
+  const Target named = Target::named(target->name(), format);
+  return allows_drafts_ && has_dynamic_input(*module_, *given_) ? named.for_draft() : named;
 }
 
 std::vector<Firings> Model::Session::lower(const Target& where, bool only_early) {
@@ -65,11 +81,51 @@ std::optional<TargetFindings> Model::Session::target_findings() {
 
 void Model::Session::require_fit() {
   const TargetFindings found = target_findings().value_or(TargetFindings{});
-  std::string lines;
-  for (const TargetFindings::Obstacle& obstacle : found.obstacles) {
-    if (!obstacle.falls_back) lines += "\n  " + line_for(*module_, obstacle);
+  const auto fatal =
+      std::ranges::find(found.obstacles, false, &TargetFindings::Obstacle::falls_back);
+  if (fatal == found.obstacles.end()) return;
+  const std::string all = list_fatal(*module_, found);
+  const std::string others = list_fatal(*module_, check_fit(*module_, target_for({})));
+  if (others == all)
+    fail_at(locus_of(*module_, fatal->node), "it does not run on its target{}", all);
+  // A draft's other obstacles, such as computed sizes, often go once it is static.
+  listener_.warn(fmt::format("{} needs static shapes, so the model does not run there yet{}{}",
+                             target->name(), others.empty() ? "" : "; also in the way:", others));
+}
+
+Format Model::Session::format_to_write(std::optional<FileFormat> asked) const {
+  if (!target || !allows_drafts_) return target_for(asked).format();
+  const Format format = binary_format_of(asked, target->format());
+  if (Target::format_read_by(target->name()).value_or(format) != format) {
+    listener_.warn(fmt::format("the target {} does not read {} files, only {} files",
+                               target->name(), Target(format).name(),
+                               Target(target->format()).name()));
   }
-  if (!lines.empty()) fail("it does not run on its target{}", lines);
+  return format;
+}
+
+void Model::Session::warn_if_made_for_other(Format format) const {
+  const auto warn = [&](std::string_view edit, Format other, std::string_view outcome) {
+    listener_.warn(
+        fmt::format("{} for {}, and as a {} file {}\n  hint: give that step the format too", edit,
+                    Target(other).name(), Target(format).name(), outcome));
+  };
+  if (!target && rewritten_for == Format::tflite && format == Format::circle) {
+    const auto obstacles = check_fit(*module_, Target::named("onert", format)).obstacles;
+    if (!obstacles.empty()) {
+      warn("the rewrites were chosen", Format::tflite,
+           "it does not run on onert: " + line_for(*module_, obstacles[0]));
+    }
+  }
+  if (sparsified_for == Format::circle && format == Format::tflite)
+    warn("the weights were made sparse", Format::circle, "they may lack a DENSIFY");
+  if (planned_for.value_or(format) != format)
+    warn("the memory was planned", *planned_for, "its runtime ignores the plan");
+}
+
+FileFormat Model::format() const {
+  return session_->target_for({}).format() == Format::circle ? FileFormat::circle
+                                                             : FileFormat::tflite;
 }
 
 TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
@@ -83,7 +139,7 @@ TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
     session_->guard([&] { session_->fix_unnamed_batch("TFLite Micro"); });
   const auto lower = [&](bool only_early) {
     const std::vector<Firings> fired =
-        session_->guard([&] { return session_->lower(target, only_early); });
+        session_->guard([&] { return session_->lower(session_->target_for({}), only_early); });
     add_firings(fired, result.lowerings);
     return !fired.empty();
   };
