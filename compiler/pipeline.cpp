@@ -117,8 +117,10 @@ void store_sparsely(PipelineRun& run) {
 void plan_arena(PipelineRun& run) {
   const Pipeline& asked = run.asked;
   if (!asked.plan_memory && !asked.memory_budget) return;
-  run.result.memory = run.model.plan_memory(
-      asked.memory_budget, format_for(asked.rewrites.output_path, asked.rewrites.output_format));
+  const auto format = format_for(asked.rewrites.output_path, asked.rewrites.output_format);
+  run.result.memory = run.model.plan_memory(asked.memory_budget, format);
+  // On a dynamic model, a budget is only a question. This refuses the plan that was asked for too.
+  if (asked.plan_memory && !run.model.memory_plan()) run.model.plan_memory({}, format);
 }
 
 /// Runs a step once for each signature that is asked for, or else for the selected entry.

@@ -102,6 +102,7 @@ TEST_F(Memory, WhatCannotBePlannedIsNamed) {
   box.write("m.txt", "graph main(%x: f32[1,n]) { %y = TANH(%x) return %y }");
   EXPECT_THAT(box.run("m.txt --plan_memory").err, HasSubstr("but tensor 'x' is f32[1,n]"));
   EXPECT_THAT(box.ok("m.txt --memory_budget 2K"), HasSubstr("n <= 256"));
+  EXPECT_EQ(box.run("m.txt --memory_budget 2K --plan_memory").status, 1);
   EXPECT_EQ(box.run("m.txt --memory_budget lots").status, 2);
   EXPECT_EQ(box.run("m.txt --memory_budget=-5").status, 2);
 

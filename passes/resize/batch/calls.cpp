@@ -111,7 +111,7 @@ void BatchFollower::follow_loop(Operator op) {
   for (const Tensor operand : operands) given.push_back(places(op).of(operand).has_value());
   const std::vector<bool> reached = variables_reached(module_[body], given);
   if (outputs_reached(module_[condition], reached)[0])
-    refuse_batch(op, "the samples could need different numbers of trips");
+    refuse_batch(op, "the samples could need different numbers of iterations");
 
   Ports variables(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
