@@ -23,14 +23,37 @@ bool has_plain_data(const Module& module, const Value& value) {
 
 bool fits_elements(TensorType type) { return type == TensorType::FLOAT32 || integer_range(type); }
 
-Contents read_constant(const Module& module, const Value& value, size_t limit) {
-  const TensorType type = value.stored_type;
-  if (value.producer || !fits_elements(type)) return nullptr;
+namespace {
+
+/// How many elements a plain constant has, if that is at most `limit`.
+[[gnu::flatten]] std::optional<size_t> readable_count(const Module& module, const Value& value,
+                                                      size_t limit) {
+  if (value.producer) return std::nullopt;
   const auto count = value.stored.element_count().number();
   if (!count || static_cast<uint64_t>(*count) > limit || !has_plain_data(module, value))
-    return nullptr;
+    return std::nullopt;
+  return static_cast<size_t>(*count);
+}
 
-  Elements elements(static_cast<size_t>(*count));
+}  // namespace
+
+bool read_integers(const Module& module, const Value& value, size_t limit, Dims& integers) {
+  const TensorType type = value.stored_type;
+  const auto count = readable_count(module, value, limit);
+  if (!count) return false;
+  const uint8_t* data = module.read(value.buffer).data();
+  const size_t width = byte_width(type);
+  integers.reserve(*count);
+  for (size_t i = 0; i < *count; ++i) integers.push_back(load_integer(type, data + i * width));
+  return true;
+}
+
+Contents read_constant(const Module& module, const Value& value, size_t limit) {
+  const TensorType type = value.stored_type;
+  const auto count = fits_elements(type) ? readable_count(module, value, limit) : std::nullopt;
+  if (!count) return nullptr;
+
+  Elements elements(*count);
   const uint8_t* at = module.read(value.buffer).data();
   for (Element& element : elements) {
     element = type == TensorType::FLOAT32 ? Element{.dim = 1, .scale = load<float>(at)}

@@ -23,6 +23,9 @@ bool fits_elements(TensorType type);
 /// The elements of a plain constant of such a type, if there are at most `limit`.
 Contents read_constant(const Module& module, const Value& value, size_t limit);
 
+/// Likewise, for a type with an `integer_range`: appends them, or returns false.
+bool read_integers(const Module& module, const Value& value, size_t limit, Dims& integers);
+
 /// The buffer of a tensor with these elements; nothing unless all of them are numbers.
 std::optional<Bytes> encode(Storage& storage, TensorType type, const Elements& elements);
 

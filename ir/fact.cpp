@@ -19,7 +19,8 @@ Contents integer_contents(std::span<const Dim> values) {
 bool Fact::identical(const Fact& other) const {
   if (type != other.type || visited != other.visited) return false;
   if (shape.has_value() != other.shape.has_value() || !contents != !other.contents) return false;
-  return (!shape || std::ranges::equal(*shape, *other.shape, &Dim::identical)) &&
+  return (!shape || std::equal(shape->begin(), shape->end(), other.shape->begin(),
+                               other.shape->end(), [](Dim a, Dim b) { return a.identical(b); })) &&
          (!contents || std::ranges::equal(*contents, *other.contents, &Element::identical));
 }
 

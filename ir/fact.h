@@ -35,6 +35,8 @@ struct Fact {
 
   [[nodiscard]] bool identical(const Fact& other) const;
   [[nodiscard]] bool has_formula() const;
+  /// A static shape, and no elements: the usual case, for which inference has less to do.
+  [[nodiscard]] bool is_plain() const { return !contents && is_static(shape); }
   /// Replaces every size and element.
   void transform(const std::function<Dim(Dim)>& change);
 };

@@ -6,14 +6,19 @@
 namespace shaper {
 
 std::optional<std::vector<int64_t>> to_numbers(std::span<const Dim> dims) {
-  if (!std::ranges::all_of(dims, &Dim::is_number)) return std::nullopt;
+  if (!are_numbers(dims)) return std::nullopt;
   std::vector<int64_t> numbers(dims.size());
   std::ranges::transform(dims, numbers.begin(), &Dim::offset);
   return numbers;
 }
 
 Dim product(std::span<const Dim> dims) {
-  return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies<>());
+  int64_t count = 1;
+  for (const Dim dim : dims) {
+    if (!dim.is_number() || __builtin_mul_overflow(count, dim.offset(), &count))
+      return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies<>());
+  }
+  return count;
 }
 
 std::string to_string(const Shape& shape) {

@@ -30,6 +30,12 @@ Dims to_dims(const Numbers& numbers) {
   return Dims(std::begin(numbers), std::end(numbers));
 }
 
+inline bool are_numbers(std::span<const Dim> dims) {
+  bool all = true;
+  for (const Dim dim : dims) all &= dim.is_number();
+  return all;
+}
+
 /// The sizes as numbers, if all of them are.
 std::optional<std::vector<int64_t>> to_numbers(std::span<const Dim> dims);
 
@@ -46,15 +52,14 @@ PerAxis<T> part(const PerAxis<T>& items, size_t begin, size_t end = max_rank) {
 /// One list after the other.
 template <class T>
 PerAxis<T> operator+(PerAxis<T> a, const PerAxis<T>& b) {
-  a.insert(a.end(), b.begin(), b.end());
+  a.reserve(a.size() + b.size());
+  for (const T& item : b) a.push_back(item);
   return a;
 }
 
 /// `[batch,224,224,3]`, or `[*]` when unranked.
 std::string to_string(const Shape& shape);
 
-inline bool is_static(const Shape& shape) {
-  return shape && std::ranges::all_of(*shape, &Dim::is_number);
-}
+inline bool is_static(const Shape& shape) { return shape && are_numbers(*shape); }
 
 }  // namespace shaper

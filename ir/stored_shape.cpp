@@ -31,7 +31,7 @@ bool StoredShape::says(const Shape& inferred) const {
 }
 
 ShapeFields::ShapeFields(const Dims& dims, const StoredShape& before) {
-  const bool dynamic = !std::ranges::all_of(dims, &Dim::is_number);
+  const bool dynamic = !are_numbers(dims);
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     const auto number = dims[axis].number();
     const bool had_number = before.sizes.size() == dims.size() && before.sizes[axis] >= 0;

@@ -94,7 +94,8 @@ std::optional<uint64_t> byte_size(TensorType type, uint64_t count) {
   const TypeInfo& about = info(type);
   if (about.block_bytes == 0) return std::nullopt;
   uint64_t size = 0;
-  const uint64_t blocks = round_up(count, about.block_elements) / about.block_elements;
+  const uint64_t each = about.block_elements;
+  const uint64_t blocks = each == 1 ? count : round_up(count, each) / each;
   return __builtin_mul_overflow(blocks, about.block_bytes, &size) ? UINT64_MAX : size;
 }
 

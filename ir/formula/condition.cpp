@@ -91,6 +91,8 @@ Answer decide(const Condition& condition) {
     case Kind::not_equal: return negation(are_equal(a, b));
     case Kind::at_most: return is_at_most(a, b);
     case Kind::remainder:
+      if (a.is_number() && b.is_number() && a.offset() >= 0 && b.offset() > 0)
+        return answer(a.offset() % b.offset() == condition.remainder);
       return b == 0 ? Answer::no : are_equal(floor_mod(a, b), condition.remainder);
     case Kind::stretches_to:
       return is_broadcast_of(b, a) ? Answer::yes : either(are_equal(a, b), are_equal(a, 1));

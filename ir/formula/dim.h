@@ -40,8 +40,8 @@ class Dim {
   constexpr Dim(const Formula& formula, int64_t offset) : offset_(offset), formula_(&formula) {}
   static Dim unknown() { return {unknown_formula, 0}; }
 
-  [[nodiscard]] bool is_number() const { return formula_ == nullptr; }
-  [[nodiscard]] bool is_unknown() const { return formula_ == &unknown_formula; }
+  [[nodiscard, gnu::always_inline]] bool is_number() const { return formula_ == nullptr; }
+  [[nodiscard, gnu::always_inline]] bool is_unknown() const { return formula_ == &unknown_formula; }
   [[nodiscard]] bool is_formula() const { return !is_number() && !is_unknown(); }
   [[nodiscard]] std::optional<int64_t> number() const {
     return is_number() ? std::optional(offset_) : std::nullopt;
@@ -51,7 +51,7 @@ class Dim {
   [[nodiscard]] const Formula* formula() const { return formula_; }
 
   /// Like `==`, but unknown is identical to unknown.
-  [[nodiscard]] bool identical(Dim other) const {
+  [[nodiscard, gnu::always_inline]] bool identical(Dim other) const {
     return offset_ == other.offset_ && formula_ == other.formula_;
   }
   friend bool operator==(Dim a, Dim b) { return a.identical(b) && !a.is_unknown(); }

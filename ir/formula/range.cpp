@@ -28,7 +28,9 @@ Range narrow(Wide min, Wide max) {
           .max = static_cast<int64_t>(std::clamp<Wide>(max, Range::lowest + 1, Range::highest))};
 }
 
-Range exactly(int64_t value) { return narrow(value, value); }
+Range exactly(int64_t value) {
+  return {.min = std::min(value, Range::highest - 1), .max = std::max(value, Range::lowest + 1)};
+}
 
 Range operator+(Range a, Range b) {
   return narrow(widen(a.min) + widen(b.min), widen(a.max) + widen(b.max));

@@ -29,7 +29,8 @@ class InternalError : public std::logic_error {
 };
 
 template <class Exception = Fault, class... Arguments>
-[[noreturn]] void fail(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail(fmt::format_string<Arguments...> format,
+                                                 Arguments&&... arguments) {
   throw Exception(fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 

@@ -198,9 +198,14 @@ void Inference::unlearn() {
 
 bool Inference::touches_formula(NodeRef node) const {
   const Graph& graph = module_[node.graph];
-  const auto has_formula = [&](ValueId id) { return id && graph[id].fact.has_formula(); };
-  return std::ranges::any_of(graph[node.node].operands, has_formula) ||
-         std::ranges::any_of(graph[node.node].results, has_formula);
+  const Node& own = graph[node.node];
+  const auto has_formula = [&](const ValueIds& ids) {
+    bool any = false;
+    for (const ValueId id : ids)
+      any |= id && !graph[id].fact.is_plain() && graph[id].fact.has_formula();
+    return any;
+  };
+  return has_formula(own.operands) || has_formula(own.results);
 }
 
 void Inference::drain() {

@@ -38,6 +38,8 @@ Operation::Operation(Rule& rule, NodeRef ref, Evaluation* evaluation, OperationS
       ref_(ref),
       graph_(module_[ref.graph]),
       node_(graph_[ref.node]),
+      values_(graph_.values().data()),
+      operands_(node_.operands),
       evaluation_(evaluation),
       state_(state) {
   const TensorType usual = has(0) ? type(0) : TensorType::FLOAT32;
@@ -77,6 +79,10 @@ std::optional<Dims> Operation::integers(size_t slot) const {
     fail<Contradiction>("its {} must hold integers, not {}", name(slot), name_of(value.fact.type));
   }
   if (!count) return std::nullopt;
+  if (!value.fact.contents && value.stored_type == value.fact.type) {
+    std::optional<Dims> stored(std::in_place);
+    if (read_integers(module_, value, most_integers, *stored)) return stored;
+  }
   const Contents contents =
       value.fact.contents ? value.fact.contents : read_constant(module_, value, most_integers);
   if (!contents) {
@@ -104,11 +110,6 @@ std::optional<std::vector<int64_t>> Operation::numbers(size_t slot) const {
   return values ? to_numbers(*values) : std::nullopt;
 }
 
-bool Operation::may_know(size_t slot) const {
-  const Value& value = operand(slot);
-  return evaluation_ != nullptr || value.fact.contents || (!value.producer && !value.is_input);
-}
-
 View Operation::view(size_t slot) const {
   const Value& value = operand(slot);
   if (evaluation_ != nullptr) return evaluation_->operand(slot);
@@ -125,11 +126,15 @@ Facts Operation::arguments(size_t first) const {
   return facts;
 }
 
-void Operation::result(size_t index, Shape shape, TensorType type) {
+[[gnu::flatten]] void Operation::result(size_t index, const Shape& shape, TensorType type) {
   if (index >= result_count()) expect_results(index + 1);
   Fact& fact = state_.results[index];
-  fact.shape = std::move(shape);
-  fact.contents = nullptr;
+  if (shape && !fact.shape) {
+    fact.shape.emplace(*shape);
+  } else {
+    fact.shape = shape;
+  }
+  if (fact.contents) fact.contents = nullptr;
   fact.type = type;
 }
 
@@ -181,12 +186,14 @@ TensorType Operation::stored_type(TensorType otherwise, size_t index) const {
   return value != nullptr && value->has_stored_type ? value->stored_type : otherwise;
 }
 
-TensorType Operation::computed_type(size_t slot, size_t index) const {
+[[gnu::flatten]] TensorType Operation::computed_type(size_t slot, size_t index) const {
   const Value* value = result_value(index);
-  const bool is_narrow = byte_width(type(slot)) < sizeof(float) && type(slot) != TensorType::BOOL;
+  const TensorType own = type(slot);
+  const bool is_narrow =
+      own != TensorType::FLOAT32 && own != TensorType::BOOL && byte_width(own) < sizeof(float);
   const bool quantized =
       operand(slot).is_quantized() || (value != nullptr && value->is_quantized());
-  return is_narrow || quantized ? stored_type(type(slot), index) : type(slot);
+  return is_narrow || quantized ? stored_type(own, index) : own;
 }
 
 bool Operation::operands_are_as_stored() const {

@@ -54,10 +54,12 @@ class Evaluation {
 
 /// What a rule writes.
 struct OperationState {
+  explicit OperationState(Notes& found) : notes(found) {}
+
   absl::InlinedVector<Fact, 1> results;
   Dims most_sizes;
   Needs needs;
-  Notes notes;
+  Notes& notes;
 };
 
 /// A node as its rule sees it: operands by slot, and results to fill in. A result that the rule
@@ -71,27 +73,35 @@ class Operation {
   [[nodiscard]] NodeRef ref() const { return ref_; }
   [[nodiscard]] const Node& node() const { return node_; }
   [[nodiscard]] OpCode code() const { return node_.code; }
-  [[nodiscard]] size_t operand_count() const { return node_.operands.size(); }
+  [[nodiscard]] size_t operand_count() const { return operands_.size(); }
   [[nodiscard]] size_t result_count() const { return state_.results.size(); }
   void expect_results(size_t count) const;
 
   // Operands. Asking for one that is omitted is a contradiction.
 
-  [[nodiscard]] bool has(size_t slot) const { return static_cast<bool>(node_.operand(slot)); }
-  [[nodiscard]] const Value& operand(size_t slot) const {
-    if (!has(slot)) fail_for_missing(slot);
-    return graph_[node_.operands[slot]];
+  [[nodiscard, gnu::always_inline]] bool has(size_t slot) const {
+    return slot < operands_.size() && operands_[slot];
   }
-  [[nodiscard]] TensorType type(size_t slot) const {
+  [[nodiscard, gnu::always_inline]] const Value& operand(size_t slot) const {
+    if (!has(slot)) fail_for_missing(slot);
+    return values_[operands_[slot].index()];
+  }
+  [[nodiscard, gnu::always_inline]] TensorType type(size_t slot) const {
     return evaluation_ == nullptr ? operand(slot).fact.type : evaluation_->type_of(operand(slot));
   }
-  [[nodiscard]] const Shape& shape(size_t slot) const { return operand(slot).fact.shape; }
+  [[nodiscard, gnu::always_inline]] const Shape& shape(size_t slot) const {
+    return operand(slot).fact.shape;
+  }
   /// The sizes of an operand that must have this rank; unknown ones if it is unranked.
   [[nodiscard]] Dims dims(size_t slot, size_t rank) const;
   template <size_t rank>
   [[nodiscard]] std::array<Dim, rank> dims(size_t slot) const {
     std::array<Dim, rank> sizes;
-    std::ranges::copy(dims(slot, rank), sizes.begin());
+    if (const Shape& known = shape(slot); known && known->size() == rank) {
+      std::copy_n(known->data(), rank, sizes.begin());
+    } else {
+      std::ranges::copy(dims(slot, rank), sizes.begin());
+    }
     return sizes;
   }
   /// One size; the axis may count from the back.
@@ -109,15 +119,18 @@ class Operation {
   /// size may follow from them.
   [[nodiscard]] bool may_round() const { return evaluation_ != nullptr; }
   /// A quick test that is true wherever `view` would give something.
-  [[nodiscard]] bool may_know(size_t slot) const;
+  [[nodiscard]] bool may_know(size_t slot) const {
+    const Value& value = operand(slot);
+    return evaluation_ != nullptr || value.fact.contents || (!value.producer && !value.is_input);
+  }
   [[nodiscard]] View view(size_t slot) const;
   /// The facts of the operands from `first` on, with the contents of small constants.
   [[nodiscard]] Facts arguments(size_t first = 0) const;
 
   // Results.
 
-  void result(Shape shape, TensorType type) { result(0, std::move(shape), type); }
-  void result(size_t index, Shape shape, TensorType type);
+  void result(const Shape& shape, TensorType type) { result(0, shape, type); }
+  void result(size_t index, const Shape& shape, TensorType type);
   void results(Facts facts);
   /// Bounds the sizes that the rule leaves unknown in the first result.
   void at_most_sizes(Dims most) { state_.most_sizes = std::move(most); }
@@ -161,6 +174,9 @@ class Operation {
   NodeRef ref_;
   const Graph& graph_;
   const Node& node_;
+  /// The graph does not change while a rule runs.
+  const Value* values_;
+  std::span<const ValueId> operands_;
   Evaluation* evaluation_;
   OperationState& state_;
 };

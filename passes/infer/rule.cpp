@@ -30,8 +30,18 @@ void keep_declared_sizes(const StoredShape& stored, Fact& result) {
   });
 }
 
-void check(Needs& needs, const Fact& result) {
-  if (!result.shape) return;
+/// Static, and well within every limit.
+bool is_modest(const Dims& dims) {
+  int64_t count = 1;
+  for (const Dim dim : dims) {
+    if (!dim.is_number() || !any_size.contains(dim.offset()) ||
+        __builtin_mul_overflow(count, dim.offset(), &count))
+      return false;
+  }
+  return dims.size() <= max_rank;
+}
+
+[[gnu::noinline]] void check_limits(Needs& needs, const Fact& result) {
   const Dims& dims = *result.shape;
   if (dims.size() > max_rank)
     fail<Contradiction>("its result's rank {} is above the limit of {}", dims.size(), max_rank);
@@ -79,7 +89,9 @@ void Rule::run(NodeRef node, Evaluation* evaluation, OperationState& state) {
   try {
     Operation operation(*this, node, evaluation, state);
     dispatch(operation);
-    for (const Fact& result : state.results) check(state.needs, result);
+    for (const Fact& result : state.results) {
+      if (result.shape && !is_modest(*result.shape)) check_limits(state.needs, result);
+    }
   } catch (const Contradiction& contradiction) {
     throw NodeFault(
         fmt::format("{}: {}{}", describe(module_, node), contradiction.what(), operands_of(node)),
@@ -90,7 +102,8 @@ void Rule::run(NodeRef node, Evaluation* evaluation, OperationState& state) {
 Notes Rule::infer(NodeRef node, ValueIds& changed) {
   ++visits_;
   if (listener_.trace) trace(node, false);
-  OperationState state;
+  Notes notes;
+  OperationState state(notes);
   run(node, nullptr, state);
 
   const ValueIds& results = module_[node].results;
@@ -99,18 +112,23 @@ Notes Rule::infer(NodeRef node, ValueIds& changed) {
     Value& value = module_[node.graph][results[i]];
     Fact& fact = state.results[i];
     if (options_.trust_declared) keep_declared_sizes(value.stored, fact);
-    symbols_.complete({node.graph, results[i]}, fact, i == 0 ? state.most_sizes : Dims{});
+    if (is_static(fact.shape) && !is_index_type(fact.type)) {
+      fact.visited = true;
+    } else {
+      symbols_.complete({node.graph, results[i]}, fact, i == 0 ? state.most_sizes : Dims{});
+    }
     if (fact.identical(value.fact)) continue;
     value.fact = std::move(fact);
     changed.push_back(results[i]);
   }
   if (listener_.trace) trace(node, true);
-  state.notes.needs = std::move(state.needs.open());
-  return std::move(state.notes);
+  if (!state.needs.open().empty()) notes.needs = std::move(state.needs.open());
+  return notes;
 }
 
 void Rule::evaluate(NodeRef node, Evaluation& evaluation) {
-  OperationState state;
+  Notes notes;
+  OperationState state(notes);
   run(node, &evaluation, state);
 }
 

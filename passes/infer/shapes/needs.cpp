@@ -23,8 +23,7 @@ void Needs::require(const Condition& condition, std::string_view why) {
   if (open_.empty() || open_.back() != condition) open_.push_back(condition);
 }
 
-Dim Needs::same(Dim a, Dim b, std::string_view why) {
-  if (a == b) return a;
+Dim Needs::equate(Dim a, Dim b, std::string_view why) {
   require(equal(a, b), why);
   return a.is_unknown() || b.is_number() ? b : a;
 }

@@ -21,11 +21,13 @@ class Needs {
   /// Throws if the condition is false, and keeps it if that cannot be told.
   void require(const Condition& condition, std::string_view why);
   /// Requires two sizes to be equal, and returns the one that says more.
-  Dim same(Dim a, Dim b, std::string_view why);
+  Dim same(Dim a, Dim b, std::string_view why) { return a == b ? a : equate(a, b, why); }
 
   [[nodiscard]] std::vector<Condition>& open() { return open_; }
 
  private:
+  Dim equate(Dim a, Dim b, std::string_view why);
+
   std::vector<Condition> open_;
 };
 
