@@ -19,6 +19,15 @@ bool Tensor::read_in_pieces(const std::function<bool(Bytes)>& read) const {
   return module_->source->read_in_pieces(buffer(), read);
 }
 
+bool Tensor::read_beside(Tensor other, const std::function<bool(Bytes, Bytes)>& read) const {
+  Bytes rest = other.buffer();
+  std::vector<uint8_t> scratch;
+  return read_in_pieces([&](Bytes piece) {
+    const Bytes beside = std::exchange(rest, rest.subspan(piece.size())).first(piece.size());
+    return read(piece, other.module_->source->peek(beside, scratch));
+  });
+}
+
 std::optional<std::vector<float>> Tensor::floats() const {
   if (!is_float() || !is_plain_constant()) return std::nullopt;
   std::vector<float> elements(static_cast<size_t>(element_count(shape()).offset()));

@@ -56,6 +56,8 @@ class Tensor {
   [[nodiscard]] Bytes data() const;
   /// For a look at all of it in little memory; stops, and returns false, once `read` does.
   bool read_in_pieces(const std::function<bool(Bytes)>& read) const;
+  /// Likewise, side by side with a buffer of the same size, which may be another module's.
+  bool read_beside(Tensor other, const std::function<bool(Bytes, Bytes)>& read) const;
   /// The elements of a plain FLOAT32 constant. This reads them all, so match everything else first.
   [[nodiscard]] std::optional<std::vector<float>> floats() const;
   /// The element of a FLOAT32 constant that has exactly one, whatever its rank.

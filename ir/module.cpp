@@ -6,6 +6,14 @@
 
 namespace shaper {
 
+Bytes Module::derive(Derivation derivation) {
+  DerivedData& derived = source->derived();
+  if (derived.is_worth_deferring(derivation)) return derived.add(std::move(derivation));
+  const auto data = storage.allocate(derivation.count * derivation.output_width);
+  derived.compute(derivation, data);
+  return data;
+}
+
 BufferId Module::add_buffer(Bytes data) {
   buffers.push_back({.data = data});
   return BufferId(buffers.size() - 1);

@@ -84,7 +84,9 @@ struct Module {
     source->will_read(data(buffer));
     return data(buffer);
   }
-  /// `data` must lie in the source or the storage.
+  /// New data, computed when it is read if it is large. See ir/support/derived_data.h.
+  Bytes derive(Derivation derivation);
+  /// `data` must lie in the source or the storage, or be derived.
   BufferId add_buffer(Bytes data);
   [[nodiscard]] const Metadata* find_metadata(std::string_view name) const;
   [[nodiscard]] Directory& directory() const {

@@ -24,6 +24,10 @@ void Draft::write(Bytes bytes) {
 
 void Draft::copy(const Source& source, Bytes data) {
   if (!lies_in(data, source.bytes())) return write(data);
+  refer_to(source, data);
+}
+
+void Draft::refer_to(const Source& source, Bytes data) {
   pieces_.back().source = &source;
   pieces_.back().copied = data;
   pieces_.emplace_back();
@@ -42,7 +46,7 @@ uint32_t Draft::checksum() const {
 void Draft::write_to(Sink& sink) const {
   for (const auto& [written, source, copied] : pieces_) {
     sink.write(bytes_of(written));
-    if (source != nullptr) sink.copy(*source, copied);
+    if (source != nullptr) sink.append(*source, copied);
   }
 }
 

@@ -13,6 +13,7 @@ class Draft final : public Sink {
  public:
   void write(Bytes bytes) override;
   void copy(const Source& source, Bytes data) override;
+  void copy_derived(const Source& source, Bytes data) override { refer_to(source, data); }
 
   [[nodiscard]] uint64_t size() const { return size_; }
   /// The CRC-32, as zip has it.
@@ -25,6 +26,8 @@ class Draft final : public Sink {
     const Source* source = nullptr;
     Bytes copied;  ///< Follows what is written.
   };
+
+  void refer_to(const Source& source, Bytes data);
 
   std::vector<Piece> pieces_{1};
   uint64_t size_ = 0;

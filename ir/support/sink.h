@@ -20,7 +20,18 @@ class Sink {
   virtual void write(Bytes bytes) = 0;
   /// For data that may lie in `source`, and then need not be read.
   virtual void copy(const Source& source, Bytes data) = 0;
+  /// For data that `source` derives, and that cannot be read where it lies.
+  virtual void copy_derived(const Source& source, Bytes data) {
+    source.read_in_pieces(data, [this](Bytes piece) {
+      write(piece);
+      return true;
+    });
+  }
 
+  /// For a module's data, wherever it lies.
+  void append(const Source& source, Bytes data) {
+    source.derived().has(data) ? copy_derived(source, data) : copy(source, data);
+  }
   void write_zeros(size_t count) {
     static constexpr std::array<uint8_t, 64> zeros{};
     for (size_t done = 0; done < count; done += zeros.size())

@@ -81,6 +81,7 @@ void Source::check_unchanged() const {
 }
 
 void Source::will_read(Bytes part) const {
+  if (derived_.has(part)) return derived_.store(part);
   if (whole_) return whole_->will_read(part);
   if (file_of(part) < 0) return;
   const auto offset = static_cast<size_t>(part.data() - bytes_.data());
@@ -88,20 +89,30 @@ void Source::will_read(Bytes part) const {
   const size_t last = (offset + part.size()) / block_size;
   const auto was_met = [this](size_t block) { return std::ranges::count(blocks_met_, block) > 0; };
   if (last - first <= 1 && was_met(first) && was_met(last)) return;
-  if (blocks_mapped_ >= most_blocks_mapped) {
-    madvise(const_cast<uint8_t*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
-    blocks_met_.clear();
-    blocks_mapped_ = 0;
-  }
+  if (blocks_mapped_ >= most_blocks_mapped) unload();
   blocks_mapped_ += last - first + (was_met(first) ? 0 : 1);
   blocks_met_.insert(blocks_met_.end(), {first, last});
 }
 
+void Source::unload() const {
+  if (whole_) return whole_->unload();
+  if (file_ < 0) return;
+  madvise(const_cast<uint8_t*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
+  blocks_met_.clear();
+  blocks_mapped_ = 0;
+}
+
+Bytes Source::peek(Bytes part, std::vector<uint8_t>& scratch) const {
+  if (derived_.has(part)) return derived_.read(part, scratch);
+  will_read(part);
+  return part;
+}
+
 bool Source::read_in_pieces(Bytes data, const std::function<bool(Bytes)>& read) const {
+  std::vector<uint8_t> scratch;
   for (size_t at = 0; at < data.size(); at += block_size) {
     const Bytes piece = data.subspan(at, std::min(block_size, data.size() - at));
-    will_read(piece);
-    if (!read(piece)) return false;
+    if (!read(peek(piece, scratch))) return false;
   }
   return true;
 }

@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "ir/support/bytes.h"
+#include "ir/support/derived_data.h"
 
 namespace shaper {
 
 class FileWatch;
 
-/// The bytes that a module was read from, mapped if they are a file's.
+/// The bytes that a module was read from, mapped if they are a file's, and the weights that are
+/// derived from them.
 class Source {
  public:
   /// `-` is standard input.
@@ -33,9 +35,17 @@ class Source {
 
   /// To be called for what is read among the weights, since the kernel maps up to two megabytes
   /// around each page. Now and then this gives all pages back; they are read again on demand.
+  /// Derived data is stored by this, and takes memory from then on.
   void will_read(Bytes part) const;
-  /// Hands over data of any size piece by piece, for as long as `read` returns true.
+  /// The same bytes, to be read before `scratch` is used again. Derived data is not stored.
+  Bytes peek(Bytes part, std::vector<uint8_t>& scratch) const;
+  /// Hands over data of any size piece by piece, for as long as `read` returns true. A piece may be
+  /// a copy that lasts only for that call.
   bool read_in_pieces(Bytes data, const std::function<bool(Bytes)>& read) const;
+  /// Gives all pages of the file back now.
+  void unload() const;
+
+  [[nodiscard]] DerivedData& derived() const { return derived_; }
 
  private:
   Source();
@@ -45,6 +55,7 @@ class Source {
   int file_ = -1;
   std::unique_ptr<FileWatch> watch_;
   Bytes bytes_;
+  mutable DerivedData derived_{*this};
   /// The blocks of two megabytes in which reads began or ended since the pages were given back,
   mutable std::vector<size_t> blocks_met_;
   mutable size_t blocks_mapped_ = 0;  ///< and how many those reads covered.

@@ -239,11 +239,7 @@ class GraphComparison {
       return note(Kind::data, {}, {a.id(), b.id()});
     bool differs = false;
     float largest = 0;
-    Bytes rest = b.buffer();
-    a.read_in_pieces([&](Bytes piece) {
-      const Bytes other = rest.first(piece.size());
-      rest = rest.subspan(piece.size());
-      second_.source->will_read(other);
+    a.read_beside(b, [&](Bytes piece, Bytes other) {
       if (as_text(piece) == as_text(other)) return true;
       differs = true;
       for (size_t at = 0; a.is_float() && at + sizeof(float) <= piece.size(); at += sizeof(float))

@@ -122,7 +122,8 @@ class SubgraphMerger {
            same_contents(a.sparsity(), b.sparsity()) && a.traits.external == b.traits.external &&
            (!a.traits.external || same_contents(a.extras, b.extras)) &&
            data.size() == other.size() &&
-           (data.data() == other.data() || std::ranges::equal(data, other));
+           (data.data() == other.data() ||
+            std::ranges::equal(module_.read(a.buffer), module_.read(b.buffer)));
   }
 
   bool are_alike(const Node& a, const Node& b) {

@@ -17,6 +17,13 @@ void transpose(Tensor constant, const Dims& dims, std::span<const size_t> permut
 bool can_dequantize(Tensor constant);
 /// Writes its elements as FLOAT32.
 void dequantize(Tensor constant, std::span<uint8_t> floats);
+/// Likewise, as new data of the module.
+Bytes dequantized(Module& module, Tensor constant);
+
+/// A plain FLOAT32 constant times `factors`, as new data of the module; nothing unless all products
+/// are finite. Each factor applies to `run` elements in a row, and the factors repeat.
+std::optional<Bytes> scaled(Module& module, Tensor constant, std::vector<float> factors,
+                            size_t run);
 
 /// The bytes of the lists that say where a sparse constant's elements lie.
 size_t index_size(Tensor sparse);

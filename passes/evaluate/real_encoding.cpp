@@ -1,9 +1,11 @@
 #include "passes/evaluate/real_encoding.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "ir/quantization.h"
+#include "passes/evaluate/blocks.h"
 #include "passes/evaluate/eigen.h"
 #include "passes/evaluate/kernels.h"
 
@@ -23,6 +25,23 @@ int64_t integer_at(TensorType type, Bytes data, size_t index) {
   const int64_t count = int64_t{1} << bit_width(type);
   const int64_t raw = packed_at(bit_width(type), data, index);
   return type != UINT4 && raw >= count / 2 ? raw - count : raw;
+}
+
+/// As `from_half`, without branches. Eigen has vector code for this only with F16C, which not every
+/// x86-64 processor has.
+[[gnu::always_inline]] inline float widen_half(uint16_t half) {
+  constexpr uint32_t exponent_bits = 0x7C00U << 13U;
+  constexpr uint32_t rebias = (127U - 15U) << 23U;
+  const uint32_t shifted = (half & 0x7FFFU) << 13U;
+  const auto mask_if = [](bool holds) { return 0U - static_cast<uint32_t>(holds); };
+  const uint32_t is_special = mask_if((shifted & exponent_bits) == exponent_bits);
+  const uint32_t is_subnormal = mask_if((shifted & exponent_bits) == 0);
+  // A subnormal number is given the leading 1 of the least normal one, which is then subtracted.
+  const uint32_t bits = shifted + rebias + (is_special & rebias) + (is_subnormal & (1U << 23U));
+  const float normal = std::bit_cast<float>(bits) - 0x1p-14F;
+  const uint32_t magnitude =
+      (is_subnormal & std::bit_cast<uint32_t>(normal)) | (~is_subnormal & bits);
+  return std::bit_cast<float>(magnitude | ((half & 0x8000U) << 16U));
 }
 
 }  // namespace
@@ -71,6 +90,37 @@ float RealEncoding::read(Bytes data, size_t index) const {
   return static_cast<float>(steps * scales_[channel(index)]);
 }
 
+void RealEncoding::read_run(Bytes data, size_t begin, size_t end, size_t channel,
+                            uint8_t* floats) const {
+  const auto decode = [zero = static_cast<double>(zero_points_[channel]),
+                       scale = double{scales_[channel]}](auto integer, size_t /*index*/) {
+    return static_cast<float>((static_cast<double>(integer) - zero) * scale);
+  };
+  uint8_t* to = floats + begin * sizeof(float);
+  if (type_ == INT8) return convert_to_floats<int8_t>(&data[begin], to, end - begin, decode);
+  if (type_ == UINT8) return convert_to_floats<uint8_t>(&data[begin], to, end - begin, decode);
+  for (size_t i = begin; i < end; ++i)
+    store(floats + i * sizeof(float), decode(integer_at(type_, data, i), i));
+}
+
+void RealEncoding::read_all(Bytes data, size_t first, std::span<uint8_t> floats) const {
+  const size_t count = floats.size() / sizeof(float);
+  if (type_ == FLOAT16) {
+    return convert_to_floats<uint16_t>(data.data(), floats.data(), count,
+                                       [](uint16_t half, size_t) { return widen_half(half); });
+  }
+  if (scales_.empty()) {
+    for (size_t i = 0; i < count; ++i) store(&floats[i * sizeof(float)], read(data, i));
+    return;
+  }
+  for (size_t begin = 0; begin < count;) {
+    const size_t index = first + begin;
+    const size_t end = scales_.size() == 1 ? count : std::min(count, begin + run_ - index % run_);
+    read_run(data, begin, end, channel(index), floats.data());
+    begin = end;
+  }
+}
+
 bool RealEncoding::write(std::span<uint8_t> data, size_t index, double value) const {
   if (is_packed(type_)) return false;
   uint8_t* at = &data[index * byte_width(type_)];
@@ -97,10 +147,16 @@ bool can_dequantize(Tensor constant) {
 }
 
 void dequantize(Tensor constant, std::span<uint8_t> floats) {
-  const RealEncoding encoding = *RealEncoding::of(constant);
-  const Bytes data = constant.data();
-  for (size_t i = 0; i < floats.size() / sizeof(float); ++i)
-    store(&floats[i * sizeof(float)], encoding.read(data, i));
+  RealEncoding::of(constant)->read_all(constant.data(), 0, floats);
+}
+
+Bytes dequantized(Module& module, Tensor constant) {
+  return module.derive(
+      {.input = constant.buffer(),
+       .count = static_cast<size_t>(element_count(constant.shape()).offset()),
+       .input_bits = bit_width(constant.type()),
+       .output_width = sizeof(float),
+       .convert = std::bind_front(&RealEncoding::read_all, *RealEncoding::of(constant))});
 }
 
 }  // namespace shaper::kernels

@@ -21,10 +21,13 @@ class RealEncoding {
   static std::optional<RealEncoding> of(Tensor tensor);
 
   [[nodiscard]] float read(Bytes data, size_t index) const;
+  /// Fills `floats` with the elements from `first` on, which is also where `data` begins.
+  void read_all(Bytes data, size_t first, std::span<uint8_t> floats) const;
   /// Rounds and saturates. False for a NaN among integers, and for a packed type.
   [[nodiscard]] bool write(std::span<uint8_t> data, size_t index, double value) const;
 
  private:
+  void read_run(Bytes data, size_t begin, size_t end, size_t channel, uint8_t* floats) const;
   [[nodiscard]] size_t channel(size_t index) const { return index / run_ % scales_.size(); }
 
   TensorType type_ = TensorType::FLOAT32;

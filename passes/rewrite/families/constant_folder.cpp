@@ -246,9 +246,7 @@ std::optional<Bytes> dequantized(Rewriter& rewriter, Tensor constant) {
   const double bytes = count_of(constant) * sizeof(float);
   if (!rewriter.budget().spend(bytes, count_of(constant) * steps_per_decoded_element))
     return std::nullopt;
-  const auto floats = rewriter.module().storage.allocate(static_cast<size_t>(bytes));
-  kernels::dequantize(constant, floats);
-  return floats;
+  return kernels::dequantized(rewriter.module(), constant);
 }
 
 bool fold_to_floats(Rewriter& rewriter, Operator op) {

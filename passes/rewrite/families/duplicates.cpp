@@ -67,11 +67,7 @@ bool same_constant(Tensor a, Tensor b, size_t most_bytes) {
   if (!a.is_plain_constant() || !b.is_plain_constant() || !same_form(a, b)) return false;
   if (a.buffer().data() == b.buffer().data()) return true;
   if (a.buffer().size() > most_bytes || a.buffer().size() != b.buffer().size()) return false;
-  return a.read_in_pieces([&](Bytes piece) {
-    return as_text(piece) ==
-           as_text(b.buffer().subspan(static_cast<size_t>(piece.data() - a.buffer().data()),
-                                      piece.size()));
-  });
+  return a.read_beside(b, [](Bytes one, Bytes other) { return as_text(one) == as_text(other); });
 }
 
 uint64_t hash_of_data(Tensor constant) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/evaluate/kernels.h"
 #include "passes/rewrite/fusion.h"
 #include "passes/rewrite/layout.h"
 #include "passes/rewrite/table.h"
@@ -69,17 +70,16 @@ bool scale_constants(Rewriter& rewriter, Operator op, std::initializer_list<size
            (fusion::are_plain_weights(constant) && rewriter.budget().allows_copy(constant));
   };
   if (!std::ranges::all_of(slots, can_change)) return false;
-  std::vector<std::pair<size_t, std::vector<float>>> scaled;
+  std::vector<std::pair<size_t, Bytes>> scaled;
   for (const size_t slot : slots) {
-    auto elements = op.operand(slot).floats();
-    if (!elements) continue;
+    if (!op.operand(slot)) continue;
     rewriter.budget().book_copy(operands[slot]);
-    for (float& element : *elements) element *= factor;
-    if (!fusion::all_finite(*elements)) return false;
-    scaled.emplace_back(slot, std::move(*elements));
+    const auto data = kernels::scaled(rewriter.module(), operands[slot], {factor}, 1);
+    if (!data) return false;
+    scaled.emplace_back(slot, *data);
   }
-  for (const auto& [slot, elements] : scaled)
-    operands[slot] = rewriter.floats(*operands[slot].shape(), elements);
+  for (const auto& [slot, data] : scaled)
+    operands[slot] = rewriter.constant(TensorType::FLOAT32, *operands[slot].shape(), data);
   rewriter.change(op, operands, op.node().options);
   return true;
 }

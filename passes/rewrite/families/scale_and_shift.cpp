@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/evaluate/kernels.h"
 #include "passes/rewrite/fusion.h"
 #include "passes/rewrite/table.h"
 
@@ -25,15 +26,15 @@ Tensor weights_of(Operator linear) { return linear[weights_role(linear)]; }
 
 /// New contents for the operands of a linear operator. What is empty stays as it is.
 struct Parameters {
-  Floats weights;
+  Bytes weights;  ///< Known to be finite.
   Floats bias;
-
-  [[nodiscard]] bool are_finite() const { return all_finite(weights) && all_finite(bias); }
 
   std::vector<Tensor> operands_for(Rewriter& rewriter, Operator linear) const {
     std::vector<Tensor> operands = linear.operands();
-    if (const Shape shape = weights_of(linear).shape(); shape && !weights.empty())
-      operands[linear.slot(weights_role(linear))] = rewriter.floats(*shape, weights);
+    if (const Shape shape = weights_of(linear).shape(); shape && !weights.empty()) {
+      operands[linear.slot(weights_role(linear))] =
+          rewriter.constant(TensorType::FLOAT32, *shape, weights);
+    }
     if (!bias.empty()) {
       operands.resize(std::max(operands.size(), linear.slot(Role::bias) + 1));
       operands[linear.slot(Role::bias)] = rewriter.floats({std::ssize(bias)}, bias);
@@ -71,10 +72,12 @@ bool fold_after(Rewriter& rewriter, Operator last, OpCode code, const Affine& af
   if (const auto scale = affine.scale.floats()) {
     const Tensor weights = weights_of(linear);
     if (!all_finite(*scale) || !rewriter.budget().spend_on_copy(weights)) return false;
-    folded.weights = weights.floats().value_or(Floats{});
+    const auto elements = static_cast<size_t>(element_count(weights.shape()).offset());
     // Output channels are the last axis of a depthwise filter, and the first of the others.
-    scale_runs(folded.weights, *scale,
-               code == DEPTHWISE_CONV_2D ? 1 : folded.weights.size() / channels);
+    const auto scaled = kernels::scaled(rewriter.module(), weights, *scale,
+                                        code == DEPTHWISE_CONV_2D ? 1 : elements / channels);
+    if (!scaled) return false;
+    folded.weights = *scaled;
     scale_runs(*bias, *scale, 1);
   }
   if (const auto shift = affine.shift.floats()) {
@@ -85,7 +88,7 @@ bool fold_after(Rewriter& rewriter, Operator last, OpCode code, const Affine& af
     }
   }
   if (old_bias || affine.shift) folded.bias = std::move(*bias);
-  if (!folded.are_finite()) return false;
+  if (!all_finite(folded.bias)) return false;
 
   rewriter.become_copy(last, linear, folded.operands_for(rewriter, linear),
                        with_activation(rewriter, linear, activation));
@@ -129,9 +132,8 @@ std::optional<Parameters> with_scaled_input(Rewriter& rewriter, Operator layer,
                                             const Floats& scale) {
   const Tensor weights = weights_of(layer);
   if (!rewriter.budget().spend_on_copy(weights)) return std::nullopt;
-  Parameters folded{.weights = weights.floats().value_or(Floats{})};
-  scale_runs(folded.weights, scale, 1);
-  return folded;
+  const auto scaled = kernels::scaled(rewriter.module(), weights, scale, 1);
+  return scaled ? std::optional(Parameters{.weights = *scaled}) : std::nullopt;
 }
 
 std::optional<Parameters> with_shifted_input(Operator layer, const Floats& shift) {
@@ -173,7 +175,7 @@ bool fold_step_before(Rewriter& rewriter, Operator op, OpCode code) {
   for (const Operator layer : layers) {
     auto parameters = code == MUL ? with_scaled_input(rewriter, layer, *constant)
                                   : with_shifted_input(layer, *constant);
-    if (!parameters || !parameters->are_finite()) return false;
+    if (!parameters || !all_finite(parameters->bias)) return false;
     folded.push_back(std::move(*parameters));
   }
 

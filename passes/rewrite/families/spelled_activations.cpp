@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "passes/evaluate/kernels.h"
 #include "passes/rewrite/pattern.h"
 #include "passes/rewrite/table.h"
 #include "passes/target/rank_limits.h"
@@ -164,15 +165,15 @@ bool replace_with_fc_gelu_fc(Rewriter& rewriter, Operator op) {
            is_layer_over_root_two(found[scaled].producer(), found[x].producer());
   });
   if (!match || !rewriter.budget().spend_on_copy(op[Role::weights])) return false;
-  std::vector<float> weights = *op[Role::weights].floats();
-  for (float& weight : weights) weight *= 2;
-  if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); }))
-    return false;
+  const auto doubled = kernels::scaled(rewriter.module(), op[Role::weights], {2}, 1);
+  if (!doubled) return false;
 
   const Tensor gelu =
       rewriter.add(GELU, {(*match)[x]}, rewriter.make(schema::CreateGeluOptions, false));
   rewriter.set_operand(op, Role::input, gelu);
-  rewriter.set_operand(op, Role::weights, rewriter.floats(*op[Role::weights].shape(), weights));
+  rewriter.set_operand(
+      op, Role::weights,
+      rewriter.constant(TensorType::FLOAT32, *op[Role::weights].shape(), *doubled));
   return true;
 }
 

@@ -44,9 +44,7 @@ std::optional<ResultData> computed_results(Editor& editor, Operator op, size_t s
   }
   if (op.is(OpCode::DEQUANTIZE) && op.result().is_float() && kernels::can_dequantize(input)) {
     if (!editor.budget().spend(bytes, bytes)) return std::nullopt;
-    const auto floats = editor.module().storage.allocate(size);
-    kernels::dequantize(input, floats);
-    return ResultData{floats};
+    return ResultData{kernels::dequantized(editor.module(), input)};
   }
   const auto is_known = [](Tensor operand) { return !operand || KnownTensor::of(operand); };
   if (!input || !std::ranges::all_of(op.operands(), is_known)) return std::nullopt;
