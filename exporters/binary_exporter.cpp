@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "exporters/payloads.h"
+#include "exporters/table_batches.h"
 #include "exporters/written_shape.h"
 #include "ir/wire/table_writer.h"
 
@@ -28,8 +29,12 @@ Bytes present(const Items& items) {
 size_t table_bytes(const Module& module) {
   constexpr size_t per_table = 256;
   size_t size = per_table * (module.buffers.size() + module.graphs.size());
+  const auto of_list = [](size_t length, size_t each) {
+    return length * (length < TableBatches::least_length ? each : sizeof(Offset));
+  };
   for (const Graph& graph : module.graphs)
-    size += per_table * (2 * graph.values().size() + graph.nodes().size());
+    size +=
+        of_list(graph.values().size(), 2 * per_table) + of_list(graph.nodes().size(), per_table);
   return std::min<size_t>(size, FLATBUFFERS_MAX_BUFFER_SIZE / 2);
 }
 
@@ -37,11 +42,12 @@ size_t table_bytes(const Module& module) {
 class Exporter {
  public:
   Exporter(const Module& module, Format format, const Listener& listener, Payloads& payloads,
-           Placeholders placeholders, const VersionFloor& version_floor)
+           TableBatches& batches, Placeholders placeholders, const VersionFloor& version_floor)
       : module_(module),
         format_(format),
         listener_(listener),
         payloads_(payloads),
+        batches_(batches),
         placeholders_(placeholders),
         version_floor_(version_floor),
         builder_(table_bytes(module)) {}
@@ -65,6 +71,7 @@ class Exporter {
     }
     model.carry(module_.extras);
     builder_.Finish(flatbuffers::Offset<void>(model.finish()), identifier_of(format_));
+    has_head_ = true;
     return {builder_.GetBufferPointer(), builder_.GetSize()};
   }
 
@@ -79,6 +86,28 @@ class Exporter {
     parent.tables(slot, offsets);
   }
 
+  void list_in_graph(TableWriter& graph, Slot slot, TableBatches::List list) {
+    if (list.length >= TableBatches::least_length)
+      return graph.offset(slot,
+                          batches_.add(builder_, types_.subgraph.field(slot), std::move(list)));
+    std::vector<Offset> offsets(list.length);
+    for (size_t i = 0; i < list.length; ++i) offsets[i] = list.build(builder_, i);
+    graph.tables(slot, offsets);
+  }
+
+  /// Builds the table of a tensor or an operator, and says where if the format lacks something.
+  template <class Ref>
+  Offset located(Builder& builder, Ref ref, size_t done) {
+    const Graph& graph = module_[ref.graph];
+    if (!has_head_)
+      listener_.advance("writing", done, graph.values().size() + graph.nodes().size());
+    try {
+      return table_of(builder, ref);
+    } catch (const Fault& fault) {
+      fail("{}: {}", describe(module_, ref), fault.what());
+    }
+  }
+
   Offset buffer(BufferId id) {
     using schema::Buffer;
     TableWriter writer = table(table_type<Buffer>());
@@ -88,24 +117,20 @@ class Exporter {
 
   Offset graph(GraphId id) {
     const Graph& graph = module_[id];
-    // Runs `write`, and says where if the format lacks something.
-    const auto located = [&](auto ref, auto write) {
-      try {
-        return std::invoke(write, this, ref);
-      } catch (const Fault& fault) {
-        fail("{}: {}", describe(module_, ref), fault.what());
-      }
-    };
-    const size_t count = graph.values().size() + graph.nodes().size();
+    const size_t values = graph.values().size();
     TableWriter writer = table(types_.subgraph);
-    list(writer, SubGraph::VT_TENSORS, graph.value_ids(), [&](Exporter*, ValueId value) {
-      listener_.advance("writing", value.index(), count);
-      return located(ValueRef{id, value}, &Exporter::tensor);
-    });
-    list(writer, SubGraph::VT_OPERATORS, graph.node_ids(), [&](Exporter*, NodeId node) {
-      listener_.advance("writing", graph.values().size() + node.index(), count);
-      return located(NodeRef{id, node}, &Exporter::node);
-    });
+    const auto tensor = [this, id](Builder& builder, size_t i) {
+      return located(builder, ValueRef{id, ValueId(i)}, i);
+    };
+    const auto node = [this, id, values](Builder& builder, size_t i) {
+      return located(builder, NodeRef{id, NodeId(i)}, values + i);
+    };
+    const auto has_payload = [&graph](size_t i) {
+      return graph[NodeId(i)].custom_options.data() != nullptr;
+    };
+    list_in_graph(writer, SubGraph::VT_TENSORS, {.length = values, .build = tensor});
+    list_in_graph(writer, SubGraph::VT_OPERATORS,
+                  {.length = graph.nodes().size(), .build = node, .needs_head = has_payload});
     writer.bytes(SubGraph::VT_INPUTS, present(graph.inputs()));
     writer.bytes(SubGraph::VT_OUTPUTS, present(graph.outputs()));
     writer.bytes(SubGraph::VT_NAME, bytes_of(graph.name));
@@ -113,9 +138,9 @@ class Exporter {
     return writer.finish();
   }
 
-  Offset tensor(ValueRef ref) {
+  Offset table_of(Builder& builder, ValueRef ref) {
     const Value& value = module_[ref];
-    TableWriter writer = table(types_.tensor);
+    TableWriter writer(builder, types_.tensor, format_);
     writer.omit({Tensor::VT_SHAPE, Tensor::VT_SHAPE_SIGNATURE, Tensor::VT_HAS_RANK});
     if (const auto fields = written_shape(module_[ref.graph], value, placeholders_)) {
       writer.bytes(Tensor::VT_SHAPE, present(fields->sizes));
@@ -131,11 +156,11 @@ class Exporter {
     return writer.finish();
   }
 
-  Offset node(NodeRef ref) {
+  Offset table_of(Builder& builder, NodeRef ref) {
     const Node& node = module_[ref];
     const uint32_t code = code_index(
         node, version_floor_ ? std::max(node.version, version_floor_(ref)) : node.version);
-    TableWriter writer = table(table_type<Operator>());
+    TableWriter writer(builder, table_type<Operator>(), format_);
     writer.scalar(Operator::VT_OPCODE_INDEX, code);
     writer.bytes(Operator::VT_INPUTS, present(node.operands));
     writer.bytes(Operator::VT_OUTPUTS, present(node.results));
@@ -198,12 +223,14 @@ class Exporter {
   Format format_;
   const Listener& listener_;
   Payloads& payloads_;
+  TableBatches& batches_;
   Placeholders placeholders_;
   const VersionFloor& version_floor_;
   FormatTables types_ = tables_of(format_);
   Builder builder_;
   std::map<std::tuple<OpCode, int32_t, std::string_view>, uint32_t> code_indices_;
   std::vector<Offset> code_tables_;
+  bool has_head_ = false;  ///< From then on, tables are built for the second time.
 };
 
 }  // namespace
@@ -213,9 +240,14 @@ void export_binary(const Module& module, Format format, Sink& file, const Listen
   // Whether the data fits inside a flatbuffer is only certain once the tables are built.
   for (const bool spill : {false, true}) {
     Payloads payloads(module, spill);
-    Exporter exporter(module, format, listener, payloads, placeholders, version_floor);
-    const std::span<uint8_t> tables = exporter.run();
-    if (payloads.lay_out(tables)) return payloads.write(tables, file, listener);
+    TableBatches batches(*module.source);
+    Exporter exporter(module, format, listener, payloads, batches, placeholders, version_floor);
+    const std::span<uint8_t> head = exporter.run();
+    if (!payloads.lay_out(head, batches.lay_out(head))) continue;
+    file.reserve(payloads.file_size());
+    file.write(head);
+    batches.write(file);
+    return payloads.write(file, listener);
   }
   fail("the model's metadata does not fit in the 2 GiB of a flatbuffer");
 }

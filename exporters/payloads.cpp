@@ -64,10 +64,10 @@ Offset Payloads::finish(TableWriter& table, Slots slots, Bytes data, Place place
   return payloads_.back().table;
 }
 
-bool Payloads::lay_out(std::span<uint8_t> tables) {
+bool Payloads::lay_out(std::span<uint8_t> tables, uint64_t start) {
   std::ranges::stable_sort(payloads_, {}, &Payload::place);
   for (const Payload& bytecode : bytecodes_ | std::views::values) payloads_.push_back(bytecode);
-  end_ = tables.size();
+  end_ = start_ = start;
   for (Payload& payload : payloads_) {
     const bool is_vector = payload.place == Place::in_flatbuffer;
     payload.position = round_up(end_ + (is_vector ? length_size : 0), payload.alignment);
@@ -89,17 +89,15 @@ bool Payloads::lay_out(std::span<uint8_t> tables) {
   return true;
 }
 
-void Payloads::write(Bytes tables, Sink& file, const Listener& listener) const {
-  file.reserve(end_ + module_.trailer.bytes.size());
-  file.write(tables);
-  uint64_t written = tables.size();
+void Payloads::write(Sink& file, const Listener& listener) const {
+  uint64_t written = start_;
   for (const Payload& payload : payloads_) {
     const size_t prefix = payload.place == Place::in_flatbuffer ? length_size : 0;
     const std::array length{static_cast<flatbuffers::uoffset_t>(payload.data.size())};
     file.write_zeros(payload.position - prefix - written);
     file.write(bytes_of(length).first(prefix));
     listener.progress("copying weights", written, end_);
-    file.copy(*module_.source, payload.data);
+    file.append(*module_.source, payload.data);
     written = payload.position + payload.data.size();
   }
   file.write_zeros(end_padding);

@@ -42,9 +42,12 @@ class Payloads {
 
   /// Finishes a table that is to hold `data`, which may be absent.
   Offset finish(TableWriter& table, Slots slots, Bytes data, Place place);
-  /// Fills in the placeholders. False if the flatbuffer would pass 2 GiB.
-  bool lay_out(std::span<uint8_t> tables);
-  void write(Bytes tables, Sink& file, const Listener& listener) const;
+  /// Fills in the placeholders, for data that begins at `start` in the file. False if the
+  /// flatbuffer would pass 2 GiB.
+  bool lay_out(std::span<uint8_t> tables, uint64_t start);
+  [[nodiscard]] uint64_t file_size() const { return end_ + module_.trailer.bytes.size(); }
+  /// Writes the rest of the file.
+  void write(Sink& file, const Listener& listener) const;
 
  private:
   struct Payload {
@@ -65,6 +68,7 @@ class Payloads {
   std::vector<Payload> payloads_;
   std::deque<std::vector<uint8_t>> copied_options_;
   std::map<BytecodePlace, Payload> bytecodes_;
+  uint64_t start_ = 0;
   uint64_t end_ = 0;  ///< Where the trailer begins.
 };
 

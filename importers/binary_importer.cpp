@@ -22,6 +22,8 @@ using schema::circle::Tensor;
 /// Rules read such buffers on each visit: axes, targets and paddings. Among the weights, each read
 /// could cost a page fault.
 constexpr size_t most_bytes_copied = 128;
+/// The graph has all that is often needed of a table, so the file's pages need not add to it.
+constexpr size_t tables_between_unloads = size_t{1} << 14U;
 
 template <class Table>
 auto tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
@@ -86,6 +88,10 @@ class Importer {
   }
 
  private:
+  void count_table() {
+    if (++tables_read_ % tables_between_unloads == 0) module_.source->unload();
+  }
+
   /// Data stored behind the flatbuffer. An offset of 0 or 1 means that there is none.
   Bytes out_of_line(uint64_t offset, uint64_t size, std::string_view what) {
     if (offset <= 1) return {};
@@ -130,6 +136,7 @@ class Importer {
     const size_t node_count = tables(source.operators()).size();
     graph.reserve(tables(source.tensors()).size(), node_count);
     for (const Tensor& tensor : tables(source.tensors())) {
+      count_table();
       uses_has_rank_ |= tensor.has_rank();
       graph.add_value({.name = text_of(tensor.name()),
                        .stored = stored_shape(tensor),
@@ -148,6 +155,7 @@ class Importer {
     for (const auto& entry : tables(source.operators())) {
       const size_t index = graph.nodes().size();
       listener_.advance("reading", index, node_count);
+      count_table();
       where = "operator";
       try {
         Node node = read_node(entry);
@@ -260,6 +268,7 @@ class Importer {
   const flatbuffers::Vector<flatbuffers::Offset<schema::OperatorCode>>* codes_ = nullptr;
   std::set<BytecodePlace> bytecodes_;  ///< Many operators may share one.
   size_t extent_ = 0;
+  size_t tables_read_ = 0;
   uint64_t out_of_line_size_ = 0;
   bool uses_has_rank_ = false;
 };

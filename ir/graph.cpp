@@ -12,7 +12,7 @@ namespace {
 template <class T>
 void reserve_generously(std::vector<T>& items, size_t count) {
   items.reserve(count + count / 2);
-  prefer_huge_pages(items.data(), items.capacity() * sizeof(T));
+  prefer_huge_pages(items.data(), count * sizeof(T));
 }
 
 }  // namespace
@@ -70,7 +70,6 @@ bool Graph::has_read_result(NodeId node) const {
 void Graph::reserve(size_t values, size_t nodes) {
   reserve_generously(values_, values);
   reserve_generously(nodes_, nodes);
-  reserve_generously(use_indices_, nodes);
 }
 
 void Graph::check(ValueId value) const {
@@ -102,7 +101,7 @@ NodeId Graph::add_node(Node&& node) {
   is_sorted_ = false;
   if (info(node.code).calls_subgraphs) callers_.push_back(id);
   const Node& added = nodes_.emplace_back(std::move(node));
-  use_indices_.emplace_back(added.operands.size());
+  if (!use_indices_.empty()) use_indices_.emplace_back(added.operands.size());
   for (uint32_t slot = 0; slot < added.operands.size(); ++slot) link(id, slot);
   for (uint32_t slot = 0; slot < added.results.size(); ++slot)
     link_result(id, slot, added.results[slot]);
@@ -119,11 +118,20 @@ NodeId Graph::append(Node&& node) {
   return id;
 }
 
+void Graph::index_uses() {
+  reserve_generously(use_indices_, nodes_.size());
+  for (const Node& node : nodes_) use_indices_.emplace_back(node.operands.size());
+  for (const Value& value : values_) {
+    for (uint32_t index = 0; index < value.uses.size(); ++index)
+      use_indices_[value.uses[index].node.index()][value.uses[index].slot] = index;
+  }
+}
+
 void Graph::link(NodeId node, uint32_t slot) {
   const ValueId value = (*this)[node].operands[slot];
   if (!value) return;
   auto& uses = (*this)[value].uses;
-  use_indices_[node.index()][slot] = static_cast<uint32_t>(uses.size());
+  if (!use_indices_.empty()) use_indices_[node.index()][slot] = static_cast<uint32_t>(uses.size());
   uses.push_back({.node = node, .slot = slot});
 }
 
@@ -157,6 +165,7 @@ void Graph::set_outputs(std::vector<ValueId> outputs) {
 void Graph::set_operand(NodeId node, size_t slot, ValueId value) {
   if (value) check(value);
   is_sorted_ = false;
+  if (use_indices_.empty()) index_uses();
   ValueIds& operands = (*this)[node].operands;
   auto& indices = use_indices_[node.index()];
   if (slot >= operands.size()) {

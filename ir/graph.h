@@ -135,7 +135,7 @@ class Graph {
   void set_inputs(std::vector<ValueId> inputs);
   void set_outputs(std::vector<ValueId> outputs);
 
-  /// Each of these takes constant time. `set_operand` lengthens the list if it must.
+  /// Each takes constant time on average. `set_operand` lengthens the list if it must.
   void set_operand(NodeId node, size_t slot, ValueId value);
   void set_result(NodeId node, size_t slot, ValueId value);
   /// Unlinks a node. Its results are left without a producer, and its id is not used again.
@@ -152,13 +152,15 @@ class Graph {
   void compact(std::span<const ValueId> new_ids);
 
  private:
+  void index_uses();
   void link(NodeId node, uint32_t slot);
   void link_result(NodeId node, uint32_t slot, ValueId value);
   void check(ValueId value) const;
 
   std::vector<Value> values_;
   std::vector<Node> nodes_;
-  /// For each operand of each node, its index among the uses of its value.
+  /// For each operand of each node, its index among the uses of its value. Only edits need that, so
+  /// it is empty until the first.
   std::vector<absl::InlinedVector<uint32_t, 4>> use_indices_;
   std::vector<ValueId> inputs_;
   std::vector<ValueId> outputs_;

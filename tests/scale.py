@@ -13,9 +13,10 @@ import unittest
 from pathlib import Path
 
 import flatbuffers
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from bench import extremes
+from bench import extremes, models
 from bench.extremes import each
 
 TOOL = Path(sys.argv.pop(1)).resolve()
@@ -110,6 +111,134 @@ class Memory(InFolder):
         self.assertLess(self.peak_mib("--print in.circle"), 70)
         self.assertLess(self.peak_mib("--remove_duplicate_const in.circle out.circle"), 70)
         self.assertLess((self.folder / "out.circle").stat().st_size, 101_000_000)
+
+    def test_a_large_graph_takes_500_bytes_an_operator(self):
+        self.compile("\n".join(models.chain(100_000)))
+        self.assertLess(self.peak_mib("in.circle out.circle"), 50)
+
+
+class LongLists(InFolder):
+    """The tables of long lists are written in batches."""
+
+    def test_every_table_is_found_again(self):
+        step = """%a$ = ADD(%t$, f32[2]{^}) %t^ = RESHAPE(%a$, i32[2]) {new_shape=[2]}"""
+        self.compile(f"""model tflite graph(%t0: f32[2]) {{ {each(9000, step)}
+            %y: f32[2] = CUSTOM "Odd"(%t9000) with {{custom_options="options"}} return %y }}""")
+        self.shell('"$0" in.txt a.tflite && "$0" a.tflite - | cmp - a.tflite')
+        model = schema.Model.GetRootAs((self.folder / "a.tflite").read_bytes())
+        graph = model.Subgraphs(0)
+        self.assertEqual(graph.OperatorsLength(), 18_001)
+        self.assertEqual(graph.Operators(18_000).CustomOptionsAsNumpy().tobytes(), b"options")
+        for i in range(0, 18_000, 2):
+            name = graph.Tensors(graph.Operators(i).Outputs(0)).Name()
+            self.assertEqual(name.decode(), f"a{i // 2}")
+            buffer = model.Buffers(graph.Tensors(graph.Operators(i).Inputs(1)).Buffer())
+            self.assertEqual(buffer.DataAsNumpy().view(np.float32)[0], i // 2 + 1)
+
+
+def constant(array):
+    """In the text form."""
+    name = f"{array.dtype.kind}{8 * array.itemsize}"
+    return f'{name}[{",".join(map(str, array.shape))}]{{x"{array.tobytes().hex()}"}}'
+
+
+class NewWeights(InFolder):
+    """Large new weights are computed in pieces whenever they are read."""
+
+    SCALE = "--fuse_mul_with_fullyconnected"
+
+    def setUp(self):
+        super().setUp()
+        self.random = np.random.default_rng(0)
+
+    def floats(self, *shape):
+        return self.random.uniform(0.5, 2, shape).astype(np.float32)
+
+    def result(self, name="out.circle"):
+        """The second operand of each operator, as bytes."""
+        data = bytearray((self.folder / name).read_bytes())
+        model = schema.Model.GetRootAs(data)
+        graph = model.Subgraphs(0)
+        operands = (graph.Operators(i).Inputs(1) for i in range(graph.OperatorsLength()))
+        return [model.Buffers(graph.Tensors(i).Buffer()).DataAsNumpy().tobytes() for i in operands]
+
+    def assert_becomes(self, text, flags, *expected):
+        self.compile(text)
+        self.shell(f'"$0" {flags} in.circle out.circle')
+        self.assertTrue(self.result() == [array.tobytes() for array in expected])
+
+    def test_they_do_not_stay_resident(self):
+        models.write_layers(self.folder / "in.circle", 16, False, halves=True, scaled=True)
+        for arguments in (
+            "--fold_dequantize in.circle out.circle",
+            "--fold_dequantize --remove_duplicate_const in.circle out.circle",
+            "-O2 --fold_dequantize in.circle out.circle",
+            "--target micro in.circle out.tflite",
+            f"--fold_dequantize {self.SCALE} in.circle out.circle",
+        ):
+            with self.subTest(arguments):
+                self.assertLess(self.peak_mib(arguments), 70)
+        self.assertEqual(list(map(len, self.result())), [16 * MIB] * 16)
+
+    def test_every_half_keeps_its_bits(self):
+        halves = np.arange(65536 + 7).astype(np.uint16).view(np.float16)
+        bits = halves.astype(np.float32).view(np.uint32)
+        # numpy may make a signalling NaN quiet.
+        raw = halves.view(np.uint16).astype(np.uint32)
+        nans = (raw & 0x8000) << 16 | 0x7F800000 | (raw & 0x3FF) << 13
+        text = f"""graph(%x: f32[1]) {{ %w: f32[{halves.size}] = DEQUANTIZE({constant(halves)})
+            %y = ADD(%x, %w) return %y }}"""
+        self.assert_becomes(text, "--fold_dequantize", np.where(np.isnan(halves), nans, bits))
+
+    def test_integers_meet_their_own_scales(self):
+        shape = (37, 31, 501)
+        for name, axis in (("i8", 0), ("i8", 1), ("u8", 2), ("i16", 1), ("i4", 1)):
+            with self.subTest(name, axis=axis):
+                integers = self.random.integers(0 if name == "u8" else -8, 8, shape)
+                stored = integers.astype({"i16": np.int16}.get(name, np.int8)).ravel()
+                if name == "i4":
+                    nibbles = np.append(stored, np.int8(0)).view(np.uint8) & 15
+                    stored = nibbles[::2] | nibbles[1::2] << 4
+                digits = stored.tobytes().hex()
+                scales = self.floats(shape[axis])
+                zeros = self.random.integers(0, 4, shape[axis])
+                along = [-1 if i == axis else 1 for i in range(3)]
+                expected = (integers - zeros.reshape(along)) * scales.reshape(along).astype(float)
+                text = f"""graph(%x: f32[1]) {{
+                    %q {{quantization={{scale={scales.tolist()}, zero_point={zeros.tolist()},
+                      quantized_dimension={axis}}}}} = {name}[37,31,501]{{x"{digits}"}}
+                    %w: f32[37,31,501] = DEQUANTIZE(%q) %y = ADD(%x, %w) return %y }}"""
+                self.assert_becomes(text, "--fold_dequantize", expected.astype(np.float32))
+
+    def test_a_chain_of_scales_rounds_at_each_step(self):
+        weights, before = self.floats(611, 1003), self.floats(1003)
+        scales = [self.floats(611) for _ in range(9)]
+        steps = " ".join(f"%t{i + 1} = MUL(%t{i}, {constant(s)})" for i, s in enumerate(scales))
+        text = f"""graph(%x: f32[1,1003]) {{ %a = MUL(%x, {constant(before)})
+            %t0 = FULLY_CONNECTED(%a, {constant(weights)}, _) {steps} return %t9 }}"""
+        expected = weights * before
+        for scale in scales:
+            expected = expected * scale[:, None]
+        self.assert_becomes(text, f"{self.SCALE} --fuse_mul_to_fullyconnected_weights", expected)
+
+    def test_an_overflow_in_the_last_weight_holds_the_fold_back(self):
+        weights, scale = self.floats(611, 1003), np.full(611, 4, np.float32)
+        weights[-1, -1] = 3e38
+        text = f"""graph(%x: f32[1,1003]) {{ %a = FULLY_CONNECTED(%x, {constant(weights)}, _)
+            %y = MUL(%a, {constant(scale)}) return %y }}"""
+        self.assert_becomes(text, self.SCALE, weights, scale)
+
+    def test_later_passes_read_them(self):
+        halves = self.floats(611, 1003).astype(np.float16)
+        floats = halves.astype(np.float32)
+        text = f"""graph(%x: f32[1]) {{ %w: f32[611,1003] = DEQUANTIZE({constant(halves)})
+            %a = ADD(%x, %w) %b = SUB(%a, {constant(floats)})
+            %t = TRANSPOSE(%w, i32[1,0]) %c = ADD(%x, %t) return %b, %c }}"""
+        flags = "--fold_dequantize --fold_constants --remove_duplicate_const"
+        self.assert_becomes(text, flags, floats, floats, floats.T)
+        self.assertLess((self.folder / "out.circle").stat().st_size, 2.1 * floats.nbytes)
+        self.shell(f'"$0" {flags} --print in.circle | "$0" - printed.circle')
+        self.assertTrue(self.result("printed.circle") == self.result())
 
 
 class Shared:

@@ -25,11 +25,12 @@ class Row:
     most_mib: int | None = None
     flags: tuple[str, ...] = ()
     base: int | None = None  # the length of a chain on which the command, without flags, runs too
+    copies_output: bool = False  # cp copies what the command writes, not what it reads
 
 
-def layers(count: int, out_of_line: bool) -> Model:
+def layers(count: int, out_of_line: bool, **form: bool) -> Model:
     def write(runner: Runner) -> Path:
-        models.write_layers(runner.folder / "in.circle", count, out_of_line)
+        models.write_layers(runner.folder / "in.circle", count, out_of_line, **form)
         return runner.folder / "in.circle"
 
     return write
@@ -46,6 +47,8 @@ def language_model(runner: Runner) -> Path:
 
 
 LONGER_CACHE = ("--resize", "kv_cache_*:[1,4096,1024]")
+WIDEN = ("--fold_dequantize",)
+SCALE = ("--fuse_mul_with_fullyconnected",)
 
 ROWS = [
     Row("1 GiB of weights in 64 layers", layers(64, False), 1.3, 100),
@@ -53,7 +56,7 @@ ROWS = [
     Row("1 GiB language model, longer cache", language_model, 1.3, 100, LONGER_CACHE),
     Row("ResNet-50", lambda runner: runner.compile(models.resnet50(), "in.circle"), 1.5),
     Row("one operator", chain(1), 2),
-    Row("100,000 operators", chain(100_000), 20, 100),
+    Row("100,000 operators", chain(100_000), 12, 50),
     Row("100,000 operators, symbolic batch", chain(100_000, "?"), 2, base=100_000),
     Row("1,000,000 operators", chain(1_000_000), 12, base=100_000),
     Row("10,000 operators, `-O1`", chain(10_000), 4, flags=("-O1",), base=10_000),
@@ -61,6 +64,30 @@ ROWS = [
     Row("10,000 operators, `-O2`", chain(10_000), 6, flags=("-O2",), base=10_000),
     Row("100,000 operators, `-O2`", chain(100_000), 6, flags=("-O2",), base=100_000),
     Row("1 GiB of weights, `-O2`", layers(64, False), 1.3, 100, ("-O2",)),
+    Row(
+        "1 GiB of new weights, from FLOAT16",
+        layers(64, False, halves=True),
+        2,
+        150,
+        WIDEN,
+        copies_output=True,
+    ),
+    Row(
+        "1 GiB of new weights, scaled",
+        layers(64, False, scaled=True),
+        2,
+        150,
+        SCALE,
+        copies_output=True,
+    ),
+    Row(
+        "1 GiB of new weights, both",
+        layers(64, False, halves=True, scaled=True),
+        2,
+        150,
+        WIDEN + SCALE,
+        copies_output=True,
+    ),
 ]
 
 
@@ -78,7 +105,10 @@ def rival_cell(runner: Runner, rival: Path, model: Path, copy: float) -> str:
 def cells(runner: Runner, row: Row) -> list[str]:
     model = row.model(runner)
     ours: Command = [runner.tool, *row.flags, model]
-    commands: list[Command] = [["cp", model], ours]
+    copied = runner.folder / "result.circle" if row.copies_output else model
+    if row.copies_output:
+        subprocess.run([*ours, copied], check=True, capture_output=True)
+    commands: list[Command] = [["cp", copied], ours]
     if row.base:
         commands.append([runner.tool, runner.compile(models.chain(row.base), "base.circle")])
     os.sync()
@@ -88,7 +118,7 @@ def cells(runner: Runner, row: Row) -> list[str]:
     is_met = ratio <= row.limit and peak <= (row.most_mib or peak)
     result = [
         row.title,
-        f"{model.stat().st_size / 1e6:,.1f} MB",
+        f"{copied.stat().st_size / 1e6:,.1f} MB",
         f"{1e3 * copy:,.1f} ms",
         f"{1e3 * seconds:,.1f} ms",
         f"{ratio:.2f} x " + (f"plain {row.base:,}" if base else "`cp`"),

@@ -11,30 +11,50 @@ SCOPE = "functional_1/encoder_stack_1/feed_forward_block_1"  # names as long as 
 WIDTH = 2048  # of the layers: 16 MiB of weights each
 
 
-def write_layers(path: Path, count: int, out_of_line: bool) -> None:
-    """A chain of FULLY_CONNECTED layers, their weights inside the flatbuffer or behind it."""
-    weights = np.random.default_rng(0).random((WIDTH, WIDTH), np.float32).view(np.uint8).ravel()
+def write_layers(
+    path: Path, count: int, out_of_line: bool, halves: bool = False, scaled: bool = False
+) -> None:
+    """A chain of FULLY_CONNECTED layers, their weights inside the flatbuffer or behind it.
+
+    With `halves`, the weights are FLOAT16 behind a DEQUANTIZE. With `scaled`, a MUL follows each.
+    """
+    random = np.random.default_rng(0)
+    floats = random.random((WIDTH, WIDTH), np.float32)
+    weights = (floats.astype(np.float16) if halves else floats).view(np.uint8).ravel()
     tables_size = 1 << 20
-    graph = schema.SubGraphT(tensors=[schema.TensorT(shape=[1, WIDTH], name="in")], operators=[])
-    buffers = [schema.BufferT()]
+    graph = schema.SubGraphT(tensors=[], operators=[])
+    buffers = [schema.BufferT(), schema.BufferT(data=(0.5 + floats[0]).view(np.uint8))]
+    kinds = schema.BuiltinOperator
+    used = [kinds.FULLY_CONNECTED, kinds.DEQUANTIZE, kinds.MUL]
+
+    def tensor(name: str, shape: list[int], **fields: int) -> int:
+        graph.tensors.append(schema.TensorT(shape=shape, name=name, **fields))
+        return len(graph.tensors) - 1
+
+    def operator(code: int, inputs: list[int], output: int, **fields: object) -> int:
+        graph.operators.append(schema.OperatorT(used.index(code), inputs, [output], **fields))
+        return output
+
+    x = tensor("in", [1, WIDTH])
     for layer in range(count):
         behind = schema.BufferT(offset=tables_size + layer * weights.size, size=weights.size)
         buffers.append(behind if out_of_line else schema.BufferT(data=weights))
-        graph.tensors.append(
-            schema.TensorT(shape=[WIDTH, WIDTH], buffer=layer + 1, name=f"w{layer}")
+        stored = schema.TensorType.FLOAT16 if halves else schema.TensorType.FLOAT32
+        w = tensor(f"w{layer}", [WIDTH, WIDTH], buffer=len(buffers) - 1, type=stored)
+        if halves:
+            w = operator(kinds.DEQUANTIZE, [w], tensor(f"f{layer}", [WIDTH, WIDTH]))
+        x = operator(
+            kinds.FULLY_CONNECTED,
+            [x, w, -1],
+            tensor(f"y{layer}", [1, WIDTH]),
+            builtinOptionsType=schema.BuiltinOptions.FullyConnectedOptions,
+            builtinOptions=schema.FullyConnectedOptionsT(),
         )
-        graph.tensors.append(schema.TensorT(shape=[1, WIDTH], name=f"y{layer}"))
-        graph.operators.append(
-            schema.OperatorT(
-                inputs=[2 * layer, 2 * layer + 1, -1],
-                outputs=[2 * layer + 2],
-                builtinOptionsType=schema.BuiltinOptions.FullyConnectedOptions,
-                builtinOptions=schema.FullyConnectedOptionsT(),
-            )
-        )
-    graph.inputs, graph.outputs = [0], [2 * count]
-    code = schema.BuiltinOperator.FULLY_CONNECTED
-    codes = [schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code)]
+        if scaled:
+            scale = tensor(f"s{layer}", [WIDTH], buffer=1)
+            x = operator(kinds.MUL, [x, scale], tensor(f"z{layer}", [1, WIDTH]))
+    graph.inputs, graph.outputs = [0], [x]
+    codes = [schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code) for code in used]
     builder = flatbuffers.Builder(tables_size + (0 if out_of_line else count * weights.size))
     model = schema.ModelT(operatorCodes=codes, subgraphs=[graph], buffers=buffers)
     builder.Finish(model.Pack(builder), b"CIR0")

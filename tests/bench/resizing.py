@@ -35,7 +35,9 @@ def report(runner: Runner, rows: list[Row]) -> None:
     model = runner.compile(models.transformer(), "in.tflite")
     resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     interpreter = Interpreter(str(model), experimental_op_resolver_type=resolver)
-    print_head(["Input resized", "Operators visited", "Ours", "LiteRT resize and allocate"])
+    print_head(
+        ["Input resized", "Operators visited", "Ours", "LiteRT resize and allocate", "Speed-up"]
+    )
     for row in rows:
         command = [runner.build / "tests/bench_resize", model, row.title, *map(str, SHAPES)]
         ours, theirs = [], []
@@ -44,4 +46,5 @@ def report(runner: Runner, rows: list[Row]) -> None:
             ours.append(float(seconds))
             theirs.append(litert_seconds(interpreter, row.title))
         times = [f"{1e6 * statistics.median(runs):.0f} µs" for runs in (ours, theirs)]
-        print_row([f"`{row.title}`", visits, *times])
+        speed_up = statistics.median(theirs) / statistics.median(ours)
+        print_row([f"`{row.title}`", visits, *times, f"{speed_up:.1f} x"])
