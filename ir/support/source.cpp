@@ -11,6 +11,7 @@
 
 #include "ir/support/diagnostics.h"
 #include "ir/support/file_watch.h"
+#include "ir/support/platform.h"
 
 namespace shaper {
 namespace {
@@ -97,7 +98,7 @@ void Source::will_read(Bytes part) const {
 void Source::unload() const {
   if (whole_) return whole_->unload();
   if (file_ < 0) return;
-  madvise(const_cast<uint8_t*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
+  release_pages(bytes_);
   blocks_met_.clear();
   blocks_mapped_ = 0;
 }
