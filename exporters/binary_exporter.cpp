@@ -25,6 +25,12 @@ Bytes present(const Items& items) {
   return std::empty(items) ? Bytes(&nothing, 0) : bytes_of(items);
 }
 
+/// The usual case, in which the list need not be made anew.
+bool has_same_numbers(const StoredShape& stored, const Shape& shape) {
+  return shape && std::equal(shape->begin(), shape->end(), stored.sizes.begin(), stored.sizes.end(),
+                             [](Dim dim, int32_t size) { return dim.identical(size); });
+}
+
 /// Ample but for very long names, so that the builder need not move.
 size_t table_bytes(const Module& module) {
   constexpr size_t per_table = 256;
@@ -138,11 +144,14 @@ class Exporter {
     return writer.finish();
   }
 
-  Offset table_of(Builder& builder, ValueRef ref) {
+  [[gnu::flatten]] Offset table_of(Builder& builder, ValueRef ref) {
     const Value& value = module_[ref];
     TableWriter writer(builder, types_.tensor, format_);
     writer.omit({Tensor::VT_SHAPE, Tensor::VT_SHAPE_SIGNATURE, Tensor::VT_HAS_RANK});
-    if (const auto fields = written_shape(module_[ref.graph], value, placeholders_)) {
+    if (value.fact.visited && has_same_numbers(value.stored, value.fact.shape)) {
+      writer.bytes(Tensor::VT_SHAPE, present(value.stored.sizes));
+      writer.scalar(Tensor::VT_HAS_RANK, 1);
+    } else if (const auto fields = written_shape(module_[ref.graph], value, placeholders_)) {
       writer.bytes(Tensor::VT_SHAPE, present(fields->sizes));
       if (!fields->signature.empty())
         writer.bytes(Tensor::VT_SHAPE_SIGNATURE, bytes_of(fields->signature));
@@ -156,7 +165,7 @@ class Exporter {
     return writer.finish();
   }
 
-  Offset table_of(Builder& builder, NodeRef ref) {
+  [[gnu::flatten]] Offset table_of(Builder& builder, NodeRef ref) {
     const Node& node = module_[ref];
     const uint32_t code = code_index(
         node, version_floor_ ? std::max(node.version, version_floor_(ref)) : node.version);
@@ -172,13 +181,18 @@ class Exporter {
                                 Operator::VT_LARGE_CUSTOM_OPTIONS_SIZE};
     writer.omit({slots.data, slots.offset, slots.size});
     writer.carry(node.extras);
+    if (node.custom_options.data() == nullptr) return writer.finish();
     return payloads_.finish(writer, slots, payloads_.options_of(node), payloads_.place_of(node));
   }
 
   uint32_t code_index(const Node& node, int32_t version) {
-    const auto [entry, is_new] = code_indices_.try_emplace(
-        {node.code, version, node.custom_name}, static_cast<uint32_t>(code_tables_.size()));
-    if (!is_new) return entry->second;
+    const std::tuple key(node.code, version, node.custom_name);
+    const auto known = code_indices_.find(key);
+    if (known != code_indices_.end()) return known->second;
+    return code_indices_[key] = add_code(node, version);
+  }
+
+  [[gnu::noinline]] uint32_t add_code(const Node& node, int32_t version) {
     if (format_ == Format::tflite && info(node.code).is_circle_only()) {
       fail("TFLite has no operator {}", info(node.code).name);
     }
@@ -191,7 +205,7 @@ class Exporter {
     writer.scalar(OperatorCode::VT_VERSION, version);
     writer.bytes(OperatorCode::VT_CUSTOM_CODE, bytes_of(node.custom_name));
     code_tables_.push_back(writer.finish());
-    return entry->second;
+    return static_cast<uint32_t>(code_tables_.size() - 1);
   }
 
   Offset metadata(const Metadata& entry) {

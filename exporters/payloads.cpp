@@ -41,7 +41,7 @@ Payloads::Place Payloads::place_of(const Node& node) const {
              : Place::in_flatbuffer;
 }
 
-Bytes Payloads::options_of(const Node& node) {
+[[gnu::noinline]] Bytes Payloads::options_of(const Node& node) {
   const auto place = find_bytecode(node);
   if (!place) return node.custom_options;
   const Bytes file = module_.source->bytes();
@@ -55,7 +55,8 @@ Bytes Payloads::options_of(const Node& node) {
       copied_options_.emplace_back(node.custom_options.begin(), node.custom_options.end()));
 }
 
-Offset Payloads::finish(TableWriter& table, Slots slots, Bytes data, Place place) {
+[[gnu::noinline]] Offset Payloads::finish(TableWriter& table, Slots slots, Bytes data,
+                                          Place place) {
   if (data.data() == nullptr) return table.finish();
   const Slot slot = place == Place::in_flatbuffer ? slots.data : slots.offset;
   table.placeholder(slot);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "importers/verifier.h"
 #include "ir/constants.h"
@@ -32,7 +33,7 @@ auto tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
 }
 
 template <class Ids>
-Ids ids(const flatbuffers::Vector<int32_t>* indices) {
+[[gnu::flatten]] Ids ids(const flatbuffers::Vector<int32_t>* indices) {
   Ids result(items(indices).size());
   std::ranges::transform(items(indices), result.data(), [](int32_t index) {
     return typename Ids::value_type(static_cast<uint32_t>(index));
@@ -88,6 +89,22 @@ class Importer {
   }
 
  private:
+  /// Passes read stored shapes all the time, which would bring every page of the tables back.
+  StoredShape copied(StoredShape shape) {
+    shape.sizes = copied(shape.sizes, last_shape_.sizes);
+    shape.signature = copied(shape.signature, last_shape_.signature);
+    return last_shape_ = shape;
+  }
+
+  std::span<const int32_t> copied(std::span<const int32_t> list, std::span<const int32_t> last) {
+    if (list.empty()) return list;
+    if (std::ranges::equal(list, last)) return last;
+    auto found = copied_lists_.find(as_text(bytes_of(list)));
+    if (found == copied_lists_.end())
+      found = copied_lists_.insert(as_text(bytes_of(module_.storage.keep(list)))).first;
+    return {reinterpret_cast<const int32_t*>(found->data()), list.size()};
+  }
+
   void count_table() {
     if (++tables_read_ % tables_between_unloads == 0) module_.source->unload();
   }
@@ -139,7 +156,7 @@ class Importer {
       count_table();
       uses_has_rank_ |= tensor.has_rank();
       graph.add_value({.name = text_of(tensor.name()),
-                       .stored = stored_shape(tensor),
+                       .stored = copied(stored_shape(tensor)),
                        .extras = {types.tensor, &tensor},
                        .buffer = BufferId(tensor.buffer()),
                        .stored_type = from_wire(tensor.type())});
@@ -269,6 +286,8 @@ class Importer {
   std::set<BytecodePlace> bytecodes_;  ///< Many operators may share one.
   size_t extent_ = 0;
   size_t tables_read_ = 0;
+  std::unordered_set<std::string_view> copied_lists_;
+  StoredShape last_shape_;
   uint64_t out_of_line_size_ = 0;
   bool uses_has_rank_ = false;
 };

@@ -37,13 +37,13 @@ namespace {
 
 }  // namespace
 
-bool read_integers(const Module& module, const Value& value, size_t limit, Dims& integers) {
+[[gnu::flatten]] bool read_integers(const Module& module, const Value& value, size_t limit,
+                                    Dims& integers) {
   const TensorType type = value.stored_type;
   const auto count = readable_count(module, value, limit);
   if (!count) return false;
   const uint8_t* data = module.read(value.buffer).data();
   const size_t width = byte_width(type);
-  integers.reserve(*count);
   for (size_t i = 0; i < *count; ++i) integers.push_back(load_integer(type, data + i * width));
   return true;
 }

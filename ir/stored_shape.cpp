@@ -14,13 +14,14 @@ Shape StoredShape::shape() const {
 }
 
 Dim StoredShape::element_count() const {
+  if (ranked && signature.empty() && sizes.size() == 1 && sizes[0] >= 0) return sizes[0];
   Dim count = ranked ? 1 : Dim::unknown();
   for (size_t axis = 0; ranked && axis < sizes.size(); ++axis)
     count = count * (is_dynamic(axis) ? Dim::unknown() : sizes[axis]);
   return count;
 }
 
-bool StoredShape::says(const Shape& inferred) const {
+[[gnu::flatten]] bool StoredShape::says(const Shape& inferred) const {
   if (!ranked) return !inferred || (inferred->empty() && is_ambiguous());
   if (!inferred || inferred->size() != sizes.size()) return false;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {

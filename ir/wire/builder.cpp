@@ -34,7 +34,7 @@ Builder::Builder(size_t capacity)
     : flatbuffers::FlatBufferBuilder(capacity, new HugePageAllocator, /*own_allocator=*/true) {}
 
 // The room is a vector of bytes, whose length the caller overwrites.
-inline uint8_t* Builder::allocate(size_t size, size_t alignment) {
+[[gnu::flatten]] inline uint8_t* Builder::allocate(size_t size, size_t alignment) {
   const size_t padding = (0 - (GetSize() + size)) & (alignment - 1);
   if (GetSize() + word + size + padding >= std::numeric_limits<flatbuffers::soffset_t>::max())
     fail("the model's tables do not fit in the 2 GiB of a flatbuffer");
@@ -57,7 +57,7 @@ Offset Builder::vector(std::span<const Offset> objects) {
   return GetSize();
 }
 
-Offset Builder::vector(const Field& field, Bytes elements) {
+[[gnu::flatten]] Offset Builder::vector(const Field& field, Bytes elements) {
   const bool is_string = field.kind == Field::Kind::string;
   const size_t size = elements.size();
   uint8_t* start = allocate(size + (is_string ? 1 : 0), std::max<size_t>(field.alignment, word));
@@ -68,7 +68,7 @@ Offset Builder::vector(const Field& field, Bytes elements) {
 }
 
 // Wide fields go first, so that none needs padding.
-Builder::Layout Builder::lay_out(const TableType& type, uint32_t present) {
+[[gnu::noinline]] Builder::Layout Builder::lay_out(const TableType& type, uint32_t present) {
   Layout layout;
   for (size_t width = sizeof(int64_t); width > 0; width /= 2) {
     for_each_bit(present, [&](size_t index) {
@@ -84,9 +84,10 @@ Builder::Layout Builder::lay_out(const TableType& type, uint32_t present) {
   return layout;
 }
 
-Offset Builder::table(const TableType& type, const FieldValues& fields) {
-  const auto [entry, is_new] = layouts_.try_emplace({&type, fields.present});
-  if (is_new) entry->second = lay_out(type, fields.present);
+[[gnu::flatten]] Offset Builder::table(const TableType& type, const FieldValues& fields) {
+  const std::pair key(&type, fields.present);
+  auto entry = layouts_.find(key);
+  if (entry == layouts_.end()) entry = layouts_.emplace(key, lay_out(type, fields.present)).first;
   const Layout& layout = entry->second;
 
   uint8_t* start = allocate(layout.size - word, layout.alignment);

@@ -30,15 +30,15 @@ void scale_piece(const std::vector<float>& factors, size_t run, Bytes from, size
 bool is_finite_piece(Bytes floats) {
   // Only an exponent of all ones carries into the sign bit.
   const auto carry = [](uint32_t bits) { return (bits & 0x7F800000U) + 0x00800000U; };
-  using Block = std::array<uint32_t, block_length>;
-  Block seen{};
+  constexpr size_t block_size = block_length * sizeof(float);
+  uint32_t seen = 0;
   size_t at = 0;
-  for (; at + sizeof(Block) <= floats.size(); at += sizeof(Block)) {
-    const auto block = load<Block>(&floats[at]);
-    for (size_t i = 0; i < block_length; ++i) seen[i] |= carry(block[i]);
+  for (; at + block_size <= floats.size(); at += block_size) {
+    for (size_t i = 0; i < block_length; ++i)
+      seen |= carry(load<uint32_t>(floats.data() + at + i * sizeof(float)));
   }
-  for (; at < floats.size(); at += sizeof(float)) seen[0] |= carry(load<uint32_t>(&floats[at]));
-  return std::ranges::none_of(seen, [](uint32_t bits) { return bits >> 31U != 0; });
+  for (; at < floats.size(); at += sizeof(float)) seen |= carry(load<uint32_t>(&floats[at]));
+  return seen >> 31U == 0;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 namespace shaper {
 
-void dispatch(Operation& operation) {
+[[gnu::noinline]] void dispatch(Operation& operation) {
   switch (operation.code()) {
 #define OPERATOR(name, ...) \
   case OpCode::name: return visit_as<ops::name::RuleTag>(operation);

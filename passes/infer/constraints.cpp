@@ -35,7 +35,7 @@ Dim as_base(const Symbol& symbol, Dim value) {
 
 }  // namespace
 
-void Constraints::learn(const Condition& condition, NodeRef node) {
+[[gnu::noinline]] void Constraints::learn(const Condition& condition, NodeRef node) {
   if (!tried_.insert(condition).second) return;
   const Condition open = simplified(symbols_.resolved(condition));
   // If it is false, the next round says so at its node, with the sizes that make it so.

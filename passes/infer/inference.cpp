@@ -186,7 +186,7 @@ void Inference::next_round() {
   for (const NodeRef node : symbolic_) worklist_.push(node);
 }
 
-void Inference::unlearn() {
+[[gnu::noinline]] void Inference::unlearn() {
   learned_is_suspect_ = false;
   constraints_.forget();
   round_ = 0;
@@ -208,7 +208,7 @@ bool Inference::touches_formula(NodeRef node) const {
   return has_formula(own.operands) || has_formula(own.results);
 }
 
-void Inference::drain() {
+[[gnu::flatten, gnu::noinline]] void Inference::drain() {
   for (size_t done = 0; !worklist_.empty(); ++done) {
     listener_.advance("inferring", done, done + worklist_.size());
     const NodeRef node = worklist_.pop();
@@ -240,10 +240,10 @@ void Inference::visit(NodeRef node) {
     for (const Condition& need : notes.needs) constraints_.learn(need, node);
   }
   if (!notes.calls.empty()) groups_.mark_stale(notes.calls[0].graph);
-  keep(node, std::move(notes));
+  if (!notes.empty() || !notes_.empty()) keep(node, std::move(notes));
 }
 
-void Inference::keep(NodeRef node, Notes&& notes) {
+[[gnu::noinline]] void Inference::keep(NodeRef node, Notes&& notes) {
   if (!notes.warnings.empty()) {
     warned_.insert(node);
   } else if (!warned_.empty()) {

@@ -71,7 +71,7 @@ Dim Operation::dim(size_t slot, int64_t axis) const {
   return known ? (*known)[shapes::axis_of(axis, known->size())] : Dim::unknown();
 }
 
-std::optional<Dims> Operation::integers(size_t slot) const {
+[[gnu::flatten]] std::optional<Dims> Operation::integers(size_t slot) const {
   const Value& value = operand(slot);
   const auto count = element_count(value.fact.shape).number();
   if (count == 0) return Dims{};

@@ -21,7 +21,7 @@ int64_t trips_within_budget(const CallGraph& calls) {
   return std::clamp<int64_t>(static_cast<int64_t>(each) - 1, 0, most_trips);
 }
 
-void keep_declared_sizes(const StoredShape& stored, Fact& result) {
+[[gnu::noinline]] void keep_declared_sizes(const StoredShape& stored, Fact& result) {
   const Shape declared = stored.shape();
   if (!result.shape) result.shape = declared;
   if (!declared || !result.shape || declared->size() != result.shape->size()) return;
@@ -57,6 +57,21 @@ bool is_modest(const Dims& dims) {
   if (is_static(result.shape) && product(dims).is_unknown()) {
     fail<Contradiction>("the element count of its result overflows: {}", to_string(dims));
   }
+}
+
+/// Returns whether that changed anything. Most often only sizes differ, and are written in place.
+bool update_fact(Fact& fact, Fact& now) {
+  const bool is_alike = fact.visited && fact.type == now.type && !fact.contents && !now.contents &&
+                        fact.shape && now.shape && fact.shape->size() == now.shape->size();
+  if (!is_alike) {
+    if (now.identical(fact)) return false;
+    fact = std::move(now);
+    return true;
+  }
+  bool differs = false;
+  Dim* old = fact.shape->data();
+  for (const Dim dim : *now.shape) differs |= !std::exchange(*old++, dim).identical(dim);
+  return differs;
 }
 
 std::string operand_label(const OperatorInfo& about, size_t slot) {
@@ -99,7 +114,7 @@ void Rule::run(NodeRef node, Evaluation* evaluation, OperationState& state) {
   }
 }
 
-Notes Rule::infer(NodeRef node, ValueIds& changed) {
+[[gnu::flatten, gnu::noinline]] Notes Rule::infer(NodeRef node, ValueIds& changed) {
   ++visits_;
   if (listener_.trace) trace(node, false);
   Notes notes;
@@ -117,9 +132,7 @@ Notes Rule::infer(NodeRef node, ValueIds& changed) {
     } else {
       symbols_.complete({node.graph, results[i]}, fact, i == 0 ? state.most_sizes : Dims{});
     }
-    if (fact.identical(value.fact)) continue;
-    value.fact = std::move(fact);
-    changed.push_back(results[i]);
+    if (update_fact(value.fact, fact)) changed.push_back(results[i]);
   }
   if (listener_.trace) trace(node, true);
   if (!state.needs.open().empty()) notes.needs = std::move(state.needs.open());
@@ -179,7 +192,7 @@ CallOutcome Rule::infer_call(GraphId graph, const Facts& arguments) {
   return outcome;
 }
 
-std::string Rule::operands_of(NodeRef node) const {
+[[gnu::noinline]] std::string Rule::operands_of(NodeRef node) const {
   constexpr size_t most_shown = 8;
   const Graph& graph = module_[node.graph];
   const Node& n = graph[node.node];
@@ -196,7 +209,7 @@ std::string Rule::operands_of(NodeRef node) const {
   return text;
 }
 
-void Rule::trace(NodeRef node, bool after) const {
+[[gnu::noinline]] void Rule::trace(NodeRef node, bool after) const {
   const Graph& graph = module_[node.graph];
   std::vector<std::string> facts;
   for (const ValueId id : after ? graph[node.node].results : graph[node.node].operands) {

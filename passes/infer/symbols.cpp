@@ -116,7 +116,7 @@ Dim Symbols::find_input_size(GraphId scope, std::string_view name) const {
                                  : fmt::format("the names are: {}", fmt::join(known, ", ")));
 }
 
-void Symbols::complete(ValueRef value, Fact& fact, const Dims& most) {
+[[gnu::noinline]] void Symbols::complete(ValueRef value, Fact& fact, const Dims& most) {
   fact.visited = true;
   if (!fact.shape) return;
   const Value& tensor = module_[value];

@@ -65,23 +65,24 @@ void Algorithm::visit(Op<EXPAND_DIMS>& op) {
 
 void Algorithm::visit(Op<TRANSPOSE>& op) {
   const auto permutation = op.integers(op.permutation);
-  const auto order = permutation ? to_numbers(*permutation) : std::nullopt;
   Shape input = op.shape(op.input);
   if (!input && permutation && permutation->size() <= max_rank)
     input = unknown_dims(permutation->size());
-  if (!input || !order) {
+  if (!input || !permutation || !are_numbers(*permutation)) {
     const bool all_alike =
         input &&
         std::ranges::count(*input, input->empty() ? 0 : input->front()) == std::ssize(*input);
     return op.result(all_alike ? input : same_rank(input), op.type(op.input));
   }
-  op.result(shapes::transpose(*input, *order), op.type(op.input));
+  Index order;
+  for (const Dim axis : *permutation) order.push_back(axis.offset());
+  op.result(shapes::transpose(*input, order), op.type(op.input));
   const View x = op.view(op.input);
   if (!x) return;
   op.elements([&](const Index& i) {
     Index source(i.size());
     for (size_t axis = 0; axis < i.size(); ++axis)
-      source[shapes::axis_of((*order)[axis], i.size())] = i[axis];
+      source[shapes::axis_of(order[axis], i.size())] = i[axis];
     return x[source];
   });
 }

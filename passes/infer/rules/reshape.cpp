@@ -44,7 +44,8 @@ Dims with_copied_sizes(Op<RESHAPE>& op, Dims target) {
 
 Dims view_as(Op<RESHAPE>& op, const Dims& target, bool is_constant) {
   const bool has_zero = is_constant && std::ranges::count(target, 0) > 0;
-  return shapes::reshape(op, op.shape(op.input), has_zero ? with_copied_sizes(op, target) : target);
+  if (has_zero) return shapes::reshape(op, op.shape(op.input), with_copied_sizes(op, target));
+  return shapes::reshape(op, op.shape(op.input), target);
 }
 
 /// Whether the source that lost asks for the same sizes, in whatever way.
@@ -108,7 +109,7 @@ void Algorithm::visit(Op<RESHAPE>& op) {
   const bool constant = has_operand && is_constant(op.rule().module(), op.operand(op.target));
   const bool is_int32 = has_operand && op.type(op.target) == TensorType::INT32;
   Shape shape;
-  if (is_int32 && op.shape(op.target).value_or(unknown_dims(1)).size() == 1) {
+  if (is_int32 && (!op.shape(op.target) || op.shape(op.target)->size() == 1)) {
     shape = by_operand(op, constant);
   } else {
     shape = by_other_sources(op, constant ? op.integers(op.target) : std::nullopt);

@@ -36,14 +36,15 @@ Dims reduce(const Dims& dims, AxisSet axes, bool keep_dims) {
   return result;
 }
 
-Dims transpose(const Dims& dims, std::span<const int64_t> permutation) {
+[[gnu::flatten]] Dims transpose(const Dims& dims, std::span<const int64_t> permutation) {
   if (permutation.size() != dims.size() ||
       axes_of(permutation, dims.size()).count() != dims.size()) {
     fail<Contradiction>("[{}] is no permutation of {} axes", fmt::join(permutation, ","),
                         dims.size());
   }
-  Dims result;
-  for (const int64_t axis : permutation) result.push_back(dims[axis_of(axis, dims.size())]);
+  Dims result = dims;
+  std::ranges::transform(permutation, result.begin(),
+                         [&](int64_t axis) { return dims[axis_of(axis, dims.size())]; });
   return result;
 }
 

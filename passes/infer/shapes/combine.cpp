@@ -14,7 +14,7 @@ void require_same_rank(const Dims& a, const Dims& b) {
 
 }  // namespace
 
-Shape broadcast(Needs& needs, const Shape& a, const Shape& b) {
+[[gnu::flatten]] Shape broadcast(Needs& needs, const Shape& a, const Shape& b) {
   if (!a || !b) return unranked;
   Dims result = a->size() >= b->size() ? *a : *b;
   for (size_t back = 1; back <= std::min(a->size(), b->size()); ++back) {
@@ -69,7 +69,8 @@ Shape concatenate(Needs& needs, std::span<const Shape> parts, int64_t axis) {
   return result;
 }
 
-Shape fully_connected(Needs& needs, const Shape& input, Dim units, Dim depth, bool keep_dims) {
+[[gnu::flatten]] Shape fully_connected(Needs& needs, const Shape& input, Dim units, Dim depth,
+                                       bool keep_dims) {
   if (!keep_dims) {
     const Dim count = element_count(input);
     needs.require(divides(depth, count), "the input must fill whole rows of the weights' depth");
@@ -82,8 +83,8 @@ Shape fully_connected(Needs& needs, const Shape& input, Dim units, Dim depth, bo
   return result;
 }
 
-Shape batch_matmul(Needs& needs, const Shape& a, const Shape& b, bool transpose_a,
-                   bool transpose_b) {
+[[gnu::flatten]] Shape batch_matmul(Needs& needs, const Shape& a, const Shape& b, bool transpose_a,
+                                    bool transpose_b) {
   if (!a || !b) return unranked;
   if (a->size() < 2 || b->size() < 2) fail<Contradiction>("both operands must have rank 2 or more");
   const auto matrix = [](const Dims& dims, bool transposed) {

@@ -16,7 +16,7 @@ std::string refutation(const Condition& condition) {
 
 }  // namespace
 
-void Needs::require(const Condition& condition, std::string_view why) {
+[[gnu::noinline]] void Needs::require(const Condition& condition, std::string_view why) {
   const Answer answer = decide(condition);
   if (answer == Answer::no) fail<Contradiction>("{}: {}", why, refutation(condition));
   if (answer == Answer::yes || condition.left.is_unknown() || condition.right.is_unknown()) return;

@@ -8,11 +8,13 @@
 namespace shaper::shapes {
 namespace {
 
-bool may_be_negative(Dim dim) { return range(dim).min < 0; }
+bool may_be_negative(Dim dim) { return dim.is_number() ? dim.offset() < 0 : range(dim).min < 0; }
 
 void check(Needs& needs, const Condition& condition, const Shape& input, const Dims& target,
            std::string_view relation) {
-  if (decide(condition) == Answer::no) {
+  const Answer answer = decide(condition);
+  if (answer == Answer::yes) return;
+  if (answer == Answer::no) {
     fail<Contradiction>("cannot view {} as {}\n  {} elements {} {}", to_string(input),
                         to_string(target), to_string(condition.left), relation,
                         to_string(condition.right));
@@ -21,7 +23,7 @@ void check(Needs& needs, const Condition& condition, const Shape& input, const D
 }
 
 /// Beside a size of 0, LiteRT divides the products of the other sizes.
-Dim stretch_of_empty(const Shape& input, const Dims& others) {
+[[gnu::noinline]] Dim stretch_of_empty(const Shape& input, const Dims& others) {
   const auto nonzero_product = [](const Dims& dims) {
     Dim total = 1;
     for (const Dim dim : dims) total = total * max(dim, 1);
@@ -32,11 +34,13 @@ Dim stretch_of_empty(const Shape& input, const Dims& others) {
 
 Dim stretched(Needs& needs, const Shape& input, const Dims& target, size_t axis) {
   const Dim count = element_count(input);
-  const Dims others = remove_axis(target, axis);
-  const Dim rest = product(others);
+  Dim rest = 1;
+  for (size_t other = 0; other < target.size(); ++other) {
+    if (other != axis) rest = rest * target[other];
+  }
   if (rest == 0) {
     check(needs, equal(count, 0), input, target, "against");
-    return stretch_of_empty(input, others);
+    return stretch_of_empty(input, remove_axis(target, axis));
   }
   check(needs, divides(rest, count), input, target, "are no multiple of");
   return floor_div(count, rest);
@@ -44,16 +48,16 @@ Dim stretched(Needs& needs, const Shape& input, const Dims& target, size_t axis)
 
 }  // namespace
 
-Dim unless_negative(Dim given, Dim worked_out) {
+[[gnu::noinline]] Dim unless_negative(Dim given, Dim worked_out) {
   if (!may_be_negative(given) || given == worked_out) return given;
   if (range(given).max < 0 || max(given, 0) == worked_out) return worked_out;
   return follows_from_input_sizes(given) ? choose(is_less(given, 0), worked_out, given)
                                          : Dim::unknown();
 }
 
-Dims reshape(Needs& needs, const Shape& input, const Dims& target) {
+[[gnu::flatten]] Dims reshape(Needs& needs, const Shape& input, const Dims& target) {
   if (std::ranges::count(target, -1) > 1 ||
-      std::ranges::any_of(target, [](Dim d) { return range(d).max < -1; })) {
+      std::ranges::any_of(target, [](Dim d) { return may_be_negative(d) && range(d).max < -1; })) {
     fail<Contradiction>("the target {} may have one -1, and no other negative size",
                         to_string(target));
   }
