@@ -17,6 +17,8 @@ using schema::circle::SubGraph;
 using schema::circle::Tensor;
 
 constexpr int64_t tflite_schema_version = 3;
+/// An operator's table takes little memory and long to build, so this many are built only once.
+constexpr size_t operators_in_head = size_t{1} << 15U;
 
 /// Never absent, even when empty.
 template <class Items>
@@ -34,13 +36,17 @@ bool has_same_numbers(const StoredShape& stored, const Shape& shape) {
 /// Ample but for very long names, so that the builder need not move.
 size_t table_bytes(const Module& module) {
   constexpr size_t per_table = 256;
+  // In a large graph, spare room would be filled up to the next huge page.
+  constexpr size_t per_usual_operator = 56;
   size_t size = per_table * (module.buffers.size() + module.graphs.size());
-  const auto of_list = [](size_t length, size_t each) {
-    return length * (length < TableBatches::least_length ? each : sizeof(Offset));
-  };
-  for (const Graph& graph : module.graphs)
-    size +=
-        of_list(graph.values().size(), 2 * per_table) + of_list(graph.nodes().size(), per_table);
+  for (const Graph& graph : module.graphs) {
+    const size_t values = graph.values().size();
+    size += values * (values < TableBatches::least_length ? 2 * per_table : sizeof(Offset));
+    const size_t nodes = graph.nodes().size();
+    size += nodes < TableBatches::least_length
+                ? nodes * per_table
+                : nodes * sizeof(Offset) + std::min(nodes, operators_in_head) * per_usual_operator;
+  }
   return std::min<size_t>(size, FLATBUFFERS_MAX_BUFFER_SIZE / 2);
 }
 
@@ -131,12 +137,12 @@ class Exporter {
     const auto node = [this, id, values](Builder& builder, size_t i) {
       return located(builder, NodeRef{id, NodeId(i)}, values + i);
     };
-    const auto has_payload = [&graph](size_t i) {
-      return graph[NodeId(i)].custom_options.data() != nullptr;
+    const auto is_in_head = [&graph](size_t i) {
+      return i < operators_in_head || graph[NodeId(i)].custom_options.data() != nullptr;
     };
     list_in_graph(writer, SubGraph::VT_TENSORS, {.length = values, .build = tensor});
     list_in_graph(writer, SubGraph::VT_OPERATORS,
-                  {.length = graph.nodes().size(), .build = node, .needs_head = has_payload});
+                  {.length = graph.nodes().size(), .build = node, .is_in_head = is_in_head});
     writer.bytes(SubGraph::VT_INPUTS, present(graph.inputs()));
     writer.bytes(SubGraph::VT_OUTPUTS, present(graph.outputs()));
     writer.bytes(SubGraph::VT_NAME, bytes_of(graph.name));

@@ -35,8 +35,8 @@ Offset TableBatches::add(Builder& head, const Field& field, List list) {
                 .first = first,
                 .count = std::min(batch_length, added.length - first)};
     const auto own = std::span(offsets).subspan(first);
-    if (added.needs_head &&
-        std::ranges::any_of(std::views::iota(first, first + batch.count), added.needs_head)) {
+    if (added.is_in_head &&
+        std::ranges::any_of(std::views::iota(first, first + batch.count), added.is_in_head)) {
       build(batch, head, own);
     } else {
       Builder builder(batch_capacity);

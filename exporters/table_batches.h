@@ -21,8 +21,8 @@ class TableBatches {
     size_t length = 0;
     /// Builds one table. It must give the same bytes each time.
     std::function<Offset(Builder&, size_t index)> build;
-    /// Whether a table has a placeholder, which can only be filled in the head.
-    std::function<bool(size_t index)> needs_head;
+    /// Whether a table is to be in the head, where alone a placeholder can be filled in.
+    std::function<bool(size_t index)> is_in_head;
   };
 
   /// `source` has what the tables are copied from.

@@ -112,7 +112,7 @@ class Memory(InFolder):
         self.assertLess(self.peak_mib("--remove_duplicate_const in.circle out.circle"), 70)
         self.assertLess((self.folder / "out.circle").stat().st_size, 101_000_000)
 
-    def test_a_large_graph_takes_500_bytes_an_operator(self):
+    def test_100_000_operators_fit_50_mib(self):
         self.compile("\n".join(models.chain(100_000)))
         self.assertLess(self.peak_mib("in.circle out.circle"), 50)
 
@@ -122,14 +122,14 @@ class LongLists(InFolder):
 
     def test_every_table_is_found_again(self):
         step = """%a$ = ADD(%t$, f32[2]{^}) %t^ = RESHAPE(%a$, i32[2]) {new_shape=[2]}"""
-        self.compile(f"""model tflite graph(%t0: f32[2]) {{ {each(9000, step)}
-            %y: f32[2] = CUSTOM "Odd"(%t9000) with {{custom_options="options"}} return %y }}""")
+        self.compile(f"""model tflite graph(%t0: f32[2]) {{ {each(20_000, step)}
+            %y: f32[2] = CUSTOM "Odd"(%t20000) with {{custom_options="options"}} return %y }}""")
         self.shell('"$0" in.txt a.tflite && "$0" a.tflite - | cmp - a.tflite')
         model = schema.Model.GetRootAs((self.folder / "a.tflite").read_bytes())
         graph = model.Subgraphs(0)
-        self.assertEqual(graph.OperatorsLength(), 18_001)
-        self.assertEqual(graph.Operators(18_000).CustomOptionsAsNumpy().tobytes(), b"options")
-        for i in range(0, 18_000, 2):
+        self.assertEqual(graph.OperatorsLength(), 40_001)
+        self.assertEqual(graph.Operators(40_000).CustomOptionsAsNumpy().tobytes(), b"options")
+        for i in range(0, 40_000, 14):
             name = graph.Tensors(graph.Operators(i).Outputs(0)).Name()
             self.assertEqual(name.decode(), f"a{i // 2}")
             buffer = model.Buffers(graph.Tensors(graph.Operators(i).Inputs(1)).Buffer())
