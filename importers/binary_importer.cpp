@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "importers/verifier.h"
 #include "ir/constants.h"
@@ -22,6 +23,8 @@ using schema::circle::Tensor;
 /// Rules read such buffers on each visit: axes, targets and paddings. Among the weights, each read
 /// could cost a page fault.
 constexpr size_t most_bytes_copied = 128;
+/// The graph has all that is often needed of a table, so the file's pages need not add to it.
+constexpr size_t tables_between_unloads = size_t{1} << 14U;
 
 template <class Table>
 auto tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
@@ -30,7 +33,7 @@ auto tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
 }
 
 template <class Ids>
-Ids ids(const flatbuffers::Vector<int32_t>* indices) {
+[[gnu::flatten]] Ids ids(const flatbuffers::Vector<int32_t>* indices) {
   Ids result(items(indices).size());
   std::ranges::transform(items(indices), result.data(), [](int32_t index) {
     return typename Ids::value_type(static_cast<uint32_t>(index));
@@ -86,6 +89,26 @@ class Importer {
   }
 
  private:
+  /// Passes read stored shapes all the time, which would bring every page of the tables back.
+  StoredShape copied(StoredShape shape) {
+    shape.sizes = copied(shape.sizes, last_shape_.sizes);
+    shape.signature = copied(shape.signature, last_shape_.signature);
+    return last_shape_ = shape;
+  }
+
+  std::span<const int32_t> copied(std::span<const int32_t> list, std::span<const int32_t> last) {
+    if (list.empty()) return list;
+    if (std::ranges::equal(list, last)) return last;
+    auto found = copied_lists_.find(as_text(bytes_of(list)));
+    if (found == copied_lists_.end())
+      found = copied_lists_.insert(as_text(bytes_of(module_.storage.keep(list)))).first;
+    return {reinterpret_cast<const int32_t*>(found->data()), list.size()};
+  }
+
+  void count_table() {
+    if (++tables_read_ % tables_between_unloads == 0) module_.source->unload();
+  }
+
   /// Data stored behind the flatbuffer. An offset of 0 or 1 means that there is none.
   Bytes out_of_line(uint64_t offset, uint64_t size, std::string_view what) {
     if (offset <= 1) return {};
@@ -130,9 +153,10 @@ class Importer {
     const size_t node_count = tables(source.operators()).size();
     graph.reserve(tables(source.tensors()).size(), node_count);
     for (const Tensor& tensor : tables(source.tensors())) {
+      count_table();
       uses_has_rank_ |= tensor.has_rank();
       graph.add_value({.name = text_of(tensor.name()),
-                       .stored = stored_shape(tensor),
+                       .stored = copied(stored_shape(tensor)),
                        .extras = {types.tensor, &tensor},
                        .buffer = BufferId(tensor.buffer()),
                        .stored_type = from_wire(tensor.type())});
@@ -148,6 +172,7 @@ class Importer {
     for (const auto& entry : tables(source.operators())) {
       const size_t index = graph.nodes().size();
       listener_.advance("reading", index, node_count);
+      count_table();
       where = "operator";
       try {
         Node node = read_node(entry);
@@ -260,6 +285,9 @@ class Importer {
   const flatbuffers::Vector<flatbuffers::Offset<schema::OperatorCode>>* codes_ = nullptr;
   std::set<BytecodePlace> bytecodes_;  ///< Many operators may share one.
   size_t extent_ = 0;
+  size_t tables_read_ = 0;
+  std::unordered_set<std::string_view> copied_lists_;
+  StoredShape last_shape_;
   uint64_t out_of_line_size_ = 0;
   bool uses_has_rank_ = false;
 };

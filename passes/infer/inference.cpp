@@ -186,7 +186,7 @@ void Inference::next_round() {
   for (const NodeRef node : symbolic_) worklist_.push(node);
 }
 
-void Inference::unlearn() {
+[[gnu::noinline]] void Inference::unlearn() {
   learned_is_suspect_ = false;
   constraints_.forget();
   round_ = 0;
@@ -198,12 +198,17 @@ void Inference::unlearn() {
 
 bool Inference::touches_formula(NodeRef node) const {
   const Graph& graph = module_[node.graph];
-  const auto has_formula = [&](ValueId id) { return id && graph[id].fact.has_formula(); };
-  return std::ranges::any_of(graph[node.node].operands, has_formula) ||
-         std::ranges::any_of(graph[node.node].results, has_formula);
+  const Node& own = graph[node.node];
+  const auto has_formula = [&](const ValueIds& ids) {
+    bool any = false;
+    for (const ValueId id : ids)
+      any |= id && !graph[id].fact.is_plain() && graph[id].fact.has_formula();
+    return any;
+  };
+  return has_formula(own.operands) || has_formula(own.results);
 }
 
-void Inference::drain() {
+[[gnu::flatten, gnu::noinline]] void Inference::drain() {
   for (size_t done = 0; !worklist_.empty(); ++done) {
     listener_.advance("inferring", done, done + worklist_.size());
     const NodeRef node = worklist_.pop();
@@ -235,10 +240,10 @@ void Inference::visit(NodeRef node) {
     for (const Condition& need : notes.needs) constraints_.learn(need, node);
   }
   if (!notes.calls.empty()) groups_.mark_stale(notes.calls[0].graph);
-  keep(node, std::move(notes));
+  if (!notes.empty() || !notes_.empty()) keep(node, std::move(notes));
 }
 
-void Inference::keep(NodeRef node, Notes&& notes) {
+[[gnu::noinline]] void Inference::keep(NodeRef node, Notes&& notes) {
   if (!notes.warnings.empty()) {
     warned_.insert(node);
   } else if (!warned_.empty()) {

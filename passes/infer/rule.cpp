@@ -21,7 +21,7 @@ int64_t trips_within_budget(const CallGraph& calls) {
   return std::clamp<int64_t>(static_cast<int64_t>(each) - 1, 0, most_trips);
 }
 
-void keep_declared_sizes(const StoredShape& stored, Fact& result) {
+[[gnu::noinline]] void keep_declared_sizes(const StoredShape& stored, Fact& result) {
   const Shape declared = stored.shape();
   if (!result.shape) result.shape = declared;
   if (!declared || !result.shape || declared->size() != result.shape->size()) return;
@@ -30,8 +30,18 @@ void keep_declared_sizes(const StoredShape& stored, Fact& result) {
   });
 }
 
-void check(Needs& needs, const Fact& result) {
-  if (!result.shape) return;
+/// Static, and well within every limit.
+bool is_modest(const Dims& dims) {
+  int64_t count = 1;
+  for (const Dim dim : dims) {
+    if (!dim.is_number() || !any_size.contains(dim.offset()) ||
+        __builtin_mul_overflow(count, dim.offset(), &count))
+      return false;
+  }
+  return dims.size() <= max_rank;
+}
+
+[[gnu::noinline]] void check_limits(Needs& needs, const Fact& result) {
   const Dims& dims = *result.shape;
   if (dims.size() > max_rank)
     fail<Contradiction>("its result's rank {} is above the limit of {}", dims.size(), max_rank);
@@ -47,6 +57,21 @@ void check(Needs& needs, const Fact& result) {
   if (is_static(result.shape) && product(dims).is_unknown()) {
     fail<Contradiction>("the element count of its result overflows: {}", to_string(dims));
   }
+}
+
+/// Returns whether that changed anything. Most often only sizes differ, and are written in place.
+bool update_fact(Fact& fact, Fact& now) {
+  const bool is_alike = fact.visited && fact.type == now.type && !fact.contents && !now.contents &&
+                        fact.shape && now.shape && fact.shape->size() == now.shape->size();
+  if (!is_alike) {
+    if (now.identical(fact)) return false;
+    fact = std::move(now);
+    return true;
+  }
+  bool differs = false;
+  Dim* old = fact.shape->data();
+  for (const Dim dim : *now.shape) differs |= !std::exchange(*old++, dim).identical(dim);
+  return differs;
 }
 
 std::string operand_label(const OperatorInfo& about, size_t slot) {
@@ -79,7 +104,9 @@ void Rule::run(NodeRef node, Evaluation* evaluation, OperationState& state) {
   try {
     Operation operation(*this, node, evaluation, state);
     dispatch(operation);
-    for (const Fact& result : state.results) check(state.needs, result);
+    for (const Fact& result : state.results) {
+      if (result.shape && !is_modest(*result.shape)) check_limits(state.needs, result);
+    }
   } catch (const Contradiction& contradiction) {
     throw NodeFault(
         fmt::format("{}: {}{}", describe(module_, node), contradiction.what(), operands_of(node)),
@@ -87,10 +114,11 @@ void Rule::run(NodeRef node, Evaluation* evaluation, OperationState& state) {
   }
 }
 
-Notes Rule::infer(NodeRef node, ValueIds& changed) {
+[[gnu::flatten, gnu::noinline]] Notes Rule::infer(NodeRef node, ValueIds& changed) {
   ++visits_;
   if (listener_.trace) trace(node, false);
-  OperationState state;
+  Notes notes;
+  OperationState state(notes);
   run(node, nullptr, state);
 
   const ValueIds& results = module_[node].results;
@@ -99,18 +127,21 @@ Notes Rule::infer(NodeRef node, ValueIds& changed) {
     Value& value = module_[node.graph][results[i]];
     Fact& fact = state.results[i];
     if (options_.trust_declared) keep_declared_sizes(value.stored, fact);
-    symbols_.complete({node.graph, results[i]}, fact, i == 0 ? state.most_sizes : Dims{});
-    if (fact.identical(value.fact)) continue;
-    value.fact = std::move(fact);
-    changed.push_back(results[i]);
+    if (is_static(fact.shape) && !is_index_type(fact.type)) {
+      fact.visited = true;
+    } else {
+      symbols_.complete({node.graph, results[i]}, fact, i == 0 ? state.most_sizes : Dims{});
+    }
+    if (update_fact(value.fact, fact)) changed.push_back(results[i]);
   }
   if (listener_.trace) trace(node, true);
-  state.notes.needs = std::move(state.needs.open());
-  return std::move(state.notes);
+  if (!state.needs.open().empty()) notes.needs = std::move(state.needs.open());
+  return notes;
 }
 
 void Rule::evaluate(NodeRef node, Evaluation& evaluation) {
-  OperationState state;
+  Notes notes;
+  OperationState state(notes);
   run(node, &evaluation, state);
 }
 
@@ -161,7 +192,7 @@ CallOutcome Rule::infer_call(GraphId graph, const Facts& arguments) {
   return outcome;
 }
 
-std::string Rule::operands_of(NodeRef node) const {
+[[gnu::noinline]] std::string Rule::operands_of(NodeRef node) const {
   constexpr size_t most_shown = 8;
   const Graph& graph = module_[node.graph];
   const Node& n = graph[node.node];
@@ -178,7 +209,7 @@ std::string Rule::operands_of(NodeRef node) const {
   return text;
 }
 
-void Rule::trace(NodeRef node, bool after) const {
+[[gnu::noinline]] void Rule::trace(NodeRef node, bool after) const {
   const Graph& graph = module_[node.graph];
   std::vector<std::string> facts;
   for (const ValueId id : after ? graph[node.node].results : graph[node.node].operands) {

@@ -24,10 +24,20 @@ inline void resize_and_optimize(const std::string& contents) {
   }
 }
 
+inline void lower_and_plan(const std::string& contents) {
+  try {
+    Model model = Model::from_bytes(contents);
+    model.compile({.target = "micro", .memory_budget = contents.size() % 2 == 0 ? 64 : 4096});
+    model.save("/dev/null");
+  } catch (const Error&) {  // NOLINT(*-empty-catch): refusing is the right answer to most inputs.
+  }
+}
+
 /// Takes a model through all that the command does. Anything but an Error is a finding, and a
 /// CompilerBug is no Error.
 inline void run_pipeline(const std::string& contents) {
   resize_and_optimize(contents);
+  lower_and_plan(contents);
   try {
     Model model = Model::from_bytes(contents);
     // Only after a resize does `save` read a bundle's metadata.

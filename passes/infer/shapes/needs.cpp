@@ -16,15 +16,14 @@ std::string refutation(const Condition& condition) {
 
 }  // namespace
 
-void Needs::require(const Condition& condition, std::string_view why) {
+[[gnu::noinline]] void Needs::require(const Condition& condition, std::string_view why) {
   const Answer answer = decide(condition);
   if (answer == Answer::no) fail<Contradiction>("{}: {}", why, refutation(condition));
   if (answer == Answer::yes || condition.left.is_unknown() || condition.right.is_unknown()) return;
   if (open_.empty() || open_.back() != condition) open_.push_back(condition);
 }
 
-Dim Needs::same(Dim a, Dim b, std::string_view why) {
-  if (a == b) return a;
+Dim Needs::equate(Dim a, Dim b, std::string_view why) {
   require(equal(a, b), why);
   return a.is_unknown() || b.is_number() ? b : a;
 }
