@@ -40,8 +40,9 @@ void read_annotation(Module& module, const Listener& listener) {
     std::ranges::copy(report.at("input_names"), std::back_inserter(entries));
     for (const Json& entry : entries) name_sizes(module, entry);
   } catch (const std::exception&) {
-    listener.warn(fmt::format("the metadata {} is damaged, so its names for dimensions are not used",
-                              quote(annotation_name)));
+    listener.warn(
+        fmt::format("the metadata {} is damaged, so its names for dimensions are not used",
+                    quote(annotation_name)));
   }
 }
 

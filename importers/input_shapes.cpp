@@ -129,7 +129,8 @@ GivenSize parse_size(std::string_view text) {
   int64_t number = 0;
   if (!parse_number(text, number) || !any_size.contains(number)) {
     fail<BadRequest>(
-        "{} is not a dimension\n  a dimension is a number from 0 to {}, ?, None, -1, or a name that is not a "
+        "{} is not a dimension\n  a dimension is a number from 0 to {}, ?, None, -1, or a name "
+        "that is not a "
         "Python "
         "keyword",
         quote(text), max_size);

@@ -185,8 +185,9 @@ ValueId find_input(const Module& module, GraphId graph, std::string_view name) {
   if (const ValueId id = by_name(module, graph, Among::inputs, name)) return id;
   const auto indexed = by_index(module, graph, name);
   if (indexed && indexed->graph == graph && module[*indexed].is_input) return indexed->value;
-  fail<BadRequest>("no input is named {}{}{}", quote_shortened(name), list_inputs(module, graph),
-                   module.signatures.size() > 1 ? "\n  hint: --signature picks another signature" : "");
+  fail<BadRequest>(
+      "no input is named {}{}{}", quote_shortened(name), list_inputs(module, graph),
+      module.signatures.size() > 1 ? "\n  hint: --signature picks another signature" : "");
 }
 
 GraphId find_signature(const Module& module, std::string_view key) {

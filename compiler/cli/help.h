@@ -12,7 +12,8 @@ namespace shaper::cli {
 inline constexpr size_t help_column = 36;
 
 inline constexpr std::string_view help_description =
-    "Infers the shapes of a Circle or TFLite model, resizes and optimises it, and makes it run and fit on a target.";
+    "Infers the shapes of a Circle or TFLite model, resizes and optimises it, and makes it run and "
+    "fit on a target.";
 
 inline constexpr std::string_view help_footer = R"(Examples:
   circle-shaper in.circle out.circle

@@ -257,7 +257,8 @@ class Parser {
     flag("--plan_memory", request_.pipeline.plan_memory,
          "Order the operators and place the tensors for the smallest arena");
     option("--memory_budget", "BYTES", request_.pipeline.memory_budget,
-           "Fit the tensors into this arena, such as 256K; for a dynamic model, find the largest size that fits")
+           "Fit the tensors into this arena, such as 256K; for a dynamic model, find the largest "
+           "size that fits")
         ->transform(CLI::AsSizeValue(false))
         ->check(CLI::Range(uint64_t{1}, uint64_t{1} << 60U).description(""));
   }

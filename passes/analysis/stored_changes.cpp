@@ -63,7 +63,8 @@ std::vector<std::string> summarize_changes(const Module& module) {
   };
   Tally corrected{.what = "corrected the stored shape or type of {}"};
   Tally withdrawn{.what = "marked stored dimensions of {} as dynamic, as they cannot be proven"};
-  Tally fixed{.what = "made dynamic dimensions of {} static, as the operators accept only one value"};
+  Tally fixed{.what =
+                  "made dynamic dimensions of {} static, as the operators accept only one value"};
   for (const GraphId id : module.graph_ids()) {
     for (const ValueId value : module[id].value_ids()) {
       const Change change = change_of(module[id][value]);

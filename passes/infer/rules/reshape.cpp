@@ -67,9 +67,9 @@ Shape by_operand(Op<RESHAPE>& op, bool is_constant) {
   const auto option = option_target(op);
   if (!is_constant || !option || agrees(op, *option, *target, result)) return result;
 
-  op.disagreement(
-      fmt::format("its shape operand {} disagrees with its option new_shape {}; the operand is used",
-                  to_string(target), to_string(option)));
+  op.disagreement(fmt::format(
+      "its shape operand {} disagrees with its option new_shape {}; the operand is used",
+      to_string(target), to_string(option)));
   std::vector<int32_t> sizes;
   for (const Dim size : *target) sizes.push_back(static_cast<int32_t>(size.offset()));
   op.notes().mended_options = op.rule().module().storage.record(

@@ -91,7 +91,8 @@ void nearest_elements(Operation& op, const Dims& size) {
 void Algorithm::visit(Op<CONV_2D>& op) {
   const auto [n, h, w, channels] = op.dims<4>(op.input);
   const auto [filters, kh, kw, group_channels] = op.dims<4>(op.filter);
-  op.require(divides(group_channels, channels), "the input channels must be a multiple of the filter's");
+  op.require(divides(group_channels, channels),
+             "the input channels must be a multiple of the filter's");
   check_convolution_operands(op, op.input, op.filter);
   if (const Dim groups = floor_div(channels, group_channels); proven(at_least(groups, 1)))
     check_size(op, divides(groups, filters), "each group must have equally many filters");
@@ -190,7 +191,8 @@ void Algorithm::visit(Op<DEPTH_TO_SPACE>& op) {
   const auto [n, h, w, channels] = op.dims<4>(op.input);
   const Dim block = op.options().block_size();
   op.require(at_least(block, 1), "the block size must be positive");
-  op.require(divides(block * block, channels), "the channels must be a multiple of the squared block size");
+  op.require(divides(block * block, channels),
+             "the channels must be a multiple of the squared block size");
   op.result({{n, h * block, w * block, floor_div(channels, block * block)}}, op.type(op.input));
   const View x = op.view(op.input);
   if (!x) return;
@@ -235,7 +237,8 @@ void Algorithm::visit(Op<BATCH_TO_SPACE_ND>& op) {
   const Dims crops = op.integers(op.crops, 2 * block->size());
   for (const Dim crop : crops)
     check_known_size(op, at_least(crop, 0), "a crop must not be negative");
-  op.require(divides(product(*block), dims[0]), "the batch must be a multiple of the product of the block sizes");
+  op.require(divides(product(*block), dims[0]),
+             "the batch must be a multiple of the product of the block sizes");
   dims[0] = floor_div(dims[0], product(*block));
   for (size_t i = 0; i < block->size(); ++i)
     dims[i + 1] = dims[i + 1] * (*block)[i] - crops[2 * i] - crops[2 * i + 1];

@@ -73,7 +73,8 @@ Shape concatenate(Needs& needs, std::span<const Shape> parts, int64_t axis) {
                                        bool keep_dims) {
   if (!keep_dims) {
     const Dim count = element_count(input);
-    needs.require(divides(depth, count), "the input's element count must be a multiple of the weights' depth");
+    needs.require(divides(depth, count),
+                  "the input's element count must be a multiple of the weights' depth");
     return Dims{floor_div(count, depth), units};
   }
   if (!input) return unranked;

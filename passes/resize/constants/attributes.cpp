@@ -137,7 +137,8 @@ class AttributePlanner {
         (changed_run(name, operands_, old, false) || changed_run(name, results_, old, false)))
       plan_.warn(
           op_,
-          fmt::format("its attribute {} equals a size that changes, and is assumed not to change", name));
+          fmt::format("its attribute {} equals a size that changes, and is assumed not to change",
+                      name));
     return old;
   }
 

@@ -85,8 +85,8 @@ class KnownIndices : public Relation {
       position = *end - span;
     if (!position && may_guess) {
       position = new_position(axis, old, Guessing::nearest_end);
-      plan.warn(op,
-                fmt::format("its index {} is assumed to keep its distance from the nearer end", old));
+      plan.warn(
+          op, fmt::format("its index {} is assumed to keep its distance from the nearer end", old));
     }
     if (!position) refuse_table(axis);
     if (decide(at_least(*position, 0)) == Answer::no ||

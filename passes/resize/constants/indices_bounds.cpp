@@ -156,11 +156,9 @@ class BoundPlanner {
              old);
     }
     if (changes_axis_ && !is_size_that_stays(old)) {
-      plan_.warn(
-          op,
-          fmt::format(
-              "it computes with an index into an axis that changes, and its {} is assumed not to change",
-              old));
+      plan_.warn(op, fmt::format("it computes with an index into an axis that changes, and its {} "
+                                 "is assumed not to change",
+                                 old));
     }
     return old;
   }

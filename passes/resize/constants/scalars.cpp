@@ -170,8 +170,9 @@ class CountFactors {
             scalar && !is_plain_factor(reader, count, *scalar)) {
           plan_.warn(
               reader,
-              fmt::format("it scales a sum of {} elements, now {}, and its {:g} is assumed not to change",
-                          to_string(count.old), to_string(count.now), scalar->value));
+              fmt::format(
+                  "it scales a sum of {} elements, now {}, and its {:g} is assumed not to change",
+                  to_string(count.old), to_string(count.now), scalar->value));
         }
       }
     }

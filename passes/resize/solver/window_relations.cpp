@@ -173,7 +173,8 @@ class ResampleRelation : public AxisRelation {
       return system.set(to(), earlier, op);
     if (scaled) return derive(system, *scaled);
     if (assumption != Assumption::rest_stays) return;
-    refuse(op, "it resamples {} elements to {}, which is neither a simple factor nor an earlier size",
+    refuse(op,
+           "it resamples {} elements to {}, which is neither a simple factor nor an earlier size",
            to_string(input.old), to_string(system.old(to())));
   }
 
@@ -257,7 +258,8 @@ class BlockCropRelation : public AxisRelation {
     if (const Extent* earlier = restored(input, system.old(to())))
       return system.set(to(), earlier, op);
     if (assumption == Assumption::rest_stays)
-      refuse(op, "it crops to {} elements, which is not an earlier size", to_string(system.old(to())));
+      refuse(op, "it crops to {} elements, which is not an earlier size",
+             to_string(system.old(to())));
   }
 
   void record(SizeSystem& system, Plan& plan) override {
