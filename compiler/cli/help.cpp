@@ -17,7 +17,7 @@ std::string roff_line(std::string_view text) { return "\\&" + replaced(text, "-"
 
 /// Such as `--output_dir DIR`.
 std::string spelling_of(const CLI::Option& option) {
-  const std::string takes = option.get_option_text();
+  const std::string& takes = option.get_option_text();
   return option.get_name(option.get_positional(), true) + (takes.empty() ? "" : " ") + takes;
 }
 

@@ -69,6 +69,7 @@ Turns turns_by(size_t count, const std::function<double(uint32_t)>& key) {
 
 class OffsetSearch {
  public:
+  // NOLINTNEXTLINE(*-random-generator-seed): each run must give the same plan.
   OffsetSearch(const Timeline& timeline, const SharedOccupants& shared)
       : timeline_(timeline),
         shared_(shared),
@@ -142,7 +143,7 @@ class OffsetSearch {
   std::vector<uint64_t> best_;
   uint64_t best_bytes_;
   uint64_t effort_ = 0;
-  std::minstd_rand random_;  // NOLINT(*-random-generator-seed): each run must give the same plan.
+  std::minstd_rand random_;
 };
 
 }  // namespace
