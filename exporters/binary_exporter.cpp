@@ -17,8 +17,6 @@ using schema::circle::SubGraph;
 using schema::circle::Tensor;
 
 constexpr int64_t tflite_schema_version = 3;
-/// An operator's table takes little memory and long to build, so this many are built only once.
-constexpr size_t operators_in_head = size_t{1} << 15U;
 
 /// Never absent, even when empty.
 template <class Items>
@@ -36,16 +34,12 @@ bool has_same_numbers(const StoredShape& stored, const Shape& shape) {
 /// Ample but for very long names, so that the builder need not move.
 size_t table_bytes(const Module& module) {
   constexpr size_t per_table = 256;
-  // In a large graph, spare room would be filled up to the next huge page.
-  constexpr size_t per_usual_operator = 56;
   size_t size = per_table * (module.buffers.size() + module.graphs.size());
   for (const Graph& graph : module.graphs) {
     const size_t values = graph.values().size();
     size += values * (values < TableBatches::least_length ? 2 * per_table : sizeof(Offset));
     const size_t nodes = graph.nodes().size();
-    size += nodes < TableBatches::least_length
-                ? nodes * per_table
-                : nodes * sizeof(Offset) + std::min(nodes, operators_in_head) * per_usual_operator;
+    size += nodes * (nodes < TableBatches::least_length ? per_table : sizeof(Offset));
   }
   return std::min<size_t>(size, FLATBUFFERS_MAX_BUFFER_SIZE / 2);
 }
@@ -83,7 +77,6 @@ class Exporter {
     }
     model.carry(module_.extras);
     builder_.Finish(flatbuffers::Offset<void>(model.finish()), identifier_of(format_));
-    has_head_ = true;
     return {builder_.GetBufferPointer(), builder_.GetSize()};
   }
 
@@ -111,10 +104,14 @@ class Exporter {
   template <class Ref>
   Offset located(Builder& builder, Ref ref, size_t done) {
     const Graph& graph = module_[ref.graph];
-    if (!has_head_)
-      listener_.advance("writing", done, graph.values().size() + graph.nodes().size());
+    listener_.advance("writing", done, graph.values().size() + graph.nodes().size());
+    return locating(ref, [&] { return table_of(builder, ref); });
+  }
+
+  template <class Ref>
+  uint32_t locating(Ref ref, const auto& build) {
     try {
-      return table_of(builder, ref);
+      return build();
     } catch (const Fault& fault) {
       fail_at(locus_of(module_, ref), "{}: {}", describe(module_, ref), fault.what());
     }
@@ -138,8 +135,13 @@ class Exporter {
       return located(builder, NodeRef{id, NodeId(i)}, values + i);
     };
     const auto is_in_head = [&graph](size_t i) {
-      return i < operators_in_head || graph[NodeId(i)].custom_options.data() != nullptr;
+      return graph[NodeId(i)].custom_options.data() != nullptr;
     };
+    // The codes lie in the head, which is complete before the batches are built.
+    if (graph.nodes().size() >= TableBatches::least_length) {
+      for (const NodeId each : graph.node_ids())
+        locating(NodeRef{id, each}, [&] { return code_index({id, each}); });
+    }
     list_in_graph(writer, SubGraph::VT_TENSORS, {.length = values, .build = tensor});
     list_in_graph(writer, SubGraph::VT_OPERATORS,
                   {.length = graph.nodes().size(), .build = node, .is_in_head = is_in_head});
@@ -173,8 +175,7 @@ class Exporter {
 
   [[gnu::flatten]] Offset table_of(Builder& builder, NodeRef ref) {
     const Node& node = module_[ref];
-    const uint32_t code = code_index(
-        node, version_floor_ ? std::max(node.version, version_floor_(ref)) : node.version);
+    const uint32_t code = code_index(ref);
     TableWriter writer(builder, table_type<Operator>(), format_);
     writer.scalar(Operator::VT_OPCODE_INDEX, code);
     writer.bytes(Operator::VT_INPUTS, present(node.operands));
@@ -191,7 +192,10 @@ class Exporter {
     return payloads_.finish(writer, slots, payloads_.options_of(node), payloads_.place_of(node));
   }
 
-  uint32_t code_index(const Node& node, int32_t version) {
+  uint32_t code_index(NodeRef ref) {
+    const Node& node = module_[ref];
+    const int32_t version =
+        version_floor_ ? std::max(node.version, version_floor_(ref)) : node.version;
     const std::tuple key(node.code, version, node.custom_name);
     const auto known = code_indices_.find(key);
     if (known != code_indices_.end()) return known->second;
@@ -250,7 +254,6 @@ class Exporter {
   Builder builder_;
   std::map<std::tuple<OpCode, int32_t, std::string_view>, uint32_t> code_indices_;
   std::vector<Offset> code_tables_;
-  bool has_head_ = false;  ///< From then on, tables are built for the second time.
 };
 
 }  // namespace
@@ -263,10 +266,13 @@ void export_binary(const Module& module, Format format, Sink& file, const Listen
     TableBatches batches(*module.source);
     Exporter exporter(module, format, listener, payloads, batches, placeholders, version_floor);
     const std::span<uint8_t> head = exporter.run();
-    if (!payloads.lay_out(head, batches.lay_out(head))) continue;
+    const bool writes_head_last = file.seek(head.size());
+    const uint64_t tables_end = batches.lay_out(head, writes_head_last ? &file : nullptr);
+    if (!payloads.lay_out(head, tables_end)) continue;
     file.reserve(payloads.file_size());
+    file.seek(0);
     file.write(head);
-    batches.write(file);
+    if (!file.seek(tables_end)) batches.write(file);
     return payloads.write(file, listener);
   }
   fail("the model's metadata does not fit in the 2 GiB of a flatbuffer");

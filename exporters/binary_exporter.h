@@ -10,7 +10,7 @@ namespace shaper {
 using VersionFloor = std::function<int32_t(NodeRef)>;
 
 /// Writes the module with the shapes that inference found, or the stored ones where it has not run.
-/// Refuses by name what `format` lacks, before writing anything.
+/// Refuses by name what `format` lacks; a sink that cannot seek has then got nothing.
 void export_binary(const Module& module, Format format, Sink& file, const Listener& listener,
                    Placeholders placeholders = Placeholders::keep,
                    const VersionFloor& version_floor = {});

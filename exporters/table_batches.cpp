@@ -34,32 +34,40 @@ Offset TableBatches::add(Builder& head, const Field& field, List list) {
     Batch batch{.list = lists_.size() - 1,
                 .first = first,
                 .count = std::min(batch_length, added.length - first)};
-    const auto own = std::span(offsets).subspan(first);
-    if (added.is_in_head &&
-        std::ranges::any_of(std::views::iota(first, first + batch.count), added.is_in_head)) {
-      build(batch, head, own);
-    } else {
-      Builder builder(batch_capacity);
-      batch.size = build_alone(batch, builder, own).size();
-    }
+    batch.is_in_head =
+        added.is_in_head &&
+        std::ranges::any_of(std::views::iota(first, first + batch.count), added.is_in_head);
+    if (batch.is_in_head) build(batch, head, std::span(offsets).subspan(first));
     batches_.push_back(batch);
   }
   return vectors_.emplace_back(head.vector(field, bytes_of(offsets)));
 }
 
 // Until now, an entry of a vector counts back from the end of its table's builder.
-uint64_t TableBatches::lay_out(std::span<uint8_t> head) {
+uint64_t TableBatches::lay_out(std::span<uint8_t> head, Sink* file) {
   uint64_t end = start_ = head.size();
   for (Batch& batch : batches_) {
-    if (batch.size > 0) end = round_up(end + batch.size, batch_alignment);
+    const size_t entries = head.size() - vectors_[batch.list] + (1 + batch.first) * sizeof(Offset);
+    std::vector<Offset> offsets(batch.count);
+    if (batch.is_in_head) {
+      std::memcpy(offsets.data(), &head[entries], batch.count * sizeof(Offset));
+    } else {
+      Builder builder(batch_capacity);
+      const Bytes tables = build_alone(batch, builder, offsets);
+      batch.size = tables.size();
+      batch.position = round_up(end + batch.size, batch_alignment) - batch.size;
+      if (file != nullptr) {
+        file->write_zeros(batch.position - end);
+        file->write(tables);
+      }
+      end = batch.position + batch.size;
+    }
     if (end >= FLATBUFFERS_MAX_BUFFER_SIZE)
       fail("the model's tables do not fit in the 2 GiB of a flatbuffer");
-    batch.position = end - batch.size;
-    const uint64_t own_end = batch.size > 0 ? end : head.size();
-    const size_t entries = head.size() - vectors_[batch.list] + sizeof(Offset);
-    for (size_t i = batch.first; i < batch.first + batch.count; ++i) {
+    const uint64_t own_end = batch.is_in_head ? head.size() : end;
+    for (size_t i = 0; i < batch.count; ++i) {
       const size_t at = entries + i * sizeof(Offset);
-      store(&head[at], static_cast<Offset>(own_end - load<Offset>(&head[at]) - at));
+      store(&head[at], static_cast<Offset>(own_end - offsets[i] - at));
     }
   }
   return end;
@@ -68,7 +76,7 @@ uint64_t TableBatches::lay_out(std::span<uint8_t> head) {
 void TableBatches::write(Sink& file) const {
   uint64_t written = start_;
   for (const Batch& batch : batches_) {
-    if (batch.size == 0) continue;
+    if (batch.is_in_head) continue;
     Builder builder(batch_capacity);
     std::vector<Offset> offsets(batch.count);
     const Bytes tables = build_alone(batch, builder, offsets);

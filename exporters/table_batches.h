@@ -11,8 +11,8 @@ namespace shaper {
 
 /// The tables of very long lists, which would take as much memory as they do in the file.
 ///
-/// They follow the other tables, the *head*, in batches. A batch is built once for its size and the
-/// places of its tables, which the head needs, and again to be written.
+/// They follow the other tables, the *head*, in batches. The head needs the places of their tables,
+/// so it is written last, or else each batch is built a second time.
 class TableBatches {
  public:
   static constexpr size_t least_length = size_t{1} << 14U;
@@ -30,9 +30,10 @@ class TableBatches {
 
   /// Returns the list's vector in the head, which `lay_out` completes.
   Offset add(Builder& head, const Field& field, List list);
-  /// Returns where the last batch ends in the file.
-  uint64_t lay_out(std::span<uint8_t> head);
-  /// Writes what follows the head.
+  /// Returns where the last batch ends. Writes the batches to `file`, if that is given, which must
+  /// stand where the head ends.
+  uint64_t lay_out(std::span<uint8_t> head, Sink* file);
+  /// Writes them after the head, where `lay_out` has not.
   void write(Sink& file) const;
 
  private:
@@ -40,7 +41,8 @@ class TableBatches {
     size_t list = 0;
     size_t first = 0;
     size_t count = 0;
-    size_t size = 0;  ///< 0 for one in the head.
+    bool is_in_head = false;
+    size_t size = 0;
     uint64_t position = 0;
   };
 

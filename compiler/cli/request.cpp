@@ -44,6 +44,11 @@ bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b
   return !place.empty() && place == destination(b);
 }
 
+bool has_option(const std::vector<std::string>& arguments, std::string_view name) {
+  return std::ranges::any_of(
+      arguments, [&](std::string_view each) { return each.substr(0, each.find('=')) == name; });
+}
+
 struct NamedFormat {
   std::string_view name;
   std::string_view extension;
@@ -73,6 +78,7 @@ class Parser {
     try {
       stand_in_for(std::filesystem::path(argv[0]).filename());
       const std::vector<std::string> arguments = arguments_of(argc, argv);
+      add_rewrite_flags(arguments);
       app_.parse(std::vector(arguments));
       add_named_files(arguments);
       if (app_.count("--sparsify_tensor") > 0) request_.pipeline.sparsify = sparsity_;
@@ -103,11 +109,8 @@ class Parser {
 
   /// Files on the command line overrule the paths of a config file.
   void add_named_files(const std::vector<std::string>& arguments) {
-    const auto is_typed = [&](std::string_view name) {
-      return std::ranges::any_of(arguments, [&](auto& each) { return each.starts_with(name); });
-    };
-    if ((is_typed("--input_path") && !files_.empty()) ||
-        (is_typed("--output_path") && (files_.size() > 1 || request_.output_dir)))
+    if ((has_option(arguments, "--input_path") && !files_.empty()) ||
+        (has_option(arguments, "--output_path") && (files_.size() > 1 || request_.output_dir)))
       throw CLI::ValidationError("the input or the output is given twice");
     if (input_path_ && files_.empty()) files_.push_back(*input_path_);
     if (output_path_ && files_.size() == 1 && !request_.output_dir) files_.push_back(*output_path_);
@@ -285,11 +288,22 @@ class Parser {
     group_ = "";
     flag("--O1", rewrites.o1, "");
     flag("--O2", rewrites.o2, "");
-    for (const RewriteInfo& rewrite : available_rewrites())
-      flag("--" + std::string(rewrite.name), rewrite_flags_[std::string(rewrite.name)], "");
     flag("--exp_disable_sep_transposeconv_actfunc",
          request_.pipeline.rewrites.fuse_transpose_conv_activation,
          "Let TRANSPOSE_CONV keep a fused activation");
+  }
+
+  /// CLI11 compares each new option with all others, which for every rewrite would take longer than
+  /// a small model does. So only those are added that can be needed.
+  void add_rewrite_flags(const std::vector<std::string>& arguments) {
+    const bool needs_all =
+        has_option(arguments, "--config") || has_option(arguments, "--print_completion");
+    group_ = "";
+    for (const RewriteInfo& rewrite : available_rewrites()) {
+      const std::string name(rewrite.name);
+      if (needs_all || has_option(arguments, "--" + name))
+        flag("--" + name, rewrite_flags_[name], "");
+    }
   }
 
   void add_sparsity() {

@@ -99,6 +99,13 @@ void OutputFile::write(Bytes bytes) {
   pending_ += as_text(bytes);
 }
 
+bool OutputFile::seek(uint64_t position) {
+  if (target_.empty()) return false;
+  flush();
+  check(lseek(file_, static_cast<off_t>(position), SEEK_SET) >= 0);
+  return true;
+}
+
 void OutputFile::flush() {
   write_through(bytes_of(pending_));
   pending_.clear();

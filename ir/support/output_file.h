@@ -23,6 +23,7 @@ class OutputFile final : public Sink {
   /// Claims the space up front, which is quicker and finds a full disk early.
   void reserve(uint64_t size) override;
   void write(Bytes bytes) override;
+  bool seek(uint64_t position) override;
   void write(std::string_view text) { write(bytes_of(text)); }
   /// What lies in the source's file is copied inside the kernel.
   void copy(const Source& source, Bytes data) override;

@@ -18,6 +18,8 @@ class Sink {
   /// Says how many bytes there will be in all.
   virtual void reserve(uint64_t /*size*/) {}
   virtual void write(Bytes bytes) = 0;
+  /// Has the next bytes go to this position. False for a sink that takes them only in order.
+  virtual bool seek(uint64_t /*position*/) { return false; }
   /// For data that may lie in `source`, and then need not be read.
   virtual void copy(const Source& source, Bytes data) = 0;
   /// For data that `source` derives, and that cannot be read where it lies.
