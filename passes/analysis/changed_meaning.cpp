@@ -24,6 +24,9 @@ std::string change_along(Operator op, const axes::AxisMap& map, const axes::Link
                                         old.offset(), link.axis, to_string(size));
   if (link.kind == axes::Link::Kind::slice && link.start == 0 && taken == old)
     return "it took all of " + sizes;
+  const bool is_slice = op.is(OpCode::SLICE) || op.is(OpCode::STRIDED_SLICE);
+  if (is_slice && link.stride == 1 && link.start + taken == old)
+    return fmt::format("it took the last {} of {}", to_string(taken), sizes);
   if (info(op.code()).family == Family::Pool && link.taps == old && old != 1 &&
       shapes.old_result[link.axis] == 1)
     return "its window covered " + sizes;
