@@ -213,6 +213,44 @@ class Module(InFolder):
         model.rename({"a": "c"}, signatures="one")
         self.assertEqual(model.inputs[0].name, "b")
 
+    def test_a_tensor_stands_for_itself_whatever_its_name(self):
+        model = load(b"""
+            graph first(%x: f32[2]) {
+              %a "twin" = NEG(%x) %b "twin" = TILE(%a, i32[2]) %y = ABS(%b) return %y
+            }
+            graph second(%x: f32[7]) { %a "" = NEG(%x) %y = ABS(%a) return %y }
+            signature one = first(x=%x) -> (y=%y)
+            signature two = second(x=%x) -> (y=%y)""")
+        for tensor in (*model.tensors(0), *model.tensors(1)):
+            self.assertEqual(model.tensor(tensor), tensor)
+        unnamed, last = model.tensors(1)[1:]
+        with self.assertRaisesRegex(UsageError, "is not in subgraph 0"):
+            model.cut(outputs=unnamed)
+        with self.assertRaisesRegex(UsageError, "selected signature's subgraph"):
+            model.select_operators(model.operators(1))
+        model.cut(outputs=model.operators()[1].outputs)
+        self.assertEqual(model.outputs[0].shape, (4,))
+        model.cut(outputs=unnamed, signatures="two")
+        with self.assertRaisesRegex(UsageError, "ask for it again"):
+            model.tensor(last)
+
+    def test_a_tensor_takes_back_values_that_fail(self):
+        model = load(TWO_ENTRIES)
+        model.set_input_shapes({"a": [2, 4]})
+        size = model.inputs[1]
+        model.set_input_values(size, [3, 3])
+        self.assertRaises(ModelError, model.tensors)
+        model.set_input_values(size, None)
+        self.assertEqual(len(model.outputs[0].shape), 2)
+
+    def test_a_budget_is_a_whole_number(self):
+        model = load(CLASSIFIER)
+        for budget in ("256K", 1e6, 0):
+            with self.assertRaisesRegex(UsageError, "whole number of bytes"):
+                model.plan_memory(budget)
+        model.plan_memory(np.int64(1 << 20))
+        self.assertIsNotNone(model.memory_plan)
+
     def test_assumptions(self):
         model = load(UNET)
         model.set_input_shapes([[1, "h", "w", 3]])

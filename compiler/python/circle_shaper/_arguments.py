@@ -14,6 +14,7 @@ Path = str | os.PathLike[str]
 Format = Literal["circle", "tflite", "text"]
 Dimension = SupportsIndex | str | Formula | None
 Shapes = Mapping[str, Sequence[Dimension]] | Sequence[Sequence[Dimension]]
+Keys = str | Iterable[str]
 Names = str | Tensor | Iterable[str | Tensor]
 
 Member = TypeVar("Member", bound=Enum)
@@ -50,13 +51,8 @@ def new_shapes(shapes: Shapes) -> list[_core.NewShape]:
     return [_core.NewShape(name, [dimension(each) for each in shape]) for name, shape in pairs]
 
 
-def name_of(given: str | Tensor) -> str:
-    """A Tensor goes by its name if it has one, since edits change its index."""
-    return given if isinstance(given, str) else given.name or f"#{given.index}"
-
-
-def names(given: Names) -> list[str]:
-    return [name_of(each) for each in ([given] if isinstance(given, str | Tensor) else given)]
+def names(given: Keys) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def typed_ports(types: str | Mapping[str, str]) -> list[str]:

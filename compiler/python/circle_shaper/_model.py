@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from . import _arguments as arguments
 from . import _core, _info
-from ._arguments import Format, Names, Path, Shapes
+from ._arguments import Format, Keys, Names, Path, Shapes
 from ._errors import CompilerBug, Error, ModelError, ModelWarning, UsageError
 from ._info import Tensor
 
@@ -113,7 +113,7 @@ class Model:
                 if self._selected is not None:
                     model.select_model(self._selected)
 
-    def _compile(self, signatures: Names = (), **options: object) -> _core.PipelineResult:
+    def _compile(self, signatures: Keys = (), **options: object) -> _core.PipelineResult:
         pipeline = _core.Pipeline()
         pipeline.signatures = arguments.names(signatures)
         pipeline.keep_selected_signature = True
@@ -121,6 +121,33 @@ class Model:
             setattr(pipeline, name, value)
         with self._using() as model:
             return model.compile(pipeline)
+
+    def _name_of(self, given: str | Tensor) -> str:
+        """A Tensor goes by its name, which outlasts edits, unless that would find another one."""
+        if isinstance(given, str):
+            return given
+        plain = given.name or f"#{given.subgraph}:{given.index}"
+        if self._selected is not None:  # The models of a bundle have only names in common.
+            return plain
+        try:
+            with suppress(UsageError):
+                named = self.tensor(given.name)
+                if (named.subgraph, named.name) == (given.subgraph, given.name):
+                    return given.name
+            found = [t.index for t in self.tensors(given.subgraph) if t.name == given.name]
+        except ModelError:  # The caller may be about to undo what makes inference fail.
+            return plain
+        if given.index in found:
+            return f"#{given.subgraph}:{given.index}"
+        if given.name and len(found) == 1:
+            return f"#{given.subgraph}:{found[0]}"
+        raise UsageError(
+            f"subgraph {given.subgraph} has no tensor {given.name!r} at index {given.index}; "
+            "ask for it again after an edit"
+        )
+
+    def _names_of(self, given: Names) -> list[str]:
+        return list(map(self._name_of, [given] if isinstance(given, str | Tensor) else given))
 
     # Bundles and signatures.
 
@@ -143,7 +170,7 @@ class Model:
 
     # Resizing.
 
-    def resize(self, shapes: Shapes, *, signatures: Names = ()) -> None:
+    def resize(self, shapes: Shapes, *, signatures: Keys = ()) -> None:
         """Gives inputs new shapes, and updates the constants that hold the old ones.
 
         Args:
@@ -158,7 +185,7 @@ class Model:
         with self._using() as model:
             model.resize_to(new, arguments.names(signatures))
 
-    def set_input_shapes(self, shapes: Shapes, *, signatures: Names = ()) -> None:
+    def set_input_shapes(self, shapes: Shapes, *, signatures: Keys = ()) -> None:
         """Gives inputs shapes, as for `resize`, but changes no constant.
 
         The next query infers again, and only as far as the change reaches. If it raises, give
@@ -174,22 +201,22 @@ class Model:
     def set_input_values(self, input: str | Tensor, values: Sequence[int] | None) -> None:
         """Says what an integer input holds in one run. None, as `save` needs, takes that back."""
         with self._using() as model:
-            model.set_input_values(arguments.name_of(input), values)
+            model.set_input_values(self._name_of(input), values)
 
-    def rebatch(self, batch: int | str | None, *, signatures: Names = ()) -> None:
+    def rebatch(self, batch: int | str | None, *, signatures: Keys = ()) -> None:
         """Changes a fixed batch size to another, or with a name or None to a dynamic one."""
         self._compile(signatures, rebatch=str(arguments.dimension(batch)))
 
-    def dynamic_batch_to_single_batch(self, *, signatures: Names = ()) -> None:
+    def dynamic_batch_to_single_batch(self, *, signatures: Keys = ()) -> None:
         """Makes each input's first dimension 1 where it is dynamic."""
         self._compile(signatures, dynamic_batch_to_single_batch=True)
 
-    def freeze_input(self, input: str | Tensor, values: Any, *, signatures: Names = ()) -> None:
+    def freeze_input(self, input: str | Tensor, values: Any, *, signatures: Keys = ()) -> None:
         """Turns an input into a constant. `values` is a number, nested lists or a NumPy array."""
         text = json.dumps(values, default=lambda array: array.tolist())
-        self._compile(signatures, freeze_input=[f"{arguments.name_of(input)}={text}"])
+        self._compile(signatures, freeze_input=[f"{self._name_of(input)}={text}"])
 
-    def assume(self, conditions: str, *, signatures: Names = ()) -> None:
+    def assume(self, conditions: str, *, signatures: Keys = ()) -> None:
         """Says what holds of the dimensions: "seq<=512, h%32==0". If it raises, nothing is kept."""
         with self._using_each() as models:
             try:
@@ -275,7 +302,7 @@ class Model:
         `format` is as for `optimize`, and the rest as the command's --sparsify_* options.
         """
         how = _core.Sparsity()
-        how.tensor, how.format = arguments.name_of(tensor), dimensions
+        how.tensor, how.format = self._name_of(tensor), dimensions
         how.block_size, how.block_map = list(block_size), list(block_map)
         how.traversal_order = list(traversal_order)
         self._compile(sparsify=how, rewrites=_only_format(format))
@@ -288,8 +315,8 @@ class Model:
         With a `budget` in bytes, it computes layers in strips until they fit, or raises. Of a
         dynamic model it finds the largest dimension that fits. Returns what the command prints.
         """
-        if budget is not None and not 0 < budget <= 2**60:
-            raise UsageError(f"a budget is a positive number of bytes, not {budget}")
+        if budget is not None and not (hasattr(budget, "__index__") and 0 < budget <= 2**60):
+            raise UsageError(f"a budget is a positive whole number of bytes, not {budget!r}")
         rewrites = _only_format(format)
         return self._compile(plan_memory=True, memory_budget=budget, rewrites=rewrites).memory
 
@@ -303,19 +330,23 @@ class Model:
 
     # Surgery.
 
-    def cut(self, *, inputs: Names = (), outputs: Names = (), signatures: Names = ()) -> list[str]:
+    def cut(self, *, inputs: Names = (), outputs: Names = (), signatures: Keys = ()) -> list[str]:
         """Makes these tensors the inputs or the outputs. Returns a line for each new input."""
-        first, last = arguments.names(inputs), arguments.names(outputs)
+        first, last = self._names_of(inputs), self._names_of(outputs)
         if not first and not last:
             raise UsageError("a cut needs inputs or outputs")
         return self._compile(signatures, change_inputs=first, change_outputs=last).new_ports
 
     def select_operators(
-        self, operators: str | Iterable[int | _info.Operator], *, signatures: Names = ()
+        self, operators: str | Iterable[int | _info.Operator], *, signatures: Keys = ()
     ) -> list[str]:
         """Keeps just these operators, as in range(3, 18) or "3-17,20". Returns as `cut` does."""
         if not isinstance(operators, str):
-            indices = (op.index if isinstance(op, _info.Operator) else op for op in operators)
+            given = list(operators)
+            subgraphs = {op.subgraph for op in given if isinstance(op, _info.Operator)}
+            if subgraphs and not signatures and subgraphs != {t.subgraph for t in self.outputs}:
+                raise UsageError("the operators are not all in the selected signature's subgraph")
+            indices = (op.index if isinstance(op, _info.Operator) else op for op in given)
             operators = ",".join(map(str, indices))
         return self._compile(signatures, select_operators=operators).new_ports
 
@@ -325,20 +356,18 @@ class Model:
             raise UsageError("no signature is given")
         self._compile(keep_signatures=kept)
 
-    def rename(self, names: Mapping[str, str], *, signatures: Names = ()) -> None:
+    def rename(self, names: Mapping[str, str], *, signatures: Keys = ()) -> None:
         """Renames tensors, inputs, outputs and signatures, all at once: {"old": "new"}."""
         self._compile(signatures, rename=[f"{old}={new}" for old, new in names.items()])
 
-    def set_input_type(self, type: str | Mapping[str, str], *, signatures: Names = ()) -> list[str]:
+    def set_input_type(self, type: str | Mapping[str, str], *, signatures: Keys = ()) -> list[str]:
         """Gives a quantised model "float32", "int8", "uint8" or "int16" inputs.
 
         A mapping gives types by name. Returns a line for each input, with its scale.
         """
         return self._compile(signatures, input_type=arguments.typed_ports(type)).new_ports
 
-    def set_output_type(
-        self, type: str | Mapping[str, str], *, signatures: Names = ()
-    ) -> list[str]:
+    def set_output_type(self, type: str | Mapping[str, str], *, signatures: Keys = ()) -> list[str]:
         """As `set_input_type`, for the outputs."""
         return self._compile(signatures, output_type=arguments.typed_ports(type)).new_ports
 
@@ -424,7 +453,7 @@ class Model:
     def tensor(self, name: str | Tensor) -> Tensor:
         """One tensor, as it is now. "#2:7" is tensor 7 of subgraph 2."""
         with self._using() as model:
-            return _info.tensor_of(model.tensor(arguments.name_of(name)))
+            return _info.tensor_of(model.tensor(self._name_of(name)))
 
     def tensors(self, subgraph: int = 0) -> list[Tensor]:
         """All tensors of a subgraph, by index."""
@@ -450,7 +479,7 @@ class Model:
     def explain(self, tensor: str | Tensor) -> str:
         """Says where a tensor's dynamic dimensions come from."""
         with self._using() as model:
-            return model.explain(arguments.name_of(tensor))
+            return model.explain(self._name_of(tensor))
 
     def check(self) -> list[str]:
         """A line for each tensor whose stored shape or type is not the inferred one."""
