@@ -212,7 +212,6 @@ std::vector<std::string> Model::Session::plan_memory(std::optional<uint64_t> bud
   absl::Cleanup undo = [&] { planned_formats_ = old_formats; };
   plan_ = Planner(*this, format).run(budget);
   std::move(undo).Cancel();
-  planned_for = format;
   warn_of_unknown_scratch(*module_, listener_);
   return plan_lines(*memory_findings());
 }

@@ -141,7 +141,6 @@ class Model::Session {
   /// The output formats that these edits were made for, if they were made.
   std::optional<Format> rewritten_for;
   std::optional<Format> sparsified_for;
-  std::optional<Format> planned_for;
 
  private:
   class Planner;

@@ -119,8 +119,12 @@ void Model::Session::warn_if_made_for_other(Format format) const {
   }
   if (sparsified_for == Format::circle && format == Format::tflite)
     warn("the weights were made sparse", Format::circle, "they may lack a DENSIFY");
-  if (planned_for.value_or(format) != format)
-    warn("the memory was planned", *planned_for, "its runtime ignores the plan");
+  if (!planned_formats_.empty() && !planned_formats_.contains(format)) {
+    listener_.warn(
+        fmt::format("the memory was planned for {}, and as a {} file its runtime ignores the plan\n"
+                    "  hint: plan it again for this format, as --plan_memory does",
+                    name_of(*planned_formats_.begin()), name_of(format)));
+  }
 }
 
 FileFormat Model::format() const {
