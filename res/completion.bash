@@ -52,6 +52,11 @@ _circle_shaper() {
     --sparsify_traversal_order
     --O1
     --O2
+    --exp_disable_sep_transposeconv_actfunc
+    --target
+    --require_target
+    --plan_memory
+    --memory_budget
     --fold_constants
     --fold_add_v2
     --fold_cast
@@ -156,11 +161,6 @@ _circle_shaper() {
     --remove_unit_axes
     --merge_axes
     --shuffle_weight_to_16x1float32
-    --exp_disable_sep_transposeconv_actfunc
-    --target
-    --require_target
-    --plan_memory
-    --memory_budget
   " -- "$word")
 }
 complete -o default -F _circle_shaper circle-shaper
