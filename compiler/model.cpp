@@ -4,13 +4,13 @@
 
 #include <filesystem>
 
-#include "compiler/bundle.h"
+#include "compiler/bundles/bundle.h"
 #include "compiler/session.h"
 #include "exporters/binary_exporter.h"
 #include "exporters/c_array_exporter.h"
 #include "exporters/text/text_exporter.h"
 #include "importers/bundles/bundle_importer.h"
-#include "ir/dispatch_op.h"
+#include "ir/operators/dispatch_op.h"
 #include "ir/support/file_watch.h"
 #include "ir/support/output_file.h"
 #include "passes/analysis/packed_weights.h"

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "circle_shaper/model.h"
-#include "compiler/bundle.h"
+#include "compiler/bundles/bundle.h"
 #include "importers/input_shapes.h"
 
 namespace shaper {

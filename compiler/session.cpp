@@ -9,7 +9,7 @@
 #include "passes/analysis/in_place.h"
 #include "passes/analysis/stored_changes.h"
 #include "passes/edit/editor.h"
-#include "passes/edit/metadata/entries.h"
+#include "passes/metadata/entries.h"
 
 namespace shaper {
 namespace {

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "ir/dispatch_op.h"
 #include "ir/module.h"
+#include "ir/operators/dispatch_op.h"
 #include "ir/support/diagnostics.h"
 #include "ir/support/sink.h"
 

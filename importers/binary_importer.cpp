@@ -8,9 +8,9 @@
 #include <unordered_set>
 
 #include "importers/verifier.h"
-#include "ir/constants.h"
-#include "ir/dispatch_op.h"
+#include "ir/operators/dispatch_op.h"
 #include "ir/support/zip.h"
+#include "ir/tensor/constants.h"
 #include "ir/wire/end_padding.h"
 
 namespace shaper {

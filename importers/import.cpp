@@ -4,7 +4,7 @@
 #include "importers/binary_importer.h"
 #include "importers/foreign_files.h"
 #include "importers/text/text_importer.h"
-#include "ir/compression.h"
+#include "ir/tensor/compression.h"
 #include "ir/validate.h"
 
 namespace shaper {

@@ -2,9 +2,9 @@
 
 #include <charconv>
 
-#include "ir/constants.h"
 #include "ir/lookup.h"
 #include "ir/support/diagnostics.h"
+#include "ir/tensor/constants.h"
 
 namespace shaper {
 namespace {

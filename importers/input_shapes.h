@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/input_shape.h"
 #include "ir/module.h"
+#include "ir/tensor/input_shape.h"
 
 namespace shaper {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/support/diagnostics.h"
-#include "ir/tensor_type.h"
+#include "ir/tensor/tensor_type.h"
 
 namespace shaper {
 namespace {

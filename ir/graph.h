@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/fact.h"
 #include "ir/id.h"
-#include "ir/operators.h"
-#include "ir/stored_shape.h"
+#include "ir/operators/operators.h"
+#include "ir/tensor/fact.h"
+#include "ir/tensor/stored_shape.h"
 #include "ir/wire/record.h"
 
 namespace shaper {
@@ -30,8 +30,9 @@ struct TensorTraits {
   bool variable : 1 = false;
   bool quantized : 1 = false;
   bool sparse : 1 = false;
-  bool compressed : 1 = false;  ///< In Circle's way; ir/compression.h knows TFLite Micro's too.
-  bool external : 1 = false;    ///< Its data is in another file.
+  bool compressed : 1 =
+      false;  ///< In Circle's way; ir/tensor/compression.h knows TFLite Micro's too.
+  bool external : 1 = false;  ///< Its data is in another file.
 
   static TensorTraits of(Record tensor);
 };

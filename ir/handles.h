@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "ir/constants.h"
 #include "ir/module.h"
+#include "ir/tensor/constants.h"
 
 namespace shaper {
 

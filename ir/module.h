@@ -21,7 +21,7 @@ inline constexpr std::string_view annotation_name = "circle_shaper_report";
 struct Buffer {
   Bytes data;
   bool out_of_line = false;    ///< Stored behind the flatbuffer, by offset and size.
-  bool holds_indices = false;  ///< Into a lookup table, as ir/compression.h describes.
+  bool holds_indices = false;  ///< Into a lookup table, as ir/tensor/compression.h describes.
 };
 
 struct Metadata {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ir/call_graph.h"
-#include "ir/compression.h"
-#include "ir/constants.h"
 #include "ir/support/diagnostics.h"
+#include "ir/tensor/compression.h"
+#include "ir/tensor/constants.h"
 
 namespace shaper {
 namespace {

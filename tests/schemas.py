@@ -46,7 +46,7 @@ def layout(python: str) -> dict[str, str]:
 
 
 def operator_codes() -> dict[str, str]:
-    rows = re.findall(r"^\w+\((\w+), *(-?\d+),", (ROOT / "ir/operators.def").read_text(), re.M)
+    rows = re.findall(r"^\w+\((\w+), *(-?\d+),", (ROOT / "ir/operators/operators.def").read_text(), re.M)
     return {f"BuiltinOperator.{name}": code for name, code in rows}
 
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/constants.h"
 #include "ir/support/diagnostics.h"
+#include "ir/tensor/constants.h"
 
 namespace shaper {
 namespace {

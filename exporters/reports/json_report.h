@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ir/findings.h"
+#include "ir/findings/findings.h"
 #include "ir/module.h"
 
 namespace shaper {

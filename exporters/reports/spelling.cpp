@@ -1,8 +1,8 @@
 #include "exporters/reports/spelling.h"
 
 #include "exporters/text/fields.h"
-#include "ir/quantization.h"
 #include "ir/support/diagnostics.h"
+#include "ir/tensor/quantization.h"
 
 namespace shaper {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "ir/cost.h"
+#include "ir/findings/cost.h"
 #include "ir/module.h"
 
 namespace shaper {

@@ -5,9 +5,9 @@
 
 #include "exporters/text/fields.h"
 #include "exporters/written_shape.h"
-#include "ir/constants.h"
-#include "ir/default_options.h"
+#include "ir/operators/default_options.h"
 #include "ir/support/diagnostics.h"
+#include "ir/tensor/constants.h"
 
 namespace shaper::text {
 namespace {

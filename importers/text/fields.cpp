@@ -6,7 +6,7 @@
 #include <set>
 
 #include "ir/formula/dim.h"
-#include "ir/operators.h"
+#include "ir/operators/operators.h"
 
 namespace shaper::text {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ir/default_options.h"
+#include "ir/operators/default_options.h"
 
 namespace shaper::text {
 namespace {

@@ -1,7 +1,7 @@
 #include "ir/wire/table_writer.h"
 
 #include "ir/support/diagnostics.h"
-#include "ir/tensor_type.h"
+#include "ir/tensor/tensor_type.h"
 
 namespace shaper {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/findings.h"
+#include "ir/findings/findings.h"
 #include "ir/module.h"
 
 namespace shaper {

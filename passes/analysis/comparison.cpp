@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/compression.h"
 #include "ir/handles.h"
-#include "ir/quantization.h"
+#include "ir/tensor/compression.h"
+#include "ir/tensor/quantization.h"
 
 namespace shaper {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ir/findings.h"
+#include "ir/findings/findings.h"
 #include "ir/module.h"
 
 namespace shaper {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/cost.h"
+#include "ir/findings/cost.h"
 #include "ir/handles.h"
 
 namespace shaper {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "ir/validate.h"
-#include "passes/edit/metadata/compressed_tensors.h"
-#include "passes/edit/metadata/entries.h"
-#include "passes/edit/metadata/operator_indices.h"
-#include "passes/edit/metadata/runtime_version.h"
-#include "passes/edit/renumbering.h"
 #include "passes/edit/shared_subgraphs.h"
+#include "passes/metadata/compressed_tensors.h"
+#include "passes/metadata/entries.h"
+#include "passes/metadata/operator_indices.h"
+#include "passes/metadata/renumbering.h"
+#include "passes/metadata/runtime_version.h"
 
 namespace shaper {
 namespace {

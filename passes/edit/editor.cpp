@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/constants.h"
-#include "ir/default_options.h"
-#include "ir/quantization.h"
+#include "ir/operators/default_options.h"
+#include "ir/tensor/constants.h"
+#include "ir/tensor/quantization.h"
 #include "ir/validate.h"
 #include "passes/evaluate/kernels.h"
 #include "passes/target/rank_limits.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/compression.h"
-#include "ir/quantization.h"
+#include "ir/tensor/compression.h"
+#include "ir/tensor/quantization.h"
 #include "passes/edit/reshape_target.h"
 
 namespace shaper {

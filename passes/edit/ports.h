@@ -7,7 +7,7 @@
 
 #include "ir/module.h"
 #include "ir/support/diagnostics.h"
-#include "passes/edit/metadata/port_descriptions.h"
+#include "passes/metadata/port_descriptions.h"
 
 namespace shaper {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/shape.h"
+#include "ir/tensor/shape.h"
 
 namespace shaper {
 

@@ -1,6 +1,6 @@
 #include "passes/edit/result_folding.h"
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 
 namespace shaper {
 

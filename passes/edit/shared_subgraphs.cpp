@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/call_graph.h"
-#include "ir/compression.h"
+#include "ir/tensor/compression.h"
 #include "passes/edit/compact.h"
 
 namespace shaper {

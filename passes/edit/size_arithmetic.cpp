@@ -1,7 +1,7 @@
 #include "passes/edit/size_arithmetic.h"
 
-#include "ir/constants.h"
 #include "ir/formula/formulas.h"
+#include "ir/tensor/constants.h"
 
 namespace shaper {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/evaluate/known_tensor.h"
 #include "passes/evaluate/layers.h"
 #include "passes/evaluate/real_encoding.h"

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/evaluate/blocks.h"
 #include "passes/evaluate/eigen.h"
 #include "passes/evaluate/kernels.h"

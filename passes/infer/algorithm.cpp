@@ -6,7 +6,7 @@ namespace shaper {
   switch (operation.code()) {
 #define OPERATOR(name, ...) \
   case OpCode::name: return visit_as<ops::name::RuleTag>(operation);
-#include "ir/operators.def"
+#include "ir/operators/operators.def"
 #undef OPERATOR
   }
 }

@@ -41,7 +41,7 @@ struct Unary { enum Operand : uint8_t { input }; };
     using Options = schema::options;                                               \
     enum Operand : uint8_t { __VA_ARGS__ };                                        \
   };
-#include "ir/operators.def"
+#include "ir/operators/operators.def"
 #undef OPERATOR
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -51,7 +51,7 @@ struct Unary { enum Operand : uint8_t { input }; };
 /// whose visit is missing fails the build.
 struct Algorithm {
 #define OPERATOR(name, ...) static void visit(Op<ops::name>& op);
-#include "ir/operators.def"
+#include "ir/operators/operators.def"
 #undef OPERATOR
 
   static void visit(Op<ops::ArgExtreme>& op);

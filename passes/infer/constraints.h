@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "ir/findings.h"
+#include "ir/findings/findings.h"
 #include "passes/infer/symbols.h"
 
 namespace shaper {

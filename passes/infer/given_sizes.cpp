@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/lookup.h"
-#include "ir/quantization.h"
 #include "ir/support/diagnostics.h"
+#include "ir/tensor/quantization.h"
 
 namespace shaper {
 namespace {

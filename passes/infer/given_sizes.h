@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "ir/input_shape.h"
 #include "ir/module.h"
+#include "ir/tensor/input_shape.h"
 
 namespace shaper {
 

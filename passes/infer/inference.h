@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ir/call_graph.h"
-#include "ir/findings.h"
+#include "ir/findings/findings.h"
 #include "passes/infer/call_groups.h"
 #include "passes/infer/constraints.h"
 #include "passes/infer/rule.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 #include "passes/infer/rule.h"
 #include "passes/infer/shapes/axes.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 #include "passes/infer/algorithm.h"
 
 namespace shaper {

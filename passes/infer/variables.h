@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/fact.h"
+#include "ir/tensor/fact.h"
 
 namespace shaper {
 

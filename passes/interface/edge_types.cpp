@@ -8,7 +8,7 @@
 #include <set>
 
 #include "ir/lookup.h"
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/edit/ports.h"
 
 namespace shaper {

@@ -1,6 +1,6 @@
 #include "passes/interface/freeze_input.h"
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 #include "passes/edit/ports.h"
 
 namespace shaper {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "ir/call_graph.h"
-#include "passes/edit/metadata/entries.h"
+#include "passes/metadata/entries.h"
 
 namespace shaper {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/analysis/axes/axis_map.h"
 #include "passes/analysis/cost.h"
 #include "passes/memory/micro_costs.h"

@@ -1,6 +1,6 @@
 #include "passes/memory/micro_costs.h"
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 
 namespace shaper::memory {
 namespace {

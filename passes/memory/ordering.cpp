@@ -9,9 +9,9 @@
 #include <unordered_set>
 
 #include "passes/analysis/liveness.h"
-#include "passes/edit/metadata/operator_indices.h"
 #include "passes/memory/micro_costs.h"
 #include "passes/memory/sharing.h"
+#include "passes/metadata/operator_indices.h"
 
 namespace shaper::memory {
 namespace {

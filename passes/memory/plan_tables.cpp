@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "passes/edit/metadata/entries.h"
 #include "passes/memory/micro_costs.h"
 #include "passes/memory/timeline.h"
+#include "passes/metadata/entries.h"
 
 namespace shaper::memory {
 namespace {

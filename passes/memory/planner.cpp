@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "passes/edit/metadata/entries.h"
 #include "passes/memory/micro_costs.h"
 #include "passes/memory/placement.h"
 #include "passes/memory/plan_check.h"
+#include "passes/metadata/entries.h"
 
 namespace shaper::memory {
 

@@ -2,7 +2,7 @@
 
 // Each of these needs facts, and a model without an unsized tensor.
 
-#include "ir/memory_plan.h"
+#include "ir/findings/memory_plan.h"
 #include "passes/edit/editor.h"
 #include "passes/memory/plan_tables.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "passes/lower/speller.h"
 #include "passes/memory/micro_costs.h"
 #include "passes/memory/sharing.h"
-#include "passes/target/speller.h"
 
 namespace shaper::memory {
 namespace {

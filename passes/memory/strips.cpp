@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "passes/analysis/liveness.h"
-#include "passes/edit/metadata/operator_indices.h"
 #include "passes/memory/sharing.h"
 #include "passes/memory/strip_program.h"
+#include "passes/metadata/operator_indices.h"
 
 namespace shaper::memory {
 namespace {

@@ -1,6 +1,6 @@
 #include "passes/resize/mend.h"
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 #include "passes/infer/inference.h"
 
 namespace shaper::resize {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/findings.h"
+#include "ir/findings/findings.h"
 #include "passes/analysis/axes/axis_map.h"
 #include "passes/edit/size_arithmetic.h"
 

@@ -1,6 +1,6 @@
 #include "passes/resize/planner.h"
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 #include "passes/resize/constants/attributes.h"
 #include "passes/resize/constants/scalars.h"
 

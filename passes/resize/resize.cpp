@@ -1,12 +1,12 @@
 #include "passes/resize/resize.h"
 
 #include "ir/lookup.h"
-#include "passes/edit/metadata/entries.h"
+#include "passes/metadata/entries.h"
 #include "passes/resize/batch/follower.h"
 #include "passes/resize/batch/mixing.h"
 #include "passes/resize/mend.h"
 #include "passes/resize/planner.h"
-#include "passes/resize/working_sizes.h"
+#include "passes/resize/size_hints.h"
 
 namespace shaper::resize {
 namespace {

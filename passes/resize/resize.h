@@ -8,8 +8,8 @@
 #include <map>
 #include <vector>
 
-#include "ir/findings.h"
-#include "ir/input_shape.h"
+#include "ir/findings/findings.h"
+#include "ir/tensor/input_shape.h"
 #include "passes/edit/editor.h"
 
 namespace shaper::resize {

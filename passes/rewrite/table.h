@@ -9,7 +9,7 @@
 namespace shaper::rewrite {
 
 // Each rewrite looks at one node. It matches first, and returns false if it does not apply; only
-// then does it edit, and return true. They are defined in families/.
+// then does it edit, and return true. They are defined in a folder beside this file.
 #define REWRITE(name, ...) bool name(Rewriter& rewriter, Operator op);
 #include "passes/rewrite/rewrites.def"
 #undef REWRITE

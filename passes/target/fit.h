@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/findings.h"
+#include "ir/findings/findings.h"
 #include "passes/target/target.h"
 
 namespace shaper {

@@ -1,6 +1,6 @@
 #include "passes/target/listing.h"
 
-#include "passes/target/lowering.h"
+#include "passes/lower/lowering.h"
 #include "passes/target/table.h"
 
 namespace shaper {

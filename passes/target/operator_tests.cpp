@@ -1,6 +1,6 @@
 #include "passes/target/operator_tests.h"
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 
 namespace shaper::when {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/shape.h"
+#include "ir/tensor/shape.h"
 
 namespace shaper {
 

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "ir/operators.h"
+#include "ir/operators/operators.h"
 
 namespace shaper {
 

@@ -3,7 +3,7 @@
 #include <compare>
 #include <cstdint>
 
-#include "ir/operators.h"
+#include "ir/operators/operators.h"
 
 namespace shaper {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/target/operator_tests.h"
 
 namespace shaper {

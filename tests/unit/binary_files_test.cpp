@@ -7,7 +7,7 @@
 #include "circle_shaper/model.h"
 #include "exporters/binary_exporter.h"
 #include "importers/import.h"
-#include "ir/dispatch_op.h"
+#include "ir/operators/dispatch_op.h"
 #include "ir/support/output_file.h"
 #include "ir/wire/end_padding.h"
 #include "tests/support/sandbox.h"

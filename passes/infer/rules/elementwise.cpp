@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/infer/algorithm.h"
 #include "passes/infer/custom_options.h"
 #include "passes/infer/rule.h"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 #include "passes/infer/algorithm.h"
 #include "passes/infer/rule.h"
 

@@ -5,7 +5,7 @@
 #include <bitset>
 #include <span>
 
-#include "ir/shape.h"
+#include "ir/tensor/shape.h"
 #include "passes/infer/shapes/needs.h"
 
 namespace shaper::shapes {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "ir/shape.h"
+#include "ir/tensor/shape.h"
 #include "passes/infer/shapes/needs.h"
 
 namespace shaper::shapes {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/shape.h"
+#include "ir/tensor/shape.h"
 #include "passes/infer/shapes/needs.h"
 
 namespace shaper::shapes {

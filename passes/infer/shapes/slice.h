@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/shape.h"
+#include "ir/tensor/shape.h"
 #include "ir/wire/schema.h"
 #include "passes/infer/shapes/needs.h"
 

@@ -3,8 +3,8 @@
 // Elementwise operators on single elements, as the runtime computes them. Value propagation and
 // constant folding share these. What is not certain to match the runtime comes back unknown.
 
-#include "ir/fact.h"
-#include "ir/operators.h"
+#include "ir/operators/operators.h"
+#include "ir/tensor/fact.h"
 
 namespace shaper::values {
 

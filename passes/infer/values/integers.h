@@ -2,8 +2,8 @@
 
 // Integer and boolean arithmetic of a given width.
 
-#include "ir/operators.h"
-#include "ir/tensor_type.h"
+#include "ir/operators/operators.h"
+#include "ir/tensor/tensor_type.h"
 
 namespace shaper::values {
 

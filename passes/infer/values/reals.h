@@ -6,8 +6,8 @@
 
 #include <optional>
 
-#include "ir/fact.h"
-#include "ir/operators.h"
+#include "ir/operators/operators.h"
+#include "ir/tensor/fact.h"
 
 namespace shaper::values {
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "ir/fact.h"
+#include "ir/tensor/fact.h"
 
 namespace shaper {
 

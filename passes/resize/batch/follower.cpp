@@ -1,6 +1,6 @@
 #include "passes/resize/batch/follower.h"
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/analysis/regular_indices.h"
 #include "passes/edit/leading_axis.h"
 #include "passes/resize/batch/per_sample.h"

@@ -1,6 +1,6 @@
 #include "passes/resize/batch/placement.h"
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 
 namespace shaper::resize {
 namespace {

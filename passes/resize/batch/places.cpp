@@ -1,6 +1,6 @@
 #include "passes/resize/batch/places.h"
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 
 namespace shaper::resize {
 

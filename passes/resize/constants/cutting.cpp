@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "ir/formula/condition.h"
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 
 namespace shaper::resize::tables {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "ir/quantization.h"
 #include "ir/support/diagnostics.h"
+#include "ir/tensor/quantization.h"
 #include "passes/evaluate/eigen.h"
 #include "passes/evaluate/kernels.h"
 

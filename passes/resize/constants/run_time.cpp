@@ -1,6 +1,6 @@
 #include "passes/resize/constants/run_time.h"
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/resize/constants/encoding.h"
 
 namespace shaper::resize::tables {

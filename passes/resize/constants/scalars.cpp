@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/evaluate/kernels.h"
 
 namespace shaper::resize {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "ir/quantization.h"
 #include "ir/support/format.h"
+#include "ir/tensor/quantization.h"
 #include "passes/resize/constants/cutting.h"
 #include "passes/resize/constants/encoding.h"
 #include "passes/resize/constants/run_time.h"

@@ -1,6 +1,6 @@
 #include "passes/resize/solver/fixed_padding.h"
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 
 namespace shaper::resize {
 namespace {

@@ -1,6 +1,6 @@
 #include "passes/resize/solver/graph_sizes.h"
 
-#include "ir/constants.h"
+#include "ir/tensor/constants.h"
 #include "passes/resize/solver/relations.h"
 
 namespace shaper::resize {

@@ -1,7 +1,7 @@
 #include "passes/resize/solver/size_system.h"
 
-#include "ir/constants.h"
 #include "ir/lookup.h"
+#include "ir/tensor/constants.h"
 #include "passes/resize/solver/fixed_padding.h"
 
 namespace shaper::resize {

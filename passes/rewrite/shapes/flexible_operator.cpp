@@ -4,7 +4,7 @@
 
 #include "passes/analysis/axes/axis_map.h"
 #include "passes/edit/size_arithmetic.h"
-#include "passes/rewrite/layout.h"
+#include "passes/rewrite/movement.h"
 
 namespace shaper::rewrite {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "ir/shape.h"
+#include "ir/tensor/shape.h"
 #include "passes/infer/shapes/axes.h"
 
 namespace shaper::rewrite {

@@ -1,7 +1,7 @@
 #include "passes/rewrite/shapes/shape_plan.h"
 
 #include "passes/edit/reshape_target.h"
-#include "passes/rewrite/layout.h"
+#include "passes/rewrite/movement.h"
 
 namespace shaper::rewrite {
 namespace {

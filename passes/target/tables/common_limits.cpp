@@ -1,6 +1,6 @@
 #include "passes/target/tables/common_limits.h"
 
-#include "ir/default_options.h"
+#include "ir/operators/default_options.h"
 
 namespace shaper::limits {
 namespace {

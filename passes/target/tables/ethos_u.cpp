@@ -1,7 +1,7 @@
 // What Vela 5.2 places on an Ethos-U55 or U65, after its report of supported operators. The bounds
 // on the values of weights and biases are left out, since checking them would read every weight.
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper {

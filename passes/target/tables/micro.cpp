@@ -1,6 +1,6 @@
 // TFLite Micro's reference kernels. tests/differential/targets.py checks this table on them.
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper {

@@ -1,6 +1,6 @@
 // onert 0.1.0 with its CPU backend. tests/differential/targets.py checks this table on it.
 
-#include "ir/quantization.h"
+#include "ir/tensor/quantization.h"
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper {

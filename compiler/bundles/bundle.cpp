@@ -1,0 +1,199 @@
+#include "compiler/bundles/bundle.h"
+
+#include "exporters/c_array_exporter.h"
+#include "importers/binary_importer.h"
+#include "ir/support/output_file.h"
+
+namespace shaper {
+namespace {
+
+/// Calls `visit` with the name and the value of each input of a signature, or else of the model.
+void for_each_named_input(const Module& module, const auto& visit) {
+  for (const Signature& signature : module.signatures) {
+    for (const Signature::Port& port : signature.inputs)
+      visit(std::string(port.name), module[signature.graph][port.value]);
+  }
+  if (!module.signatures.empty()) return;
+  const Graph& graph = module[GraphId(0)];
+  for (const ValueId input : graph.inputs()) visit(std::string(graph[input].name), graph[input]);
+}
+
+std::vector<int64_t> numbers_or_dynamic(const Shape& shape) {
+  std::vector<int64_t> sizes;
+  for (const Dim dim : shape.value_or(Dims{})) sizes.push_back(dim.number().value_or(-1));
+  return sizes;
+}
+
+/// Adds those of the inputs as `read` that the module still has, with their new sizes.
+void add_histories(const std::vector<InputHistory>& read, const Module& module,
+                   std::vector<InputHistory>& histories) {
+  // Signatures share names, and stay in their order.
+  std::multimap<std::string_view, const InputHistory*> unmatched;
+  for (const InputHistory& input : read) unmatched.emplace(input.name, &input);
+  for_each_named_input(module, [&](const std::string& name, const Value& value) {
+    const auto [match, end] = unmatched.equal_range(name);
+    if (match == end) return;
+    InputHistory history = *match->second;
+    unmatched.erase(match);
+    history.after = numbers_or_dynamic(value.fact.shape);
+    if (history.after.size() == history.before.size()) histories.push_back(std::move(history));
+  });
+}
+
+std::unique_ptr<Source> source_of_model(const std::shared_ptr<const Source>& whole, Bytes data) {
+  if (static_cast<size_t>(data.data() - whole->bytes().data()) % least_model_alignment != 0)
+    return std::make_unique<Source>(std::string(as_text(data)));
+  return std::make_unique<Source>(whole, data);
+}
+
+}  // namespace
+
+Model::Bundle::Bundle(std::shared_ptr<Session> file, std::shared_ptr<const Source> source,
+                      BundleLayout layout, const Settings& settings)
+    : file_(std::move(file)), source_(std::move(source)), layout_(std::move(layout)) {
+  read_members(layout_, "", settings);
+  file_->guard([&] {
+    if (!members_.empty()) return;
+    fail("this {} holds no TFLite model",
+         layout_.format == BundleFormat::task ? "zip archive" : "bundle");
+  });
+}
+
+void Model::Bundle::read_members(const BundleLayout& layout, const std::string& folder,
+                                 const Settings& settings) {
+  for (const BundleSection& section : layout.sections) {
+    if (section.nested) read_members(*section.nested, folder + section.name + "/", settings);
+    if (section.kind != SectionKind::model) continue;
+    std::string name = new_name(folder + section.name);
+    const auto session = std::make_shared<Session>(file_->path(), settings, name);
+    std::vector<InputHistory> inputs;
+    session->guard([&] {
+      if (!binary_format(section.data)) fail("the bundle is damaged: this is not a TFLite model");
+      session->read(source_of_model(source_, section.data));
+      for_each_named_input(session->module(), [&](std::string input, const Value& value) {
+        inputs.push_back(
+            {.name = std::move(input), .before = numbers_or_dynamic(value.stored.shape())});
+      });
+    });
+    members_.push_back({.name = std::move(name),
+                        .section = &section,
+                        .model = Model(session, nullptr),
+                        .inputs = std::move(inputs)});
+  }
+}
+
+/// Distinct, and safe to show in a message or a report as it is.
+std::string Model::Bundle::new_name(std::string name) const {
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '_');
+  while (std::ranges::count(members_, name, &Member::name) > 0)
+    name += fmt::format("#{}", members_.size());
+  return name;
+}
+
+std::string Model::Bundle::list_names() const {
+  return fmt::format("'{}'", fmt::join(members_ | std::views::transform(&Member::name), "', '"));
+}
+
+Model::Bundle::Member& Model::Bundle::find(std::string_view name) {
+  return *file_->guard([&] {
+    const auto found = std::ranges::find(members_, name, &Member::name);
+    if (found == members_.end())
+      fail<BadRequest>("there is no model {}; the bundle has {}", quote(name), list_names());
+    return found;
+  });
+}
+
+PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
+  const std::vector<Pipeline> shares = members_.size() == 1
+                                           ? std::vector{pipeline}
+                                           : file_->guard([&] { return share_out(pipeline); });
+  PipelineResult all;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    const PipelineResult& result = all.models.emplace_back(members_[i].model.compile(shares[i]));
+    for (const std::string& difference : result.differences)
+      all.differences.push_back(members_[i].name + ": " + difference);
+    for (const std::string& line : result.new_ports)
+      all.new_ports.push_back(members_[i].name + ": " + line);
+    for (const std::string& line : result.memory)
+      all.memory.push_back(members_[i].name + ": " + line);
+    add_firings(result.fired, all.fired);
+    add_firings(result.lowerings, all.lowerings);
+  }
+  return all;
+}
+
+void Model::Bundle::mend_metadata(const BundleLayout& layout, NewSections& contents) {
+  std::vector<InputHistory> inputs;
+  for (const BundleSection& section : layout.sections) {
+    if (section.nested) mend_metadata(*section.nested, contents);
+    if (section.kind != SectionKind::model) continue;
+    const Member& member = *std::ranges::find(members_, &section, &Member::section);
+    add_histories(member.inputs, member.model.session_->module(), inputs);
+  }
+  for (const BundleSection& section : layout.sections) {
+    if (const auto message = with_new_sizes(layout, section, inputs, file_->listener()))
+      contents[&section].write(bytes_of(*message));
+  }
+}
+
+std::vector<std::string> Model::Bundle::diff(Bundle& other) {
+  if (list_names() != other.list_names())
+    return {fmt::format("models: {} -> {}", list_names(), other.list_names())};
+  std::vector<std::string> lines;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    for (const std::string& line : members_[i].model.diff(other.members_[i].model))
+      lines.push_back(members_[i].name + ": " + line);
+  }
+  return lines;
+}
+
+Model& Model::Bundle::only_model(const std::string& path) {
+  file_->guard([&] {
+    if (members_.size() == 1) return;
+    fail<BadRequest>(
+        "{} can hold one model, but the bundle has {}: {}\n  hint: write it to a {} file",
+        quote(path), members_.size(), list_names(), extension_of(layout_.format));
+  });
+  return members_[0].model;
+}
+
+void Model::Bundle::save(const std::string& path) {
+  if (format_for(path, std::nullopt) || names_c_array(path)) return only_model(path).save(path);
+  file_->guard([&] {
+    const std::string_view own = extension_of(layout_.format);
+    for (const BundleFormat other : {BundleFormat::litertlm, BundleFormat::task}) {
+      if (other != layout_.format && path.ends_with(extension_of(other)))
+        fail<BadRequest>("a {} bundle cannot be written as {}", own, extension_of(other));
+    }
+  });
+
+  NewSections contents = new_sections();
+  file_->guard([&] {
+    OutputFile file(path);
+    write(std::move(contents), file);
+    file.commit();
+  });
+}
+
+NewSections Model::Bundle::new_sections() {
+  NewSections contents;
+  for (const Member& member : members_) {
+    Session& session = *member.model.session_;
+    session.guard([&] {
+      session.require_fit();
+      session.write_binary(session.finished().format, contents[member.section]);
+    });
+  }
+  file_->guard([&] { mend_metadata(layout_, contents); });
+  return contents;
+}
+
+void Model::Bundle::write(NewSections contents, Sink& sink) {
+  file_->guard([&] {
+    export_bundle(layout_, *source_, std::move(contents), sink);
+    source_->check_unchanged();
+  });
+}
+
+}  // namespace shaper

@@ -1,0 +1,271 @@
+// Which of the models of a bundle an option is for.
+
+#include <cctype>
+
+#include "compiler/bundles/bundle.h"
+#include "importers/input_shapes.h"
+#include "ir/lookup.h"
+#include "passes/interface/renaming.h"
+#include "passes/resize/request.h"
+
+namespace shaper {
+namespace {
+
+/// Whether a lookup finds what it is asked for.
+bool finds(const auto& lookup) {
+  try {
+    lookup();
+    return true;
+  } catch (const BadRequest&) {
+    return false;
+  }
+}
+
+std::string shape_option_text(const InputShape& shape) {
+  std::vector<std::string> sizes;
+  for (const auto& [number, name] : shape.sizes) {
+    const std::string dynamic = name.empty() ? "?" : name;
+    sizes.push_back(number ? std::to_string(*number) : dynamic);
+  }
+  return fmt::format("{}:[{}]", shape.input, fmt::join(sizes, ","));
+}
+
+/// The names of sizes in some formulas.
+std::set<std::string> size_names_in(std::string_view text) {
+  const auto is_in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::set<std::string> names;
+  for (std::string_view::iterator at = text.begin(); at != text.end();) {
+    const std::string_view::iterator start = std::find_if(at, text.end(), is_in_word);
+    at = std::find_if_not(start, text.end(), is_in_word);
+    if (start != at && std::isdigit(static_cast<unsigned char>(*start)) == 0)
+      names.emplace(start, at);
+  }
+  for (const char* word : {"and", "min", "max"}) names.erase(word);
+  return names;
+}
+
+/// A model, and the options that it has got so far.
+struct Recipient {
+  std::string_view name;
+  Model* model;
+  const Module* module;
+  Pipeline share;
+  /// The graphs that options name things in. None if the model has none of the signatures.
+  std::vector<GraphId> entries;
+  std::vector<GraphId> resized_entries;
+
+  [[nodiscard]] bool has_input(std::string_view input) const {
+    return std::ranges::any_of(
+        entries, [&](GraphId graph) { return finds([&] { find_input(*module, graph, input); }); });
+  }
+
+  [[nodiscard]] bool has_tensors(const std::vector<std::string>& lists) const {
+    return std::ranges::any_of(entries, [&](GraphId graph) {
+      return finds([&] { match_tensors(*module, graph, lists); });
+    });
+  }
+
+  [[nodiscard]] bool has_sizes(const std::set<std::string>& names) const {
+    std::string formulas = share.rebatch.value_or("");
+    for (const auto& shapes : {share.resize, share.input_shapes})
+      formulas += fmt::format(" {}", fmt::join(shapes, " "));
+    for (const GraphId graph : entries) {
+      const std::vector<TensorInfo> tensors = model->tensors(graph.index());
+      for (const ValueId input : (*module)[graph].inputs())
+        formulas += tensors[input.index()].shape_text();
+    }
+    return std::ranges::includes(size_names_in(formulas), names);
+  }
+};
+
+class OptionSharer {
+ public:
+  OptionSharer(const Pipeline& asked, std::vector<Recipient>& all) : asked_(asked), all_(all) {}
+
+  void run() {
+    for (Recipient& each : all_) each.share = unnamed_options();
+    share_signatures();
+    share_tensors(&Pipeline::change_inputs);
+    share_tensors(&Pipeline::change_outputs);
+    share_surgery();
+    for (const std::string& shapes : asked_.resize) {
+      share_shapes(shapes, &Pipeline::resize, [](const Recipient& one, const std::string& name) {
+        return resize::has_inputs_named(*one.module, one.resized_entries, name) ||
+               one.has_input(name);
+      });
+    }
+    for (const std::string& shapes : asked_.input_shapes)
+      share_shapes(shapes, &Pipeline::input_shapes, &Recipient::has_input);
+    for (const std::string& assignment : asked_.freeze_input) {
+      const std::string_view name =
+          trimmed(std::string_view(assignment).substr(0, assignment.rfind('=')));
+      for (Recipient* each : those_with("an input named " + quote_shortened(name),
+                                        [&](const Recipient& one) { return one.has_input(name); }))
+        each->share.freeze_input.push_back(assignment);
+    }
+    for (const std::string& conditions : asked_.assume) {
+      const std::set<std::string> names = size_names_in(conditions);
+      for (Recipient* each : those_with("all the sizes in " + quote(conditions),
+                                        [&](const Recipient& one) { return one.has_sizes(names); }))
+        each->share.assume.push_back(conditions);
+    }
+  }
+
+ private:
+  [[nodiscard]] Pipeline unnamed_options() const {
+    Pipeline options = asked_;
+    for (const auto named : {&Pipeline::keep_signatures, &Pipeline::signatures,
+                             &Pipeline::change_inputs, &Pipeline::change_outputs, &Pipeline::resize,
+                             &Pipeline::input_shapes, &Pipeline::freeze_input, &Pipeline::assume,
+                             &Pipeline::input_type, &Pipeline::output_type, &Pipeline::rename})
+      (options.*named).clear();
+    options.select_operators.reset();
+    options.sparsify.reset();
+    return options;
+  }
+
+  void share_signatures() {
+    for (const std::string& key : asked_.signatures) {
+      bool is_known = false;
+      for (Recipient& each : all_) {
+        if (!finds([&] { each.entries.push_back(find_signature(*each.module, key)); })) continue;
+        each.share.signatures.push_back(key);
+        is_known = true;
+      }
+      if (!is_known) refuse("a signature " + quote(key));
+    }
+    for (Recipient& each : all_) {
+      if (asked_.signatures.empty()) each.entries = {GraphId(0)};
+      each.resized_entries = each.entries;
+      if (asked_.signatures.empty()) {
+        for (const Signature& signature : each.module->signatures)
+          each.resized_entries.push_back(signature.graph);
+      } else if (each.entries.empty()) {
+        each.share.rebatch.reset();
+        each.share.dynamic_batch_to_single_batch = false;
+      }
+    }
+  }
+
+  void share_tensors(std::vector<std::string> Pipeline::* option) {
+    const std::vector<std::string>& lists = asked_.*option;
+    if (lists.empty()) return;
+    for (Recipient* each : those_with("the tensors " + quote(fmt::to_string(fmt::join(lists, ","))),
+                                      [&](const Recipient& one) { return one.has_tensors(lists); }))
+      each->share.*option = lists;
+  }
+
+  void share_surgery() {
+    for (const std::string& list : asked_.keep_signatures) {
+      for (const auto range : std::views::split(list, ',')) {
+        const std::string key(range.begin(), range.end());
+        for (Recipient* each : those_with("a signature " + quote(key), [&](const Recipient& one) {
+               return finds([&] { match_signatures(*one.module, {key}); });
+             }))
+          each->share.keep_signatures.push_back(key);
+      }
+    }
+    for (const std::string& assignment : split_renamings(asked_.rename)) {
+      for (Recipient* each :
+           those_with("the old name in " + quote(assignment), [&](const Recipient& one) {
+             return can_rename(*one.module, one.resized_entries, assignment);
+           }))
+        each->share.rename.push_back(assignment);
+    }
+    if (asked_.sparsify) {
+      const std::string& tensor = asked_.sparsify->tensor;
+      for (Recipient* each : those_with("a tensor " + quote(tensor), [&](const Recipient& one) {
+             return one.has_tensors({tensor});
+           }))
+        each->share.sparsify = asked_.sparsify;
+    }
+    if (!asked_.select_operators && asked_.input_type.empty() && asked_.output_type.empty()) return;
+    const std::vector<Recipient*> chosen = those_with("", [](const Recipient&) { return true; });
+    if (chosen.size() > 1) {
+      fail<BadRequest>(
+          "--select_operators, --input_type and --output_type are for one model of a bundle{}\n"
+          "  hint: --signature picks one",
+          list_models());
+    }
+    chosen[0]->share.select_operators = asked_.select_operators;
+    chosen[0]->share.input_type = asked_.input_type;
+    chosen[0]->share.output_type = asked_.output_type;
+  }
+
+  void share_shapes(const std::string& text, std::vector<std::string> Pipeline::* option,
+                    const std::function<bool(const Recipient&, const std::string&)>& has_name) {
+    const std::vector<InputShape> shapes = parse_input_shapes(text);
+    if (std::ranges::count(shapes, "", &InputShape::input) > 0)
+      return (only_fit(text, shapes).share.*option).push_back(text);
+    std::map<Recipient*, std::vector<std::string>> parts;
+    for (const InputShape& shape : shapes) {
+      for (Recipient* each :
+           those_with("an input named " + quote_shortened(shape.input),
+                      [&](const Recipient& one) { return has_name(one, shape.input); }))
+        parts[each].push_back(shape_option_text(shape));
+    }
+    for (const auto& [each, named] : parts)
+      (each->share.*option).push_back(fmt::to_string(fmt::join(named, ",")));
+  }
+
+  /// Shapes without names say too little to change several models.
+  Recipient& only_fit(const std::string& text, const std::vector<InputShape>& shapes) {
+    const std::vector<Recipient*> fitting =
+        those_with("inputs that fit " + quote(text), [&](const Recipient& one) {
+          return finds([&] { resize::match_inputs(*one.module, one.entries, shapes); });
+        });
+    if (fitting.size() > 1) {
+      fail<BadRequest>("{} fits both {} and {}{}\n  hint: name the inputs, as in 'name:[1,2]'",
+                       quote(text), quote(fitting[0]->name), quote(fitting[1]->name),
+                       list_models());
+    }
+    return *fitting[0];
+  }
+
+  using Test = std::function<bool(const Recipient&)>;
+
+  /// Of the models that `--signature` leaves, at least one.
+  std::vector<Recipient*> those_with(const std::string& what, const Test& has) {
+    std::vector<Recipient*> found;
+    for (Recipient& each : all_) {
+      if (!each.entries.empty() && has(each)) found.push_back(&each);
+    }
+    if (found.empty()) refuse(what);
+    return found;
+  }
+
+  [[noreturn]] void refuse(const std::string& what) const {
+    fail<BadRequest>("no model of the bundle has {}{}", what, list_models());
+  }
+
+  [[nodiscard]] std::string list_models() const {
+    std::string text;
+    for (const Recipient& each : all_) {
+      text += fmt::format("\n  model {}", quote(each.name));
+      for (const Signature& signature : each.module->signatures)
+        text += ", signature " + quote(signature.key);
+      text += ":" + list_inputs(*each.module, each.entries.empty() ? GraphId(0) : each.entries[0]);
+    }
+    return text;
+  }
+
+  const Pipeline& asked_;
+  std::vector<Recipient>& all_;
+};
+
+}  // namespace
+
+std::vector<Pipeline> Model::Bundle::share_out(const Pipeline& pipeline) {
+  std::vector<Recipient> recipients;
+  recipients.reserve(members_.size());
+  for (Member& member : members_) {
+    recipients.push_back(
+        {.name = member.name, .model = &member.model, .module = &member.model.session_->module()});
+  }
+  OptionSharer(pipeline, recipients).run();
+  std::vector<Pipeline> shares;
+  std::ranges::transform(recipients, std::back_inserter(shares), &Recipient::share);
+  return shares;
+}
+
+}  // namespace shaper

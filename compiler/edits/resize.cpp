@@ -1,0 +1,167 @@
+// Giving a Model other sizes than those that are baked into its constants.
+
+#include "passes/resize/resize.h"
+#include "compiler/session.h"
+#include "importers/input_shapes.h"
+#include "ir/lookup.h"
+#include "passes/edit/shared_subgraphs.h"
+#include "passes/edit/transaction.h"
+#include "passes/resize/request.h"
+
+namespace shaper {
+namespace {
+
+/// The first graph and those of the signatures. Compacting keeps this order.
+std::vector<GraphId> entry_graphs(const Module& module) {
+  std::vector<GraphId> graphs{GraphId(0)};
+  std::ranges::transform(module.signatures, std::back_inserter(graphs), &Signature::graph);
+  return graphs;
+}
+
+std::vector<GraphId> without_repeats(const std::vector<GraphId>& graphs) {
+  std::vector<GraphId> distinct;
+  std::set<GraphId> seen;
+  std::ranges::copy_if(graphs, std::back_inserter(distinct),
+                       [&](GraphId id) { return seen.insert(id).second; });
+  return distinct;
+}
+
+/// A size that is dynamic already has nothing baked in, and is simply given.
+void give_dynamic_sizes(const Module& module, const resize::NewShapes& shapes, GivenSizes& given) {
+  std::map<ValueRef, GivenInput> changes;
+  for (const auto& [input, wanted] : shapes) {
+    const Shape& shape = module[input].fact.shape;
+    if (is_static(shape)) continue;
+    std::vector<GivenSize> sizes = wanted;
+    for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
+      if ((*shape)[axis].is_number()) sizes[axis] = {.number = (*shape)[axis].number()};
+    }
+    changes[input] = {.sizes = std::move(sizes)};
+  }
+  given.give_all(std::move(changes));
+}
+
+void warn_if_out_of_step(const std::set<std::string_view>& shared_before, const Module& module,
+                         const Listener& listener) {
+  const std::set<std::string_view> shared_now = resize::names_in_step(module);
+  std::vector<std::string_view> names;
+  std::ranges::set_difference(shared_before, shared_now, std::back_inserter(names));
+  if (names.empty()) return;
+  listener.warn(fmt::format(
+      "the signatures no longer match: their inputs {}{} had one shape, and no longer do",
+      quote(names[0]), names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""));
+}
+
+}  // namespace
+
+void Model::Session::change_sizes(std::optional<Transaction>& transaction,
+                                  const std::function<std::vector<SizeEdit>(Editor&)>& change) {
+  size_t copies = 0;
+  if (has_shared_subgraphs(module())) {
+    transform([&](Module& module, Inference& /*inference*/) {
+      if (!transaction) transaction.emplace(module);
+      copies = copy_shared_subgraphs(module);
+    });
+  }
+  transform([&](Module& module, Inference& inference) {
+    if (!transaction) transaction.emplace(module);
+    Editor editor(module, inference, module.format);
+    std::ranges::move(change(editor), std::back_inserter(size_edits));
+    if (copies > 0) merge_subgraph_copies(module, copies, listener());
+  });
+}
+
+void Model::Session::resize_or_undo(const std::function<void()>& work) {
+  guard([&] {
+    std::map<ValueRef, GivenInput> before;
+    for (const GraphId graph : entry_graphs(*module_)) {
+      for (const ValueId id : (*module_)[graph].inputs()) {
+        if ((*module_)[graph][id].stored.ranked || given().find({graph, id}))
+          before[{graph, id}] = given().current({graph, id});
+      }
+    }
+    const size_t edits = size_edits.size();
+    try {
+      work();
+    } catch (const Complaint&) {
+      std::erase_if(before, [&](const auto& input) {
+        return given().current(input.first).sizes == input.second.sizes;
+      });
+      if (!before.empty()) resize().give_all(std::move(before));
+      size_edits.resize(edits);
+      throw;
+    }
+  });
+}
+
+void Model::Session::resize_baked(const std::vector<InputShape>& shapes,
+                                  const std::vector<std::string>& keys) {
+  const Module& module = *module_;
+  std::vector<GraphId> graphs = graphs_of(keys);
+  if (graphs.empty()) graphs = entry_graphs(module);
+  resize::NewShapes wanted = resize::match_inputs(module, without_repeats(graphs), shapes);
+  const std::set<std::string_view> in_step = resize::names_in_step(module);
+
+  infer();
+  const std::vector<resize::NewBatch> batches = resize::take_unit_batches(module, wanted);
+  give_dynamic_sizes(module, wanted, resize());
+  const std::vector<GraphId> entries = entry_graphs(module);
+  std::optional<Transaction> transaction;
+  change_sizes(transaction,
+               [&](Editor& editor) { return resize::resize(editor, wanted, listener()); });
+  for (const resize::NewBatch& batch : batches) {
+    const auto entry =
+        static_cast<size_t>(std::ranges::find(entries, batch.graph) - entries.begin());
+    const GraphId graph = entry_graphs(module)[entry];
+    std::vector<ValueId> inputs;
+    for (const size_t index : batch.inputs) inputs.push_back(module[graph].inputs()[index]);
+    change_sizes(transaction, [&](Editor& editor) {
+      return resize::rebatch(editor, graph, inputs, batch.size, listener());
+    });
+  }
+  transaction->commit();
+  warn_if_out_of_step(in_step, module, listener());
+}
+
+void Model::Session::rebatch(GivenSize size) {
+  if (size.number == 0) fail<BadRequest>("a batch has at least one sample");
+  if (size == GivenSize{}) size.name = "batch";
+  infer();
+  const Module& module = *module_;
+  const GraphId graph = entry;
+  const std::vector<ValueId> inputs = resize::batched_inputs(module, graph);
+  if (!module[graph][inputs[0]].fact.shape->front().is_number()) {
+    if (resize::has_free_batch(module, graph, inputs))
+      return resize().set_first_sizes(graph, inputs, size);
+    // Some operator is made for one sample, and so the model counts as that.
+    resize().set_first_sizes(graph, inputs, {.number = 1});
+  }
+  std::optional<Transaction> transaction;
+  change_sizes(transaction, [&](Editor& editor) {
+    return resize::rebatch(editor, graph, inputs, size, listener());
+  });
+  transaction->commit();
+}
+
+void Model::resize(std::string_view shapes, const std::vector<std::string>& signatures) {
+  session_->resize_or_undo([&] { session_->resize_baked(parse_input_shapes(shapes), signatures); });
+}
+
+void Model::resize_to(const std::vector<NewShape>& shapes,
+                      const std::vector<std::string>& signatures) {
+  session_->resize_or_undo([&] { session_->resize_baked(input_shapes_of(shapes), signatures); });
+}
+
+void Model::rebatch(std::string_view batch) { rebatch_to(std::string(trimmed(batch))); }
+
+void Model::rebatch_to(const Dimension& batch) {
+  session_->resize_or_undo([&] { session_->rebatch(given_size_of(batch)); });
+}
+
+std::vector<std::string> Model::size_edits() const {
+  std::vector<std::string> lines;
+  for (const SizeEdit& edit : session_->size_edits) lines.push_back(to_string(edit));
+  return lines;
+}
+
+}  // namespace shaper

@@ -1,0 +1,72 @@
+// Rewriting a Model.
+
+#include "compiler/session.h"
+#include "ir/lookup.h"
+#include "passes/metadata/operator_indices.h"
+#include "passes/rewrite/driver.h"
+#include "passes/rewrite/one/sparsify.h"
+#include "passes/rewrite/table.h"
+
+namespace shaper {
+
+std::vector<RewriteInfo> available_rewrites() {
+  std::vector<RewriteInfo> infos;
+  for (const rewrite::Row& row : rewrite::all_rewrites())
+    infos.push_back(
+        {.name = row.name, .summary = row.summary, .in_o1 = row.in_o1, .in_o2 = row.in_o2});
+  return infos;
+}
+
+std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
+  return session_->guard([&] {
+    const auto rows = rewrite::all_rewrites();
+    rewrite::RewriteOptions options{
+        .target = session_->target_for(format_for(chosen.output_path, chosen.output_format)),
+        .fuse_transpose_conv_activation = chosen.fuse_transpose_conv_activation};
+    for (size_t row = 0; row < rows.size(); ++row)
+      options.flags[row] = (chosen.o1 && rows[row].in_o1) || (chosen.o2 && rows[row].in_o2);
+    const auto row_of = [&](const std::string& name) {
+      const auto row = std::ranges::find(rows, name, &rewrite::Row::name);
+      if (row == rows.end()) fail<BadRequest>("there is no rewrite {}", quote(name));
+      return static_cast<size_t>(row - rows.begin());
+    };
+    decltype(options.flags) left_out;
+    for (const std::string& name : chosen.names) options.flags.set(row_of(name));
+    for (const std::string& name : chosen.left_out) left_out.set(row_of(name));
+    std::vector<Firings> fired;
+    if ((options.flags & ~left_out).none()) return fired;
+    // As in circle2circle, this one needs no flag.
+    options.flags.set(static_cast<size_t>(rewrite::Flag::sep_transposeconv_actfunc));
+    options.flags &= ~left_out;
+
+    std::vector<size_t> counts;
+    session_->transform([&](Module& module, Inference& inference) {
+      counts = rewrite::run(module, inference, options, session_->listener());
+    });
+    for (size_t row = 0; row < rows.size(); ++row) {
+      if (counts[row] > 0) fired.push_back({.rewrite = rows[row].name, .count = counts[row]});
+    }
+    if (!fired.empty()) session_->rewritten_for = options.target.format();
+    return fired;
+  });
+}
+
+void Model::generate_profile_data() { add_origin_tables(session_->edit()); }
+
+void Model::sparsify(const Sparsity& how) {
+  session_->guard([&] {
+    const Target target = session_->target_for(how.output_format);
+    session_->transform([&](Module& module, Inference& inference) {
+      Editor editor(module, inference, target);
+      rewrite::sparsify(editor, find_tensor(module, session_->entry, how.tensor),
+                        {.order = how.traversal_order,
+                         .format = how.format,
+                         .block_sizes = how.block_size,
+                         .blocked_axes = how.block_map});
+      editor.finish(session_->listener());
+    });
+    session_->sparsified_for = target.format();
+  });
+}
+
+}  // namespace shaper

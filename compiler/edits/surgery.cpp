@@ -1,0 +1,143 @@
+// Changing what a Model takes and returns, and what things in it are called.
+
+#include <absl/cleanup/cleanup.h>
+
+#include "compiler/session.h"
+#include "ir/lookup.h"
+#include "passes/edit/editor.h"
+#include "passes/edit/transaction.h"
+#include "passes/interface/cut.h"
+#include "passes/interface/edge_types.h"
+#include "passes/interface/renaming.h"
+#include "passes/interface/signatures.h"
+#include "passes/interface/strip.h"
+#include "passes/metadata/entries.h"
+
+namespace shaper {
+
+std::vector<GraphId> Model::Session::graphs_of(const std::vector<std::string>& keys) const {
+  std::vector<GraphId> graphs;
+  for (const std::string& key : keys) graphs.push_back(find_signature(*module_, key));
+  if (graphs.empty() && signature) graphs.push_back(entry);
+  return graphs;
+}
+
+std::vector<std::string> Model::Session::cut(const Cut& cut) {
+  const auto tidy = [&](Module& module) {
+    compact(module, unchanged_origins(module), true, listener_);
+  };
+  std::vector<std::string> lines;
+  if (cut.inputs.empty() && cut.selected.empty()) {
+    restructure([&](Module& module) {
+      cut_outputs(module, cut, listener_);
+      tidy(module);
+    });
+    return lines;
+  }
+  // This renumbers nothing, and so the cut stays valid.
+  settle_sizes();
+  Transaction transaction(*module_);
+  const absl::Cleanup forget_facts = [&] { edit(); };
+  cut_outputs(edit(), cut, listener_);
+  transform([&](Module& module, Inference& inference) {
+    lines = cut_inputs(module, cut, inference.rule().symbols(), listener_);
+    tidy(module);
+  });
+  transaction.commit();
+  return lines;
+}
+
+std::vector<std::string> Model::Session::set_types(Side side, std::string_view request,
+                                                   const std::vector<std::string>& keys) {
+  std::vector<GraphId> graphs = graphs_of(keys);
+  if (graphs.empty()) {
+    const CallGraph calls(*module_);
+    std::ranges::copy_if(module_->graph_ids(), std::back_inserter(graphs), [&](GraphId graph) {
+      return calls.is_exposed(graph) && !calls.is_called(graph);
+    });
+  }
+  std::vector<std::string> lines;
+  transform([&](Module& module, Inference& inference) {
+    Editor editor(module, inference, module.format);
+    lines = set_edge_types(editor, graphs, side, request, listener_);
+  });
+  return lines;
+}
+
+void Model::change_outputs(const std::vector<std::string>& tensors) {
+  if (tensors.empty()) session_->guard([] { fail<BadRequest>("no output is given"); });
+  cut({}, tensors);
+}
+
+std::vector<std::string> Model::cut(const std::vector<std::string>& inputs,
+                                    const std::vector<std::string>& outputs) {
+  return session_->guard([&] {
+    return session_->cut(cut_at_tensors(session_->module(), session_->entry, inputs, outputs));
+  });
+}
+
+std::vector<std::string> Model::select_operators(const std::string& operators) {
+  return session_->guard([&] {
+    return session_->cut(cut_at_operators(session_->module(), session_->entry, operators));
+  });
+}
+
+void Model::keep_signatures(const std::vector<std::string>& keys) {
+  session_->guard([&] {
+    session_->settle_sizes();
+    session_->restructure([&](Module& module) {
+      shaper::keep_signatures(module, keys, session_->listener());
+      session_->follow_signatures([&](const std::string& key) {
+        const bool stays = std::ranges::count(module.signatures, key, &Signature::key) > 0;
+        return stays ? std::optional(key) : std::nullopt;
+      });
+    });
+  });
+}
+
+void Model::rename(const std::vector<std::string>& assignments,
+                   const std::vector<std::string>& signatures) {
+  session_->guard([&] {
+    std::vector<GraphId> graphs = session_->graphs_of(signatures);
+    if (graphs.empty())
+      std::ranges::copy(session_->module().graph_ids(), std::back_inserter(graphs));
+    session_->transform([&](Module& module, Inference& /*inference*/) {
+      const std::vector<Signature> before = module.signatures;
+      shaper::rename(module, graphs, assignments);
+      session_->follow_signatures([&](const std::string& key) {
+        const auto index = std::ranges::find(before, key, &Signature::key) - before.begin();
+        return std::string(module.signatures[static_cast<size_t>(index)].key);
+      });
+    });
+  });
+}
+
+void Model::sort_by_signature() {
+  session_->guard([&] {
+    session_->settle_sizes();
+    const std::vector<ValueId> outputs = session_->module()[GraphId(0)].outputs();
+    Module& module = session_->edit();
+    shaper::sort_by_signature(module, session_->listener());
+    // That plan numbers its nodes from the outputs.
+    if (module[GraphId(0)].outputs() != outputs) drop_metadata(module, one_plan_name);
+  });
+}
+
+void Model::strip() {
+  session_->guard([&] {
+    session_->restructure(shaper::strip);
+    session_->is_stripped = true;
+  });
+}
+
+std::vector<std::string> Model::set_input_type(std::string_view type,
+                                               const std::vector<std::string>& signatures) {
+  return session_->guard([&] { return session_->set_types(Side::inputs, type, signatures); });
+}
+
+std::vector<std::string> Model::set_output_type(std::string_view type,
+                                                const std::vector<std::string>& signatures) {
+  return session_->guard([&] { return session_->set_types(Side::outputs, type, signatures); });
+}
+
+}  // namespace shaper

@@ -1,0 +1,173 @@
+// Making a Model run where it is going.
+
+#include "compiler/session.h"
+#include "passes/lower/lowering.h"
+#include "passes/target/fit.h"
+#include "passes/target/listing.h"
+
+namespace shaper {
+namespace {
+
+/// These tidy up after lowerings, and make no operator of another kind.
+Rewrites cleanup_for(const Rewrites& asked) {
+  return {.names = {"fold_constants", "remove_redundant_reshape", "remove_unnecessary_reshape",
+                    "remove_redundant_transpose", "common_subexpression_elimination"},
+          .output_path = asked.output_path,
+          .fuse_transpose_conv_activation = asked.fuse_transpose_conv_activation,
+          .left_out = asked.left_out,
+          .output_format = asked.output_format};
+}
+
+bool has_dynamic_input(const Module& module, const GivenSizes& given) {
+  return std::ranges::any_of(module[GraphId(0)].inputs(), [&](ValueId id) {
+    return !is_static(given.current({GraphId(0), id}).dims());
+  });
+}
+
+std::string line_for(const Module& module, const TargetFindings::Obstacle& obstacle) {
+  const auto [graph, node] = obstacle.node;
+  const std::string place = node ? describe(module, obstacle.node) + ": " : locate(module, graph);
+  return fmt::format("{}{}; {}", place, obstacle.reason, obstacle.advice);
+}
+
+std::string list_fatal(const Module& module, const TargetFindings& found) {
+  std::string lines;
+  for (const TargetFindings::Obstacle& obstacle : found.obstacles) {
+    if (!obstacle.falls_back) lines += "\n  " + line_for(module, obstacle);
+  }
+  return lines;
+}
+
+}  // namespace
+
+void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
+  for (const Firings& each : more) {
+    const auto same = std::ranges::find(all, each.rewrite, &Firings::rewrite);
+    if (same == all.end()) {
+      all.push_back(each);
+    } else {
+      same->count += each.count;
+    }
+  }
+}
+
+Target Model::Session::target_for(std::optional<FileFormat> asked) const {
+  const Format format = binary_format_of(asked, target ? target->format() : module_->format);
+  if (!target) return format;
+  const Target named = Target::named(target->name(), format);
+  return allows_drafts_ && has_dynamic_input(*module_, *given_) ? named.for_draft() : named;
+}
+
+std::vector<Firings> Model::Session::lower(const Target& where, bool only_early) {
+  infer();
+  std::vector<Firings> fired;
+  if (!needs_lowering(*module_, where, only_early)) return fired;
+  transform([&](Module& module, Inference& inference) {
+    Editor editor(module, inference, where);
+    const std::vector<size_t> counts = shaper::lower(editor, only_early, listener_);
+    for (size_t row = 0; row < counts.size(); ++row) {
+      if (counts[row] > 0)
+        fired.push_back({.rewrite = all_lowerings()[row].name, .count = counts[row]});
+    }
+  });
+  return fired;
+}
+
+std::optional<TargetFindings> Model::Session::target_findings() {
+  if (!target) return std::nullopt;
+  infer();
+  return check_fit(*module_, *target);
+}
+
+void Model::Session::require_fit() {
+  const TargetFindings found = target_findings().value_or(TargetFindings{});
+  const auto fatal =
+      std::ranges::find(found.obstacles, false, &TargetFindings::Obstacle::falls_back);
+  if (fatal == found.obstacles.end()) return;
+  const std::string all = list_fatal(*module_, found);
+  const std::string others = list_fatal(*module_, check_fit(*module_, target_for({})));
+  if (others == all)
+    fail_at(locus_of(*module_, fatal->node), "it does not run on its target{}", all);
+  // A draft's other obstacles, such as computed sizes, often go once it is static.
+  listener_.warn(fmt::format("{} needs static shapes, so the model does not run there yet{}{}",
+                             target->name(), others.empty() ? "" : "; also in the way:", others));
+}
+
+Format Model::Session::format_to_write(std::optional<FileFormat> asked) const {
+  if (!target || !allows_drafts_) return target_for(asked).format();
+  const Format format = binary_format_of(asked, target->format());
+  if (Target::format_read_by(target->name()).value_or(format) != format) {
+    listener_.warn(fmt::format("the target {} does not read {} files, only {} files",
+                               target->name(), Target(format).name(),
+                               Target(target->format()).name()));
+  }
+  return format;
+}
+
+void Model::Session::warn_if_made_for_other(Format format) const {
+  const auto warn = [&](std::string_view edit, Format other, std::string_view outcome) {
+    listener_.warn(
+        fmt::format("{} for {}, and as a {} file {}\n  hint: give that step the format too", edit,
+                    Target(other).name(), Target(format).name(), outcome));
+  };
+  if (!target && rewritten_for == Format::tflite && format == Format::circle) {
+    const auto obstacles = check_fit(*module_, Target::named("onert", format)).obstacles;
+    if (!obstacles.empty()) {
+      warn("the rewrites were chosen", Format::tflite,
+           "it does not run on onert: " + line_for(*module_, obstacles[0]));
+    }
+  }
+  if (sparsified_for == Format::circle && format == Format::tflite)
+    warn("the weights were made sparse", Format::circle, "they may lack a DENSIFY");
+  if (!planned_formats_.empty() && !planned_formats_.contains(format)) {
+    listener_.warn(
+        fmt::format("the memory was planned for {}, and as a {} file its runtime ignores the plan\n"
+                    "  hint: plan it again for this format, as --plan_memory does",
+                    name_of(*planned_formats_.begin()), name_of(format)));
+  }
+}
+
+FileFormat Model::format() const {
+  return session_->target_for({}).format() == Format::circle ? FileFormat::circle
+                                                             : FileFormat::tflite;
+}
+
+TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
+  TargetResult result;
+  const Target target = session_->guard([&] {
+    const Format usual = Target::format_read_by(name).value_or(session_->module().format);
+    const auto asked = format_for(rewrites.output_path, rewrites.output_format);
+    return *(session_->target = Target::named(name, binary_format_of(asked, usual)));
+  });
+  if (target.runtime().name() == "micro")
+    session_->guard([&] { session_->fix_unnamed_batch("TFLite Micro"); });
+  const auto lower = [&](bool only_early) {
+    const std::vector<Firings> fired =
+        session_->guard([&] { return session_->lower(session_->target_for({}), only_early); });
+    add_firings(fired, result.lowerings);
+    return !fired.empty();
+  };
+  lower(true);
+  result.rewrites = rewrite(rewrites);
+  if (lower(false)) {
+    add_firings(rewrite(cleanup_for(rewrites)), result.rewrites);
+    lower(false);
+  }
+  return result;
+}
+
+TargetFit Model::target_fit() {
+  return session_->ask([&](const Module& module) {
+    TargetFit fit;
+    const auto found = session_->target_findings();
+    if (!found) return fit;
+    fit.partitions = found->partitions;
+    for (const TargetFindings::Obstacle& obstacle : found->obstacles)
+      (obstacle.falls_back ? fit.left_to_cpu : fit.obstacles).push_back(line_for(module, obstacle));
+    return fit;
+  });
+}
+
+std::string target_tables() { return list_targets(); }
+
+}  // namespace shaper

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ir/findings/cost.h"
+#include "ir/findings/memory_plan.h"
+#include "ir/formula/condition.h"
+#include "ir/formula/symbol.h"
+#include "ir/graph.h"
+
+namespace shaper {
+
+/// Something that must hold for the model to run, and that the stored shapes do not prove.
+struct Requirement {
+  Condition condition;
+  NodeRef node;  ///< The node that needs it; none where the user assumed it.
+};
+
+/// The subgraph whose sizes a condition is about. Names of sizes are only unique within one.
+inline GraphId scope_of(const Condition& condition) {
+  GraphId scope(0);
+  for (const Dim side : {condition.left, condition.right})
+    for_each_symbol(side, [&](const Symbol& symbol) { scope = GraphId(symbol.site.graph); });
+  return scope;
+}
+
+using Requirements = std::vector<Requirement>;
+
+/// Why some tensors are dynamic.
+struct Cause {
+  /// Where it starts: an input, or the result of `node`.
+  ValueRef value;
+  NodeId node;
+  std::string symbol;  ///< Its name, for a cause that is one size or element of an input.
+  std::string text;
+  size_t tensors = 0;  ///< How many it taints.
+};
+
+/// How one symbol got into a size.
+struct SymbolTrail {
+  /// An operator that changes the size on its way.
+  struct Step {
+    NodeId node;
+    Dim from;
+    Dim to;
+  };
+
+  Dim symbol;
+  std::vector<Step> steps;  ///< The last one first.
+  Cause cause;
+};
+
+/// Why one tensor is dynamic.
+struct Explanation {
+  std::optional<Cause> unranked;
+  std::vector<std::vector<SymbolTrail>> axes;
+};
+
+/// Something that a resize has changed in one operator.
+struct SizeEdit {
+  std::string where;  ///< The operator, by its index before the resize.
+  std::string what;   ///< The operand or option.
+  std::string before;
+  std::string after;
+};
+
+inline std::string to_string(const SizeEdit& edit) {
+  return edit.where + ": " + edit.what + " " + edit.before + " -> " + edit.after;
+}
+
+/// How a model fits the runtime or delegate that it is meant for.
+struct TargetFindings {
+  struct Obstacle {
+    NodeRef node;
+    std::string reason;
+    std::string advice;
+    bool falls_back = false;  ///< A delegate leaves it to the CPU, which runs it.
+  };
+
+  std::string name;
+  bool is_delegate = false;
+  std::vector<Obstacle> obstacles;
+  size_t partitions = 0;
+  std::vector<std::string> operators;  ///< The kernels that the model needs, by name.
+};
+
+/// One way in which two models differ. Each field is for the first model and for the second.
+struct Difference {
+  enum class Kind : uint8_t {
+    subgraphs,
+    signatures,
+    inputs,         ///< Their number.
+    outputs,        ///< Likewise.
+    port,           ///< The name or encoding of an input or output.
+    lone_operator,  ///< One of `nodes` is none.
+    options,
+    version,
+    wiring,  ///< An operand or output comes from elsewhere.
+    tensor,  ///< Its type, shape or quantisation.
+    data,
+  };
+
+  Kind kind;
+  GraphId graph{0};
+  std::array<NodeId, 2> nodes{};
+  std::array<ValueId, 2> values{};
+  float largest = 0;  ///< Among the elements of two FLOAT32 constants.
+};
+
+/// What inference knows beyond the facts of the values.
+struct Findings {
+  Requirements requirements;
+  /// The nodes that have no rule, so that only the file knows their results.
+  std::set<NodeRef> from_file;
+  /// The names that a user or the file gave to input sizes.
+  std::map<ValueRef, SizeNames> size_names;
+  /// Whether the stored shapes were made for other input sizes.
+  bool resized = false;
+  std::vector<SizeEdit> size_edits;
+  std::optional<TargetFindings> target;
+  std::optional<MemoryPlan> memory;
+
+  // From passes/analysis, for the reports that show them.
+
+  ModelCost cost;
+  std::vector<Cause> causes;  ///< The one that taints most comes first.
+  /// A line for each stored shape that was corrected.
+  std::vector<std::string> corrections;
+};
+
+}  // namespace shaper

@@ -1,0 +1,195 @@
+// Running an operator in another type, where that changes no element.
+
+#include <set>
+
+#include "ir/tensor/quantization.h"
+#include "passes/analysis/integer_bounds.h"
+#include "passes/evaluate/evaluator.h"
+#include "passes/lower/rebuilder.h"
+#include "passes/lower/speller.h"
+
+namespace shaper::forms {
+namespace {
+
+using enum OpCode;
+using enum TensorType;
+
+constexpr size_t most_operators_bounded = 64;
+constexpr Range int32_values{.min = -max_size - 1, .max = max_size};
+constexpr Range whole_floats{.min = -(1 << 24), .max = 1 << 24};
+
+void bound_sources(IntegerBounds& bounds, Tensor x, std::set<size_t>& seen) {
+  const Operator op = x.producer();
+  if (!op || !is_index_type(x.type()) || seen.size() >= most_operators_bounded ||
+      !seen.insert(op.ref().node.index()).second)
+    return;
+  for (const Tensor operand : op.operands()) bound_sources(bounds, operand, seen);
+  bounds.add(op);
+}
+
+/// Whether it holds integers that are known to lie within these values.
+bool lies_within(Tensor x, Range values) {
+  if (x.is_quantized() || !integer_range(x.type())) return false;
+  IntegerBounds bounds;
+  std::set<size_t> seen;
+  bound_sources(bounds, x, seen);
+  return values.contains(bounds.of(x));
+}
+
+bool is_int64(Tensor x) { return x && x.type() == INT64; }
+
+/// Whether the operator fails on a number there that INT32 does not hold.
+bool is_size_or_index(Operator op, Role role) {
+  using enum Role;
+  if (role == indices) return op.is(GATHER) || op.is(GATHER_ND);
+  return role == paddings || role == multiples || role == target || role == output_shape ||
+         role == axis || role == axes || role == sizes || op.is(SLICE);
+}
+
+/// Such kernels give the same numbers in either type, provided that all fit.
+bool computes_alike_in_int32(Operator op) {
+  constexpr std::array codes{ADD,     ARG_MAX, ARG_MIN,    CAST,       CUMSUM, FLOOR_MOD,
+                             MAXIMUM, MINIMUM, MUL,        RANGE,      SELECT, SELECT_V2,
+                             SHAPE,   SUB,     REDUCE_MAX, REDUCE_MIN, SUM};
+  return std::ranges::count(codes, op.code()) > 0 || only_moves_elements(op) ||
+         (info(op.code()).family == Family::Comparison && !op.has(Trait::stablehlo));
+}
+
+Record int32_options(Editor& editor, Operator op) {
+  if (op.is(ARG_MAX)) return editor.make(schema::CreateArgMaxOptions, INT32);
+  if (op.is(ARG_MIN)) return editor.make(schema::CreateArgMinOptions, INT32);
+  if (op.is(SHAPE)) return editor.make(schema::CreateShapeOptions, INT32);
+  return op.node().options;
+}
+
+/// The operands whose elements `op` moves, if the target lacks it for their type. None for a
+/// delegate, which would gain one operator at the price of two conversions.
+Tensors moved_operands(const Rebuilder& b, Operator op) {
+  if (b.judge().is_delegate() || b.judge().has(op.code(), op.result().type()) ||
+      !only_moves_elements(op) || op.node().results.size() != 1)
+    return {};
+  Tensors moved;
+  for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
+    if (op.operand(slot) && is_moved(op, slot)) moved.push_back(op.operand(slot));
+  }
+  const auto is_alike = [&](Tensor x) { return same_encoding(x, op.result()); };
+  return std::ranges::all_of(moved, is_alike) ? moved : Tensors{};
+}
+
+/// `op` on operands that `convert` brings into the encoding of `like`.
+template <class Convert>
+Tensor moved_like(Rebuilder& b, Operator op, Tensor like, Convert convert) {
+  Tensors operands = op.operands();
+  for (size_t slot = 0; slot < operands.size(); ++slot) {
+    if (operands[slot] && is_moved(op, slot)) operands[slot] = convert(operands[slot]);
+  }
+  return b.add(op.code(), operands, op.node().options, like);
+}
+
+/// A type that the target moves, and that holds all elements of `moved`.
+std::optional<TensorType> carrier_for(const Rebuilder& b, Operator op, const Tensors& moved) {
+  const auto all_within = [&](Range values) {
+    return std::ranges::all_of(moved, [&](Tensor x) { return lies_within(x, values); });
+  };
+  const Tensor x = moved[0];
+  if (b.judge().has(op.code(), FLOAT32) &&
+      (x.is_quantized() ? byte_width(x.type()) <= 2 : all_within(whole_floats)))
+    return FLOAT32;
+  if (b.judge().has(op.code(), INT32) && all_within(int32_values)) return INT32;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Tensors int32_operands(Rebuilder& b, Operator op) {
+  using enum Role;
+  if (op.is(RANGE) || op.is(RESHAPE)) return {};
+  Tensors operands = op.operands();
+  for (const Role role : {axes, axis, begin, end, indices, multiples, output_shape, paddings,
+                          permutation, size, sizes, start, strides, target}) {
+    if (!is_int64(op[role])) continue;
+    if (!is_size_or_index(op, role) && !lies_within(op[role], int32_values)) return {};
+    operands[op.slot(role)] = b.cast(op[role], INT32);
+  }
+  return operands == op.operands() ? Tensors{} : b.copy(op, operands);
+}
+
+Tensors int32_arithmetic(Rebuilder& b, Operator op) {
+  Tensors operands = op.operands();
+  const Tensor result = op.result();
+  if ((!is_int64(result) && std::ranges::none_of(operands, is_int64)) ||
+      op.node().results.size() != 1 || !computes_alike_in_int32(op))
+    return {};
+  const auto fits = [](Tensor x) { return !is_int64(x) || lies_within(x, int32_values); };
+  if (!fits(result) || !std::ranges::all_of(operands, fits)) return {};
+  // A widening CAST is what the other operators end in, and so must stay.
+  if (op.is(CAST) && operands[0].type() == INT32) return {};
+  for (Tensor& operand : operands) {
+    if (is_int64(operand)) operand = b.cast(operand, INT32);
+  }
+  const Tensor like = is_int64(result) ? b.scalar(INT32, 0) : result;
+  const Tensor narrow = op.is(CAST)
+                            ? b.cast(operands[0], like.type())
+                            : b.add(op.code(), operands, int32_options(b.editor(), op), like);
+  return {b.cast(narrow, result.type())};
+}
+
+Tensors cast_in_steps(Rebuilder& b, Operator op) {
+  const Tensor x = op[Role::input];
+  const TensorType to = op.result().type();
+  if (x.type() == to) return {x};
+  const auto step = [&](Tensor from, TensorType type) {
+    return b.add(CAST, {from}, b.editor().make(schema::CreateCastOptions, from.type(), type),
+                 b.scalar(type, 0));
+  };
+  if (x.type() != INT32 && to != INT32 && lies_within(x, int32_values))
+    return {step(step(x, INT32), to)};
+  // A float outside the range of an integer type does not wrap, as an integer does.
+  const auto values = integer_range(to);
+  if (values && lies_within(x, whole_floats) && (to == BOOL || lies_within(x, *values)))
+    return {step(step(x, FLOAT32), to)};
+  return {};
+}
+
+Tensors cast_as_logic(Rebuilder& b, Operator op) {
+  const Tensor x = op[Role::input];
+  const TensorType to = op.result().type();
+  if (x.is_quantized()) return {};
+  // Kernels compare narrower integers by their scales, and abort without one.
+  if (to == BOOL && (x.is_float() || is_index_type(x.type())))
+    return {b.add(NOT_EQUAL, {x, b.scalar(x.type(), 0)})};
+  if (x.type() != BOOL) return {};
+  return {b.add(SELECT_V2, {x, b.scalar(to, 1), b.scalar(to, 0)})};
+}
+
+// With the same scale and a zero point 128 higher, each QUANTIZE only flips the top bit.
+Tensors moved_as_uint8(Rebuilder& b, Operator op) {
+  const Quantization quantization(op.result().value());
+  if (op.result().type() != INT8 || !quantization.is_per_tensor() ||
+      quantization.zero_points().size() != 1 || !b.judge().has(op.code(), UINT8) ||
+      moved_operands(b, op).empty())
+    return {};
+  const Record encoding =
+      Speller(b.editor(), op)
+          .encoding({quantization.scales()[0]}, {quantization.zero_points()[0] + 128});
+  const Tensor like = b.scalar(UINT8, 0);
+  b.editor().module()[b.editor().graph_id()].set_extras(like.id(), encoding);
+  const Tensor carried =
+      moved_like(b, op, like, [&](Tensor x) { return b.add(QUANTIZE, {x}, {}, like); });
+  return {b.add(QUANTIZE, {carried}, {}, op.result())};
+}
+
+Tensors moved_in_another_type(Rebuilder& b, Operator op) {
+  const Tensors moved = moved_operands(b, op);
+  const auto carrier = moved.empty() ? std::nullopt : carrier_for(b, op, moved);
+  if (!carrier) return {};
+  const bool is_quantized = op.result().is_quantized();
+  const Tensor like = b.scalar(*carrier, 0);
+  const Tensor carried = moved_like(b, op, like, [&](Tensor x) {
+    return is_quantized ? b.add(DEQUANTIZE, {x}, {}, like) : b.cast(x, *carrier);
+  });
+  return {is_quantized ? b.add(QUANTIZE, {carried}, {}, op.result())
+                       : b.cast(carried, op.result().type())};
+}
+
+}  // namespace shaper::forms

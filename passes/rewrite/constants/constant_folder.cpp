@@ -1,0 +1,327 @@
+// The constant folder: OP(constants)  ->  a constant.
+//
+// Elements come from passes/evaluate. The result keeps its tensor, and so its name and
+// quantisation. All folds together stay within the run's Budget.
+
+#include <algorithm>
+
+#include "ir/tensor/compression.h"
+#include "ir/tensor/constants.h"
+#include "ir/tensor/quantization.h"
+#include "passes/edit/result_folding.h"
+#include "passes/evaluate/evaluator.h"
+#include "passes/evaluate/kernels.h"
+#include "passes/evaluate/known_tensor.h"
+#include "passes/evaluate/real_encoding.h"
+#include "passes/infer/custom_options.h"
+#include "passes/rewrite/movement.h"
+#include "passes/rewrite/table.h"
+
+namespace shaper::rewrite {
+namespace {
+
+/// A result is far larger than its operands if it takes more than this many times their bytes,
+constexpr double most_growth = 2;
+/// and more than this many bytes.
+constexpr double small_result_bytes = 16384;
+constexpr double steps_per_decoded_element = 4;
+/// How many operators may lie between weights and the layer that they are for.
+constexpr int most_steps_to_layer = 4;
+
+/// Whether the flag exists to make constants larger.
+enum class Growth : uint8_t { bounded, intended };
+
+/// Of a tensor of static shape; 0 for one that is omitted.
+double count_of(Tensor tensor) {
+  return tensor ? static_cast<double>(element_count(tensor.shape()).offset()) : 0;
+}
+
+double bytes_in(Tensor tensor, TensorType type) {
+  return count_of(tensor) * static_cast<double>(kernels::bit_width(type)) / 8;
+}
+
+double bytes_in(Tensor tensor) { return bytes_in(tensor, tensor.type()); }
+
+std::vector<Tensor> folded_results(Operator op) {
+  std::vector<Tensor> results;
+  for (size_t i = 0; i < op.node().results.size(); ++i) results.push_back(op.result(i));
+  return results;
+}
+
+bool has_known_operands(Operator op) {
+  const size_t count = op.node().operands.size();
+  for (size_t slot = 0; slot < count; ++slot) {
+    if (op.operand(slot) && !KnownTensor::of(op.operand(slot))) return false;
+  }
+  return count > 0;
+}
+
+bool has_storable_results(Operator op) {
+  return op.result() && std::ranges::all_of(folded_results(op), [](Tensor result) {
+           return result && constant_size(result);
+         });
+}
+
+/// Whether it is, or soon becomes, a matrix, filter or table that a layer applies to run-time data.
+bool serves_as_weights(const Rewriter& rewriter, Tensor tensor, int steps_left) {
+  const auto& uses = tensor.value().uses;
+  const auto is_for_layer = [&](Use use) {
+    const Operator reader(rewriter.module(), {rewriter.graph_id(), use.node});
+    if (has_known_operands(reader)) return false;
+    return reader[Role::weights] == tensor || reader[Role::filter] == tensor ||
+           reader[Role::table] == tensor || reader.is(OpCode::BATCH_MATMUL) ||
+           (reader.is(OpCode::GATHER) && use.slot == 0);
+  };
+  if (std::ranges::any_of(uses, is_for_layer)) return true;
+  if (uses.size() != 1 || steps_left == 0) return false;
+  const Operator reader(rewriter.module(), {rewriter.graph_id(), uses[0].node});
+  return std::ranges::all_of(reader.operands(),
+                             [&](Tensor operand) {
+                               return !operand || operand == tensor || KnownTensor::of(operand);
+                             }) &&
+         serves_as_weights(rewriter, reader.result(), steps_left - 1);
+}
+
+/// Takes the results' bytes and the steps from the budget, if the limits allow the fold.
+bool afford(Rewriter& rewriter, Operator op, Growth growth, double bytes, double steps) {
+  double stored_bytes = 0;
+  Tensor largest;
+  for (const Tensor operand : op.operands()) {
+    const Tensor stored = operand ? KnownTensor::of(operand)->stored() : Tensor{};
+    stored_bytes += bytes_in(stored);
+    if (bytes_in(stored) > bytes_in(largest)) largest = stored;
+  }
+  if (growth == Growth::bounded && bytes > small_result_bytes) {
+    if (bytes > most_growth * stored_bytes) return false;
+    // If others still read the operand, the file holds it twice.
+    const bool is_copy = most_growth * bytes > bytes_in(largest);
+    if (is_copy && rewriter.options().has(Flag::fold_constants) &&
+        !rewriter.budget().spend_on_copy(largest))
+      return false;
+  }
+  return rewriter.budget().spend(bytes, steps);
+}
+
+/// For an operator that leaves its input's bytes as they are.
+bool fold_view(Rewriter& rewriter, Operator op) {
+  const Tensor input = op[Role::input];
+  const Tensor result = op.result();
+  if (!input.is_plain_constant() || !same_encoding(input, result)) return false;
+  const auto size = constant_size(result);
+  if (!size || element_count(input.shape()) != element_count(result.shape())) return false;
+  // Outputs get a buffer of their own, as LiteRT's converter gives them.
+  const bool shares = *size > 0 && !result.value().is_output();
+  if (!shares && !rewriter.budget().spend(static_cast<double>(*size), 0)) return false;
+
+  if (shares) {
+    rewriter.make_constant(result, input.value().buffer);
+  } else {
+    rewriter.make_constant(
+        result, *size > 0 ? input.data().first(*size) : rewriter.module().storage.allocate(0));
+  }
+  return true;
+}
+
+/// The editor's transpositions are faster than the rule, and equal ones share a buffer.
+bool fold_transposition(Rewriter& rewriter, Operator op) {
+  const auto permutation = layout::permutation_of(op);
+  const Tensor input = op[Role::input];
+  if (!permutation || op.result().value().is_output() || count_of(input) == 0 ||
+      !rewriter.can_transpose(input, *permutation))
+    return false;
+  rewriter.make_constant(op.result(), rewriter.transposed(input, *permutation).value().buffer);
+  return true;
+}
+
+/// The operands must be known.
+bool fold_results(Rewriter& rewriter, Operator op, Growth growth = Growth::bounded) {
+  if (!has_storable_results(op)) return false;
+  const std::vector<Tensor> results = folded_results(op);
+  if (results.size() == 1 && fold_known_result(rewriter, results[0])) return true;
+  if ((op.has(Trait::view) && fold_view(rewriter, op)) || fold_transposition(rewriter, op))
+    return true;
+  double bytes = 0;
+  for (const Tensor result : results) bytes += bytes_in(result);
+  const auto data = evaluate(rewriter.inference().rule(), op, [&](double steps) {
+    return afford(rewriter, op, growth, bytes, steps);
+  });
+  if (!data) return false;
+  for (size_t i = 0; i < results.size(); ++i) rewriter.make_constant(results[i], (*data)[i]);
+  return true;
+}
+
+/// What circle2circle's flags fold: stored constants that are not quantised.
+bool fold_plain(Rewriter& rewriter, Operator op, Growth growth = Growth::bounded) {
+  if (!has_known_operands(op) || op.result().is_quantized()) return false;
+  return std::ranges::all_of(op.operands(),
+                             [](Tensor operand) {
+                               return !operand || (!operand.is_quantized() &&
+                                                   KnownTensor::of(operand)->stored() == operand);
+                             }) &&
+         fold_results(rewriter, op, growth);
+}
+
+/// The one operand whose elements `op` moves, or null.
+Tensor sole_moved_operand(Operator op) {
+  if (!only_moves_elements(op)) return {};
+  std::vector<Tensor> moved;
+  for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
+    if (op.operand(slot) && is_moved(op, slot)) moved.push_back(op.operand(slot));
+  }
+  return moved.size() == 1 ? moved[0] : Tensor{};
+}
+
+/// Where an axis of its input lies in the result of a TRANSPOSE or a view, if it stays whole.
+std::optional<size_t> axis_after(Operator op, size_t axis) {
+  if (const auto permutation = layout::permutation_of(op))
+    return layout::inverse(*permutation)[axis];
+  if (!op.has(Trait::view)) return std::nullopt;
+  const Dims before = *op[Role::input].shape();
+  const Dims after = *op.result().shape();
+  for (size_t i = 0; i < after.size(); ++i) {
+    if (after[i] == before[axis] && product(part(after, 0, i)) == product(part(before, 0, axis)))
+      return i;
+  }
+  return std::nullopt;
+}
+
+// MOVE(DEQUANTIZE(c))  ->  DEQUANTIZE(MOVE(c)), of which the inner one is folded. Each element must
+// keep its scale.
+bool move_compressed(Rewriter& rewriter, Operator op) {
+  const Operator decoder = sole_moved_operand(op).producer(OpCode::DEQUANTIZE);
+  const Tensor stored = decoder[Role::input];
+  const std::vector<Tensor> results = folded_results(op);
+  if (!stored.is_plain_constant() || !has_storable_results(op) ||
+      !std::ranges::all_of(results,
+                           [](Tensor each) { return each.is_float() && count_of(each) > 0; }))
+    return false;
+  const Quantization quantization(stored.value());
+  const auto axis = quantization.is_per_axis() ? axis_after(op, quantization.axis()) : std::nullopt;
+  if (quantization.is_per_axis() && !axis) return false;
+
+  double bytes = 0;
+  for (const Tensor result : results) bytes += bytes_in(result, stored.type());
+  // Other readers keep the old weights, which would then be stored twice.
+  const bool is_view = op.has(Trait::view);
+  if (!is_view && !decoder.result().has_one_reader() && bytes > small_result_bytes &&
+      most_growth * bytes > bytes_in(stored))
+    return false;
+  const auto data = is_view
+                        ? ResultData{stored.buffer()}
+                        : move_stored_elements(rewriter.inference().rule(), op, [&](double steps) {
+                            return afford(rewriter, op, Growth::bounded, bytes, steps);
+                          });
+  if (!data) return false;
+  if (is_view) rewriter.budget().note_shared(stored.buffer());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Tensor moved = rewriter.constant(stored.type(), *results[i].shape(), (*data)[i], stored);
+    Graph& graph = rewriter.module()[rewriter.graph_id()];
+    if (is_view) graph[moved.id()].buffer = stored.value().buffer;
+    if (axis)
+      graph.set_extras(moved.id(), quantization.with_axis(rewriter.module().storage, *axis));
+    rewriter.replace(results[i],
+                     rewriter.add_like(decoder, {moved}, decoder.node().options).result());
+  }
+  return true;
+}
+
+/// Whether folding would store weights in more bytes than their DEQUANTIZE reads now.
+bool would_decompress(const Rewriter& rewriter, Operator op) {
+  double stored_bytes = 0;
+  bool decodes = false;
+  for (const Tensor operand : op.operands()) {
+    if (!operand) continue;
+    const KnownTensor known = *KnownTensor::of(operand);
+    stored_bytes += bytes_in(known.stored());
+    decodes = decodes || known.decoder();
+  }
+  const double bytes = bytes_in(op.result());
+  return decodes && bytes > stored_bytes &&
+         (bytes > small_result_bytes ||
+          serves_as_weights(rewriter, op.result(), most_steps_to_layer));
+}
+
+std::optional<Bytes> dequantized(Rewriter& rewriter, Tensor constant) {
+  if (!kernels::can_dequantize(constant)) return std::nullopt;
+  const double bytes = count_of(constant) * sizeof(float);
+  if (!rewriter.budget().spend(bytes, count_of(constant) * steps_per_decoded_element))
+    return std::nullopt;
+  return kernels::dequantized(rewriter.module(), constant);
+}
+
+bool fold_to_floats(Rewriter& rewriter, Operator op) {
+  if (!op.result().is_float() || !constant_size(op.result())) return false;
+  const auto data = dequantized(rewriter, op[Role::input]);
+  if (data) rewriter.make_constant(op.result(), *data);
+  return data.has_value();
+}
+
+// DEQUANTIZE(GATHER(table, i))  ->  GATHER(the table as FLOAT32, i).
+// The two commute where every element has one scale before and after the GATHER. A table with
+// other readers stays as it is, or it would be stored twice.
+bool dequantize_gathered_table(Rewriter& rewriter, Operator op) {
+  const Operator gather = op[Role::input].sole_producer(OpCode::GATHER);
+  const Tensor table = gather[Role::input];
+  if (!op.result().is_float() || !table.has_one_reader() || !same_encoding(table, gather.result()))
+    return false;
+  if (!Quantization(table.value()).is_uniform()) return false;
+  const auto data = dequantized(rewriter, table);
+  if (!data) return false;
+  const Tensor floats = rewriter.constant(TensorType::FLOAT32, *table.shape(), *data);
+  rewriter.become(op, OpCode::GATHER, {floats, gather[Role::indices]}, gather.node().options);
+  return true;
+}
+
+}  // namespace
+
+bool fold_constants(Rewriter& rewriter, Operator op) {
+  if (!has_known_operands(op) || op.is(OpCode::DEQUANTIZE) || !has_storable_results(op))
+    return false;
+  return move_compressed(rewriter, op) ||
+         (!would_decompress(rewriter, op) && fold_results(rewriter, op));
+}
+
+bool fold_add_v2(Rewriter& rewriter, Operator op) {
+  return tensorflow_name(op.node()) == "AddV2" && fold_plain(rewriter, op);
+}
+
+bool fold_cast(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+bool fold_gather(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+bool fold_mul(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+bool fold_dwconv(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+bool fold_fully_connected(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+
+bool fold_sparse_to_dense(Rewriter& rewriter, Operator op) {
+  return fold_plain(rewriter, op, Growth::intended);
+}
+
+bool fold_reshape(Rewriter& rewriter, Operator op) { return fold_view(rewriter, op); }
+bool fold_squeeze(Rewriter& rewriter, Operator op) { return fold_view(rewriter, op); }
+
+// The input need not be a constant: only its sizes must be numbers.
+bool fold_shape(Rewriter& rewriter, Operator op) {
+  return fold_known_result(rewriter, op.result());
+}
+
+bool fold_dequantize(Rewriter& rewriter, Operator op) {
+  return fold_to_floats(rewriter, op) || dequantize_gathered_table(rewriter, op);
+}
+
+// A sparse tensor of nothing but zeros has no data, and so does not look like a constant.
+bool fold_densify(Rewriter& rewriter, Operator op) {
+  const Tensor sparse = op[Role::input];
+  const Value& value = sparse.value();
+  const auto size = constant_size(op.result());
+  if (!size || !value.traits.sparse || value.producer || value.is_input ||
+      is_compressed(rewriter.module(), value) || sparse.type() != op.result().type())
+    return false;
+  const auto read = static_cast<double>(kernels::index_size(sparse) + sparse.buffer().size());
+  if (!rewriter.budget().spend(static_cast<double>(*size), read * steps_per_decoded_element))
+    return false;
+  const auto dense = rewriter.module().storage.allocate(*size);
+  if (!kernels::densify(sparse, dense)) return false;
+  rewriter.make_constant(op.result(), dense);
+  return true;
+}
+
+}  // namespace shaper::rewrite

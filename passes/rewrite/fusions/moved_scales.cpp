@@ -1,0 +1,173 @@
+// A product is linear in each operand, so a scale of one operand or of the result may stand at any
+// of the three. It goes where it costs least: into weights, into another scale, or on the fewest
+// elements.
+
+#include <algorithm>
+#include <cmath>
+
+#include "passes/evaluate/kernels.h"
+#include "passes/rewrite/fusions/fusion.h"
+#include "passes/rewrite/movement.h"
+#include "passes/rewrite/table.h"
+
+namespace shaper::rewrite {
+namespace {
+
+using enum OpCode;
+
+/// A scale beyond this or its reciprocal may be there to keep a product in range, so it stays.
+constexpr float largest_moved_scale = 256;
+constexpr int most_moves_skipped = 6;
+/// What a dynamic size counts as when two tensors are compared. Only speed depends on it.
+constexpr int64_t typical_dynamic_size = 256;
+
+bool is_moderate_scale(float factor) {
+  return std::abs(factor) <= largest_moved_scale && std::abs(factor) >= 1 / largest_moved_scale;
+}
+
+/// A FLOAT32 MUL or DIV by one moderate number.
+struct Scaling {
+  Operator op;
+  Tensor input;
+  float factor = 1;
+
+  static std::optional<Scaling> of(Operator op) {
+    if ((!op.is(MUL) && !op.is(DIV)) || op.activation() != Activation::NONE) return std::nullopt;
+    const auto step = fusion::with_constant(op);
+    const auto number = step ? step->constant.single_float() : std::nullopt;
+    if (!step || !number || !is_moderate_scale(*number) || !same_shape(step->input, op.result()) ||
+        (op.is(DIV) && step->constant != op[Role::right]))
+      return std::nullopt;
+    return Scaling{.op = op, .input = step->input, .factor = op.is(DIV) ? 1 / *number : *number};
+  }
+};
+
+/// The tensor before the views and transposes that make `tensor`. Null if any of these has a second
+/// reader, which would see a change of scale.
+Tensor private_origin(Tensor tensor) {
+  for (int step = 0; tensor.has_one_reader(); ++step) {
+    const Operator op = tensor.producer();
+    if (step == most_moves_skipped || (!op.is(TRANSPOSE) && !layout::is_reshape(op))) return tensor;
+    tensor = op[Role::input];
+  }
+  return {};
+}
+
+int64_t typical_count(Tensor tensor) {
+  const Dim count = element_count(tensor.shape());
+  return substitute(count, [](Symbol&) { return Dim(typical_dynamic_size); })
+      .number()
+      .value_or(Range::highest);
+}
+
+/// Multiplies the constants in these slots of `op`, if all can be. An omitted one stays so.
+bool scale_constants(Rewriter& rewriter, Operator op, std::initializer_list<size_t> slots,
+                     float factor) {
+  std::vector<Tensor> operands = op.operands();
+  const auto can_change = [&](size_t slot) {
+    const Tensor constant = op.operand(slot);
+    return !constant ||
+           (fusion::are_plain_weights(constant) && rewriter.budget().allows_copy(constant));
+  };
+  if (!std::ranges::all_of(slots, can_change)) return false;
+  std::vector<std::pair<size_t, Bytes>> scaled;
+  for (const size_t slot : slots) {
+    if (!op.operand(slot)) continue;
+    rewriter.budget().book_copy(operands[slot]);
+    const auto data = kernels::scaled(rewriter.module(), operands[slot], {factor}, 1);
+    if (!data) return false;
+    scaled.emplace_back(slot, *data);
+  }
+  for (const auto& [slot, data] : scaled)
+    operands[slot] = rewriter.constant(TensorType::FLOAT32, *operands[slot].shape(), data);
+  rewriter.change(op, operands, op.node().options);
+  return true;
+}
+
+/// Scales the result of a layer with weights, by way of those.
+bool scale_layer(Rewriter& rewriter, Operator layer, float factor) {
+  if (!layer.is(FULLY_CONNECTED) && !layer.is(CONV_2D) && !layer.is(DEPTHWISE_CONV_2D))
+    return false;
+  const size_t weights = layer.slot(layer.is(FULLY_CONNECTED) ? Role::weights : Role::filter);
+  return layer.activation() == Activation::NONE && layer.node().results.size() == 1 &&
+         scale_constants(rewriter, layer, {weights, layer.slot(Role::bias)}, factor);
+}
+
+/// Scales an operand of `product` without a new operator.
+bool absorb_scale(Rewriter& rewriter, Operator product, Role role, float factor) {
+  if (product[role].is_plain_constant())
+    return scale_constants(rewriter, product, {product.slot(role)}, factor);
+  const Operator origin = private_origin(product[role]).producer();
+  const auto scaling = Scaling::of(origin);
+  if (!scaling) return scale_layer(rewriter, origin, factor);
+  const std::array merged{scaling->factor * factor};
+  if (!is_moderate_scale(merged[0])) return false;
+  rewriter.become(origin, MUL, {scaling->input, rewriter.floats({}, merged)});
+  return true;
+}
+
+/// Scales an operand of `product` by a new MUL, if it has fewer elements than `scaling` has.
+bool scale_if_smaller(Rewriter& rewriter, Operator product, Role role, const Scaling& scaling) {
+  const Tensor operand = product[role];
+  // Weights that are computed from constants are compressed ones, which XNNPACK unpacks just once.
+  if (operand.is_plain_constant() || operand.made_by() == DEQUANTIZE ||
+      operand.made_by() == DENSIFY || typical_count(operand) >= typical_count(scaling.input))
+    return false;
+  rewriter.begin(product.ref());
+  const Tensor factor = rewriter.floats({}, std::array{scaling.factor});
+  rewriter.set_operand(product, role, rewriter.add(MUL, {operand, factor}));
+  return true;
+}
+
+bool is_float_product(Operator op) {
+  return op.is(BATCH_MATMUL) && op[Role::left].is_float() && op[Role::right].is_float();
+}
+
+/// The smaller one first.
+std::array<Role, 2> operands_by_size(Operator product) {
+  if (typical_count(product[Role::left]) <= typical_count(product[Role::right]))
+    return {Role::left, Role::right};
+  return {Role::right, Role::left};
+}
+
+bool move_between_operands(Rewriter& rewriter, Operator product, Role from, Role to) {
+  const auto scaling = Scaling::of(private_origin(product[from]).producer());
+  if (!scaling || !rewriter.can_replace(scaling->op.result(), scaling->input)) return false;
+  if (!absorb_scale(rewriter, product, to, scaling->factor) &&
+      !scale_if_smaller(rewriter, product, to, *scaling))
+    return false;
+  rewriter.replace(scaling->op.result(), scaling->input);
+  return true;
+}
+
+bool move_into_product(Rewriter& rewriter, Operator product, const Scaling& scaling) {
+  if (!is_float_product(product)) return false;
+  const auto [smaller, larger] = operands_by_size(product);
+  return absorb_scale(rewriter, product, smaller, scaling.factor) ||
+         absorb_scale(rewriter, product, larger, scaling.factor) ||
+         scale_if_smaller(rewriter, product, smaller, scaling);
+}
+
+}  // namespace
+
+// BATCH_MATMUL(q, k * s)  ->  BATCH_MATMUL(q * s, k), if q is smaller or takes the scale for free.
+// BATCH_MATMUL(q, k) * s  ->  the same.
+// LAYER(x, w, b) * s  ->  LAYER(x, w * s, b * s).
+// Views and transposes may lie in between. Each step removes an operator or makes one smaller.
+bool move_scales(Rewriter& rewriter, Operator op) {
+  if (is_float_product(op)) {
+    const auto [smaller, larger] = operands_by_size(op);
+    return move_between_operands(rewriter, op, larger, smaller) ||
+           move_between_operands(rewriter, op, smaller, larger);
+  }
+  const auto scaling = Scaling::of(op);
+  if (!scaling || !rewriter.can_replace(op.result(), scaling->input)) return false;
+  const Operator origin = private_origin(scaling->input).producer();
+  if (!scale_layer(rewriter, origin, scaling->factor) &&
+      !move_into_product(rewriter, origin, *scaling))
+    return false;
+  rewriter.replace(op.result(), scaling->input);
+  return true;
+}
+
+}  // namespace shaper::rewrite

@@ -1,0 +1,105 @@
+#include "passes/rewrite/layout/order.h"
+
+#include <numeric>
+
+#include "ir/tensor/quantization.h"
+#include "passes/edit/reshape_target.h"
+
+namespace shaper::layout {
+namespace {
+
+/// As the editor wants it: over the constant with the new axes in front.
+std::vector<size_t> padded_permutation(Tensor constant, const Order& order) {
+  const size_t added = order.size() - constant.shape()->size();
+  std::vector<size_t> permutation;
+  size_t next_added = 0;
+  for (const size_t axis : order)
+    permutation.push_back(axis == unit_axis ? next_added++ : axis + added);
+  return permutation;
+}
+
+}  // namespace
+
+Order identity(size_t rank) {
+  Order order(rank);
+  std::iota(order.begin(), order.end(), size_t{0});
+  return order;
+}
+
+Order inverse(const Order& order) {
+  Order result(order.size());
+  for (size_t axis = 0; axis < order.size(); ++axis) result[order[axis]] = axis;
+  return result;
+}
+
+Order compose(const Order& first, const Order& second) {
+  Order result;
+  for (const size_t axis : second) result.push_back(axis == unit_axis ? axis : first[axis]);
+  return result;
+}
+
+Dims permuted(const Dims& dims, const Order& order) {
+  Dims result;
+  for (const size_t axis : order) result.push_back(axis == unit_axis ? Dim(1) : dims[axis]);
+  return result;
+}
+
+Order without_units(const Order& order) {
+  Order result;
+  std::ranges::remove_copy(order, std::back_inserter(result), unit_axis);
+  return result;
+}
+
+Order form_of(const Dims& dims, Order order) {
+  for (size_t& axis : order) {
+    if (axis != unit_axis && dims[axis] == 1) axis = unit_axis;
+  }
+  return order;
+}
+
+Order element_order(const Dims& dims, const Order& order) {
+  return without_units(form_of(dims, order));
+}
+
+bool changes_nothing(const Dims& dims, const Order& order) {
+  return form_of(dims, order) == form_of(dims, identity(dims.size()));
+}
+
+bool is_uniform(Tensor tensor) {
+  return !tensor.is_quantized() || Quantization(tensor.value()).is_per_tensor();
+}
+
+Tensor add_transpose(Editor& editor, Tensor input, const Order& order) {
+  const Tensor axes = editor.int32s(std::vector<int64_t>(order.begin(), order.end()));
+  return editor.add(OpCode::TRANSPOSE, {input, axes}, {}, input);
+}
+
+Tensor reordered(Editor& editor, Tensor input, const Order& order) {
+  const Dims dims = *input.shape();
+  if (changes_nothing(dims, order)) return input;
+  const auto target = portable_target(permuted(dims, order));
+  if (target && std::ranges::is_sorted(element_order(dims, order)))
+    return editor.reshape(input, *target);
+  const Order own = without_units(order);
+  Tensor result = changes_nothing(dims, own) ? input : add_transpose(editor, input, own);
+  if (own.size() == order.size()) return result;
+  if (target) return editor.reshape(result, *target);
+  for (size_t axis = 0; axis < order.size(); ++axis) {
+    if (order[axis] != unit_axis) continue;
+    const Tensor place = editor.int32s({}, std::array{static_cast<int64_t>(axis)});
+    result = editor.add(OpCode::EXPAND_DIMS, {result, place}, {}, input);
+  }
+  return result;
+}
+
+bool can_reorder_constant(const Editor& editor, Tensor constant, const Order& order) {
+  return changes_nothing(*constant.shape(), order) ||
+         editor.can_transpose(constant, padded_permutation(constant, order));
+}
+
+Tensor reordered_constant(Editor& editor, Tensor constant, const Order& order) {
+  if (changes_nothing(*constant.shape(), order)) return constant;
+  return editor.transposed(constant, padded_permutation(constant, order));
+}
+
+}  // namespace shaper::layout

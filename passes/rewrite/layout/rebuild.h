@@ -1,0 +1,10 @@
+#pragma once
+
+#include "passes/rewrite/layout/region.h"
+
+namespace shaper::layout {
+
+/// Makes the chosen moves, and gives each reader around them the order that it needs.
+void rebuild(Editor& editor, const Region& region, const std::vector<bool>& chosen);
+
+}  // namespace shaper::layout

@@ -1,0 +1,81 @@
+#pragma once
+
+// The operators around a TRANSPOSE that could work in the order on its other side.
+
+#include <deque>
+#include <map>
+
+#include "passes/rewrite/layout/move.h"
+
+namespace shaper::layout {
+
+/// Nothing unless `op` is a TRANSPOSE by known axes that keeps the encoding.
+std::optional<Order> transposition_by(Operator op);
+
+/// A tensor, and all that TRANSPOSEs make of it. It costs one transposition for each order that is
+/// read and that its producer does not give.
+struct Copies {
+  struct Copy {
+    Tensor tensor;
+    Order order;  ///< Of the original's axes.
+  };
+  struct Reader {
+    Operator op;  ///< Null for the graph's caller.
+    size_t slot = 0;
+    size_t copy = 0;
+  };
+
+  /// The original is the first.
+  std::vector<Copy> copies;
+  /// Without those TRANSPOSEs.
+  std::vector<Reader> readers;
+
+  [[nodiscard]] Tensor original() const { return copies.front().tensor; }
+};
+
+class Region {
+ public:
+  /// Where a tensor is among `tensors()`.
+  struct Place {
+    size_t tensor = 0;
+    size_t copy = 0;
+  };
+
+  /// Gives `start` this order, and follows what that means for its neighbours as far as they can
+  /// move. `visits` counts the regions that each node has been in, and bounds them.
+  Region(const Editor& editor, Tensor start, const Order& order, std::vector<uint8_t>& visits);
+
+  [[nodiscard]] const std::vector<Move>& moves() const { return moves_; }
+  /// The index among the moves.
+  [[nodiscard]] std::optional<size_t> move_of(Operator op) const;
+  /// All that the moves read and write, but for constants.
+  [[nodiscard]] const std::vector<Copies>& tensors() const { return tensors_; }
+  [[nodiscard]] std::optional<Place> place_of(Tensor tensor) const;
+
+ private:
+  struct Arrival {
+    Operator op;
+    Port port;
+    Order order;
+  };
+
+  void spread(Tensor tensor, const Order& order);
+  void admit(const Arrival& arrival);
+  bool can_read(Tensor operand, const Order& order);
+  bool gather_copies(Tensor tensor);
+  [[nodiscard]] Operator node(NodeId id) const {
+    return {editor_.module(), {editor_.graph_id(), id}};
+  }
+
+  const Editor& editor_;
+  std::vector<uint8_t>& visits_;
+  std::deque<Arrival> arrivals_;
+  /// A reshape cannot tell where axes of size 1 belong, so the other operators decide first.
+  std::deque<Arrival> arrivals_at_reshapes_;
+  std::vector<Move> moves_;
+  std::map<NodeId, size_t> move_indices_;
+  std::vector<Copies> tensors_;
+  std::map<ValueId, Place> places_;
+};
+
+}  // namespace shaper::layout

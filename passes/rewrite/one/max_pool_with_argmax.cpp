@@ -1,0 +1,165 @@
+// TensorFlow's MaxPoolWithArgmax in builtins. Beside each window's maximum, it gives the index
+// ((batch * height + row) * width + column) * channels + channel of the first element that has it.
+// The batch counts as 0 unless `include_batch_in_index` is set, and padding is never chosen.
+
+#include <algorithm>
+
+#include "passes/evaluate/slide.h"
+#include "passes/rewrite/one/tensorflow.h"
+#include "passes/rewrite/table.h"
+
+namespace shaper::rewrite {
+namespace {
+
+using enum OpCode;
+using kernels::Slide;
+using Numbers = std::vector<int64_t>;
+
+/// Bounds each constant that the lowering makes.
+constexpr int64_t largest_table = 1 << 22;
+
+bool is_between(Dim value, int64_t lowest, int64_t highest) {
+  return value.is_number() && lowest <= value.offset() && value.offset() <= highest;
+}
+
+struct Pool {
+  schema::Padding padding;
+  Slide rows;
+  Slide columns;
+  int64_t channels;
+  /// How many batches the indices tell apart.
+  int64_t batches;
+
+  [[nodiscard]] int64_t taps() const { return rows.taps * columns.taps; }
+};
+
+/// Nothing unless all sizes that the indices hang on are numbers, and INT32 holds the indices.
+std::optional<Pool> read_pool(Operator op) {
+  const CustomOptions options(op.node());
+  const Numbers filter = options.integers("ksize");
+  const Numbers strides = options.integers("strides");
+  const std::string padding = options.text("padding");
+  const auto is_spatial = [](const Numbers& list) {
+    return list.size() == 4 && list[0] == 1 && list[3] == 1 && is_between(list[1], 1, max_size) &&
+           is_between(list[2], 1, max_size);
+  };
+  const Dims in = op.operand(0).shape().value_or(Dims{});
+  const Dims out = op.result().shape().value_or(Dims{});
+  if (!is_spatial(filter) || !is_spatial(strides) || (padding != "SAME" && padding != "VALID") ||
+      in.size() != 4 || out.size() != 4)
+    return std::nullopt;
+
+  const Dim batches = options.flag("include_batch_in_index") ? in[0] : 1;
+  const auto fits_table = [](Dim count) { return is_between(count, 1, largest_table); };
+  if (!is_between(batches * in[1] * in[2] * in[3], 1, max_size) || !fits_table(batches * in[3]) ||
+      !fits_table(out[1] * filter[1] * filter[2]) || !fits_table(out[2] * filter[1] * filter[2]))
+    return std::nullopt;
+  const auto slide = [&](size_t axis) {
+    return Slide{in[axis].offset(), filter[axis], out[axis].offset(), strides[axis]};
+  };
+  return Pool{.padding = padding == "SAME" ? schema::Padding::SAME : schema::Padding::VALID,
+              .rows = slide(1),
+              .columns = slide(2),
+              .channels = in[3].offset(),
+              .batches = batches.offset()};
+}
+
+/// For each window along `slide` and each tap of the whole filter, its place times `unit`. The taps
+/// are in row-major order, in which `run` of them in a row share a place. A tap in the padding
+/// repeats the nearest element of its window, which changes neither the maximum nor which element
+/// has it first.
+Numbers places(const Slide& slide, int64_t taps, int64_t run, int64_t unit) {
+  Numbers table;
+  for (int64_t window = 0; window < slide.positions; ++window) {
+    for (int64_t tap = 0; tap < taps; ++tap)
+      table.push_back(
+          std::clamp<int64_t>(slide.place(window, tap / run % slide.taps), 0, slide.size - 1) *
+          unit);
+  }
+  return table;
+}
+
+Numbers multiples(int64_t count, int64_t step) {
+  Numbers list;
+  for (int64_t i = 0; i < count; ++i) list.push_back(i * step);
+  return list;
+}
+
+Tensor sum(Rewriter& rewriter, Tensor a, Tensor b) {
+  return rewriter.add(ADD, {a, b}, rewriter.make(schema::CreateAddOptions, Activation::NONE, true));
+}
+
+Tensor gather(Rewriter& rewriter, Tensor table, Tensor indices, int32_t axis) {
+  return rewriter.add(GATHER, {table, indices},
+                      rewriter.make(schema::CreateGatherOptions, axis, 0));
+}
+
+/// For each window and channel, the first tap that has the maximum.
+Tensor best_taps(Rewriter& rewriter, Tensor input, const Pool& pool) {
+  const auto& [padding, rows, columns, channels, batches] = pool;
+  const int64_t taps = pool.taps();
+  const Tensor row_starts =
+      rewriter.int32s({rows.positions, 1, taps}, places(rows, taps, columns.taps, columns.size));
+  const Tensor in_row = rewriter.int32s({columns.positions, taps}, places(columns, taps, 1, 1));
+  const Tensor pixels = rewriter.reshape(input, Numbers{-1, rows.size * columns.size, channels});
+  // [batch, row, column, tap, channel]
+  const Tensor windows = gather(rewriter, pixels, sum(rewriter, row_starts, in_row), 1);
+  return rewriter.add(ARG_MAX, {windows, rewriter.int32s({}, Numbers{3})},
+                      rewriter.make(schema::CreateArgMaxOptions, TensorType::INT32));
+}
+
+Tensor indices_of(Rewriter& rewriter, Tensor best, const Pool& pool) {
+  const int64_t taps = pool.taps();
+  const int64_t row_length = pool.columns.size * pool.channels;
+  // `along` lays the windows along their axis of `best`.
+  const auto look_up = [&](const Numbers& table, const Dims& along) {
+    const Tensor first_taps = rewriter.int32s(along, multiples(along[0].offset(), taps));
+    const Tensor entries = sum(rewriter, best, first_taps);
+    return gather(rewriter, rewriter.int32s(table), entries, 0);
+  };
+  const Tensor row =
+      look_up(places(pool.rows, taps, pool.columns.taps, row_length), {pool.rows.positions, 1, 1});
+  const Tensor column =
+      look_up(places(pool.columns, taps, 1, pool.channels), {pool.columns.positions, 1});
+  const Tensor pixel = sum(rewriter, row, column);
+
+  Numbers offsets;
+  for (const int64_t image : multiples(pool.batches, pool.rows.size * row_length)) {
+    for (int64_t channel = 0; channel < pool.channels; ++channel)
+      offsets.push_back(image + channel);
+  }
+  if (offsets.size() == 1) return pixel;
+  return sum(rewriter, pixel, rewriter.int32s({pool.batches, 1, 1, pool.channels}, offsets));
+}
+
+}  // namespace
+
+// MaxPoolWithArgmax(x)  ->  MAX_POOL_2D(x), and an ARG_MAX over the gathered taps of each window,
+// which tables turn into indices. Elements are only moved and compared, so ties stay exact.
+bool resolve_customop_max_pool_with_argmax(Rewriter& rewriter, Operator op) {
+  const Tensor input = op.operand(0);
+  const Tensor maxima = op.result(0);
+  const Tensor argmax = op.result(1);
+  if (!is_tensorflow(op, "MaxPoolWithArgmax", 1, 2) || !input.is_float() || !maxima.is_float() ||
+      !is_index_type(argmax.type()))
+    return false;
+  const auto pool = read_pool(op);
+  if (!pool) return false;
+
+  const auto narrow = [](int64_t number) { return static_cast<int32_t>(number); };
+  const Tensor pooled = rewriter.add(
+      MAX_POOL_2D, {input},
+      rewriter.make(schema::CreatePool2DOptions, pool->padding, narrow(pool->columns.stride),
+                    narrow(pool->rows.stride), narrow(pool->columns.taps), narrow(pool->rows.taps),
+                    Activation::NONE));
+  Tensor indices = indices_of(rewriter, best_taps(rewriter, input, *pool), *pool);
+  if (argmax.type() != indices.type()) {
+    const Record types = rewriter.make(schema::CreateCastOptions, indices.type(), argmax.type());
+    indices = rewriter.add(CAST, {indices}, types, argmax);
+  }
+  rewriter.replace(maxima, pooled);
+  rewriter.replace(argmax, indices);
+  return true;
+}
+
+}  // namespace shaper::rewrite

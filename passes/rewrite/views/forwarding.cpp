@@ -1,0 +1,127 @@
+// Changes of layout move down past elementwise operators. There they meet others to merge with,
+// and the elementwise operators meet a producer to fuse into. No step adds an operator.
+
+#include <algorithm>
+
+#include "passes/edit/reshape_target.h"
+#include "passes/infer/shapes/axes.h"
+#include "passes/rewrite/movement.h"
+#include "passes/rewrite/shapes/flexible_operator.h"
+#include "passes/rewrite/table.h"
+#include "passes/rewrite/views/region.h"
+
+namespace shaper::rewrite {
+namespace {
+
+using enum OpCode;
+using layout::Region;
+
+/// The longest run that merges is TRANSPOSE, RESHAPE, TRANSPOSE. To carry each operator of a chain
+/// past a longer one would take quadratic time.
+constexpr int longest_run_passed = 3;
+
+bool ends_long_run(Operator op) {
+  for (int length = 0; length <= longest_run_passed; ++length) {
+    if (!op.is(TRANSPOSE) && !layout::is_reshape(op)) return false;
+    op = op[Role::input].producer();
+  }
+  return true;
+}
+
+/// Whether the FULLY_CONNECTED after `op` may take it over, which a change of layout between the
+/// two would prevent.
+bool awaits_fusion(const Rewriter& rewriter, Operator op) {
+  if ((!op.is(ADD) && !op.is(MUL)) || op.activation() != Activation::NONE ||
+      !op.result().is_float() || !op.result().has_one_reader())
+    return false;
+  const Operator reader(rewriter.module(), {op.ref().graph, op.result().value().uses[0].node});
+  return reader.is(FULLY_CONNECTED) && reader[Role::weights].is_plain_constant() &&
+         std::ranges::any_of(op.operands(), &Tensor::is_plain_constant);
+}
+
+/// Whether `op` would get a rank that `merge_axes` then takes from it again.
+bool would_unmerge_axes(const Rewriter& rewriter, Operator op, Tensor input) {
+  const auto is_high = [](Tensor tensor) {
+    return tensor.shape().value_or(Dims{}).size() > common_rank;
+  };
+  return rewriter.options().flags[static_cast<size_t>(Flag::merge_axes)] && is_high(input) &&
+         !is_high(op.result());
+}
+
+/// Moves the change of layout at the entries of the region that ends in `op` to its end.
+bool forward_past(Rewriter& rewriter, Operator op, Region::Kind kind) {
+  const auto region = Region::ending_in(rewriter, op.result(), kind);
+  if (!region || !region->frees_an_entry() || ends_long_run(region->entry()) ||
+      awaits_fusion(rewriter, op) || would_unmerge_axes(rewriter, op, region->entry()[Role::input]))
+    return false;
+  const Operator entry = region->entry();
+  std::vector<Tensor> operands = entry.operands();
+  operands[entry.slot(Role::input)] = region->hoist(rewriter);
+  rewriter.become(op, entry.code(), operands, entry.node().options);
+  return true;
+}
+
+/// The region that only `op` reads. Its entries need not go, as their copy merges with `op`.
+std::optional<Region> region_before(const Rewriter& rewriter, Operator op, Region::Kind kind) {
+  return op[Role::input].has_one_reader() ? Region::ending_in(rewriter, op[Role::input], kind)
+                                          : std::nullopt;
+}
+
+bool forward_into_reshape(Rewriter& rewriter, Operator op) {
+  const auto region = region_before(rewriter, op, Region::Kind::reshape);
+  if (!region || !layout::can_reshape_instead(op, region->entry()[Role::input])) return false;
+  rewriter.set_operand(op, Role::input, region->hoist(rewriter));
+  return true;
+}
+
+bool forward_into_transpose(Rewriter& rewriter, Operator op) {
+  const auto region = region_before(rewriter, op, Region::Kind::transpose);
+  const auto own = region ? layout::permutation_of(op) : std::nullopt;
+  if (!region || !own) return false;
+  layout::become_transpose(rewriter, op, region->hoist(rewriter),
+                           layout::compose(region->permutation(), *own));
+  return true;
+}
+
+/// A RESHAPE that leaves all axes up to the last reduced one alone only regroups the means.
+bool forward_past_mean(Rewriter& rewriter, Operator op) {
+  const Operator reshape = op[Role::input].sole_producer(RESHAPE);
+  const Tensor input = layout::viewed(reshape);
+  if (!input.is_float() || !op.options<schema::ReducerOptions>().keep_dims() ||
+      !same_encoding(input, op.result()) || ends_long_run(reshape))
+    return false;
+  const Shape before = input.shape();
+  const Shape after = reshape.result().shape();
+  const auto axes = op[Role::axes].numbers();
+  if (!before || !after || !axes || before->size() != after->size() ||
+      !portable_target(op.result().shape()))
+    return false;
+  size_t kept = 0;
+  for (const int64_t axis : *axes) kept = std::max(kept, shapes::axis_of(axis, after->size()) + 1);
+  // With a size of 0 among the kept ones, the others need not have equal products.
+  if (part(*before, 0, kept) != part(*after, 0, kept) ||
+      product(part(*before, kept)) != product(part(*after, kept)))
+    return false;
+  const Tensor mean = rewriter.add(MEAN, {input, op[Role::axes]}, op.node().options, op.result());
+  return layout::become_reshape(rewriter, op, mean);
+}
+
+}  // namespace
+
+// f(RESHAPE(x))  ->  RESHAPE(f(x)), for a Region f, and for a MEAN over axes that stay as they are.
+// RESHAPE(f(RESHAPE(x)))  ->  RESHAPE(f(x)), even where others read the inner one.
+bool forward_reshape_to_unaryop(Rewriter& rewriter, Operator op) {
+  if (op.is(MEAN)) return forward_past_mean(rewriter, op);
+  if (op.is(RESHAPE)) return forward_into_reshape(rewriter, op);
+  return forward_past(rewriter, op, Region::Kind::reshape);
+}
+
+// f(TRANSPOSE(x, p))  ->  TRANSPOSE(f(x), p), for a Region f, whose constants are transposed back.
+// TRANSPOSE(f(TRANSPOSE(x, p)), q)  ->  TRANSPOSE(f(x), p o q), even where others read the inner
+// one.
+bool forward_transpose_op(Rewriter& rewriter, Operator op) {
+  if (op.is(TRANSPOSE)) return forward_into_transpose(rewriter, op);
+  return forward_past(rewriter, op, Region::Kind::transpose);
+}
+
+}  // namespace shaper::rewrite

@@ -1,0 +1,146 @@
+#include "passes/rewrite/views/region.h"
+
+#include <algorithm>
+#include <map>
+
+#include "passes/target/rank_limits.h"
+
+namespace shaper::rewrite::layout {
+namespace {
+
+using enum OpCode;
+
+/// Keeps the search from each operator of a long chain short.
+constexpr size_t most_members = 24;
+
+/// These keep the type as well, so the change of layout can run on what they make.
+bool is_elementwise(Operator op) {
+  const OperatorInfo& about = info(op.code());
+  return (about.family == Family::Unary || about.family == Family::Binary) &&
+         !about.has(Trait::stablehlo);
+}
+
+/// A scalar broadcasts alike in any layout, and a constant can be laid out anew.
+bool needs_no_entry(Tensor tensor) {
+  const Shape& shape = tensor.value().fact.shape;
+  return tensor.is_plain_constant() || (shape && shape->empty());
+}
+
+Dims without_leading_ones(const Dims& dims) {
+  return {std::ranges::find_if(dims, [](Dim size) { return size != 1; }), dims.end()};
+}
+
+Dims last(const Dims& dims, size_t count) {
+  return part(dims, dims.size() - std::min(count, dims.size()));
+}
+
+}  // namespace
+
+std::optional<Region> Region::ending_in(const Rewriter& rewriter, Tensor result, Kind kind) {
+  if (!is_elementwise(result.producer())) return std::nullopt;
+  Region region(kind);
+  size_t room = most_members;
+  if (!region.gather(result, room) || region.entries_.empty()) return std::nullopt;
+  const bool holds = std::ranges::all_of(region.members_, [&](Operator member) {
+    return region.can_hoist(rewriter, member) &&
+           (member.result() == result || region.is_read_only_inside(member.result()));
+  });
+  return holds ? std::optional(std::move(region)) : std::nullopt;
+}
+
+bool Region::gather(Tensor tensor, size_t& room) {
+  if (!tensor || needs_no_entry(tensor)) return true;
+  const Operator op = tensor.producer();
+  if (std::ranges::count(members_, op) + std::ranges::count(entries_, op) > 0) return true;
+  if (!is_elementwise(op)) return admit_entry(op);
+  if (room == 0) return false;
+  --room;
+  for (const Tensor operand : op.operands()) {
+    if (!gather(operand, room)) return false;
+  }
+  members_.push_back(op);
+  return true;
+}
+
+bool Region::admit_entry(Operator op) {
+  const bool reshapes = is_reshape(op);
+  if (kind_ == Kind::reshape ? !reshapes || !viewed(op) : !op.is(TRANSPOSE)) return false;
+  const auto permutation = reshapes ? Permutation{} : permutation_of(op);
+  const Shape before = op[Role::input].shape();
+  const Shape after = op.result().shape();
+  if (!permutation || !before || !after) return false;
+  if (entries_.empty()) {
+    permutation_ = *permutation;
+    before_ = *before;
+    after_ = *after;
+  } else if (reshapes ? *before != before_ || *after != after_ : *permutation != permutation_) {
+    return false;
+  }
+  entries_.push_back(op);
+  return true;
+}
+
+bool Region::can_hoist(const Rewriter& rewriter, Operator member) const {
+  const Tensor result = member.result();
+  if (result.type() != entry().result().type() || !is_uniformly_encoded(result)) return false;
+  if (kind_ == Kind::reshape && result.shape() != after_) return false;
+  if (member[Role::right] && before_.size() > std::max(after_.size(), portable_rank(member.code())))
+    return false;
+  const std::vector<Tensor> operands = member.operands();
+  return !std::ranges::all_of(operands, needs_no_entry) &&
+         std::ranges::all_of(operands, [&](Tensor operand) {
+           return !operand.is_plain_constant() || can_lay_out(rewriter, operand);
+         });
+}
+
+bool Region::can_lay_out(const Rewriter& rewriter, Tensor constant) const {
+  const Dims dims = constant.shape().value_or(Dims{});
+  if (!is_uniformly_encoded(constant) || dims.size() > after_.size()) return false;
+  if (kind_ == Kind::reshape) {
+    // It may vary only along the last axes, and only along those that the reshape leaves alone.
+    const size_t varying = without_leading_ones(dims).size();
+    return last(before_, varying) == last(after_, varying);
+  }
+  return rewriter.can_transpose(constant, inverse(permutation_));
+}
+
+Tensor Region::laid_out(Rewriter& rewriter, Tensor constant) const {
+  const Dims dims = constant.shape().value_or(Dims{});
+  if (kind_ == Kind::reshape) {
+    if (dims.size() <= before_.size()) return constant;
+    return rewriter.constant(constant.type(), without_leading_ones(dims), constant.data(),
+                             constant);
+  }
+  return product(dims) == 1 ? constant : rewriter.transposed(constant, inverse(permutation_));
+}
+
+bool Region::is_read_only_inside(Tensor tensor) const {
+  size_t inside = 0;
+  for (const Operator member : members_)
+    inside += static_cast<size_t>(std::ranges::count(member.node().operands, tensor.id()));
+  return !tensor.value().is_output() && tensor.value().uses.size() == inside;
+}
+
+bool Region::frees_an_entry() const {
+  return std::ranges::any_of(entries_,
+                             [&](Operator entry) { return is_read_only_inside(entry.result()); });
+}
+
+Tensor Region::hoist(Rewriter& rewriter) const {
+  std::map<ValueId, Tensor> hoisted;
+  for (const Operator entry : entries_) hoisted[entry.result().id()] = entry[Role::input];
+  Tensor result;
+  for (const Operator member : members_) {
+    std::vector<Tensor> operands = member.operands();
+    for (Tensor& operand : operands) {
+      const auto [found, is_new] = hoisted.try_emplace(operand.id(), operand);
+      if (is_new && operand.is_plain_constant()) found->second = laid_out(rewriter, operand);
+      operand = found->second;
+    }
+    result = rewriter.add(member.code(), operands, member.node().options, member.result());
+    hoisted[member.result().id()] = result;
+  }
+  return result;
+}
+
+}  // namespace shaper::rewrite::layout
