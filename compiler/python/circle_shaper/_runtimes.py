@@ -1,0 +1,190 @@
+"""Running a model file on a real runtime, in another process, so that a crash is an exception.
+
+It imports nothing of this package, so that the differential tests need no extension to use it.
+"""
+
+import os
+import pickle
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema  # type: ignore[import-untyped]
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Unavailable(Exception):
+    """The runtime is not installed, or has no device."""
+
+
+class Refused(Exception):
+    """The runtime did not run the model to its end."""
+
+
+class Crashed(Refused):
+    """It did not even say so: its process died, or hung."""
+
+
+@dataclass
+class Run:
+    """What a runtime computed, and what it printed meanwhile."""
+
+    outputs: list[Array]
+    log: str = ""
+    kept: dict[int, Array] = field(default_factory=dict)
+    shapes: list[tuple[int, ...]] = field(default_factory=list)
+    dtypes: list[np.dtype[Any]] = field(default_factory=list)
+
+    @property
+    def cpu_operators(self) -> int:
+        """How many operators the GPU accelerator left to the CPU."""
+        return sum(map(int, re.findall(r"(\d+) operations will run on the CPU", self.log)))
+
+    @property
+    def arena(self) -> dict[str, int]:
+        """The "head", "tail" and "total" bytes of TFLite Micro's arena."""
+        return {part: int(n) for part, n in re.findall(r"Arena allocation (\w+) (\d+)", self.log)}
+
+
+@dataclass
+class Runtime:
+    """One of the runners of `program`. Its process starts with the first job, and lasts until `close`.
+
+    Attributes:
+        seconds: After these a job counts as hung; 0 for no limit.
+    """
+
+    name: str
+    python: str | Path = sys.executable
+    program: Path = Path(__file__).with_name("_runner.py")
+    environment: Mapping[str, str] = field(default_factory=dict)
+    seconds: int = 0
+    _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
+
+    def run(
+        self,
+        file: bytes,
+        feed: Sequence[Array],
+        *,
+        subgraph: int = 0,
+        keep: Sequence[int] = (),
+        describe: Sequence[int] = (),
+        earlier: Sequence[Sequence[Array]] = (),
+    ) -> Run:
+        """Runs a subgraph from a fresh state. Inputs and outputs are in the subgraph's order.
+
+        Args:
+            subgraph: Only LiteRT runs another than the first, and its GPU needs a signature for it.
+            keep: Inner tensors to read. Only LiteRT's interpreter can.
+            describe: Tensors whose shapes and types are wanted. Likewise.
+            earlier: Inputs that TFLite Micro runs on first.
+        """
+        if subgraph and self.name in ("micro", "onert"):
+            raise Refused("it runs only a model's first subgraph")
+        model = schema.Model.GetRootAs(file)
+        graph = model.Subgraphs(subgraph)
+        inputs, outputs = _items(graph, "Inputs"), _items(graph, "Outputs")
+        answer = self.ask(
+            file=file,
+            feed=list(feed),
+            subgraph=subgraph,
+            inputs=inputs,
+            outputs=outputs,
+            signature=_signature(model, subgraph),
+            keep=list(keep),
+            describe=list(describe),
+            earlier=earlier,
+        )
+        if self.name in ("micro", "onert"):
+            # Their bindings give a scalar as a list of one.
+            answer["outputs"] = [
+                y.reshape(()) if y.shape == (1,) and not graph.Tensors(index).ShapeLength() else y
+                for y, index in zip(answer["outputs"], outputs, strict=True)
+            ]
+        return Run(**answer)
+
+    def ask(self, **job: Any) -> dict[str, Any]:
+        """The runner's answer to a job."""
+        if self._process is None:
+            self._start()
+        answer = self._exchange(job | {"seconds": self.seconds})
+        if self.name == "gpu":
+            _require_gpu(answer)
+        if "crashed" in answer:
+            raise Crashed(f"it crashed: {answer['crashed']}{_complaints(answer['log'])}")
+        if "error" in answer:
+            raise Refused(answer["error"] + _complaints(answer["log"]))
+        return answer
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            with suppress(ProcessLookupError, BrokenPipeError), process:
+                os.killpg(process.pid, signal.SIGKILL)
+
+    def _start(self) -> None:
+        try:
+            self._process = subprocess.Popen(
+                [self.python, "-P", self.program, self.name],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                # Threads do not survive a fork.
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", **self.environment},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Unavailable(str(error)) from error
+        if missing := self._exchange(None).get("missing"):
+            self.close()
+            raise Unavailable(missing)
+
+    def _exchange(self, job: Mapping[str, Any] | None) -> dict[str, Any]:
+        assert self._process and self._process.stdin and self._process.stdout
+        try:
+            if job is not None:
+                pickle.dump(job, self._process.stdin)
+                self._process.stdin.flush()
+            return dict(pickle.load(self._process.stdout))
+        except BaseException as error:
+            self.close()  # After Ctrl-C, the late answer must not pass for the next job's.
+            if isinstance(error, EOFError | BrokenPipeError):
+                raise Unavailable("its process ended outside a run") from error
+            raise
+
+
+def _items(table: Any, vector: str) -> list[Any]:
+    return list(map(getattr(table, vector), range(getattr(table, f"{vector}Length")())))
+
+
+def _signature(model: Any, subgraph: int) -> dict[str, Any] | None:
+    """The key of the subgraph's signature, and its tensors by name."""
+    for each in _items(model, "SignatureDefs"):
+        if each.SubgraphIndex() == subgraph:
+            return {"key": each.SignatureKey().decode()} | {
+                side.lower(): {p.Name().decode(): p.TensorIndex() for p in _items(each, side)}
+                for side in ("Inputs", "Outputs")
+            }
+    return None
+
+
+def _require_gpu(answer: Mapping[str, Any]) -> None:
+    """Without its accelerator LiteRT runs all on the CPU, which must not pass for the GPU."""
+    if "Failed to initialize WebGPU environment" in answer["log"]:
+        raise Unavailable("it finds no device; is a Vulkan driver installed?")
+    if "outputs" in answer and "Created LiteRT GpuEnvironment" not in answer["log"]:
+        raise Unavailable("this build of LiteRT did not start it")
+
+
+def _complaints(log: str) -> str:
+    lines = [line for line in log.splitlines() if re.match(r"ERROR|Error|[EF]\d{4} ", line)]
+    return f" ({' '.join(' '.join(lines[:3]).split())[:400]})" if lines else ""
