@@ -83,7 +83,7 @@ bool lower_quantize_in_two_steps(Editor& editor, Operator op, const Obstacle& ob
       wanted.zero_points().empty())
     return false;
   // No type helps against a limit on every operator, and the two would take turns without end.
-  if (std::ranges::count(s.target().table()->limits, obstacle.reason, &Limit::reason) > 0)
+  if (std::ranges::count(s.target().table()->limits, obstacle.reason(), &Limit::reason) > 0)
     return false;
   const TensorType other = result.type() == INT8 ? UINT8 : INT8;
   if (!s.has({OpCode::QUANTIZE}, other) || !s.is_helped_by({.result_type = other})) return false;

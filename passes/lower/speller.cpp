@@ -48,7 +48,7 @@ bool Speller::is_helped_by(const Form& form) const {
   const auto after = obstacle_in(form);
   if (!before || !after) return before.has_value();
   return !target().is_delegate() && after->kind != Obstacle::Kind::version &&
-         after->reason != before->reason;
+         after->reason() != before->reason();
 }
 
 Tensor Speller::number(float value, TensorType type) {

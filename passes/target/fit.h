@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/findings/findings.h"
+#include "passes/target/partitions.h"
 #include "passes/target/target.h"
 
 namespace shaper {
@@ -8,5 +9,15 @@ namespace shaper {
 /// What stands between an inferred module and a target that has a table. An obstacle that
 /// concerns a whole subgraph has no node.
 TargetFindings check_fit(const Module& module, const Target& target);
+
+struct Misreading {
+  NodeRef node;
+  Obstacle obstacle;
+};
+
+/// The wrong forms that take effect: all those of the runtime, and a delegate's where the operator
+/// really runs there.
+std::vector<Misreading> find_misreadings(const Module& module, const Target& target,
+                                         Certainty certainty = Certainty::possible);
 
 }  // namespace shaper

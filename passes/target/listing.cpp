@@ -31,14 +31,15 @@ std::string list_targets() {
       "## Lowerings\n\n| Name | Effect |\n|---|---|\n";
   for (const Lowering& lowering : all_lowerings())
     text += fmt::format("| {} | {} |\n", lowering.name, lowering.summary);
-  for (const TargetTable* table : all_targets()) {
+  for (const KnownTarget& known : known_targets) {
+    const TargetTable* table = &known.table();
     text += fmt::format("\n## {}\n\n{}\n", table->name, table->summary);
     if (!table->limits.empty())
       text += fmt::format("\nFor every operator, it {}.\n", reasons_of(table->limits));
     if (!table->subgraph_limits.empty())
       text += fmt::format("\nIt {}.\n", reasons_of(table->subgraph_limits));
     text += "\n| Operators | Types | Highest rank | It also |\n|---|---|---|---|\n";
-    for (const Kernels& row : table->kernels) text += line_for(row);
+    for (const Kernels& row : table->kernels.all()) text += line_for(row);
   }
   return text;
 }

@@ -30,7 +30,12 @@ Test input_or_result(Types types) {
   };
 }
 
-size_t rank(Tensor tensor) { return tensor.shape().value_or(Dims{}).size(); }
+const Dims& dims(Tensor tensor) {
+  static const Dims none;
+  const Shape& shape = tensor.value().fact.shape;
+  return shape ? *shape : none;
+}
+size_t rank(Tensor tensor) { return dims(tensor).size(); }
 Test rank_above(size_t most) {
   return [most](Operator op) { return rank(op.operand(0)) > most; };
 }

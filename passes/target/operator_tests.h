@@ -10,7 +10,7 @@
 namespace shaper::when {
 
 using Test = std::function<bool(Operator)>;
-using Types = std::vector<TensorType>;
+using Types = absl::InlinedVector<TensorType, 16>;
 
 Test operator&&(Test a, Test b);
 Test either(Test a, Test b);
@@ -25,6 +25,8 @@ Test weights(TensorType type);
 Test result(Types types);
 Test input_or_result(Types types);
 
+/// None where the rank is not known. The reference lasts only until the graph grows.
+const Dims& dims(Tensor tensor);
 /// 0 where it is not known.
 size_t rank(Tensor tensor);
 /// Of the first operand.

@@ -1,6 +1,7 @@
 #include "passes/target/releases.h"
 
 #include <array>
+#include <charconv>
 #include <vector>
 
 namespace shaper {
@@ -137,6 +138,29 @@ Release first_release(OpCode code, int32_t version) {
   if (version < 1 || version > std::ssize(releases)) return {};
   const int release = releases[static_cast<size_t>(version - 1)];
   return {.series = release / 100, .number = release % 100};
+}
+
+std::optional<Release> release_named(std::string_view name) {
+  if (name.size() < 3 || name[1] != '.') return std::nullopt;
+  Release release{.series = name[0] - '0'};
+  const char* end = name.data() + name.size();
+  const auto [stop, error] = std::from_chars(name.data() + 2, end, release.number);
+  const auto is_in = [&](int series, int first, int last) {
+    return release.series == series && first <= release.number && release.number <= last;
+  };
+  if (error != std::errc{} || stop != end ||
+      !(is_in(1, 5, 15) || is_in(2, 0, newest_release.number)))
+    return std::nullopt;
+  return release;
+}
+
+int32_t highest_version_in(Release release, OpCode code) {
+  int32_t highest = 0;
+  for (int32_t version = info(code).first_version();; ++version) {
+    const Release first = first_release(code, version);
+    if (first == Release{} || first > release) return highest;
+    highest = version;
+  }
 }
 
 }  // namespace shaper

@@ -2,11 +2,15 @@
 
 // What a runtime or delegate takes, as data. Each table is in tables/.
 
+#include <array>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "ir/call_graph.h"
+#include "passes/target/obstacle.h"
 #include "passes/target/operator_tests.h"
+#include "passes/target/releases.h"
 
 namespace shaper {
 
@@ -15,7 +19,14 @@ struct Limit {
   when::Test is_hit;
   std::string_view reason;  ///< Completes "the target ...": `ignores keep_num_dims`.
   std::string_view advice{};
+  /// What a delegate refuses is only slow, since the runtime under it gets the operator.
+  Severity severity = Severity::missing;
+  std::optional<Release> mended_in{};  ///< It holds only for releases before this one.
 };
+
+/// The same limit, for a target that does not refuse the form but gets it wrong.
+Limit wrong(Limit limit);
+Limit before(Release release, Limit limit);
 
 struct Subgraph {
   const Module& module;
@@ -39,20 +50,39 @@ struct Kernels {
   std::vector<std::string_view> custom_names{};  ///< For the code CUSTOM; empty for any.
 };
 
+/// The rows of a table, indexed by operator code.
+class KernelRows {
+ public:
+  KernelRows(std::vector<Kernels> rows);  // NOLINT(*-explicit-*): tables list their rows.
+
+  [[nodiscard]] const std::vector<Kernels>& all() const { return rows_; }
+  /// Several rows may list one operator, each with other types.
+  [[nodiscard]] auto of(OpCode code) const {
+    return by_code_[row_of(code)] |
+           std::views::transform([this](uint16_t row) -> const Kernels& { return rows_[row]; });
+  }
+
+ private:
+  std::vector<Kernels> rows_;
+  std::array<absl::InlinedVector<uint16_t, 4>, all_codes.size()> by_code_;
+};
+
+/// The highest version of each operator, by `row_of` its code; 0 for one that is lacking.
+using Versions = std::array<int32_t, all_codes.size()>;
+
 struct TargetTable {
   std::string_view name;
   std::string_view summary;
-  /// The only format that it reads, if it does not read both.
-  std::optional<Format> format{};
   /// For a delegate, the runtime that gets the operators which it leaves.
   const TargetTable* fallback = nullptr;
-  std::vector<Kernels> kernels{};
+  /// For a delegate that takes only its largest partition, and may so leave any operator.
+  bool takes_one_partition = false;
+  KernelRows kernels;
   /// These hold for every operator.
   std::vector<Limit> limits{};
   std::vector<SubgraphLimit> subgraph_limits{};
-  /// The highest version of an operator in a release such as `2.14`; 0 if that lacks it, and
-  /// nothing for an unknown release. Null for a target that ignores versions.
-  std::optional<int32_t> (*highest_version)(std::string_view release, OpCode code) = nullptr;
+  /// Of the newest release. Null for a target that ignores versions.
+  const Versions* versions = nullptr;
 };
 
 /// The operand whose elements an operator works on, or else its result.
@@ -65,6 +95,20 @@ const TargetTable& ethos_u_table();
 const TargetTable& onert_table();
 const TargetTable& luci_table();
 
-std::vector<const TargetTable*> all_targets();
+/// A table is built when it is first asked for.
+struct KnownTarget {
+  std::string_view name;
+  const TargetTable& (*table)();
+  std::optional<Format> format{};  ///< The only one that it reads, if it does not read both.
+};
+
+inline constexpr std::array known_targets{
+    KnownTarget{"litert", litert_table, Format::tflite},
+    KnownTarget{"gpu", gpu_table, Format::tflite},
+    KnownTarget{"micro", micro_table, Format::tflite},
+    KnownTarget{"ethos-u", ethos_u_table, Format::tflite},
+    KnownTarget{"onert", onert_table},
+    KnownTarget{"luci", luci_table, Format::circle},
+};
 
 }  // namespace shaper

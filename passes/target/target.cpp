@@ -1,7 +1,5 @@
 #include "passes/target/target.h"
 
-#include <map>
-
 #include "ir/support/diagnostics.h"
 #include "passes/target/table.h"
 #include "passes/target/tables/common_limits.h"
@@ -12,24 +10,13 @@ namespace {
 
 using Kind = Obstacle::Kind;
 
-/// Several rows may list one operator, each with other types.
-std::span<const Kernels* const> kernels_of(const TargetTable& table, OpCode code) {
-  static const auto index = [] {
-    std::map<const TargetTable*, std::array<std::vector<const Kernels*>, all_codes.size()>>
-        by_table;
-    for (const TargetTable* each : all_targets()) {
-      auto& by_code = by_table[each];
-      for (const Kernels& row : each->kernels) {
-        for (const OpCode listed : row.codes) by_code[row_of(listed)].push_back(&row);
-      }
-    }
-    return by_table;
-  }();
-  return index.at(&table)[row_of(code)];
-}
-
 bool takes_type(const Kernels& row, TensorType type) {
   return row.types.empty() || std::ranges::count(row.types, type) > 0;
+}
+
+bool takes_name(const Kernels& row, Operator op) {
+  return !op.is(OpCode::CUSTOM) || row.custom_names.empty() ||
+         std::ranges::count(row.custom_names, op.node().custom_name) > 0;
 }
 
 size_t highest_rank_in(Operator op) {
@@ -41,81 +28,64 @@ size_t highest_rank_in(Operator op) {
   return rank;
 }
 
-std::optional<Obstacle> first_hit(const std::vector<Limit>& limits, Operator op,
-                                  std::optional<std::string_view> waived = {}) {
-  const auto hit = std::ranges::find_if(
-      limits, [&](const Limit& limit) { return limit.reason != waived && limit.is_hit(op); });
-  if (hit == limits.end()) return std::nullopt;
-  return Obstacle{Kind::limit, std::string(hit->reason), std::string(hit->advice)};
-}
-
-std::optional<Obstacle> kernel_obstacle(const TargetTable& table, Operator op) {
-  const TensorType type = data_of(op).type();
-  Obstacle missing{Kind::no_kernel, "has no kernel for it"};
-  for (const Kernels* row : kernels_of(table, op.code())) {
-    if (op.is(OpCode::CUSTOM) && !row->custom_names.empty() &&
-        std::ranges::count(row->custom_names, op.node().custom_name) == 0)
-      continue;
-    if (!takes_type(*row, type)) {
-      missing = {Kind::type, fmt::format("has no kernel for {}", name_of(type))};
-      continue;
-    }
-    if (const size_t rank = highest_rank_in(op); rank > row->rank)
-      return Obstacle{Kind::rank, fmt::format("takes rank {} at most, not {}", row->rank, rank)};
-    return first_hit(row->limits, op);
+/// The row for the operator's type; failing that, one for another type; or null.
+const Kernels* row_for(const TargetTable& table, Operator op, TensorType type) {
+  const Kernels* found = nullptr;
+  for (const Kernels& row : table.kernels.of(op.code())) {
+    if (!takes_name(row, op)) continue;
+    found = &row;
+    if (takes_type(row, type)) break;
   }
-  return missing;
+  return found;
 }
 
-const TargetTable& table_named(std::string_view name) {
-  const std::vector<const TargetTable*> tables = all_targets();
-  const auto found = std::ranges::find(tables, name.substr(0, name.find(':')), &TargetTable::name);
-  if (found == tables.end()) {
+const KnownTarget& known_target(std::string_view name) {
+  const auto* found =
+      std::ranges::find(known_targets, name.substr(0, name.find(':')), &KnownTarget::name);
+  if (found == known_targets.end()) {
     fail<BadRequest>("there is no target {}\n  the targets are: {}", quote(name),
-                     fmt::join(tables | std::views::transform(&TargetTable::name), ", "));
+                     fmt::join(known_targets | std::views::transform(&KnownTarget::name), ", "));
   }
-  return **found;
+  return *found;
 }
 
 }  // namespace
 
-Tensor data_of(Operator op) {
-  using enum Role;
-  for (const Role role : {input, left, inputs, table, when_true, updates, on_value, fill}) {
-    if (op[role]) return op[role];
-  }
-  return op.result();
-}
-
-std::vector<const TargetTable*> all_targets() {
-  return {&litert_table(),  &gpu_table(),   &micro_table(),
-          &ethos_u_table(), &onert_table(), &luci_table()};
-}
-
 std::optional<Format> Target::format_read_by(std::string_view name) {
-  return table_named(name).format;
+  return known_target(name).format;
 }
 
 Target Target::named(std::string_view name, Format format) {
-  Target target(format);
-  const TargetTable& table = *(target.table_ = &table_named(name));
-  const size_t colon = name.find(':');
-  if (table.format.value_or(format) != format) {
+  const KnownTarget& known = known_target(name);
+  if (known.format.value_or(format) != format) {
     fail<BadRequest>("the target {} reads only {} files\n  hint: give the output that extension",
-                     table.name, format == Format::circle ? ".tflite" : ".circle");
+                     known.name, format == Format::circle ? ".tflite" : ".circle");
   }
-  if (colon == std::string_view::npos) return target;
-  target.release_ = name.substr(colon + 1);
-  if (table.highest_version == nullptr || target.release_.empty() ||
-      !table.highest_version(target.release_, OpCode::ADD))
+  Target target(format);
+  target.table_ = &known.table();
+  target.is_named_ = true;
+  if (name == known.name) return target;
+  const std::string_view number = name.substr(known.name.size() + 1);
+  const auto release = known.table == litert_table ? release_named(number) : std::nullopt;
+  if (!release) {
     fail<BadRequest>("the target {} has no release {}\n  hint: --list_targets gives the releases",
-                     table.name, quote(target.release_));
+                     known.name, quote(number));
+  }
+  target.release_ = *release;
+  target.names_release_ = true;
+  return target;
+}
+
+Target Target::default_for(Format format) {
+  Target target(format);
+  target.table_ = format == Format::tflite ? &gpu_table() : &onert_table();
   return target;
 }
 
 std::string Target::name() const {
   if (table_ == nullptr) return format_ == Format::circle ? "Circle" : "TFLite";
-  return fmt::format("{}{}{}", table_->name, release_.empty() ? "" : ":", release_);
+  if (!names_release_) return std::string(table_->name);
+  return fmt::format("{}:{}.{}", table_->name, release_.series, release_.number);
 }
 
 bool Target::is_delegate() const { return table_ != nullptr && table_->fallback != nullptr; }
@@ -132,45 +102,90 @@ Target Target::for_draft() const {
   return lenient;
 }
 
+int32_t Target::highest_version(const TargetTable& table, OpCode code) const {
+  if (table.versions == nullptr || code == OpCode::CUSTOM) return INT32_MAX;
+  return names_release_ ? highest_version_in(release_, code) : (*table.versions)[row_of(code)];
+}
+
 bool Target::has(OpCode code) const {
   if (format_ == Format::tflite && info(code).is_circle_only()) return false;
-  return table_ == nullptr || (!kernels_of(*table_, code).empty() &&
-                               (release_.empty() || table_->highest_version(release_, code) > 0));
+  return table_ == nullptr ||
+         (!table_->kernels.of(code).empty() && highest_version(*table_, code) > 0);
 }
 
 bool Target::has(OpCode code, TensorType type, size_t rank) const {
   if (!has(code) || table_ == nullptr) return has(code);
-  return std::ranges::any_of(kernels_of(*table_, code), [&](const Kernels* row) {
-    return takes_type(*row, type) && rank <= row->rank;
+  return std::ranges::any_of(table_->kernels.of(code), [&](const Kernels& row) {
+    return takes_type(row, type) && rank <= row.rank;
   });
 }
 
 size_t Target::highest_rank(OpCode code) const {
   if (table_ == nullptr || !has(code)) return max_rank;
-  return std::ranges::max(kernels_of(*table_, code), {}, &Kernels::rank)->rank;
+  return std::ranges::max(table_->kernels.of(code) | std::views::transform(&Kernels::rank));
 }
 
-std::optional<Obstacle> Target::version_obstacle(Operator op) const {
-  if (table_->highest_version == nullptr || op.is(OpCode::CUSTOM)) return std::nullopt;
-  const int32_t highest = table_->highest_version(release_, op.code()).value_or(0);
-  const int32_t version = std::max(op.node().version, least_version(op));
-  if (version <= highest) return std::nullopt;
-  return Obstacle{Kind::version,
-                  fmt::format("has versions up to {}, and this is version {}", highest, version),
-                  "use a later release"};
+void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& found) const {
+  const Severity refused = table.fallback != nullptr ? Severity::slow : Severity::missing;
+  const auto refuse = [&](Kind kind, auto asked, auto highest) {
+    found.push_back({kind, refused, &table, nullptr, static_cast<int32_t>(asked),
+                     static_cast<int32_t>(highest)});
+  };
+  const auto check = [&](const std::vector<Limit>& limits) {
+    for (const Limit& limit : limits) {
+      if (is_for_draft_ && limit.reason == limits::static_shapes().reason) continue;
+      if ((limit.mended_in && release_ >= *limit.mended_in) || !limit.is_hit(op)) continue;
+      const Severity severity = limit.severity == Severity::missing ? refused : limit.severity;
+      found.push_back({Kind::limit, severity, &table, &limit});
+    }
+  };
+
+  const TensorType type = data_of(op).type();
+  const Kernels* row = row_for(table, op, type);
+  const int32_t highest = highest_version(table, op.code());
+  if (row == nullptr || highest == 0) {
+    refuse(Kind::no_kernel, 0, row == nullptr ? 0 : (*table.versions)[row_of(op.code())]);
+  } else if (!takes_type(*row, type)) {
+    refuse(Kind::type, type, 0);
+  } else {
+    if (const size_t rank = highest_rank_in(op); rank > row->rank)
+      refuse(Kind::rank, rank, row->rank);
+    check(row->limits);
+  }
+  check(table.limits);
+  if (row == nullptr || highest == 0 || highest == INT32_MAX) return;
+  if (const int32_t version = std::max(op.node().version, least_version(op)); version > highest)
+    refuse(Kind::version, version, highest);
+}
+
+Obstacles Target::obstacles(Operator op) const {
+  Obstacles found;
+  if (format_ == Format::tflite && info(op.code()).is_circle_only()) {
+    found.push_back({Kind::no_kernel, Severity::missing});
+    return found;
+  }
+  if (table_ == nullptr) return found;
+  add_obstacles(*table_, op, found);
+  if (!is_delegate()) return found;
+  const bool is_left = is_left_to_cpu(found);
+  if (is_left) {
+    const auto never_run = std::ranges::remove(found, Severity::wrong, &Obstacle::severity);
+    found.erase(never_run.begin(), never_run.end());
+  }
+  if (is_left || table_->takes_one_partition) add_obstacles(*table_->fallback, op, found);
+  return found;
 }
 
 std::optional<Obstacle> Target::obstacle(Operator op) const {
-  if (!has(op.code())) {
-    const bool came_later = !release_.empty() && table_->highest_version("", op.code()) > 0;
-    return Obstacle{Kind::no_kernel, "has no kernel for it",
-                    came_later ? "use a later release" : ""};
-  }
-  if (table_ == nullptr) return std::nullopt;
-  if (auto obstacle = kernel_obstacle(*table_, op)) return obstacle;
-  const auto waived = is_for_draft_ ? std::optional(limits::static_shapes().reason) : std::nullopt;
-  if (auto obstacle = first_hit(table_->limits, op, waived)) return obstacle;
-  return version_obstacle(op);
+  const Obstacles all = obstacles(op);
+  if (all.empty()) return std::nullopt;
+  return *std::ranges::max_element(all, {}, &Obstacle::severity);
+}
+
+bool is_left_to_cpu(const Obstacles& obstacles) {
+  return std::ranges::any_of(obstacles, [](const Obstacle& obstacle) {
+    return obstacle.table == nullptr || obstacle.severity == Severity::slow;
+  });
 }
 
 }  // namespace shaper

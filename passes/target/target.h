@@ -5,19 +5,10 @@
 #include <string_view>
 
 #include "ir/handles.h"
+#include "passes/target/obstacle.h"
+#include "passes/target/releases.h"
 
 namespace shaper {
-
-struct TargetTable;
-
-/// Why a target does not take an operator.
-struct Obstacle {
-  enum class Kind : uint8_t { no_kernel, type, rank, limit, version };
-
-  Kind kind;
-  std::string reason;
-  std::string advice;
-};
 
 /// Where a model is going: a file format, and perhaps a runtime or delegate.
 class Target {
@@ -26,6 +17,8 @@ class Target {
   /// `litert`, or `litert:2.14` for an older release. Throws BadRequest for another name, or a
   /// format that the target does not read.
   static Target named(std::string_view name, Format format);
+  /// What a file is for if nobody says: LiteRT with its GPU accelerator, or onert.
+  static Target default_for(Format format);
   /// Nothing for one that reads both.
   static std::optional<Format> format_read_by(std::string_view name);
 
@@ -33,27 +26,38 @@ class Target {
   /// Null if only the format is known.
   [[nodiscard]] const TargetTable* table() const { return table_; }
   [[nodiscard]] std::string name() const;
+  [[nodiscard]] bool is_named() const { return is_named_; }
   [[nodiscard]] bool is_delegate() const;
   /// The runtime under a delegate; otherwise the target itself.
   [[nodiscard]] Target runtime() const;
-  /// For a model whose inputs will be made static later. That the target takes only static shapes
-  /// is then no obstacle, and so no reason to lower an operator or hold back a rewrite.
+  /// For a model whose inputs will be made static later.
   [[nodiscard]] Target for_draft() const;
 
   /// Whether it has a kernel for some form of this builtin operator.
   [[nodiscard]] bool has(OpCode code) const;
-  /// Likewise for data of this type and rank. Only `obstacle` knows of further limits.
+  /// Likewise for data of this type and rank. Only `obstacles` knows of further limits.
   [[nodiscard]] bool has(OpCode code, TensorType type, size_t rank = 0) const;
   [[nodiscard]] size_t highest_rank(OpCode code) const;
+
+  /// All that is in the operator's way: in the format, on a delegate, and on the runtime that may
+  /// get it. What a delegate would get wrong counts only if it takes the operator.
+  [[nodiscard]] Obstacles obstacles(Operator op) const;
+  /// The first of the worst.
   [[nodiscard]] std::optional<Obstacle> obstacle(Operator op) const;
 
  private:
-  [[nodiscard]] std::optional<Obstacle> version_obstacle(Operator op) const;
+  [[nodiscard]] int32_t highest_version(const TargetTable& table, OpCode code) const;
+  void add_obstacles(const TargetTable& table, Operator op, Obstacles& found) const;
 
   Format format_;
   const TargetTable* table_ = nullptr;
-  std::string release_;
+  Release release_ = newest_release;
+  bool names_release_ = false;
+  bool is_named_ = false;
   bool is_for_draft_ = false;
 };
+
+/// Whether these obstacles of an operator make a delegate leave it to the CPU.
+bool is_left_to_cpu(const Obstacles& obstacles);
 
 }  // namespace shaper

@@ -1,8 +1,8 @@
 #include "passes/target/versions.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
-#include <map>
 
 #include "ir/tensor/quantization.h"
 #include "passes/target/operator_tests.h"
@@ -69,7 +69,7 @@ std::vector<Row> rows() {
   const Test plain_int16 = int16 && Test(is_unquantized);
   const Test any_int8 = input({INT8, UINT8});
   const Test float16 = input({FLOAT16});
-  const std::vector float8_types{FLOAT8_E4M3FN, FLOAT8_E5M2};
+  const Types float8_types{FLOAT8_E4M3FN, FLOAT8_E5M2};
   const Test float8 = input(float8_types);
   const Test hybrid = input({FLOAT32}) && weights(INT8);
   const Test wide_bias = option("quantized_bias_type");
@@ -207,16 +207,14 @@ std::vector<Row> rows() {
 
 int32_t least_version(Operator op) {
   static const auto table = [] {
-    std::map<OpCode, Features> by_code;
+    std::array<Features, all_codes.size()> by_code;
     for (const Row& row : rows()) {
-      for (const OpCode code : row.codes) by_code[code] = row.features;
+      for (const OpCode code : row.codes) by_code[row_of(code)] = row.features;
     }
     return by_code;
   }();
-  if (const auto row = table.find(op.code()); row != table.end()) {
-    for (const Feature& feature : row->second) {
-      if (feature.is_used(op)) return feature.version;
-    }
+  for (const Feature& feature : table[row_of(op.code())]) {
+    if (feature.is_used(op)) return feature.version;
   }
   return info(op.code()).first_version();
 }

@@ -25,10 +25,9 @@ bool slices_by_position(Operator op) {
 
 when::Test any_tensor(std::function<bool(Tensor)> test) {
   return [test = std::move(test)](Operator op) {
-    std::vector<Tensor> tensors = op.operands();
-    for (size_t index = 0; index < op.node().results.size(); ++index)
-      tensors.push_back(op.result(index));
-    return std::ranges::any_of(tensors, [&](Tensor tensor) { return tensor && test(tensor); });
+    const auto passes = [&](ValueId id) { return id && test({op.module(), {op.ref().graph, id}}); };
+    return std::ranges::any_of(op.node().operands, passes) ||
+           std::ranges::any_of(op.node().results, passes);
   };
 }
 
@@ -49,15 +48,15 @@ when::Test hybrid() {
 
 when::Test rescales() {
   return [](Operator op) {
-    return std::ranges::any_of(op.operands(), [&](Tensor operand) {
-      return operand && operand.is_quantized() && operand.type() == op.result().type() &&
+    return any_operand(op, [&](Tensor operand) {
+      return operand.is_quantized() && operand.type() == op.result().type() &&
              !same_encoding(operand, op.result());
     });
   };
 }
 
 Dim size_of(Tensor tensor, int64_t axis) {
-  const Dims dims = tensor.shape().value_or(Dims{});
+  const Dims& dims = when::dims(tensor);
   const auto place = static_cast<size_t>(axis < 0 ? axis + std::ssize(dims) : axis);
   return place < dims.size() ? dims[place] : Dim::unknown();
 }
@@ -122,7 +121,7 @@ Limit int32_parameters() {
 
 Limit static_shapes() {
   return {any_tensor([](Tensor tensor) {
-            return tensor.type() != TensorType::RESOURCE && !is_static(tensor.shape());
+            return tensor.type() != TensorType::RESOURCE && !is_static(tensor.value().fact.shape);
           }),
           "needs static shapes",
           "fix the inputs' sizes with --input_shapes, or ask --explain what else they depend on"};
@@ -135,7 +134,7 @@ Limit dense_tensors() {
 
 Limit inline_weights() {
   return {[](Operator op) {
-            return std::ranges::any_of(op.operands(), [&](Tensor operand) {
+            return any_operand(op, [&](Tensor operand) {
               return op.module().buffers[operand.value().buffer.index()].out_of_line;
             });
           },

@@ -6,6 +6,13 @@
 
 namespace shaper::limits {
 
+/// Some operand that is given.
+bool any_operand(Operator op, const auto& test) {
+  return std::ranges::any_of(op.node().operands, [&](ValueId id) {
+    return id && test(Tensor(op.module(), {op.ref().graph, id}));
+  });
+}
+
 /// Some operand or result.
 when::Test any_tensor(std::function<bool(Tensor)> test);
 /// The operand is a list of numbers, one of them below zero.

@@ -175,7 +175,6 @@ const TargetTable& ethos_u_table() {
   static const TargetTable table{
       .name = "ethos-u",
       .summary = "Arm's Ethos-U55 and U65, through Vela 5.2. TFLite Micro runs what they leave.",
-      .format = Format::tflite,
       .fallback = &micro_table(),
       .kernels = ethos_kernels(),
       .limits = {limits::static_shapes(),

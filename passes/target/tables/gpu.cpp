@@ -74,9 +74,8 @@ bool is_one_hot_beyond_gpu(Operator op) {
          product(part(dims, dims.size() > 3 ? 1 : 0, dims.size() - 1)) != 1;
 }
 
-std::optional<int32_t> highest_gpu_version(std::string_view release, OpCode code) {
+int32_t highest_gpu_version(OpCode code) {
   using enum OpCode;
-  if (!release.empty()) return std::nullopt;
   static const std::vector<std::pair<int32_t, std::vector<OpCode>>> versions{
       {1, {CUMSUM, DENSIFY, GATHER, ONE_HOT, PRELU, RESHAPE, SELECT, SELECT_V2}},
       {2,
@@ -154,10 +153,9 @@ std::vector<Kernels> gpu_kernels() {
       {.codes = {CAST}, .limits = {computed_input, {is_cast_beyond_gpu, "lacks this cast"}}},
       {.codes = {CUMSUM},
        .types = {TensorType::FLOAT32, TensorType::FLOAT16},
-       .limits = {computed_input,
-                  axis,
-                  {either(option("exclusive"), option("reverse")),
-                   "ignores exclusive and reverse"}}},
+       .limits = {computed_input, axis,
+                  wrong({either(option("exclusive"), option("reverse")),
+                         "ignores exclusive and reverse"})}},
       {.codes = {DEPTH_TO_SPACE, SPACE_TO_DEPTH},
        .limits = {computed_input, {is_set("block_size", 1), "needs a block size above 1"}}},
       {.codes = {FULLY_CONNECTED},
@@ -229,17 +227,22 @@ std::vector<Kernels> gpu_kernels() {
 }  // namespace
 
 const TargetTable& gpu_table() {
+  static const Versions versions = [] {
+    Versions highest{};
+    for (const OpCode code : all_codes) highest[row_of(code)] = highest_gpu_version(code);
+    return highest;
+  }();
   static const TargetTable table{
       .name = "gpu",
       .summary =
           "LiteRT's GPU delegate. This table is read from its source, and not tested on a GPU",
-      .format = Format::tflite,
       .fallback = &litert_table(),
+      .takes_one_partition = true,
       .kernels = gpu_kernels(),
       .limits = {{has_type_beyond_gpu, "computes only floats and 8-bit quantised numbers here"},
                  {[](Operator op) { return op.activation() == Activation::SIGN_BIT; },
                   "lacks the activation SIGN_BIT"}},
-      .highest_version = highest_gpu_version};
+      .versions = &versions};
   return table;
 }
 

@@ -1,7 +1,5 @@
 // LiteRT's default interpreter: the builtin kernels, and XNNPACK for what that takes.
 
-#include <charconv>
-
 #include "passes/analysis/packed_weights.h"
 #include "passes/target/rank_limits.h"
 #include "passes/target/releases.h"
@@ -12,32 +10,11 @@ namespace shaper {
 namespace litert {
 namespace {
 
-constexpr Release newest{.series = 2, .number = 23};
-
-std::optional<Release> release_named(std::string_view name) {
-  if (name.empty()) return newest;
-  if (name.size() < 3 || name[1] != '.') return std::nullopt;
-  Release release{.series = name[0] - '0'};
-  const char* end = name.data() + name.size();
-  const auto [stop, error] = std::from_chars(name.data() + 2, end, release.number);
-  const auto is_in = [&](int series, int first, int last) {
-    return release.series == series && first <= release.number && release.number <= last;
-  };
-  if (error != std::errc{} || stop != end || !(is_in(1, 5, 15) || is_in(2, 0, newest.number)))
-    return std::nullopt;
-  return release;
-}
-
-std::optional<int32_t> highest_version(std::string_view name, OpCode code) {
-  const auto release = release_named(name);
-  if (!release) return std::nullopt;
-  if (code == OpCode::CUSTOM) return 1;
-  int32_t highest = 0;
-  for (int32_t version = info(code).first_version();; ++version) {
-    const Release first = first_release(code, version);
-    if (first == Release{} || first > *release) return highest;
-    highest = version;
-  }
+Versions newest_versions() {
+  Versions versions{};
+  for (const OpCode code : all_codes)
+    versions[row_of(code)] = highest_version_in(newest_release, code);
+  return versions;
 }
 
 bool may_read_zero(Operator op) {
@@ -96,8 +73,8 @@ std::vector<Kernels> kernels() {
   using enum OpCode;
   using enum TensorType;
   using when::operator&&;
-  const Limit scalar_rank{takes_rank_from_quantized_scalar,
-                          "loses the rank of a quantised constant with one element"};
+  const Limit scalar_rank = wrong({takes_rank_from_quantized_scalar,
+                                   "loses the rank of a quantised constant with one element"});
   const Limit no_broadcast{stretches_either, "does not broadcast"};
   const Limit no_activation{when::option("fused_activation_function"), "takes no fused activation"};
   // clang-format off
@@ -111,20 +88,20 @@ std::vector<Kernels> kernels() {
        .limits = {scalar_rank}},
       {.codes = {DIV}, .types = {FLOAT32, INT8, UINT8, INT16, INT32}},
       {.codes = {RSQRT}, .types = {FLOAT32, INT8, INT16},
-       .limits = {{may_read_zero, "gives NaN at 0 and at denormals"}}},
+       .limits = {wrong({may_read_zero, "gives NaN at 0 and at denormals"})}},
       {.codes = {PRELU}, .types = {FLOAT32, INT8, UINT8, INT16},
-       .limits = {{stretches_first, "does not broadcast its first operand"}}},
+       .limits = {wrong({stretches_first, "does not broadcast its first operand"})}},
       {.codes = {ATAN2, STABLEHLO_ADD, STABLEHLO_AND, STABLEHLO_MAXIMUM, STABLEHLO_MINIMUM,
                  STABLEHLO_MULTIPLY, STABLEHLO_SHIFT_LEFT},
        .limits = {no_broadcast}},
       {.codes = {CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {{[](Operator op) { return op.node().operands.size() < 3; }, "needs a bias"}}},
       {.codes = {DEPTHWISE_CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
-       .limits = {{when::input({INT8}) && when::unless(when::given(Role::bias)),
-                   "crashes without a bias for INT8"},
+       .limits = {wrong({when::input({INT8}) && when::unless(when::given(Role::bias)),
+                   "crashes without a bias for INT8"}),
                   limits::true_depth_multiplier()}},
       {.codes = {DENSIFY, DEQUANTIZE},
-       .limits = {{returns_unpacked_weights, "does not compute an output from a constant"}}},
+       .limits = {wrong({returns_unpacked_weights, "does not compute an output from a constant"})}},
       {.codes = {FAKE_QUANT}, .types = {FLOAT32}},
       {.codes = {CONCATENATION}, .limits = {no_activation}},
       {.codes = {L2_NORMALIZATION}, .types = {FLOAT32, INT8, UINT8}, .limits = {no_activation}},
@@ -202,15 +179,15 @@ std::vector<Kernels> kernels() {
 }  // namespace litert
 
 const TargetTable& litert_table() {
+  static const Versions versions = litert::newest_versions();
   static const TargetTable table{
       .name = "litert",
       .summary =
           "The default interpreter of LiteRT 2.4.1, with XNNPACK. `litert:2.14` and the like limit "
           "operators and their versions to those of a TensorFlow Lite release: 1.5 to 1.15, or 2.0 "
           "to 2.23.",
-      .format = Format::tflite,
       .kernels = litert::kernels(),
-      .highest_version = litert::highest_version};
+      .versions = &versions};
   return table;
 }
 

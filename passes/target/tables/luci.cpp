@@ -109,7 +109,7 @@ std::vector<Kernels> luci_kernels() {
        5,
        {int32_parameters(),
         {computed(Role::strides), "needs constant strides"},
-        {option("offset"), "ignores offset"}}},
+        wrong({option("offset"), "ignores offset"})}},
       {{SEGMENT_SUM}, {}, max_rank, {{computed(Role::ids), "needs constant segments"}}},
       {{NON_MAX_SUPPRESSION_V4, NON_MAX_SUPPRESSION_V5}},
       {{CONV_2D}, {}, 4, {needs_bias()}},
@@ -122,7 +122,7 @@ std::vector<Kernels> luci_kernels() {
       {{GATHER},
        {},
        max_rank,
-       {{option("batch_dims"), "ignores batch_dims"},
+       {wrong({option("batch_dims"), "ignores batch_dims"}),
         {[](Operator op) { return op.options<schema::GatherOptions>().axis() < 0; },
          "takes no negative axis"}}},
       {{DEPTH_TO_SPACE, SPACE_TO_DEPTH},
@@ -148,9 +148,8 @@ const TargetTable& luci_table() {
       .name = "luci",
       .summary =
           "luci 1.31, which circle2circle and the other tools of Samsung ONE read models with.",
-      .format = Format::circle,
       .kernels = luci_kernels(),
-      .limits = {limits::stated_options(),
+      .limits = {wrong(limits::stated_options()),
                  {limits::any_tensor(luci_lacks_type),
                   "has no complex, resource or variant tensors, no FLOAT64 or BFLOAT16, and no "
                   "unsigned integers above 8 bits"}}};

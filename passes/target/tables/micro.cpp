@@ -48,12 +48,12 @@ std::vector<Kernels> micro_layers() {
       {{DEPTHWISE_CONV_2D},
        usual,
        4,
-       {float_weights, narrow_weights, same_type, true_depth_multiplier()}},
+       {float_weights, narrow_weights, same_type, wrong(true_depth_multiplier())}},
       {{TRANSPOSE_CONV}, usual, 4, {float_weights}},
       {{FULLY_CONNECTED},
        usual,
        6,
-       {float_weights, same_type, plain_weights_format(), clamp_only()}},
+       {float_weights, same_type, wrong(plain_weights_format()), wrong(clamp_only())}},
       {{BATCH_MATMUL},
        usual,
        5,
@@ -91,12 +91,12 @@ std::vector<Kernels> micro_arithmetic() {
   using namespace limits;
   const Types usual{FLOAT32, INT8, INT16};
   const Types numbers{FLOAT32, INT8, INT16, INT32};
-  const Limit integer_activation{input({INT32}) && has_activation(),
-                                 "ignores a fused activation on INT32"};
+  const Limit integer_activation =
+      wrong({input({INT32}) && has_activation(), "ignores a fused activation on INT32"});
   const Limit scaled{
       input({INT8, INT16}) && [](Operator op) { return !op.result().is_quantized(); },
       "needs a scale for INT8 and INT16", "compute it in INT32"};
-  const Limit one_scale{rescales(), "needs the result in the input's scale"};
+  const Limit one_scale = wrong({rescales(), "needs the result in the input's scale"});
   return {
       {{ADD}, numbers, 6, {integer_activation, scaled}},
       {{SUB, MUL}, numbers, 6},
@@ -125,13 +125,13 @@ std::vector<Kernels> micro_arithmetic() {
        6,
        {{either(result({UINT8}) && unless(input({INT8})), input({UINT8}) && unless(result({INT8}))),
          "converts UINT8 only from and to INT8"},
-        {[](Operator op) { return !Quantization(op.result().value()).is_uniform(); },
-         "takes one scale only"}}},
+        wrong({[](Operator op) { return !Quantization(op.result().value()).is_uniform(); },
+               "takes one scale only"})}},
       {{DEQUANTIZE},
        {INT8, UINT8, INT16},
        6,
-       {{[](Operator op) { return !Quantization(op.operand(0).value()).is_uniform(); },
-         "takes one scale only"}}},
+       {wrong({[](Operator op) { return !Quantization(op.operand(0).value()).is_uniform(); },
+               "takes one scale only"})}},
       {{MEAN, SUM}, usual, 6, {int32_parameters()}},
       {{REDUCE_MAX, REDUCE_MIN}, {FLOAT32, INT8}, 6, {int32_parameters(), one_scale}},
       {{REDUCE_ALL}, {BOOL}, 6, {int32_parameters()}},
@@ -158,12 +158,12 @@ std::vector<Kernels> micro_movement() {
       {{RESHAPE, SQUEEZE}},
       {{SHAPE}, {}, max_rank, {{result({INT64}), "gives INT32 sizes only"}}},
       {{EXPAND_DIMS}, usual, 6, fixed},
-      {{TRANSPOSE}, usual, 5, {constant_parameters(), positive_permutation()}},
+      {{TRANSPOSE}, usual, 5, {constant_parameters(), wrong(positive_permutation())}},
       {{CONCATENATION},
        {FLOAT32, INT8, INT16, INT32, INT64, BOOL},
        6,
        {no_activation(),
-        {rescales(), "needs one scale for all tensors"},
+        wrong({rescales(), "needs one scale for all tensors"}),
         {[](Operator op) { return op.node().operands.size() > 10; }, "joins 10 tensors at most"}}},
       {{PACK}, {FLOAT32, INT8, INT16, INT32, INT64}, 6},
       {{UNPACK, DYNAMIC_UPDATE_SLICE}, numbers, 6},
@@ -172,7 +172,7 @@ std::vector<Kernels> micro_movement() {
       {{STRIDED_SLICE},
        all_but_int64,
        4,
-       {constant_parameters(), int32_parameters(), plain_strided_slice()}},
+       {constant_parameters(), int32_parameters(), wrong(plain_strided_slice())}},
       {{GATHER, GATHER_ND},
        {FLOAT32, INT8},
        6,
@@ -180,10 +180,11 @@ std::vector<Kernels> micro_movement() {
       {{EMBEDDING_LOOKUP},
        {FLOAT32, INT8},
        6,
-       {{[](Operator op) {
-           return op.result().is_float() && !Quantization(op[Role::table].value()).is_uniform();
-         },
-         "dequantises with one scale only"}}},
+       {wrong({[](Operator op) {
+                 return op.result().is_float() &&
+                        !Quantization(op[Role::table].value()).is_uniform();
+               },
+               "dequantises with one scale only"})}},
       {{PAD, PADV2}, numbers, 5, fixed},
       {{MIRROR_PAD}, {FLOAT32, INT8}, 5},
       {{BROADCAST_TO}, {}, 5, {constant_parameters(), no_scalar}},
@@ -195,7 +196,7 @@ std::vector<Kernels> micro_movement() {
       {{SPACE_TO_BATCH_ND},
        {FLOAT32, INT8},
        4,
-       {{micro_has_zero_point, "pads with 0 instead of the zero point"}}},
+       {wrong({micro_has_zero_point, "pads with 0 instead of the zero point"})}},
       {{FILL}, {FLOAT32, INT8, INT32}, 6, {constant_parameters(), no_scalar}},
   };
 }
@@ -206,10 +207,9 @@ const TargetTable& micro_table() {
   static const TargetTable table{
       .name = "micro",
       .summary = "TFLite Micro of October 2026, with its reference kernels.",
-      .format = Format::tflite,
       .kernels = limits::joined({micro_layers(), micro_arithmetic(), micro_movement()}),
       .limits = {limits::static_shapes(),
-                 limits::dense_tensors(),
+                 wrong(limits::dense_tensors()),
                  limits::inline_weights(),
                  limits::plain_weights(),
                  {limits::any_tensor(micro_lacks_type), "has no STRING or VARIANT tensors"},
