@@ -11,7 +11,6 @@
 #include "exporters/text/text_exporter.h"
 #include "importers/bundles/bundle_importer.h"
 #include "ir/operators/dispatch_op.h"
-#include "ir/support/file_watch.h"
 #include "ir/support/output_file.h"
 #include "passes/analysis/packed_weights.h"
 #include "passes/interface/signatures.h"
@@ -22,13 +21,19 @@ namespace shaper {
 namespace {
 
 /// TFLite's external buffers lie in files that a runtime looks for beside the model.
-void warn_of_missing_weights(const Module& module, const std::filesystem::path& output,
-                             const Listener& listener) {
-  if (module.format != Format::tflite) return;
+std::vector<std::string_view> weight_files(const Module& module) {
+  std::vector<std::string_view> names;
+  if (module.format != Format::tflite) return names;
   const Field& groups =
       table_type<schema::tflite::Model>().field(schema::tflite::Model::VT_EXTERNAL_BUFFER_GROUPS);
-  for (const Record group : module.extras.children(groups)) {
-    const std::string_view name = text_of(group.as<schema::ExternalBufferGroup>().name());
+  for (const Record group : module.extras.children(groups))
+    names.push_back(text_of(group.as<schema::ExternalBufferGroup>().name()));
+  return names;
+}
+
+void warn_of_missing_weights(const Module& module, const std::filesystem::path& output,
+                             const Listener& listener) {
+  for (const std::string_view name : weight_files(module)) {
     if (std::error_code ignored; !exists(output.parent_path() / name, ignored)) {
       listener.warn(fmt::format("its weights are in the file {}, which is not beside {}",
                                 quote(name), quote(output.string())));
@@ -163,8 +168,27 @@ void Model::Session::write(std::optional<FileFormat> format, Sink& sink) const {
       [&](std::string_view text) { sink.write(bytes_of(text)); }, listener_);
 }
 
+void Model::Session::check_output_path(const std::string& path) const {
+  if (const auto kind = bundle_format_for(path)) {
+    fail<BadRequest>(
+        "{} would hold a plain model, but {} is the extension of a bundle\n"
+        "  hint: name it .tflite or .circle",
+        quote(path), extension_of(*kind));
+  }
+  if (!member_.empty() && holds_bundle(path)) {
+    fail<BadRequest>("one model would overwrite the whole bundle {}\n  hint: give it another name",
+                     quote(path));
+  }
+  for (const std::string_view name : weight_files(*module_)) {
+    const std::filesystem::path weights = std::filesystem::path(path_).parent_path() / name;
+    if (std::error_code ignored; equivalent(weights, path, ignored))
+      fail<BadRequest>("the model would overwrite {}, which holds its weights", quote(path));
+  }
+}
+
 void Model::Session::save(const std::string& path, std::optional<FileFormat> asked) {
   guard([&] {
+    check_output_path(path);
     require_fit();
     const Module& module = finished();
     OutputFile file(path);
@@ -204,18 +228,6 @@ std::string Model::to_bytes() {
   StringSink sink;
   bundle_->write(bundle_->new_sections(), sink);
   return std::move(sink.contents);
-}
-
-void exit_if_input_is_cut_short(int status) { FileWatch::exit_on_faults(status); }
-
-void write_file(const std::string& path, std::string_view contents) {
-  try {
-    OutputFile file(path);
-    file.write(contents);
-    file.commit();
-  } catch (const Fault& fault) {
-    throw Error(fault.what());
-  }
 }
 
 }  // namespace shaper

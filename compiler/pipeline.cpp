@@ -167,6 +167,15 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
 
 }  // namespace
 
+bool Pipeline::edits() const {
+  const auto lists = {&keep_signatures, &change_inputs, &change_outputs, &resize, &input_shapes,
+                      &freeze_input,    &input_type,    &output_type,    &rename, &rewrites.names};
+  return !std::ranges::all_of(lists, &std::vector<std::string>::empty) || select_operators ||
+         rebatch || dynamic_batch_to_single_batch || rewrites.o1 || rewrites.o2 || target ||
+         sort_by_signature || strip || annotate || generate_profile_data || sparsify ||
+         plan_memory || memory_budget;
+}
+
 PipelineResult Model::compile(const Pipeline& pipeline) {
   if (bundle_) return bundle_->compile(pipeline);
   const auto names_inputs = [&](std::string_view shapes) {

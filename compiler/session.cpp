@@ -218,18 +218,6 @@ Summary Model::Session::summary() const {
   return summary;
 }
 
-std::optional<FileFormat> format_for(const std::string& path, std::optional<FileFormat> asked) {
-  if (asked) return asked;
-  if (path.ends_with(".circle")) return FileFormat::circle;
-  if (path.ends_with(".tflite")) return FileFormat::tflite;
-  return path.ends_with(".txt") ? std::optional(FileFormat::text) : std::nullopt;
-}
-
-Format binary_format_of(std::optional<FileFormat> asked, Format otherwise) {
-  if (asked == FileFormat::circle) return Format::circle;
-  return asked == FileFormat::tflite ? Format::tflite : otherwise;
-}
-
 void Model::Session::bring_in_line() {
   for (const auto& [input, given] : given_->all()) {
     if (!given.contents) continue;

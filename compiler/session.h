@@ -6,6 +6,7 @@
 #include <string>
 
 #include "circle_shaper/model.h"
+#include "compiler/files.h"
 #include "ir/module.h"
 #include "passes/infer/inference.h"
 #include "passes/target/target.h"
@@ -146,6 +147,7 @@ class Model::Session {
   class Planner;
 
   void check_source() const;
+  void check_output_path(const std::string& path) const;
   [[noreturn]] void rethrow() const;
   [[nodiscard]] std::string with_path(std::string_view message) const;
   void bring_in_line();
@@ -173,10 +175,6 @@ class Model::Session {
   std::set<Format> planned_formats_;  ///< Those whose memory plans the model is to have.
   std::optional<MemoryPlan> plan_;    ///< The last that was made here.
 };
-
-/// The format that is asked for, or else the one that the path's extension names, if any.
-std::optional<FileFormat> format_for(const std::string& path, std::optional<FileFormat> asked);
-Format binary_format_of(std::optional<FileFormat> asked, Format otherwise);
 
 std::vector<InputShape> input_shapes_of(const std::vector<NewShape>& shapes);
 GivenSize given_size_of(const Dimension& dimension);

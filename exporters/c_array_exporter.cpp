@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/support/diagnostics.h"
+#include "ir/support/file_names.h"
 
 namespace shaper {
 namespace {
@@ -109,7 +110,9 @@ std::string resolver_method(const Node& node) {
 
 }  // namespace
 
-bool names_c_array(std::string_view path) { return path.ends_with(".cc") || path.ends_with(".h"); }
+bool names_c_array(std::string_view path) {
+  return has_extension(path, ".cc") || has_extension(path, ".h");
+}
 
 void export_c_array(const Module& module, const std::string& path, Sink& file,
                     const std::function<void(Sink&)>& write_model) {
@@ -118,7 +121,7 @@ void export_c_array(const Module& module, const std::string& path, Sink& file,
     for (const NodeId node : graph.schedule()) methods.insert(resolver_method(graph[node]));
   }
   const std::string name = identifier_for(path);
-  const bool is_header = path.ends_with(".h");
+  const bool is_header = has_extension(path, ".h");
   const std::string_view linkage = is_header ? "inline" : "extern";
   const auto write = [&](std::string_view text) { file.write(bytes_of(text)); };
 

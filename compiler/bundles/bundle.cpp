@@ -161,10 +161,9 @@ Model& Model::Bundle::only_model(const std::string& path) {
 void Model::Bundle::save(const std::string& path) {
   if (format_for(path, std::nullopt) || names_c_array(path)) return only_model(path).save(path);
   file_->guard([&] {
-    const std::string_view own = extension_of(layout_.format);
-    for (const BundleFormat other : {BundleFormat::litertlm, BundleFormat::task}) {
-      if (other != layout_.format && path.ends_with(extension_of(other)))
-        fail<BadRequest>("a {} bundle cannot be written as {}", own, extension_of(other));
+    if (const auto asked = bundle_format_for(path); asked && asked != layout_.format) {
+      fail<BadRequest>("a {} bundle cannot be written as {}", extension_of(layout_.format),
+                       extension_of(*asked));
     }
   });
 

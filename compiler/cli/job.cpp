@@ -9,12 +9,6 @@
 namespace shaper::cli {
 namespace {
 
-ReportKind kind_of(std::string_view path) {
-  if (path == "-" || path.ends_with(".txt")) return ReportKind::summary;
-  if (path.ends_with(".html") || path.ends_with(".htm")) return ReportKind::html;
-  return path.ends_with(".dot") || path.ends_with(".gv") ? ReportKind::dot : ReportKind::json;
-}
-
 bool names_stdout(std::string_view path) {
   return path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
 }
@@ -120,7 +114,7 @@ class Run {
       });
     }
     for (const std::string& path : request_.reports) {
-      const std::string text = report(kind_of(path));
+      const std::string text = report(report_kind_for(path));
       path == "-" ? console_.result(text) : write_file(path, text);
     }
     for (const std::string& tensor : request_.explained) explain(tensor);

@@ -11,6 +11,7 @@
 
 #include "compiler/cli/config_file.h"
 #include "compiler/cli/help.h"
+#include "compiler/cli/overwrites.h"
 
 namespace shaper::cli {
 namespace {
@@ -25,23 +26,6 @@ std::vector<std::string> arguments_of(int argc, const char* const* argv) {
   }
   std::ranges::reverse(arguments);
   return arguments;
-}
-
-/// Where writing to `path` ends up, also through a link to a file that is not there yet.
-std::filesystem::path destination(std::filesystem::path path) {
-  constexpr int most_links = 40;
-  std::error_code ignored;
-  for (int links = 0; links < most_links && is_symlink(path, ignored); ++links)
-    path = path.parent_path() / read_symlink(path, ignored);
-  return weakly_canonical(absolute(path, ignored), ignored);
-}
-
-/// Whether writing one replaces the other. Devices and pipes lose nothing.
-bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
-  std::error_code ignored;
-  if (exists(a, ignored)) return is_regular_file(a, ignored) && equivalent(a, b, ignored);
-  const std::filesystem::path place = destination(a);
-  return !place.empty() && place == destination(b);
 }
 
 bool has_option(const std::vector<std::string>& arguments, std::string_view name) {
@@ -80,7 +64,6 @@ class Parser {
       const std::vector<std::string> arguments = arguments_of(argc, argv);
       add_rewrite_flags(arguments);
       app_.parse(std::vector(arguments));
-      add_named_files(arguments);
       if (app_.count("--sparsify_tensor") > 0) request_.pipeline.sparsify = sparsity_;
       if (request_.require_target && !request_.pipeline.target)
         throw CLI::RequiresError("--require_target", "--target");
@@ -88,7 +71,10 @@ class Parser {
         throw CLI::ExcludesError("--strip", "--generate_profile_data");
       request_.strict &= !disable_validation_;
       list_rewrites();
+      if (!request_.output_dir) refuse_stray_output(request_, files_);
+      add_named_files(arguments);
       request_.output_dir ? list_many_jobs() : list_one_job();
+      refuse_overwrites(request_, app_.get_config_ptr()->results());
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? Status::done : Status::bad_usage;
     }
@@ -338,26 +324,6 @@ class Parser {
                         std::ranges::count(request_.reports, "-") > 0;
     if (prints && request_.jobs[0].output == "-")
       throw CLI::ValidationError("the model and a report cannot both go to standard output");
-    require_reports_apart();
-  }
-
-  void require_reports_apart() const {
-    const auto& [input, output] = request_.jobs[0];
-    std::vector<std::string> taken = app_.get_config_ptr()->results();
-    taken.push_back(input == "-" ? "/dev/stdin" : input);
-    if (request_.diff) taken.push_back(*request_.diff);
-    if (!output.empty()) taken.push_back(output == "-" ? "/dev/stdout" : output);
-    for (const std::string& report : request_.reports) {
-      if (report == "-") continue;
-      for (const std::string& other : taken) {
-        if (is_same_file(report, other))
-          throw CLI::ValidationError(
-              fmt::format("the report {} would overwrite {}", report, other));
-      }
-      // Reports to an open descriptor follow each other.
-      if (!report.starts_with("/dev/std") && !report.starts_with("/dev/fd/"))
-        taken.push_back(report);
-    }
   }
 
   void list_many_jobs() {

@@ -243,6 +243,63 @@ TEST_F(Files, AFailureLeavesTheOldOutputAndNothingElse) {
   EXPECT_THAT(box.files(), ElementsAre("m.circle", "m.txt", "out.circle"));
 }
 
+TEST_F(Files, ACommandThatOnlyLooksReplacesNoSecondFile) {
+  box.ok("m.txt n.circle -O1");
+  const std::string other = box.read("n.circle");
+  for (const std::string flags : {"--check", "--print", "--report -", "--explain pool",
+                                  "--diff m.txt", "--check -O0 --strict"}) {
+    const Outcome outcome = box.run(flags + " *.circle");
+    EXPECT_EQ(outcome.status, 2) << flags;
+    EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("several"), HasSubstr("--output_path")));
+    EXPECT_EQ(box.read("n.circle"), other) << flags;
+  }
+  box.ok("--check m.circle new.circle");
+  box.ok("--check m.circle /dev/null");
+  box.ok("--check m.circle new.circle -O1");
+  EXPECT_EQ(box.read("new.circle"), other);
+  box.ok("--check m.circle --output_path n.circle");
+  EXPECT_EQ(box.read("n.circle"), box.read("m.circle"));
+}
+
+TEST_F(Files, NoReportOrOutputReplacesWhatIsStillNeeded) {
+  box.write("c.toml", "O1 = true");
+  box.write("w.bin", "abcd");
+  box.write("e.txt", R"(model tflite {external_buffer_groups=[{name="w.bin"}]} graph() {})");
+  ASSERT_EQ(box.shell(R"(set -e
+    circle-shaper m.txt m.tflite; cp m.tflite m.bin; echo damaged >d.tflite
+    python3 -c 'import zipfile; zipfile.ZipFile("b.task", "w").write("m.tflite")'
+    cp b.task b.zip; cp b.task b.tflite; mkdir out; ln -s ../m.txt out/m.circle)")
+                .status,
+            0);
+  for (const auto& [arguments, kept] : {std::pair{"m.circle --report m.bin", "m.bin"},
+                                        {"m.circle --report m.txt", "m.txt"},
+                                        {"m.circle --report d.tflite", "d.tflite"},
+                                        {"m.circle --report b.zip", "b.zip"},
+                                        {"m.circle c.toml --config c.toml", "c.toml"},
+                                        {"m.circle ./m.bin --strip --diff m.bin", "m.bin"},
+                                        {"m.circle m.txt --output_dir out", "m.txt"},
+                                        {"e.txt w.bin", "w.bin"},
+                                        {"m.circle b.task", "b.task"},
+                                        {"b.task b.task --output_format tflite", "b.task"},
+                                        {"b.zip b.zip --output_format tflite", "b.zip"},
+                                        {"b.tflite b.tflite", "b.tflite"}}) {
+    const std::string before = box.read(kept);
+    EXPECT_EQ(box.run(arguments).status, 2) << arguments;
+    EXPECT_EQ(box.read(kept), before) << arguments;
+  }
+  EXPECT_EQ(box.run("m.circle new.LiteRTLM").status, 2);
+  for (int run = 0; run < 2; ++run)
+    box.ok("b.task b.task --report r.txt --report r.json --report r.dot --report r.html");
+}
+
+TEST_F(Files, ExtensionsCountInAnyCase) {
+  box.ok("m.circle OUT.TFLITE --report R.HTML");
+  box.ok("OUT.TFLITE Out.Circle");
+  EXPECT_EQ(box.read("OUT.TFLITE").substr(4, 4), "TFL3");
+  EXPECT_EQ(box.read("Out.Circle").substr(4, 4), "CIR0");
+  EXPECT_THAT(box.read("R.HTML"), HasSubstr("<html"));
+}
+
 TEST_F(Files, ASignalWhileWritingLeavesNothing) {
   box.write("big.txt", "graph() { %w = u8[60000000]{7} return %w }");
   box.write("out.txt", "old");

@@ -127,6 +127,9 @@ struct Pipeline {
   std::optional<uint64_t> memory_budget;
   /// Otherwise the last of `signatures` stays selected.
   bool keep_selected_signature = false;
+
+  /// Whether any option asks for a change to the model.
+  [[nodiscard]] bool edits() const;
 };
 
 struct PipelineResult {
@@ -319,6 +322,12 @@ std::string target_tables();
 /// the middle of a call, though, the process gets a signal. This installs handlers for SIGBUS and
 /// SIGSEGV that then print an error and exit with `status`.
 void exit_if_input_is_cut_short(int status);
+
+/// What the command's `--report` writes to a file of this name.
+ReportKind report_kind_for(std::string_view path);
+
+/// Whether there is a file at `path` that is a model or a bundle, by its contents or its name.
+bool holds_model(const std::string& path);
 
 /// Writes a file as `Model::save` does: whole or not at all.
 void write_file(const std::string& path, std::string_view contents);
