@@ -50,6 +50,13 @@ void keep_default_names(const Module& module, GivenSizes& given, const Symbols& 
   }
 }
 
+void number_file_operators(Module& module) {
+  size_t count = 0;
+  for (Graph& graph : module.graphs) {
+    for (const NodeId node : graph.node_ids()) graph[node].inherits_from = FileOperatorId(count++);
+  }
+}
+
 }  // namespace
 
 Model::Session::Session(std::string path, Settings settings, std::string member)
@@ -105,6 +112,7 @@ void Model::Session::rethrow() const {
 
 void Model::Session::read(std::unique_ptr<Source> source) {
   module_ = import_model(std::move(source), listener_);
+  number_file_operators(*module_);
   given_ = std::make_unique<GivenSizes>(*module_);
   for (const Format format : {Format::circle, Format::tflite}) {
     if (module_->find_metadata(plan_name_for(format))) planned_formats_.insert(format);

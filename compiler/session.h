@@ -112,6 +112,8 @@ class Model::Session {
   void check_meaning();
   /// The model's target if it has one, with the format that is asked for.
   [[nodiscard]] Target target_for(std::optional<FileFormat> asked) const;
+  /// Unless `are_requested`, even those that are named are optional.
+  std::vector<Firings> rewrite(const Rewrites& chosen, bool are_requested = true);
   std::vector<Firings> lower(const Target& where, bool only_early);
   std::optional<TargetFindings> target_findings();
   /// The plan that the model has, or else if wanted the runtime's own. Nothing for a dynamic model.

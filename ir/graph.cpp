@@ -90,6 +90,12 @@ void Graph::set_extras(ValueId value, Record extras) {
 }
 
 NodeId Graph::add_node(Node&& node) {
+  const NodeId id = add_aside(std::move(node));
+  link_operands(id);
+  return id;
+}
+
+NodeId Graph::add_aside(Node&& node) {
   const NodeId id(nodes_.size());
   const auto check_all = [this](const auto& values) {
     for (const ValueId value : values) {
@@ -98,14 +104,31 @@ NodeId Graph::add_node(Node&& node) {
   };
   check_all(node.intermediates);
   check_all(node.operands);
-  is_sorted_ = false;
   if (info(node.code).calls_subgraphs) callers_.push_back(id);
   const Node& added = nodes_.emplace_back(std::move(node));
-  if (!use_indices_.empty()) use_indices_.emplace_back(added.operands.size());
-  for (uint32_t slot = 0; slot < added.operands.size(); ++slot) link(id, slot);
+  if (!use_indices_.empty()) use_indices_.emplace_back();
   for (uint32_t slot = 0; slot < added.results.size(); ++slot)
     link_result(id, slot, added.results[slot]);
   return id;
+}
+
+void Graph::link_operands(NodeId node) {
+  is_sorted_ = false;
+  const size_t count = (*this)[node].operands.size();
+  if (!use_indices_.empty()) use_indices_[node.index()].resize(count);
+  for (uint32_t slot = 0; slot < count; ++slot) link(node, slot);
+}
+
+void Graph::unlink_operands(NodeId node) {
+  if (use_indices_.empty()) index_uses();
+  for (uint32_t slot = 0; slot < (*this)[node].operands.size(); ++slot) unlink(node, slot);
+}
+
+void Graph::truncate(size_t values, size_t nodes) {
+  values_.resize(values);
+  nodes_.resize(nodes);
+  if (!use_indices_.empty()) use_indices_.resize(nodes);
+  while (!callers_.empty() && callers_.back().index() >= nodes) callers_.pop_back();
 }
 
 NodeId Graph::append(Node&& node) {
@@ -133,6 +156,16 @@ void Graph::link(NodeId node, uint32_t slot) {
   auto& uses = (*this)[value].uses;
   if (!use_indices_.empty()) use_indices_[node.index()][slot] = static_cast<uint32_t>(uses.size());
   uses.push_back({.node = node, .slot = slot});
+}
+
+void Graph::unlink(NodeId node, uint32_t slot) {
+  const ValueId value = (*this)[node].operands[slot];
+  if (!value) return;
+  auto& uses = (*this)[value].uses;
+  const uint32_t index = use_indices_[node.index()][slot];
+  const Use moved = uses[index] = uses.back();
+  use_indices_[moved.node.index()][moved.slot] = index;
+  uses.pop_back();
 }
 
 void Graph::link_result(NodeId node, uint32_t slot, ValueId value) {
@@ -172,12 +205,8 @@ void Graph::set_operand(NodeId node, size_t slot, ValueId value) {
     operands.resize(slot + 1);
     indices.resize(slot + 1);
   }
-  if (const ValueId old = std::exchange(operands[slot], value)) {
-    auto& uses = (*this)[old].uses;
-    const Use moved = uses[indices[slot]] = uses.back();
-    use_indices_[moved.node.index()][moved.slot] = indices[slot];
-    uses.pop_back();
-  }
+  unlink(node, static_cast<uint32_t>(slot));
+  operands[slot] = value;
   link(node, static_cast<uint32_t>(slot));
 }
 

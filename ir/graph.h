@@ -84,6 +84,10 @@ struct Node {
 
   /// No node has a lower position than one whose results it reads.
   uint32_t position = 0;
+  /// The operator of the input whose obstacles on a default target this one may keep, if any.
+  FileOperatorId inherits_from;
+  /// Whether an edit was asked to make it, although the default target lacks it or is slow at it.
+  bool is_asked_for = false;
   bool erased = false;
   bool touches_state = false;  ///< Only while rewriting; passes/analysis/effects.h keeps it.
 
@@ -133,6 +137,13 @@ class Graph {
   NodeId add_node(Node&& node);
   /// Likewise, and gives it the last position. Appending in an order that runs needs no `sort`.
   NodeId append(Node&& node);
+  /// Adds a node that makes its results, but is not yet among the uses of its operands.
+  NodeId add_aside(Node&& node);
+  /// These two take a node from aside into the graph, and back. Aside, its operands may change.
+  void link_operands(NodeId node);
+  void unlink_operands(NodeId node);
+  /// Forgets the last values and nodes, which must be aside.
+  void truncate(size_t values, size_t nodes);
   void set_inputs(std::vector<ValueId> inputs);
   void set_outputs(std::vector<ValueId> outputs);
 
@@ -155,6 +166,7 @@ class Graph {
  private:
   void index_uses();
   void link(NodeId node, uint32_t slot);
+  void unlink(NodeId node, uint32_t slot);
   void link_result(NodeId node, uint32_t slot, ValueId value);
   void check(ValueId value) const;
 

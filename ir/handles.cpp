@@ -57,8 +57,14 @@ std::optional<std::vector<int64_t>> Tensor::numbers() const {
   return elements ? to_numbers(*elements) : std::nullopt;
 }
 
-std::vector<Tensor> Operator::operands() const {
-  std::vector<Tensor> all(node().operands.size());
+Tensors Operator::results() const {
+  Tensors all(node().results.size());
+  for (size_t index = 0; index < all.size(); ++index) all[index] = result(index);
+  return all;
+}
+
+Tensors Operator::operands() const {
+  Tensors all(node().operands.size());
   for (size_t slot = 0; slot < all.size(); ++slot) all[slot] = operand(slot);
   return all;
 }

@@ -30,6 +30,9 @@ class Tensor {
 
   /// A copy, since a reference would not last while the graph grows.
   [[nodiscard]] Shape shape() const { return value().fact.shape; }
+  /// These two take an unranked tensor for a scalar.
+  [[nodiscard]] Dims dims() const { return value().fact.shape.value_or(Dims{}); }
+  [[nodiscard]] size_t rank() const { return value().fact.shape ? value().fact.shape->size() : 0; }
   [[nodiscard]] TensorType type() const { return value().fact.type; }
   /// FLOAT32, whose arithmetic no quantisation parameter changes.
   [[nodiscard]] bool is_float() const { return *this && type() == TensorType::FLOAT32; }
@@ -74,6 +77,8 @@ class Tensor {
   ValueRef ref_;
 };
 
+using Tensors = std::vector<Tensor>;
+
 class Operator {
  public:
   Operator() = default;
@@ -95,7 +100,8 @@ class Operator {
   [[nodiscard]] Tensor operator[](Role role) const { return operand(slot(role)); }
   [[nodiscard]] size_t slot(Role role) const { return info(code()).slot(role); }
   [[nodiscard]] Tensor result(size_t index = 0) const;
-  [[nodiscard]] std::vector<Tensor> operands() const;
+  [[nodiscard]] Tensors operands() const;
+  [[nodiscard]] Tensors results() const;
 
   /// The defaults where it has none. The reference stays valid.
   template <class Options>

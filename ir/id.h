@@ -63,6 +63,8 @@ using GraphId = Id<struct GraphTag>;
 using NodeId = Id<struct NodeTag>;
 using ValueId = Id<struct ValueTag>;
 using BufferId = Id<struct BufferTag>;
+/// An operator of the file that a module was read from, counted through all subgraphs.
+using FileOperatorId = Id<struct FileOperatorTag>;
 
 /// A node or value anywhere in a module.
 struct NodeRef {

@@ -136,7 +136,7 @@ class Model::Session::Planner {
   }
 
   void change(const std::function<void(Editor&)>& edit) {
-    const Target target = session_.target.value_or(format_);
+    const Target target = session_.target.value_or(Target::default_for(format_));
     session_.transform([&](Module& module, Inference& inference) {
       Editor editor(module, inference, target);
       edit(editor);

@@ -17,38 +17,45 @@ std::vector<RewriteInfo> available_rewrites() {
   return infos;
 }
 
-std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
-  return session_->guard([&] {
-    const auto rows = rewrite::all_rewrites();
-    rewrite::RewriteOptions options{
-        .target = session_->target_for(format_for(chosen.output_path, chosen.output_format)),
-        .fuse_transpose_conv_activation = chosen.fuse_transpose_conv_activation};
-    for (size_t row = 0; row < rows.size(); ++row)
-      options.flags[row] = (chosen.o1 && rows[row].in_o1) || (chosen.o2 && rows[row].in_o2);
-    const auto row_of = [&](const std::string& name) {
-      const auto row = std::ranges::find(rows, name, &rewrite::Row::name);
-      if (row == rows.end()) fail<BadRequest>("there is no rewrite {}", quote(name));
-      return static_cast<size_t>(row - rows.begin());
-    };
-    decltype(options.flags) left_out;
-    for (const std::string& name : chosen.names) options.flags.set(row_of(name));
-    for (const std::string& name : chosen.left_out) left_out.set(row_of(name));
-    std::vector<Firings> fired;
-    if ((options.flags & ~left_out).none()) return fired;
-    // As in circle2circle, this one needs no flag.
-    options.flags.set(static_cast<size_t>(rewrite::Flag::sep_transposeconv_actfunc));
-    options.flags &= ~left_out;
+std::vector<Firings> Model::Session::rewrite(const Rewrites& chosen, bool are_requested) {
+  const auto rows = rewrite::all_rewrites();
+  const Target where = target_for(format_for(chosen.output_path, chosen.output_format));
+  rewrite::RewriteOptions options{.fuse_transpose_conv_activation =
+                                      chosen.fuse_transpose_conv_activation};
+  const auto row_of = [&](const std::string& name) {
+    const auto row = std::ranges::find(rows, name, &rewrite::Row::name);
+    if (row == rows.end()) fail<BadRequest>("there is no rewrite {}", quote(name));
+    return static_cast<size_t>(row - rows.begin());
+  };
+  for (const std::string& name : chosen.names) options.flags.set(row_of(name));
+  if (are_requested) options.requested = options.flags;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    options.preset[row] = chosen.o1 && rows[row].in_o1;
+    if (options.preset[row] || (chosen.o2 && rows[row].in_o2)) options.flags.set(row);
+  }
+  rewrite::RewriteOptions::Flags left_out;
+  for (const std::string& name : chosen.left_out) left_out.set(row_of(name));
+  if ((options.flags & ~left_out).none()) return {};
+  // As in circle2circle, this one needs no flag.
+  const auto separation = static_cast<size_t>(rewrite::Flag::sep_transposeconv_actfunc);
+  options.flags.set(separation);
+  options.preset.set(separation);
+  options.flags &= ~left_out;
 
-    std::vector<size_t> counts;
-    session_->transform([&](Module& module, Inference& inference) {
-      counts = rewrite::run(module, inference, options, session_->listener());
-    });
-    for (size_t row = 0; row < rows.size(); ++row) {
-      if (counts[row] > 0) fired.push_back({.rewrite = rows[row].name, .count = counts[row]});
-    }
-    if (!fired.empty()) session_->rewritten_for = options.target.format();
-    return fired;
+  std::vector<size_t> counts;
+  transform([&](Module& module, Inference& inference) {
+    counts = rewrite::run(module, inference, where, options, listener_);
   });
+  std::vector<Firings> fired;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (counts[row] > 0) fired.push_back({.rewrite = rows[row].name, .count = counts[row]});
+  }
+  if (!fired.empty()) rewritten_for = where.format();
+  return fired;
+}
+
+std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
+  return session_->guard([&] { return session_->rewrite(chosen); });
 }
 
 void Model::generate_profile_data() { add_origin_tables(session_->edit()); }

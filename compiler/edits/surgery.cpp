@@ -24,7 +24,7 @@ std::vector<GraphId> Model::Session::graphs_of(const std::vector<std::string>& k
 
 std::vector<std::string> Model::Session::cut(const Cut& cut) {
   const auto tidy = [&](Module& module) {
-    compact(module, unchanged_origins(module), true, listener_);
+    compact(module, unchanged_origins(module), {.is_edited = true}, listener_);
   };
   std::vector<std::string> lines;
   if (cut.inputs.empty() && cut.selected.empty()) {

@@ -1,9 +1,9 @@
 // Making a Model run where it is going.
 
 #include "compiler/session.h"
+#include "passes/lower/listing.h"
 #include "passes/lower/lowering.h"
 #include "passes/target/fit.h"
-#include "passes/target/listing.h"
 
 namespace shaper {
 namespace {
@@ -53,7 +53,7 @@ void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
 
 Target Model::Session::target_for(std::optional<FileFormat> asked) const {
   const Format format = binary_format_of(asked, target ? target->format() : module_->format);
-  if (!target) return format;
+  if (!target) return Target::default_for(format);
   const Target named = Target::named(target->name(), format);
   return allows_drafts_ && has_dynamic_input(*module_, *given_) ? named.for_draft() : named;
 }
@@ -61,13 +61,14 @@ Target Model::Session::target_for(std::optional<FileFormat> asked) const {
 std::vector<Firings> Model::Session::lower(const Target& where, bool only_early) {
   infer();
   std::vector<Firings> fired;
-  if (!needs_lowering(*module_, where, only_early)) return fired;
+  if (!lower::needs_lowering(*module_, where, only_early)) return fired;
   transform([&](Module& module, Inference& inference) {
     Editor editor(module, inference, where);
-    const std::vector<size_t> counts = shaper::lower(editor, only_early, listener_);
+    const std::vector<size_t> counts = lower::lower_all(editor, only_early, listener_);
+    editor.finish(listener_);
     for (size_t row = 0; row < counts.size(); ++row) {
       if (counts[row] > 0)
-        fired.push_back({.rewrite = all_lowerings()[row].name, .count = counts[row]});
+        fired.push_back({.rewrite = lower::all_lowerings()[row].name, .count = counts[row]});
     }
   });
   return fired;
@@ -150,7 +151,8 @@ TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
   lower(true);
   result.rewrites = rewrite(rewrites);
   if (lower(false)) {
-    add_firings(rewrite(cleanup_for(rewrites)), result.rewrites);
+    add_firings(session_->guard([&] { return session_->rewrite(cleanup_for(rewrites), false); }),
+                result.rewrites);
     lower(false);
   }
   return result;

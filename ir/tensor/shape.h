@@ -57,6 +57,11 @@ PerAxis<T> operator+(PerAxis<T> a, const PerAxis<T>& b) {
   return a;
 }
 
+/// `dims` behind as many axes of size 1 as make up the rank.
+inline Dims at_rank(const Dims& dims, size_t rank) {
+  return Dims(rank - std::min(rank, dims.size()), 1) + dims;
+}
+
 /// `[batch,224,224,3]`, or `[*]` when unranked.
 std::string to_string(const Shape& shape);
 

@@ -33,6 +33,11 @@ class Budget {
   /// Tells it that more than one tensor now holds this data.
   void note_shared(Bytes data) { shared_.insert(data.data()); }
 
+  /// What copies may still add to the model's size. A dropped patch gives its share back, though
+  /// not the time and memory that it took.
+  [[nodiscard]] double growth_left() const { return growth_; }
+  void restore_growth(double left) { growth_ = left; }
+
  private:
   [[nodiscard]] double growth_by_copy(Tensor constant) const;
 

@@ -17,15 +17,15 @@ namespace {
 class Compactor {
  public:
   /// Finds what stays.
-  Compactor(Module& module, GraphId first)
+  Compactor(Module& module, const Compaction& how)
       : module_(module),
         compressed_(module),
         graphs_(module.graphs.size()),
         buffers_(module.buffers.size()) {
     for (Graph& graph : module_.graphs) graph.sort();
-    find_graphs(first);
+    find_graphs(how.first);
     buffers_.keep(BufferId(0));
-    for (const GraphId id : module_.graph_ids()) find_values(id);
+    for (const GraphId id : module_.graph_ids()) find_values(id, how.keeps_tensors);
     compressed_.keep_tables(values_, buffers_);
     for (const Metadata& entry : module_.metadata) buffers_.keep(entry.buffer);
     for (const BufferId buffer : module_.unnamed_metadata) buffers_.keep(buffer);
@@ -100,7 +100,7 @@ class Compactor {
     }
   }
 
-  void find_values(GraphId id) {
+  void find_values(GraphId id, bool keeps_all) {
     const Graph& graph = module_[id];
     auto& values = values_.emplace_back(graph.values().size());
     if (!graphs_(id)) return;
@@ -110,6 +110,7 @@ class Compactor {
         if (values.keep(value)) pending.push_back(value);
       }
     };
+    if (keeps_all) add(graph.value_ids());
     add(graph.inputs());
     add(graph.outputs());
     for (const NodeId node : graph.schedule()) {
@@ -208,17 +209,17 @@ Origins unchanged_origins(const Module& module) {
   return origins;
 }
 
-void compact(Module& module, const Origins& origins, bool edited, const Listener& listener,
-             GraphId first) {
-  Compactor compactor(module, first);
-  const bool moves_operators = edited || compactor.moves_operators();
+void compact(Module& module, const Origins& origins, const Compaction& how,
+             const Listener& listener) {
+  Compactor compactor(module, how);
+  const bool moves_operators = how.is_edited || compactor.moves_operators();
   const bool is_changed = moves_operators || compactor.moves_tensors();
   const bool remaps = moves_operators && has_operator_metadata(module);
   const Moves moves = remaps ? compactor.moves(origins) : Moves{};
   compactor.run(listener);
   if (remaps) remap_operator_metadata(module, moves, listener);
   if (is_changed) drop_memory_plans(module);
-  if (edited) raise_runtime_version(module);
+  if (how.is_edited) raise_runtime_version(module);
   self_check("an edit", [&] { validate(module); });
 }
 

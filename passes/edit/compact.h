@@ -18,12 +18,18 @@ using Origins = std::vector<std::vector<NodeOrigin>>;
 
 Origins unchanged_origins(const Module& module);
 
+struct Compaction {
+  bool is_edited = false;
+  /// Whether unused tensors stay, so that all keep their indices.
+  bool keeps_tensors = false;
+  GraphId first{0};  ///< It becomes subgraph 0.
+};
+
 /// Drops erased nodes and all tensors, buffers and subgraphs that nothing refers to, puts the
 /// nodes in an order that runs, and renumbers everything that holds an index. Facts are lost.
-/// Memory plans stay only if nothing was `edited`, and no operator or tensor moves or goes here.
+/// Memory plans stay only if nothing was edited, and no operator or tensor moves or goes here.
 /// `Editor::finish` calls this; it alone also repairs what LiteRT would overwrite.
-/// `first` becomes subgraph 0.
-void compact(Module& module, const Origins& origins, bool edited, const Listener& listener,
-             GraphId first = GraphId(0));
+void compact(Module& module, const Origins& origins, const Compaction& how,
+             const Listener& listener);
 
 }  // namespace shaper

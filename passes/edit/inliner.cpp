@@ -4,57 +4,25 @@
 
 #include "ir/tensor/compression.h"
 #include "ir/tensor/quantization.h"
-#include "passes/edit/reshape_target.h"
+#include "passes/edit/editor.h"
 
 namespace shaper {
 namespace {
 
-using enum OpCode;
+/// Control flow copies bytes, so both must read them alike.
+bool can_forward(Tensor result, Tensor source) {
+  const bool is_handle =
+      result.type() == TensorType::RESOURCE || result.type() == TensorType::VARIANT;
+  return !result || (same_encoding(result, source) && !result.value().is_variable() &&
+                     !(is_handle && result.value().is_output()));
+}
 
-/// Hands tensors on to results whose producer has been erased.
-///
-/// Each starts as a RESHAPE that copies, so that all tensors stay valid while the graph is built.
-/// In the end only those stay that give an output a tensor of its own.
-class Forwarder {
- public:
-  explicit Forwarder(Editor& editor) : editor_(editor) {}
-
-  /// Control flow copies bytes, so both must read them alike.
-  static bool can_forward(Tensor result, Tensor source) {
-    const bool is_handle =
-        result.type() == TensorType::RESOURCE || result.type() == TensorType::VARIANT;
-    return !result || (same_encoding(result, source) && !result.value().is_variable() &&
-                       !(is_handle && result.value().is_output()));
+void replace_call(Patch& patch, Operator call, const Tensors& sources) {
+  patch.erase(call);
+  for (size_t i = 0; i < call.node().results.size(); ++i) {
+    if (call.result(i)) patch.forward(call.result(i), sources[i]);
   }
-
-  void forward(ValueId result, Tensor source) {
-    if (!result) return;
-    const auto target = constant_target(source.shape(), source.shape());
-    const Tensor sizes =
-        target ? editor_.int32s(*target)
-               : editor_.add(SHAPE, {source},
-                             editor_.make(schema::CreateShapeOptions, TensorType::INT32));
-    copies_.push_back(editor_.add({.code = RESHAPE,
-                                   .options = editor_.reshape_options(sizes),
-                                   .operands = {source.id(), sizes.id()},
-                                   .results = {result}}));
-  }
-
-  void finish() {
-    for (const Operator copy : copies_) {
-      if (!editor_.can_replace(copy.result(), copy[Role::input])) continue;
-      const NodeRef sizes{copy.ref().graph, copy[Role::target].value().producer};
-      editor_.replace(copy.result(), copy[Role::input]);
-      // No sweep would remove those that read a resource.
-      editor_.erase(copy);
-      if (sizes.node) editor_.erase({editor_.module(), sizes});
-    }
-  }
-
- private:
-  Editor& editor_;
-  std::vector<Operator> copies_;
-};
+}
 
 /// Whether a copy in another subgraph is as good. It is not where the subgraph itself holds state,
 /// which all its callers share, or where a tensor is described by indices into the subgraph.
@@ -70,77 +38,91 @@ bool can_copy(const Module& module, const Graph& graph) {
 
 /// New nodes come last among those of their position. That keeps the order of side effects only if
 /// the node that they replace has its position to itself, as an original has.
-bool keeps_its_turn(Editor& editor, NodeRef node) {
+bool keeps_its_turn(const Editor& editor, NodeRef node) {
   return editor.effects().is_pure(node) ||
          editor.origins()[node.graph.index()][node.node.index()].made_for == node.node;
 }
 
+/// The subgraph that a call is known to run, given its operands; or none.
+GraphId known_callee(Operator call, const Tensors& operands) {
+  const std::vector<GraphId> callees = call.node().callees();
+  if (!call.is(OpCode::IF)) return callees.empty() ? GraphId{} : callees.front();
+  const auto condition = operands[call.slot(Role::condition)].numbers();
+  if (!condition || condition->size() != 1) return {};
+  return callees[condition->front() > 0 ? 0 : 1];
+}
+
 class Inliner {
  public:
-  /// False, with nothing changed, if the branch is not known or cannot move.
-  static bool apply(Editor& editor, Operator call, Forwarder& forwarder) {
-    const auto condition = call[Role::condition].numbers();
-    if (!condition || condition->size() != 1) return false;
-    return apply(editor, call, call.node().callees()[condition->front() > 0 ? 0 : 1], forwarder);
-  }
-
-  static bool apply(Editor& editor, Operator call, GraphId callee, Forwarder& forwarder) {
-    Inliner inliner(editor, call, callee);
-    if (!inliner.is_possible()) return false;
-    inliner.run(forwarder);
-    return true;
+  /// What stands for the results of `call`, which may lie in another graph than the patch. Nothing
+  /// if its callee is not known or cannot move.
+  static std::optional<Tensors> results_of(Patch& patch, Operator call, const Tensors& operands) {
+    const GraphId callee = known_callee(call, operands);
+    if (!callee) return std::nullopt;
+    Inliner inliner(patch, callee);
+    const auto arguments = std::span(operands).subspan(call.slot(Role::inputs));
+    if (!inliner.is_possible(call, arguments)) return std::nullopt;
+    return inliner.run(arguments);
   }
 
  private:
-  Inliner(Editor& editor, Operator call, GraphId branch)
-      : editor_(editor),
-        call_(call),
+  Inliner(Patch& patch, GraphId branch)
+      : patch_(patch),
         branch_id_(branch),
-        branch_(editor.module()[branch]),
+        branch_(patch.module()[branch]),
         copies_(branch_.values().size()) {}
 
-  [[nodiscard]] bool is_possible() const {
+  [[nodiscard]] Tensor inner(ValueId id) const { return {patch_.module(), {branch_id_, id}}; }
+
+  [[nodiscard]] bool is_possible(Operator call, std::span<const Tensor> arguments) const {
     for (size_t i = 0; i < branch_.inputs().size(); ++i) {
-      const Tensor argument = call_.operand(call_.slot(Role::inputs) + i);
       const Tensor input = inner(branch_.inputs()[i]);
-      if (argument.value().is_variable() ||
-          (input.value().is_read() && !same_encoding(argument, input)))
+      if (arguments[i].value().is_variable() ||
+          (input.value().is_read() && !same_encoding(arguments[i], input)))
         return false;
     }
     for (size_t i = 0; i < branch_.outputs().size(); ++i) {
-      if (!Forwarder::can_forward(call_.result(i), inner(branch_.outputs()[i]))) return false;
+      if (!can_forward(call.result(i), inner(branch_.outputs()[i]))) return false;
     }
-    return can_copy(editor_.module(), branch_);
+    return can_copy(patch_.module(), branch_);
   }
 
-  void run(Forwarder& forwarder) {
-    const std::vector<ValueId>& outputs = branch_.outputs();
-    const ValueIds results = call_.node().results;
+  Tensors run(std::span<const Tensor> arguments) {
     for (size_t i = 0; i < branch_.inputs().size(); ++i)
-      copies_[branch_.inputs()[i].index()] = call_.operand(call_.slot(Role::inputs) + i).id();
-    // The branch's operators write straight into the results, where they can.
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      ValueId& copy = copies_[outputs[i].index()];
-      if (branch_[outputs[i]].producer && !copy) copy = results[i];
-    }
-    editor_.erase(call_);
+      copies_[branch_.inputs()[i].index()] = arguments[i].id();
     for (const NodeId node : branch_.schedule()) {
-      const Operator added = editor_.add(copy_of(branch_[node]));
-      // At once, so that its side effects come before those of the next node.
-      if (added.is(IF)) apply(editor_, added, forwarder);
+      const Operator op(patch_.module(), {branch_id_, node});
+      if (!op.is(OpCode::IF) || !inline_nested(op)) patch_.add(copy_of(op.node()));
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const ValueId source = copy_of(outputs[i]);
-      if (source != results[i]) forwarder.forward(results[i], editor_.tensor(source));
-    }
+    return copies_of(branch_.outputs());
   }
 
-  [[nodiscard]] Tensor inner(ValueId id) const { return {editor_.module(), {branch_id_, id}}; }
+  // At once, so that its side effects come before those of the next node.
+  bool inline_nested(Operator call) {
+    const auto results = results_of(patch_, call, copies_of(call.node().operands));
+    for (size_t i = 0; results && i < results->size(); ++i) {
+      if (call.result(i)) copies_[call.result(i).id().index()] = (*results)[i].id();
+    }
+    return results.has_value();
+  }
+
+  Tensors copies_of(std::span<const ValueId> ids) {
+    Tensors copies;
+    for (const ValueId id : ids) copies.push_back(patch_.tensor(copy_of(id)));
+    return copies;
+  }
 
   ValueId copy_of(ValueId id) {
     if (!id) return id;
     if (copies_[id.index()]) return copies_[id.index()];
-    return copies_[id.index()] = editor_.add_copy(branch_[id]).id();
+    const Value& value = branch_[id];
+    const Tensor copy = patch_.add(Value{.name = value.name,
+                                         .stored = value.stored,
+                                         .extras = value.extras,
+                                         .buffer = value.buffer,
+                                         .stored_type = value.stored_type,
+                                         .fact = value.producer ? Fact{} : value.fact});
+    return copies_[id.index()] = copy.id();
   }
 
   Node copy_of(Node node) {
@@ -149,15 +131,14 @@ class Inliner {
     for (ValueId& id : node.intermediates) id = copy_of(id);
     // That index counts in a list of the branch's own.
     if (node.extras.scalar("debug_metadata_index", -1) >= 0) {
-      node.extras = editor_.module().storage.edited(
+      node.extras = patch_.module().storage.edited(
           *node.extras.type(), node.extras,
           [](TableWriter& w) { w.omit({schema::Operator::VT_DEBUG_METADATA_INDEX}); });
     }
     return node;
   }
 
-  Editor& editor_;
-  Operator call_;
+  Patch& patch_;
   GraphId branch_id_;
   const Graph& branch_;
   /// What stands for each of the branch's tensors in the caller.
@@ -166,40 +147,21 @@ class Inliner {
 
 }  // namespace
 
-bool inline_taken_branch(Editor& editor, Operator op) {
-  Forwarder forwarder(editor);
-  if (!keeps_its_turn(editor, op.ref()) || !Inliner::apply(editor, op, forwarder)) return false;
-  forwarder.finish();
-  return true;
-}
-
-bool inline_composite(Editor& editor, Operator op) {
-  const std::vector<GraphId> callees = op.node().callees();
-  Forwarder forwarder(editor);
-  if (callees.empty() || !keeps_its_turn(editor, op.ref()) ||
-      !Inliner::apply(editor, op, callees.front(), forwarder))
-    return false;
-  forwarder.finish();
-  return true;
+void inline_call(Patch& patch, Operator op) {
+  if (!keeps_its_turn(patch.editor(), op.ref())) return;
+  if (const auto results = Inliner::results_of(patch, op, op.operands()))
+    replace_call(patch, op, *results);
 }
 
 // A body that never runs has no facts, so nothing else could remove the SHAPE operators in it.
-bool skip_idle_loop(Editor& editor, Operator op) {
+void skip_idle_loop(Patch& patch, Operator op) {
+  const Editor& editor = patch.editor();
   const GraphId body = op.node().callees()[1];
   const auto runs_body = [&](const Call& call) { return call.graph == body && call.may_run; };
-  if (!editor.effects().is_pure(op.ref()) ||
-      std::ranges::any_of(editor.inference().notes().at(op.ref()).calls, runs_body))
-    return false;
-  const std::vector<Tensor> operands = op.operands();
-  const ValueIds results = op.node().results;
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (!Forwarder::can_forward(op.result(i), operands[i])) return false;
-  }
-  editor.erase(op);
-  Forwarder forwarder(editor);
-  for (size_t i = 0; i < results.size(); ++i) forwarder.forward(results[i], operands[i]);
-  forwarder.finish();
-  return true;
+  if (editor.effects().is_pure(op.ref()) &&
+      std::ranges::none_of(editor.inference().notes().at(op.ref()).calls, runs_body) &&
+      std::ranges::equal(op.results(), op.operands(), can_forward))
+    replace_call(patch, op, op.operands());
 }
 
 }  // namespace shaper

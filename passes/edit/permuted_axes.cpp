@@ -1,6 +1,6 @@
 #include "passes/edit/permuted_axes.h"
 
-#include "passes/edit/size_arithmetic.h"
+#include "passes/edit/patch.h"
 #include "passes/infer/shapes/axes.h"
 
 namespace shaper {
@@ -11,11 +11,11 @@ int64_t place_of_axis(int64_t axis, std::span<const size_t> permutation) {
          permutation.begin();
 }
 
-Tensor with_permuted_numbers(Editor& editor, Tensor list, std::span<const size_t> permutation) {
+Tensor with_permuted_numbers(Patch& patch, Tensor list, std::span<const size_t> permutation) {
   std::vector<int64_t> axes = *list.numbers();
   for (int64_t& axis : axes) axis = place_of_axis(axis, permutation);
   std::ranges::sort(axes);
-  return SizeArithmetic(editor).integers(*list.shape(), to_dims(axes), list.type());
+  return patch.integers(*list.shape(), to_dims(axes), list.type());
 }
 
 int64_t permuted_mask(int64_t mask, std::span<const size_t> permutation) {
@@ -27,11 +27,11 @@ int64_t permuted_mask(int64_t mask, std::span<const size_t> permutation) {
 
 }  // namespace
 
-Tensor permuted_list(Editor& editor, Tensor list, std::span<const size_t> permutation) {
+Tensor permuted_list(Patch& patch, Tensor list, std::span<const size_t> permutation) {
   const auto known = list.numbers();
   if (!known) {
     const std::vector<int64_t> indices(permutation.begin(), permutation.end());
-    return editor.add(OpCode::GATHER, {list, editor.int32s(indices)});
+    return patch.op(OpCode::GATHER, {list, patch.int32s(indices)});
   }
   const size_t width = known->size() / permutation.size();
   Dims entries;
@@ -39,26 +39,25 @@ Tensor permuted_list(Editor& editor, Tensor list, std::span<const size_t> permut
     for (size_t column = 0; column < width; ++column)
       entries.push_back((*known)[axis * width + column]);
   }
-  return SizeArithmetic(editor).integers(*list.shape(), entries, list.type());
+  return patch.integers(*list.shape(), entries, list.type());
 }
 
-void hold_permuted_axes(Editor& editor, Operator op, const axes::AxisMap& map,
-                        std::span<const size_t> permutation, std::vector<Tensor>& operands,
-                        Record& options) {
+void hold_permuted_axes(Patch& patch, Operator op, const axes::AxisMap& map,
+                        std::span<const size_t> permutation, Tensors& operands, Record& options) {
   using Kind = axes::Holder::Kind;
   for (const axes::Holder& holder : map.holders) {
     if (!holder.option.empty()) {
-      options = editor.with_option(op, holder.option,
-                                   place_of_axis(options.scalar(holder.option), permutation));
+      options = patch.with_option(op, holder.option,
+                                  place_of_axis(options.scalar(holder.option), permutation));
     } else if (holder.kind == Kind::axis_numbers) {
-      operands[holder.slot] = with_permuted_numbers(editor, operands[holder.slot], permutation);
+      operands[holder.slot] = with_permuted_numbers(patch, operands[holder.slot], permutation);
     } else if (holder.kind != Kind::piece_sizes) {
-      operands[holder.slot] = permuted_list(editor, operands[holder.slot], permutation);
+      operands[holder.slot] = permuted_list(patch, operands[holder.slot], permutation);
     }
   }
   if (!op.is(OpCode::STRIDED_SLICE)) return;
   options =
-      editor.module().storage.edited(*info(op.code()).options, options, [&](TableWriter& writer) {
+      patch.module().storage.edited(*info(op.code()).options, options, [&](TableWriter& writer) {
         for (const Field& field : writer.type().fields) {
           if (field.name.ends_with("_mask"))
             writer.scalar(field.slot, permuted_mask(options.scalar(field), permutation));

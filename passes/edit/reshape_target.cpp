@@ -38,4 +38,13 @@ std::optional<std::vector<int64_t>> portable_target(const Shape& result) {
   return constant_target(unranked, result);
 }
 
+Record new_shape_option(Storage& storage, Tensor target) {
+  const auto sizes = target.is_plain_constant() ? target.numbers() : std::nullopt;
+  if (!sizes || sizes->size() > longest_new_shape) return {};
+  std::vector<int32_t> narrow;
+  for (const int64_t size : *sizes) narrow.push_back(static_cast<int32_t>(size));
+  return storage.record(
+      [&](Builder& builder) { return schema::CreateReshapeOptionsDirect(builder, &narrow); });
+}
+
 }  // namespace shaper

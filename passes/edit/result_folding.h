@@ -4,7 +4,8 @@
 
 #include <optional>
 
-#include "passes/edit/editor.h"
+#include "passes/edit/patch.h"
+#include "passes/evaluate/evaluator.h"
 
 namespace shaper {
 
@@ -13,6 +14,15 @@ namespace shaper {
 std::optional<size_t> constant_size(Tensor result);
 
 /// Folds a result that something reads and whose elements inference knows as numbers.
-bool fold_known_result(Editor& editor, Tensor result);
+bool fold_known_result(Patch& patch, Tensor result);
+
+// These give nothing for a tensor of another kind, or if the budget does not allow it.
+
+/// A sparse constant's elements, all of them.
+std::optional<Bytes> dense_data(Patch& patch, Tensor sparse);
+/// A constant's real numbers, as FLOAT32.
+std::optional<Bytes> dequantized_data(Patch& patch, Tensor constant);
+/// The results of a pure operator of constants, however large they are.
+std::optional<ResultData> compute_results(Patch& patch, Operator op);
 
 }  // namespace shaper

@@ -188,7 +188,7 @@ size_t copy_shared_subgraphs(Module& module) {
 
 void merge_subgraph_copies(Module& module, size_t count, const Listener& listener) {
   SubgraphMerger(module).run(module.graphs.size() - std::min(count, module.graphs.size() - 1));
-  compact(module, unchanged_origins(module), false, listener);
+  compact(module, unchanged_origins(module), {}, listener);
 }
 
 }  // namespace shaper

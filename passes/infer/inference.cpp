@@ -327,6 +327,18 @@ void Inference::update(NodeRef node) {
   for (const ValueId value : changed) worklist_.push_readers({node.graph, value});
 }
 
+bool Inference::infer_aside(NodeRef node) {
+  ValueIds changed;
+  keep(node, rule_.infer(node, changed));
+  return !changed.empty();
+}
+
+Notes Inference::exchange_notes(NodeRef node, Notes notes) {
+  auto old = notes_.extract(node);
+  keep(node, std::move(notes));
+  return old ? std::move(old.mapped()) : Notes{};
+}
+
 Findings Inference::findings() const {
   Findings result{
       .requirements = requirements(), .size_names = given_.names(), .resized = given_.resized()};

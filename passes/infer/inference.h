@@ -36,6 +36,10 @@ class Inference {
   void for_each_running_graph(const std::function<void(GraphId)>& visit);
   /// Infers a new or edited node, and queues what that affects.
   void update(NodeRef node);
+  /// Infers it and queues nothing, for an edit that may be dropped. False if no fact changes.
+  bool infer_aside(NodeRef node);
+  /// Puts `notes` in the place of a node's own, and returns those.
+  Notes exchange_notes(NodeRef node, Notes notes);
   Worklist& worklist() { return worklist_; }
   Rule& rule() { return rule_; }
   /// As the calls were before any edit.

@@ -20,27 +20,27 @@ constexpr std::array edge_types{FLOAT32, INT8, UINT8, INT16};
 constexpr int64_t unsigned_shift = 128;
 constexpr float steps_per_byte = 256;
 
-struct Encoding {
+struct EdgeEncoding {
   TensorType type = FLOAT32;
   float scale = 0;
   int64_t zero_point = 0;
 
-  friend bool operator==(const Encoding&, const Encoding&) = default;
+  friend bool operator==(const EdgeEncoding&, const EdgeEncoding&) = default;
 };
 
 /// Nothing for a tensor that QUANTIZE and DEQUANTIZE do not take.
-std::optional<Encoding> encoding_of(Tensor tensor) {
-  if (tensor.is_float()) return Encoding{};
+std::optional<EdgeEncoding> encoding_of(Tensor tensor) {
+  if (tensor.is_float()) return EdgeEncoding{};
   const Quantization quantization(tensor.value());
   if (std::ranges::count(edge_types, tensor.type()) == 0 || !quantization.is_per_tensor() ||
       quantization.zero_points().empty())
     return std::nullopt;
-  return Encoding{tensor.type(), quantization.scales()[0], quantization.zero_points()[0]};
+  return EdgeEncoding{tensor.type(), quantization.scales()[0], quantization.zero_points()[0]};
 }
 
 /// One conversion on the way from a quantised encoding to `wanted`. Only narrowing INT16 loses
 /// anything. Runtimes convert between UINT8 and INT16 only by way of INT8.
-Encoding step_towards(const Encoding& from, TensorType wanted) {
+EdgeEncoding step_towards(const EdgeEncoding& from, TensorType wanted) {
   if (wanted == FLOAT32) return {};
   if (from.type == UINT8) return {INT8, from.scale, from.zero_point - unsigned_shift};
   if (from.type == INT16) return {INT8, from.scale * steps_per_byte, 0};
@@ -49,8 +49,8 @@ Encoding step_towards(const Encoding& from, TensorType wanted) {
 }
 
 /// From `core` outwards, without it.
-std::vector<Encoding> steps_between(Encoding core, TensorType wanted) {
-  std::vector<Encoding> steps;
+std::vector<EdgeEncoding> steps_between(EdgeEncoding core, TensorType wanted) {
+  std::vector<EdgeEncoding> steps;
   while (core.type != wanted) core = steps.emplace_back(step_towards(core, wanted));
   return steps;
 }
@@ -61,7 +61,7 @@ bool is_edge_conversion(Operator op) {
 }
 
 /// The tensors one conversion further from the edge. An input may have several equal readers.
-std::vector<Tensor> inward_of(const Module& module, Tensor tensor, Side side) {
+Tensors inward_of(const Module& module, Tensor tensor, Side side) {
   if (side == Side::outputs) {
     const Operator op = tensor.producer();
     if (!is_edge_conversion(op)) return {};
@@ -69,7 +69,7 @@ std::vector<Tensor> inward_of(const Module& module, Tensor tensor, Side side) {
     if (!source.producer || source.is_output()) return {};
     return {op.operand(0)};
   }
-  std::vector<Tensor> results;
+  Tensors results;
   for (const Use use : tensor.value().uses) {
     const Operator op(module, {tensor.ref().graph, use.node});
     if (!is_edge_conversion(op) || op.result().value().is_output()) return {};
@@ -80,7 +80,7 @@ std::vector<Tensor> inward_of(const Module& module, Tensor tensor, Side side) {
 }
 
 /// Whether the conversion between the two is only there for the caller's sake.
-bool is_for_the_caller(const Encoding& outer, const Encoding& inner) {
+bool is_for_the_caller(const EdgeEncoding& outer, const EdgeEncoding& inner) {
   if (inner.type == FLOAT32) return false;
   return outer.type == FLOAT32 || inner.type == INT16 || outer == step_towards(inner, outer.type);
 }
@@ -88,13 +88,13 @@ bool is_for_the_caller(const Encoding& outer, const Encoding& inner) {
 struct EdgePlan {
   Tensor port;
   /// Tensors that hold the same numbers. None if the port cannot get the type.
-  std::vector<Tensor> core;
+  Tensors core;
 };
 
 EdgePlan plan_edge(const Module& module, Tensor port, Side side, TensorType wanted) {
   EdgePlan plan{.port = port, .core = {port}};
   while (plan.core.size() == 1 && plan.core[0].type() != wanted) {
-    std::vector<Tensor> next = inward_of(module, plan.core[0], side);
+    Tensors next = inward_of(module, plan.core[0], side);
     if (next.empty() || (next[0].type() != wanted &&
                          !is_for_the_caller(*encoding_of(plan.core[0]), *encoding_of(next[0]))))
       break;
@@ -108,57 +108,54 @@ EdgePlan plan_edge(const Module& module, Tensor port, Side side, TensorType want
   return plan;
 }
 
-Tensor add_encoded(Editor& editor, Tensor like, const Encoding& encoding) {
-  Module& module = editor.module();
-  const Value& value = like.value();
-  const std::string name = fmt::format("{}/{}_{}", value.name, short_name_of(encoding.type),
-                                       module[editor.graph_id()].values().size());
-  return editor.add_value(
-      {.name = module.storage.keep(std::string_view(name)),
-       .stored = value.stored,
-       .extras = encoding.type == FLOAT32
-                     ? Record{}
-                     : Quantization::make(module.storage, {encoding.scale}, {encoding.zero_point}),
-       .stored_type = encoding.type});
+/// A tensor like a port, without a producer yet.
+Tensor add_encoded(Patch& patch, Tensor port, const EdgeEncoding& encoding) {
+  return patch.add(Value{
+      .name = port.value().name,
+      .stored = port.value().stored,
+      .extras =
+          encoding.type == FLOAT32
+              ? Record{}
+              : Quantization::make(patch.module().storage, {encoding.scale}, {encoding.zero_point}),
+      .stored_type = encoding.type,
+      .fact = {.shape = port.shape(), .type = encoding.type, .visited = true}});
 }
 
-Tensor add_conversion(Editor& editor, Tensor from, Tensor like, const Encoding& to) {
-  const Tensor result = add_encoded(editor, like, to);
-  editor.add({.code = to.type == FLOAT32 ? OpCode::DEQUANTIZE : OpCode::QUANTIZE,
-              .operands = {from.id()},
-              .results = {result.id()}});
+Tensor add_conversion(Patch& patch, Tensor from, Tensor port, const EdgeEncoding& to) {
+  const Tensor result = add_encoded(patch, port, to);
+  patch.add({.code = to.type == FLOAT32 ? OpCode::DEQUANTIZE : OpCode::QUANTIZE,
+             .operands = {from.id()},
+             .results = {result.id()}});
   return result;
 }
 
 Tensor retype_input(Editor& editor, const EdgePlan& plan, TensorType wanted) {
-  Graph& graph = editor.module()[plan.port.ref().graph];
-  const auto position = [&](Use use) { return graph[use.node].position; };
-  editor.begin(
-      {plan.port.ref().graph, std::ranges::min(plan.port.value().uses, {}, position).node});
-
-  std::vector<Encoding> steps = steps_between(*encoding_of(plan.core[0]), wanted);
+  const GraphId graph = plan.port.ref().graph;
+  const auto position = [&](Use use) { return editor.module()[graph][use.node].position; };
+  const NodeId first = std::ranges::min(plan.port.value().uses, {}, position).node;
+  Patch patch(editor, {editor.module(), {graph, first}}, Purpose::required);
+  std::vector<EdgeEncoding> steps = steps_between(*encoding_of(plan.core[0]), wanted);
   steps.insert(steps.begin(), *encoding_of(plan.core[0]));
-  const Tensor port = add_encoded(editor, plan.port, steps.back());
-  graph[port.id()].fact = {.shape = plan.port.shape(), .type = wanted, .visited = true};
-  editor.set_input(plan.port, port);
+  const Tensor port = add_encoded(patch, plan.port, steps.back());
+  patch.set_input(plan.port, port);
   Tensor inner = port;
-  for (const Encoding& step : steps | std::views::reverse | std::views::drop(1))
-    inner = add_conversion(editor, inner, port, step);
-  for (const Tensor core : plan.core) editor.replace(core, inner);
-  editor.end();
+  for (const EdgeEncoding& step : steps | std::views::reverse | std::views::drop(1))
+    inner = add_conversion(patch, inner, plan.port, step);
+  for (const Tensor core : plan.core) patch.replace(core, inner);
+  editor.apply(patch);
   return port;
 }
 
 Tensor retype_output(Editor& editor, const EdgePlan& plan, TensorType wanted) {
   const GraphId graph = plan.port.ref().graph;
-  editor.begin({graph, plan.port.value().producer});
+  Patch patch(editor, {editor.module(), {graph, plan.port.value().producer}}, Purpose::required);
   Tensor port = plan.core[0];
-  for (const Encoding& step : steps_between(*encoding_of(port), wanted))
-    port = add_conversion(editor, port, plan.port, step);
+  for (const EdgeEncoding& step : steps_between(*encoding_of(port), wanted))
+    port = add_conversion(patch, port, plan.port, step);
   for (size_t index = 0; index < editor.module()[graph].outputs().size(); ++index) {
-    if (editor.module()[graph].outputs()[index] == plan.port.id()) editor.set_output(index, port);
+    if (editor.module()[graph].outputs()[index] == plan.port.id()) patch.set_output(index, port);
   }
-  editor.end();
+  editor.apply(patch);
   return port;
 }
 
@@ -172,9 +169,9 @@ TensorType parse_edge_type(std::string_view name) {
 }
 
 /// Ports of other types, such as token numbers, are left out unless they are named.
-std::vector<Tensor> requested_ports(const Module& module, const std::vector<GraphId>& graphs,
-                                    Side side, const std::optional<std::string_view>& pattern) {
-  std::vector<Tensor> found;
+Tensors requested_ports(const Module& module, const std::vector<GraphId>& graphs, Side side,
+                        const std::optional<std::string_view>& pattern) {
+  Tensors found;
   std::set<ValueRef> seen;
   for (const GraphId graph : graphs) {
     const std::vector<ValueId>& ports = ports_of(module[graph], side);
@@ -223,8 +220,8 @@ std::vector<std::string> set_edge_types(Editor& editor, const std::vector<GraphI
     return fmt::format("{} cannot become {}: the model is not quantised there with one scale",
                        name_port(module, port, side), name_of(wanted));
   };
-  const std::vector<Tensor> ports = requested_ports(module, graphs, side, pattern);
-  std::vector<Tensor> stuck;
+  const Tensors ports = requested_ports(module, graphs, side, pattern);
+  Tensors stuck;
   std::ranges::copy_if(ports, std::back_inserter(stuck),
                        [&](Tensor port) { return plan_for(port).core.empty(); });
   if (ports.empty()) fail<BadRequest>("no {} is FLOAT32, or quantised", noun_for(side));
@@ -241,6 +238,7 @@ std::vector<std::string> set_edge_types(Editor& editor, const std::vector<GraphI
       continue;
     }
     const Tensor now = port.type() == wanted ? port : retype(editor, plan, wanted);
+    editor.sweep_released();
     lines.push_back(describe_encoding(module, now, side));
   }
   note_changed_ports(module, GraphId(0), side, old, PortHistory::Change::type, listener);

@@ -71,7 +71,7 @@ void keep_signatures(Module& module, const std::vector<std::string>& lists,
   }
   module.signatures = std::move(kept);
   module.cached_directory.reset();
-  compact(module, unchanged_origins(module), false, listener, main);
+  compact(module, unchanged_origins(module), {.first = main}, listener);
 }
 
 void sort_by_signature(Module& module, const Listener& listener) {

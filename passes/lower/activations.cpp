@@ -2,120 +2,123 @@
 
 #include <numbers>
 
-#include "passes/lower/lowering.h"
-#include "passes/lower/speller.h"
+#include "passes/lower/forms.h"
 
-namespace shaper {
+namespace shaper::lower {
 namespace {
 
-/// Too high a rank is for the lowerings of ranks.
-bool can_spell_activation(const Speller& s, Operator op, const Obstacle& obstacle,
-                          const std::vector<OpCode>& codes) {
-  return obstacle.kind != Obstacle::Kind::rank && op.operand(0).is_float() &&
-         op.result().is_float() && s.has(codes);
+/// Rewrites ask for some of these too.
+
+bool can_decompose(const Patch& patch, Operator op) {
+  return (patch.purpose() != Purpose::lowering || !is_for_rank(patch)) &&
+         op.operand(0).is_float() && op.result().is_float();
 }
 
 /// x * LOGISTIC(x * p(x * x)), where the coefficients of p start with the highest.
-bool spell_gelu(Editor& editor, Operator op, const Obstacle& obstacle,
-                std::span<const float> coefficients) {
+void decompose_gelu(Patch& patch, Operator op, std::span<const float> coefficients) {
   using enum OpCode;
-  Speller s(editor, op);
-  if (!can_spell_activation(s, op, obstacle, {MUL, ADD, LOGISTIC})) return false;
+  if (!can_decompose(patch, op)) return;
   const Tensor x = op[Role::input];
-  const Tensor square = s(MUL, {x, x});
-  Tensor sum = s.number(coefficients[0]);
+  const Tensor square = patch.op(MUL, {x, x});
+  Tensor sum = patch.scalar(coefficients[0]);
   for (const float coefficient : coefficients.subspan(1))
-    sum = s(ADD, {s(MUL, {square, sum}), s.number(coefficient)});
-  return s.finish(s(MUL, {x, s(LOGISTIC, {s(MUL, {x, sum})})}));
+    sum = patch.op(ADD, {patch.op(MUL, {square, sum}), patch.scalar(coefficient)});
+  patch.replace(op.result(), patch.op(MUL, {x, patch.op(LOGISTIC, {patch.op(MUL, {x, sum})})}));
 }
 
 }  // namespace
 
 // (1 + tanh(u)) / 2 is LOGISTIC(2 * u).
-bool lower_tanh_gelu(Editor& editor, Operator op, const Obstacle& obstacle) {
+void tanh_gelu(Patch& patch, Operator op) {
   constexpr float slope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  return op.options<schema::GeluOptions>().approximate() &&
-         spell_gelu(editor, op, obstacle, std::array{0.044715F * slope, slope});
+  if (op.options<schema::GeluOptions>().approximate())
+    decompose_gelu(patch, op, std::array{0.044715F * slope, slope});
 }
 
 // A minimax fit, whose error is at most 3.1e-6 before rounding. The polynomial grows without bound,
 // so large inputs need no clamp.
-bool lower_erf_gelu(Editor& editor, Operator op, const Obstacle& obstacle) {
+void erf_gelu(Patch& patch, Operator op) {
   constexpr std::array fit{2.23816544e-06F, -6.1162029e-05F, -0.000249723202F, 0.0729375818F,
                            1.59565627F};
-  return !op.options<schema::GeluOptions>().approximate() && spell_gelu(editor, op, obstacle, fit);
+  if (!op.options<schema::GeluOptions>().approximate()) decompose_gelu(patch, op, fit);
 }
 
-bool lower_hard_swish(Editor& editor, Operator op, const Obstacle& obstacle) {
-  if (!can_spell_activation({editor, op}, op, obstacle, {OpCode::ADD, OpCode::MUL})) return false;
-  spell_out_hard_swish(editor, op);
-  return true;
+// x * (RELU6(x + 3) * (1 / 6)).
+void hard_swish(Patch& patch, Operator op) {
+  using enum OpCode;
+  if (!can_decompose(patch, op)) return;
+  const Tensor x = op[Role::input];
+  const Tensor three = patch.scalar(3);
+  const Tensor ramp =
+      patch.op(ADD, {x, three}, patch.make(schema::CreateAddOptions, Activation::RELU6, true));
+  patch.become(op, MUL, {x, patch.op(MUL, {ramp, patch.scalar(1.0F / 6)})});
 }
 
 // max(x, 0) + min(x, 0) * alpha.
-bool lower_leaky_relu(Editor& editor, Operator op, const Obstacle& obstacle) {
+void leaky_relu(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
-  if (!can_spell_activation(s, op, obstacle, {RELU, MINIMUM, MUL, ADD})) return false;
-  if (op.is(PRELU) && !op[Role::alpha].is_float()) return false;
+  if (!can_decompose(patch, op)) return;
+  if (op.is(PRELU) && !op[Role::alpha].is_float()) return;
   const Tensor x = op[Role::input];
   const Tensor alpha =
-      op.is(PRELU) ? op[Role::alpha] : s.number(op.options<schema::LeakyReluOptions>().alpha());
-  return s.finish(s(ADD, {s(RELU, {x}), s(MUL, {s(MINIMUM, {x, s.number(0)}), alpha})}));
+      op.is(PRELU) ? op[Role::alpha] : patch.scalar(op.options<schema::LeakyReluOptions>().alpha());
+  patch.replace(op.result(),
+                patch.op(ADD, {patch.op(RELU, {x}),
+                               patch.op(MUL, {patch.op(MINIMUM, {x, patch.scalar(0)}), alpha})}));
 }
 
-bool lower_clamp(Editor& editor, Operator op, const Obstacle& obstacle) {
+void clamp(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
-  if (!can_spell_activation(s, op, obstacle, {MAXIMUM, MINIMUM})) return false;
-  const Tensor raised = s(MAXIMUM, {op[Role::input], s.number(op.is(RELU_N1_TO_1) ? -1 : 0)});
-  return s.finish(op.is(RELU) ? raised : s(MINIMUM, {raised, s.number(op.is(RELU6) ? 6 : 1)}));
+  if (!can_decompose(patch, op)) return;
+  const Tensor raised =
+      patch.op(MAXIMUM, {op[Role::input], patch.scalar(op.is(RELU_N1_TO_1) ? -1 : 0)});
+  patch.replace(op.result(), op.is(RELU)
+                                 ? raised
+                                 : patch.op(MINIMUM, {raised, patch.scalar(op.is(RELU6) ? 6 : 1)}));
 }
 
-bool lower_softmax(Editor& editor, Operator op, const Obstacle& obstacle) {
+// e / SUM(e) with e = EXP((x - REDUCE_MAX(x)) * beta), along the last axis.
+void softmax(Patch& patch, Operator op) {
   using enum OpCode;
-  if (!can_spell_activation({editor, op}, op, obstacle, {REDUCE_MAX, SUB, MUL, EXP, SUM, DIV}) ||
-      op[Role::input].shape().value_or(Dims{}).empty())
-    return false;
-  spell_out_softmax(editor, op);
-  return true;
+  const Tensor x = op[Role::input];
+  if (!can_decompose(patch, op) || x.rank() == 0) return;
+  const float beta = op.options<schema::SoftmaxOptions>().beta();
+  const Tensor last_axis = patch.scalar(-1, TensorType::INT32);
+  const Record keep_dims = patch.make(schema::CreateReducerOptions, true);
+
+  Tensor exponent = patch.op(SUB, {x, patch.op(REDUCE_MAX, {x, last_axis}, keep_dims)});
+  if (beta != 1) exponent = patch.op(MUL, {exponent, patch.scalar(beta)});
+  const Tensor powers = patch.op(EXP, {exponent});
+  patch.become(op, DIV, {powers, patch.op(SUM, {powers, last_axis}, keep_dims)});
 }
 
 // d - LOG(SUM(EXP(d))) with d = x - REDUCE_MAX(x). The LOG of a SOFTMAX would underflow.
-bool lower_log_softmax(Editor& editor, Operator op, const Obstacle& obstacle) {
+void log_softmax(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
   const Tensor x = op[Role::input];
-  const int64_t last = std::ssize(x.shape().value_or(Dims{})) - 1;
-  if (last < 0 || !can_spell_activation(s, op, obstacle, {REDUCE_MAX, SUB, EXP, SUM, LOG}))
-    return false;
-  const Tensor below = s(SUB, {x, s.reduce(REDUCE_MAX, x, {last})});
-  return s.finish(s(SUB, {below, s(LOG, {s.reduce(SUM, s(EXP, {below}), {last})})}));
+  const int64_t last = std::ssize(x.dims()) - 1;
+  if (last < 0 || !can_decompose(patch, op)) return;
+  const Tensor below = patch.op(SUB, {x, patch.reduce(REDUCE_MAX, x, {last})});
+  patch.replace(
+      op.result(),
+      patch.op(SUB, {below, patch.op(LOG, {patch.reduce(SUM, patch.op(EXP, {below}), {last})})}));
 }
 
 // A quantised result is clamped after it is rounded, so both steps share its encoding. That
 // does not hold for TANH, and nothing gives the range of its input.
-bool lower_fused_activation(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void fused_activation(Patch& patch, Operator op) {
   OpCode function = OpCode::RELU;
   switch (op.activation()) {
     case Activation::RELU: break;
     case Activation::RELU6: function = OpCode::RELU6; break;
     case Activation::RELU_N1_TO_1: function = OpCode::RELU_N1_TO_1; break;
     case Activation::TANH: function = OpCode::TANH; break;
-    default: return false;
+    default: return;
   }
-  const Speller s(editor, op);
-  const Record plain = editor.with_option(op, "fused_activation_function", 0);
-  const bool is_float = op.result().is_float();
-  const bool has_function = s.has({function}, op.result().type());
-  const bool can_apply =
-      function == OpCode::TANH
-          ? is_float && has_function
-          : has_function || (is_float && s.has({OpCode::MAXIMUM, OpCode::MINIMUM}));
-  if (op.node().results.size() != 1 || !can_apply || !s.is_helped_by({.options = plain}))
-    return false;
-  editor.become(op, function, {editor.add(op.code(), op.operands(), plain, op.result())});
-  return true;
+  const Record plain = patch.with_option(op, "fused_activation_function", 0);
+  if (op.node().results.size() != 1 || (function == OpCode::TANH && !op.result().is_float()))
+    return;
+  patch.become(op, function, {patch.op(op.code(), op.operands(), plain, op.result())});
 }
 
-}  // namespace shaper
+}  // namespace shaper::lower

@@ -2,10 +2,9 @@
 
 #include <cmath>
 
-#include "passes/lower/lowering.h"
-#include "passes/lower/speller.h"
+#include "passes/lower/forms.h"
 
-namespace shaper {
+namespace shaper::lower {
 namespace {
 
 constexpr float highest_power_multiplied_out = 64;
@@ -19,25 +18,25 @@ bool is_plain_number(Tensor tensor) {
 bool is_whole_number(float value) { return value == std::trunc(value); }
 
 /// By squaring, for an exponent of at least 2.
-Tensor multiplied_out(Speller& s, Tensor base, int exponent) {
-  const Tensor root = exponent < 4 ? base : multiplied_out(s, base, exponent / 2);
-  const Tensor square = s(OpCode::MUL, {root, root});
-  return exponent % 2 == 0 ? square : s(OpCode::MUL, {square, base});
+Tensor multiplied_out(Patch& patch, Tensor base, int exponent) {
+  const Tensor root = exponent < 4 ? base : multiplied_out(patch, base, exponent / 2);
+  const Tensor square = patch.op(OpCode::MUL, {root, root});
+  return exponent % 2 == 0 ? square : patch.op(OpCode::MUL, {square, base});
 }
 
 /// Null unless a few products or a root give it.
-Tensor simple_power(Speller& s, Tensor base, float exponent) {
+Tensor simple_power(Patch& patch, Tensor base, float exponent) {
   using enum OpCode;
   const float size = std::abs(exponent);
   const bool is_product =
       is_whole_number(size) && size >= 1 && size <= highest_power_multiplied_out;
-  if (!(is_product || (size == 0.5F && s.has({SQRT}))) || (exponent < 0 && !s.has({DIV})))
-    return {};
-  if (exponent == 1) return s(MUL, {base, s.number(1)});
+  if (!is_product && size != 0.5F) return {};
+  if (exponent == 1) return patch.op(MUL, {base, patch.scalar(1)});
   Tensor power = base;
   if (size != 1)
-    power = is_product ? multiplied_out(s, base, static_cast<int>(size)) : s(SQRT, {base});
-  return exponent < 0 ? s(DIV, {s.number(1), power}) : power;
+    power =
+        is_product ? multiplied_out(patch, base, static_cast<int>(size)) : patch.op(SQRT, {base});
+  return exponent < 0 ? patch.op(DIV, {patch.scalar(1), power}) : power;
 }
 
 std::optional<float> common_element(Tensor tensor) {
@@ -51,103 +50,92 @@ std::optional<float> common_element(Tensor tensor) {
 
 // Beyond products and roots, x ^ y is EXP(y * LOG(x)). That holds for a negative x too, as NaN,
 // unless y is whole.
-bool lower_constant_exponent(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void constant_exponent(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
   const Tensor base = op[Role::left];
   const Tensor exponent = op[Role::right];
-  if (!base.is_float() || !exponent.is_float() || !exponent.is_plain_constant() || !s.has({MUL}))
-    return false;
+  if (!base.is_float() || !exponent.is_float() || !exponent.is_plain_constant()) return;
   if (const auto common = common_element(exponent)) {
-    if (const Tensor power = simple_power(s, base, *common)) {
-      if (exponent.shape()->empty() || same_shape(base, op.result())) return s.finish(power);
+    if (const Tensor power = simple_power(patch, base, *common)) {
+      if (exponent.shape()->empty() || same_shape(base, op.result()))
+        return patch.replace(op.result(), power);
       const std::vector<float> ones(exponent.floats()->size(), 1);
-      return s.finish(s(MUL, {power, editor.floats(*exponent.shape(), ones)}));
+      return patch.replace(op.result(),
+                           patch.op(MUL, {power, patch.floats(*exponent.shape(), ones)}));
     }
   }
-  if (std::ranges::any_of(*exponent.floats(), is_whole_number) || !s.has({EXP, LOG})) return false;
-  return s.finish(s(EXP, {s(MUL, {s(LOG, {base}), exponent})}));
+  if (std::ranges::any_of(*exponent.floats(), is_whole_number)) return;
+  patch.replace(op.result(), patch.op(EXP, {patch.op(MUL, {patch.op(LOG, {base}), exponent})}));
 }
 
-bool lower_constant_base(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void constant_base(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
   auto bases = op[Role::left].floats();
   const auto has_logarithm = [](float base) { return base > 0 && std::isfinite(base); };
-  if (!bases || !std::ranges::all_of(*bases, has_logarithm) || !s.has({EXP, MUL})) return false;
+  if (!bases || !std::ranges::all_of(*bases, has_logarithm)) return;
   for (float& base : *bases) base = std::log(base);
-  return s.finish(
-      s(EXP, {s(MUL, {op[Role::right], editor.floats(*op[Role::left].shape(), *bases)})}));
+  patch.replace(
+      op.result(),
+      patch.op(EXP,
+               {patch.op(MUL, {op[Role::right], patch.floats(*op[Role::left].shape(), *bases)})}));
 }
 
-bool lower_square(Editor& editor, Operator op, const Obstacle& obstacle) {
+void square(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
-  if (obstacle.kind == Obstacle::Kind::rank || !is_plain_number(op.result()) ||
-      !s.has({SUB, MUL}, op.result().type()))
-    return false;
-  const Tensor root = op.is(SQUARE) ? op.operand(0) : s(SUB, op.operands());
-  return s.finish(s(MUL, {root, root}));
+  if (is_for_rank(patch) || !is_plain_number(op.result())) return;
+  const Tensor root = op.is(SQUARE) ? op.operand(0) : patch.op(SUB, op.operands());
+  patch.replace(op.result(), patch.op(MUL, {root, root}));
 }
 
-bool lower_rsqrt(Editor& editor, Operator op, const Obstacle& obstacle) {
+void rsqrt(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
-  if (obstacle.kind == Obstacle::Kind::rank || !op.result().is_float() || !s.has({SQRT, DIV}))
-    return false;
-  return s.finish(s(DIV, {s.number(1), s(SQRT, {op[Role::input]})}));
+  if (is_for_rank(patch) || !op.result().is_float()) return;
+  patch.replace(op.result(), patch.op(DIV, {patch.scalar(1), patch.op(SQRT, {op[Role::input]})}));
 }
 
-bool lower_sign_change(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void sign_change(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
   const Tensor x = op[Role::input];
-  if (!s.lacks_kernel() || !is_plain_number(x) ||
-      !s.has({MUL, op.is(ABS) ? MAXIMUM : MUL}, x.type()))
-    return false;
-  const Tensor negated = s(MUL, {x, s.number(-1, x.type())});
-  return s.finish(op.is(ABS) ? s(MAXIMUM, {x, negated}) : negated);
+  if (!lacks_kernel(patch) || !is_plain_number(x)) return;
+  const Tensor negated = patch.op(MUL, {x, patch.scalar(-1, x.type())});
+  patch.replace(op.result(), op.is(ABS) ? patch.op(MAXIMUM, {x, negated}) : negated);
 }
 
-bool lower_sign(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void sign(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
   const Tensor x = op[Role::input];
-  if (!is_plain_number(x) || !s.has({GREATER, LESS, SUB}, x.type()) ||
-      !s.has({CAST}, TensorType::BOOL))
-    return false;
-  const Tensor zero = s.number(0, x.type());
-  return s.finish(
-      s(SUB, {s.cast(s(GREATER, {x, zero}), x.type()), s.cast(s(LESS, {x, zero}), x.type())}));
+  if (!is_plain_number(x)) return;
+  const Tensor zero = patch.scalar(0, x.type());
+  patch.replace(op.result(), patch.op(SUB, {patch.cast(patch.op(GREATER, {x, zero}), x.type()),
+                                            patch.cast(patch.op(LESS, {x, zero}), x.type())}));
 }
 
-bool lower_rounding(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void rounding(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
-  if (!s.lacks_kernel() || !op.result().is_float() || !s.has({FLOOR, op.is(CEIL) ? NEG : DIV}))
-    return false;
-  if (op.is(FLOOR_DIV)) return s.finish(s(FLOOR, {s(DIV, op.operands())}));
-  return s.finish(s(NEG, {s(FLOOR, {s(NEG, op.operands())})}));
+  if (!lacks_kernel(patch) || !op.result().is_float()) return;
+  if (op.is(FLOOR_DIV))
+    return patch.replace(op.result(), patch.op(FLOOR, {patch.op(DIV, op.operands())}));
+  patch.replace(op.result(), patch.op(NEG, {patch.op(FLOOR, {patch.op(NEG, op.operands())})}));
 }
 
-bool lower_add_n(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
-  Speller s(editor, op);
-  const std::vector<Tensor> terms = op.operands();
-  if (terms.size() < 2 || !is_plain_number(terms[0]) || !s.has({OpCode::ADD}, terms[0].type()))
-    return false;
+void add_n(Patch& patch, Operator op) {
+  const Tensors terms = op.operands();
+  if (terms.size() < 2 || !is_plain_number(terms[0])) return;
   Tensor sum = terms[0];
-  for (const Tensor term : std::span(terms).subspan(1)) sum = s(OpCode::ADD, {sum, term});
-  return s.finish(sum);
+  for (const Tensor term : std::span(terms).subspan(1)) sum = patch.op(OpCode::ADD, {sum, term});
+  patch.replace(op.result(), sum);
 }
 
-bool lower_logic(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void logic(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
-  if (!s.lacks_kernel() || !s.has({CAST}, TensorType::BOOL) || !s.has({ADD, GREATER})) return false;
-  const auto number = [&](size_t slot) { return s.cast(op.operand(slot), TensorType::FLOAT32); };
-  if (op.is(LOGICAL_NOT)) return s.finish(s(GREATER, {s.number(0.5F), number(0)}));
-  return s.finish(
-      s(GREATER, {s(ADD, {number(0), number(1)}), s.number(op.is(LOGICAL_AND) ? 1.5F : 0.5F)}));
+  if (!lacks_kernel(patch)) return;
+  const auto number = [&](size_t slot) {
+    return patch.cast(op.operand(slot), TensorType::FLOAT32);
+  };
+  if (op.is(LOGICAL_NOT))
+    return patch.replace(op.result(), patch.op(GREATER, {patch.scalar(0.5F), number(0)}));
+  patch.replace(op.result(), patch.op(GREATER, {patch.op(ADD, {number(0), number(1)}),
+                                                patch.scalar(op.is(LOGICAL_AND) ? 1.5F : 0.5F)}));
 }
 
-}  // namespace shaper
+}  // namespace shaper::lower

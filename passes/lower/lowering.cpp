@@ -1,68 +1,175 @@
 #include "passes/lower/lowering.h"
 
-namespace shaper {
+#include <absl/cleanup/cleanup.h>
+
+namespace shaper::lower {
 namespace {
 
-/// Lowerings that apply more often than this, for each operator that there was, go round in
-/// circles.
-constexpr size_t most_lowerings_per_node = 256;
+constexpr size_t deepest_nesting = 6;
+/// A search for one operator gives up after this many patches have been dropped.
+constexpr int most_dead_ends = 64;
 
-bool may_lower(const Lowering& lowering, OpCode code, bool only_early) {
-  return (!only_early || lowering.kind == Lowering::Kind::early) &&
-         (lowering.roots.empty() || std::ranges::count(lowering.roots, code) > 0);
+bool contains(const Obstacles& obstacles, const Obstacle& obstacle) {
+  return std::ranges::find(obstacles, obstacle) != obstacles.end();
+}
+
+/// Runtimes disagree on tensors without elements, so those are left as they are.
+bool has_usable_shapes(const Editor& editor, Operator op) {
+  const auto is_usable = [](Tensor each) {
+    return each.shape() && element_count(each.shape()) != 0;
+  };
+  return op.result() && !op.is(OpCode::CUSTOM) && editor.effects().is_pure(op.ref()) &&
+         op.node().callees().empty() && std::ranges::all_of(op.results(), is_usable) &&
+         std::ranges::all_of(op.operands(), [](Tensor each) { return !each || each.shape(); });
+}
+
+bool widens_index(Operator op) {
+  return op.is(OpCode::CAST) && op.operand(0).type() == TensorType::INT32 &&
+         op.result().type() == TensorType::INT64;
+}
+
+/// These may stay though the target objects, as they cancel against the next operator's.
+bool may_cancel(const Objection& objection) {
+  const Operator op = objection.op;
+  const Obstacle& obstacle = objection.obstacle;
+  if (!objection.is_made || obstacle.severity == Severity::wrong) return false;
+  if (op.is(OpCode::RESHAPE))
+    return obstacle.severity == Severity::slow || obstacle.kind == Obstacle::Kind::rank;
+  return widens_index(op);
 }
 
 class Lowerer {
  public:
   Lowerer(Editor& editor, bool only_early, const Listener& listener)
-      : editor_(editor), module_(editor.module()), only_early_(only_early), listener_(listener) {
-    size_t nodes = editor.inference().calls().called_size();
-    for (const Graph& graph : module_.graphs) nodes += graph.nodes().size();
-    steps_left_ = most_lowerings_per_node * nodes;
+      : editor_(editor), listener_(listener), driver_(editor, "lowering", rows_.size(), listener) {
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      const Lowering::Kind kind = rows_[row].kind;
+      // Nobody has asked for other values on a default target's account.
+      if (only_early ? kind == Lowering::Kind::early
+                     : kind != Lowering::Kind::approximate || editor.target().is_named())
+        driver_.add_row(row, rows_[row]);
+    }
   }
 
-  std::vector<size_t> run() {
-    editor_.inference().for_each_running_graph([&](GraphId graph) { lower_graph(graph); });
-    editor_.finish(listener_);
-    return counts_;
+  [[nodiscard]] Driver& driver() { return driver_; }
+
+  /// First looks for operators that the target has nothing against. Failing that, it makes do with
+  /// milder obstacles, and with the others that the operator has.
+  void lower(Operator op, Obstacles wanted) {
+    const std::string before = listener_.trace ? describe(op.module(), op.ref()) : "";
+    is_widening_ = widens_index(op);
+    std::ranges::stable_sort(wanted, std::greater{}, &Obstacle::severity);
+    const auto search = [&](std::span<const Obstacle> obstacles, bool is_lenient) {
+      dead_ends_ = 0;
+      return std::ranges::any_of(obstacles, [&](const Obstacle& obstacle) {
+        if (is_lenient && obstacle.severity == Severity::slow) return false;
+        tolerance_ = {};
+        if (is_lenient) tolerance_ = {obstacle, editor_.target().obstacles(op)};
+        return remove(op, obstacle);
+      });
+    };
+    if (!search(wanted, false) && !search(wanted, true)) return;
+    for (const size_t index : std::exchange(applied_, {})) {
+      const Lowering& row = rows_[index];
+      if (listener_.trace) listener_.trace(fmt::format("{} lowered {}", row.name, before));
+      if (driver_.counts()[index] == 0 && row.kind == Lowering::Kind::approximate)
+        listener_.warn(
+            fmt::format("the lowering {} is an approximation: {}", row.name, row.summary));
+      driver_.fired(index, row, op.ref().graph);
+    }
   }
 
  private:
-  void lower_graph(GraphId graph) {
-    Worklist& worklist = editor_.inference().worklist();
-    for (const NodeId node : module_[graph].schedule()) worklist.push_for_rewriting({graph, node});
-    // Lowerings keep shapes and values, so the facts of the readers still hold.
-    while (!worklist.empty()) {
-      const Operator op(module_, worklist.pop());
-      if (op.node().erased || editor_.sweep(op.ref())) continue;
-      if (const auto obstacle = editor_.target().obstacle(op)) lower_operator(op, *obstacle);
+  struct Tolerance {
+    std::optional<Obstacle> removed;
+    Obstacles had;
+
+    [[nodiscard]] bool covers(const Obstacle& obstacle) const {
+      return removed && obstacle != *removed &&
+             (obstacle.severity < removed->severity || contains(had, obstacle));
     }
+  };
+
+  [[nodiscard]] bool has(Operator op, const Obstacle& obstacle) const {
+    return !op.node().erased && contains(editor_.target().obstacles(op), obstacle);
   }
 
-  void lower_operator(Operator op, const Obstacle& obstacle) {
-    const std::string before = listener_.trace ? describe(module_, op.ref()) : "";
-    for (size_t row = 0; row < rows_.size(); ++row) {
-      if (!may_lower(rows_[row], op.code(), only_early_)) continue;
-      editor_.begin(op.ref());
-      if (!rows_[row].apply(editor_, op, obstacle)) continue;
-      editor_.end();
-      if (listener_.trace) listener_.trace(fmt::format("{} lowered {}", rows_[row].name, before));
-      if (counts_[row]++ == 0 && rows_[row].kind == Lowering::Kind::approximate)
-        listener_.warn(fmt::format("the lowering {} is an approximation: {}", rows_[row].name,
-                                   rows_[row].summary));
-      if (steps_left_-- == 0)
-        fail<InternalError>("the lowering {} applies without end", rows_[row].name);
-      return;
+  bool remove(Operator op, const Obstacle& obstacle) {
+    if (under_way_.size() == deepest_nesting) return false;
+    const bool is_usable = has_usable_shapes(editor_, op);
+    return std::ranges::any_of(driver_.rows_for(op), [&](size_t row) {
+      return dead_ends_ < most_dead_ends &&
+             (is_usable || rows_[row].kind != Lowering::Kind::shaped) && apply(row, op, obstacle);
+    });
+  }
+
+  bool apply(size_t row, Operator op, const Obstacle& obstacle) {
+    const std::pair attempt(row, op.code());
+    const TensorType type = op.operand(0).type();
+    if (std::ranges::count(under_way_, attempt) > 0) return false;
+    if (rows_[row].kind == Lowering::Kind::early) return inline_whole(row, op);
+    Patch patch(editor_, op, obstacle);
+    if (!try_to_build(rows_[row].build, patch, op)) return false;
+
+    under_way_.push_back(attempt);
+    const absl::Cleanup leave = [this] { under_way_.pop_back(); };
+    const size_t applied_before = applied_.size();
+    applied_.push_back(row);
+    // Only a change of shapes may be a step towards another one.
+    const auto is_unhelped = [&](const Objection& each) {
+      return rows_[row].kind != Lowering::Kind::shaped && each.obstacle == obstacle &&
+             each.op.code() == attempt.second && each.op.operand(0).type() == type;
+    };
+    const auto accepts = [&](const Objections& objections) {
+      return std::ranges::none_of(objections, is_unhelped) && settle(op, objections) &&
+             !has(op, obstacle);
+    };
+    if (editor_.apply(patch, accepts)) return true;
+    applied_.resize(applied_before);
+    ++dead_ends_;
+    return false;
+  }
+
+  /// What an early lowering brings in is the model's own, and is judged in its turn.
+  bool inline_whole(size_t row, Operator op) {
+    Patch patch(editor_, op, Purpose::required);
+    if (!under_way_.empty() || !try_to_build(rows_[row].build, patch, op)) return false;
+    editor_.apply(patch);
+    editor_.sweep_released();
+    applied_.push_back(row);
+    return true;
+  }
+
+  /// An operator may have several obstacles, and a lowering that knows one may remove them all.
+  bool settle(Operator lowered, const Objections& objections) {
+    const auto stands = [&](const Objection& each) {
+      return !tolerance_.covers(each.obstacle) &&
+             !(each.op != lowered && !is_widening_ && may_cancel(each)) &&
+             has(each.op, each.obstacle);
+    };
+    for (auto first = objections.begin(); first != objections.end();) {
+      const auto last = std::find_if(first, objections.end(),
+                                     [&](const Objection& each) { return each.op != first->op; });
+      for (const Objection& each : std::span(first, last)) {
+        if (stands(each)) remove(each.op, each.obstacle);
+      }
+      if (std::any_of(std::exchange(first, last), last, stands)) return false;
     }
+    return true;
   }
 
   Editor& editor_;
-  Module& module_;
-  bool only_early_;
   const Listener& listener_;
   std::span<const Lowering> rows_ = all_lowerings();
-  std::vector<size_t> counts_ = std::vector<size_t>(rows_.size());
-  size_t steps_left_ = 0;
+  Driver driver_;
+
+  // Of the search for one operator.
+  Tolerance tolerance_;
+  bool is_widening_ = false;  ///< Another such CAST would then be no step forward.
+  /// Each row with the code of its operator.
+  std::vector<std::pair<size_t, OpCode>> under_way_;
+  std::vector<size_t> applied_;
+  int dead_ends_ = 0;
 };
 
 }  // namespace
@@ -71,7 +178,7 @@ std::span<const Lowering> all_lowerings() {
   using enum OpCode;
   static const std::vector<Lowering> rows{
 #define LOWERING(name, kind, summary, ...) \
-  {#name, Lowering::Kind::kind, summary, {__VA_ARGS__}, lower_##name},
+  {{#name, summary, {__VA_ARGS__}, name}, Lowering::Kind::kind},
 #include "passes/lower/lowerings.def"
 #undef LOWERING
   };
@@ -82,18 +189,39 @@ bool needs_lowering(const Module& module, const Target& target, bool only_early)
   for (const GraphId graph : module.graph_ids()) {
     for (const NodeId node : module[graph].schedule()) {
       const Operator op(module, {graph, node});
-      const auto is_for_it = [&](const Lowering& row) {
-        return may_lower(row, op.code(), only_early);
+      const auto is_early_for_it = [&](const Lowering& row) {
+        return row.kind == Lowering::Kind::early && std::ranges::count(row.roots, op.code()) > 0;
       };
-      if (target.obstacle(op) && std::ranges::any_of(all_lowerings(), is_for_it)) return true;
+      if (!target.obstacles(op).empty() &&
+          (!only_early || std::ranges::any_of(all_lowerings(), is_early_for_it)))
+        return true;
     }
   }
   return false;
 }
 
-std::vector<size_t> lower(Editor& editor, bool only_early, const Listener& listener) {
-  listener.begin("lowering");
-  return Lowerer(editor, only_early, listener).run();
+std::vector<size_t> lower_all(Editor& editor, bool only_early, const Listener& listener) {
+  Lowerer lowerer(editor, only_early, listener);
+  editor.inference().for_each_running_graph([&](GraphId graph) {
+    for (const NodeId node : editor.module()[graph].schedule())
+      editor.inference().worklist().push_for_rewriting({graph, node});
+    lowerer.driver().settle([&](Operator op) { lowerer.lower(op, editor.target().obstacles(op)); });
+  });
+  return lowerer.driver().counts();
 }
 
-}  // namespace shaper
+std::vector<size_t> lower_these(Editor& editor, std::span<const Problem> problems,
+                                const Listener& listener) {
+  Lowerer lowerer(editor, false, listener);
+  editor.inference().for_each_running_graph([&](GraphId graph) {
+    const auto graph_of = [](const Problem& problem) { return problem.node.graph; };
+    for (const Problem& problem : std::ranges::equal_range(problems, graph, {}, graph_of)) {
+      const Operator op(editor.module(), problem.node);
+      if (!op.node().erased && contains(editor.target().obstacles(op), problem.obstacle))
+        lowerer.lower(op, {problem.obstacle});
+    }
+  });
+  return lowerer.driver().counts();
+}
+
+}  // namespace shaper::lower

@@ -3,35 +3,42 @@
 #include <span>
 #include <vector>
 
-#include "passes/edit/editor.h"
+#include "passes/edit/driver.h"
 
-namespace shaper {
+namespace shaper::lower {
 
-// Each lowering looks at one operator that the editor's target refuses. It returns false, with
-// nothing changed, unless it can put operators in its place that the target takes or that can be
-// lowered in turn. They are defined in lowerings/.
-#define LOWERING(name, ...) \
-  bool lower_##name(Editor& editor, Operator op, const Obstacle& obstacle);
+// A lowering builds what replaces an operator that the target objects to, and need not know what
+// the target has. What it makes is judged, and lowered in turn. Where that leads nowhere all is
+// dropped, and the next one is tried, so lowerings may undo each other without going round in
+// circles.
+#define LOWERING(name, ...) void name(Patch& patch, Operator op);
 #include "passes/lower/lowerings.def"
 #undef LOWERING
 
 /// A row of lowerings.def.
-struct Lowering {
-  enum class Kind : uint8_t { exact, early, approximate };
+struct Lowering : PatchRow {
+  enum class Kind : uint8_t { exact, shaped, early, approximate };
 
-  std::string_view name;
-  Kind kind;
-  std::string_view summary;
-  std::vector<OpCode> roots;  ///< Empty for any operator.
-  bool (*apply)(Editor&, Operator, const Obstacle&);
+  Kind kind = Kind::exact;
 };
 
 std::span<const Lowering> all_lowerings();
 
+/// An obstacle of an operator.
+struct Problem {
+  NodeRef node;
+  Obstacle obstacle;
+};
+
 /// Whether some lowering, or with `only_early` an early one, may apply to the module.
 bool needs_lowering(const Module& module, const Target& target, bool only_early);
 
-/// Lowers all that it can, and finishes the editor. Returns how often each row applied.
-std::vector<size_t> lower(Editor& editor, bool only_early, const Listener& listener);
+// These return how often each row applied.
 
-}  // namespace shaper
+/// Lowers all that it can.
+std::vector<size_t> lower_all(Editor& editor, bool only_early, const Listener& listener);
+/// Removes those of these obstacles that it can. They are sorted by node.
+std::vector<size_t> lower_these(Editor& editor, std::span<const Problem> problems,
+                                const Listener& listener);
+
+}  // namespace shaper::lower

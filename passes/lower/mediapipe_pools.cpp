@@ -7,11 +7,9 @@
 
 #include "passes/evaluate/slide.h"
 #include "passes/infer/raw_window.h"
-#include "passes/lower/lowering.h"
-#include "passes/lower/speller.h"
-#include "passes/target/operator_tests.h"
+#include "passes/lower/forms.h"
 
-namespace shaper {
+namespace shaper::lower {
 namespace {
 
 constexpr int64_t most_places_in_window = 64;
@@ -20,7 +18,7 @@ constexpr float index_fraction = 0.1F;
 
 bool is_float_image(Tensor tensor) {
   const auto is_sized = [](Dim size) { return size.number().value_or(0) > 0; };
-  return tensor.is_float() && when::rank(tensor) == 4 &&
+  return tensor.is_float() && tensor.rank() == 4 &&
          std::ranges::all_of(part(*tensor.shape(), 1), is_sized);
 }
 
@@ -53,7 +51,7 @@ int64_t padding_after(const kernels::Slide& slide) {
 }
 
 /// One place of every window of a padded image.
-Tensor place_in_windows(Editor& editor, Tensor image, const kernels::Slide& rows,
+Tensor place_in_windows(Patch& patch, Tensor image, const kernels::Slide& rows,
                         const kernels::Slide& columns, int64_t place) {
   using Sizes = std::vector<int64_t>;
   constexpr int32_t batch_and_channels = 0b1001;
@@ -61,24 +59,21 @@ Tensor place_in_windows(Editor& editor, Tensor image, const kernels::Slide& rows
   const int64_t column = place % columns.taps;
   const Sizes end{0, row + ((rows.positions - 1) * rows.stride) + 1,
                   column + ((columns.positions - 1) * columns.stride) + 1, 0};
-  return editor.add(OpCode::STRIDED_SLICE,
-                    {image, editor.int32s(Sizes{0, row, column, 0}), editor.int32s(end),
-                     editor.int32s(Sizes{1, rows.stride, columns.stride, 1})},
-                    editor.make(schema::CreateStridedSliceOptions, batch_and_channels,
-                                batch_and_channels, 0, 0, 0, false));
+  return patch.op(OpCode::STRIDED_SLICE,
+                  {image, patch.int32s(Sizes{0, row, column, 0}), patch.int32s(end),
+                   patch.int32s(Sizes{1, rows.stride, columns.stride, 1})},
+                  patch.make(schema::CreateStridedSliceOptions, batch_and_channels,
+                             batch_and_channels, 0, 0, 0, false));
 }
 
 }  // namespace
 
 // The kernel's own search, for all windows at once: it starts from the lowest float at the index 0,
 // and moves on to each element that is greater. Padding of that value is never chosen.
-bool lower_mediapipe_max_pool(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void mediapipe_max_pool(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
   const auto window = pool_window(op, "MaxPoolingWithArgmax2D", 1, 2);
-  if (!window || has_raw_activation(op.node().custom_options) ||
-      !s.has({PADV2, STRIDED_SLICE, GREATER, SELECT_V2}))
-    return false;
+  if (!window || has_raw_activation(op.node().custom_options)) return;
   Tensor image = op.operand(0);
   const auto slide = [&](size_t axis, int64_t taps, int64_t stride) {
     return kernels::Slide{(*image.shape())[axis].offset(), taps,
@@ -95,51 +90,47 @@ bool lower_mediapipe_max_pool(Editor& editor, Operator op, const Obstacle& /*obs
                                       0,
                                       0};
 
-  Tensor maxima = s.number(std::numeric_limits<float>::lowest());
-  Tensor indices = s.number(index_fraction);
+  Tensor maxima = patch.scalar(std::numeric_limits<float>::lowest());
+  Tensor indices = patch.scalar(index_fraction);
   if (std::ranges::max(paddings) > 0)
-    image = s(PADV2, {image, editor.int32s({4, 2}, paddings), maxima});
+    image = patch.op(PADV2, {image, patch.int32s({4, 2}, paddings), maxima});
   for (int64_t place = 0; place < rows.taps * columns.taps; ++place) {
-    const Tensor elements = place_in_windows(editor, image, rows, columns, place);
-    const Tensor is_greater = s(GREATER, {elements, maxima});
-    maxima = s(SELECT_V2, {is_greater, elements, maxima});
+    const Tensor elements = place_in_windows(patch, image, rows, columns, place);
+    const Tensor is_greater = patch.op(GREATER, {elements, maxima});
+    maxima = patch.op(SELECT_V2, {is_greater, elements, maxima});
     if (place > 0) {
-      const Tensor index = s.number(static_cast<float>(place) + index_fraction);
-      indices = s(SELECT_V2, {is_greater, index, indices});
+      const Tensor index = patch.scalar(static_cast<float>(place) + index_fraction);
+      indices = patch.op(SELECT_V2, {is_greater, index, indices});
     }
   }
-  editor.replace(op.result(0), maxima);
-  editor.replace(op.result(1), indices);
-  editor.erase(op);
-  return true;
+  patch.replace(op.result(0), maxima);
+  patch.replace(op.result(1), indices);
+  patch.erase(op);
 }
 
 // Where windows tile the result, each place of one is its element if the index names that place,
 // and 0 otherwise. All indices are taken to lie inside their window. One row of every window is
 // made at a time, as [batch * height, width, column, channel].
-bool lower_mediapipe_max_unpool(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void mediapipe_max_unpool(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
   const auto window = pool_window(op, "MaxUnpooling2D", 2, 1);
-  if (!window || window->stride_h != window->filter_h || window->stride_w != window->filter_w ||
-      !s.has({FLOOR, EQUAL, SELECT_V2, CONCATENATION}))
-    return false;
+  if (!window || window->stride_h != window->filter_h || window->stride_w != window->filter_w)
+    return;
   const Dims from = *op.operand(0).shape();
   const Dims to = *op.result().shape();
   const std::vector<int64_t> spread{-1, from[2].offset(), 1, from[3].offset()};
-  const Tensor elements = editor.reshape(op.operand(0), spread);
-  const Tensor indices = s(FLOOR, {editor.reshape(op.operand(1), spread)});
-  const Tensor zero = s.number(0);
-  std::vector<Tensor> rows;
+  const Tensor elements = patch.reshape_by(op.operand(0), spread);
+  const Tensor indices = patch.op(FLOOR, {patch.reshape_by(op.operand(1), spread)});
+  const Tensor zero = patch.scalar(0);
+  Tensors rows;
   for (int32_t row = 0; row < window->filter_h; ++row) {
     std::vector<float> places(static_cast<size_t>(window->filter_w));
     std::iota(places.begin(), places.end(), static_cast<float>(row * window->filter_w));
-    const Tensor is_named = s(EQUAL, {indices, editor.floats({window->filter_w, 1}, places)});
-    rows.push_back(s(SELECT_V2, {is_named, elements, zero}));
+    const Tensor is_named = patch.op(EQUAL, {indices, patch.floats({window->filter_w, 1}, places)});
+    rows.push_back(patch.op(SELECT_V2, {is_named, elements, zero}));
   }
   const std::vector<int64_t> image{-1, to[1].offset(), to[2].offset(), to[3].offset()};
-  editor.become_reshape(op, rows.size() == 1 ? rows[0] : s.join(rows, 1), image);
-  return true;
+  patch.become_reshape(op, rows.size() == 1 ? rows[0] : patch.concatenate(rows, 1), image);
 }
 
-}  // namespace shaper
+}  // namespace shaper::lower

@@ -4,7 +4,7 @@
 #include "passes/infer/shapes/axes.h"
 #include "passes/lower/slice_forms.h"
 
-namespace shaper::forms {
+namespace shaper::lower {
 namespace {
 
 using enum OpCode;
@@ -47,33 +47,27 @@ AxisGroups merge_down_to(AxisGroups groups, size_t rank) {
   return groups;
 }
 
-Tensor grouped(Rebuilder& b, Tensor x, const AxisGroups& groups) {
-  const Dims dims = at_rank(dims_of(x), groups.back().end);
+Tensor grouped(Patch& patch, Tensor x, const AxisGroups& groups) {
+  const Dims dims = at_rank(x.dims(), groups.back().end);
   Dims merged;
   for (const AxisGroup& group : groups)
     merged.push_back(product(part(dims, group.begin, group.end)));
-  return b.reshape(x, merged);
+  return patch.reshape(x, merged);
 }
 
-size_t wanted_rank(const Rebuilder& b, Operator op) {
-  return std::clamp<size_t>(b.judge().highest_rank(op.code()), 1, usual_rank);
-}
-
-/// Whether other shapes could make the target take it.
-bool is_refused_for_shape(const Rebuilder& b, Operator op) {
-  const Obstacle::Kind kind = b.judge().obstacle(op)->kind;
-  return kind != Obstacle::Kind::no_kernel && kind != Obstacle::Kind::type;
+size_t wanted_rank(const Patch& patch, Operator op) {
+  return std::clamp<size_t>(objector(patch).highest_rank(op.code()), 1, usual_rank);
 }
 
 /// Axes merge where the same operands are stretched along them. The last `kept` stay.
-Tensors merge_broadcast_axes(Rebuilder& b, Operator op, size_t kept) {
-  const Dims result = dims_of(op.result());
+Tensors merge_broadcast_axes(Patch& patch, Operator op, size_t kept) {
+  const Dims result = op.result().dims();
   Tensors operands = op.operands();
   AxisGroups groups;
   for (size_t axis = 0; axis < result.size(); ++axis) {
     AxisGroup group{.kind = AxisGroup::Kind::mergeable, .begin = axis, .end = axis + 1};
     for (const Tensor operand : operands) {
-      const Dim size = at_rank(dims_of(operand), result.size())[axis];
+      const Dim size = at_rank(operand.dims(), result.size())[axis];
       group.treatment.push_back(size == 1);
       if (size != 1 && size != result[axis]) group.kind = AxisGroup::Kind::single;
     }
@@ -82,11 +76,11 @@ Tensors merge_broadcast_axes(Rebuilder& b, Operator op, size_t kept) {
     groups.push_back(group);
   }
   if (groups.empty()) return {};
-  groups = merge_down_to(groups, wanted_rank(b, op));
+  groups = merge_down_to(groups, wanted_rank(patch, op));
   for (Tensor& operand : operands) {
-    if (rank_of(operand) > 0) operand = grouped(b, operand, groups);
+    if (operand.rank() > 0) operand = grouped(patch, operand, groups);
   }
-  return operands == op.operands() ? Tensors{} : b.copy(op, operands);
+  return operands == op.operands() ? Tensors{} : patch.copy(op, operands);
 }
 
 AxisGroups groups_of_input(Operator op, const axes::AxisMap& map, size_t slot) {
@@ -99,7 +93,7 @@ AxisGroups groups_of_input(Operator op, const axes::AxisMap& map, size_t slot) {
     if (kind == Kind::free || kind == Kind::reduced) group.kind = AxisGroup::Kind::mergeable;
     if (kind != Kind::free) {
       group.worked = axis;
-    } else if (dims_of(op.operand(slot))[axis] == 1) {
+    } else if (op.operand(slot).dims()[axis] == 1) {
       group.kind = AxisGroup::Kind::unit;
     }
     groups.push_back(group);
@@ -112,29 +106,29 @@ Dims worked_groups(const AxisGroups& groups) {
   for (size_t i = 0; i < groups.size(); ++i) {
     if (groups[i].worked) places.push_back(static_cast<int64_t>(i));
   }
-  Rebuilder::require(!places.empty());
+  require(!places.empty());
   return places;
 }
 
 /// A list of bounds, amounts or axis numbers, for an input that has become `x`.
-Tensor grouped_holder(Rebuilder& b, Held kind, Tensor holder, const AxisGroups& groups, Tensor x) {
+Tensor grouped_holder(Patch& patch, Held kind, Tensor holder, const AxisGroups& groups, Tensor x) {
   if (kind == Held::piece_sizes) return holder;
   if (kind == Held::axis_numbers) {
     const Dims places = worked_groups(groups);
-    return rank_of(holder) == 0 ? b.integers({}, places) : b.list(places);
+    return holder.rank() == 0 ? patch.integers({}, places) : patch.list(places);
   }
   const auto old = holder.integers();
-  Rebuilder::require(old.has_value());
+  require(old.has_value());
   const size_t width = kind == Held::paddings ? 2 : 1;
   Dims entries;
   for (size_t i = 0; i < groups.size(); ++i) {
     Dim neutral = kind == Held::multiples ? 1 : 0;
-    if (kind == Held::sizes) neutral = dims_of(x)[i].number().value_or(-1);
+    if (kind == Held::sizes) neutral = x.dims()[i].number().value_or(-1);
     const auto axis = groups[i].worked;
     entries =
         entries + (axis ? part(*old, *axis * width, (*axis + 1) * width) : Dims(width, neutral));
   }
-  return width == 1 ? b.list(entries) : b.integers({std::ssize(groups), 2}, entries);
+  return width == 1 ? patch.list(entries) : patch.integers({std::ssize(groups), 2}, entries);
 }
 
 bool merges_by_axis_map(Operator op) {
@@ -146,38 +140,38 @@ bool merges_by_axis_map(Operator op) {
          std::ranges::count(codes, op.code()) > 0;
 }
 
-Tensors merge_mapped_axes(Rebuilder& b, Operator op) {
+Tensors merge_mapped_axes(Patch& patch, Operator op) {
   const size_t slot = op.is(CONCATENATION) ? 0 : op.slot(Role::input);
-  const size_t rank = rank_of(op.operand(slot));
-  if (rank <= wanted_rank(b, op)) return {};
+  const size_t rank = op.operand(slot).rank();
+  if (rank <= wanted_rank(patch, op)) return {};
   const axes::AxisMap map = axes::axis_map(op);
-  const AxisGroups groups = merge_down_to(groups_of_input(op, map, slot), wanted_rank(b, op));
+  const AxisGroups groups = merge_down_to(groups_of_input(op, map, slot), wanted_rank(patch, op));
   if (groups.size() == rank) return {};
   Tensors operands = op.operands();
   const size_t end = op.is(CONCATENATION) ? operands.size() : slot + 1;
-  for (size_t i = slot; i < end; ++i) operands[i] = grouped(b, operands[i], groups);
+  for (size_t i = slot; i < end; ++i) operands[i] = grouped(patch, operands[i], groups);
   // Kernels are fussier about dropping axes, which the RESHAPE that follows does anyway.
   Record options = info(op.code()).family == Family::Reduction
-                       ? b.editor().with_option(op, "keep_dims", 1)
+                       ? patch.with_option(op, "keep_dims", 1)
                        : op.node().options;
   for (const axes::Holder& holder : map.holders) {
     if (holder.option.empty()) {
       operands[holder.slot] =
-          grouped_holder(b, holder.kind, operands[holder.slot], groups, operands[slot]);
+          grouped_holder(patch, holder.kind, operands[holder.slot], groups, operands[slot]);
     } else {
-      options = b.editor().with_option(op, holder.option, worked_groups(groups)[0].offset());
+      options = patch.with_option(op, holder.option, worked_groups(groups)[0].offset());
     }
   }
-  return b.copy(op, operands, options);
+  return patch.copy(op, operands, options);
 }
 
-Tensors merge_rows(Rebuilder& b, Operator op) {
+Tensors merge_rows(Patch& patch, Operator op) {
   Tensors operands = op.operands();
-  const Dims result = dims_of(op.result());
-  if (rank_of(operands[0]) <= wanted_rank(b, op) || op.node().results.size() != 1) return {};
-  operands[0] = b.reshape(operands[0], {product(part(result, 0, result.size() - 1)),
-                                        dims_of(op[Role::weights]).back()});
-  return b.copy(op, operands, b.editor().with_option(op, "keep_num_dims", 0));
+  const Dims result = op.result().dims();
+  if (operands[0].rank() <= wanted_rank(patch, op) || op.node().results.size() != 1) return {};
+  operands[0] = patch.reshape(
+      operands[0], {product(part(result, 0, result.size() - 1)), op[Role::weights].dims().back()});
+  return patch.copy(op, operands, patch.with_option(op, "keep_num_dims", 0));
 }
 
 /// A transposition of blocks of axes. Block `i` of the result is block `order[i]` of the input.
@@ -207,56 +201,56 @@ struct Blocks {
   }
 };
 
-Tensor transposed_blocks(Rebuilder& b, Tensor x, const Blocks& blocks) {
+Tensor transposed_blocks(Patch& patch, Tensor x, const Blocks& blocks) {
   if (std::ranges::is_sorted(blocks.order)) return x;
-  return b.add(TRANSPOSE, {b.reshape(x, blocks.sizes), b.editor().int32s(blocks.order)}, {}, x);
+  return patch.op(TRANSPOSE, {patch.reshape(x, blocks.sizes), patch.int32s(blocks.order)}, {}, x);
 }
 
 /// One axis of a pad or TILE, on the middle axis of `x`.
-Tensor resized_middle(Rebuilder& b, Operator op, Tensor x, size_t axis) {
+Tensor resized_middle(Patch& patch, Operator op, Tensor x, size_t axis) {
   Tensors operands = op.operands();
   const auto entries = operands[1].integers();
-  Rebuilder::require(entries.has_value());
+  require(entries.has_value());
   operands[0] = x;
   operands[1] =
       op.is(TILE)
-          ? b.list({1, (*entries)[axis], 1})
-          : b.integers({3, 2}, {0, 0, (*entries)[2 * axis], (*entries)[2 * axis + 1], 0, 0});
-  return b.copy(op, operands).front();
+          ? patch.list({1, (*entries)[axis], 1})
+          : patch.integers({3, 2}, {0, 0, (*entries)[2 * axis], (*entries)[2 * axis + 1], 0, 0});
+  return patch.copy(op, operands).front();
 }
 
 }  // namespace
 
-Tensors merged_axes(Rebuilder& b, Operator op) {
-  if (!is_refused_for_shape(b, op)) return {};
-  if (op.is(BATCH_MATMUL)) return merge_broadcast_axes(b, op, 2);
-  if (op.is(FULLY_CONNECTED)) return merge_rows(b, op);
-  if (merges_by_axis_map(op)) return merge_mapped_axes(b, op);
-  if (!op.has(Trait::elementwise) || !axes::axis_map(op).takes_any_axes) return {};
-  return merge_broadcast_axes(b, op, 0);
+void merged_axes(Patch& patch, Operator op) {
+  if (lacks_kernel(patch)) return;
+  if (op.is(BATCH_MATMUL)) return patch.replace(op, merge_broadcast_axes(patch, op, 2));
+  if (op.is(FULLY_CONNECTED)) return patch.replace(op, merge_rows(patch, op));
+  if (merges_by_axis_map(op)) return patch.replace(op, merge_mapped_axes(patch, op));
+  if (!op.has(Trait::elementwise) || !axes::axis_map(op).takes_any_axes) return;
+  patch.replace(op, merge_broadcast_axes(patch, op, 0));
 }
 
-Tensors merged_transpose(Rebuilder& b, Operator op) {
+void merged_transpose(Patch& patch, Operator op) {
   const auto order = op[Role::permutation].numbers();
-  if (!order) return {};
+  if (!order) return;
   Tensor x = op[Role::input];
-  Blocks blocks{.sizes = dims_of(x)};
+  Blocks blocks{.sizes = x.dims()};
   for (const int64_t axis : *order)
     blocks.order.push_back(static_cast<int64_t>(shapes::axis_of(axis, order->size())));
   Blocks shortest = blocks;
   while (shortest.shorten()) continue;
-  if (shortest.sizes.size() <= 1) return {x};
-  if (!is_refused_for_shape(b, op)) return {};
+  if (shortest.sizes.size() <= 1) return patch.replace(op, {x});
+  if (lacks_kernel(patch)) return;
   // Each step brings the block that belongs in front there, where it is out of the way.
   Dim done = 1;
-  const size_t most = std::max(wanted_rank(b, op), usual_rank);
+  const size_t most = std::max(wanted_rank(patch, op), usual_rank);
   for (;;) {
     const size_t leading = done == 1 ? 0 : 1;
     if (blocks.sizes.size() + leading <= most) break;
     if (blocks.shorten()) continue;
     const int64_t next = blocks.order[0];
     const Dims sizes = around(blocks.sizes, static_cast<size_t>(next));
-    if (next != 0) x = transposed_blocks(b, x, {Dims{done} + sizes, {0, 2, 1, 3}});
+    if (next != 0) x = transposed_blocks(patch, x, {Dims{done} + sizes, {0, 2, 1, 3}});
     done = done * sizes[1];
     blocks.remove(next);
   }
@@ -265,40 +259,40 @@ Tensors merged_transpose(Rebuilder& b, Operator op) {
     for (int64_t& each : blocks.order) ++each;
     blocks.order.insert(blocks.order.begin(), 0);
   }
-  return {transposed_blocks(b, x, blocks)};
+  patch.replace(op, {transposed_blocks(patch, x, blocks)});
 }
 
-Tensors axis_by_axis(Rebuilder& b, Operator op) {
-  if (!is_refused_for_shape(b, op)) return {};
+void axis_by_axis(Patch& patch, Operator op) {
+  if (lacks_kernel(patch)) return;
   const bool is_slice = op.is(SLICE) || op.is(STRIDED_SLICE);
   const shapes::Cuts cuts = is_slice ? cuts_of(op) : shapes::Cuts{};
-  const Dims result = dims_of(op.result());
+  const Dims result = op.result().dims();
   Tensor x = op[Role::input];
-  Dims dims = dims_of(x);
+  Dims dims = x.dims();
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     if (is_slice ? takes_all(cuts[axis], dims[axis]) : result[axis] == dims[axis]) continue;
     const Dims sizes = around(dims, axis);
-    x = b.reshape(x, sizes);
+    x = patch.reshape(x, sizes);
     if (!is_slice) {
-      x = resized_middle(b, op, x, axis);
+      x = resized_middle(patch, op, x, axis);
     } else if (cuts[axis].stride == 1) {
-      x = b.slice(x, 1, cuts[axis].start, cuts[axis].count);
+      x = patch.slice(x, 1, cuts[axis].start, cuts[axis].count);
     } else {
-      x = strided(b, x, {{.count = sizes[0]}, cuts[axis], {.count = sizes[2]}});
+      x = strided(patch, x, {{.count = sizes[0]}, cuts[axis], {.count = sizes[2]}});
     }
     dims[axis] = is_slice ? cuts[axis].count : result[axis];
   }
-  return {x};
+  patch.replace(op, {x});
 }
 
-Tensors stretched_operands(Rebuilder& b, Operator op) {
-  if (!op.has(Trait::broadcasts) || !is_refused_for_shape(b, op)) return {};
-  const Dims result = dims_of(op.result());
+void stretched_operands(Patch& patch, Operator op) {
+  if (!op.has(Trait::broadcasts) || lacks_kernel(patch)) return;
+  const Dims result = op.result().dims();
   Tensors operands = op.operands();
   for (Tensor& operand : operands) {
-    if (element_count(operand.shape()) != 1) operand = b.broadcast(operand, result);
+    if (element_count(operand.shape()) != 1) operand = patch.broadcast(operand, result);
   }
-  return operands == op.operands() ? Tensors{} : b.copy(op, operands);
+  patch.replace(op, operands == op.operands() ? Tensors{} : patch.copy(op, operands));
 }
 
-}  // namespace shaper::forms
+}  // namespace shaper::lower

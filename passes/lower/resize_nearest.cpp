@@ -1,9 +1,8 @@
 #include <cmath>
 
-#include "passes/lower/lowering.h"
-#include "passes/lower/speller.h"
+#include "passes/lower/forms.h"
 
-namespace shaper {
+namespace shaper::lower {
 namespace {
 
 constexpr int64_t most_places_listed = 1 << 20;
@@ -25,28 +24,25 @@ std::vector<int64_t> nearest_places(int64_t from, int64_t to,
 
 }  // namespace
 
-bool lower_resize_nearest(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
-  Speller s(editor, op);
+void resize_nearest(Patch& patch, Operator op) {
   Tensor image = op[Role::input];
-  const Dims from = image.shape().value_or(Dims{});
-  const Dims to = op.result().shape().value_or(Dims{});
+  const Dims from = image.dims();
+  const Dims to = op.result().dims();
   const auto is_listable = [](Dim size) {
     return size.is_number() && size.offset() > 0 && size.offset() <= most_places_listed;
   };
   if (from.size() != 4 || to.size() != 4 || !same_encoding(image, op.result()) ||
-      !std::ranges::all_of(std::array{from[1], from[2], to[1], to[2]}, is_listable) ||
-      !s.has({OpCode::GATHER}, image.type()))
-    return false;
+      !std::ranges::all_of(std::array{from[1], from[2], to[1], to[2]}, is_listable))
+    return;
   // Columns first, so that the second step copies whole rows.
   for (const size_t axis : {size_t{2}, size_t{1}}) {
     const Tensor places =
-        editor.int32s(nearest_places(from[axis].offset(), to[axis].offset(),
-                                     op.options<schema::ResizeNearestNeighborOptions>()));
-    image =
-        editor.add(OpCode::GATHER, {image, places},
-                   editor.make(schema::CreateGatherOptions, static_cast<int32_t>(axis), 0), image);
+        patch.int32s(nearest_places(from[axis].offset(), to[axis].offset(),
+                                    op.options<schema::ResizeNearestNeighborOptions>()));
+    image = patch.op(OpCode::GATHER, {image, places},
+                     patch.make(schema::CreateGatherOptions, static_cast<int32_t>(axis), 0), image);
   }
-  return s.finish(image);
+  patch.replace(op.result(), image);
 }
 
-}  // namespace shaper
+}  // namespace shaper::lower

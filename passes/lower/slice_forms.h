@@ -1,14 +1,14 @@
 #pragma once
 
 #include "passes/infer/shapes/slice.h"
-#include "passes/lower/rebuilder.h"
+#include "passes/lower/forms.h"
 
-namespace shaper::forms {
+namespace shaper::lower {
 
 /// What a SLICE or STRIDED_SLICE takes of each axis of its input.
 shapes::Cuts cuts_of(Operator op);
 bool takes_all(const shapes::Cut& cut, Dim size);
 /// A STRIDED_SLICE with masks only for an end that no number can state.
-Tensor strided(Rebuilder& b, Tensor x, const shapes::Cuts& cuts);
+Tensor strided(Patch& patch, Tensor x, const shapes::Cuts& cuts);
 
-}  // namespace shaper::forms
+}  // namespace shaper::lower

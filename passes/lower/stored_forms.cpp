@@ -1,33 +1,61 @@
-// Ways to store a model that LiteRT forgives, and smaller runtimes do not.
+// Ways to store a model that LiteRT forgives, and other runtimes do not.
 
 #include "ir/operators/default_options.h"
-#include "passes/lower/lowering.h"
+#include "passes/edit/inliner.h"
+#include "passes/lower/forms.h"
 #include "passes/target/tables/common_limits.h"
+#include "passes/target/versions.h"
 
-namespace shaper {
+namespace shaper::lower {
+namespace {
+
+bool is_for(const Patch& patch, const Limit& limit) {
+  return patch.obstacle().limit != nullptr && patch.obstacle().limit->reason == limit.reason;
+}
+
+}  // namespace
 
 // All buffers move at once, as a constant may be returned without any operator reading it.
-bool lower_inline_weights(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
-  if (!limits::breaks(editor.target().table(), limits::inline_weights(), op)) return false;
-  for (Buffer& buffer : editor.module().buffers) buffer.out_of_line = false;
-  editor.change(op, op.operands(), op.node().options);
-  return true;
+void inline_weights(Patch& patch, Operator op) {
+  if (!is_for(patch, limits::inline_weights())) return;
+  for (Buffer& buffer : patch.module().buffers) buffer.out_of_line = false;
+  patch.change(op, op.operands(), op.node().options);
 }
 
-bool lower_default_options(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
-  if (!limits::breaks(editor.target().table(), limits::stated_options(), op)) return false;
-  editor.change(op, op.operands(), or_default_options(editor.module().storage, op.code(), {}));
-  return true;
+void default_options(Patch& patch, Operator op) {
+  if (is_for(patch, limits::stated_options()))
+    patch.change(op, op.operands(), or_default_options(patch.module().storage, op.code(), {}));
 }
 
-bool lower_depth_multiplier(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void depth_multiplier(Patch& patch, Operator op) {
   const int64_t channels = limits::size_of(op[Role::input], 3).number().value_or(0);
   const auto filters = limits::size_of(op[Role::filter], 3).number();
   if (channels == 0 || !filters || *filters % channels != 0 ||
-      !limits::true_depth_multiplier().is_hit(op))
-    return false;
-  editor.change(op, op.operands(), editor.with_option(op, "depth_multiplier", *filters / channels));
-  return true;
+      !is_for(patch, limits::true_depth_multiplier()))
+    return;
+  patch.change(op, op.operands(), patch.with_option(op, "depth_multiplier", *filters / channels));
 }
 
-}  // namespace shaper
+// return y, f(y)  ->  return RESHAPE(y), f(y)
+void output_copy(Patch& patch, Operator op) {
+  if (!is_for(patch, limits::unread_outputs())) return;
+  const std::vector<ValueId>& outputs = patch.module()[patch.graph_id()].outputs();
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const Tensor output = patch.tensor(outputs[index]);
+    if (output.value().producer != op.ref().node || output.value().uses.empty() || !output.shape())
+      continue;
+    patch.offer(output);
+    patch.set_output(index, patch.reshape_by(output, patch.reshape_target(output.dims())));
+  }
+}
+
+// Operators of one code share a version in a converter's file, so many state more than they need.
+// Any operator that a lowering changes states the least.
+void stated_version(Patch& patch, Operator op) {
+  if (patch.obstacle().kind == Obstacle::Kind::version && least_version(op) < op.node().version)
+    patch.change(op, op.operands(), op.node().options);
+}
+
+void composite(Patch& patch, Operator op) { inline_call(patch, op); }
+
+}  // namespace shaper::lower

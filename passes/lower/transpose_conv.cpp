@@ -2,10 +2,9 @@
 // is the sum over j of input[q - j] * filter[j * s + r]. That is a plain convolution for each phase
 // r, so one CONV_2D computes all phases as channels, which are then interleaved and cropped.
 
-#include "passes/lower/lowering.h"
-#include "passes/lower/speller.h"
+#include "passes/lower/forms.h"
 
-namespace shaper {
+namespace shaper::lower {
 namespace {
 
 constexpr int64_t longest_stride_in_phases = 64;
@@ -33,7 +32,7 @@ struct PhasedAxis {
   }
 };
 
-Tensor phased_filter(Editor& editor, Tensor filter, PhasedAxis rows, PhasedAxis columns) {
+Tensor phased_filter(Patch& patch, Tensor filter, PhasedAxis rows, PhasedAxis columns) {
   const int64_t filters = filter.shape()->front().offset();
   const int64_t depth = filter.shape()->back().offset();
   const Dims dims{rows.stride * columns.stride * filters, rows.taps(), columns.taps(), depth};
@@ -47,50 +46,49 @@ Tensor phased_filter(Editor& editor, Tensor filter, PhasedAxis rows, PhasedAxis 
     const int64_t to = (((channel * rows.taps()) + row) * columns.taps()) + column;
     std::copy_n(old.begin() + (at * depth), depth, phased.begin() + (to * depth));
   }
-  return editor.floats(dims, phased);
+  return patch.floats(dims, phased);
 }
 
-Tensor phased_bias(Editor& editor, Tensor bias, int64_t filters, int64_t phases) {
+Tensor phased_bias(Patch& patch, Tensor bias, int64_t filters, int64_t phases) {
   const std::vector<float> once =
       bias ? *bias.floats() : std::vector<float>(static_cast<size_t>(filters));
   std::vector<float> all;
   for (int64_t phase = 0; phase < phases; ++phase) all.insert(all.end(), once.begin(), once.end());
-  return editor.floats({std::ssize(all)}, all);
+  return patch.floats({std::ssize(all)}, all);
 }
 
-Tensor interleaved_phases(Editor& editor, Speller& s, Tensor phases, PhasedAxis rows,
-                          PhasedAxis columns, int64_t filters) {
+Tensor interleaved_phases(Patch& patch, Tensor phases, PhasedAxis rows, PhasedAxis columns,
+                          int64_t filters) {
   using enum OpCode;
   using Sizes = std::vector<int64_t>;
   if (rows.stride * columns.stride == 1) return phases;
-  if (rows.stride == columns.stride && s.has({DEPTH_TO_SPACE})) {
-    return s(DEPTH_TO_SPACE, {phases},
-             editor.make(schema::CreateDepthToSpaceOptions, static_cast<int32_t>(rows.stride)));
+  if (rows.stride == columns.stride && objector(patch).has(DEPTH_TO_SPACE, phases.type())) {
+    return patch.op(
+        DEPTH_TO_SPACE, {phases},
+        patch.make(schema::CreateDepthToSpaceOptions, static_cast<int32_t>(rows.stride)));
   }
   const Tensor split =
-      editor.reshape(phases, Sizes{-1, columns.steps(), rows.stride, columns.stride * filters});
-  return editor.reshape(
-      s(TRANSPOSE, {split, editor.int32s(Sizes{0, 2, 1, 3})}),
+      patch.reshape_by(phases, Sizes{-1, columns.steps(), rows.stride, columns.stride * filters});
+  return patch.reshape_by(
+      patch.op(TRANSPOSE, {split, patch.int32s(Sizes{0, 2, 1, 3})}),
       Sizes{-1, rows.steps() * rows.stride, columns.steps() * columns.stride, filters});
 }
 
 }  // namespace
 
-bool lower_transpose_conv(Editor& editor, Operator op, const Obstacle& /*obstacle*/) {
+void transpose_conv(Patch& patch, Operator op) {
   using enum OpCode;
-  Speller s(editor, op);
   Tensor image = op[Role::input];
   const Tensor filter = op[Role::filter];
   const Tensor bias = op[Role::bias];
   const auto is_float_constant = [](Tensor each) {
     return each.is_float() && each.is_plain_constant() && element_count(each.shape()) != 0;
   };
-  const Dims from = image.shape().value_or(Dims{});
-  const Dims to = op.result().shape().value_or(Dims{});
+  const Dims from = image.dims();
+  const Dims to = op.result().dims();
   if (!image.is_float() || !is_float_constant(filter) || (bias && !is_float_constant(bias)) ||
-      from.size() != 4 || to.size() != 4 || from[0] != to[0] ||
-      !s.has({CONV_2D, PAD, SLICE, TRANSPOSE}))
-    return false;
+      from.size() != 4 || to.size() != 4 || from[0] != to[0])
+    return;
   const auto& options = op.options<schema::TransposeConvOptions>();
   const auto axis_at = [&](size_t axis, int64_t stride) {
     return PhasedAxis{from[axis].number().value_or(0), (*filter.shape())[axis].offset(), stride,
@@ -99,8 +97,8 @@ bool lower_transpose_conv(Editor& editor, Operator op, const Obstacle& /*obstacl
   const PhasedAxis rows = axis_at(1, options.stride_h());
   const PhasedAxis columns = axis_at(2, options.stride_w());
   if (!rows.is_valid(options.padding()) || !columns.is_valid(options.padding()) ||
-      !editor.budget().spend_on_copy(filter))
-    return false;
+      !patch.budget().spend_on_copy(filter))
+    return;
 
   const std::vector<int64_t> paddings{0,
                                       0,
@@ -110,17 +108,18 @@ bool lower_transpose_conv(Editor& editor, Operator op, const Obstacle& /*obstacl
                                       columns.steps() - columns.input,
                                       0,
                                       0};
-  if (std::ranges::max(paddings) > 0) image = s(PAD, {image, editor.int32s({4, 2}, paddings)});
+  if (std::ranges::max(paddings) > 0)
+    image = patch.op(PAD, {image, patch.int32s({4, 2}, paddings)});
   const int64_t filters = filter.shape()->front().offset();
-  const std::vector operands{image, phased_filter(editor, filter, rows, columns),
-                             phased_bias(editor, bias, filters, rows.stride * columns.stride)};
-  const Tensor phases = s(CONV_2D, operands,
-                          editor.make(schema::CreateConv2DOptions, schema::Padding::VALID, 1, 1,
-                                      op.activation(), 1, 1, TensorType::FLOAT32));
-  image = interleaved_phases(editor, s, phases, rows, columns, filters);
-  if ((*image.shape())[1] != to[1]) image = s.slice(image, 1, rows.cropped(), rows.result);
-  if ((*image.shape())[2] != to[2]) image = s.slice(image, 2, columns.cropped(), columns.result);
-  return s.finish(image);
+  const std::vector operands{image, phased_filter(patch, filter, rows, columns),
+                             phased_bias(patch, bias, filters, rows.stride * columns.stride)};
+  const Tensor phases = patch.op(CONV_2D, operands,
+                                 patch.make(schema::CreateConv2DOptions, schema::Padding::VALID, 1,
+                                            1, op.activation(), 1, 1, TensorType::FLOAT32));
+  image = interleaved_phases(patch, phases, rows, columns, filters);
+  image = patch.slice(image, 1, rows.cropped(), rows.result);
+  image = patch.slice(image, 2, columns.cropped(), columns.result);
+  patch.replace(op.result(), image);
 }
 
-}  // namespace shaper
+}  // namespace shaper::lower

@@ -5,10 +5,9 @@
 #include "ir/tensor/quantization.h"
 #include "passes/analysis/integer_bounds.h"
 #include "passes/evaluate/evaluator.h"
-#include "passes/lower/rebuilder.h"
-#include "passes/lower/speller.h"
+#include "passes/lower/forms.h"
 
-namespace shaper::forms {
+namespace shaper::lower {
 namespace {
 
 using enum OpCode;
@@ -55,17 +54,17 @@ bool computes_alike_in_int32(Operator op) {
          (info(op.code()).family == Family::Comparison && !op.has(Trait::stablehlo));
 }
 
-Record int32_options(Editor& editor, Operator op) {
-  if (op.is(ARG_MAX)) return editor.make(schema::CreateArgMaxOptions, INT32);
-  if (op.is(ARG_MIN)) return editor.make(schema::CreateArgMinOptions, INT32);
-  if (op.is(SHAPE)) return editor.make(schema::CreateShapeOptions, INT32);
+Record int32_options(Patch& patch, Operator op) {
+  if (op.is(ARG_MAX)) return patch.make(schema::CreateArgMaxOptions, INT32);
+  if (op.is(ARG_MIN)) return patch.make(schema::CreateArgMinOptions, INT32);
+  if (op.is(SHAPE)) return patch.make(schema::CreateShapeOptions, INT32);
   return op.node().options;
 }
 
 /// The operands whose elements `op` moves, if the target lacks it for their type. None for a
 /// delegate, which would gain one operator at the price of two conversions.
-Tensors moved_operands(const Rebuilder& b, Operator op) {
-  if (b.judge().is_delegate() || b.judge().has(op.code(), op.result().type()) ||
+Tensors moved_operands(const Patch& patch, Operator op) {
+  if (objector(patch).is_delegate() || objector(patch).has(op.code(), op.result().type()) ||
       !only_moves_elements(op) || op.node().results.size() != 1)
     return {};
   Tensors moved;
@@ -78,118 +77,112 @@ Tensors moved_operands(const Rebuilder& b, Operator op) {
 
 /// `op` on operands that `convert` brings into the encoding of `like`.
 template <class Convert>
-Tensor moved_like(Rebuilder& b, Operator op, Tensor like, Convert convert) {
+Tensor moved_like(Patch& patch, Operator op, const Encoding& like, Convert convert) {
   Tensors operands = op.operands();
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     if (operands[slot] && is_moved(op, slot)) operands[slot] = convert(operands[slot]);
   }
-  return b.add(op.code(), operands, op.node().options, like);
+  return patch.op(op.code(), operands, op.node().options, like);
 }
 
 /// A type that the target moves, and that holds all elements of `moved`.
-std::optional<TensorType> carrier_for(const Rebuilder& b, Operator op, const Tensors& moved) {
+std::optional<TensorType> carrier_for(const Patch& patch, Operator op, const Tensors& moved) {
   const auto all_within = [&](Range values) {
     return std::ranges::all_of(moved, [&](Tensor x) { return lies_within(x, values); });
   };
   const Tensor x = moved[0];
-  if (b.judge().has(op.code(), FLOAT32) &&
+  if (objector(patch).has(op.code(), FLOAT32) &&
       (x.is_quantized() ? byte_width(x.type()) <= 2 : all_within(whole_floats)))
     return FLOAT32;
-  if (b.judge().has(op.code(), INT32) && all_within(int32_values)) return INT32;
+  if (objector(patch).has(op.code(), INT32) && all_within(int32_values)) return INT32;
   return std::nullopt;
 }
 
 }  // namespace
 
-Tensors int32_operands(Rebuilder& b, Operator op) {
+void int32_operands(Patch& patch, Operator op) {
   using enum Role;
-  if (op.is(RANGE) || op.is(RESHAPE)) return {};
+  if (op.is(RANGE) || op.is(RESHAPE)) return;
   Tensors operands = op.operands();
   for (const Role role : {axes, axis, begin, end, indices, multiples, output_shape, paddings,
                           permutation, size, sizes, start, strides, target}) {
     if (!is_int64(op[role])) continue;
-    if (!is_size_or_index(op, role) && !lies_within(op[role], int32_values)) return {};
-    operands[op.slot(role)] = b.cast(op[role], INT32);
+    if (!is_size_or_index(op, role) && !lies_within(op[role], int32_values)) return;
+    operands[op.slot(role)] = patch.cast(op[role], INT32);
   }
-  return operands == op.operands() ? Tensors{} : b.copy(op, operands);
+  patch.replace(op, operands == op.operands() ? Tensors{} : patch.copy(op, operands));
 }
 
-Tensors int32_arithmetic(Rebuilder& b, Operator op) {
+void int32_arithmetic(Patch& patch, Operator op) {
   Tensors operands = op.operands();
   const Tensor result = op.result();
   if ((!is_int64(result) && std::ranges::none_of(operands, is_int64)) ||
       op.node().results.size() != 1 || !computes_alike_in_int32(op))
-    return {};
+    return;
   const auto fits = [](Tensor x) { return !is_int64(x) || lies_within(x, int32_values); };
-  if (!fits(result) || !std::ranges::all_of(operands, fits)) return {};
+  if (!fits(result) || !std::ranges::all_of(operands, fits)) return;
   // A widening CAST is what the other operators end in, and so must stay.
-  if (op.is(CAST) && operands[0].type() == INT32) return {};
+  if (op.is(CAST) && operands[0].type() == INT32) return;
   for (Tensor& operand : operands) {
-    if (is_int64(operand)) operand = b.cast(operand, INT32);
+    if (is_int64(operand)) operand = patch.cast(operand, INT32);
   }
-  const Tensor like = is_int64(result) ? b.scalar(INT32, 0) : result;
-  const Tensor narrow = op.is(CAST)
-                            ? b.cast(operands[0], like.type())
-                            : b.add(op.code(), operands, int32_options(b.editor(), op), like);
-  return {b.cast(narrow, result.type())};
+  const Encoding like = is_int64(result) ? Encoding(INT32) : result;
+  const Tensor narrow = op.is(CAST) ? patch.cast(operands[0], *like.type)
+                                    : patch.op(op.code(), operands, int32_options(patch, op), like);
+  patch.replace(op, {patch.cast(narrow, result.type())});
 }
 
-Tensors cast_in_steps(Rebuilder& b, Operator op) {
+void cast_in_steps(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
   const TensorType to = op.result().type();
-  if (x.type() == to) return {x};
+  if (x.type() == to) return patch.replace(op, {x});
   const auto step = [&](Tensor from, TensorType type) {
-    return b.add(CAST, {from}, b.editor().make(schema::CreateCastOptions, from.type(), type),
-                 b.scalar(type, 0));
+    return patch.op(CAST, {from}, patch.make(schema::CreateCastOptions, from.type(), type), type);
   };
   if (x.type() != INT32 && to != INT32 && lies_within(x, int32_values))
-    return {step(step(x, INT32), to)};
+    return patch.replace(op, {step(step(x, INT32), to)});
   // A float outside the range of an integer type does not wrap, as an integer does.
   const auto values = integer_range(to);
   if (values && lies_within(x, whole_floats) && (to == BOOL || lies_within(x, *values)))
-    return {step(step(x, FLOAT32), to)};
-  return {};
+    return patch.replace(op, {step(step(x, FLOAT32), to)});
 }
 
-Tensors cast_as_logic(Rebuilder& b, Operator op) {
+void cast_as_logic(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
   const TensorType to = op.result().type();
-  if (x.is_quantized()) return {};
+  if (x.is_quantized()) return;
   // Kernels compare narrower integers by their scales, and abort without one.
   if (to == BOOL && (x.is_float() || is_index_type(x.type())))
-    return {b.add(NOT_EQUAL, {x, b.scalar(x.type(), 0)})};
-  if (x.type() != BOOL) return {};
-  return {b.add(SELECT_V2, {x, b.scalar(to, 1), b.scalar(to, 0)})};
+    return patch.replace(op, {patch.op(NOT_EQUAL, {x, patch.scalar(0, x.type())})});
+  if (x.type() != BOOL) return;
+  patch.replace(op, {patch.op(SELECT_V2, {x, patch.scalar(1, to), patch.scalar(0, to)})});
 }
 
 // With the same scale and a zero point 128 higher, each QUANTIZE only flips the top bit.
-Tensors moved_as_uint8(Rebuilder& b, Operator op) {
+void moved_as_uint8(Patch& patch, Operator op) {
   const Quantization quantization(op.result().value());
   if (op.result().type() != INT8 || !quantization.is_per_tensor() ||
-      quantization.zero_points().size() != 1 || !b.judge().has(op.code(), UINT8) ||
-      moved_operands(b, op).empty())
-    return {};
-  const Record encoding =
-      Speller(b.editor(), op)
-          .encoding({quantization.scales()[0]}, {quantization.zero_points()[0] + 128});
-  const Tensor like = b.scalar(UINT8, 0);
-  b.editor().module()[b.editor().graph_id()].set_extras(like.id(), encoding);
+      quantization.zero_points().size() != 1 || !objector(patch).has(op.code(), UINT8) ||
+      moved_operands(patch, op).empty())
+    return;
+  const Encoding like(UINT8, Quantization::make(patch.module().storage, {quantization.scales()[0]},
+                                                {quantization.zero_points()[0] + 128}));
   const Tensor carried =
-      moved_like(b, op, like, [&](Tensor x) { return b.add(QUANTIZE, {x}, {}, like); });
-  return {b.add(QUANTIZE, {carried}, {}, op.result())};
+      moved_like(patch, op, like, [&](Tensor x) { return patch.op(QUANTIZE, {x}, {}, like); });
+  patch.replace(op, {patch.op(QUANTIZE, {carried}, {}, op.result())});
 }
 
-Tensors moved_in_another_type(Rebuilder& b, Operator op) {
-  const Tensors moved = moved_operands(b, op);
-  const auto carrier = moved.empty() ? std::nullopt : carrier_for(b, op, moved);
-  if (!carrier) return {};
+void moved_in_another_type(Patch& patch, Operator op) {
+  const Tensors moved = moved_operands(patch, op);
+  const auto carrier = moved.empty() ? std::nullopt : carrier_for(patch, op, moved);
+  if (!carrier) return;
   const bool is_quantized = op.result().is_quantized();
-  const Tensor like = b.scalar(*carrier, 0);
-  const Tensor carried = moved_like(b, op, like, [&](Tensor x) {
-    return is_quantized ? b.add(DEQUANTIZE, {x}, {}, like) : b.cast(x, *carrier);
+  const Encoding like = *carrier;
+  const Tensor carried = moved_like(patch, op, like, [&](Tensor x) {
+    return is_quantized ? patch.op(DEQUANTIZE, {x}, {}, like) : patch.cast(x, *carrier);
   });
-  return {is_quantized ? b.add(QUANTIZE, {carried}, {}, op.result())
-                       : b.cast(carried, op.result().type())};
+  patch.replace(op, {is_quantized ? patch.op(QUANTIZE, {carried}, {}, op.result())
+                                  : patch.cast(carried, op.result().type())});
 }
 
-}  // namespace shaper::forms
+}  // namespace shaper::lower

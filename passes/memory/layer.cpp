@@ -22,8 +22,9 @@ bool can_cut(const Editor& editor, Tensor tensor) {
   const Target runtime = editor.target().runtime();
   return rank <= highest_sliced_rank && byte_width(tensor.type()) > 0 &&
          element_count(tensor.shape()) != 0 && Quantization(tensor.value()).is_uniform() &&
-         !tensor.value().traits.sparse && runtime.has(OpCode::SLICE, tensor.type(), rank) &&
-         runtime.has(OpCode::CONCATENATION, tensor.type(), rank);
+         !tensor.value().traits.sparse &&
+         (!runtime.is_named() || (runtime.has(OpCode::SLICE, tensor.type(), rank) &&
+                                  runtime.has(OpCode::CONCATENATION, tensor.type(), rank)));
 }
 
 /// Such a kernel quantises its input by the range of what it is given.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "passes/lower/speller.h"
 #include "passes/memory/micro_costs.h"
 #include "passes/memory/sharing.h"
 
@@ -157,16 +156,15 @@ uint64_t StripProgram::peak(const std::function<bool(Tensor)>& ends_here) const 
   return std::ranges::max(usage);
 }
 
-Tensor StripProgram::write_layer(Editor& editor, const Step& step,
-                                 std::vector<Tensor> operands) const {
+Tensor StripProgram::write_layer(Patch& patch, const Step& step, Tensors operands) const {
   const Layer& layer = *step.layer;
   const Rows made = pieces_[step.result].rows;
   if (layer.op.has(Trait::view)) {
     std::vector<int64_t> sizes = *to_numbers(*layer.op.result().shape());
     sizes[layer.axis] = made.count();
-    const Tensor target = editor.int32s(sizes);
-    return editor.add(OpCode::RESHAPE, {operands[0], target}, editor.reshape_options(target),
-                      layer.op.result());
+    const Tensor target = patch.int32s(sizes);
+    return patch.op(OpCode::RESHAPE, {operands[0], target}, patch.reshape_options(target),
+                    layer.op.result());
   }
   if (layer.kind == Layer::Kind::padding) {
     const Piece& input = pieces_[step.operands[0]];
@@ -174,35 +172,33 @@ Tensor StripProgram::write_layer(Editor& editor, const Step& step,
     std::vector<int64_t> paddings = *layer.op[Role::paddings].numbers();
     paddings[2 * layer.axis] = read.begin + layer.before - made.begin;
     paddings[2 * layer.axis + 1] = made.end - read.end - layer.before;
-    operands[layer.op.slot(Role::paddings)] =
-        editor.int32s({std::ssize(paddings) / 2, 2}, paddings);
+    operands[layer.op.slot(Role::paddings)] = patch.int32s({std::ssize(paddings) / 2, 2}, paddings);
   }
-  return editor.add_like(layer.op, operands, layer.op.node().options).result();
+  return patch.copy(layer.op, operands)[0];
 }
 
-void StripProgram::write(Editor& editor) const {
+bool StripProgram::write(Editor& editor) const {
   const Operator last = stack_.layers.back()->op;
-  editor.begin(last.ref());
-  Speller speller(editor, last);
-  std::vector<Tensor> tensors;
+  Patch patch(editor, last, Purpose::requested);
+  Tensors tensors;
   std::ranges::transform(pieces_, std::back_inserter(tensors), &Piece::of);
   for (const Step& step : steps_) {
-    std::vector<Tensor> operands;
+    Tensors operands;
     for (const PieceId operand : step.operands) operands.push_back(tensors[operand]);
     const Piece& piece = pieces_[step.result];
     Tensor& result = tensors[step.result];
     if (step.kind == Step::Kind::slice) {
       const int64_t first = piece.rows.begin - pieces_[step.operands[0]].rows.begin;
-      result = speller.slice(operands[0], *piece.axis, first, piece.rows.count());
+      result = patch.slice(operands[0], *piece.axis, first, piece.rows.count());
     } else {
-      result = step.kind == Step::Kind::join ? speller.join(operands, *piece.axis)
-                                             : write_layer(editor, step, operands);
+      result = step.kind == Step::Kind::join ? patch.concatenate(operands, *piece.axis)
+                                             : write_layer(patch, step, operands);
     }
   }
   for (const std::vector<PieceId>& kept : parts_) {
-    if (!kept.empty()) editor.replace(pieces_[kept[0]].of, tensors[kept[0]]);
+    if (!kept.empty()) patch.replace(pieces_[kept[0]].of, tensors[kept[0]]);
   }
-  editor.end();
+  return editor.apply(patch).is_applied;
 }
 
 }  // namespace shaper::memory

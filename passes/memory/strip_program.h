@@ -28,7 +28,8 @@ class StripProgram {
   [[nodiscard]] double extra_work() const { return extra_work_; }
   [[nodiscard]] size_t size() const { return steps_.size(); }
 
-  void write(Editor& editor) const;
+  /// False if the target objects.
+  bool write(Editor& editor) const;
 
  private:
   using PieceId = uint32_t;
@@ -59,7 +60,7 @@ class StripProgram {
   PieceId whole(Tensor tensor);
   PieceId cut(PieceId piece, size_t axis, Rows rows);
   PieceId join(std::span<const PieceId> parts);
-  Tensor write_layer(Editor& editor, const Step& step, std::vector<Tensor> operands) const;
+  Tensor write_layer(Patch& patch, const Step& step, std::vector<Tensor> operands) const;
 
   Stack stack_;
   std::vector<Piece> pieces_;

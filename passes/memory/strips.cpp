@@ -191,8 +191,9 @@ bool cut_into_strips(Editor& editor, uint64_t budget) {
   for (size_t end = best.size() - 1; end > 0; end = best[end].begin) {
     if (best[end].strips > 0) programs.emplace_back(best[end].stack, best[end].strips);
   }
-  for (const StripProgram& program : programs) program.write(editor);
-  return true;
+  bool has_cut = false;
+  for (const StripProgram& program : programs) has_cut |= program.write(editor);
+  return has_cut;
 }
 
 uint64_t least_budget(const Editor& editor) {

@@ -15,7 +15,11 @@ bool may_be_equal(const Shape& found, const Dims& planned) {
 class Mender {
  public:
   Mender(Editor& editor, Plan& plan, GraphId id)
-      : editor_(editor), module_(editor.module()), plan_(plan), id_(id), sizes_(editor) {}
+      : editor_(editor),
+        module_(editor.module()),
+        plan_(plan),
+        id_(id),
+        patch_(editor, {module_, {id, NodeId(0)}}, Purpose::required) {}
 
   void run() {
     Graph& graph = module_[id_];
@@ -39,7 +43,7 @@ class Mender {
       value.fact = {.shape = *sizes, .type = value.fact.type, .visited = true};
       value.stored = module_.store(*sizes, value.stored);
     }
-    if (value.fact.shape) sizes_.offer({module_, ref}, *value.fact.shape);
+    if (value.fact.shape) patch_.offer({module_, ref}, *value.fact.shape);
   }
 
   void mend(Operator op) {
@@ -49,13 +53,14 @@ class Mender {
       if (result.shape()) expected.emplace_back(result, plan_.sizes(result));
     }
     const bool was_warned_of = editor_.inference().warned().contains(op.ref());
-    editor_.begin(op.ref());
+    patch_.move_to(op);
     if (info(op.code()).calls_subgraphs) editor_.inference().rule().memo().clear();
     const Revision* revision = plan_.revision(op.ref());
     if (revision == nullptr) {
       editor_.inference().update(op.ref());
     } else {
-      revision->replace ? revision->replace({editor_, sizes_}) : revise(op, *revision);
+      revision->replace ? revision->replace(patch_) : revise(op, *revision);
+      editor_.apply(patch_);
     }
     if (!was_warned_of && editor_.inference().warned().contains(op.ref()))
       refuse(op, "{}", editor_.inference().notes().at(op.ref()).warnings[0]);
@@ -65,17 +70,16 @@ class Mender {
                "its result would have the shape {}, and its readers need {}",
                to_string(result.shape()), to_string(sizes));
       }
-      sizes_.offer(result, *sizes);
-      sizes_.offer(result, result.shape().value_or(Dims{}));
+      patch_.offer(result, *sizes);
+      patch_.offer(result, result.shape().value_or(Dims{}));
     }
-    editor_.end();
   }
 
   void revise(Operator op, const Revision& revision) {
-    std::vector<Tensor> operands = op.operands();
+    Tensors operands = op.operands();
     if (op.is(OpCode::RESHAPE)) operands.resize(2);
     Record options = revision.options ? revision.options : op.node().options;
-    if (revision.make_options) options = revision.make_options({editor_, sizes_});
+    if (revision.make_options) options = revision.make_options(patch_);
     std::map<size_t, Dims> patches;
     for (const Amendment& change : revision.amendments) {
       if (change.option.empty()) {
@@ -91,10 +95,10 @@ class Mender {
                  to_string(change.value));
     }
     for (const auto& [slot, patch] : patches) operands[slot] = patched(op, slot, patch);
-    for (const auto& [slot, make] : revision.operands) operands[slot] = make({editor_, sizes_});
+    for (const auto& [slot, make] : revision.operands) operands[slot] = make(patch_);
     if (op.is(OpCode::RESHAPE) && operands[1] != op[Role::target])
-      options = editor_.reshape_options(operands[1]);
-    editor_.change(op, operands, options);
+      options = patch_.reshape_options(operands[1]);
+    patch_.change(op, operands, options);
   }
 
   /// Leaves out an entry that the model works out rightly by itself.
@@ -120,8 +124,8 @@ class Mender {
     const bool is_computed = list.value().producer && list.type() == TensorType::INT32;
     try {
       if (op.is(OpCode::RESHAPE) && (is_static(old) || !(is_computed || list.value().is_input)))
-        return sizes_.target(now);
-      return sizes_.patched(list, patch);
+        return patch_.reshape_target(now);
+      return patch_.patched(list, patch);
     } catch (const Fault& fault) {
       refuse(op, "its {} must become {}, but {}", info(op.code()).operand_name(slot),
              to_string(now), fault.what());
@@ -132,7 +136,7 @@ class Mender {
   Module& module_;
   Plan& plan_;
   GraphId id_;
-  SizeArithmetic sizes_;
+  Patch patch_;
 };
 
 }  // namespace

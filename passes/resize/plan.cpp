@@ -27,7 +27,7 @@ const Dims* Plan::changed_sizes(ValueRef value) const {
 
 Dims Plan::sizes(Tensor tensor) const {
   const Dims* changed = changed_sizes(tensor.ref());
-  return changed != nullptr ? *changed : tensor.shape().value_or(Dims{});
+  return changed != nullptr ? *changed : tensor.dims();
 }
 
 void Plan::set_sizes(Tensor tensor, Dims sizes) {
@@ -80,7 +80,7 @@ void Plan::follow_result_sizes(Operator op, const axes::AxisMap& map, const axes
   const Dims entries = held_entries(op, holder.slot);
   if (now.size() != old.size()) {
     note(op, "target", to_string(old), to_string(now));
-    revise(op).operands[holder.slot] = [now](Tools tools) { return tools.sizes.target(now); };
+    revise(op).operands[holder.slot] = [now](Patch& patch) { return patch.reshape_target(now); };
     return;
   }
   for (size_t entry = 0; entry < holder.axes.size(); ++entry) {

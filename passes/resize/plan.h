@@ -7,7 +7,7 @@
 
 #include "ir/findings/findings.h"
 #include "passes/analysis/axes/axis_map.h"
-#include "passes/edit/size_arithmetic.h"
+#include "passes/edit/editor.h"
 
 namespace shaper::resize {
 
@@ -25,12 +25,6 @@ template <class... Arguments>
                 locus_of(op.module(), op.ref()));
 }
 
-/// What makes the edits in one graph.
-struct Tools {
-  Editor& editor;
-  SizeArithmetic& sizes;
-};
-
 /// A new value for an option, or for one entry of an integer operand.
 struct Amendment {
   size_t slot = SIZE_MAX;
@@ -45,11 +39,11 @@ struct Amendment {
 struct Revision {
   std::vector<Amendment> amendments;
   /// Operands that are made anew, by slot.
-  std::map<size_t, std::function<Tensor(Tools)>> operands;
-  Record options;                             ///< Absent if only amendments change them.
-  std::function<Record(Tools)> make_options;  ///< For options that are more than numbers.
+  std::map<size_t, std::function<Tensor(Patch&)>> operands;
+  Record options;                              ///< Absent if only amendments change them.
+  std::function<Record(Patch&)> make_options;  ///< For options that are more than numbers.
   /// Puts other operators in its place, in place of all the above.
-  std::function<void(Tools)> replace;
+  std::function<void(Patch&)> replace;
 };
 
 /// All that a resize will do. Making it changes nothing, and needs the old shapes as facts.

@@ -1,37 +1,14 @@
 #include "passes/rewrite/driver.h"
 
 #include <algorithm>
-#include <array>
 
-#include "ir/validate.h"
-#include "passes/edit/ports.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
 namespace {
 
-/// Rewrites that fire more often than this, for each node that there was, undo each other.
-constexpr size_t most_firings_per_node = 64;
-constexpr size_t firings_watched = 256;
 /// One whole-graph pass may enable another, but seldom twice.
 constexpr int most_pass_rounds = 3;
-
-/// These change what the graph computes, so each runs once, before all others.
-constexpr std::array port_flags{Flag::nchw_to_nhwc_input_shape, Flag::nchw_to_nhwc_output_shape};
-
-bool changes_ports(size_t row) {
-  return std::ranges::count(port_flags, static_cast<Flag>(row)) > 0;
-}
-
-/// These look for what the file had, and make operators for the others to work on.
-constexpr std::array first_flags{Flag::fuse_bcq, Flag::unroll_unidirseqlstm};
-
-/// Whether a visit is too dear to make once for each of the node's operands and results.
-bool is_costly(const Node& node) {
-  constexpr size_t most_tensors = 16;
-  return node.operands.size() + node.results.size() > most_tensors ||
-         info(node.code).calls_subgraphs;
-}
 
 /// Growth by fewer bytes than this is worth no warning, however small the model.
 constexpr size_t least_growth_reported = size_t{1} << 15U;
@@ -60,74 +37,53 @@ void warn_of_growth(size_t before, size_t after, const std::vector<size_t>& coun
                             before / 1000, after / 1000, hints));
 }
 
-class Driver {
+class Run {
  public:
-  Driver(Module& module, Inference& inference, const RewriteOptions& options,
-         const Listener& listener)
-      : module_(module),
-        inference_(inference),
-        listener_(listener),
-        rewriter_(module, inference, options, listener),
-        counts_(rows_.size()) {
-    for (const OperatorInfo& about : all_operators()) {
-      for (size_t row = 0; row < rows_.size(); ++row) {
-        const auto& roots = rows_[row].roots;
-        if (options.flags[row] && !rows_[row].is_whole_graph &&
-            (roots.empty() || std::ranges::count(roots, about.code) > 0))
-          by_root_[row_of(about.code)].push_back(row);
-      }
+  explicit Run(Rewriter& editor)
+      : editor_(editor),
+        module_(editor.module()),
+        listener_(editor.listener()),
+        driver_(editor, "rewriting", rows_.size(), listener_) {
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      if (editor.options().flags[row] && rows_[row].pass == nullptr)
+        driver_.add_row(row, rows_[row]);
     }
-    // Inlining copies a subgraph's nodes once for each call.
-    size_t nodes = inference.calls().called_size();
-    for (const Graph& graph : module.graphs) nodes += graph.nodes().size();
-    cap_ = most_firings_per_node * nodes + firings_watched;
   }
 
-  /// Returns how often each row fired.
-  std::vector<size_t> run() {
-    listener_.begin("rewriting");
-    // What never runs has no facts to prove a change by.
-    inference_.for_each_running_graph([&](GraphId graph) { rewrite_graph(graph); });
-    rewriter_.finish(listener_);
-    return counts_;
+  [[nodiscard]] const std::vector<size_t>& counts() const { return driver_.counts(); }
+
+  void rewrite_graph(GraphId id) {
+    const size_t nodes = module_[id].nodes().size();
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      if (rows_[row].is_early) run_pass(row, id);
+    }
+    driver_.allow_for(module_[id].nodes().size() - nodes);
+    module_[id].sort();
+    for (const NodeId node : std::vector(module_[id].schedule())) {
+      editor_.inference().worklist().push_for_rewriting({id, node});
+      if (!module_[id][node].erased && !editor_.sweep({id, node}))
+        visit({module_, {id, node}}, true);
+    }
+    settle();
+    for (int round = 0; round < most_pass_rounds && run_late_passes(id); ++round) {
+    }
   }
 
  private:
-  void rewrite_graph(GraphId id) {
-    for (const Flag flag : first_flags) {
-      const size_t nodes = module_[id].nodes().size();
-      if (!rewriter_.options().has(flag) || !run_pass(static_cast<size_t>(flag), id)) continue;
-      cap_ += most_firings_per_node * (module_[id].nodes().size() - nodes);
-      module_[id].sort();
-    }
-    for (const Flag flag : port_flags) {
-      if (!rewriter_.options().has(flag)) continue;
-      const Side side = flag == Flag::nchw_to_nhwc_input_shape ? Side::inputs : Side::outputs;
-      const std::vector<ValueId> old = ports_of(module_[id], side);
-      if (!run_pass(static_cast<size_t>(flag), id)) continue;
-      note_changed_ports(module_, id, side, old, PortHistory::Change::layout, listener_);
-      module_[id].sort();
-    }
-    for (const NodeId node : std::vector(module_[id].schedule())) {
-      if (module_[id][node].erased) continue;
-      inference_.worklist().push_for_rewriting({id, node});
-      visit({id, node}, true);
-    }
-    settle();
-    for (int round = 0; round < most_pass_rounds && run_passes(id); ++round) {
-    }
+  [[nodiscard]] Purpose purpose_of(size_t row) const {
+    if (editor_.options().requested[row]) return Purpose::requested;
+    return editor_.options().preset[row] ? Purpose::preset : Purpose::optional;
   }
 
   void settle() {
-    while (!inference_.worklist().empty()) sweep();
+    driver_.settle([&](Operator op) { visit(op, false); });
   }
 
-  /// False if none of the whole-graph passes changed anything.
-  bool run_passes(GraphId id) {
+  /// False if none changed anything.
+  bool run_late_passes(GraphId id) {
     bool changed = false;
     for (size_t row = 0; row < rows_.size(); ++row) {
-      if (!rows_[row].is_whole_graph || !rewriter_.options().flags[row]) continue;
-      if (changes_ports(row) || !run_pass(row, id)) continue;
+      if (rows_[row].is_early || !run_pass(row, id)) continue;
       settle();
       changed = true;
     }
@@ -135,100 +91,58 @@ class Driver {
   }
 
   bool run_pass(size_t row, GraphId id) {
+    if (rows_[row].pass == nullptr || !editor_.options().flags[row]) return false;
     module_[id].sort();
-    const std::vector<NodeId>& schedule = module_[id].schedule();
-    const NodeRef first{id, schedule.empty() ? NodeId{} : schedule.front()};
-    // Only the port flags have something to say of a graph without operators.
-    if (!first.node && !changes_ports(row)) return false;
-    rewriter_.begin(first);
-    if (!rows_[row].apply(rewriter_, {module_, first})) return false;
-    rewriter_.end();
+    if (!rows_[row].pass({.editor = editor_, .id = id, .purpose = purpose_of(row)})) return false;
     if (listener_.trace)
       listener_.trace(fmt::format("{}{} changed the graph", locate(module_, id), rows_[row].name));
-    fired(row, id);
+    driver_.fired(row, rows_[row], id);
     return true;
   }
 
-  // Every edit near a wide node or a call queues it again. Until the next sweep, which takes all
-  // those edits at once, it keeps its facts: edits preserve values, so they still hold.
-  void sweep() {
-    Worklist& worklist = inference_.worklist();
-    std::set<NodeRef> costly_ones_met;
-    std::set<NodeRef> put_off;
-    for (size_t done = 0; !worklist.empty(); ++done) {
-      listener_.advance("rewriting", done, done + worklist.size());
-      const NodeRef ref = worklist.pop();
-      const Node& node = module_[ref];
-      if (node.erased) continue;
-      if (is_costly(node) && !costly_ones_met.insert(ref).second) {
-        put_off.insert(ref);
-        continue;
-      }
-      if (!worklist.take_stale(ref) || update_if_it_fits(ref)) visit(ref, false);
-    }
-    for (const NodeRef node : put_off) worklist.push_for_rewriting(node);
-  }
-
-  // Merging two nodes can prove that a branch cannot run. Whether the model can keep out of it is
-  // for the inference after the rewrites to say.
-  bool update_if_it_fits(NodeRef node) {
-    try {
-      inference_.update(node);
-      return true;
-    } catch (const NodeFault&) {
-      if (inference_.is_entry(node.graph)) throw;
-      return false;
-    }
-  }
-
-  void visit(NodeRef node, bool only_early) {
-    if (rewriter_.sweep(node)) return;
+  void visit(Operator op, bool only_early) {
     // Inlining a branch leaves what it does to state as it is.
-    if (module_[node].code != OpCode::IF && module_[node].touches_state) return;
-    const std::string before = listener_.trace ? describe(module_, node) : "";
-    for (const size_t row : by_root_[row_of(module_[node].code)]) {
-      if (only_early && !rows_[row].is_early) continue;
-      rewriter_.begin(node);
-      if (!rows_[row].apply(rewriter_, {module_, node})) continue;
-      rewriter_.end();
+    if (!op.is(OpCode::IF) && op.node().touches_state) return;
+    const std::string before = listener_.trace ? describe(module_, op.ref()) : "";
+    for (const size_t row : driver_.rows_for(op)) {
+      if ((only_early && !rows_[row].is_early) || !apply(row, op, before)) continue;
       // The later rows have yet to see a node that outlives its rewrite.
-      inference_.worklist().push_for_rewriting(node);
+      editor_.inference().worklist().push_for_rewriting(op.ref());
       if (listener_.trace) listener_.trace(fmt::format("{} rewrote {}", rows_[row].name, before));
-      return fired(row, node.graph);
+      return driver_.fired(row, rows_[row], op.ref().graph);
     }
   }
 
-  void fired(size_t row, [[maybe_unused]] GraphId graph) {
-    ++counts_[row];
-#ifndef NDEBUG
-    self_check(rows_[row].name, [&] { validate_edited(module_, graph); });
-#endif
-    if (++firings_ + firings_watched > cap_) looping_.insert(rows_[row].name);
-    if (firings_ > cap_)
-      fail<InternalError>("these rewrites undo each other without end: {}",
-                          fmt::join(looping_, ", "));
+  bool apply(size_t row, Operator op, std::string_view subject) {
+    Patch patch(editor_, op, purpose_of(row));
+    if (!try_to_build(rows_[row].build, patch, op)) return false;
+    const Verdict verdict = editor_.apply(patch);
+    if (listener_.trace && !verdict.refused.empty()) {
+      listener_.trace(fmt::format("{} left {} as it is, since {}", rows_[row].name, subject,
+                                  to_string(verdict.refused.front().obstacle)));
+    }
+    return verdict.is_applied;
   }
 
+  Rewriter& editor_;
   Module& module_;
-  Inference& inference_;
   const Listener& listener_;
   std::span<const Row> rows_ = all_rewrites();
-  Rewriter rewriter_;
-  std::array<std::vector<size_t>, all_codes.size()> by_root_;
-  std::vector<size_t> counts_;
-  size_t firings_ = 0;
-  size_t cap_ = 0;
-  std::set<std::string_view> looping_;
+  Driver driver_;
 };
 
 }  // namespace
 
-std::vector<size_t> run(Module& module, Inference& inference, const RewriteOptions& options,
-                        const Listener& listener) {
+std::vector<size_t> run(Module& module, Inference& inference, const Target& target,
+                        const RewriteOptions& options, const Listener& listener) {
   const size_t size_before = estimated_size(module);
-  std::vector<size_t> counts = Driver(module, inference, options, listener).run();
-  warn_of_growth(size_before, estimated_size(module), counts, listener);
-  return counts;
+  Rewriter editor(module, inference, target, options, listener);
+  Run run(editor);
+  // What never runs has no facts to prove a change by.
+  inference.for_each_running_graph([&](GraphId graph) { run.rewrite_graph(graph); });
+  editor.finish(listener);
+  warn_of_growth(size_before, estimated_size(module), run.counts(), listener);
+  return run.counts();
 }
 
 }  // namespace shaper::rewrite

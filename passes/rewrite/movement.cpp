@@ -145,24 +145,23 @@ bool can_reshape_instead(Operator reshape, Tensor input) {
          nonzero_product(input.shape()) == nonzero_product(reshape[Role::input].shape());
 }
 
-bool bypass(Rewriter& rewriter, Tensor result, Tensor input) {
-  if (!same_encoding(result, input) || !rewriter.can_replace(result, input)) return false;
-  rewriter.replace(result, input);
+bool bypass(Patch& patch, Tensor result, Tensor input) {
+  if (!same_encoding(result, input) || !patch.can_replace(result, input)) return false;
+  patch.replace(result, input);
   return true;
 }
 
-bool become_reshape(Rewriter& rewriter, Operator op, Tensor input) {
+bool become_reshape(Patch& patch, Operator op, Tensor input) {
   const auto target = portable_target(op.result().shape());
   if (!target || !same_encoding(input, op.result())) return false;
-  rewriter.become_reshape(op, input, *target);
+  patch.become_reshape(op, input, *target);
   return true;
 }
 
-void become_transpose(Rewriter& rewriter, Operator op, Tensor input,
-                      const Permutation& permutation) {
-  if (std::ranges::is_sorted(permutation) && bypass(rewriter, op.result(), input)) return;
-  const Tensor axes = rewriter.int32s(std::vector<int64_t>(permutation.begin(), permutation.end()));
-  rewriter.become(op, TRANSPOSE, {input, axes}, rewriter.make(schema::CreateTransposeOptions));
+void become_transpose(Patch& patch, Operator op, Tensor input, const Permutation& permutation) {
+  if (std::ranges::is_sorted(permutation) && bypass(patch, op.result(), input)) return;
+  const Tensor axes = patch.int32s(std::vector<int64_t>(permutation.begin(), permutation.end()));
+  patch.become(op, TRANSPOSE, {input, axes}, patch.make(schema::CreateTransposeOptions));
 }
 
 }  // namespace shaper::rewrite::layout

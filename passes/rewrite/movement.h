@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "passes/rewrite/rewriter.h"
+#include "passes/edit/patch.h"
 
 namespace shaper::rewrite::layout {
 
@@ -40,14 +40,13 @@ Tensor viewed(Operator op);
 /// what it reads now.
 bool can_reshape_instead(Operator reshape, Tensor input);
 
-// These edit the graph, unless they return false.
+// These add to the patch, unless they return false.
 
 /// Lets the readers of a result that is known to hold the elements of `input` read that instead.
-bool bypass(Rewriter& rewriter, Tensor result, Tensor input);
+bool bypass(Patch& patch, Tensor result, Tensor input);
 /// Turns `op`, whose result is known to hold the bytes of `input`, into a RESHAPE of that.
-bool become_reshape(Rewriter& rewriter, Operator op, Tensor input);
+bool become_reshape(Patch& patch, Operator op, Tensor input);
 /// Turns `op` into this TRANSPOSE, or bypasses it where the permutation is the identity.
-void become_transpose(Rewriter& rewriter, Operator op, Tensor input,
-                      const Permutation& permutation);
+void become_transpose(Patch& patch, Operator op, Tensor input, const Permutation& permutation);
 
 }  // namespace shaper::rewrite::layout

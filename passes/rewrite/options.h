@@ -2,11 +2,6 @@
 
 #include <bitset>
 #include <cstdint>
-#include <span>
-#include <string_view>
-
-#include "ir/wire/schema.h"
-#include "passes/target/target.h"
 
 namespace shaper::rewrite {
 
@@ -19,9 +14,12 @@ enum class Flag : uint8_t {
 };
 
 struct RewriteOptions {
-  std::bitset<static_cast<size_t>(Flag::count)> flags;
-  /// Decides which operators may be made.
-  Target target = Format::circle;
+  using Flags = std::bitset<static_cast<size_t>(Flag::count)>;
+
+  Flags flags;
+  /// Those of them that -O1 turns on, and those that are named. The others are optional.
+  Flags preset;
+  Flags requested;
   /// Whether TRANSPOSE_CONV may take over an activation, which old runtimes ignore there.
   bool fuse_transpose_conv_activation = false;
 

@@ -4,24 +4,15 @@ namespace shaper::rewrite {
 
 std::span<const Row> all_rewrites() {
   using enum OpCode;
-  enum Level : uint8_t {
-    extra = 0,
-    only_o1 = 1,
-    o2 = 2,
-    o1 = only_o1 | o2,
-    early = 4,
-    whole_graph = 8
+  enum Level : uint8_t { extra = 0, only_o1 = 1, o2 = 2, o1 = only_o1 | o2, early = 4 };
+  const auto row = [](PatchRow base, bool (*pass)(const Pass&), unsigned level) {
+    return Row{std::move(base), pass, (level & only_o1) != 0, (level & o2) != 0,
+               (level & early) != 0};
   };
   static const std::vector<Row> rows{
 #define REWRITE(name, level, summary, ...) \
-  {#name,                                  \
-   ((level) & only_o1) != 0,               \
-   ((level) & o2) != 0,                    \
-   ((level) & early) != 0,                 \
-   ((level) & whole_graph) != 0,           \
-   summary,                                \
-   {__VA_ARGS__},                          \
-   name},
+  row({#name, summary, {__VA_ARGS__}, name}, nullptr, level),
+#define PASS(name, level, summary) row({#name, summary, {}, nullptr}, name, level),
 #include "passes/rewrite/rewrites.def"
 #undef REWRITE
   };

@@ -78,8 +78,10 @@ void BatchFollower::arrange_outputs(GraphId graph, const Ports& wanted) {
           "{}: cannot change the batch: this output cannot be repeated for each sample",
           describe(module_, output.ref()));
     }
-    editor_.begin({graph, module_[graph].schedule().back()});
-    editor_.set_output(i, places(graph).arranged(output, *wanted[i]));
+    Patch& patch = places(graph).patch();
+    patch.move_to({module_, {graph, module_[graph].schedule().back()}});
+    patch.set_output(i, places(graph).arranged(output, *wanted[i]));
+    editor_.apply(patch);
   }
 }
 
@@ -122,7 +124,7 @@ void BatchFollower::follow_loop(Operator op) {
     operands[i] = places(op).arranged(operands[i], *variables[i]);
     if (op.result(i)) places(op).set(op.result(i), *variables[i]);
   }
-  if (operands != op.operands()) editor_.change(op, operands, op.node().options);
+  if (operands != op.operands()) patch(op).change(op, operands, op.node().options);
   follow_callee(op, condition, variables);
   follow_callee(op, body, variables);
   arrange_outputs(body, variables);

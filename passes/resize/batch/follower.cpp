@@ -31,12 +31,9 @@ bool is_holder(const axes::AxisMap& map, size_t slot) {
 
 size_t highest_rank_among(Operator op) {
   size_t rank = op.result().shape()->size();
-  for (const Tensor operand : op.operands())
-    rank = std::max(rank, operand.shape().value_or(Dims{}).size());
+  for (const Tensor operand : op.operands()) rank = std::max(rank, operand.rank());
   return rank;
 }
-
-Dims with_rank(const Dims& dims, size_t rank) { return Dims(rank - dims.size(), 1) + dims; }
 
 /// These treat leading axes as a batch, though their other axes have a meaning.
 bool takes_leading_axis(Operator op) {
@@ -109,8 +106,9 @@ void BatchFollower::follow_graph(GraphId graph, const Ports& inputs) {
     const Operator op(module_, {graph, node});
     const ValueIds results = op.node().results;
     if (op.node().erased) continue;
-    editor_.begin(op.ref());
+    patch(op).move_to(op);
     follow(op);
+    editor_.apply(patch(op));
     for (const ValueId result : results) places(graph).offer({module_, {graph, result}});
   }
   graphs_.push_back(graph);
@@ -137,11 +135,10 @@ void BatchFollower::follow_view(Operator op, Tensor input) {
   if (!place_with_groups(dims, places(op).groups(input))) input = places(op).with_groups(input, 1);
   places(op).set(result, *place_with_groups(dims, places(op).groups(input)));
   if (op.is(RESHAPE)) {
-    if (input != op[Role::input]) editor_.set_operand(op, op.slot(Role::input), input);
+    if (input != op[Role::input]) patch(op).set_operand(op, op.slot(Role::input), input);
     return;
   }
-  const Tensor target = places(op).sizes().target(dims);
-  editor_.become(op, RESHAPE, {input, target}, editor_.reshape_options(target));
+  patch(op).become_reshape(op, input, patch(op).reshape_target(dims));
 }
 
 bool BatchFollower::follow_by_map(Operator op) {
@@ -162,7 +159,7 @@ bool BatchFollower::follow_by_map(Operator op) {
   if (lifting && (!placement || *lifting < placement->cost)) {
     add_leading_axis(op, map);
   } else if (placement) {
-    apply_placement(editor_, op, map, *placement, places(op));
+    apply_placement(op, map, *placement, places(op));
   }
   return lifting || placement;
 }
@@ -174,15 +171,16 @@ void BatchFollower::align_ranks(Operator op) {
     const Tensor operand = op.operand(slot);
     if (!places(op).of(operand) || operand.shape()->size() >= rank || slot == op.slot(Role::target))
       continue;
-    const Dims dims = with_rank(*operand.shape(), rank);
+    const Dims dims = at_rank(*operand.shape(), rank);
     const Place place = *place_with_groups(dims, places(op).groups(operand));
-    editor_.set_operand(op, slot, places(op).arranged(operand, dims, place));
+    patch(op).set_operand(op, slot, places(op).arranged(operand, dims, place));
   }
+  editor_.apply(patch(op));
 }
 
 void BatchFollower::add_leading_axis(Operator op, const axes::AxisMap& map) {
   Places& known = places(op);
-  std::vector<Tensor> operands = op.operands();
+  Tensors operands = op.operands();
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     Tensor& operand = operands[slot];
     if (!operand || is_parameter(op, map, slot)) continue;
@@ -190,37 +188,28 @@ void BatchFollower::add_leading_axis(Operator op, const axes::AxisMap& map) {
       operand = known.arranged(operand, Dims{1} + *operand.shape(), {});
   }
   Record options = op.node().options;
-  hold_leading_axis(editor_, known.sizes(), op, map, operands, options);
+  hold_leading_axis(patch(op), op, map, operands, options);
   if (op.is(GATHER) && options.scalar("batch_dims") >= 0) {
     const TableType& type = *info(GATHER).options;
     options = module_.storage.edited(type, options, [&](TableWriter& writer) {
       writer.scalar(type.find("batch_dims")->slot, options.scalar("batch_dims") + 1);
     });
   }
-  const Operator lifted = editor_.add_like(op, operands, options);
-  const ValueIds results = op.node().results;
-  editor_.erase(op);
-  for (size_t index = 0; index < results.size(); ++index) {
-    known.set(lifted.result(index), {});
-    produce(editor_.tensor(results[index]), lifted.result(index));
+  const Tensors lifted = patch(op).copy(op, operands, options);
+  patch(op).erase(op);
+  for (size_t index = 0; index < lifted.size(); ++index) {
+    const Tensor result = op.result(index);
+    known.set(lifted[index], {});
+    known.set(result, *place_with_groups(result.dims(), known.groups(lifted[index])));
+    patch(op).replace(result, known.reshaped(lifted[index], result.dims()));
   }
-}
-
-void BatchFollower::produce(Tensor result, Tensor source) {
-  Places& known = places(result.ref().graph);
-  known.set(result, *place_with_groups(*result.shape(), known.groups(source)));
-  const Tensor target = known.sizes().target(*result.shape());
-  editor_.add({.code = RESHAPE,
-               .options = editor_.reshape_options(target),
-               .operands = {source.id(), target.id()},
-               .results = {result.id()}});
 }
 
 // Arithmetic on sizes goes on as for one sample, since a run on each alone would see that.
 void BatchFollower::hide_batch_from_shape(Operator op) {
   const Dims dims = *op[Role::input].shape();
   const Tensor result = op.result();
-  editor_.replace(result, places(op).sizes().integers({std::ssize(dims)}, dims, result.type()));
+  patch(op).forward(result, patch(op).integers({std::ssize(dims)}, dims, result.type()));
 }
 
 void BatchFollower::repeat_for_each_sample(Operator op) {
@@ -232,7 +221,7 @@ void BatchFollower::repeat_for_each_sample(Operator op) {
     if (!places(op).of(operand)) continue;
     if (operand.shape()->empty()) refuse_batch(op, "a scalar operand would differ by sample");
     const Tensor stacked = places(op).arranged(operand, {});
-    if (stacked != operand) editor_.set_operand(op, slot, stacked);
+    if (stacked != operand) patch(op).set_operand(op, slot, stacked);
   }
   for (size_t index = 0; index < op.node().results.size(); ++index) {
     const Shape shape = op.result(index).shape();
@@ -245,7 +234,7 @@ void BatchFollower::repeat_for_each_sample(Operator op) {
 }
 
 void BatchFollower::make_plan(Plan& plan) {
-  editor_.end();
+  editor_.sweep_released();
   for (const GraphId id : graphs_) {
     for (const auto& [value, place] : places(id).all()) {
       const Tensor tensor(module_, {id, value});

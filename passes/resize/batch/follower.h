@@ -29,16 +29,17 @@ class BatchFollower {
  private:
   using Ports = std::vector<std::optional<Place>>;
 
-  Places& places(GraphId graph) { return places_.try_emplace(graph, editor_).first->second; }
+  Places& places(GraphId graph) { return places_.try_emplace(graph, editor_, graph).first->second; }
   Places& places(Operator op) { return places(op.ref().graph); }
 
+  Patch& patch(Operator op) { return places(op).patch(); }
   void follow_graph(GraphId graph, const Ports& inputs);
   void follow(Operator op);
   void follow_view(Operator op, Tensor input);
   bool follow_by_map(Operator op);
   void align_ranks(Operator op);
   void add_leading_axis(Operator op, const axes::AxisMap& map);
-  void produce(Tensor result, Tensor source);
+
   void hide_batch_from_shape(Operator op);
   void repeat_for_each_sample(Operator op);
 

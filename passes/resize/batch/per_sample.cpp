@@ -6,34 +6,30 @@ namespace {
 constexpr int64_t most_copies = 1024;
 
 /// `dims` is the shape of one sample.
-Tensor sample_of(Tools tools, Tensor stacked, const Dims& dims, int64_t sample) {
+Tensor sample_of(Patch& patch, Tensor stacked, const Dims& dims, int64_t sample) {
   const Dims begin = Dims{dims[0] * sample} + Dims(dims.size() - 1, 0);
   const Dims size = Dims{dims[0]} + Dims(dims.size() - 1, -1);
-  return tools.editor.add(
-      OpCode::SLICE,
-      {stacked, tools.sizes.list(begin), tools.sizes.list(is_static(dims) ? dims : size)}, {},
-      stacked);
+  return patch.op(OpCode::SLICE,
+                  {stacked, patch.list(begin), patch.list(is_static(dims) ? dims : size)}, {},
+                  stacked);
 }
 
 /// `sample_shapes` is empty for an operand that the samples share.
-void run_for_each_sample(Tools tools, Operator op, const std::vector<Shape>& sample_shapes,
+void run_for_each_sample(Patch& patch, Operator op, const std::vector<Shape>& sample_shapes,
                          int64_t samples) {
-  const ValueIds results = op.node().results;
-  std::vector<ValueIds> pieces(results.size());
+  std::vector<Tensors> pieces(op.node().results.size());
   for (int64_t sample = 0; sample < samples; ++sample) {
-    std::vector<Tensor> operands = op.operands();
+    Tensors operands = op.operands();
     for (size_t slot = 0; slot < operands.size(); ++slot) {
       if (sample_shapes[slot])
-        operands[slot] = sample_of(tools, operands[slot], *sample_shapes[slot], sample);
+        operands[slot] = sample_of(patch, operands[slot], *sample_shapes[slot], sample);
     }
-    const Operator copy = tools.editor.add_like(op, operands, op.node().options);
-    for (size_t index = 0; index < results.size(); ++index)
-      pieces[index].push_back(copy.result(index).id());
+    const Tensors results = patch.copy(op, operands);
+    for (size_t index = 0; index < results.size(); ++index) pieces[index].push_back(results[index]);
   }
-  tools.editor.erase(op);
-  for (size_t index = 0; index < results.size(); ++index)
-    tools.editor.add(
-        {.code = OpCode::CONCATENATION, .operands = pieces[index], .results = {results[index]}});
+  patch.erase(op);
+  for (size_t index = 0; index < pieces.size(); ++index)
+    patch.replace(op.result(index), patch.concatenate(pieces[index], 0));
 }
 
 }  // namespace
@@ -47,8 +43,8 @@ void plan_run_for_each_sample(Plan& plan, Operator op, int64_t samples) {
     sample_shapes.push_back(is_stacked ? operand.shape() : std::nullopt);
   }
   plan.note(op, "copies", "1", std::to_string(samples));
-  plan.revise(op).replace = [=](Tools tools) {
-    run_for_each_sample(tools, op, sample_shapes, samples);
+  plan.revise(op).replace = [=](Patch& patch) {
+    run_for_each_sample(patch, op, sample_shapes, samples);
   };
 }
 

@@ -92,8 +92,8 @@ std::optional<Placement> find_placement(Operator op, const axes::AxisMap& map,
   return best;
 }
 
-void apply_placement(Editor& editor, Operator op, const axes::AxisMap& map,
-                     const Placement& placement, Places& places) {
+void apply_placement(Operator op, const axes::AxisMap& map, const Placement& placement,
+                     Places& places) {
   std::vector<Tensor> operands = op.operands();
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     Tensor& operand = operands[slot];
@@ -105,7 +105,7 @@ void apply_placement(Editor& editor, Operator op, const axes::AxisMap& map,
       operand = places.arranged(operand, *place);
     }
   }
-  if (operands != op.operands()) editor.change(op, operands, op.node().options);
+  if (operands != op.operands()) places.patch().change(op, operands, op.node().options);
   for (size_t index = 0; index < map.results.size(); ++index)
     places.set(op.result(index), *placement.place_in(map, map.results[index]));
 }

@@ -23,7 +23,7 @@ std::optional<Placement> find_placement(Operator op, const axes::AxisMap& map,
                                         const Places& places);
 
 /// Brings the operands in line with it, and gives the results their places.
-void apply_placement(Editor& editor, Operator op, const axes::AxisMap& map,
-                     const Placement& placement, Places& places);
+void apply_placement(Operator op, const axes::AxisMap& map, const Placement& placement,
+                     Places& places);
 
 }  // namespace shaper::resize

@@ -28,20 +28,20 @@ std::optional<Place> Places::of(Tensor tensor) const {
 }
 
 void Places::offer(Tensor tensor) {
-  const Dims dims = tensor.shape().value_or(Dims{});
+  const Dims dims = tensor.dims();
   const auto place = of(tensor);
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (!place || place->axis != axis) sizes_.offer(tensor, axis, dims[axis]);
+    if (!place || place->axis != axis) patch_.offer(tensor, axis, dims[axis]);
   }
 }
 
 Tensor Places::reshaped(Tensor tensor, const Dims& dims) {
   if (!Quantization(tensor.value()).is_uniform()) {
-    fail_at<Refusal>(locus_of(editor_.module(), tensor.ref()),
+    fail_at<Refusal>(locus_of(patch_.module(), tensor.ref()),
                      "{}: cannot change the batch: it is quantised along an axis, which would move",
-                     describe(editor_.module(), tensor.ref()));
+                     describe(patch_.module(), tensor.ref()));
   }
-  return sizes_.reshape(tensor, dims);
+  return patch_.reshape_by(tensor, patch_.reshape_target(dims));
 }
 
 Tensor Places::viewed(Tensor tensor, const Dims& dims, const Place& place) {
@@ -57,7 +57,7 @@ Tensor Places::viewed(Tensor tensor, const Dims& dims, const Place& place) {
 
 Tensor Places::repeated(Tensor shared, const Dims& dims, size_t axis) {
   const Tensor input = shared.shape() == dims ? shared : reshaped(shared, dims);
-  const Tensor result = editor_.add(OpCode::BROADCAST_TO, {input, sizes_.list(dims)}, {}, shared);
+  const Tensor result = patch_.op(OpCode::BROADCAST_TO, {input, patch_.list(dims)}, {}, shared);
   set(result, {.axis = axis});
   return result;
 }
@@ -76,8 +76,8 @@ Tensor Places::with_groups(Tensor tensor, Dim groups) {
   Dims dims{fewer, floor_div(more, fewer), floor_div(more, fewer), floor_div(count, more)};
   dims[from] = 1;
   const Tensor moved =
-      editor_.add(OpCode::TRANSPOSE,
-                  {viewed(tensor, dims, {.axis = from}), sizes_.list({0, 2, 1, 3})}, {}, tensor);
+      patch_.op(OpCode::TRANSPOSE,
+                {viewed(tensor, dims, {.axis = from}), patch_.list({0, 2, 1, 3})}, {}, tensor);
   set(moved, {.axis = 3 - from});
   return moved;
 }

@@ -19,7 +19,8 @@ std::optional<Place> place_with_groups(const Dims& dims, Dim groups);
 /// batch adds operators that change nothing for one sample, and the right thing for several.
 class Places {
  public:
-  explicit Places(Editor& editor) : editor_(editor), sizes_(editor) {}
+  Places(Editor& editor, GraphId graph)
+      : patch_(editor, {editor.module(), {graph, NodeId(0)}}, Purpose::required) {}
 
   /// Nothing for a tensor that is the same for all samples.
   [[nodiscard]] std::optional<Place> of(Tensor tensor) const;
@@ -27,7 +28,8 @@ class Places {
   void set(Tensor tensor, const Place& place) { places_[tensor.id()] = place; }
   [[nodiscard]] const std::map<ValueId, Place>& all() const { return places_; }
 
-  SizeArithmetic& sizes() { return sizes_; }
+  /// It holds the new operators until the follower applies it.
+  Patch& patch() { return patch_; }
   /// Lets formulas be made from the axes of a tensor that do not hold the batch.
   void offer(Tensor tensor);
 
@@ -44,8 +46,7 @@ class Places {
   Tensor viewed(Tensor tensor, const Dims& dims, const Place& place);
   Tensor repeated(Tensor shared, const Dims& dims, size_t axis);
 
-  Editor& editor_;
-  SizeArithmetic sizes_;
+  Patch patch_;
   std::map<ValueId, Place> places_;
 };
 

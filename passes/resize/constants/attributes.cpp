@@ -207,13 +207,13 @@ void plan_attributes(GraphSizes& sizes, Plan& plan, Operator composite) {
     if (now != old) changes.emplace(key, now);
   }
   if (changes.empty()) return;
-  plan.revise(composite).make_options =
-      [&type, &field, composite,
-       written = AttributeWriter().write(flexbuffers::GetRoot(bytes), changes)](Tools tools) {
-        return tools.editor.module().storage.edited(
-            type, composite.node().options,
-            [&](TableWriter& writer) { writer.bytes(field.slot, written); });
-      };
+  plan.revise(composite).make_options = [&type, &field, composite,
+                                         written = AttributeWriter().write(
+                                             flexbuffers::GetRoot(bytes), changes)](Patch& patch) {
+    return patch.module().storage.edited(type, composite.node().options, [&](TableWriter& writer) {
+      writer.bytes(field.slot, written);
+    });
+  };
 }
 
 }  // namespace shaper::resize

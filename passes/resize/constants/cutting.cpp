@@ -34,19 +34,18 @@ size_t axis_to_cut(Tensor table, const ExtentList& extents) {
   return static_cast<size_t>(changed - extents.begin());
 }
 
-Tensor cut_table(Tools tools, Tensor table, size_t axis, Dim rows) {
-  Editor& editor = tools.editor;
+Tensor cut_table(Patch& patch, Tensor table, size_t axis, Dim rows) {
   Dims dims = *table.shape();
   const auto old_rows = static_cast<size_t>(std::exchange(dims[axis], rows).offset());
   if (!rows.is_number()) {
-    const Tensor begin = tools.sizes.list(Dims(dims.size(), 0));
-    return editor.add(OpCode::SLICE, {table, begin, tools.sizes.list(dims)}, {}, table);
+    const Tensor begin = patch.list(Dims(dims.size(), 0));
+    return patch.op(OpCode::SLICE, {table, begin, patch.list(dims)}, {}, table);
   }
   const auto count = static_cast<size_t>(rows.offset());
   const size_t width = byte_width(table.type());
   const size_t row = static_cast<size_t>(product(part(dims, axis + 1)).offset()) * width;
   const auto runs = static_cast<size_t>(product(part(dims, 0, axis)).offset());
-  Storage& storage = editor.module().storage;
+  Storage& storage = patch.module().storage;
   Bytes kept = table.data().first(count * row);
   if (runs > 1) {
     const std::span<uint8_t> copy = storage.allocate(runs * count * row);
@@ -56,15 +55,15 @@ Tensor cut_table(Tools tools, Tensor table, size_t axis, Dim rows) {
     }
     kept = copy;
   }
-  const Tensor result = editor.constant(table.type(), dims, kept, table);
+  Encoding encoding = table;
   const Quantization quantization(table.value());
   if (quantization.is_per_axis() && quantization.axis() == axis) {
     if (quantization.scales().size() != old_rows) fail("has no scale for each of its rows");
     std::vector<size_t> places(count);
     std::iota(places.begin(), places.end(), size_t{0});
-    editor.module()[result.ref()].extras = quantization.sliced(storage, places);
+    encoding = {table.type(), quantization.sliced(storage, places)};
   }
-  return result;
+  return patch.constant(encoding, dims, kept);
 }
 
 }  // namespace shaper::resize::tables

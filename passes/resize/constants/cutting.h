@@ -10,6 +10,6 @@ namespace shaper::resize::tables {
 size_t axis_to_cut(Tensor table, const ExtentList& extents);
 
 /// The first rows of a table: a constant, or a SLICE where their number is a formula.
-Tensor cut_table(Tools tools, Tensor table, size_t axis, Dim rows);
+Tensor cut_table(Patch& patch, Tensor table, size_t axis, Dim rows);
 
 }  // namespace shaper::resize::tables

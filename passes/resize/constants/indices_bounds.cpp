@@ -132,9 +132,9 @@ class BoundPlanner {
                to_string(now));
     const Dims result = plan_.sizes(op.has(Trait::elementwise) ? op.result() : operand);
     if (!op.has(Trait::elementwise) && plan_.revise(op).operands.contains(slot)) refuse_offsets(op);
-    plan_.revise(op).operands[slot] = [=](Tools tools) {
-      return tools.editor.add(BROADCAST_TO, {tools.sizes.integers({}, {now}, operand.type()),
-                                             tools.sizes.list(result)});
+    plan_.revise(op).operands[slot] = [=](Patch& patch) {
+      return patch.op(BROADCAST_TO,
+                      {patch.integers({}, {now}, operand.type()), patch.list(result)});
     };
   }
 

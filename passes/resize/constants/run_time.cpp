@@ -15,33 +15,29 @@ Dims dims_of_counts(const Counts& counts) {
 /// Computes in INT32 for tables of integers and BOOL, and in FLOAT32 for all others.
 class TableArithmetic {
  public:
-  TableArithmetic(Tools tools, Tensor table, const Dims& sizes)
-      : tools_(tools), editor_(tools.editor), table_(table), sizes_(sizes) {
+  TableArithmetic(Patch& patch, Tensor table, const Dims& sizes)
+      : patch_(patch), table_(table), sizes_(sizes) {
     const bool is_integer = precision_of(table).is_exact();
-    working_ = is_integer ? tools.sizes.integers({}, {0}) : editor_.floats({}, std::array{0.0F});
+    working_ = is_integer ? patch.integers({}, {0}) : patch_.floats({}, std::array{0.0F});
   }
 
   Tensor make(const Recipe& recipe, const Dims& dims) {
     // A fill needs no arithmetic, and so no other type.
     if (recipe.pieces.empty() && recipe.fit.expression.kind == Expression::Kind::numbers)
       working_ = table_;
-    return reshaped(encoded(compute(recipe)), dims);
+    return patch_.reshape(encoded(compute(recipe)), dims);
   }
 
  private:
-  Tensor reshaped(Tensor tensor, const Dims& dims) {
-    return tensor.shape() == dims ? tensor : tools_.sizes.reshape(tensor, dims);
-  }
-
   Tensor cast(Tensor tensor, Tensor like) {
     if (tensor.type() == like.type()) return tensor;
-    const Record options = editor_.make(schema::CreateCastOptions, tensor.type(), like.type());
-    return editor_.add(OpCode::CAST, {tensor}, options, like);
+    const Record options = patch_.make(schema::CreateCastOptions, tensor.type(), like.type());
+    return patch_.op(OpCode::CAST, {tensor}, options, like);
   }
 
   Tensor encoded(Tensor tensor) {
     if (tensor.type() == table_.type() || !table_.is_quantized()) return cast(tensor, table_);
-    return editor_.add(OpCode::QUANTIZE, {tensor}, {}, table_);
+    return patch_.op(OpCode::QUANTIZE, {tensor}, {}, table_);
   }
 
   Tensor compute(const Recipe& recipe) {
@@ -50,61 +46,58 @@ class TableArithmetic {
       indices_.assign(dims.size(), {});
       const Tensor values = compute(recipe.fit.expression, dims);
       if (values.shape() == dims) return values;
-      return editor_.add(OpCode::BROADCAST_TO, {values, tools_.sizes.list(dims)}, {}, values);
+      return patch_.op(OpCode::BROADCAST_TO, {values, patch_.list(dims)}, {}, values);
     }
     const size_t axis = recipe.joined_axis;
-    std::vector<Tensor> pieces;
+    Tensors pieces;
     for (size_t i = 0; i < recipe.pieces.size(); ++i) {
       dims[axis] = sizes_[recipe.block.axes[axis].parts[i].size];
-      pieces.push_back(reshaped(compute(recipe.pieces[i]), dims));
+      pieces.push_back(patch_.reshape(compute(recipe.pieces[i]), dims));
     }
-    return editor_.add(
-        OpCode::CONCATENATION, pieces,
-        editor_.make(schema::CreateConcatenationOptions, static_cast<int>(axis), Activation::NONE));
+    return patch_.concatenate(pieces, axis);
   }
 
   Tensor compute(const Expression& expression, const Dims& dims) {
-    std::vector<Tensor> in;
+    Tensors in;
     in.reserve(expression.operands.size());
     for (const Expression& operand : expression.operands) in.push_back(compute(operand, dims));
     switch (expression.kind) {
       case Expression::Kind::numbers: return numbers(expression);
       case Expression::Kind::index: return index(expression.axis, dims);
       case Expression::Kind::size: return cast(scalar(dims[expression.axis]), working_);
-      case Expression::Kind::add: return editor_.add(OpCode::ADD, in);
-      case Expression::Kind::multiply: return editor_.add(OpCode::MUL, in);
-      case Expression::Kind::divide: return editor_.add(OpCode::DIV, in);
-      case Expression::Kind::maximum: return editor_.add(OpCode::MAXIMUM, in);
-      case Expression::Kind::cosine: return editor_.add(OpCode::COS, in);
+      case Expression::Kind::add: return patch_.op(OpCode::ADD, in);
+      case Expression::Kind::multiply: return patch_.op(OpCode::MUL, in);
+      case Expression::Kind::divide: return patch_.op(OpCode::DIV, in);
+      case Expression::Kind::maximum: return patch_.op(OpCode::MAXIMUM, in);
+      case Expression::Kind::cosine: return patch_.op(OpCode::COS, in);
       case Expression::Kind::choice: break;
     }
-    const Tensor condition = editor_.add(OpCode::GREATER_EQUAL, {in[0], in[1]});
-    return editor_.add(OpCode::SELECT_V2, {condition, in[2], in[3]});
+    const Tensor condition = patch_.op(OpCode::GREATER_EQUAL, {in[0], in[1]});
+    return patch_.op(OpCode::SELECT_V2, {condition, in[2], in[3]});
   }
 
-  Tensor scalar(Dim value) { return tools_.sizes.integers({}, {value}); }
+  Tensor scalar(Dim value) { return patch_.integers({}, {value}); }
 
   Tensor numbers(const Expression& expression) {
     const Dims dims = dims_of_counts(expression.counts);
-    const Bytes data = encode_table(editor_.module().storage, working_, dims, expression.values);
-    return editor_.constant(working_.type(), dims, data, working_);
+    const Bytes data = encode_table(patch_.module().storage, working_, dims, expression.values);
+    return patch_.constant(working_, dims, data);
   }
 
   Tensor index(size_t axis, const Dims& dims) {
     if (indices_[axis]) return indices_[axis];
     Dims shape(dims.size(), 1);
     shape[axis] = dims[axis];
-    const Tensor range = editor_.add(OpCode::RANGE, {scalar(0), scalar(dims[axis]), scalar(1)});
-    return indices_[axis] = reshaped(cast(range, working_), shape);
+    const Tensor range = patch_.op(OpCode::RANGE, {scalar(0), scalar(dims[axis]), scalar(1)});
+    return indices_[axis] = patch_.reshape(cast(range, working_), shape);
   }
 
-  Tools tools_;
-  Editor& editor_;
+  Patch& patch_;
   Tensor table_;
   const Dims& sizes_;
   /// It has the encoding to compute in.
   Tensor working_;
-  std::vector<Tensor> indices_;
+  Tensors indices_;
 };
 
 /// Nothing checks at run time that the values stay within a narrow type.
@@ -121,12 +114,12 @@ void require_room_at_any_size(Tensor table, const Fit& fit) {
 
 }  // namespace
 
-Tensor compute_at_run_time(Tools tools, Tensor table, const Recipe& recipe, const Dims& sizes,
+Tensor compute_at_run_time(Patch& patch, Tensor table, const Recipe& recipe, const Dims& sizes,
                            const Dims& dims) {
   if (!Quantization(table.value()).is_uniform())
     fail("is quantised per channel, so it cannot be computed at run time");
   for (const Recipe* leaf : recipe.leaves()) require_room_at_any_size(table, leaf->fit);
-  return TableArithmetic(tools, table, sizes).make(recipe, dims);
+  return TableArithmetic(patch, table, sizes).make(recipe, dims);
 }
 
 }  // namespace shaper::resize::tables

@@ -7,7 +7,7 @@ namespace shaper::resize::tables {
 
 /// Adds the operators that compute a table of the shape `dims` at run time, in the encoding of
 /// `table`. Throws a Fault where they cannot.
-Tensor compute_at_run_time(Tools tools, Tensor table, const Recipe& recipe, const Dims& sizes,
+Tensor compute_at_run_time(Patch& patch, Tensor table, const Recipe& recipe, const Dims& sizes,
                            const Dims& dims);
 
 }  // namespace shaper::resize::tables

@@ -74,35 +74,31 @@ bool passes_values_on(Operator op) {
 }
 
 /// The same integers, which stand for `factor` times as much.
-Tensor rescaled(Editor& editor, Tensor constant, double factor) {
-  Storage& storage = editor.module().storage;
-  Value like = constant.value();
+Tensor rescaled(Patch& patch, Tensor constant, double factor) {
+  Storage& storage = patch.module().storage;
+  const Value& like = constant.value();
   const std::vector<float> scales{static_cast<float>(Quantization(like).scales()[0] * factor)};
   const Record parameters =
       storage.edited(*like.quantization().type(), like.quantization(), [&](TableWriter& writer) {
         writer.bytes(writer.type().find("scale")->slot, bytes_of(scales));
       });
-  like.extras = storage.edited(*like.extras.type(), like.extras, [&](TableWriter& writer) {
+  const Record extras = storage.edited(*like.extras.type(), like.extras, [&](TableWriter& writer) {
     writer.child(writer.type().find("quantization")->slot, parameters);
   });
   const Dims ones(constant.shape()->size(), 1);
-  return editor.constant(constant.type(), ones, constant.data().first(byte_width(constant.type())),
-                         editor.add_copy(like));
+  return patch.constant({constant.type(), extras}, ones,
+                        constant.data().first(byte_width(constant.type())));
 }
 
-Tensor real_ratio(Tools tools, const Dims& dims, const Ratio& ratio) {
+Tensor real_ratio(Patch& patch, const Dims& dims, const Ratio& ratio) {
   const auto real = [&](Dim value) {
     if (value.is_number())
-      return tools.editor.floats(dims, std::array{static_cast<float>(value.offset())});
-    return tools.editor.add(
-        CAST, {tools.sizes.integers(dims, {value})},
-        tools.editor.make(schema::CreateCastOptions, TensorType::INT32, TensorType::FLOAT32),
-        tools.editor.floats({}, std::array{0.0F}));
+      return patch.floats(dims, std::array{static_cast<float>(value.offset())});
+    return patch.cast(patch.integers(dims, {value}), TensorType::FLOAT32);
   };
-  if (ratio.is_number())
-    return tools.editor.floats(dims, std::array{static_cast<float>(ratio.value())});
+  if (ratio.is_number()) return patch.floats(dims, std::array{static_cast<float>(ratio.value())});
   return ratio.below == 1 ? real(ratio.above)
-                          : tools.editor.add(DIV, {real(ratio.above), real(ratio.below)});
+                          : patch.op(DIV, {real(ratio.above), real(ratio.below)});
 }
 
 class CountFactors {
@@ -235,11 +231,11 @@ class CountFactors {
              now.text());
     followed_.insert(op.ref());
     plan_.note(op, "factor", old.text(), now.text());
-    plan_.revise(op).operands[slot] = [=](Tools tools) {
+    plan_.revise(op).operands[slot] = [=](Patch& patch) {
       const Dims ones(factor.shape()->size(), 1);
-      if (factor.is_float()) return real_ratio(tools, ones, now);
-      return is_integer ? tools.sizes.integers(ones, {now.above}, factor.type())
-                        : rescaled(tools.editor, factor, now.value() / old.value());
+      if (factor.is_float()) return real_ratio(patch, ones, now);
+      return is_integer ? patch.integers(ones, {now.above}, factor.type())
+                        : rescaled(patch, factor, now.value() / old.value());
     };
   }
 

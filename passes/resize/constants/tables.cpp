@@ -97,26 +97,26 @@ std::string cut_warning(const Extent& extent) {
 }
 
 /// What is too large for the budget is computed at run time too.
-Tensor remake_table(Tools tools, Tensor table, const Recipe& recipe, const Dims& sizes,
+Tensor remake_table(Patch& patch, Tensor table, const Recipe& recipe, const Dims& sizes,
                     const Dims& dims) {
   double count = 1;
   for (const Dim size : dims) count *= static_cast<double>(size.offset());
   const auto width = static_cast<double>(std::max(byte_width(table.type()), sizeof(float)));
-  if (!is_static(sizes) || !tools.editor.budget().spend(count * width, count))
-    return tables::compute_at_run_time(tools, table, recipe, sizes, dims);
+  if (!is_static(sizes) || !patch.budget().spend(count * width, count))
+    return tables::compute_at_run_time(patch, table, recipe, sizes, dims);
   const Bytes data =
-      tables::encode_table(tools.editor.module().storage, table, dims, recipe.evaluate(sizes));
-  return tools.editor.constant(table.type(), dims, data, table);
+      tables::encode_table(patch.module().storage, table, dims, recipe.evaluate(sizes));
+  return patch.constant(table, dims, data);
 }
 
 /// Makes the tensor for the first reader, and hands it to the others.
-std::function<Tensor(Tools)> made_once(Operator op, std::string subject,
-                                       std::function<Tensor(Tools)> make) {
+std::function<Tensor(Patch&)> made_once(Operator op, std::string subject,
+                                        std::function<Tensor(Patch&)> make) {
   return [op, subject = std::move(subject), make = std::move(make),
-          made = std::make_shared<Tensor>()](Tools tools) {
+          made = std::make_shared<Tensor>()](Patch& patch) {
     try {
       // What lost its readers has been swept away.
-      if (!made->is_plain_constant() && !made->producer()) *made = make(tools);
+      if (!made->is_plain_constant() && !made->producer()) *made = make(patch);
     } catch (const Fault& fault) {
       refuse(op, "{} {}", subject, fault.what());
     }
@@ -165,7 +165,7 @@ void Tables::plan(Plan& plan, Operator op, size_t slot, const ExtentList& extent
   std::string warning;
   if (finding->recipe) {
     warning = drift_warning(*finding->recipe, sizes);
-    make = [=](Tools tools) { return remake_table(tools, table, *finding->recipe, sizes, dims); };
+    make = [=](Patch& patch) { return remake_table(patch, table, *finding->recipe, sizes, dims); };
   } else {
     if (cutting_ == Cutting::refused) refuse(op, "{} has data along an axis that changes", subject);
     size_t axis = 0;
@@ -175,7 +175,7 @@ void Tables::plan(Plan& plan, Operator op, size_t slot, const ExtentList& extent
       refuse(op, "{} {}", subject, fault.what());
     }
     warning = cut_warning(*extents[axis]);
-    make = [=](Tools tools) { return tables::cut_table(tools, table, axis, dims[axis]); };
+    make = [=](Patch& patch) { return tables::cut_table(patch, table, axis, dims[axis]); };
   }
   if (!warning.empty()) plan.warn(op, fmt::format("{} {}", subject, warning));
   plan.note(op, fmt::format("{} ({})", info(op.code()).operand_name(slot), how),

@@ -23,7 +23,7 @@ class Tables {
   void plan(Plan& plan, Operator op, size_t slot, const ExtentList& extents);
 
  private:
-  using Maker = std::function<Tensor(Tools)>;
+  using Maker = std::function<Tensor(Patch&)>;
 
   /// What is known of a constant whose axes are built in one way.
   struct Finding {

@@ -22,17 +22,17 @@ bool pads_evenly(Operator pad) {
   return amounts.has_value();
 }
 
-Tensor padded_for(Tools tools, Operator window, const Dims& amounts) {
+Tensor padded_for(Patch& patch, Operator window, const Dims& amounts) {
   const Tensor input = window[Role::input];
-  const Tensor paddings = tools.sizes.integers({std::ssize(amounts) / 2, 2}, amounts);
-  if (!window.is(MAX_POOL_2D)) return tools.editor.add(PAD, {input, paddings}, {}, input);
+  const Tensor paddings = patch.integers({std::ssize(amounts) / 2, 2}, amounts);
+  if (!window.is(MAX_POOL_2D)) return patch.op(PAD, {input, paddings}, {}, input);
   const auto integers = integer_range(input.type());
   const Element lowest = integers
                              ? Element{.dim = integers->min}
                              : Element{.dim = 1, .scale = std::numeric_limits<float>::lowest()};
-  const Tensor fill = tools.editor.constant(
-      input.type(), {}, *encode(tools.editor.module().storage, input.type(), {lowest}), input);
-  return tools.editor.add(PADV2, {input, paddings, fill}, {}, input);
+  const Tensor fill =
+      patch.constant(input, {}, *encode(patch.module().storage, input.type(), {lowest}));
+  return patch.op(PADV2, {input, paddings, fill}, {}, input);
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ void plan_fixed_padding(Plan& plan, Operator op) {
     refuse(op, "its SAME padding stands for a fixed one, which no PAD can spell at this size");
   plan.note(op, "padding", "SAME", to_string(amounts));
   Revision& revision = plan.revise(op);
-  revision.operands[slot] = [=](Tools tools) { return padded_for(tools, op, amounts); };
+  revision.operands[slot] = [=](Patch& patch) { return padded_for(patch, op, amounts); };
   revision.amendments.push_back(
       {.option = "padding", .value = static_cast<int64_t>(Padding::VALID), .is_listed = false});
 }

@@ -6,10 +6,10 @@ namespace {
 using enum OpCode;
 using schema::ActivationFunctionType;
 
-void become_reduction(Tools tools, Operator pool, const Dims& axes) {
+void become_reduction(Patch& patch, Operator pool, const Dims& axes) {
   const OpCode code = pool.is(AVERAGE_POOL_2D) ? MEAN : REDUCE_MAX;
-  tools.editor.become(pool, code, {pool[Role::input], tools.sizes.list(axes)},
-                      tools.editor.make(schema::CreateReducerOptions, true));
+  patch.become(pool, code, {pool[Role::input], patch.list(axes)},
+               patch.make(schema::CreateReducerOptions, true));
 }
 
 void plan_reduction(Plan& plan, Operator pool) {
@@ -29,7 +29,7 @@ void plan_reduction(Plan& plan, Operator pool) {
   if (revision.replace) return;
   plan.note(pool, "operator", std::string(info(pool.code()).name),
             pool.is(AVERAGE_POOL_2D) ? "MEAN" : "REDUCE_MAX");
-  revision.replace = [=](Tools tools) { become_reduction(tools, pool, axes); };
+  revision.replace = [=](Patch& patch) { become_reduction(patch, pool, axes); };
 }
 
 }  // namespace

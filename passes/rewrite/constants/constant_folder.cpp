@@ -24,7 +24,7 @@ namespace {
 constexpr double most_growth = 2;
 /// and more than this many bytes.
 constexpr double small_result_bytes = 16384;
-constexpr double steps_per_decoded_element = 4;
+
 /// How many operators may lie between weights and the layer that they are for.
 constexpr int most_steps_to_layer = 4;
 
@@ -42,12 +42,6 @@ double bytes_in(Tensor tensor, TensorType type) {
 
 double bytes_in(Tensor tensor) { return bytes_in(tensor, tensor.type()); }
 
-std::vector<Tensor> folded_results(Operator op) {
-  std::vector<Tensor> results;
-  for (size_t i = 0; i < op.node().results.size(); ++i) results.push_back(op.result(i));
-  return results;
-}
-
 bool has_known_operands(Operator op) {
   const size_t count = op.node().operands.size();
   for (size_t slot = 0; slot < count; ++slot) {
@@ -57,16 +51,16 @@ bool has_known_operands(Operator op) {
 }
 
 bool has_storable_results(Operator op) {
-  return op.result() && std::ranges::all_of(folded_results(op), [](Tensor result) {
+  return op.result() && std::ranges::all_of(op.results(), [](Tensor result) {
            return result && constant_size(result);
          });
 }
 
 /// Whether it is, or soon becomes, a matrix, filter or table that a layer applies to run-time data.
-bool serves_as_weights(const Rewriter& rewriter, Tensor tensor, int steps_left) {
+bool serves_as_weights(const Patch& patch, Tensor tensor, int steps_left) {
   const auto& uses = tensor.value().uses;
   const auto is_for_layer = [&](Use use) {
-    const Operator reader(rewriter.module(), {rewriter.graph_id(), use.node});
+    const Operator reader = patch.reader(use);
     if (has_known_operands(reader)) return false;
     return reader[Role::weights] == tensor || reader[Role::filter] == tensor ||
            reader[Role::table] == tensor || reader.is(OpCode::BATCH_MATMUL) ||
@@ -74,16 +68,16 @@ bool serves_as_weights(const Rewriter& rewriter, Tensor tensor, int steps_left) 
   };
   if (std::ranges::any_of(uses, is_for_layer)) return true;
   if (uses.size() != 1 || steps_left == 0) return false;
-  const Operator reader(rewriter.module(), {rewriter.graph_id(), uses[0].node});
+  const Operator reader = patch.reader(uses[0]);
   return std::ranges::all_of(reader.operands(),
                              [&](Tensor operand) {
                                return !operand || operand == tensor || KnownTensor::of(operand);
                              }) &&
-         serves_as_weights(rewriter, reader.result(), steps_left - 1);
+         serves_as_weights(patch, reader.result(), steps_left - 1);
 }
 
 /// Takes the results' bytes and the steps from the budget, if the limits allow the fold.
-bool afford(Rewriter& rewriter, Operator op, Growth growth, double bytes, double steps) {
+bool afford(Patch& patch, Operator op, Growth growth, double bytes, double steps) {
   double stored_bytes = 0;
   Tensor largest;
   for (const Tensor operand : op.operands()) {
@@ -95,15 +89,15 @@ bool afford(Rewriter& rewriter, Operator op, Growth growth, double bytes, double
     if (bytes > most_growth * stored_bytes) return false;
     // If others still read the operand, the file holds it twice.
     const bool is_copy = most_growth * bytes > bytes_in(largest);
-    if (is_copy && rewriter.options().has(Flag::fold_constants) &&
-        !rewriter.budget().spend_on_copy(largest))
+    if (is_copy && options_of(patch).has(Flag::fold_constants) &&
+        !patch.budget().spend_on_copy(largest))
       return false;
   }
-  return rewriter.budget().spend(bytes, steps);
+  return patch.budget().spend(bytes, steps);
 }
 
 /// For an operator that leaves its input's bytes as they are.
-bool fold_view(Rewriter& rewriter, Operator op) {
+bool fold_view(Patch& patch, Operator op) {
   const Tensor input = op[Role::input];
   const Tensor result = op.result();
   if (!input.is_plain_constant() || !same_encoding(input, result)) return false;
@@ -111,60 +105,57 @@ bool fold_view(Rewriter& rewriter, Operator op) {
   if (!size || element_count(input.shape()) != element_count(result.shape())) return false;
   // Outputs get a buffer of their own, as LiteRT's converter gives them.
   const bool shares = *size > 0 && !result.value().is_output();
-  if (!shares && !rewriter.budget().spend(static_cast<double>(*size), 0)) return false;
+  if (!shares && !patch.budget().spend(static_cast<double>(*size), 0)) return false;
 
   if (shares) {
-    rewriter.make_constant(result, input.value().buffer);
+    patch.make_constant(result, input.value().buffer);
   } else {
-    rewriter.make_constant(
-        result, *size > 0 ? input.data().first(*size) : rewriter.module().storage.allocate(0));
+    patch.make_constant(result,
+                        *size > 0 ? input.data().first(*size) : patch.module().storage.allocate(0));
   }
   return true;
 }
 
-/// The editor's transpositions are faster than the rule, and equal ones share a buffer.
-bool fold_transposition(Rewriter& rewriter, Operator op) {
+/// The patch's transpositions are faster than the rule, and equal ones share a buffer.
+bool fold_transposition(Patch& patch, Operator op) {
   const auto permutation = layout::permutation_of(op);
   const Tensor input = op[Role::input];
   if (!permutation || op.result().value().is_output() || count_of(input) == 0 ||
-      !rewriter.can_transpose(input, *permutation))
+      !patch.can_transpose(input, *permutation))
     return false;
-  rewriter.make_constant(op.result(), rewriter.transposed(input, *permutation).value().buffer);
+  patch.make_constant(op.result(), patch.transposed(input, *permutation).value().buffer);
   return true;
 }
 
 /// The operands must be known.
-bool fold_results(Rewriter& rewriter, Operator op, Growth growth = Growth::bounded) {
+bool fold_results(Patch& patch, Operator op, Growth growth = Growth::bounded) {
   if (!has_storable_results(op)) return false;
-  const std::vector<Tensor> results = folded_results(op);
-  if (results.size() == 1 && fold_known_result(rewriter, results[0])) return true;
-  if ((op.has(Trait::view) && fold_view(rewriter, op)) || fold_transposition(rewriter, op))
-    return true;
+  const Tensors results = op.results();
+  if (results.size() == 1 && fold_known_result(patch, results[0])) return true;
+  if ((op.has(Trait::view) && fold_view(patch, op)) || fold_transposition(patch, op)) return true;
   double bytes = 0;
   for (const Tensor result : results) bytes += bytes_in(result);
-  const auto data = evaluate(rewriter.inference().rule(), op, [&](double steps) {
-    return afford(rewriter, op, growth, bytes, steps);
-  });
+  const auto data = evaluate(patch.editor().inference().rule(), op,
+                             [&](double steps) { return afford(patch, op, growth, bytes, steps); });
   if (!data) return false;
-  for (size_t i = 0; i < results.size(); ++i) rewriter.make_constant(results[i], (*data)[i]);
+  for (size_t i = 0; i < results.size(); ++i) patch.make_constant(results[i], (*data)[i]);
   return true;
 }
 
 /// What circle2circle's flags fold: stored constants that are not quantised.
-bool fold_plain(Rewriter& rewriter, Operator op, Growth growth = Growth::bounded) {
-  if (!has_known_operands(op) || op.result().is_quantized()) return false;
-  return std::ranges::all_of(op.operands(),
-                             [](Tensor operand) {
-                               return !operand || (!operand.is_quantized() &&
-                                                   KnownTensor::of(operand)->stored() == operand);
-                             }) &&
-         fold_results(rewriter, op, growth);
+void fold_plain(Patch& patch, Operator op, Growth growth = Growth::bounded) {
+  if (!has_known_operands(op) || op.result().is_quantized()) return;
+  if (std::ranges::all_of(op.operands(), [](Tensor operand) {
+        return !operand ||
+               (!operand.is_quantized() && KnownTensor::of(operand)->stored() == operand);
+      }))
+    fold_results(patch, op, growth);
 }
 
 /// The one operand whose elements `op` moves, or null.
 Tensor sole_moved_operand(Operator op) {
   if (!only_moves_elements(op)) return {};
-  std::vector<Tensor> moved;
+  Tensors moved;
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
     if (op.operand(slot) && is_moved(op, slot)) moved.push_back(op.operand(slot));
   }
@@ -187,10 +178,10 @@ std::optional<size_t> axis_after(Operator op, size_t axis) {
 
 // MOVE(DEQUANTIZE(c))  ->  DEQUANTIZE(MOVE(c)), of which the inner one is folded. Each element must
 // keep its scale.
-bool move_compressed(Rewriter& rewriter, Operator op) {
+bool move_compressed(Patch& patch, Operator op) {
   const Operator decoder = sole_moved_operand(op).producer(OpCode::DEQUANTIZE);
   const Tensor stored = decoder[Role::input];
-  const std::vector<Tensor> results = folded_results(op);
+  const Tensors results = op.results();
   if (!stored.is_plain_constant() || !has_storable_results(op) ||
       !std::ranges::all_of(results,
                            [](Tensor each) { return each.is_float() && count_of(each) > 0; }))
@@ -206,27 +197,27 @@ bool move_compressed(Rewriter& rewriter, Operator op) {
   if (!is_view && !decoder.result().has_one_reader() && bytes > small_result_bytes &&
       most_growth * bytes > bytes_in(stored))
     return false;
-  const auto data = is_view
-                        ? ResultData{stored.buffer()}
-                        : move_stored_elements(rewriter.inference().rule(), op, [&](double steps) {
-                            return afford(rewriter, op, Growth::bounded, bytes, steps);
-                          });
+  const auto data =
+      is_view ? ResultData{stored.buffer()}
+              : move_stored_elements(patch.editor().inference().rule(), op, [&](double steps) {
+                  return afford(patch, op, Growth::bounded, bytes, steps);
+                });
   if (!data) return false;
-  if (is_view) rewriter.budget().note_shared(stored.buffer());
+  if (is_view) patch.budget().note_shared(stored.buffer());
+  const Encoding encoding =
+      axis ? Encoding(stored.type(), quantization.with_axis(patch.module().storage, *axis))
+           : stored;
   for (size_t i = 0; i < results.size(); ++i) {
-    const Tensor moved = rewriter.constant(stored.type(), *results[i].shape(), (*data)[i], stored);
-    Graph& graph = rewriter.module()[rewriter.graph_id()];
-    if (is_view) graph[moved.id()].buffer = stored.value().buffer;
-    if (axis)
-      graph.set_extras(moved.id(), quantization.with_axis(rewriter.module().storage, *axis));
-    rewriter.replace(results[i],
-                     rewriter.add_like(decoder, {moved}, decoder.node().options).result());
+    const Dims dims = results[i].dims();
+    const Tensor moved =
+        is_view ? patch.view(stored, dims, encoding) : patch.constant(encoding, dims, (*data)[i]);
+    patch.replace(results[i], patch.copy(decoder, {moved})[0]);
   }
   return true;
 }
 
 /// Whether folding would store weights in more bytes than their DEQUANTIZE reads now.
-bool would_decompress(const Rewriter& rewriter, Operator op) {
+bool would_decompress(const Patch& patch, Operator op) {
   double stored_bytes = 0;
   bool decodes = false;
   for (const Tensor operand : op.operands()) {
@@ -237,91 +228,64 @@ bool would_decompress(const Rewriter& rewriter, Operator op) {
   }
   const double bytes = bytes_in(op.result());
   return decodes && bytes > stored_bytes &&
-         (bytes > small_result_bytes ||
-          serves_as_weights(rewriter, op.result(), most_steps_to_layer));
+         (bytes > small_result_bytes || serves_as_weights(patch, op.result(), most_steps_to_layer));
 }
 
-std::optional<Bytes> dequantized(Rewriter& rewriter, Tensor constant) {
-  if (!kernels::can_dequantize(constant)) return std::nullopt;
-  const double bytes = count_of(constant) * sizeof(float);
-  if (!rewriter.budget().spend(bytes, count_of(constant) * steps_per_decoded_element))
-    return std::nullopt;
-  return kernels::dequantized(rewriter.module(), constant);
-}
-
-bool fold_to_floats(Rewriter& rewriter, Operator op) {
+bool fold_to_floats(Patch& patch, Operator op) {
   if (!op.result().is_float() || !constant_size(op.result())) return false;
-  const auto data = dequantized(rewriter, op[Role::input]);
-  if (data) rewriter.make_constant(op.result(), *data);
+  const auto data = dequantized_data(patch, op[Role::input]);
+  if (data) patch.make_constant(op.result(), *data);
   return data.has_value();
 }
 
 // DEQUANTIZE(GATHER(table, i))  ->  GATHER(the table as FLOAT32, i).
 // The two commute where every element has one scale before and after the GATHER. A table with
 // other readers stays as it is, or it would be stored twice.
-bool dequantize_gathered_table(Rewriter& rewriter, Operator op) {
+void dequantize_gathered_table(Patch& patch, Operator op) {
   const Operator gather = op[Role::input].sole_producer(OpCode::GATHER);
   const Tensor table = gather[Role::input];
   if (!op.result().is_float() || !table.has_one_reader() || !same_encoding(table, gather.result()))
-    return false;
-  if (!Quantization(table.value()).is_uniform()) return false;
-  const auto data = dequantized(rewriter, table);
-  if (!data) return false;
-  const Tensor floats = rewriter.constant(TensorType::FLOAT32, *table.shape(), *data);
-  rewriter.become(op, OpCode::GATHER, {floats, gather[Role::indices]}, gather.node().options);
-  return true;
+    return;
+  if (!Quantization(table.value()).is_uniform()) return;
+  const auto data = dequantized_data(patch, table);
+  if (!data) return;
+  const Tensor floats = patch.constant(TensorType::FLOAT32, *table.shape(), *data);
+  patch.become(op, OpCode::GATHER, {floats, gather[Role::indices]}, gather.node().options);
 }
 
 }  // namespace
 
-bool fold_constants(Rewriter& rewriter, Operator op) {
-  if (!has_known_operands(op) || op.is(OpCode::DEQUANTIZE) || !has_storable_results(op))
-    return false;
-  return move_compressed(rewriter, op) ||
-         (!would_decompress(rewriter, op) && fold_results(rewriter, op));
+void fold_constants(Patch& patch, Operator op) {
+  if (!has_known_operands(op) || op.is(OpCode::DEQUANTIZE) || !has_storable_results(op)) return;
+  if (!move_compressed(patch, op) && !would_decompress(patch, op)) fold_results(patch, op);
 }
 
-bool fold_add_v2(Rewriter& rewriter, Operator op) {
-  return tensorflow_name(op.node()) == "AddV2" && fold_plain(rewriter, op);
+void fold_add_v2(Patch& patch, Operator op) {
+  if (tensorflow_name(op.node()) == "AddV2") fold_plain(patch, op);
 }
 
-bool fold_cast(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
-bool fold_gather(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
-bool fold_mul(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
-bool fold_dwconv(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
-bool fold_fully_connected(Rewriter& rewriter, Operator op) { return fold_plain(rewriter, op); }
+void fold_cast(Patch& patch, Operator op) { fold_plain(patch, op); }
+void fold_gather(Patch& patch, Operator op) { fold_plain(patch, op); }
+void fold_mul(Patch& patch, Operator op) { fold_plain(patch, op); }
+void fold_dwconv(Patch& patch, Operator op) { fold_plain(patch, op); }
+void fold_fully_connected(Patch& patch, Operator op) { fold_plain(patch, op); }
 
-bool fold_sparse_to_dense(Rewriter& rewriter, Operator op) {
-  return fold_plain(rewriter, op, Growth::intended);
-}
+void fold_sparse_to_dense(Patch& patch, Operator op) { fold_plain(patch, op, Growth::intended); }
 
-bool fold_reshape(Rewriter& rewriter, Operator op) { return fold_view(rewriter, op); }
-bool fold_squeeze(Rewriter& rewriter, Operator op) { return fold_view(rewriter, op); }
+void fold_reshape(Patch& patch, Operator op) { fold_view(patch, op); }
+void fold_squeeze(Patch& patch, Operator op) { fold_view(patch, op); }
 
 // The input need not be a constant: only its sizes must be numbers.
-bool fold_shape(Rewriter& rewriter, Operator op) {
-  return fold_known_result(rewriter, op.result());
+void fold_shape(Patch& patch, Operator op) { fold_known_result(patch, op.result()); }
+
+void fold_dequantize(Patch& patch, Operator op) {
+  if (!fold_to_floats(patch, op)) dequantize_gathered_table(patch, op);
 }
 
-bool fold_dequantize(Rewriter& rewriter, Operator op) {
-  return fold_to_floats(rewriter, op) || dequantize_gathered_table(rewriter, op);
-}
-
-// A sparse tensor of nothing but zeros has no data, and so does not look like a constant.
-bool fold_densify(Rewriter& rewriter, Operator op) {
-  const Tensor sparse = op[Role::input];
-  const Value& value = sparse.value();
-  const auto size = constant_size(op.result());
-  if (!size || !value.traits.sparse || value.producer || value.is_input ||
-      is_compressed(rewriter.module(), value) || sparse.type() != op.result().type())
-    return false;
-  const auto read = static_cast<double>(kernels::index_size(sparse) + sparse.buffer().size());
-  if (!rewriter.budget().spend(static_cast<double>(*size), read * steps_per_decoded_element))
-    return false;
-  const auto dense = rewriter.module().storage.allocate(*size);
-  if (!kernels::densify(sparse, dense)) return false;
-  rewriter.make_constant(op.result(), dense);
-  return true;
+void fold_densify(Patch& patch, Operator op) {
+  if (!constant_size(op.result()) || op[Role::input].type() != op.result().type()) return;
+  if (const auto dense = dense_data(patch, op[Role::input]))
+    patch.make_constant(op.result(), *dense);
 }
 
 }  // namespace shaper::rewrite

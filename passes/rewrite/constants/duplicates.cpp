@@ -117,25 +117,25 @@ bool same_computation(Operator a, Operator b) {
 }
 
 /// Lets the readers of `copy` read `original`, for all results or for none.
-bool merge(Rewriter& rewriter, Operator copy, Operator original) {
+bool merge(Patch& patch, Operator copy, Operator original) {
   const size_t count = copy.node().results.size();
   for (size_t index = 0; index < count; ++index) {
-    if (!rewriter.can_replace(copy.result(index), original.result(index))) return false;
+    if (!patch.can_replace(copy.result(index), original.result(index))) return false;
   }
   for (size_t index = 0; index < count; ++index)
-    rewriter.replace(copy.result(index), original.result(index));
+    patch.replace(copy.result(index), original.result(index));
   return true;
 }
 
-bool merge_into_earlier(Rewriter& rewriter, Operator op, Operator twin) {
-  return twin.node().position <= op.node().position ? merge(rewriter, op, twin)
-                                                    : merge(rewriter, twin, op);
+bool merge_into_earlier(Patch& patch, Operator op, Operator twin) {
+  return twin.node().position <= op.node().position ? merge(patch, op, twin)
+                                                    : merge(patch, twin, op);
 }
 
 /// Intermediates carry quantisation parameters of their own.
-bool may_merge(const Rewriter& rewriter, Operator op) {
+bool may_merge(const Patch& patch, Operator op) {
   return !op.node().results.empty() && op.node().intermediates.empty() &&
-         rewriter.effects().is_pure(op.ref());
+         patch.editor().effects().is_pure(op.ref());
 }
 
 /// ATTENTION writes into its caches, which look like constants.
@@ -148,45 +148,44 @@ bool may_be_written(const Graph& graph, Tensor constant) {
 
 // a = f(x), b = f(x)  ->  a = f(x), for a pure f with the same options and result encodings. The
 // earlier one stays, as it comes before the readers of both. Two outputs of the graph stay apart.
-bool common_subexpression_elimination(Rewriter& rewriter, Operator op) {
+void common_subexpression_elimination(Patch& patch, Operator op) {
   // Most operators are alone in reading their first operand, and go unrecorded. Should a twin come
   // to read it too, it finds them at the head of the readers.
   if (const Tensor lead = op.operand(0); lead && !lead.is_plain_constant()) {
     const auto& uses = lead.value().uses;
-    if (std::ranges::all_of(uses, [&](Use use) { return use.node == op.ref().node; })) return false;
-    const Operator first(rewriter.module(), {op.ref().graph, uses[0].node});
-    if (first != op && same_computation(op, first) && may_merge(rewriter, op) &&
-        may_merge(rewriter, first) && merge_into_earlier(rewriter, op, first))
-      return true;
+    if (std::ranges::all_of(uses, [&](Use use) { return use.node == op.ref().node; })) return;
+    const Operator first = patch.reader(uses[0]);
+    if (first != op && same_computation(op, first) && may_merge(patch, op) &&
+        may_merge(patch, first) && merge_into_earlier(patch, op, first))
+      return;
   }
-  if (!may_merge(rewriter, op)) return false;
-  NodeRef& known = rewriter.duplicates().nodes.try_emplace(hash_of(op), op.ref()).first->second;
-  if (known == op.ref()) return false;
-  const Operator twin(rewriter.module(), known);
+  if (!may_merge(patch, op)) return;
+  NodeRef& known =
+      Rewriter::of(patch).duplicates().nodes.try_emplace(hash_of(op), op.ref()).first->second;
+  if (known == op.ref()) return;
+  const Operator twin(patch.module(), known);
   const bool is_twin = same_computation(op, twin);
   if (!is_twin || twin.node().position > op.node().position) known = op.ref();
-  return is_twin && merge_into_earlier(rewriter, op, twin);
+  if (is_twin) merge_into_earlier(patch, op, twin);
 }
 
 // Readers of constants with the same shape, encoding and bytes all read the first of them.
-bool remove_duplicate_const(Rewriter& rewriter, Operator op) {
+void remove_duplicate_const(Patch& patch, Operator op) {
   const GraphId graph = op.ref().graph;
-  DuplicateIndex& known = rewriter.duplicates();
-  bool merged = false;
+  DuplicateIndex& known = Rewriter::of(patch).duplicates();
+
   for (const Tensor constant : op.operands()) {
     const ValueRef ref{graph, constant.id()};
     if (!constant.is_plain_constant() || !known.hashed_constants.insert(ref).second ||
-        may_be_written(rewriter.module()[graph], constant))
+        may_be_written(patch.module()[graph], constant))
       continue;
     const uint64_t hash = mix(mix(graph.index(), hash_of_form(constant)), hash_of_data(constant));
     const ValueRef first = known.constants.try_emplace(hash, ref).first->second;
     if (first == ref || first.graph != graph || constant.value().is_output() ||
-        !same_constant(constant, rewriter.tensor(first.value), SIZE_MAX))
+        !same_constant(constant, patch.tensor(first.value), SIZE_MAX))
       continue;
-    rewriter.replace(constant, rewriter.tensor(first.value));
-    merged = true;
+    patch.replace(constant, patch.tensor(first.value));
   }
-  return merged;
 }
 
 }  // namespace shaper::rewrite

@@ -30,10 +30,10 @@ bool has_narrow_kernel(Operator op) {
 
 class IndexNarrower {
  public:
-  explicit IndexNarrower(Rewriter& rewriter) : rewriter_(rewriter) {}
+  explicit IndexNarrower(const Pass& pass) : pass_(pass) {}
 
   bool run() {
-    const Graph& graph = rewriter_.module()[rewriter_.graph_id()];
+    const Graph& graph = pass_.graph();
     if (std::ranges::none_of(graph.values(), [](const Value& value) {
           return value.fact.type == TensorType::INT64 && value.is_read();
         }))
@@ -43,15 +43,20 @@ class IndexNarrower {
     stays_wide_.resize(leaders_.size());
     std::vector<Operator> wide;
     for (const NodeId node : graph.schedule()) {
-      const Operator op(rewriter_.module(), {rewriter_.graph_id(), node});
+      const Operator op = pass_.at(node);
       bounds_.add(op);
       if (!is_wide(op.result()) && std::ranges::none_of(op.operands(), is_wide)) continue;
       join_group(op);
       wide.push_back(op);
     }
-    std::erase_if(wide, [&](Operator op) { return stays_wide_[leader_of(op.ref().node)]; });
-    for (const Operator op : wide) narrow(op);
-    return !wide.empty();
+    std::map<size_t, std::vector<Operator>> groups;
+    for (const Operator op : wide) {
+      if (const size_t leader = leader_of(op.ref().node); !stays_wide_[leader])
+        groups[leader].push_back(op);
+    }
+    bool changed = false;
+    for (const std::vector<Operator>& group : groups | std::views::values) changed |= narrow(group);
+    return changed;
   }
 
  private:
@@ -64,7 +69,7 @@ class IndexNarrower {
   bool can_narrow(Tensor tensor) {
     constexpr Range int32s{.min = std::numeric_limits<int32_t>::min(), .max = max_size};
     if (tensor.is_plain_constant()) {
-      if (!rewriter_.budget().allows_copy(tensor)) return false;
+      if (!pass_.editor.budget().allows_copy(tensor)) return false;
     } else if (tensor.value().is_output() || !has_narrow_kernel(tensor.producer())) {
       return false;
     }
@@ -84,55 +89,60 @@ class IndexNarrower {
     stays_wide_[op.ref().node.index()] = stays;
   }
 
-  Tensor narrowed(Tensor tensor) {
+  Tensor narrowed(Patch& patch, Tensor tensor) {
     if (!is_wide(tensor)) return tensor;
-    const auto [entry, is_new] = narrowed_.try_emplace(tensor.id().index());
+    const auto [entry, is_new] = narrowed_.try_emplace(tensor.id());
     if (!is_new) return entry->second;
-    rewriter_.budget().book_copy(tensor);
+    patch.budget().book_copy(tensor);
     std::vector<int64_t> numbers(static_cast<size_t>(element_count(tensor.shape()).offset()));
     const Bytes data = tensor.data();
     for (size_t i = 0; i < numbers.size(); ++i)
       numbers[i] = load<int64_t>(&data[i * sizeof(int64_t)]);
-    return entry->second = rewriter_.int32s(*tensor.shape(), numbers);
+    return entry->second = patch.int32s(*tensor.shape(), numbers);
   }
 
-  Record narrowed_options(Operator op, Tensor input) {
+  static Record narrowed_options(Patch& patch, Operator op, Tensor input) {
     constexpr TensorType narrow = TensorType::INT32;
     const TensorType result = is_wide(op.result()) ? narrow : op.result().type();
     switch (op.code()) {
-      case ARG_MAX: return rewriter_.make(schema::CreateArgMaxOptions, result);
-      case ARG_MIN: return rewriter_.make(schema::CreateArgMinOptions, result);
-      case SHAPE: return rewriter_.make(schema::CreateShapeOptions, result);
-      case CAST: return rewriter_.make(schema::CreateCastOptions, input.type(), result);
+      case ARG_MAX: return patch.make(schema::CreateArgMaxOptions, result);
+      case ARG_MIN: return patch.make(schema::CreateArgMinOptions, result);
+      case SHAPE: return patch.make(schema::CreateShapeOptions, result);
+      case CAST: return patch.make(schema::CreateCastOptions, input.type(), result);
       default: return op.node().options;
     }
   }
 
-  void narrow(Operator op) {
-    rewriter_.begin(op.ref());
-    std::vector<Tensor> operands = op.operands();
-    for (Tensor& operand : operands) operand = narrowed(operand);
-    const Record options = narrowed_options(op, operands[0]);
-    if (!is_wide(op.result())) return rewriter_.change(op, operands, options);
-    if (!an_int32_) an_int32_ = rewriter_.int32s({}, std::array<int64_t, 1>{});
-    narrowed_[op.result().id().index()] = rewriter_.add(op.code(), operands, options, an_int32_);
+  bool narrow(const std::vector<Operator>& group) {
+    Patch patch(pass_.editor, group.front(), pass_.purpose);
+    for (const Operator op : group) {
+      patch.move_to(op);
+      Tensors operands = op.operands();
+      for (Tensor& operand : operands) operand = narrowed(patch, operand);
+      const Record options = narrowed_options(patch, op, operands[0]);
+      if (is_wide(op.result())) {
+        narrowed_[op.result().id()] = patch.op(op.code(), operands, options, TensorType::INT32);
+      } else {
+        patch.change(op, operands, options);
+      }
+    }
+    if (pass_.editor.apply(patch)) return true;
+    narrowed_.clear();
+    return false;
   }
 
-  Rewriter& rewriter_;
+  const Pass& pass_;
   IntegerBounds bounds_;
   /// By node: a forest of the groups, and for each root whether its group must stay as it is.
   std::vector<size_t> leaders_;
   std::vector<bool> stays_wide_;
-  std::unordered_map<size_t, Tensor> narrowed_;
-  Tensor an_int32_;
+  std::map<ValueId, Tensor> narrowed_;
 };
 
 }  // namespace
 
 // INT64 tensors become INT32 where every element fits, in every run. The inputs and outputs of a
 // graph and the operands of a call keep their types, and so do the groups that they are in.
-bool narrow_indices(Rewriter& rewriter, Operator /*first*/) {
-  return IndexNarrower(rewriter).run();
-}
+bool narrow_indices(const Pass& pass) { return IndexNarrower(pass).run(); }
 
 }  // namespace shaper::rewrite

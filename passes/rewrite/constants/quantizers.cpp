@@ -10,12 +10,6 @@ namespace {
 
 using enum OpCode;
 
-bool replace_if_possible(Rewriter& rewriter, Tensor result, Tensor with) {
-  if (!rewriter.can_replace(result, with)) return false;
-  rewriter.replace(result, with);
-  return true;
-}
-
 /// The real numbers that a tensor can hold: `scale` times each integer in `steps`.
 struct Grid {
   float scale;
@@ -50,50 +44,48 @@ bool one_step_suffices(Tensor input, Tensor middle, Tensor result) {
 }  // namespace
 
 // FAKE_QUANT(x)  ->  x, which is no longer rounded or clamped.
-bool remove_fakequant(Rewriter& rewriter, Operator op) {
-  return op[Role::input].is_float() && op.result().is_float() &&
-         replace_if_possible(rewriter, op.result(), op[Role::input]);
+void remove_fakequant(Patch& patch, Operator op) {
+  if (op[Role::input].is_float() && op.result().is_float())
+    patch.replace(op.result(), op[Role::input]);
 }
 
 // DEQUANTIZE(QUANTIZE(x))  ->  x for a real x, which is no longer rounded or clamped.
-bool remove_quantdequant(Rewriter& rewriter, Operator op) {
+void remove_quantdequant(Patch& patch, Operator op) {
   const Tensor x = op[Role::input].producer(QUANTIZE)[Role::input];
-  return x.is_float() && op.result().is_float() && replace_if_possible(rewriter, op.result(), x);
+  if (x.is_float() && op.result().is_float()) patch.replace(op.result(), x);
 }
 
 // DEQUANTIZE(QUANTIZE(DEQUANTIZE(QUANTIZE(product))))  ->  DEQUANTIZE(QUANTIZE(product)), for
 // backends whose matrix products give another type than they take.
-bool remove_qdq_for_mpo(Rewriter& rewriter, Operator op) {
+void remove_qdq_for_mpo(Patch& patch, Operator op) {
   const Operator outer = op[Role::input].producer(QUANTIZE);
   const Operator inner = outer[Role::input].producer(DEQUANTIZE)[Role::input].producer(QUANTIZE);
   const Tensor product = inner[Role::input];
   if (!product.is_float() ||
       (product.made_by() != FULLY_CONNECTED && product.made_by() != BATCH_MATMUL))
-    return false;
-  rewriter.set_operand(outer, Role::input, product);
-  return true;
+    return;
+  patch.set_operand(outer, Role::input, product);
 }
 
 // QUANTIZE(DEQUANTIZE(x))  ->  x, where x has that encoding. FLOAT32 holds each step of 16 bits
 // closely enough that it rounds back to itself.
-bool cancel_dequantize_quantize(Rewriter& rewriter, Operator op) {
+void cancel_dequantize_quantize(Patch& patch, Operator op) {
   const Tensor x = op[Role::input].producer(DEQUANTIZE)[Role::input];
   const auto grid = op[Role::input].is_float() ? grid_of(x) : std::nullopt;
-  return grid && std::isnormal(grid->scale) && same_encoding(x, op.result()) &&
-         replace_if_possible(rewriter, op.result(), x);
+  if (grid && std::isnormal(grid->scale) && same_encoding(x, op.result()))
+    patch.replace(op.result(), x);
 }
 
 // QUANTIZE(x)  ->  x, where x has that encoding already.
 // QUANTIZE(QUANTIZE(x))  ->  QUANTIZE(x), where the inner one loses nothing that the outer keeps.
-bool remove_redundant_quantize(Rewriter& rewriter, Operator op) {
+void remove_redundant_quantize(Patch& patch, Operator op) {
   const Tensor operand = op[Role::input];
   if (grid_of(operand) && same_encoding(operand, op.result()) &&
-      replace_if_possible(rewriter, op.result(), operand))
-    return true;
+      patch.can_replace(op.result(), operand))
+    return patch.replace(op.result(), operand);
   const Tensor x = operand.producer(QUANTIZE)[Role::input];
-  if (!x || !one_step_suffices(x, operand, op.result())) return false;
-  rewriter.set_operand(op, Role::input, x);
-  return true;
+  if (!x || !one_step_suffices(x, operand, op.result())) return;
+  patch.set_operand(op, Role::input, x);
 }
 
 }  // namespace shaper::rewrite

@@ -22,16 +22,8 @@ bool reduces_only_unit_axes(Operator op) {
          element_count(op[Role::input].shape()) == element_count(op.result().shape());
 }
 
-bool substitute_unit_reductions(Rewriter& rewriter) {
-  bool changed = false;
-  for (const NodeId node : std::vector(rewriter.module()[rewriter.graph_id()].schedule())) {
-    const Operator op(rewriter.module(), {rewriter.graph_id(), node});
-    if (!reduces_only_unit_axes(op)) continue;
-    rewriter.begin(op.ref());
-    changed |= layout::become_reshape(rewriter, op, op[Role::input]);
-  }
-  if (changed) rewriter.module()[rewriter.graph_id()].sort();
-  return changed;
+void substitute_unit_reduction(Patch& patch, Operator op) {
+  if (reduces_only_unit_axes(op)) layout::become_reshape(patch, op, op[Role::input]);
 }
 
 /// Tries to make one of a bundle's shapes needless. The higher rank is given up first.
@@ -77,30 +69,29 @@ void lower_ranks(ShapePlan& plan, Tensor first) {
 
 // RESHAPE(MEAN(x))  ->  MEAN(x) with keep_dims, and RESHAPE(f(RESHAPE(x)))  ->  f(x) for any group
 // of operators f that can work on the other shape. Only where fewer RESHAPEs are left.
-bool remove_unit_axes(Rewriter& rewriter, Operator /*first*/) {
-  const bool substituted = substitute_unit_reductions(rewriter);
-  ShapePlan plan(rewriter);
-  for (const Tensor first : plan.viewed_tensors()) {
-    while (drop_a_shape(plan, first)) {
+bool remove_unit_axes(const Pass& pass) {
+  const bool substituted = pass.for_each(substitute_unit_reduction);
+  pass.graph().sort();
+  const bool moved = ShapePlan::carry_out(pass, [](ShapePlan& plan) {
+    for (const Tensor first : plan.viewed_tensors()) {
+      while (drop_a_shape(plan, first)) {
+      }
     }
-  }
-  return plan.write() || substituted;
+  });
+  return moved || substituted;
 }
 
 // Operators above rank 4 work on merged axes, where the RESHAPEs around them can take that over.
-bool merge_axes(Rewriter& rewriter, Operator /*first*/) {
-  const Graph& graph = rewriter.module()[rewriter.graph_id()];
-  std::vector<Tensor> high;
-  for (const ValueId id : graph.value_ids()) {
-    const Value& value = graph[id];
-    if (value.producer && value.is_read() && value.fact.shape &&
-        value.fact.shape->size() > common_rank)
-      high.push_back(rewriter.tensor(id));
+bool merge_axes(const Pass& pass) {
+  Tensors high;
+  for (const ValueId id : pass.graph().value_ids()) {
+    const Tensor tensor = pass.tensor(id);
+    if (tensor.value().producer && tensor.value().is_read() && tensor.rank() > common_rank)
+      high.push_back(tensor);
   }
-  if (high.empty()) return false;
-  ShapePlan plan(rewriter);
-  for (const Tensor tensor : high) lower_ranks(plan, tensor);
-  return plan.write();
+  return !high.empty() && ShapePlan::carry_out(pass, [&](ShapePlan& plan) {
+    for (const Tensor tensor : high) lower_ranks(plan, tensor);
+  });
 }
 
 }  // namespace shaper::rewrite

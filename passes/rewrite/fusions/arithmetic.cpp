@@ -14,8 +14,6 @@ using enum OpCode;
 
 constexpr int64_t most_expanded_elements = int64_t{1} << 20U;
 
-size_t constant_rank(Tensor constant) { return constant.shape().value_or(Dims{}).size(); }
-
 /// The elements of a tensor of sizes `from`, repeated to fill `to`, of equal rank and not empty.
 std::vector<float> expanded(std::vector<float> elements, const Dims& from, const Dims& to) {
   size_t block = 1;
@@ -40,75 +38,67 @@ std::vector<float> expanded(std::vector<float> elements, const Dims& from, const
 // (x * a) / b  ->  x * (a / b), and  b / (x * a)  ->  (b / a) / x,  for single numbers a and b.
 // The quotient has the higher of their ranks, so it broadcasts as they did. It must neither
 // overflow nor vanish.
-bool fuse_mul_with_div(Rewriter& rewriter, Operator op) {
+void fuse_mul_with_div(Patch& patch, Operator op) {
   const bool divides_product = op[Role::right].is_plain_constant();
   const Tensor constant = op[divides_product ? Role::right : Role::left];
   const Operator mul = op[divides_product ? Role::left : Role::right].sole_producer(MUL);
   const auto step = with_constant(mul);
-  if (!step || mul.activation() != Activation::NONE || !is_clamp(op.activation())) return false;
+  if (!step || mul.activation() != Activation::NONE || !is_clamp(op.activation())) return;
   const auto a = step->constant.single_float();
   const auto b = constant.single_float();
-  if (!a || !b || !std::isnormal(*a) || !std::isnormal(*b)) return false;
+  if (!a || !b || !std::isnormal(*a) || !std::isnormal(*b)) return;
   const float quotient = divides_product ? *a / *b : *b / *a;
-  if (!std::isnormal(quotient)) return false;
+  if (!std::isnormal(quotient)) return;
 
-  const Dims ones(std::max(constant_rank(constant), constant_rank(step->constant)), Dim(1));
-  const Tensor merged = rewriter.floats(ones, {&quotient, 1});
+  const Dims ones(std::max(constant.rank(), step->constant.rank()), Dim(1));
+  const Tensor merged = patch.floats(ones, {&quotient, 1});
   if (divides_product) {
-    rewriter.become(op, MUL, {step->input, merged},
-                    rewriter.make(schema::CreateMulOptions, op.activation()));
+    patch.become(op, MUL, {step->input, merged},
+                 patch.make(schema::CreateMulOptions, op.activation()));
   } else {
-    rewriter.become(op, DIV, {merged, step->input}, op.node().options);
+    patch.become(op, DIV, {merged, step->input}, op.node().options);
   }
-  return true;
 }
 
 // x / SQRT(y)  ->  x * RSQRT(y), unless the root is needed anyway.
 // A constant x is left to fuse_rsqrt, which needs no MUL for the usual 1.
-bool transform_sqrt_div_to_rsqrt_mul(Rewriter& rewriter, Operator op) {
+void transform_sqrt_div_to_rsqrt_mul(Patch& patch, Operator op) {
   const Tensor x = op[Role::left];
   const Tensor y = op[Role::right].sole_producer(SQRT)[Role::input];
-  if (!x.is_float() || !y.is_float() || x.is_plain_constant() || !is_clamp(op.activation()))
-    return false;
-  if (!rewriter.can_make(RSQRT)) return false;
-  const Tensor reciprocal = rewriter.add(RSQRT, {y});
-  rewriter.become(op, MUL, {x, reciprocal},
-                  rewriter.make(schema::CreateMulOptions, op.activation()));
-  return true;
+  if (!x.is_float() || !y.is_float() || x.is_plain_constant() || !is_clamp(op.activation())) return;
+  const Tensor reciprocal = patch.op(RSQRT, {y});
+  patch.become(op, MUL, {x, reciprocal}, patch.make(schema::CreateMulOptions, op.activation()));
 }
 
 // x - c  ->  x + (-c), which is exact.
-bool replace_sub_with_add(Rewriter& rewriter, Operator op) {
+void replace_sub_with_add(Patch& patch, Operator op) {
   const Tensor constant = op[Role::right];
   const Shape shape = constant.shape();
   if (!shape || !are_plain_weights(constant) || !is_clamp(op.activation()) ||
-      !rewriter.budget().spend_on_copy(constant))
-    return false;
+      !patch.budget().spend_on_copy(constant))
+    return;
   auto elements = constant.floats().value_or(std::vector<float>{});
   for (float& element : elements) element = -element;
-  rewriter.become(op, ADD, {op[Role::left], rewriter.floats(*shape, elements)},
-                  rewriter.make(schema::CreateAddOptions, op.activation(), true));
-  return true;
+  patch.become(op, ADD, {op[Role::left], patch.floats(*shape, elements)},
+               patch.make(schema::CreateAddOptions, op.activation(), true));
 }
 
 // OP(x, c)  ->  OP(x, c repeated to the result's shape), for back ends that cannot broadcast.
 // That shape must be static. A constant of lower rank, such as a scalar or a bias, stays.
-bool expand_broadcast_const(Rewriter& rewriter, Operator op) {
+void expand_broadcast_const(Patch& patch, Operator op) {
   const Shape full = op.result().shape();
   const int64_t count = element_count(full).number().value_or(0);
-  if (!full || count <= 0 || count > most_expanded_elements) return false;
+  if (!full || count <= 0 || count > most_expanded_elements) return;
   for (const Role side : {Role::left, Role::right}) {
     const Tensor constant = op[side];
     const Shape shape = constant.shape();
     if (!shape || shape->size() != full->size() || shape == full) continue;
     if (auto elements = constant.floats()) {
-      if (!rewriter.budget().spend(static_cast<double>(count) * sizeof(float), 0)) return false;
-      rewriter.set_operand(op, side,
-                           rewriter.floats(*full, expanded(std::move(*elements), *shape, *full)));
-      return true;
+      if (!patch.budget().spend(static_cast<double>(count) * sizeof(float), 0)) return;
+      return patch.set_operand(op, side,
+                               patch.floats(*full, expanded(std::move(*elements), *shape, *full)));
     }
   }
-  return false;
 }
 
 }  // namespace shaper::rewrite

@@ -26,7 +26,7 @@ struct ImageNorm {
 
 std::optional<ImageNorm> image_norm_ending_in(Operator last) {
   const auto norm = batch_norm_ending_in(last);
-  const Dims dims = norm ? norm->input.shape().value_or(Dims{}) : Dims{};
+  const Dims dims = norm ? norm->input.dims() : Dims{};
   const int64_t channels = dims.size() == 4 ? dims[3].number().value_or(0) : 0;
   if (channels <= 0 || channels > most_norm_channels) return std::nullopt;
   const auto spread = [&](Tensor constant) {
@@ -37,10 +37,6 @@ std::optional<ImageNorm> image_norm_ending_in(Operator last) {
   return ImageNorm{norm->input, spread(norm->scale), spread(norm->shift)};
 }
 
-Operator reader_at(Rewriter& rewriter, Use use) {
-  return {rewriter.module(), {rewriter.graph_id(), use.node}};
-}
-
 bool keeps_channels_apart(Operator mean) {
   const auto axes = mean[Role::axes].numbers();
   return axes && mean.options<schema::ReducerOptions>().keep_dims() &&
@@ -48,17 +44,17 @@ bool keeps_channels_apart(Operator mean) {
 }
 
 /// The convolutions that can scale the channels of `x` in its place; none unless all readers do.
-std::vector<Operator> convolutions_reading(Rewriter& rewriter, Tensor x, int reach) {
+std::vector<Operator> convolutions_reading(Patch& patch, Tensor x, int reach) {
   if (x.value().is_output() || reach == 0) return {};
   std::vector<Operator> found;
   for (const Use use : x.value().uses) {
-    const Operator reader = reader_at(rewriter, use);
+    const Operator reader = patch.reader(use);
     const Tensor filter = reader[Role::filter];
     std::vector<Operator> more;
     if (use.slot != reader.slot(Role::input)) return {};
     if (reader.is(MEAN) && keeps_channels_apart(reader))
-      more = convolutions_reading(rewriter, reader.result(), reach - 1);
-    if (reader.is(CONV_2D) && are_plain_weights(filter) && rewriter.budget().allows_copy(filter) &&
+      more = convolutions_reading(patch, reader.result(), reach - 1);
+    if (reader.is(CONV_2D) && are_plain_weights(filter) && patch.budget().allows_copy(filter) &&
         filter.shape()->back() == x.shape()->back())
       more = {reader};
     if (more.empty()) return {};
@@ -75,7 +71,7 @@ bool passes_shifts(Operator op) {
 /// The convolution whose bias shifts the channels of `x`, and nothing else.
 Operator convolution_behind(Tensor x, Dim channels, int reach) {
   const Operator op = x.producer();
-  const Dims dims = x.shape().value_or(Dims{});
+  const Dims dims = x.dims();
   if (reach == 0 || !x.is_float() || dims.size() != 4 || dims[3] != channels) return {};
   if (op.is(CONV_2D) && op.activation() == Activation::NONE) return op;
   if (!passes_shifts(op)) return {};
@@ -87,11 +83,11 @@ Operator convolution_behind(Tensor x, Dim channels, int reach) {
 }
 
 /// For a use on a shortcut: the convolution of the other branch, which can take a shift back.
-Operator convolution_beside(Rewriter& rewriter, Use use, Dim channels) {
-  Operator reader = reader_at(rewriter, use);
+Operator convolution_beside(Patch& patch, Use use, Dim channels) {
+  Operator reader = patch.reader(use);
   if (reader.is(MAX_POOL_2D) && passes_shifts(reader) && reader.result().has_one_reader()) {
     use = reader.result().value().uses[0];
-    reader = reader_at(rewriter, use);
+    reader = patch.reader(use);
   }
   if (!reader.is(ADD)) return {};
   const Tensor branch = reader.operand(1 - use.slot);
@@ -102,7 +98,7 @@ Operator convolution_beside(Rewriter& rewriter, Use use, Dim channels) {
 using NewOperands = std::vector<std::pair<Operator, Floats>>;
 
 /// The biases that add `shift` to `x` for the batch norm `mul`, and hide it from other readers.
-NewOperands shifting_biases(Rewriter& rewriter, Operator mul, Tensor x, const Floats& shift) {
+NewOperands shifting_biases(Patch& patch, Operator mul, Tensor x, const Floats& shift) {
   const Dim channels = std::ssize(shift);
   const auto is_large = [](float each) { return std::abs(each) > largest_folded_shift; };
   if (x.value().is_output() || std::ranges::any_of(shift, is_large)) return {};
@@ -118,15 +114,14 @@ NewOperands shifting_biases(Rewriter& rewriter, Operator mul, Tensor x, const Fl
   };
   if (!add(convolution_behind(x, channels, farthest_convolution), 1)) return {};
   for (const Use use : x.value().uses) {
-    if (use.node != mul.ref().node && !add(convolution_beside(rewriter, use, channels), -1))
-      return {};
+    if (use.node != mul.ref().node && !add(convolution_beside(patch, use, channels), -1)) return {};
   }
   return biases;
 }
 
-NewOperands scaling_filters(Rewriter& rewriter, Tensor x, const Floats& scale) {
+NewOperands scaling_filters(Patch& patch, Tensor x, const Floats& scale) {
   NewOperands filters;
-  for (const Operator conv : convolutions_reading(rewriter, x, farthest_convolution)) {
+  for (const Operator conv : convolutions_reading(patch, x, farthest_convolution)) {
     Floats filter = *conv[Role::filter].floats();
     scale_runs(filter, scale, 1);
     if (!all_finite(filter)) return {};
@@ -138,62 +133,57 @@ NewOperands scaling_filters(Rewriter& rewriter, Tensor x, const Floats& scale) {
 }  // namespace
 
 // The scale becomes what circle2circle writes. This prepares a model for the rewrite below.
-bool make_batchnorm_gamma_positive(Rewriter& rewriter, Operator op) {
+void make_batchnorm_gamma_positive(Patch& patch, Operator op) {
   constexpr float tiny_scale = 1e-10F;
   const auto norm = op.activation() == Activation::RELU ? batch_norm_ending_in(op) : std::nullopt;
   Floats scale = norm ? *norm->scale.floats() : Floats{};
   const auto is_negative = [](float each) { return each < 0; };
-  if (std::ranges::none_of(scale, is_negative)) return false;
+  if (std::ranges::none_of(scale, is_negative)) return;
   std::ranges::replace_if(scale, is_negative, tiny_scale);
   const Operator mul = with_constant(op)->input.producer();
-  rewriter.change(mul, {norm->input, rewriter.floats(*norm->scale.shape(), scale)},
-                  mul.node().options);
-  return true;
+  patch.change(mul, {norm->input, patch.floats(*norm->scale.shape(), scale)}, mul.node().options);
 }
 
 // RELU(x * scale + shift)  ->  scale * RELU(x + shift / scale), as each scale is positive.
 // The scale then goes into the convolutions that follow, and the shift into the one that makes x.
 // Either may stay, if the other can go.
-bool fuse_preactivation_batchnorm(Rewriter& rewriter, Operator op) {
+void fuse_preactivation_batchnorm(Patch& patch, Operator op) {
   auto norm = op.activation() == Activation::RELU ? image_norm_ending_in(op) : std::nullopt;
-  if (!norm || !rewriter.can_make(RELU)) return false;
+  if (!norm) return;
   auto& [x, scale, shift] = *norm;
   std::ranges::transform(shift, scale, shift.begin(), std::divides{});
-  if (!all_finite(scale) || !all_finite(shift) || std::ranges::min(scale) <= 0) return false;
-  const NewOperands biases =
-      shifting_biases(rewriter, with_constant(op)->input.producer(), x, shift);
-  const NewOperands filters = scaling_filters(rewriter, op.result(), scale);
-  if (biases.empty() && filters.empty()) return false;
+  if (!all_finite(scale) || !all_finite(shift) || std::ranges::min(scale) <= 0) return;
+  const NewOperands biases = shifting_biases(patch, with_constant(op)->input.producer(), x, shift);
+  const NewOperands filters = scaling_filters(patch, op.result(), scale);
+  if (biases.empty() && filters.empty()) return;
 
   const Dims channels{std::ssize(scale)};
   for (const auto& [conv, bias] : biases)
-    rewriter.set_operand(conv, Role::bias, rewriter.floats(channels, bias));
+    patch.set_operand(conv, Role::bias, patch.floats(channels, bias));
   for (const auto& [conv, filter] : filters) {
-    rewriter.budget().book_copy(conv[Role::filter]);
-    rewriter.set_operand(conv, Role::filter, rewriter.floats(*conv[Role::filter].shape(), filter));
+    patch.budget().book_copy(conv[Role::filter]);
+    patch.set_operand(conv, Role::filter, patch.floats(*conv[Role::filter].shape(), filter));
   }
   if (biases.empty()) {
-    rewriter.become(op, ADD, {x, rewriter.floats(channels, shift)}, op.node().options);
+    patch.become(op, ADD, {x, patch.floats(channels, shift)}, op.node().options);
   } else if (filters.empty()) {
-    rewriter.become(op, MUL, {x, rewriter.floats(channels, scale)},
-                    rewriter.make(schema::CreateMulOptions, Activation::RELU));
+    patch.become(op, MUL, {x, patch.floats(channels, scale)},
+                 patch.make(schema::CreateMulOptions, Activation::RELU));
   } else {
-    rewriter.become(op, RELU, {x});
+    patch.become(op, RELU, {x});
   }
-  return true;
 }
 
 // x * scale + shift  ->  DEPTHWISE_CONV_2D(x, scale, shift), with a window of one element.
-bool replace_cw_mul_add_with_depthwise_conv(Rewriter& rewriter, Operator op) {
+void replace_cw_mul_add_with_depthwise_conv(Patch& patch, Operator op) {
   const auto norm = is_clamp(op.activation()) ? image_norm_ending_in(op) : std::nullopt;
-  if (!norm || !rewriter.can_make(DEPTHWISE_CONV_2D)) return false;
+  if (!norm) return;
   const Dim channels = std::ssize(norm->scale);
-  rewriter.become(op, DEPTHWISE_CONV_2D,
-                  {norm->input, rewriter.floats({1, 1, 1, channels}, norm->scale),
-                   rewriter.floats({channels}, norm->shift)},
-                  rewriter.make(schema::CreateDepthwiseConv2DOptions, schema::Padding::SAME, 1, 1,
-                                1, op.activation(), 1, 1));
-  return true;
+  patch.become(op, DEPTHWISE_CONV_2D,
+               {norm->input, patch.floats({1, 1, 1, channels}, norm->scale),
+                patch.floats({channels}, norm->shift)},
+               patch.make(schema::CreateDepthwiseConv2DOptions, schema::Padding::SAME, 1, 1, 1,
+                          op.activation(), 1, 1));
 }
 
 }  // namespace shaper::rewrite

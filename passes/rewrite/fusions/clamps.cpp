@@ -36,59 +36,54 @@ Tensor bounded_input(Operator op, OpCode code, float bound) {
 Tensor capped_input(Operator op) { return bounded_input(op, OpCode::MINIMUM, relu6_limit); }
 Tensor floored_input(Operator op) { return bounded_input(op, OpCode::MAXIMUM, 0); }
 
-bool become_relu6(Rewriter& rewriter, Operator op, Tensor input) {
-  if (!input) return false;
-  rewriter.become(op, OpCode::RELU6, {input});
-  return true;
+void become_relu6(Patch& patch, Operator op, Tensor input) {
+  if (input) patch.become(op, OpCode::RELU6, {input});
 }
 
 }  // namespace
 
 // MAXIMUM(MINIMUM(x, 6), 0) or MINIMUM(MAXIMUM(x, 0), 6)  ->  RELU6(x).
 // The inner node stays if anything else reads it.
-bool transform_min_max_to_relu6(Rewriter& rewriter, Operator op) {
-  return become_relu6(rewriter, op,
-                      op.is(OpCode::MAXIMUM) ? capped_input(floored_input(op).producer())
-                                             : floored_input(capped_input(op).producer()));
+void transform_min_max_to_relu6(Patch& patch, Operator op) {
+  become_relu6(patch, op,
+               op.is(OpCode::MAXIMUM) ? capped_input(floored_input(op).producer())
+                                      : floored_input(capped_input(op).producer()));
 }
 
 // RELU(MINIMUM(x, 6)) or MINIMUM(RELU(x), 6)  ->  RELU6(x).
 // Where the RELU is fused already, its result takes the place of x.
-bool transform_min_relu_to_relu6(Rewriter& rewriter, Operator op) {
-  if (op.is(OpCode::RELU))
-    return become_relu6(rewriter, op, capped_input(op[Role::input].producer()));
+void transform_min_relu_to_relu6(Patch& patch, Operator op) {
+  if (op.is(OpCode::RELU)) return become_relu6(patch, op, capped_input(op[Role::input].producer()));
   const Operator before = capped_input(op).producer();
-  if (before.is(OpCode::RELU)) return become_relu6(rewriter, op, before[Role::input]);
-  return applies_clamp(before) && is_rectifier(before.activation()) &&
-         become_relu6(rewriter, op, before.result());
+  if (before.is(OpCode::RELU)) return become_relu6(patch, op, before[Role::input]);
+  if (applies_clamp(before) && is_rectifier(before.activation()))
+    become_relu6(patch, op, before.result());
 }
 
 // RELU(OP(...))  ->  OP(...) with that activation, and likewise RELU6 and RELU_N1_TO_1.
 // A quantised RELU that also changes the scale rounds a second time, and so stays.
-bool fuse_activation_function(Rewriter& rewriter, Operator op) {
+void fuse_activation_function(Patch& patch, Operator op) {
   const Tensor input = op[Role::input];
   const Operator before = input.producer();
   if (!input.has_one_reader() || !applies_clamp(before) || !same_encoding(input, op.result()))
-    return false;
-  if (before.is(OpCode::TRANSPOSE_CONV) && !rewriter.options().fuse_transpose_conv_activation)
-    return false;
+    return;
+  if (before.is(OpCode::TRANSPOSE_CONV) && !options_of(patch).fuse_transpose_conv_activation)
+    return;
   const auto both = composed(before.activation(), activation_of(op.code()));
-  if (!both) return false;
-  rewriter.become_copy(op, before, before.operands(), with_activation(rewriter, before, *both));
-  return true;
+  if (!both) return;
+  patch.become_copy(op, before, before.operands(), with_activation(patch, before, *both));
 }
 
 // TRANSPOSE_CONV(...) with an activation  ->  RELU(TRANSPOSE_CONV(...)), or its kin.
 // The option came late to this operator, and older runtimes ignore it.
-bool sep_transposeconv_actfunc(Rewriter& rewriter, Operator op) {
+void sep_transposeconv_actfunc(Patch& patch, Operator op) {
   const Activation activation = op.activation();
-  if (rewriter.options().fuse_transpose_conv_activation || activation == Activation::NONE ||
+  if (options_of(patch).fuse_transpose_conv_activation || activation == Activation::NONE ||
       !is_clamp(activation) || !applies_clamp(op))
-    return false;
-  const Tensor unclamped = rewriter.add(OpCode::TRANSPOSE_CONV, op.operands(),
-                                        with_activation(rewriter, op, Activation::NONE));
-  rewriter.become(op, operator_of(activation), {unclamped});
-  return true;
+    return;
+  const Tensor unclamped =
+      patch.op(OpCode::TRANSPOSE_CONV, op.operands(), with_activation(patch, op, Activation::NONE));
+  patch.become(op, operator_of(activation), {unclamped});
 }
 
 }  // namespace shaper::rewrite

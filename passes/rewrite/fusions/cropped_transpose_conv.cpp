@@ -10,7 +10,6 @@ namespace {
 
 using namespace fusion;
 using schema::Padding;
-using Numbers = std::vector<int64_t>;
 
 enum Axis : uint8_t { batch, height, width, channel, rank };
 
@@ -57,11 +56,11 @@ std::optional<Padding> padding_for(Operator op, const Numbers& whole, const Numb
 }
 
 /// The part in the shape `dims` that starts at row `first` of a plain FLOAT32 constant.
-Tensor rows_of(Rewriter& rewriter, Tensor constant, int64_t first, const Dims& dims) {
+Tensor rows_of(Patch& patch, Tensor constant, int64_t first, const Dims& dims) {
   const size_t row = static_cast<size_t>(product(part(dims, 1)).offset()) * sizeof(float);
   const Bytes rows = constant.data().subspan(static_cast<size_t>(first) * row,
                                              static_cast<size_t>(dims[0].offset()) * row);
-  return rewriter.constant(TensorType::FLOAT32, dims, rewriter.module().storage.keep(rows));
+  return patch.constant(TensorType::FLOAT32, dims, patch.module().storage.keep(rows));
 }
 
 }  // namespace
@@ -70,44 +69,42 @@ Tensor rows_of(Rewriter& rewriter, Tensor constant, int64_t first, const Dims& d
 // Channels go with their filters. Rows and columns go only where a padding mode drops just those,
 // as the operator has no explicit padding. The new shape is a constant, so sizes must be static.
 // An activation between the two works on each element alone, and follows the result.
-bool fuse_slice_with_tconv(Rewriter& rewriter, Operator op) {
+void fuse_slice_with_tconv(Patch& patch, Operator op) {
   const Operator clamp = sole_clamp(op[Role::input]);
   const Operator conv = (clamp ? clamp : op)[Role::input].sole_producer(OpCode::TRANSPOSE_CONV);
-  if (!same_encoding(conv.result(), op.result()) || (clamp && !applies_clamp(conv))) return false;
+  if (!same_encoding(conv.result(), op.result()) || (clamp && !applies_clamp(conv))) return;
   const auto whole = static_sizes(conv.result());
   const auto size = static_sizes(op.result());
   const auto begin = op[Role::begin].numbers();
   if (!whole || !size || !begin || begin->size() != rank || (*size)[batch] != (*whole)[batch])
-    return false;
+    return;
   for (const Axis axis : {batch, height, width, channel}) {
     if ((*size)[axis] <= 0 || (*begin)[axis] < 0 || (*begin)[axis] > (*whole)[axis] - (*size)[axis])
-      return false;
+      return;
   }
   const auto padding = padding_for(conv, *whole, *begin, *size);
-  if (!padding) return false;
+  if (!padding) return;
 
-  std::vector<Tensor> operands = conv.operands();
+  Tensors operands = conv.operands();
   if (const int64_t channels = (*size)[channel]; channels != (*whole)[channel]) {
     const Tensor filter = conv[Role::filter];
     const Tensor bias = conv[Role::bias];
     const Shape shape = filter.shape();
     if (!shape || !are_plain_weights(filter) || (bias && !are_plain_weights(bias)) ||
-        !rewriter.budget().spend_on_copy(filter))
-      return false;
+        !patch.budget().spend_on_copy(filter))
+      return;
     operands[conv.slot(Role::filter)] =
-        rows_of(rewriter, filter, (*begin)[channel], Dims{channels} + part(*shape, 1));
-    if (bias)
-      operands[conv.slot(Role::bias)] = rows_of(rewriter, bias, (*begin)[channel], {channels});
+        rows_of(patch, filter, (*begin)[channel], Dims{channels} + part(*shape, 1));
+    if (bias) operands[conv.slot(Role::bias)] = rows_of(patch, bias, (*begin)[channel], {channels});
   }
-  operands[conv.slot(Role::output_shape)] = rewriter.int32s(*size);
-  const Record options = rewriter.with_option(conv, "padding", static_cast<int64_t>(*padding));
+  operands[conv.slot(Role::output_shape)] = patch.int32s(*size);
+  const Record options = patch.with_option(conv, "padding", static_cast<int64_t>(*padding));
   if (clamp) {
-    const Tensor cropped = rewriter.add(OpCode::TRANSPOSE_CONV, operands, options);
-    rewriter.become(op, clamp.code(), {cropped});
+    const Tensor cropped = patch.op(OpCode::TRANSPOSE_CONV, operands, options);
+    patch.become(op, clamp.code(), {cropped});
   } else {
-    rewriter.become_copy(op, conv, operands, options);
+    patch.become_copy(op, conv, operands, options);
   }
-  return true;
 }
 
 }  // namespace shaper::rewrite

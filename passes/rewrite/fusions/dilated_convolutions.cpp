@@ -36,7 +36,7 @@ struct DilatedAxis {
 
 std::optional<BlockedConvolution> convolution_under(Operator to_space) {
   const Tensor blocks = to_space[Role::input];
-  const size_t rank = blocks.shape().value_or(Dims{}).size();
+  const size_t rank = blocks.rank();
   const Tensor image = rank == 3 ? layout::viewed(blocks.producer()) : blocks;
   const Operator convolution = image.producer();
   if ((!convolution.is(CONV_2D) && !convolution.is(DEPTHWISE_CONV_2D)) ||
@@ -108,46 +108,44 @@ std::optional<std::array<DilatedAxis, 2>> dilated_axes(const BlockedConvolution&
 
 }  // namespace
 
-bool fuse_dilated_conv(Rewriter& rewriter, Operator op) {
+void fuse_dilated_conv(Patch& patch, Operator op) {
   const auto found = convolution_under(op);
   const auto axes = found ? dilated_axes(*found, op) : std::nullopt;
-  if (!axes) return false;
+  if (!axes) return;
   const DilatedAxis rows = (*axes)[0];
   const DilatedAxis columns = (*axes)[1];
 
   Tensor input = found->to_batch[Role::input];
   if (found->added_axis) {
-    const Tensor axis = rewriter.int32s({}, std::array{static_cast<int64_t>(*found->added_axis)});
-    input = rewriter.add(EXPAND_DIMS, {input, axis}, {}, input);
+    const Tensor axis = patch.int32s({}, std::array{static_cast<int64_t>(*found->added_axis)});
+    input = patch.op(EXPAND_DIMS, {input, axis}, {}, input);
   }
   const bool is_valid = rows.is_valid() && columns.is_valid();
   const bool is_same = !is_valid && rows.is_same() && columns.is_same();
   if (!is_valid && !is_same) {
     const auto amounts = std::to_array<int64_t>(
         {0, 0, rows.before, rows.after, columns.before, columns.after, 0, 0});
-    input = rewriter.add(PAD, {input, rewriter.int32s({4, 2}, amounts)}, {}, input);
+    input = patch.op(PAD, {input, patch.int32s({4, 2}, amounts)}, {}, input);
   }
 
   const Operator convolution = found->convolution;
   const TableType& type = *info(convolution.code()).options;
   const Record options =
-      rewriter.module().storage.edited(type, convolution.node().options, [&](TableWriter& writer) {
+      patch.module().storage.edited(type, convolution.node().options, [&](TableWriter& writer) {
         const auto padding = is_same ? schema::Padding::SAME : schema::Padding::VALID;
         writer.scalar(type.find("padding")->slot, static_cast<int64_t>(padding));
         writer.scalar(type.find("dilation_h_factor")->slot, rows.dilation);
         writer.scalar(type.find("dilation_w_factor")->slot, columns.dilation);
       });
-  std::vector<Tensor> operands = convolution.operands();
+  Tensors operands = convolution.operands();
   operands[0] = input;
   if (!found->added_axis) {
-    rewriter.become_copy(op, convolution, operands, options);
-    return true;
+    patch.become_copy(op, convolution, operands, options);
+    return;
   }
-  const Tensor image = rewriter.add_like(convolution, operands, options).result();
+  const Tensor image = patch.copy(convolution, operands, options)[0];
   const std::vector<int32_t> dropped{static_cast<int32_t>(*found->added_axis)};
-  rewriter.become(op, SQUEEZE, {image},
-                  rewriter.make(schema::CreateSqueezeOptionsDirect, &dropped));
-  return true;
+  patch.become(op, SQUEEZE, {image}, patch.make(schema::CreateSqueezeOptionsDirect, &dropped));
 }
 
 }  // namespace shaper::rewrite

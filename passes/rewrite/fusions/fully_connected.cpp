@@ -7,7 +7,6 @@
 #include "passes/edit/reshape_target.h"
 #include "passes/rewrite/fusions/fusion.h"
 #include "passes/rewrite/table.h"
-#include "passes/target/rank_limits.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -69,14 +68,14 @@ std::vector<float> sum_of(std::vector<float> a, const std::vector<float>& b) {
 
 // FULLY_CONNECTED(x, v, a) + FULLY_CONNECTED(x, w, b)  ->  FULLY_CONNECTED(x, v + w, a + b),
 // where neither has an activation or another reader.
-bool fuse_horizontal_fc_layers(Rewriter& rewriter, Operator op) {
+void fuse_horizontal_fc_layers(Patch& patch, Operator op) {
   const Operator left = op[Role::left].sole_producer(FULLY_CONNECTED);
   const Operator right = op[Role::right].sole_producer(FULLY_CONNECTED);
   const auto is_linear = [](Operator layer) {
     return is_float_layer(layer) && layer.activation() == Activation::NONE &&
            are_plain_weights(layer[Role::weights]);
   };
-  if (!is_linear(left) || !is_linear(right) || !is_clamp(op.activation())) return false;
+  if (!is_linear(left) || !is_linear(right) || !is_clamp(op.activation())) return;
   const Tensor input = left[Role::input];
   const Tensor v = left[Role::weights];
   const Tensor w = right[Role::weights];
@@ -84,64 +83,60 @@ bool fuse_horizontal_fc_layers(Rewriter& rewriter, Operator op) {
   if (input != right[Role::input] || !shape || shape->size() != 2 || !same_shape(v, w) ||
       (keeps_leading_dims(left) != keeps_leading_dims(right) &&
        !same_shape(left.result(), right.result())))
-    return false;
+    return;
   const auto units = static_cast<size_t>(shape->front().offset());
   const auto a = bias_elements(left[Role::bias], units);
   const auto b = bias_elements(right[Role::bias], units);
   // The sum takes the room of either.
-  if (!a || !b || !(rewriter.budget().spend_on_copy(v) || rewriter.budget().spend_on_copy(w)))
-    return false;
+  if (!a || !b || !(patch.budget().spend_on_copy(v) || patch.budget().spend_on_copy(w))) return;
   const std::vector<float> none;
   const auto weights = sum_of(v.floats().value_or(none), w.floats().value_or(none));
   const auto bias = sum_of(*a, *b);
-  if (!all_finite(weights) || !all_finite(bias)) return false;
+  if (!all_finite(weights) || !all_finite(bias)) return;
 
   const bool has_bias = left[Role::bias] || right[Role::bias];
-  rewriter.become_copy(op, left,
-                       {input, rewriter.floats(*shape, weights),
-                        has_bias ? rewriter.floats({shape->front()}, bias) : Tensor{}},
-                       with_activation(rewriter, left, op.activation()));
-  return true;
+  patch.become_copy(op, left,
+                    {input, patch.floats(*shape, weights),
+                     has_bias ? patch.floats({shape->front()}, bias) : Tensor{}},
+                    with_activation(patch, left, op.activation()));
 }
 
 // FULLY_CONNECTED(x, w, b)  ->  BATCH_MATMUL(x, w transposed) + b, for back ends whose layers need
 // constant weights. Where the layer flattens, a RESHAPE does: after the product if the last axis
 // of x is proven to be a row, and otherwise before it.
-bool replace_non_const_fc_with_batch_matmul(Rewriter& rewriter, Operator op) {
+void replace_non_const_fc_with_batch_matmul(Patch& patch, Operator op) {
   const Tensor weights = op[Role::weights];
   const Tensor bias = op[Role::bias];
   const Activation activation = op.activation();
-  if (!is_float_layer(op) || !is_clamp(activation) || is_fixed(rewriter.module(), weights))
-    return false;
+  if (!is_float_layer(op) || !is_clamp(activation) || is_fixed(patch.module(), weights)) return;
   const Shape matrix = weights.shape();
   const Shape result = op.result().shape();
-  if (!matrix || matrix->size() != 2 || !result || result->size() < 2) return false;
-  if (bias && (!bias.is_float() || bias.shape().value_or(Dims{}).size() != 1)) return false;
+  if (!matrix || matrix->size() != 2 || !result || result->size() < 2) return;
+  if (bias && (!bias.is_float() || bias.rank() != 1)) return;
 
-  const Dims input = op[Role::input].shape().value_or(Dims{});
-  const bool has_rows = input.size() >= 2 && input.size() <= portable_rank(BATCH_MATMUL) &&
-                        (keeps_leading_dims(op) || input.back() == matrix->back());
+  const Dims input = op[Role::input].dims();
+  const bool has_rows =
+      input.size() >= 2 && (keeps_leading_dims(op) || input.back() == matrix->back());
   std::optional<std::vector<int64_t>> target;
   if (!has_rows || input.size() != result->size()) {
     target = portable_target(Dims{result->front(), has_rows ? result->back() : matrix->back()});
-    if (!target || keeps_leading_dims(op)) return false;
+    if (!target || keeps_leading_dims(op)) return;
   }
 
   Tensor x = op[Role::input];
-  if (target && !has_rows) x = rewriter.reshape(x, *target);
+  if (target && !has_rows) x = patch.reshape_by(x, *target);
   const Factor left = through_transpose({.tensor = x});
   const Factor right = through_transpose({.tensor = weights, .adjoint = true});
-  Tensor y = rewriter.add(
-      BATCH_MATMUL, {left.tensor, right.tensor},
-      rewriter.make(schema::CreateBatchMatMulOptions, left.adjoint, right.adjoint, false));
-  if (target && has_rows) y = rewriter.reshape(y, *target);
+  Tensor y =
+      patch.op(BATCH_MATMUL, {left.tensor, right.tensor},
+               patch.make(schema::CreateBatchMatMulOptions, left.adjoint, right.adjoint, false));
+  if (target && has_rows) y = patch.reshape_by(y, *target);
   if (bias && !is_zero(bias)) {
-    y = rewriter.add(ADD, {y, bias}, rewriter.make(schema::CreateAddOptions, activation, true));
+    y = patch.op(ADD, {y, bias}, patch.make(schema::CreateAddOptions, activation, true));
   } else if (activation != Activation::NONE) {
-    y = rewriter.add(operator_of(activation), {y});
+    y = patch.op(operator_of(activation), {y});
   }
-  rewriter.replace(op.result(), y);
-  return true;
+  patch.replace(op.result(), y);
 }
 
 }  // namespace shaper::rewrite

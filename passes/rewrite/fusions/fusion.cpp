@@ -104,8 +104,8 @@ bool applies_clamp(Operator op) {
   }
 }
 
-Record with_activation(Rewriter& rewriter, Operator op, Activation activation) {
-  return rewriter.with_option(op, "fused_activation_function", static_cast<int64_t>(activation));
+Record with_activation(Patch& patch, Operator op, Activation activation) {
+  return patch.with_option(op, "fused_activation_function", static_cast<int64_t>(activation));
 }
 
 }  // namespace shaper::rewrite::fusion

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "passes/rewrite/rewriter.h"
+#include "passes/edit/patch.h"
 
 namespace shaper::rewrite::fusion {
 
@@ -56,6 +56,6 @@ OpCode operator_of(Activation clamp);
 /// Whether the kernel of `op` applies a clamp in its options, for the types that it has.
 bool applies_clamp(Operator op);
 /// The options of `op`, with another activation.
-Record with_activation(Rewriter& rewriter, Operator op, Activation activation);
+Record with_activation(Patch& patch, Operator op, Activation activation);
 
 }  // namespace shaper::rewrite::fusion

@@ -35,52 +35,51 @@ std::optional<AxisSet> reduced_axes(Operator mean) {
   return set;
 }
 
-void become_mean_of(Rewriter& rewriter, Operator mean, Tensor input, AxisSet axes) {
+void become_mean_of(Patch& patch, Operator mean, Tensor input, AxisSet axes) {
   std::vector<int64_t> list;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     if (axes[axis]) list.push_back(static_cast<int64_t>(axis));
   }
-  rewriter.become(mean, OpCode::MEAN, {input, rewriter.int32s(list)}, mean.node().options);
+  patch.become(mean, OpCode::MEAN, {input, patch.int32s(list)}, mean.node().options);
 }
 
 }  // namespace
 
 // MEAN(MEAN(x, a), b)  ->  MEAN(x, a and b), since all inner means are of equally many elements.
 // Integers would be rounded once instead of twice. One MEAN keeps all reduced axes, or none.
-bool fuse_mean_with_mean(Rewriter& rewriter, Operator op) {
+void fuse_mean_with_mean(Patch& patch, Operator op) {
   const Operator inner = op[Role::input].sole_producer(OpCode::MEAN);
   const Tensor input = inner[Role::input];
-  if (!input.is_float() || !op.result().is_float()) return false;
+  if (!input.is_float() || !op.result().is_float()) return;
   const auto first = reduced_axes(inner);
   const auto second = reduced_axes(op);
-  if (!first || !second) return false;
+  if (!first || !second) return;
 
   AxisSet both = *first;
   if (keeps_dims(inner)) {
     both |= *second;
-    if (!keeps_dims(op) && both != *second) return false;
+    if (!keeps_dims(op) && both != *second) return;
   } else {
-    if (keeps_dims(op)) return false;
+    if (keeps_dims(op)) return;
     for (size_t axis = 0, left = 0; axis < both.size(); ++axis) {
       if (!(*first)[axis]) both[axis] = (*second)[left++];
     }
   }
-  become_mean_of(rewriter, op, input, both);
-  return true;
+  become_mean_of(patch, op, input, both);
 }
 
 // MEAN(TRANSPOSE(x, p), a)  ->  MEAN(x, p[a]), where the axes that are not reduced keep their
 // order, or with keep_dims their places.
-bool fuse_transpose_with_mean(Rewriter& rewriter, Operator op) {
+void fuse_transpose_with_mean(Patch& patch, Operator op) {
   const Operator transpose = op[Role::input].sole_producer(OpCode::TRANSPOSE);
   const Tensor input = transpose[Role::input];
   // With keep_dims, the axes decide among quantised kernels that round differently.
-  if (!same_encoding(input, op[Role::input]) || (keeps_dims(op) && !input.is_float())) return false;
+  if (!same_encoding(input, op[Role::input]) || (keeps_dims(op) && !input.is_float())) return;
   const Shape shape = input.shape();
   const auto permutation =
       shape ? known_axes(transpose[Role::permutation], shape->size()) : std::nullopt;
   const auto axes = reduced_axes(op);
-  if (!permutation || !axes) return false;
+  if (!permutation || !axes) return;
 
   AxisSet reduced;
   std::vector<size_t> kept;
@@ -89,13 +88,12 @@ bool fuse_transpose_with_mean(Rewriter& rewriter, Operator op) {
     if ((*axes)[axis]) {
       reduced.set(source);
     } else {
-      if (keeps_dims(op) && source != axis) return false;
+      if (keeps_dims(op) && source != axis) return;
       kept.push_back(source);
     }
   }
-  if (!std::ranges::is_sorted(kept)) return false;
-  become_mean_of(rewriter, op, input, reduced);
-  return true;
+  if (!std::ranges::is_sorted(kept)) return;
+  become_mean_of(patch, op, input, reduced);
 }
 
 }  // namespace shaper::rewrite

@@ -61,61 +61,60 @@ int64_t typical_count(Tensor tensor) {
 }
 
 /// Multiplies the constants in these slots of `op`, if all can be. An omitted one stays so.
-bool scale_constants(Rewriter& rewriter, Operator op, std::initializer_list<size_t> slots,
-                     float factor) {
-  std::vector<Tensor> operands = op.operands();
+bool scale_constants(Patch& patch, Operator op, std::initializer_list<size_t> slots, float factor) {
+  Tensors operands = op.operands();
   const auto can_change = [&](size_t slot) {
     const Tensor constant = op.operand(slot);
     return !constant ||
-           (fusion::are_plain_weights(constant) && rewriter.budget().allows_copy(constant));
+           (fusion::are_plain_weights(constant) && patch.budget().allows_copy(constant));
   };
   if (!std::ranges::all_of(slots, can_change)) return false;
   std::vector<std::pair<size_t, Bytes>> scaled;
   for (const size_t slot : slots) {
     if (!op.operand(slot)) continue;
-    rewriter.budget().book_copy(operands[slot]);
-    const auto data = kernels::scaled(rewriter.module(), operands[slot], {factor}, 1);
+    patch.budget().book_copy(operands[slot]);
+    const auto data = kernels::scaled(patch.module(), operands[slot], {factor}, 1);
     if (!data) return false;
     scaled.emplace_back(slot, *data);
   }
   for (const auto& [slot, data] : scaled)
-    operands[slot] = rewriter.constant(TensorType::FLOAT32, *operands[slot].shape(), data);
-  rewriter.change(op, operands, op.node().options);
+    operands[slot] = patch.constant(TensorType::FLOAT32, *operands[slot].shape(), data);
+  patch.change(op, operands, op.node().options);
   return true;
 }
 
 /// Scales the result of a layer with weights, by way of those.
-bool scale_layer(Rewriter& rewriter, Operator layer, float factor) {
+bool scale_layer(Patch& patch, Operator layer, float factor) {
   if (!layer.is(FULLY_CONNECTED) && !layer.is(CONV_2D) && !layer.is(DEPTHWISE_CONV_2D))
     return false;
   const size_t weights = layer.slot(layer.is(FULLY_CONNECTED) ? Role::weights : Role::filter);
   return layer.activation() == Activation::NONE && layer.node().results.size() == 1 &&
-         scale_constants(rewriter, layer, {weights, layer.slot(Role::bias)}, factor);
+         scale_constants(patch, layer, {weights, layer.slot(Role::bias)}, factor);
 }
 
 /// Scales an operand of `product` without a new operator.
-bool absorb_scale(Rewriter& rewriter, Operator product, Role role, float factor) {
+bool absorb_scale(Patch& patch, Operator product, Role role, float factor) {
   if (product[role].is_plain_constant())
-    return scale_constants(rewriter, product, {product.slot(role)}, factor);
+    return scale_constants(patch, product, {product.slot(role)}, factor);
   const Operator origin = private_origin(product[role]).producer();
   const auto scaling = Scaling::of(origin);
-  if (!scaling) return scale_layer(rewriter, origin, factor);
+  if (!scaling) return scale_layer(patch, origin, factor);
   const std::array merged{scaling->factor * factor};
   if (!is_moderate_scale(merged[0])) return false;
-  rewriter.become(origin, MUL, {scaling->input, rewriter.floats({}, merged)});
+  patch.become(origin, MUL, {scaling->input, patch.floats({}, merged)});
   return true;
 }
 
 /// Scales an operand of `product` by a new MUL, if it has fewer elements than `scaling` has.
-bool scale_if_smaller(Rewriter& rewriter, Operator product, Role role, const Scaling& scaling) {
+bool scale_if_smaller(Patch& patch, Operator product, Role role, const Scaling& scaling) {
   const Tensor operand = product[role];
   // Weights that are computed from constants are compressed ones, which XNNPACK unpacks just once.
   if (operand.is_plain_constant() || operand.made_by() == DEQUANTIZE ||
       operand.made_by() == DENSIFY || typical_count(operand) >= typical_count(scaling.input))
     return false;
-  rewriter.begin(product.ref());
-  const Tensor factor = rewriter.floats({}, std::array{scaling.factor});
-  rewriter.set_operand(product, role, rewriter.add(MUL, {operand, factor}));
+  patch.move_to(product);
+  const Tensor factor = patch.floats({}, std::array{scaling.factor});
+  patch.set_operand(product, role, patch.op(MUL, {operand, factor}));
   return true;
 }
 
@@ -130,22 +129,22 @@ std::array<Role, 2> operands_by_size(Operator product) {
   return {Role::right, Role::left};
 }
 
-bool move_between_operands(Rewriter& rewriter, Operator product, Role from, Role to) {
+bool move_between_operands(Patch& patch, Operator product, Role from, Role to) {
   const auto scaling = Scaling::of(private_origin(product[from]).producer());
-  if (!scaling || !rewriter.can_replace(scaling->op.result(), scaling->input)) return false;
-  if (!absorb_scale(rewriter, product, to, scaling->factor) &&
-      !scale_if_smaller(rewriter, product, to, *scaling))
+  if (!scaling || !patch.can_replace(scaling->op.result(), scaling->input)) return false;
+  if (!absorb_scale(patch, product, to, scaling->factor) &&
+      !scale_if_smaller(patch, product, to, *scaling))
     return false;
-  rewriter.replace(scaling->op.result(), scaling->input);
+  patch.replace(scaling->op.result(), scaling->input);
   return true;
 }
 
-bool move_into_product(Rewriter& rewriter, Operator product, const Scaling& scaling) {
+bool move_into_product(Patch& patch, Operator product, const Scaling& scaling) {
   if (!is_float_product(product)) return false;
   const auto [smaller, larger] = operands_by_size(product);
-  return absorb_scale(rewriter, product, smaller, scaling.factor) ||
-         absorb_scale(rewriter, product, larger, scaling.factor) ||
-         scale_if_smaller(rewriter, product, smaller, scaling);
+  return absorb_scale(patch, product, smaller, scaling.factor) ||
+         absorb_scale(patch, product, larger, scaling.factor) ||
+         scale_if_smaller(patch, product, smaller, scaling);
 }
 
 }  // namespace
@@ -154,20 +153,19 @@ bool move_into_product(Rewriter& rewriter, Operator product, const Scaling& scal
 // BATCH_MATMUL(q, k) * s  ->  the same.
 // LAYER(x, w, b) * s  ->  LAYER(x, w * s, b * s).
 // Views and transposes may lie in between. Each step removes an operator or makes one smaller.
-bool move_scales(Rewriter& rewriter, Operator op) {
+void move_scales(Patch& patch, Operator op) {
   if (is_float_product(op)) {
     const auto [smaller, larger] = operands_by_size(op);
-    return move_between_operands(rewriter, op, larger, smaller) ||
-           move_between_operands(rewriter, op, smaller, larger);
+    if (!move_between_operands(patch, op, larger, smaller))
+      move_between_operands(patch, op, smaller, larger);
+    return;
   }
   const auto scaling = Scaling::of(op);
-  if (!scaling || !rewriter.can_replace(op.result(), scaling->input)) return false;
+  if (!scaling || !patch.can_replace(op.result(), scaling->input)) return;
   const Operator origin = private_origin(scaling->input).producer();
-  if (!scale_layer(rewriter, origin, scaling->factor) &&
-      !move_into_product(rewriter, origin, *scaling))
-    return false;
-  rewriter.replace(op.result(), scaling->input);
-  return true;
+  if (!scale_layer(patch, origin, scaling->factor) && !move_into_product(patch, origin, *scaling))
+    return;
+  patch.replace(op.result(), scaling->input);
 }
 
 }  // namespace shaper::rewrite

@@ -33,9 +33,8 @@ constexpr Slot share{7};
 constexpr float largest_epsilon_moved = 1e-9F;
 constexpr int64_t most_channels_spelled_out = 1 << 16;
 
-size_t rank_of(Tensor tensor) { return tensor.shape().value_or(Dims{}).size(); }
-bool has_norm_rank(Tensor tensor) { return rank_of(tensor) == 3 || rank_of(tensor) == 4; }
-size_t instance_channel_axis(Tensor tensor) { return rank_of(tensor) == 3 ? 1 : 3; }
+bool has_norm_rank(Tensor tensor) { return tensor.rank() == 3 || tensor.rank() == 4; }
+size_t instance_channel_axis(Tensor tensor) { return tensor.rank() == 3 ? 1 : 3; }
 
 /// Whether a reduction is over just these axes. Those of size 1 do not count.
 bool reduces_over(Tensor mean, shapes::AxisSet wanted) {
@@ -52,12 +51,12 @@ bool reduces_over(Tensor mean, shapes::AxisSet wanted) {
 
 bool averages_positions(Tensor mean) {
   return mean.producer().options<schema::ReducerOptions>().keep_dims() &&
-         reduces_over(mean, rank_of(mean) == 3 ? 0b100 : 0b110);
+         reduces_over(mean, mean.rank() == 3 ? 0b100 : 0b110);
 }
 
 bool reduces_last_axis(Tensor reduced) {
   const Tensor input = reduced.producer()[Role::input];
-  return has_norm_rank(input) && reduces_over(reduced, shapes::AxisSet().set(rank_of(input) - 1));
+  return has_norm_rank(input) && reduces_over(reduced, shapes::AxisSet().set(input.rank() - 1));
 }
 
 /// Whether a tensor with an element for each row of `input` broadcasts along those rows.
@@ -65,8 +64,7 @@ bool lines_up_with_rows(Tensor per_row, Tensor input) {
   Dims wanted = *input.shape();
   wanted.back() = 1;
   const Shape dims = per_row.shape();
-  return dims && dims->size() <= wanted.size() &&
-         Dims(wanted.size() - dims->size(), 1) + *dims == wanted;
+  return dims && dims->size() <= wanted.size() && at_rank(*dims, wanted.size()) == wanted;
 }
 
 /// Runtimes take an epsilon of 0 to ask for their default.
@@ -80,8 +78,8 @@ bool is_movable_epsilon(Tensor tensor) {
 bool is_per_channel(Tensor constant, Tensor over, size_t axis) {
   if (!constant) return true;
   const Dims dims = *constant.shape();
-  if (dims.size() > rank_of(over)) return false;
-  const size_t missing = rank_of(over) - dims.size();
+  if (dims.size() > over.rank()) return false;
+  const size_t missing = over.rank() - dims.size();
   for (size_t i = 0; i < dims.size(); ++i) {
     if (dims[i] != 1 && (missing + i != axis || dims[i] != (*over.shape())[axis])) return false;
   }
@@ -110,23 +108,22 @@ float times(float a, float b) { return a * b; }
 float plus(float a, float b) { return a + b; }
 
 /// A gamma or beta, with an element for each channel if their number is known.
-Tensor parameter(Rewriter& rewriter, Floats elements, Dim channels) {
+Tensor parameter(Patch& patch, Floats elements, Dim channels) {
   if (const int64_t count = channels.number().value_or(0);
       count > 1 && count <= most_channels_spelled_out)
     elements.resize(static_cast<size_t>(count), float{elements[0]});
-  return rewriter.floats({std::ssize(elements)}, elements);
+  return patch.floats({std::ssize(elements)}, elements);
 }
 
 /// INSTANCE_NORM can clamp its result, and no more.
 bool at_most_clamps(Operator op) { return fusion::is_clamp(op.activation()); }
 
-void become_instance_norm(Rewriter& rewriter, Operator op, Tensor input, const Floats& scale,
+void become_instance_norm(Patch& patch, Operator op, Tensor input, const Floats& scale,
                           const Floats& shift, float under_root) {
   const Dim channels = (*input.shape())[instance_channel_axis(input)];
-  rewriter.become(
-      op, INSTANCE_NORM,
-      {input, parameter(rewriter, scale, channels), parameter(rewriter, shift, channels)},
-      rewriter.make(schema::CreateInstanceNormOptions, under_root, op.activation()));
+  patch.become(op, INSTANCE_NORM,
+               {input, parameter(patch, scale, channels), parameter(patch, shift, channels)},
+               patch.make(schema::CreateInstanceNormOptions, under_root, op.activation()));
 }
 
 /// The spellings that circle2circle fuses. onert has no kernel for INSTANCE_NORM, so a model that
@@ -174,11 +171,11 @@ bool has_full_parameters(const Match& found, Tensor input) {
 /// What `tensor` is a RESHAPE of, if that only appends an axis of size 1 to an image.
 Tensor image_under(Tensor tensor) {
   const Tensor image = tensor.producer(RESHAPE)[Role::input];
-  return rank_of(image) == 4 && tensor.shape() == *image.shape() + Dims{1} ? image : Tensor{};
+  return image.rank() == 4 && tensor.shape() == *image.shape() + Dims{1} ? image : Tensor{};
 }
 
 // Group normalisation works on [batch, h, w, channel, 1], between two RESHAPEs, which go as well.
-bool make_instance_norm(Rewriter& rewriter, Operator op) {
+bool make_instance_norm(Patch& patch, Operator op) {
   static const Spellings spellings = instance_norm_spellings();
   const bool is_grouped = op.is(RESHAPE);
   const auto input_of = [&](const Match& found) {
@@ -186,27 +183,27 @@ bool make_instance_norm(Rewriter& rewriter, Operator op) {
   };
   const auto fits_image = [&](const Match& found) {
     const Tensor input = input_of(found);
-    return rank_of(input) == 4 && same_shape(input, op.result()) &&
+    return input.rank() == 4 && same_shape(input, op.result()) &&
            (!is_grouped || same_shape(found[x], op[Role::input])) &&
            has_full_parameters(found, input);
   };
   const auto fits_sequence = [&](const Match& found) {
-    return rank_of(found[x]) == 3 && same_shape(found[x], op.result()) && !found[gamma] &&
-           rank_of(found[beta]) == 3 && has_full_parameters(found, found[x]);
+    return found[x].rank() == 3 && same_shape(found[x], op.result()) && !found[gamma] &&
+           found[beta].rank() == 3 && has_full_parameters(found, found[x]);
   };
   auto match = find(spellings.scaled, op,
                     [&](const Match& found) { return fits_image(found) || fits_sequence(found); });
   if (!match) match = find(is_grouped ? spellings.grouped : spellings.divided, op, fits_image);
   if (!match || !at_most_clamps(op)) return false;
   const Match& found = *match;
-  become_instance_norm(rewriter, op, input_of(found), elements_or(found[gamma], 1),
+  become_instance_norm(patch, op, input_of(found), elements_or(found[gamma], 1),
                        elements_or(found[beta], 0),
                        *found[found[epsilon] ? epsilon : outer_epsilon].single_float());
   return true;
 }
 
 // INSTANCE_NORM(x, g, b) * c  ->  INSTANCE_NORM(x, g * c, b * c), and likewise + c into b.
-bool extend_instance_norm(Rewriter& rewriter, Operator op) {
+void extend_instance_norm(Patch& patch, Operator op) {
   static const Pattern normalised = named(norm, patterns::op(INSTANCE_NORM, {x}));
   static const Pattern pattern = normalised * constant(gamma) | (normalised + constant(beta));
   const auto match = find(pattern, op, [](const Match& found) {
@@ -218,28 +215,26 @@ bool extend_instance_norm(Rewriter& rewriter, Operator op) {
            is_per_channel(found[gamma], found[x], axis) &&
            is_per_channel(found[beta], found[x], axis);
   });
-  if (!match || !at_most_clamps(op)) return false;
+  if (!match || !at_most_clamps(op)) return;
   const Match& found = *match;
   const Operator inner = found[norm].producer();
   const Floats factor = elements_or(found[gamma], 1);
   const Floats shift = combine(*inner[Role::beta].floats(), factor, times);
-  become_instance_norm(rewriter, op, found[x], combine(*inner[Role::gamma].floats(), factor, times),
+  become_instance_norm(patch, op, found[x], combine(*inner[Role::gamma].floats(), factor, times),
                        combine(shift, elements_or(found[beta], 0), plus),
                        inner.options<schema::InstanceNormOptions>().epsilon());
-  return true;
 }
 
 }  // namespace
 
 // One of the Spellings  ->  INSTANCE_NORM.
 // A gamma and a beta that follow the quotient join it as their own nodes are visited.
-bool fuse_instnorm(Rewriter& rewriter, Operator op) {
-  return rewriter.can_make(INSTANCE_NORM) &&
-         (make_instance_norm(rewriter, op) || extend_instance_norm(rewriter, op));
+void fuse_instnorm(Patch& patch, Operator op) {
+  if (!make_instance_norm(patch, op)) extend_instance_norm(patch, op);
 }
 
 // x / sqrt(mean(x * x) + epsilon)  ->  RMS_NORM(x, 1).
-bool fuse_rmsnorm(Rewriter& rewriter, Operator op) {
+void fuse_rmsnorm(Patch& patch, Operator op) {
   // litert-torch drops the axis in MEAN, and puts it back at some later step.
   static const auto viewed = [](const Pattern& of) { return of | patterns::op(RESHAPE, {of}); };
   static const auto reduced = [](OpCode code) {
@@ -249,7 +244,6 @@ bool fuse_rmsnorm(Rewriter& rewriter, Operator op) {
   static const Pattern radicand = viewed(mean + where(epsilon, is_epsilon));
   static const Pattern pattern =
       x * named(norm, viewed(inverse_root(radicand))) | x / named(norm, viewed(root(radicand)));
-  if (!rewriter.can_make(RMS_NORM)) return false;
   const auto match = find(pattern, op, [&](const Match& found) {
     if (!has_norm_rank(found[x]) || !same_shape(found[x], op.result()) ||
         !lines_up_with_rows(found[norm], found[x]))
@@ -257,28 +251,26 @@ bool fuse_rmsnorm(Rewriter& rewriter, Operator op) {
     const auto channels = static_cast<float>(found[x].shape()->back().number().value_or(0));
     return !found[share] || is_about(found[share].single_float().value_or(0) * channels, 1);
   });
-  if (!match || op.activation() != Activation::NONE) return false;
+  if (!match || op.activation() != Activation::NONE) return;
   const Match& found = *match;
-  rewriter.become(op, RMS_NORM, {found[x], parameter(rewriter, {1}, found[x].shape()->back())},
-                  rewriter.make(schema::CreateRmsNormOptions, *found[epsilon].single_float()));
-  return true;
+  patch.become(op, RMS_NORM, {found[x], parameter(patch, {1}, found[x].shape()->back())},
+               patch.make(schema::CreateRmsNormOptions, *found[epsilon].single_float()));
 }
 
 // RMS_NORM(x, g) * c  ->  RMS_NORM(x, g * c), for a constant with one element, or one a channel.
-bool fuse_mul_with_rmsnorm(Rewriter& rewriter, Operator op) {
+void fuse_mul_with_rmsnorm(Patch& patch, Operator op) {
   static const Pattern pattern = named(norm, patterns::op(RMS_NORM, {x})) * constant(gamma);
   const auto match = find(pattern, op, [](const Match& found) {
     return found[norm].has_one_reader() && has_norm_rank(found[x]) &&
            is_parameter(found[norm].producer()[Role::gamma], found[x].shape()->back()) &&
-           is_per_channel(found[gamma], found[x], rank_of(found[x]) - 1);
+           is_per_channel(found[gamma], found[x], found[x].rank() - 1);
   });
-  if (!match || op.activation() != Activation::NONE) return false;
+  if (!match || op.activation() != Activation::NONE) return;
   const Match& found = *match;
   const Operator inner = found[norm].producer();
   const Floats scale = combine(*inner[Role::gamma].floats(), *found[gamma].floats(), times);
-  const Tensor fused = parameter(rewriter, scale, found[x].shape()->back());
-  rewriter.become(op, RMS_NORM, {found[x], fused}, inner.node().options);
-  return true;
+  const Tensor fused = parameter(patch, scale, found[x].shape()->back());
+  patch.become(op, RMS_NORM, {found[x], fused}, inner.node().options);
 }
 
 }  // namespace shaper::rewrite

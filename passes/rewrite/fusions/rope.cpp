@@ -67,12 +67,11 @@ bool is_one_row(Tensor table, Dim length) {
          std::all_of(dims->begin(), dims->end() - 1, [](Dim size) { return size == 1; });
 }
 
-Tensor with_full_rank(Rewriter& rewriter, Tensor table) {
+Tensor with_full_rank(Patch& patch, Tensor table) {
   const Dims dims = *table.shape();
   if (dims.size() == rope_rank) return table;
-  if (table.is_plain_constant())
-    return rewriter.constant(table.type(), {1, 1, 1, dims.back()}, table.data());
-  return rewriter.reshape(table, std::to_array<int64_t>({1, 1, 1, -1}));
+  if (table.is_plain_constant()) return patch.view(table, {1, 1, 1, dims.back()});
+  return patch.reshape_by(table, std::to_array<int64_t>({1, 1, 1, -1}));
 }
 
 /// How many rows the tables have, if both have the last sizes of `input`, and those are numbers.
@@ -90,36 +89,31 @@ std::optional<int64_t> table_rows(const Match& found) {
 }
 
 /// Sees each run of elements as `[outer, inner, length]`, and swaps the first two.
-Tensor swapped(Rewriter& rewriter, Tensor tensor, int64_t outer, int64_t inner, int64_t length) {
+Tensor swapped(Patch& patch, Tensor tensor, int64_t outer, int64_t inner, int64_t length) {
   const Tensor blocks =
-      rewriter.reshape(tensor, std::to_array<int64_t>({-1, outer, inner, length}));
-  return rewriter.add(TRANSPOSE, {blocks, rewriter.int32s(std::to_array<int64_t>({0, 2, 1, 3}))});
+      patch.reshape_by(tensor, std::to_array<int64_t>({-1, outer, inner, length}));
+  return patch.op(TRANSPOSE, {blocks, patch.int32s(std::to_array<int64_t>({0, 2, 1, 3}))});
 }
 
-Tensor as_long_rows(Rewriter& rewriter, Tensor tensor, int64_t rows, int64_t half) {
+Tensor as_long_rows(Patch& patch, Tensor tensor, int64_t rows, int64_t half) {
   const int64_t length = 2 * rows * half;
   if (tensor.is_plain_constant() && element_count(tensor.shape()) == length) {
     const std::vector<size_t> order{1, 0, 2};
-    const Tensor blocks = rewriter.constant(tensor.type(), {rows, 2, half}, tensor.buffer());
-    if (rewriter.can_transpose(blocks, order)) {
-      const Tensor row = rewriter.transposed(blocks, order);
-      const Tensor table = rewriter.constant(row.type(), {1, 1, 1, length}, row.buffer());
-      rewriter.module()[table.ref()].buffer = row.value().buffer;
-      return table;
-    }
+    const Tensor blocks = patch.view(tensor, {rows, 2, half});
+    if (patch.can_transpose(blocks, order))
+      return patch.view(patch.transposed(blocks, order), {1, 1, 1, length});
   }
-  return rewriter.reshape(swapped(rewriter, tensor, rows, 2, half),
+  return patch.reshape_by(swapped(patch, tensor, rows, 2, half),
                           std::to_array<int64_t>({1, 1, -1, length}));
 }
 
 }  // namespace
 
 // The definition above  ->  ROPE(x, sin, cos).
-bool fuse_rope(Rewriter& rewriter, Operator op) {
+void fuse_rope(Patch& patch, Operator op) {
   static const Pattern rotated =
       where(patterns::op(CONCATENATION, {-second_half, first_half}), joins_two_on_last_axis);
   static const Pattern pattern = x * cosines + rotated * sines;
-  if (!rewriter.can_make(ROPE)) return false;
   const auto has_one_row = [](const Match& found) {
     const Dim length = found[x].shape()->back();
     return is_one_row(found[sines], length) && is_one_row(found[cosines], length);
@@ -129,26 +123,25 @@ bool fuse_rope(Rewriter& rewriter, Operator op) {
            (has_one_row(found) || table_rows(found)) && is_half(found[first_half], found[x], 0) &&
            is_half(found[second_half], found[x], 1);
   });
-  if (!match || op.activation() != Activation::NONE) return false;
+  if (!match || op.activation() != Activation::NONE) return;
   const Match& found = *match;
-  const Record options = rewriter.make(schema::CreateRoPEOptions, schema::RoPEMode::GPT_NEOX);
+  const Record options = patch.make(schema::CreateRoPEOptions, schema::RoPEMode::GPT_NEOX);
   if (has_one_row(found)) {
-    rewriter.become(op, ROPE,
-                    {found[x], with_full_rank(rewriter, found[sines]),
-                     with_full_rank(rewriter, found[cosines])},
-                    options);
-    return true;
+    patch.become(
+        op, ROPE,
+        {found[x], with_full_rank(patch, found[sines]), with_full_rank(patch, found[cosines])},
+        options);
+    return;
   }
 
   const Dims dims = *found[x].shape();
   const int64_t rows = *table_rows(found);
   const int64_t half = dims.back().offset() / 2;
-  std::vector<Tensor> operands;
+  Tensors operands;
   for (const Slot slot : {x, sines, cosines})
-    operands.push_back(as_long_rows(rewriter, found[slot], rows, half));
-  const Tensor turned = rewriter.add(ROPE, operands, options);
-  rewriter.become_reshape(op, swapped(rewriter, turned, 2, rows, half), *portable_target(dims));
-  return true;
+    operands.push_back(as_long_rows(patch, found[slot], rows, half));
+  const Tensor turned = patch.op(ROPE, operands, options);
+  patch.become_reshape(op, swapped(patch, turned, 2, rows, half), *portable_target(dims));
 }
 
 }  // namespace shaper::rewrite

@@ -29,15 +29,15 @@ struct Parameters {
   Bytes weights;  ///< Known to be finite.
   Floats bias;
 
-  std::vector<Tensor> operands_for(Rewriter& rewriter, Operator linear) const {
-    std::vector<Tensor> operands = linear.operands();
+  Tensors operands_for(Patch& patch, Operator linear) const {
+    Tensors operands = linear.operands();
     if (const Shape shape = weights_of(linear).shape(); shape && !weights.empty()) {
       operands[linear.slot(weights_role(linear))] =
-          rewriter.constant(TensorType::FLOAT32, *shape, weights);
+          patch.constant(TensorType::FLOAT32, *shape, weights);
     }
     if (!bias.empty()) {
       operands.resize(std::max(operands.size(), linear.slot(Role::bias) + 1));
-      operands[linear.slot(Role::bias)] = rewriter.floats({std::ssize(bias)}, bias);
+      operands[linear.slot(Role::bias)] = patch.floats({std::ssize(bias)}, bias);
     }
     return operands;
   }
@@ -52,57 +52,54 @@ bool has_plain_weights(Operator linear) {
 // LINEAR(x, w, b) * scale + shift  ->  LINEAR(x, w * scale, b * scale + shift).
 // Each output channel has weights and a bias of its own. Nothing else may read what lies between,
 // and only `last`, the operator that ends the pattern, may have an activation.
-bool fold_after(Rewriter& rewriter, Operator last, OpCode code, const Affine& affine) {
+void fold_after(Patch& patch, Operator last, OpCode code, const Affine& affine) {
   const Operator linear = affine.input.sole_producer(code);
   if (!linear || linear.activation() != Activation::NONE || linear.node().results.size() != 1)
-    return false;
+    return;
   const Activation activation = last.activation();
-  if (activation != Activation::NONE && !(is_clamp(activation) && applies_clamp(linear)))
-    return false;
+  if (activation != Activation::NONE && !(is_clamp(activation) && applies_clamp(linear))) return;
   const Shape shape = affine.input.shape();
   const int64_t count = shape && !shape->empty() ? shape->back().number().value_or(0) : 0;
-  if (count <= 0 || count > most_channels || (affine.scale && !has_plain_weights(linear)))
-    return false;
+  if (count <= 0 || count > most_channels || (affine.scale && !has_plain_weights(linear))) return;
   const auto channels = static_cast<size_t>(count);
   const Tensor old_bias = linear[Role::bias];
   auto bias = bias_elements(old_bias, channels);
-  if (!bias) return false;
+  if (!bias) return;
 
   Parameters folded;
   if (const auto scale = affine.scale.floats()) {
     const Tensor weights = weights_of(linear);
-    if (!all_finite(*scale) || !rewriter.budget().spend_on_copy(weights)) return false;
+    if (!all_finite(*scale) || !patch.budget().spend_on_copy(weights)) return;
     const auto elements = static_cast<size_t>(element_count(weights.shape()).offset());
     // Output channels are the last axis of a depthwise filter, and the first of the others.
-    const auto scaled = kernels::scaled(rewriter.module(), weights, *scale,
+    const auto scaled = kernels::scaled(patch.module(), weights, *scale,
                                         code == DEPTHWISE_CONV_2D ? 1 : elements / channels);
-    if (!scaled) return false;
+    if (!scaled) return;
     folded.weights = *scaled;
     scale_runs(*bias, *scale, 1);
   }
   if (const auto shift = affine.shift.floats()) {
     for (size_t i = 0; i < channels; ++i) {
       const auto sum = shifted_bias((*bias)[i], (*shift)[i % shift->size()]);
-      if (!sum) return false;
+      if (!sum) return;
       (*bias)[i] = *sum;
     }
   }
   if (old_bias || affine.shift) folded.bias = std::move(*bias);
-  if (!all_finite(folded.bias)) return false;
+  if (!all_finite(folded.bias)) return;
 
-  rewriter.become_copy(last, linear, folded.operands_for(rewriter, linear),
-                       with_activation(rewriter, linear, activation));
-  return true;
+  patch.become_copy(last, linear, folded.operands_for(patch, linear),
+                    with_activation(patch, linear, activation));
 }
 
 /// Folds one MUL or ADD into the `code` before it.
-bool fold_step_after(Rewriter& rewriter, Operator op, OpCode code) {
-  if (op[Role::left].made_by() != code && op[Role::right].made_by() != code) return false;
+void fold_step_after(Patch& patch, Operator op, OpCode code) {
+  if (op[Role::left].made_by() != code && op[Role::right].made_by() != code) return;
   const auto step = channel_step(op, op.code());
-  if (!step) return false;
+  if (!step) return;
   Affine affine{.input = step->input};
   (op.is(MUL) ? affine.scale : affine.shift) = step->constant;
-  return fold_after(rewriter, op, code, affine);
+  fold_after(patch, op, code, affine);
 }
 
 /// The length of the rows that a FULLY_CONNECTED with plain weights cuts its input into.
@@ -128,11 +125,10 @@ std::vector<Operator> layers_reading(const Module& module, GraphId graph, Tensor
   return layers;
 }
 
-std::optional<Parameters> with_scaled_input(Rewriter& rewriter, Operator layer,
-                                            const Floats& scale) {
+std::optional<Parameters> with_scaled_input(Patch& patch, Operator layer, const Floats& scale) {
   const Tensor weights = weights_of(layer);
-  if (!rewriter.budget().spend_on_copy(weights)) return std::nullopt;
-  const auto scaled = kernels::scaled(rewriter.module(), weights, scale, 1);
+  if (!patch.budget().spend_on_copy(weights)) return std::nullopt;
+  const auto scaled = kernels::scaled(patch.module(), weights, scale, 1);
   return scaled ? std::optional(Parameters{.weights = *scaled}) : std::nullopt;
 }
 
@@ -162,74 +158,67 @@ std::optional<Parameters> with_shifted_input(Operator layer, const Floats& shift
 // FULLY_CONNECTED(x + shift, w, b)  ->  FULLY_CONNECTED(x, w, b + w . shift)
 // All readers of the step change together, as an attention's three projections do, or none:
 // otherwise the step would stay. Convolutions cannot do this, as their padding is not shifted.
-bool fold_step_before(Rewriter& rewriter, Operator op, OpCode code) {
+void fold_step_before(Patch& patch, Operator op, OpCode code) {
   const Operator before = op[Role::input].producer(code);
   const auto step = channel_step(before, code);
-  if (!step || before.activation() != Activation::NONE) return false;
+  if (!step || before.activation() != Activation::NONE) return;
   const auto period = static_cast<size_t>(element_count(step->constant.shape()).offset());
-  const auto layers = layers_reading(rewriter.module(), op.ref().graph, before.result(), period);
+  const auto layers = layers_reading(patch.module(), op.ref().graph, before.result(), period);
   const auto constant = layers.empty() ? std::nullopt : step->constant.floats();
-  if (!constant || !all_finite(*constant)) return false;
+  if (!constant || !all_finite(*constant)) return;
 
   std::vector<Parameters> folded;
   for (const Operator layer : layers) {
-    auto parameters = code == MUL ? with_scaled_input(rewriter, layer, *constant)
+    auto parameters = code == MUL ? with_scaled_input(patch, layer, *constant)
                                   : with_shifted_input(layer, *constant);
-    if (!parameters || !all_finite(parameters->bias)) return false;
+    if (!parameters || !all_finite(parameters->bias)) return;
     folded.push_back(std::move(*parameters));
   }
 
   for (size_t i = 0; i < layers.size(); ++i) {
-    std::vector<Tensor> operands = folded[i].operands_for(rewriter, layers[i]);
+    Tensors operands = folded[i].operands_for(patch, layers[i]);
     operands[layers[i].slot(Role::input)] = step->input;
-    rewriter.become(layers[i], FULLY_CONNECTED, operands, layers[i].node().options);
+    patch.become(layers[i], FULLY_CONNECTED, operands, layers[i].node().options);
   }
-  return true;
 }
 
 }  // namespace
 
-bool fuse_add_with_conv(Rewriter& rewriter, Operator op) {
-  return fold_step_after(rewriter, op, CONV_2D);
+void fuse_add_with_conv(Patch& patch, Operator op) { fold_step_after(patch, op, CONV_2D); }
+
+void fuse_add_with_tconv(Patch& patch, Operator op) { fold_step_after(patch, op, TRANSPOSE_CONV); }
+
+void fuse_add_with_fully_connected(Patch& patch, Operator op) {
+  fold_step_after(patch, op, FULLY_CONNECTED);
 }
 
-bool fuse_add_with_tconv(Rewriter& rewriter, Operator op) {
-  return fold_step_after(rewriter, op, TRANSPOSE_CONV);
+void fuse_mul_with_conv(Patch& patch, Operator op) { fold_step_after(patch, op, CONV_2D); }
+
+void fuse_mul_with_fullyconnected(Patch& patch, Operator op) {
+  fold_step_after(patch, op, FULLY_CONNECTED);
 }
 
-bool fuse_add_with_fully_connected(Rewriter& rewriter, Operator op) {
-  return fold_step_after(rewriter, op, FULLY_CONNECTED);
-}
-
-bool fuse_mul_with_conv(Rewriter& rewriter, Operator op) {
-  return fold_step_after(rewriter, op, CONV_2D);
-}
-
-bool fuse_mul_with_fullyconnected(Rewriter& rewriter, Operator op) {
-  return fold_step_after(rewriter, op, FULLY_CONNECTED);
-}
-
-bool fuse_batchnorm_with_conv(Rewriter& rewriter, Operator op) {
+void fuse_batchnorm_with_conv(Patch& patch, Operator op) {
   const auto norm = batch_norm_ending_in(op);
-  return norm && fold_after(rewriter, op, CONV_2D, *norm);
+  if (norm) fold_after(patch, op, CONV_2D, *norm);
 }
 
 // These two take a batch norm step by step, since no other flag folds a MUL that stands alone.
 
-bool fuse_batchnorm_with_dwconv(Rewriter& rewriter, Operator op) {
-  return fold_step_after(rewriter, op, DEPTHWISE_CONV_2D);
+void fuse_batchnorm_with_dwconv(Patch& patch, Operator op) {
+  fold_step_after(patch, op, DEPTHWISE_CONV_2D);
 }
 
-bool fuse_batchnorm_with_tconv(Rewriter& rewriter, Operator op) {
-  return fold_step_after(rewriter, op, TRANSPOSE_CONV);
+void fuse_batchnorm_with_tconv(Patch& patch, Operator op) {
+  fold_step_after(patch, op, TRANSPOSE_CONV);
 }
 
-bool fuse_add_to_fullyconnected_bias(Rewriter& rewriter, Operator op) {
-  return fold_step_before(rewriter, op, ADD);
+void fuse_add_to_fullyconnected_bias(Patch& patch, Operator op) {
+  fold_step_before(patch, op, ADD);
 }
 
-bool fuse_mul_to_fullyconnected_weights(Rewriter& rewriter, Operator op) {
-  return fold_step_before(rewriter, op, MUL);
+void fuse_mul_to_fullyconnected_weights(Patch& patch, Operator op) {
+  fold_step_before(patch, op, MUL);
 }
 
 }  // namespace shaper::rewrite

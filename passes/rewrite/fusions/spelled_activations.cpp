@@ -7,7 +7,6 @@
 #include "passes/evaluate/kernels.h"
 #include "passes/rewrite/fusions/pattern.h"
 #include "passes/rewrite/table.h"
-#include "passes/target/rank_limits.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -89,92 +88,79 @@ bool is_layer_over_root_two(Operator part, Operator whole) {
 }  // namespace
 
 // RELU(x) + (x - |x|) * alpha * 0.5  ->  PRELU(x, alpha), as (x - |x|) / 2 is min(x, 0).
-bool fuse_prelu(Rewriter& rewriter, Operator op) {
+void fuse_prelu(Patch& patch, Operator op) {
   static const Pattern prelu =
       patterns::op(RELU, {x}) + product(x - patterns::op(ABS, {x}), constant(alpha), 0.5F);
   const auto match = find_elementwise(prelu, op);
-  if (!match || !rewriter.can_make(PRELU) || op.result().shape()->size() > portable_rank(PRELU))
-    return false;
-  rewriter.become(op, PRELU, {(*match)[x], (*match)[alpha]});
-  return true;
+  if (!match) return;
+  patch.become(op, PRELU, {(*match)[x], (*match)[alpha]});
 }
 
 // 0.5 * x * (1 + Erf(x / sqrt 2))  ->  GELU(x), which is defined so.
-bool fuse_gelu(Rewriter& rewriter, Operator op) {
+void fuse_gelu(Patch& patch, Operator op) {
   static const Pattern gelu =
       product(0.5F, x, one_plus_erf(x * about(1 / root_two) | x / about(root_two)));
   const auto match = find_elementwise(gelu, op);
-  if (!match) return false;
-  rewriter.become(op, GELU, {(*match)[x]}, rewriter.make(schema::CreateGeluOptions, false));
-  return true;
+  if (!match) return;
+  patch.become(op, GELU, {(*match)[x]}, patch.make(schema::CreateGeluOptions, false));
 }
 
 // 0.5 * x * (1 + TANH(the argument above))  ->  the approximate GELU(x), which is defined so.
-bool fuse_tanh_gelu(Rewriter& rewriter, Operator op) {
+void fuse_tanh_gelu(Patch& patch, Operator op) {
   static const auto unshared = [](const Pattern& step) {
     return where(step, [](Tensor tensor) { return tensor.has_one_reader(); });
   };
   static const Pattern gate = unshared(unshared(patterns::op(TANH, {tanh_gelu_argument()})) + 1);
   static const Pattern gelu = product(0.5F, x, gate);
   const auto match = find_elementwise(gelu, op);
-  if (!match) return false;
-  rewriter.become(op, GELU, {(*match)[x]}, rewriter.make(schema::CreateGeluOptions, true));
-  return true;
+  if (!match) return;
+  patch.become(op, GELU, {(*match)[x]}, patch.make(schema::CreateGeluOptions, true));
 }
 
 // x * RELU6(x + 3) / 6  ->  HARD_SWISH(x). onert has no kernel for it, so a Circle model gets it
 // only if another target is named.
-bool fuse_hard_swish(Rewriter& rewriter, Operator op) {
+void fuse_hard_swish(Patch& patch, Operator op) {
   static const Pattern sixth = about(1.0F / 6);
   static const Pattern line = (x * sixth | x / 6) + 0.5F;
   static const Pattern swish = product(x, ramp, sixth) | (x * ramp) / 6 | x * (ramp / 6) |
                                (x / 6) * ramp |
                                x * (patterns::op(RELU_0_TO_1, {line}) | clamped(line, 1));
-  const Target& target = rewriter.options().target;
-  const bool may_go_to_onert = target.table() == nullptr && target.format() == Format::circle;
-  if (may_go_to_onert || !rewriter.can_make(HARD_SWISH) ||
-      rewriter.options().has(Flag::decompose_hardswish))
-    return false;
+  if (options_of(patch).has(Flag::decompose_hardswish)) return;
   const auto match = find(swish, op, [&](const Match& found) {
     return (!found[ramp] || is_ramp_of(found[ramp], found[x])) && same_shape(found[x], op.result());
   });
-  if (!match || op.activation() != Activation::NONE) return false;
-  rewriter.become(op, HARD_SWISH, {(*match)[x]});
-  return true;
+  if (!match || op.activation() != Activation::NONE) return;
+  patch.become(op, HARD_SWISH, {(*match)[x]});
 }
 
 // 1 / SQRT(x)  ->  RSQRT(x). Quantised, the root is rounded and clamped, so that form stays.
-bool fuse_rsqrt(Rewriter& rewriter, Operator op) {
+void fuse_rsqrt(Patch& patch, Operator op) {
   static const Pattern rsqrt = 1 / patterns::op(SQRT, {x});
   const auto match = find_elementwise(rsqrt, op);
-  if (!match || !rewriter.can_make(RSQRT)) return false;
-  rewriter.become(op, RSQRT, {(*match)[x]});
-  return true;
+  if (!match) return;
+  patch.become(op, RSQRT, {(*match)[x]});
 }
 
 // FC(x * (1 + Erf(y)), w)  ->  FC(GELU(x), 2 * w), where x and y are FULLY_CONNECTED of one input
 // with y = x / sqrt 2. This is a GELU whose two factors a converter folded into the weights.
-bool replace_with_fc_gelu_fc(Rewriter& rewriter, Operator op) {
+void replace_with_fc_gelu_fc(Patch& patch, Operator op) {
   static const Pattern layer = patterns::op(FULLY_CONNECTED, {});
   static const Pattern pattern =
       patterns::op(FULLY_CONNECTED, {named(x, layer) * one_plus_erf(named(scaled, layer))});
   const Tensor twice_gelu = op[Role::input];
-  if (!twice_gelu.has_one_reader() || !has_default_float_weights(op)) return false;
+  if (!twice_gelu.has_one_reader() || !has_default_float_weights(op)) return;
   const auto match = find(pattern, op, [&](const Match& found) {
     return same_shape(found[x], twice_gelu) &&
            is_layer_over_root_two(found[scaled].producer(), found[x].producer());
   });
-  if (!match || !rewriter.budget().spend_on_copy(op[Role::weights])) return false;
-  const auto doubled = kernels::scaled(rewriter.module(), op[Role::weights], {2}, 1);
-  if (!doubled) return false;
+  if (!match || !patch.budget().spend_on_copy(op[Role::weights])) return;
+  const auto doubled = kernels::scaled(patch.module(), op[Role::weights], {2}, 1);
+  if (!doubled) return;
 
-  const Tensor gelu =
-      rewriter.add(GELU, {(*match)[x]}, rewriter.make(schema::CreateGeluOptions, false));
-  rewriter.set_operand(op, Role::input, gelu);
-  rewriter.set_operand(
-      op, Role::weights,
-      rewriter.constant(TensorType::FLOAT32, *op[Role::weights].shape(), *doubled));
-  return true;
+  const Tensor gelu = patch.op(GELU, {(*match)[x]}, patch.make(schema::CreateGeluOptions, false));
+  patch.set_operand(op, Role::input, gelu);
+  patch.set_operand(op, Role::weights,
+                    patch.constant(TensorType::FLOAT32, *op[Role::weights].shape(), *doubled));
 }
 
 }  // namespace shaper::rewrite

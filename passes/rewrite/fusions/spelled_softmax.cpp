@@ -52,8 +52,7 @@ std::optional<size_t> axis_reduced(Tensor reduced, OpCode code, Tensor input) {
   const size_t axis = shapes::axis_of(axes->front(), dims->size());
   Dims wanted = *dims;
   wanted[axis] = 1;
-  return Dims(dims->size() - kept->size(), 1) + *kept == wanted ? std::optional(axis)
-                                                                : std::nullopt;
+  return at_rank(*kept, dims->size()) == wanted ? std::optional(axis) : std::nullopt;
 }
 
 /// XNNPACK's SOFTMAX pays for each row, so on many short rows the parts are faster. Along another
@@ -98,7 +97,7 @@ Logits logits_under(Tensor exponent, size_t axis) {
 }  // namespace
 
 // The formula above  ->  SOFTMAX(x), between two TRANSPOSEs if the axis is not the last.
-bool fuse_softmax(Rewriter& rewriter, Operator op) {
+void fuse_softmax(Patch& patch, Operator op) {
   static const Pattern powers = named(exponentials, patterns::op(EXP, {x}));
   static const Pattern pattern = powers / normalizer | powers * (1 / Pattern(normalizer));
   std::optional<size_t> axis;
@@ -110,24 +109,23 @@ bool fuse_softmax(Rewriter& rewriter, Operator op) {
     return axis && same_shape(found[x], op.result());
   });
   if (!match || op.activation() != Activation::NONE ||
-      rewriter.options().has(Flag::decompose_softmax))
-    return false;
+      options_of(patch).has(Flag::decompose_softmax))
+    return;
   const Dims dims = *op.result().shape();
-  if (dims.size() > highest_softmax_rank || !is_faster_fused(dims, *axis)) return false;
+  if (dims.size() > highest_softmax_rank || !is_faster_fused(dims, *axis)) return;
 
   const auto [input, beta] = logits_under((*match)[x], *axis);
-  const Record options = rewriter.make(schema::CreateSoftmaxOptions, beta);
+  const Record options = patch.make(schema::CreateSoftmaxOptions, beta);
   if (*axis + 1 == dims.size()) {
-    rewriter.become(op, SOFTMAX, {input}, options);
-    return true;
+    patch.become(op, SOFTMAX, {input}, options);
+    return;
   }
   std::vector<int64_t> order(dims.size());
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[*axis], order.back());
-  const Tensor swap = rewriter.int32s(order);
-  const Tensor rows = rewriter.add(SOFTMAX, {rewriter.add(TRANSPOSE, {input, swap})}, options);
-  rewriter.become(op, TRANSPOSE, {rows, swap});
-  return true;
+  const Tensor swap = patch.int32s(order);
+  const Tensor rows = patch.op(SOFTMAX, {patch.op(TRANSPOSE, {input, swap})}, options);
+  patch.become(op, TRANSPOSE, {rows, swap});
 }
 
 }  // namespace shaper::rewrite

@@ -1,6 +1,7 @@
 #include "passes/rewrite/layout/channels_last.h"
 
 #include "ir/tensor/quantization.h"
+#include "passes/edit/ports.h"
 #include "passes/rewrite/layout/order.h"
 
 namespace shaper::layout {
@@ -16,19 +17,16 @@ bool has_transpose_kernel(TensorType type) {
 }
 
 /// Whether this input or output is to change. Refuses one that should, but cannot.
-bool is_image_port(const Editor& editor, Tensor port) {
-  const Module& module = editor.module();
-  const GraphId graph = editor.graph_id();
-  if (graph.index() != 0 && std::ranges::count(module.signatures, graph, &Signature::graph) == 0)
-    return false;
+bool is_image_port(const rewrite::Pass& pass, Tensor port) {
+  const Module& module = pass.editor.module();
   const auto refuse = [&](std::string_view reason) {
     fail_at<BadRequest>(locus_of(module, port.ref()), "cannot make {} NHWC: {}",
                         describe(module, port.ref()), reason);
   };
   if (!port.shape() && has_transpose_kernel(port.type())) refuse("its rank is not known");
   if (!port.shape() || port.shape()->size() != image_rank) return false;
-  if (!editor.inference().is_entry(graph)) refuse("another subgraph calls this one");
-  if (module[graph].schedule().empty()) refuse("its graph has no operator");
+  if (!pass.editor.inference().is_entry(pass.id)) refuse("another subgraph calls this one");
+  if (pass.graph().schedule().empty()) refuse("its graph has no operator");
   if (!has_transpose_kernel(port.type())) refuse("TRANSPOSE does not take its type");
   const Value& value = port.value();
   if (value.is_variable() || value.traits.sparse || Quantization(value).details())
@@ -48,16 +46,17 @@ StoredShape stored_channels_last(Storage& storage, const StoredShape& stored) {
           .ranked = stored.sizes.size() == image_rank};
 }
 
-/// A tensor like `port` in NHWC, without a producer or facts yet.
-Tensor add_channels_last(Editor& editor, Tensor port) {
-  Module& module = editor.module();
+/// A tensor like `port` in NHWC, without a producer yet.
+Tensor add_channels_last(Patch& patch, Tensor port) {
+  Module& module = patch.module();
   const Value& old = port.value();
-  const std::string name =
-      fmt::format("{}/nchw_{}", old.name, module[editor.graph_id()].values().size());
-  Value value{.name = module.storage.keep(std::string_view(name)),
+  Value value{.name = old.name,
               .stored = stored_channels_last(module.storage, old.stored),
               .extras = old.extras,
-              .stored_type = port.type()};
+              .stored_type = port.type(),
+              .fact = {.shape = permuted(port.dims(), to_channels_last()),
+                       .type = port.type(),
+                       .visited = true}};
   if (const Quantization quantization(old); quantization.is_per_axis()) {
     if (quantization.axis() >= image_rank)
       fail_at(locus_of(module, port.ref()), "{} is quantised along an axis that it lacks",
@@ -65,57 +64,69 @@ Tensor add_channels_last(Editor& editor, Tensor port) {
     value.extras =
         quantization.with_axis(module.storage, inverse(to_channels_last())[quantization.axis()]);
   }
-  return editor.add_value(std::move(value));
+  return patch.add(std::move(value));
 }
 
-void connect_by_transpose(Editor& editor, Tensor from, const Order& order, Tensor to) {
-  const Tensor axes = editor.int32s(std::vector<int64_t>(order.begin(), order.end()));
-  editor.add({.code = OpCode::TRANSPOSE, .operands = {from.id(), axes.id()}, .results = {to.id()}});
-}
+void make_input_channels_last(Patch& patch, Tensor old) {
+  const Tensor fresh = add_channels_last(patch, old);
+  patch.set_input(old, fresh);
+  const Order back = inverse(to_channels_last());
+  const Tensor axes = patch.int32s(Numbers(back.begin(), back.end()));
+  const Tensor inner = patch.add(
+      Value{.name = old.value().name, .extras = old.value().extras, .stored_type = old.type()});
+  patch.add(
+      {.code = OpCode::TRANSPOSE, .operands = {fresh.id(), axes.id()}, .results = {inner.id()}});
+  patch.replace(old, inner);
 
-/// The old input stays, for its readers, as the result of a TRANSPOSE.
-void make_input_channels_last(Editor& editor, Tensor old) {
-  Graph& graph = editor.module()[editor.graph_id()];
-  const Tensor fresh = add_channels_last(editor, old);
-  graph[fresh.id()].fact = {
-      .shape = permuted(*old.shape(), to_channels_last()), .type = old.type(), .visited = true};
-  editor.begin({editor.graph_id(), graph.schedule().front()});
-  editor.set_input(old, fresh);
-  if (auto names = graph.size_names.extract(fresh.id())) {
+  std::map<ValueId, SizeNames>& size_names = patch.module()[patch.graph_id()].size_names;
+  if (auto names = size_names.extract(old.id())) {
     names.mapped().resize(image_rank);
     for (const size_t axis : to_channels_last())
-      graph.size_names[fresh.id()].push_back(names.mapped()[axis]);
+      size_names[fresh.id()].push_back(names.mapped()[axis]);
   }
-  connect_by_transpose(editor, fresh, inverse(to_channels_last()), old);
+}
+
+Tensor add_output_channels_last(Patch& patch, Tensor old) {
+  const Graph& graph = patch.module()[patch.graph_id()];
+  const NodeId producer = old.value().producer;
+  patch.move_to(
+      {patch.module(), {patch.graph_id(), producer ? producer : graph.schedule().back()}});
+  const Order order = to_channels_last();
+  const Tensor axes = patch.int32s(Numbers(order.begin(), order.end()));
+  const Tensor fresh = add_channels_last(patch, old);
+  patch.add(
+      {.code = OpCode::TRANSPOSE, .operands = {old.id(), axes.id()}, .results = {fresh.id()}});
+  return fresh;
 }
 
 }  // namespace
 
-bool make_inputs_channels_last(Editor& editor) {
-  std::vector<ValueId> images = editor.module()[editor.graph_id()].inputs();
-  std::erase_if(images, [&](ValueId id) { return !is_image_port(editor, editor.tensor(id)); });
-  for (const ValueId id : images) {
-    // A graph may list one tensor twice.
-    if (editor.tensor(id).value().is_input) make_input_channels_last(editor, editor.tensor(id));
+bool make_channels_last(const rewrite::Pass& pass, Side side) {
+  Module& module = pass.editor.module();
+  if (pass.id.index() != 0 &&
+      std::ranges::count(module.signatures, pass.id, &Signature::graph) == 0)
+    return false;
+  const std::vector<ValueId> ports = ports_of(pass.graph(), side);
+  // A graph may list one tensor twice.
+  std::map<ValueId, std::vector<size_t>> images;
+  for (size_t index = 0; index < ports.size(); ++index) {
+    if (is_image_port(pass, pass.tensor(ports[index]))) images[ports[index]].push_back(index);
   }
-  return !images.empty();
-}
+  if (images.empty()) return false;
 
-bool make_outputs_channels_last(Editor& editor) {
-  const Graph& graph = editor.module()[editor.graph_id()];
-  std::map<ValueId, Tensor> successors;
-  for (size_t index = 0; index < graph.outputs().size(); ++index) {
-    const Tensor old = editor.tensor(graph.outputs()[index]);
-    if (!is_image_port(editor, old)) continue;
-    if (!successors.contains(old.id())) {
-      const NodeId producer = old.value().producer;
-      editor.begin({editor.graph_id(), producer ? producer : graph.schedule().back()});
-      successors[old.id()] = add_channels_last(editor, old);
-      connect_by_transpose(editor, old, to_channels_last(), successors[old.id()]);
+  Patch patch(pass.editor, pass.at(pass.graph().schedule().front()), Purpose::required);
+  for (const auto& [old, indices] : images) {
+    if (side == Side::inputs) {
+      make_input_channels_last(patch, pass.tensor(old));
+      continue;
     }
-    editor.set_output(index, successors[old.id()]);
+    const Tensor fresh = add_output_channels_last(patch, pass.tensor(old));
+    for (const size_t index : indices) patch.set_output(index, fresh);
   }
-  return !successors.empty();
+  pass.editor.apply(patch);
+  note_changed_ports(module, pass.id, side, ports, PortHistory::Change::layout,
+                     pass.editor.listener());
+  return true;
 }
 
 }  // namespace shaper::layout

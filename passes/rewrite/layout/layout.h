@@ -7,7 +7,7 @@
 // Each TRANSPOSE proposes the order on one of its sides for the operators on the other (region.h).
 // Those that gain by it (choice.h) are built anew (rebuild.h).
 
-#include "passes/edit/editor.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace shaper::layout {
 
@@ -19,7 +19,7 @@ enum class Goal : uint8_t {
   speed,
 };
 
-/// Works on the editor's graph, which must be sorted. False if it changes nothing.
-bool optimize(Editor& editor, Goal goal);
+/// False if it changes nothing.
+bool optimize(const rewrite::Pass& pass, Goal goal);
 
 }  // namespace shaper::layout

@@ -86,12 +86,12 @@ bool move_reshape(Move& move, Port port, const Order& order) {
           std::ranges::count(result, 0) == 0);
 }
 
-Tensor add_moved_reshape(Editor& editor, const Move& move, const std::vector<Tensor>& operands) {
+Tensor add_moved_reshape(Patch& patch, const Move& move, const Tensors& operands) {
   const Dims dims = permuted(*move.op.result().shape(), move.results[0]);
   if (operands[0].shape() == dims) return operands[0];
-  if (const auto target = portable_target(dims)) return editor.reshape(operands[0], *target);
-  const Tensor target = permuted_list(editor, operands[1], move.results[0]);
-  return editor.add(RESHAPE, {operands[0], target}, editor.reshape_options(target), operands[0]);
+  if (const auto target = portable_target(dims)) return patch.reshape_by(operands[0], *target);
+  const Tensor target = permuted_list(patch, operands[1], move.results[0]);
+  return patch.reshape_by(operands[0], target);
 }
 
 // Matrix products.
@@ -143,14 +143,14 @@ bool move_product(Move& move, Port port, const Order& order) {
   return true;
 }
 
-Operator add_moved_product(Editor& editor, const Move& move, std::vector<Tensor> operands) {
+Tensors add_moved_product(Patch& patch, const Move& move, Tensors operands) {
   const Adjoints adjoints = adjoints_after(move);
   if (swaps_factors(move)) std::swap(operands[0], operands[1]);
   const bool is_asymmetric =
       move.op.options<schema::BatchMatMulOptions>().asymmetric_quantize_inputs();
-  return editor.add_like(
+  return patch.copy(
       move.op, operands,
-      editor.make(schema::CreateBatchMatMulOptions, adjoints.left, adjoints.right, is_asymmetric));
+      patch.make(schema::CreateBatchMatMulOptions, adjoints.left, adjoints.right, is_asymmetric));
 }
 
 // Operators that take any axes.
@@ -292,17 +292,12 @@ std::optional<Move> find_move(Operator op, Port port, const Order& order) {
   return works() ? std::move(move) : std::nullopt;
 }
 
-std::vector<Tensor> add_moved(Editor& editor, const Move& move, std::vector<Tensor> operands) {
-  if (is_reshape(move.op)) return {add_moved_reshape(editor, move, operands)};
-  if (move.op.is(BATCH_MATMUL)) return {add_moved_product(editor, move, operands).result()};
+Tensors add_moved(Patch& patch, const Move& move, Tensors operands) {
+  if (is_reshape(move.op)) return {add_moved_reshape(patch, move, operands)};
+  if (move.op.is(BATCH_MATMUL)) return add_moved_product(patch, move, operands);
   Record options = move.op.node().options;
-  hold_permuted_axes(editor, move.op, move.map, move.widest, operands, options);
-  const Operator moved = editor.add_like(move.op, operands, options);
-  std::vector<Tensor> results;
-  results.reserve(move.results.size());
-  for (size_t index = 0; index < move.results.size(); ++index)
-    results.push_back(moved.result(index));
-  return results;
+  hold_permuted_axes(patch, move.op, move.map, move.widest, operands, options);
+  return patch.copy(move.op, operands, options);
 }
 
 }  // namespace shaper::layout

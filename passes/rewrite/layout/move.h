@@ -37,6 +37,6 @@ bool is_reshape(Operator op);
 std::optional<Move> find_move(Operator op, Port port, const Order& order);
 
 /// Adds the moved operator, on operands in their new orders, and returns its results.
-std::vector<Tensor> add_moved(Editor& editor, const Move& move, std::vector<Tensor> operands);
+Tensors add_moved(Patch& patch, const Move& move, Tensors operands);
 
 }  // namespace shaper::layout

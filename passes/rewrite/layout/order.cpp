@@ -8,7 +8,7 @@
 namespace shaper::layout {
 namespace {
 
-/// As the editor wants it: over the constant with the new axes in front.
+/// As the patch wants it: over the constant with the new axes in front.
 std::vector<size_t> padded_permutation(Tensor constant, const Order& order) {
   const size_t added = order.size() - constant.shape()->size();
   std::vector<size_t> permutation;
@@ -69,37 +69,37 @@ bool is_uniform(Tensor tensor) {
   return !tensor.is_quantized() || Quantization(tensor.value()).is_per_tensor();
 }
 
-Tensor add_transpose(Editor& editor, Tensor input, const Order& order) {
-  const Tensor axes = editor.int32s(std::vector<int64_t>(order.begin(), order.end()));
-  return editor.add(OpCode::TRANSPOSE, {input, axes}, {}, input);
+Tensor add_transpose(Patch& patch, Tensor input, const Order& order) {
+  const Tensor axes = patch.int32s(std::vector<int64_t>(order.begin(), order.end()));
+  return patch.op(OpCode::TRANSPOSE, {input, axes}, {}, input);
 }
 
-Tensor reordered(Editor& editor, Tensor input, const Order& order) {
+Tensor reordered(Patch& patch, Tensor input, const Order& order) {
   const Dims dims = *input.shape();
   if (changes_nothing(dims, order)) return input;
   const auto target = portable_target(permuted(dims, order));
   if (target && std::ranges::is_sorted(element_order(dims, order)))
-    return editor.reshape(input, *target);
+    return patch.reshape_by(input, *target);
   const Order own = without_units(order);
-  Tensor result = changes_nothing(dims, own) ? input : add_transpose(editor, input, own);
+  Tensor result = changes_nothing(dims, own) ? input : add_transpose(patch, input, own);
   if (own.size() == order.size()) return result;
-  if (target) return editor.reshape(result, *target);
+  if (target) return patch.reshape_by(result, *target);
   for (size_t axis = 0; axis < order.size(); ++axis) {
     if (order[axis] != unit_axis) continue;
-    const Tensor place = editor.int32s({}, std::array{static_cast<int64_t>(axis)});
-    result = editor.add(OpCode::EXPAND_DIMS, {result, place}, {}, input);
+    const Tensor place = patch.int32s({}, std::array{static_cast<int64_t>(axis)});
+    result = patch.op(OpCode::EXPAND_DIMS, {result, place}, {}, input);
   }
   return result;
 }
 
-bool can_reorder_constant(const Editor& editor, Tensor constant, const Order& order) {
+bool can_reorder_constant(const Patch& patch, Tensor constant, const Order& order) {
   return changes_nothing(*constant.shape(), order) ||
-         editor.can_transpose(constant, padded_permutation(constant, order));
+         patch.can_transpose(constant, padded_permutation(constant, order));
 }
 
-Tensor reordered_constant(Editor& editor, Tensor constant, const Order& order) {
+Tensor reordered_constant(Patch& patch, Tensor constant, const Order& order) {
   if (changes_nothing(*constant.shape(), order)) return constant;
-  return editor.transposed(constant, padded_permutation(constant, order));
+  return patch.transposed(constant, padded_permutation(constant, order));
 }
 
 }  // namespace shaper::layout

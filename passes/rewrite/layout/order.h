@@ -2,7 +2,7 @@
 
 // The order in which a tensor's axes are stored.
 
-#include "passes/edit/editor.h"
+#include "passes/edit/patch.h"
 
 namespace shaper::layout {
 
@@ -29,11 +29,11 @@ bool changes_nothing(const Dims& dims, const Order& order);
 bool is_uniform(Tensor tensor);
 
 /// A TRANSPOSE by a permutation.
-Tensor add_transpose(Editor& editor, Tensor input, const Order& order);
+Tensor add_transpose(Patch& patch, Tensor input, const Order& order);
 /// `input` in another order, by the cheapest operators that do it.
-Tensor reordered(Editor& editor, Tensor input, const Order& order);
+Tensor reordered(Patch& patch, Tensor input, const Order& order);
 
-bool can_reorder_constant(const Editor& editor, Tensor constant, const Order& order);
-Tensor reordered_constant(Editor& editor, Tensor constant, const Order& order);
+bool can_reorder_constant(const Patch& patch, Tensor constant, const Order& order);
+Tensor reordered_constant(Patch& patch, Tensor constant, const Order& order);
 
 }  // namespace shaper::layout

@@ -7,8 +7,8 @@ namespace {
 class Supply {
  public:
   /// `source` holds the original in the permutation `order`. Copies take the place of `place`.
-  Supply(Editor& editor, Dims dims, NodeRef place, Tensor source, const Order& order)
-      : editor_(editor), dims_(std::move(dims)), place_(place), source_{source, order} {
+  Supply(Patch& patch, Dims dims, NodeRef place, Tensor source, const Order& order)
+      : patch_(patch), dims_(std::move(dims)), place_(place), source_{source, order} {
     note(source_);
   }
 
@@ -33,8 +33,8 @@ class Supply {
 
  private:
   Tensor convert(const Copies::Copy& from, const Order& order) {
-    editor_.begin(place_);
-    return reordered(editor_, from.tensor, compose(inverse(from.order), order));
+    patch_.move_to({patch_.module(), place_});
+    return reordered(patch_, from.tensor, compose(inverse(from.order), order));
   }
 
   void note(const Copies::Copy& copy) {
@@ -42,7 +42,7 @@ class Supply {
     forms_[form_of(dims_, copy.order)] = copy.tensor;
   }
 
-  Editor& editor_;
+  Patch& patch_;
   Dims dims_;
   NodeRef place_;
   Copies::Copy source_;
@@ -50,10 +50,10 @@ class Supply {
   std::map<Order, Tensor> forms_;
 };
 
-class Rebuilder {
+class RegionWriter {
  public:
-  Rebuilder(Editor& editor, const Region& region, const std::vector<bool>& chosen)
-      : editor_(editor), region_(region), chosen_(chosen) {}
+  RegionWriter(Patch& patch, const Region& region, const std::vector<bool>& chosen)
+      : patch_(patch), region_(region), chosen_(chosen) {}
 
   void run() {
     for (size_t index = 0; index < region_.tensors().size(); ++index) {
@@ -63,15 +63,12 @@ class Rebuilder {
     }
     const std::vector<const Move*> sorted = chosen_with_producers_first();
     for (const Move* move : sorted) add(*move);
-    std::vector<std::pair<Tensor, Tensor>> replacements;
+
     for (auto& [index, fresh] : supplies_) {
       const Copies& tensor = region_.tensors()[index];
       for (const size_t copy : copies_still_read(tensor))
-        replacements.emplace_back(tensor.copies[copy].tensor, fresh.in(tensor.copies[copy].order));
+        replace(tensor.copies[copy].tensor, fresh.in(tensor.copies[copy].order));
     }
-    for (const auto& [old, fresh] : replacements) replace(old, fresh);
-    for (const Move* move : sorted) editor_.erase(move->op);
-    editor_.end();
   }
 
  private:
@@ -126,21 +123,21 @@ class Rebuilder {
 
   void supply(size_t index, Tensor source, const Order& order) {
     const Tensor original = region_.tensors()[index].original();
-    const Graph& graph = editor_.module()[editor_.graph_id()];
+    const Graph& graph = patch_.module()[patch_.graph_id()];
     const auto position = [&](Use use) { return graph[use.node].position; };
     const Value& value = original.value();
     const NodeId first =
         value.producer ? value.producer : std::ranges::min(value.uses, {}, position).node;
-    supplies_.try_emplace(index, editor_, *original.shape(), NodeRef{editor_.graph_id(), first},
+    supplies_.try_emplace(index, patch_, *original.shape(), NodeRef{patch_.graph_id(), first},
                           source, order);
   }
 
   Tensor operand_for(const Move& move, size_t slot) {
     const Tensor old = move.op.operand(slot);
     const auto place = region_.place_of(old);
-    editor_.begin(move.op.ref());
+    patch_.move_to(move.op);
     if (!old.value().producer && !old.value().is_input)
-      return reordered_constant(editor_, old, move.operands[slot]);
+      return reordered_constant(patch_, old, move.operands[slot]);
     const auto found = supplies_.find(place->tensor);
     if (found == supplies_.end()) return old;
     const Order order =
@@ -150,41 +147,36 @@ class Rebuilder {
   }
 
   void add(const Move& move) {
-    std::vector<Tensor> operands;
+    Tensors operands;
     operands.reserve(move.operands.size());
     for (size_t slot = 0; slot < move.operands.size(); ++slot)
       operands.push_back(operand_for(move, slot));
-    editor_.begin(move.op.ref());
-    const std::vector<Tensor> results = add_moved(editor_, move, operands);
+    patch_.move_to(move.op);
+    const Tensors results = add_moved(patch_, move, operands);
     for (size_t index = 0; index < results.size(); ++index)
       supply(region_.place_of(move.op.result(index))->tensor, results[index], move.results[index]);
   }
 
   void replace(Tensor old, Tensor fresh) {
-    while (successors_.contains(fresh.id())) fresh = successors_.at(fresh.id());
-    if (!old.value().is_output()) return editor_.replace(old, fresh);
-    if (!editor_.can_replace(old, fresh)) {
+    if (!patch_.can_replace(old, fresh)) {
       // An input or another output has to be copied.
-      editor_.begin(old.producer().ref());
-      fresh = add_transpose(editor_, fresh, identity(fresh.shape()->size()));
+      patch_.move_to(old.producer());
+      fresh = add_transpose(patch_, fresh, identity(fresh.rank()));
     }
-    successors_[fresh.id()] = old;
-    editor_.replace(old, fresh);
+    patch_.replace(old, fresh);
   }
 
-  Editor& editor_;
+  Patch& patch_;
   const Region& region_;
   const std::vector<bool>& chosen_;
   /// By the index among the region's tensors, for those that change.
   std::map<size_t, Supply> supplies_;
-  /// An output keeps its tensor, which takes the place of the one that replaces it.
-  std::map<ValueId, Tensor> successors_;
 };
 
 }  // namespace
 
-void rebuild(Editor& editor, const Region& region, const std::vector<bool>& chosen) {
-  Rebuilder(editor, region, chosen).run();
+void rebuild(Patch& patch, const Region& region, const std::vector<bool>& chosen) {
+  RegionWriter(patch, region, chosen).run();
 }
 
 }  // namespace shaper::layout

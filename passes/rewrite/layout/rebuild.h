@@ -5,6 +5,6 @@
 namespace shaper::layout {
 
 /// Makes the chosen moves, and gives each reader around them the order that it needs.
-void rebuild(Editor& editor, const Region& region, const std::vector<bool>& chosen);
+void rebuild(Patch& patch, const Region& region, const std::vector<bool>& chosen);
 
 }  // namespace shaper::layout

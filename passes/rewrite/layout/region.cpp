@@ -1,5 +1,6 @@
 #include "passes/rewrite/layout/region.h"
 
+#include "passes/edit/editor.h"
 #include "passes/infer/shapes/axes.h"
 
 namespace shaper::layout {
@@ -9,7 +10,6 @@ namespace {
 // one starts from the TRANSPOSE that it leaves there.
 constexpr size_t most_moves = 1024;
 constexpr size_t most_neighbours = 256;
-constexpr uint8_t most_visits = 16;
 
 /// Beyond what kernels transpose.
 constexpr size_t highest_moved_rank = 8;
@@ -29,9 +29,9 @@ std::optional<Order> transposition_by(Operator op) {
   return order;
 }
 
-Region::Region(const Editor& editor, Tensor start, const Order& order, std::vector<uint8_t>& visits)
-    : editor_(editor), visits_(visits) {
-  visits_.resize(editor.module()[editor.graph_id()].nodes().size());
+Region::Region(const Patch& patch, Tensor start, const Order& order, std::vector<uint8_t>& visits)
+    : patch_(patch), visits_(visits) {
+  visits_.resize(patch.module()[patch.graph_id()].nodes().size());
   spread(start, order);
   while (moves_.size() < most_moves && !(arrivals_.empty() && arrivals_at_reshapes_.empty())) {
     std::deque<Arrival>& queue = arrivals_.empty() ? arrivals_at_reshapes_ : arrivals_;
@@ -67,7 +67,7 @@ void Region::spread(Tensor tensor, const Order& order) {
 void Region::admit(const Arrival& arrival) {
   const Operator op = arrival.op;
   uint8_t& visits = visits_[op.ref().node.index()];
-  if (move_of(op) || visits == most_visits || !editor_.effects().is_pure(op.ref()) ||
+  if (move_of(op) || visits == most_visits || !patch_.editor().effects().is_pure(op.ref()) ||
       op.node().operands.size() + op.node().results.size() > most_neighbours)
     return;
   std::optional<Move> move = find_move(op, arrival.port, arrival.order);
@@ -77,7 +77,7 @@ void Region::admit(const Arrival& arrival) {
     if (!can_read(op.operand(slot), move->operands[slot])) return;
   }
   // A branch cannot return what LiteRT computes while it prepares, so such values stay as they are.
-  const bool is_entry = editor_.inference().is_entry(editor_.graph_id());
+  const bool is_entry = patch_.editor().inference().is_entry(patch_.graph_id());
   for (size_t index = 0; index < move->results.size(); ++index) {
     const Tensor result = op.result(index);
     if ((!is_entry && result.value().fact.contents) || !gather_copies(result)) return;
@@ -91,7 +91,7 @@ void Region::admit(const Arrival& arrival) {
 }
 
 bool Region::can_read(Tensor operand, const Order& order) {
-  if (!is_computed(operand)) return can_reorder_constant(editor_, operand, order);
+  if (!is_computed(operand)) return can_reorder_constant(patch_, operand, order);
   return is_uniform(operand) && gather_copies(operand);
 }
 

@@ -33,6 +33,9 @@ struct Copies {
   [[nodiscard]] Tensor original() const { return copies.front().tensor; }
 };
 
+/// A node that has been in so many regions joins no other.
+inline constexpr uint8_t most_visits = 16;
+
 class Region {
  public:
   /// Where a tensor is among `tensors()`.
@@ -43,7 +46,7 @@ class Region {
 
   /// Gives `start` this order, and follows what that means for its neighbours as far as they can
   /// move. `visits` counts the regions that each node has been in, and bounds them.
-  Region(const Editor& editor, Tensor start, const Order& order, std::vector<uint8_t>& visits);
+  Region(const Patch& patch, Tensor start, const Order& order, std::vector<uint8_t>& visits);
 
   [[nodiscard]] const std::vector<Move>& moves() const { return moves_; }
   /// The index among the moves.
@@ -64,10 +67,10 @@ class Region {
   bool can_read(Tensor operand, const Order& order);
   bool gather_copies(Tensor tensor);
   [[nodiscard]] Operator node(NodeId id) const {
-    return {editor_.module(), {editor_.graph_id(), id}};
+    return {patch_.module(), {patch_.graph_id(), id}};
   }
 
-  const Editor& editor_;
+  const Patch& patch_;
   std::vector<uint8_t>& visits_;
   std::deque<Arrival> arrivals_;
   /// A reshape cannot tell where axes of size 1 belong, so the other operators decide first.

@@ -59,10 +59,10 @@ struct CodedMatrix {
   }
 };
 
-std::optional<CodedMatrix> read_coded_matrix(Rewriter& rewriter, std::span<const ValueId> group) {
+std::optional<CodedMatrix> read_coded_matrix(const Pass& pass, std::span<const ValueId> group) {
   // TensorFlow 1's converter may leave a RESHAPE after a constant.
   const auto part = [&](BcqPart place) {
-    const Tensor output = rewriter.tensor(group[place]);
+    const Tensor output = pass.tensor(group[place]);
     return output.made_by() == RESHAPE ? output.producer()[Role::input] : output;
   };
   const auto numbers = [&](BcqPart place) {
@@ -93,70 +93,67 @@ std::optional<CodedMatrix> read_coded_matrix(Rewriter& rewriter, std::span<const
   return fits ? std::optional(matrix) : std::nullopt;
 }
 
-Tensor clusters_of(Rewriter& rewriter, const CodedMatrix& matrix) {
-  return rewriter.int32s({std::ssize(matrix.clusters) / 2, 2}, matrix.clusters);
+Tensor clusters_of(Patch& patch, const CodedMatrix& matrix) {
+  return patch.int32s({std::ssize(matrix.clusters) / 2, 2}, matrix.clusters);
 }
 
 // GATHER(matrix, i)  ->  BCQ_GATHER(i). Of the transpose, the axes of i then change sides.
-bool gather_coded(Rewriter& rewriter, Operator op, const CodedMatrix& matrix) {
+void gather_coded(Patch& patch, Operator op, const CodedMatrix& matrix) {
   const auto& options = op.options<schema::GatherOptions>();
   const Tensor table = op.operand(0);
   const Tensor indices = op[Role::indices];
   const bool flipped = !matrix.is(table);
   if ((flipped && !matrix.is(table, true)) || options.batch_dims() != 0 || !indices.shape() ||
       matrix.columns % bits_per_code_word != 0)
-    return false;
+    return;
   const bool takes_first_axis = options.axis() % 2 == 0;
-  const std::vector operands{matrix.scales, matrix.bits, indices, clusters_of(rewriter, matrix)};
+  const std::vector operands{matrix.scales, matrix.bits, indices, clusters_of(patch, matrix)};
   const Record coded =
-      rewriter.make(schema::CreateBCQGatherOptions, static_cast<int32_t>(matrix.columns),
-                    takes_first_axis == flipped ? 1 : 0);
+      patch.make(schema::CreateBCQGatherOptions, static_cast<int32_t>(matrix.columns),
+                 takes_first_axis == flipped ? 1 : 0);
   if (!flipped) {
-    rewriter.become(op, BCQ_GATHER, operands, coded);
-    return true;
+    patch.become(op, BCQ_GATHER, operands, coded);
+    return;
   }
   std::vector<int64_t> order(indices.shape()->size() + 1);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::rotate(order, takes_first_axis ? order.begin() + 1 : order.end() - 1);
-  rewriter.become(op, TRANSPOSE,
-                  {rewriter.add(BCQ_GATHER, operands, coded), rewriter.int32s(order)});
-  return true;
+  patch.become(op, TRANSPOSE, {patch.op(BCQ_GATHER, operands, coded), patch.int32s(order)});
 }
 
 // BCQ_FULLY_CONNECTED multiplies the matrix by columns, where FULLY_CONNECTED takes rows.
-bool multiply_coded(Rewriter& rewriter, Operator op, const CodedMatrix& matrix) {
+void multiply_coded(Patch& patch, Operator op, const CodedMatrix& matrix) {
   const bool is_weights = matrix.is(op[Role::weights]);
   const bool is_input = !is_weights && !op[Role::bias] && matrix.is(op[Role::input]);
   Tensor x = is_weights ? op[Role::input] : op[Role::weights];
-  const Dims result = op.result().shape().value_or(Dims{});
+  const Dims result = op.result().dims();
   if ((!is_weights && !is_input) || !x.is_float() || result.size() != 2 ||
       op.node().options.scalar("weights_format") != 0)
-    return false;
+    return;
 
   if (x.shape() != Dims{result[is_weights ? 0 : 1], matrix.columns})
-    x = rewriter.reshape(x, std::array{int64_t{-1}, matrix.columns});
-  const Tensor swap = rewriter.int32s(std::array<int64_t, 2>{1, 0});
-  const std::vector operands{rewriter.add(TRANSPOSE, {x, swap}), matrix.scales, matrix.bits,
-                             op[Role::bias], clusters_of(rewriter, matrix)};
-  const Record coded = rewriter.make(schema::CreateBCQFullyConnectedOptions,
-                                     static_cast<int32_t>(matrix.columns), op.activation());
+    x = patch.reshape_by(x, std::array{int64_t{-1}, matrix.columns});
+  const Tensor swap = patch.int32s(std::array<int64_t, 2>{1, 0});
+  const std::vector operands{patch.op(TRANSPOSE, {x, swap}), matrix.scales, matrix.bits,
+                             op[Role::bias], clusters_of(patch, matrix)};
+  const Record coded = patch.make(schema::CreateBCQFullyConnectedOptions,
+                                  static_cast<int32_t>(matrix.columns), op.activation());
   if (is_input) {
-    rewriter.become(op, BCQ_FULLY_CONNECTED, operands, coded);
+    patch.become(op, BCQ_FULLY_CONNECTED, operands, coded);
   } else {
-    rewriter.become(op, TRANSPOSE, {rewriter.add(BCQ_FULLY_CONNECTED, operands, coded), swap});
+    patch.become(op, TRANSPOSE, {patch.op(BCQ_FULLY_CONNECTED, operands, coded), swap});
   }
-  return true;
 }
 
 }  // namespace
 
-bool fuse_bcq(Rewriter& rewriter, Operator /*op*/) {
-  const GraphId graph = rewriter.graph_id();
-  const std::vector<ValueId> outputs = rewriter.module()[graph].outputs();
-  if (graph.index() != 0 || outputs.empty() || !rewriter.can_make(BCQ_FULLY_CONNECTED))
+bool fuse_bcq(const Pass& pass) {
+  const std::vector<ValueId> outputs = pass.graph().outputs();
+  if (pass.id.index() != 0 || outputs.empty() || pass.editor.target().format() != Format::circle ||
+      (pass.editor.target().is_named() && !pass.editor.target().has(BCQ_FULLY_CONNECTED)))
     return false;
   // Between the two magic numbers: a version, the number of own outputs, and the size of a group.
-  const auto header = rewriter.tensor(outputs[0]).numbers().value_or(std::vector<int64_t>{});
+  const auto header = pass.tensor(outputs[0]).numbers().value_or(std::vector<int64_t>{});
   if (header.size() != 5 || header[0] != -bcq_magic || header[4] != bcq_magic || header[1] != 1 ||
       header[2] < 1 || header[2] >= std::ssize(outputs) || header[3] < bcq_parts)
     return false;
@@ -164,13 +161,15 @@ bool fuse_bcq(Rewriter& rewriter, Operator /*op*/) {
   const auto group_size = static_cast<size_t>(header[3]);
 
   for (size_t at = 1 + own.size(); at + group_size <= outputs.size(); at += group_size) {
-    const auto matrix = read_coded_matrix(rewriter, std::span(outputs).subspan(at, group_size));
+    const auto matrix = read_coded_matrix(pass, std::span(outputs).subspan(at, group_size));
     if (!matrix) continue;
-    rewriter.for_each(GATHER, [&](Operator op) { return gather_coded(rewriter, op, *matrix); });
-    rewriter.for_each(FULLY_CONNECTED,
-                      [&](Operator op) { return multiply_coded(rewriter, op, *matrix); });
+    std::ignore = pass.for_each([&](Patch& patch, Operator op) {
+      if (op.is(GATHER)) gather_coded(patch, op, *matrix);
+      if (op.is(FULLY_CONNECTED)) multiply_coded(patch, op, *matrix);
+    });
   }
-  set_ports(rewriter.module(), graph, Side::outputs, {own.begin(), own.end()}, rewriter.listener());
+  set_ports(pass.editor.module(), pass.id, Side::outputs, {own.begin(), own.end()},
+            pass.editor.listener());
   return true;
 }
 

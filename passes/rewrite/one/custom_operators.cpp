@@ -47,71 +47,64 @@ Tensor without_broadcast(Tensor operand, Tensor other, const Dims& result) {
   return input;
 }
 
-void become_batch_matmul(Rewriter& rewriter, Operator op, bool transpose_a, bool transpose_b) {
-  rewriter.become(op, BATCH_MATMUL, op.operands(),
-                  rewriter.make(schema::CreateBatchMatMulOptions, transpose_a, transpose_b, false));
-}
-
-Tensor transposed(Rewriter& rewriter, Tensor matrix) {
-  if (rewriter.can_transpose(matrix, {1, 0})) return rewriter.transposed(matrix, {1, 0});
-  return rewriter.add(TRANSPOSE, {matrix, rewriter.int32s(std::to_array<int64_t>({1, 0}))});
+void become_batch_matmul(Patch& patch, Operator op, bool transpose_a, bool transpose_b) {
+  patch.become(op, BATCH_MATMUL, op.operands(),
+               patch.make(schema::CreateBatchMatMulOptions, transpose_a, transpose_b, false));
 }
 
 }  // namespace
 
 // AddV2(a, b)  ->  ADD(a, b), without a broadcast of a or b that ADD does by itself.
-bool resolve_customop_add(Rewriter& rewriter, Operator op) {
+void resolve_customop_add(Patch& patch, Operator op) {
   if (!is_tensorflow(op, "AddV2", 2) || !computes_in(op, {FLOAT32, INT32, INT64}) ||
       !has_rank(op.result(), 0, portable_rank(ADD)))
-    return false;
+    return;
   const Dims dims = *op.result().shape();
   const Tensor a = without_broadcast(op.operand(0), op.operand(1), dims);
   const Tensor b = without_broadcast(op.operand(1), a, dims);
-  rewriter.become(op, ADD, {a, b}, rewriter.make(schema::CreateAddOptions, Activation::NONE, true));
-  return true;
+  patch.become(op, ADD, {a, b}, patch.make(schema::CreateAddOptions, Activation::NONE, true));
 }
 
 // BatchMatMul(a, b), or its V2 or V3  ->  BATCH_MATMUL(a, b).
-bool resolve_customop_batchmatmul(Rewriter& rewriter, Operator op) {
+void resolve_customop_batchmatmul(Patch& patch, Operator op) {
   const auto is = [&](std::string_view name) { return is_tensorflow(op, name, 2); };
   if (!(is("BatchMatMul") || is("BatchMatMulV2") || is("BatchMatMulV3")) ||
       !computes_in(op, {FLOAT32}) || !has_rank(op.operand(0), 2, portable_rank(BATCH_MATMUL)) ||
       !has_rank(op.operand(1), 2, portable_rank(BATCH_MATMUL)))
-    return false;
+    return;
   const CustomOptions options(op.node());
-  become_batch_matmul(rewriter, op, options.flag("adj_x"), options.flag("adj_y"));
-  return true;
+  become_batch_matmul(patch, op, options.flag("adj_x"), options.flag("adj_y"));
 }
 
 // MatMul(a, b)  ->  FULLY_CONNECTED(a, b transposed) for a constant b. Any other b, or one too
 // large to copy, would need a TRANSPOSE at run time, so that gives BATCH_MATMUL(a, b).
-bool resolve_customop_matmul(Rewriter& rewriter, Operator op) {
+void resolve_customop_matmul(Patch& patch, Operator op) {
   const Tensor a = op.operand(0);
   const Tensor b = op.operand(1);
   if (!is_tensorflow(op, "MatMul", 2) || !computes_in(op, {FLOAT32}) || !has_rank(a, 2, 2) ||
       !has_rank(b, 2, 2))
-    return false;
+    return;
   const CustomOptions options(op.node());
   const bool transpose_a = options.flag("transpose_a");
   const bool transpose_b = options.flag("transpose_b");
   if (!b.is_plain_constant() || element_count(b.shape()) == 0 ||
-      (!transpose_b && !rewriter.can_transpose(b, {1, 0}))) {
-    become_batch_matmul(rewriter, op, transpose_a, transpose_b);
-    return true;
+      (!transpose_b && !patch.can_transpose(b, {1, 0}))) {
+    become_batch_matmul(patch, op, transpose_a, transpose_b);
+    return;
   }
-  const Tensor input = transpose_a ? transposed(rewriter, a) : a;
-  const Tensor weights = transpose_b ? b : transposed(rewriter, b);
-  rewriter.become(op, FULLY_CONNECTED, {input, weights, {}}, rewriter.make([](Builder& builder) {
+  constexpr std::array<size_t, 2> swap{1, 0};
+  const Tensor input = transpose_a ? patch.transpose(a, swap) : a;
+  const Tensor weights = transpose_b ? b : patch.transpose(b, swap);
+  patch.become(op, FULLY_CONNECTED, {input, weights, {}}, patch.make([](Builder& builder) {
     return schema::CreateFullyConnectedOptions(builder);
   }));
-  return true;
 }
 
 // SplitV(x, sizes, axis)  ->  SPLIT_V(x, sizes, axis). Known INT64 sizes become INT32, which all
 // runtimes take; an axis must.
-bool resolve_customop_splitv(Rewriter& rewriter, Operator op) {
+void resolve_customop_splitv(Patch& patch, Operator op) {
   const size_t pieces = op.node().results.size();
-  if (pieces == 0 || !is_tensorflow(op, "SplitV", 3, pieces)) return false;
+  if (pieces == 0 || !is_tensorflow(op, "SplitV", 3, pieces)) return;
   const Tensor input = op.operand(0);
   const Tensor sizes = op.operand(1);
   const Tensor axis = op.operand(2);
@@ -120,25 +113,23 @@ bool resolve_customop_splitv(Rewriter& rewriter, Operator op) {
   if (!has_type(input, {FLOAT32, INT8, UINT8, INT16, INT32, INT64}) ||
       !is_index_type(sizes.type()) || !has_rank(sizes, 1, 1) || element_count(axis.shape()) != 1 ||
       (axis.type() != INT32 && !narrow_axis))
-    return false;
+    return;
   for (size_t piece = 0; piece < pieces; ++piece) {
-    if (!same_encoding(op.result(piece), input)) return false;
+    if (!same_encoding(op.result(piece), input)) return;
   }
-  rewriter.become(op, SPLIT_V,
-                  {input, narrow_sizes ? rewriter.int32s(*narrow_sizes) : sizes,
-                   narrow_axis ? rewriter.int32s({}, *narrow_axis) : axis},
-                  rewriter.make(schema::CreateSplitVOptions, static_cast<int32_t>(pieces)));
-  return true;
+  patch.become(op, SPLIT_V,
+               {input, narrow_sizes ? patch.int32s(*narrow_sizes) : sizes,
+                narrow_axis ? patch.int32s({}, *narrow_axis) : axis},
+               patch.make(schema::CreateSplitVOptions, static_cast<int32_t>(pieces)));
 }
 
 // BroadcastTo(x, shape)  ->  BROADCAST_TO(x, shape).
-bool resolve_former_customop(Rewriter& rewriter, Operator op) {
+void resolve_former_customop(Patch& patch, Operator op) {
   if (!is_tensorflow(op, "BroadcastTo", 2) || !same_encoding(op.operand(0), op.result()) ||
       byte_width(op.result().type()) == 0 || !is_index_type(op.operand(1).type()) ||
       !has_rank(op.operand(1), 1, 1) || !has_rank(op.result(), 0, portable_rank(BROADCAST_TO)))
-    return false;
-  rewriter.become(op, BROADCAST_TO, op.operands());
-  return true;
+    return;
+  patch.become(op, BROADCAST_TO, op.operands());
 }
 
 }  // namespace shaper::rewrite

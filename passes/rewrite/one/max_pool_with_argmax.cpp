@@ -13,7 +13,6 @@ namespace {
 
 using enum OpCode;
 using kernels::Slide;
-using Numbers = std::vector<int64_t>;
 
 /// Bounds each constant that the lowering makes.
 constexpr int64_t largest_table = 1 << 22;
@@ -43,8 +42,8 @@ std::optional<Pool> read_pool(Operator op) {
     return list.size() == 4 && list[0] == 1 && list[3] == 1 && is_between(list[1], 1, max_size) &&
            is_between(list[2], 1, max_size);
   };
-  const Dims in = op.operand(0).shape().value_or(Dims{});
-  const Dims out = op.result().shape().value_or(Dims{});
+  const Dims in = op.operand(0).dims();
+  const Dims out = op.result().dims();
   if (!is_spatial(filter) || !is_spatial(strides) || (padding != "SAME" && padding != "VALID") ||
       in.size() != 4 || out.size() != 4)
     return std::nullopt;
@@ -85,43 +84,38 @@ Numbers multiples(int64_t count, int64_t step) {
   return list;
 }
 
-Tensor sum(Rewriter& rewriter, Tensor a, Tensor b) {
-  return rewriter.add(ADD, {a, b}, rewriter.make(schema::CreateAddOptions, Activation::NONE, true));
-}
-
-Tensor gather(Rewriter& rewriter, Tensor table, Tensor indices, int32_t axis) {
-  return rewriter.add(GATHER, {table, indices},
-                      rewriter.make(schema::CreateGatherOptions, axis, 0));
+Tensor sum(Patch& patch, Tensor a, Tensor b) {
+  return patch.op(ADD, {a, b}, patch.make(schema::CreateAddOptions, Activation::NONE, true));
 }
 
 /// For each window and channel, the first tap that has the maximum.
-Tensor best_taps(Rewriter& rewriter, Tensor input, const Pool& pool) {
+Tensor best_taps(Patch& patch, Tensor input, const Pool& pool) {
   const auto& [padding, rows, columns, channels, batches] = pool;
   const int64_t taps = pool.taps();
   const Tensor row_starts =
-      rewriter.int32s({rows.positions, 1, taps}, places(rows, taps, columns.taps, columns.size));
-  const Tensor in_row = rewriter.int32s({columns.positions, taps}, places(columns, taps, 1, 1));
-  const Tensor pixels = rewriter.reshape(input, Numbers{-1, rows.size * columns.size, channels});
+      patch.int32s({rows.positions, 1, taps}, places(rows, taps, columns.taps, columns.size));
+  const Tensor in_row = patch.int32s({columns.positions, taps}, places(columns, taps, 1, 1));
+  const Tensor pixels = patch.reshape_by(input, Numbers{-1, rows.size * columns.size, channels});
   // [batch, row, column, tap, channel]
-  const Tensor windows = gather(rewriter, pixels, sum(rewriter, row_starts, in_row), 1);
-  return rewriter.add(ARG_MAX, {windows, rewriter.int32s({}, Numbers{3})},
-                      rewriter.make(schema::CreateArgMaxOptions, TensorType::INT32));
+  const Tensor windows = patch.gather(pixels, 1, sum(patch, row_starts, in_row));
+  return patch.op(ARG_MAX, {windows, patch.int32s({}, Numbers{3})},
+                  patch.make(schema::CreateArgMaxOptions, TensorType::INT32));
 }
 
-Tensor indices_of(Rewriter& rewriter, Tensor best, const Pool& pool) {
+Tensor indices_of(Patch& patch, Tensor best, const Pool& pool) {
   const int64_t taps = pool.taps();
   const int64_t row_length = pool.columns.size * pool.channels;
   // `along` lays the windows along their axis of `best`.
   const auto look_up = [&](const Numbers& table, const Dims& along) {
-    const Tensor first_taps = rewriter.int32s(along, multiples(along[0].offset(), taps));
-    const Tensor entries = sum(rewriter, best, first_taps);
-    return gather(rewriter, rewriter.int32s(table), entries, 0);
+    const Tensor first_taps = patch.int32s(along, multiples(along[0].offset(), taps));
+    const Tensor entries = sum(patch, best, first_taps);
+    return patch.gather(patch.int32s(table), 0, entries);
   };
   const Tensor row =
       look_up(places(pool.rows, taps, pool.columns.taps, row_length), {pool.rows.positions, 1, 1});
   const Tensor column =
       look_up(places(pool.columns, taps, 1, pool.channels), {pool.columns.positions, 1});
-  const Tensor pixel = sum(rewriter, row, column);
+  const Tensor pixel = sum(patch, row, column);
 
   Numbers offsets;
   for (const int64_t image : multiples(pool.batches, pool.rows.size * row_length)) {
@@ -129,37 +123,32 @@ Tensor indices_of(Rewriter& rewriter, Tensor best, const Pool& pool) {
       offsets.push_back(image + channel);
   }
   if (offsets.size() == 1) return pixel;
-  return sum(rewriter, pixel, rewriter.int32s({pool.batches, 1, 1, pool.channels}, offsets));
+  return sum(patch, pixel, patch.int32s({pool.batches, 1, 1, pool.channels}, offsets));
 }
 
 }  // namespace
 
 // MaxPoolWithArgmax(x)  ->  MAX_POOL_2D(x), and an ARG_MAX over the gathered taps of each window,
 // which tables turn into indices. Elements are only moved and compared, so ties stay exact.
-bool resolve_customop_max_pool_with_argmax(Rewriter& rewriter, Operator op) {
+void resolve_customop_max_pool_with_argmax(Patch& patch, Operator op) {
   const Tensor input = op.operand(0);
   const Tensor maxima = op.result(0);
   const Tensor argmax = op.result(1);
   if (!is_tensorflow(op, "MaxPoolWithArgmax", 1, 2) || !input.is_float() || !maxima.is_float() ||
       !is_index_type(argmax.type()))
-    return false;
+    return;
   const auto pool = read_pool(op);
-  if (!pool) return false;
+  if (!pool) return;
 
   const auto narrow = [](int64_t number) { return static_cast<int32_t>(number); };
-  const Tensor pooled = rewriter.add(
-      MAX_POOL_2D, {input},
-      rewriter.make(schema::CreatePool2DOptions, pool->padding, narrow(pool->columns.stride),
-                    narrow(pool->rows.stride), narrow(pool->columns.taps), narrow(pool->rows.taps),
-                    Activation::NONE));
-  Tensor indices = indices_of(rewriter, best_taps(rewriter, input, *pool), *pool);
-  if (argmax.type() != indices.type()) {
-    const Record types = rewriter.make(schema::CreateCastOptions, indices.type(), argmax.type());
-    indices = rewriter.add(CAST, {indices}, types, argmax);
-  }
-  rewriter.replace(maxima, pooled);
-  rewriter.replace(argmax, indices);
-  return true;
+  const Tensor pooled =
+      patch.op(MAX_POOL_2D, {input},
+               patch.make(schema::CreatePool2DOptions, pool->padding, narrow(pool->columns.stride),
+                          narrow(pool->rows.stride), narrow(pool->columns.taps),
+                          narrow(pool->rows.taps), Activation::NONE));
+  const Tensor indices = indices_of(patch, best_taps(patch, input, *pool), *pool);
+  patch.replace(maxima, pooled);
+  patch.replace(argmax, patch.cast(indices, argmax.type()));
 }
 
 }  // namespace shaper::rewrite

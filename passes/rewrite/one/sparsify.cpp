@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "passes/analysis/packed_weights.h"
+#include "ir/tensor/quantization.h"
 #include "passes/evaluate/kernels.h"
 
 namespace shaper::rewrite {
@@ -69,9 +69,9 @@ kernels::SparseFormat checked_format(const SparsityRequest& request, const Dims&
 }
 
 /// No kernel follows another order than that of the rows.
-bool reads_sparse(const Editor& editor, Operator reader, size_t slot,
+bool reads_sparse(const Patch& patch, Operator reader, size_t slot,
                   const kernels::SparseFormat& format) {
-  return editor.target().format() == Format::circle && std::ranges::is_sorted(format.order) &&
+  return patch.target().format() == Format::circle && std::ranges::is_sorted(format.order) &&
          reader.is(OpCode::FULLY_CONNECTED) && slot == reader.slot(Role::weights) &&
          reader.node().options.scalar("weights_format") == 0;
 }
@@ -99,32 +99,40 @@ void sparsify(Editor& editor, ValueRef constant, const SparsityRequest& request)
 
   Graph& graph = module[constant.graph];
   const auto uses = dense.value().uses;
-  for (const Use use : uses) {
-    const Operator reader(module, {constant.graph, use.node});
-    if (!reads_sparse(editor, reader, use.slot, format)) continue;
-    if (const auto fault = onert_misreads(reader, stored.parameters))
-      fail_at<BadRequest>(locus_of(module, reader.ref()), "{}: {}", describe(module, reader.ref()),
-                          *fault);
-  }
+
   const NodeId first_reader =
       std::ranges::min(uses, {}, [&](Use use) { return graph[use.node].position; }).node;
-  editor.begin({constant.graph, first_reader});
-  const Tensor sparse = editor.constant(type, *dense.shape(), stored.data, dense);
-  const Record extras = sparse.value().extras;
-  const TableType& table = extras ? *extras.type() : tables_of(module.format).tensor;
-  graph.set_extras(sparse.id(), module.storage.edited(table, extras, [&](TableWriter& writer) {
+  Patch patch(editor, {module, {constant.graph, first_reader}}, Purpose::requested);
+  const Record quantized =
+      dense.is_quantized() ? Quantization(dense.value()).copy(module.storage) : Record{};
+  const TableType& table = quantized ? *quantized.type() : tables_of(module.format).tensor;
+  const Record extras = module.storage.edited(table, quantized, [&](TableWriter& writer) {
     writer.child(table.find("sparsity")->slot, stored.parameters);
-  }));
-  if (!dense.value().is_output()) std::swap(graph[sparse.id()].name, graph[dense.id()].name);
-
+  });
+  const Tensor sparse = patch.constant({type, extras}, dense.dims(), stored.data);
   Tensor densified;
   for (const Use use : uses) {
-    const Operator reader(module, {constant.graph, use.node});
-    const bool as_it_is = reads_sparse(editor, reader, use.slot, format);
-    if (!as_it_is && !densified) densified = editor.add(OpCode::DENSIFY, {sparse}, {}, dense);
-    editor.set_operand(reader, use.slot, as_it_is ? sparse : densified);
+    const bool as_it_is = reads_sparse(patch, patch.reader(use), use.slot, format);
+    if (!as_it_is && !densified) densified = patch.op(OpCode::DENSIFY, {sparse}, {}, dense);
+    patch.set_operand(patch.reader(use), use.slot, as_it_is ? sparse : densified);
   }
-  editor.end();
+
+  // The default target need not have a kernel for what is asked for, but must not misread it.
+  std::string refusal;
+  const auto accepts = [&](const Objections& objections) {
+    for (const Objection& each : objections) {
+      if (each.obstacle.severity == Severity::wrong ||
+          (editor.target().is_named() && each.obstacle.severity == Severity::missing))
+        refusal = to_string(each.obstacle);
+      module[each.op.ref()].is_asked_for = true;
+    }
+    return refusal.empty();
+  };
+  if (!editor.apply(patch, accepts)) {
+    fail_at<BadRequest>(locus_of(module, constant), "{} cannot be stored in this format: {}",
+                        describe(module, constant), refusal);
+  }
+  if (!dense.value().is_output()) std::swap(graph[sparse.id()].name, graph[dense.id()].name);
 }
 
 }  // namespace shaper::rewrite

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "passes/analysis/axes/axis_map.h"
-#include "passes/edit/size_arithmetic.h"
+#include "passes/edit/patch.h"
 #include "passes/rewrite/movement.h"
 
 namespace shaper::rewrite {
@@ -20,12 +20,9 @@ size_t port_count(Operator op) { return op.node().operands.size() + op.node().re
 
 std::vector<Dims> port_shapes(Operator op) {
   std::vector<Dims> shapes(port_count(op));
-  for (size_t port = 0; port < shapes.size(); ++port)
-    shapes[port] = at_port(op, port).shape().value_or(Dims{});
+  for (size_t port = 0; port < shapes.size(); ++port) shapes[port] = at_port(op, port).dims();
   return shapes;
 }
-
-Dims padded_to(size_t rank, const Dims& dims) { return Dims(rank - dims.size(), 1) + dims; }
 
 Dims without_ones(Dims dims) {
   dims.erase(std::ranges::remove(dims, Dim(1)).begin(), dims.end());
@@ -52,12 +49,11 @@ class FlexibleTranspose final : public FlexibleOperator {
     next.shapes[port] = wanted;
     Dims& other = next.shapes[port == input ? result : input];
     if (other.size() != wanted.size() || without_ones(other) != moved)
-      other = padded_to(wanted.size(), moved);
+      other = at_rank(moved, wanted.size());
     return {next};
   }
 
-  Record restate(Editor& editor, const Arrangement& arrangement,
-                 std::vector<Tensor>& operands) const override {
+  Record restate(Patch& patch, const Arrangement& arrangement, Tensors& operands) const override {
     const Dims& from = arrangement.shapes[input];
     const layout::Permutation order = *order_at_other_port(input, from);
     auto next = order.begin();
@@ -67,8 +63,8 @@ class FlexibleTranspose final : public FlexibleOperator {
       if (size == 1) one = std::find(one, from.end(), size);
       permutation.push_back(size == 1 ? one++ - from.begin() : static_cast<int64_t>(*next++));
     }
-    operands[1] = editor.int32s(permutation);
-    return editor.make(schema::CreateTransposeOptions);
+    operands[1] = patch.int32s(permutation);
+    return patch.make(schema::CreateTransposeOptions);
   }
 
  private:
@@ -166,17 +162,17 @@ class FramedOperator : public FlexibleOperator {
 /// Its result keeps the input's leading axes, or has them all in one.
 class FlexibleFullyConnected final : public FramedOperator {
  public:
-  FlexibleFullyConnected(Operator op, Format target) : FramedOperator(op), target_(target) {
+  explicit FlexibleFullyConnected(Operator op) : FramedOperator(op) {
     frame_.sizes = *op[Role::input].shape();
     fix_tail(1);
     in_frame_[0] = in_frame_[result_port()] = frame_.sizes;
     in_frame_[result_port()]->back() = op.result().shape()->back();
   }
 
-  Record restate(Editor& editor, const Arrangement& arrangement,
-                 std::vector<Tensor>& /*operands*/) const override {
+  Record restate(Patch& patch, const Arrangement& arrangement,
+                 Tensors& /*operands*/) const override {
     const bool keeps = arrangement.shapes[result_port()].size() != 2;
-    return editor.with_option(op_, "keep_num_dims", keeps ? 1 : 0);
+    return patch.with_option(op_, "keep_num_dims", keeps ? 1 : 0);
   }
 
  private:
@@ -185,33 +181,28 @@ class FlexibleFullyConnected final : public FramedOperator {
     const size_t rank = given.shapes[0].size();
     if (rank < 2) return;
     const Dims kept = *carried(given, result_port());
-    // onert ignores keep_num_dims.
-    if (rank > 2 && target_ != Format::circle) {
+    if (rank > 2) {
       given.shapes[result_port()] = kept;
       found.push_back(given);
     }
     given.shapes[result_port()] = {product(part(kept, 0, rank - 1)), kept.back()};
     found.push_back(std::move(given));
   }
-
-  Format target_;
 };
 
 /// Its result keeps all reduced axes or none, and in the second case can lose any axis of size 1.
 class FlexibleReduction final : public FramedOperator {
  public:
-  FlexibleReduction(Operator op, AxisSet reduced, Format target)
-      : FramedOperator(op), target_(target) {
+  FlexibleReduction(Operator op, AxisSet reduced) : FramedOperator(op) {
     in_frame_[0] = frame_.sizes = *op[Role::input].shape();
     in_frame_[result_port()] = shapes::reduce(frame_.sizes, reduced, true);
     drops_axes_ = true;
   }
 
-  Record restate(Editor& editor, const Arrangement& arrangement,
-                 std::vector<Tensor>& operands) const override {
+  Record restate(Patch& patch, const Arrangement& arrangement, Tensors& operands) const override {
     const Dims& result = arrangement.shapes[result_port()];
-    operands[1] = editor.int32s(*axes_giving(arrangement, result));
-    return editor.make(schema::CreateReducerOptions, result.size() == arrangement.shapes[0].size());
+    operands[1] = patch.int32s(*axes_giving(arrangement, result));
+    return patch.make(schema::CreateReducerOptions, result.size() == arrangement.shapes[0].size());
   }
 
  private:
@@ -220,8 +211,7 @@ class FlexibleReduction final : public FramedOperator {
     const Dims& input = arrangement.regrouping.sizes;
     const Dims kept = *carried(arrangement, result_port());
     const bool keeps_dims = kept == result;
-    // At this rank onert drops only some sets of axes.
-    if (!keeps_dims && input.size() == 4 && target_ == Format::circle) return std::nullopt;
+
     std::vector<int64_t> listed;
     size_t matched = 0;
     for (size_t axis = 0; axis < input.size(); ++axis) {
@@ -247,8 +237,6 @@ class FlexibleReduction final : public FramedOperator {
       found.push_back(given);
     }
   }
-
-  Format target_;
 };
 
 /// Elementwise operators, BATCH_MATMUL, and those that work along the axes that their holders name.
@@ -279,22 +267,20 @@ class AlignedOperator final : public FramedOperator {
     return true;
   }
 
-  Record restate(Editor& editor, const Arrangement& arrangement,
-                 std::vector<Tensor>& operands) const override {
+  Record restate(Patch& patch, const Arrangement& arrangement, Tensors& operands) const override {
     Record options = op_.node().options;
-    SizeArithmetic sizes(editor);
     for (const axes::Holder& holder : holders_) {
       if (holder.kind == Held::piece_sizes) continue;
       const Dims entries = restated(holder, arrangement);
       if (!holder.option.empty()) {
-        options = editor.with_option(op_, holder.option, entries[0].offset());
+        options = patch.with_option(op_, holder.option, entries[0].offset());
         continue;
       }
       Dims dims = *operands[holder.slot].shape();
       if (holder.kind != Held::axis_numbers) dims[0] = std::ssize(arrangement.regrouping.sizes);
-      operands[holder.slot] = sizes.integers(dims, entries, operands[holder.slot].type());
+      operands[holder.slot] = patch.integers(dims, entries, operands[holder.slot].type());
     }
-    return op_.is(STRIDED_SLICE) ? slice_options(editor, arrangement.regrouping) : options;
+    return op_.is(STRIDED_SLICE) ? slice_options(patch, arrangement.regrouping) : options;
   }
 
  private:
@@ -325,7 +311,7 @@ class AlignedOperator final : public FramedOperator {
     } else if (dims.size() < rank && !stretches_) {
       return false;
     }
-    in_frame_[port] = dims = padded_to(rank, dims);
+    in_frame_[port] = dims = at_rank(dims, rank);
     for (size_t axis = 0; axis < rank; ++axis) {
       if (dims[axis] != 1) frame_.sizes[axis] = dims[axis];
     }
@@ -351,8 +337,7 @@ class AlignedOperator final : public FramedOperator {
     // Not every runtime multiplies matrices of different ranks.
     if (op_.is(BATCH_MATMUL) && !had_lower_rank(port)) return full;
     const size_t least_rank = op_.is(BATCH_MATMUL) ? 2 : 0;
-    if (now.size() >= least_rank && now.size() <= full.size() &&
-        padded_to(full.size(), now) == full)
+    if (now.size() >= least_rank && now.size() <= full.size() && at_rank(now, full.size()) == full)
       return now;
     size_t first = 0;
     while (had_lower_rank(port) && first + least_rank < full.size() && full[first] == 1) ++first;
@@ -386,7 +371,7 @@ class AlignedOperator final : public FramedOperator {
     for (size_t port = 0; port < result_port(); ++port) {
       if (!can_give_rank(port)) continue;
       found.push_back(given);
-      found.back().shapes[port] = padded_to(rank, given.shapes[port]);
+      found.back().shapes[port] = at_rank(given.shapes[port], rank);
     }
   }
 
@@ -410,7 +395,7 @@ class AlignedOperator final : public FramedOperator {
     return entries;
   }
 
-  Record slice_options(Editor& editor, const Regrouping& regrouping) const {
+  Record slice_options(Patch& patch, const Regrouping& regrouping) const {
     const auto& old = op_.options<schema::StridedSliceOptions>();
     std::bitset<max_rank> open_begins;
     std::bitset<max_rank> open_ends;
@@ -421,9 +406,9 @@ class AlignedOperator final : public FramedOperator {
       open_begins[regrouping.place_of(axis)] = ((old.begin_mask() >> axis) & 1) != 0;
       open_ends[regrouping.place_of(axis)] = ((old.end_mask() >> axis) & 1) != 0;
     }
-    return editor.make(schema::CreateStridedSliceOptions,
-                       static_cast<int32_t>(open_begins.to_ulong()),
-                       static_cast<int32_t>(open_ends.to_ulong()), 0, 0, 0, false);
+    return patch.make(schema::CreateStridedSliceOptions,
+                      static_cast<int32_t>(open_begins.to_ulong()),
+                      static_cast<int32_t>(open_ends.to_ulong()), 0, 0, 0, false);
   }
 
   std::vector<axes::Holder> holders_;
@@ -431,13 +416,13 @@ class AlignedOperator final : public FramedOperator {
   size_t named_axis_ = 0;
 };
 
-std::unique_ptr<FlexibleOperator> flexible_reduction(Operator op, Format target) {
+std::unique_ptr<FlexibleOperator> flexible_reduction(Operator op) {
   const Dims input = *op[Role::input].shape();
   const auto listed = op[Role::axes].numbers();
   if (!listed || !axes::axis_map(op).takes_any_axes) return nullptr;
   const AxisSet reduced = shapes::axes_of(*listed, input.size());
   if (shapes::reduce(input, reduced, true) == input) return nullptr;
-  return std::make_unique<FlexibleReduction>(op, reduced, target);
+  return std::make_unique<FlexibleReduction>(op, reduced);
 }
 
 std::unique_ptr<FlexibleOperator> flexible_aligned(Operator op) {
@@ -470,7 +455,7 @@ bool takes_any_shape(Tensor tensor) {
          std::ranges::none_of(*shape, [](Dim size) { return size.is_unknown() || size == 0; });
 }
 
-std::unique_ptr<FlexibleOperator> FlexibleOperator::of(Operator op, Format target) {
+std::unique_ptr<FlexibleOperator> FlexibleOperator::of(Operator op) {
   if (op.node().touches_state || port_count(op) > most_ports || !takes_any_shape(op.operand(0)) ||
       !takes_any_shape(op.result()))
     return nullptr;
@@ -483,9 +468,9 @@ std::unique_ptr<FlexibleOperator> FlexibleOperator::of(Operator op, Format targe
     const Shape weights = op[Role::weights].shape();
     const bool has_rows = op.node().results.size() == 1 && input.size() >= 2 && weights &&
                           input.back() == weights->back();
-    return has_rows ? std::make_unique<FlexibleFullyConnected>(op, target) : nullptr;
+    return has_rows ? std::make_unique<FlexibleFullyConnected>(op) : nullptr;
   }
-  return info(op.code()).family == Family::Reduction ? flexible_reduction(op, target)
+  return info(op.code()).family == Family::Reduction ? flexible_reduction(op)
                                                      : flexible_aligned(op);
 }
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "passes/edit/editor.h"
+#include "passes/edit/patch.h"
 #include "passes/rewrite/shapes/regrouping.h"
 
 namespace shaper::rewrite {
@@ -28,7 +28,7 @@ struct Arrangement {
 class FlexibleOperator {
  public:
   /// Null for an operator that needs the shapes that it has.
-  static std::unique_ptr<FlexibleOperator> of(Operator op, Format target);
+  static std::unique_ptr<FlexibleOperator> of(Operator op);
 
   FlexibleOperator() = default;
   FlexibleOperator(const FlexibleOperator&) = delete;
@@ -43,8 +43,7 @@ class FlexibleOperator {
   [[nodiscard]] virtual std::vector<Arrangement> arrangements(const Arrangement& now, size_t port,
                                                               const Dims& wanted) const = 0;
   /// Brings the operands that hold axes or sizes in line, and returns the options to go with them.
-  virtual Record restate(Editor& editor, const Arrangement& arrangement,
-                         std::vector<Tensor>& operands) const = 0;
+  virtual Record restate(Patch& patch, const Arrangement& arrangement, Tensors& operands) const = 0;
 };
 
 }  // namespace shaper::rewrite

@@ -34,8 +34,9 @@ bool is_unpacked_constant(Tensor tensor) {
 
 }  // namespace
 
-ShapePlan::ShapePlan(Rewriter& rewriter) : rewriter_(rewriter), graph_(rewriter.graph_id()) {
-  const Graph& graph = rewriter.module()[graph_];
+ShapePlan::ShapePlan(const Pass& pass, Patch& patch, const Bans& bans)
+    : pass_(pass), patch_(patch), bans_(bans) {
+  const Graph& graph = pass.graph();
   views_.resize(graph.nodes().size());
   firsts_.resize(graph.values().size());
   std::vector<bool> is_returned(firsts_.size());
@@ -60,14 +61,14 @@ bool ShapePlan::can_dissolve(Operator view, Tensor first, std::vector<bool>& is_
       !takes_any_shape(view.result()))
     return false;
   if (!view.result().value().is_output()) return true;
-  if (is_returned[first.id().index()] || !rewriter_.can_replace(view.result(), first)) return false;
+  if (is_returned[first.id().index()] || !patch_.can_replace(view.result(), first)) return false;
   is_returned[first.id().index()] = true;
   return true;
 }
 
 Tensor ShapePlan::first_of(Tensor tensor) const {
   const ValueId first = firsts_[tensor.id().index()];
-  return first ? rewriter_.tensor(first) : tensor;
+  return first ? patch_.tensor(first) : tensor;
 }
 
 ShapePlan::Bundle& ShapePlan::bundle_of(Tensor tensor) {
@@ -102,7 +103,7 @@ ShapePlan::Site& ShapePlan::site_of(NodeId node) {
   const auto [entry, is_new] = sites_.try_emplace(node.index());
   Site& site = entry->second;
   if (is_new) {
-    site.flexible = FlexibleOperator::of(at(node), rewriter_.target().format());
+    site.flexible = FlexibleOperator::of(at(node));
     if (site.flexible) site.now = site.flexible->original();
   }
   return site;
@@ -166,6 +167,9 @@ void ShapePlan::ask(Port port, const Dims& shape) {
 /// How much an arrangement asks of other operators. Nothing if it takes back part of this move.
 std::optional<int> ShapePlan::disturbance(NodeId node, const Site& site, const Arrangement& next) {
   constexpr int for_new_shape = 100;
+  const auto [first_ban, last_ban] = bans_.equal_range(node);
+  const auto is_next = [&](const auto& ban) { return !ban.second || ban.second == next.shapes; };
+  if (std::any_of(first_ban, last_ban, is_next)) return std::nullopt;
   int cost = 0;
   for (size_t index = 0; index < next.shapes.size(); ++index) {
     if (next.shapes[index] == site.now.shapes[index]) continue;

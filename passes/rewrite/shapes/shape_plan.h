@@ -22,16 +22,16 @@ class ShapePlan {
     lower_ranks,  ///< Leave fewer shapes above the common rank, and no more RESHAPEs.
   };
 
-  explicit ShapePlan(Rewriter& rewriter);
+  /// Lets `search` make moves, and writes them into the graph as one patch. Where the target
+  /// objects to that, it searches again without what led there. False if nothing changes.
+  static bool carry_out(const Pass& pass, absl::FunctionRef<void(ShapePlan&)> search);
 
   /// The first tensors of the bundles that have views, in the order in which they run.
-  [[nodiscard]] const std::vector<Tensor>& viewed_tensors() const { return viewed_; }
+  [[nodiscard]] const Tensors& viewed_tensors() const { return viewed_; }
   /// The shapes in which the bundle of this tensor is made or wanted now.
   std::vector<Dims> shapes_of(Tensor first);
   /// False, and nothing changes, unless the move meets the goal.
   bool move(Tensor first, const Dims& from, const Dims& to, Goal goal);
-  /// Edits the graph. False if no move was kept.
-  bool write();
 
  private:
   struct Port {
@@ -68,9 +68,16 @@ class ShapePlan {
     /// The shapes that the move has made a port want.
     std::vector<Dims> asked;
   };
+  /// What the target has objected to, by node: the shapes of its ports. Null stands for all.
+  using Bans = std::multimap<NodeId, std::optional<std::vector<Dims>>>;
   class Writer;
 
-  [[nodiscard]] Operator at(NodeId node) const { return {rewriter_.module(), {graph_, node}}; }
+  ShapePlan(const Pass& pass, Patch& patch, const Bans& bans);
+  void write();
+  /// False if it finds nothing to blame.
+  bool ban_causes(const Objections& objections, bool bans_all_shapes, Bans& bans);
+
+  [[nodiscard]] Operator at(NodeId node) const { return pass_.at(node); }
   [[nodiscard]] bool is_view(NodeId node) const { return views_[node.index()]; }
   [[nodiscard]] Tensor first_of(Tensor tensor) const;
   [[nodiscard]] bool can_dissolve(Operator view, Tensor first,
@@ -85,11 +92,12 @@ class ShapePlan {
   [[nodiscard]] bool meets(Goal goal) const;
   void finish_move(bool keeps);
 
-  Rewriter& rewriter_;
-  GraphId graph_;
+  const Pass& pass_;
+  Patch& patch_;
+  const Bans& bans_;
   std::vector<bool> views_;      ///< By node.
   std::vector<ValueId> firsts_;  ///< By value; none for the first of a bundle.
-  std::vector<Tensor> viewed_;
+  Tensors viewed_;
   std::unordered_map<size_t, Bundle> bundles_;
   std::unordered_map<size_t, Site> sites_;
   bool is_changed_ = false;

@@ -8,13 +8,13 @@ namespace shaper::rewrite {
 
 class ShapePlan::Writer {
  public:
-  explicit Writer(ShapePlan& plan) : plan_(plan), rewriter_(plan.rewriter_) {}
+  explicit Writer(ShapePlan& plan) : plan_(plan), patch_(plan.patch_) {}
 
   void write() {
-    for (const NodeId node : std::vector(rewriter_.module()[plan_.graph_].schedule())) {
+    for (const NodeId node : std::vector(plan_.pass_.graph().schedule())) {
       const Operator op = plan_.at(node);
       if (op.node().erased) continue;
-      rewriter_.begin(op.ref());
+      patch_.move_to(op);
       const auto site = plan_.sites_.find(node.index());
       if (site != plan_.sites_.end() && site->second.is_changed) {
         remake(op, site->second);
@@ -23,10 +23,9 @@ class ShapePlan::Writer {
       }
       for (size_t index = 0; index < op.node().results.size(); ++index) {
         const Tensor result = op.result(index);
-        if (result.value().is_output()) replace_later(result, in_shape(result, result.shape()));
+        if (result.value().is_output()) replace(result, in_shape(result, result.shape()));
       }
     }
-    for (const auto& [old, with] : replacements_) rewriter_.replace(old, with);
   }
 
  private:
@@ -36,16 +35,13 @@ class ShapePlan::Writer {
            (bundle != plan_.bundles_.end() && bundle->second.is_changed);
   }
 
-  void replace_later(Tensor old, Tensor with) {
-    if (old != with) replacements_.emplace_back(old, with);
+  void replace(Tensor old, Tensor with) {
+    if (old != with) patch_.forward(old, with);
   }
 
   Tensor constant_in_shape(Tensor constant, const Dims& dims) {
-    Value value = constant.value();
-    value.stored = rewriter_.module().store(dims);
-    value.fact.shape = dims;
-    rewriter_.budget().note_shared(constant.buffer());
-    return rewriter_.add_copy(value);
+    patch_.budget().note_shared(constant.buffer());
+    return patch_.view(constant, dims);
   }
 
   /// What stands for a tensor of the old graph, in this shape.
@@ -61,43 +57,80 @@ class ShapePlan::Writer {
     }
     const auto target = portable_target(shape);
     if (!target) return old;
-    return versions.emplace_back(*shape, rewriter_.reshape(versions[0].second, *target)).second;
+    return versions.emplace_back(*shape, patch_.reshape_by(versions[0].second, *target)).second;
   }
 
   void reconnect(Operator op) {
-    const std::vector<Tensor> old = op.operands();
-    std::vector<Tensor> operands = old;
+    const Tensors old = op.operands();
+    Tensors operands = old;
     // A view that is to go still needs its input, in case it has to stay.
     for (size_t slot = plan_.is_view(op.ref().node) ? 1 : 0; slot < old.size(); ++slot)
       operands[slot] = in_shape(old[slot], old[slot].shape());
-    if (operands != old) rewriter_.change(op, operands, op.node().options);
+    if (operands != old) patch_.change(op, operands, op.node().options);
   }
 
   void remake(Operator op, const Site& site) {
-    std::vector<Tensor> operands = op.operands();
+    Tensors operands = op.operands();
     for (size_t slot = 0; slot < operands.size(); ++slot) {
       if (operands[slot].shape()) operands[slot] = in_shape(operands[slot], site.now.shapes[slot]);
     }
-    const Record options = site.flexible->restate(rewriter_, site.now, operands);
-    const Operator made = rewriter_.add_like(op, operands, options);
+    const Record options = site.flexible->restate(patch_, site.now, operands);
+    const Tensors made = patch_.copy(op, operands, options);
     for (size_t index = 0; index < op.node().results.size(); ++index) {
       const Tensor old = op.result(index);
       const Dims& shape = site.now.shapes[operands.size() + index];
-      versions_[old.id().index()] = {{shape, made.result(index)}};
-      if (old.shape() == shape && !old.value().is_output()) replace_later(old, made.result(index));
+      versions_[old.id().index()] = {{shape, made[index]}};
+      if (old.shape() == shape && !old.value().is_output()) replace(old, made[index]);
     }
   }
 
   ShapePlan& plan_;
-  Rewriter& rewriter_;
+  Patch& patch_;
   /// By a bundle's first tensor: what holds it in each shape, starting with the producer's.
   std::unordered_map<size_t, std::vector<std::pair<Dims, Tensor>>> versions_;
-  std::vector<std::pair<Tensor, Tensor>> replacements_;
 };
 
-bool ShapePlan::write() {
-  if (is_changed_) Writer(*this).write();
-  return is_changed_;
+void ShapePlan::write() { Writer(*this).write(); }
+
+bool ShapePlan::ban_causes(const Objections& objections, bool bans_all_shapes, Bans& bans) {
+  const size_t count = bans.size();
+  const auto ban = [&](NodeId node) {
+    const auto site = sites_.find(node.index());
+    if (site == sites_.end() || !site->second.is_changed) return false;
+    bans.emplace(node, bans_all_shapes ? std::nullopt : std::optional(site->second.now.shapes));
+    return true;
+  };
+  for (const Objection& objection : objections) {
+    if (ban(objection.place)) continue;
+    // An operator that stays has got another neighbour.
+    const Operator op = at(objection.place);
+    for (size_t port = 0; port < op.node().operands.size() + op.node().results.size(); ++port) {
+      const Tensor tensor = at_port(op, port);
+      const auto bundle = tensor ? bundles_.find(first_of(tensor).id().index()) : bundles_.end();
+      if (bundle == bundles_.end()) continue;
+      for (const Port other : bundle->second.ports) ban(other.node);
+    }
+  }
+  return bans.size() > count;
+}
+
+bool ShapePlan::carry_out(const Pass& pass, absl::FunctionRef<void(ShapePlan&)> search) {
+  constexpr int most_searches = 8;
+  constexpr int searches_for_other_shapes = 4;
+  if (pass.graph().schedule().empty()) return false;
+  Bans bans;
+  for (int round = 0; round < most_searches; ++round) {
+    Patch patch(pass.editor, pass.at(pass.graph().schedule().front()), pass.purpose);
+    ShapePlan plan(pass, patch, bans);
+    search(plan);
+    if (!plan.is_changed_) return false;
+    plan.write();
+    const Verdict verdict = pass.editor.apply(patch);
+    if (verdict || !plan.ban_causes(verdict.refused, round >= searches_for_other_shapes, bans))
+      return verdict.is_applied;
+    pass.graph().sort();
+  }
+  return false;
 }
 
 }  // namespace shaper::rewrite

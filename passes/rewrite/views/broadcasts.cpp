@@ -6,7 +6,6 @@
 #include "passes/rewrite/movement.h"
 #include "passes/rewrite/table.h"
 #include "passes/rewrite/views/repetition.h"
-#include "passes/target/rank_limits.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -30,8 +29,6 @@ Factors joined_factors(std::span<const Factors> axes) {
   return all;
 }
 
-Dims padded_to_rank(const Dims& dims, size_t rank) { return Dims(rank - dims.size(), 1) + dims; }
-
 /// Apart from XNNPACK's arithmetic, a kernel that broadcasts works out each element's index, which
 /// takes longer than the copy that it saves. That is no loss if it broadcasts already.
 bool broadcasts_at_no_cost(Operator op) {
@@ -51,18 +48,16 @@ bool another_spans(Operator op, size_t slot, size_t axis) {
   const Dims result = *op.result().shape();
   for (size_t other = 0; other < op.node().operands.size(); ++other) {
     const Shape shape = op.operand(other).shape();
-    if (other != slot && shape && padded_to_rank(*shape, result.size())[axis] == result[axis])
-      return true;
+    if (other != slot && shape && at_rank(*shape, result.size())[axis] == result[axis]) return true;
   }
   return false;
 }
 
-bool sink_into_operand(Rewriter& rewriter, Operator op, size_t slot) {
+bool sink_into_operand(Patch& patch, Operator op, size_t slot) {
   const auto repetition = Repetition::of(op.operand(slot));
   if (!repetition) return false;
   const Shape result = op.result().shape();
-  if (!result || result->size() > portable_rank(op.code()) || !broadcasts_at_no_cost(op))
-    return false;
+  if (!result || !broadcasts_at_no_cost(op)) return false;
 
   Dims dims = *op.operand(slot).shape();
   const size_t missing = result->size() - dims.size();
@@ -80,15 +75,14 @@ bool sink_into_operand(Rewriter& rewriter, Operator op, size_t slot) {
     return operand != op.operand(slot) && operand.shape() &&
            operand.shape()->size() == result->size();
   };
-  if (source.size() < dims.size() && padded_to_rank(source, dims.size()) == dims &&
+  if (source.size() < dims.size() && at_rank(source, dims.size()) == dims &&
       std::ranges::any_of(op.operands(), has_full_rank))
     dims = source;
 
-  SizeArithmetic sizes(rewriter);
-  sizes.offer(repetition->source(), source);
+  patch.offer(repetition->source(), source);
   const Factors order = joined_factors(repetition->axes());
-  if (!sizes.can_target(dims) || !Repetition::can_arrange(sizes, order)) return false;
-  rewriter.set_operand(op, slot, repetition->without_repeats(rewriter, sizes, order, dims));
+
+  patch.set_operand(op, slot, repetition->without_repeats(patch, order, dims));
   return true;
 }
 
@@ -138,18 +132,17 @@ Grouping plan_grouping(const Repetition& repetition, Dims other_matrix, bool fol
 
 /// `tensor` in the shape `dims`, which has the same last axis. Where a SOFTMAX stands between two
 /// grouped products, it runs in their shape, so that the RESHAPEs around it go.
-Tensor in_grouped_shape(Rewriter& rewriter, SizeArithmetic& sizes, Tensor tensor,
-                        const Dims& dims) {
+Tensor in_grouped_shape(Patch& patch, Tensor tensor, const Dims& dims) {
   const Operator view = tensor.sole_producer(RESHAPE);
   const Operator softmax = (view ? layout::viewed(view) : tensor).sole_producer(SOFTMAX);
   const Tensor scores = layout::viewed(softmax[Role::input].producer(RESHAPE));
   if (scores && scores.shape() == dims && softmax.result().shape() &&
       softmax.result().shape()->back() == dims.back())
-    return rewriter.add_like(softmax, {scores}, softmax.node().options).result();
-  return in_shape(sizes, tensor, dims);
+    return patch.copy(softmax, {scores})[0];
+  return patch.reshape(tensor, dims);
 }
 
-bool group_by_operand(Rewriter& rewriter, Operator op, Role role) {
+bool group_by_operand(Patch& patch, Operator op, Role role) {
   const auto repetition = Repetition::of(op[role]);
   if (!repetition) return false;
   const bool is_right = role == Role::right;
@@ -160,8 +153,8 @@ bool group_by_operand(Rewriter& rewriter, Operator op, Role role) {
       !layout::is_uniformly_encoded(other) || !layout::is_uniformly_encoded(op.result()))
     return false;
   const size_t batch_rank = result->size() - 2;
-  const Dims other_dims = padded_to_rank(*other.shape(), result->size());
-  const Dims shared_dims = padded_to_rank(*op[role].shape(), result->size());
+  const Dims other_dims = at_rank(*other.shape(), result->size());
+  const Dims shared_dims = at_rank(*op[role].shape(), result->size());
   const std::span axes(repetition->axes());
   if (part(other_dims, 0, batch_rank) != part(shared_dims, 0, batch_rank) ||
       has_repeat(joined_factors(axes.last(2))) || !has_repeat(joined_factors(axes)))
@@ -169,50 +162,40 @@ bool group_by_operand(Rewriter& rewriter, Operator op, Role role) {
 
   const bool folds = is_right && !op.options<schema::BatchMatMulOptions>().adjoint_lhs();
   const Grouping plan = plan_grouping(*repetition, part(other_dims, batch_rank), folds);
-  SizeArithmetic sizes(rewriter);
-  sizes.offer(repetition->source(), *repetition->source().shape());
+  patch.offer(repetition->source(), *repetition->source().shape());
   // A SHAPE of the other operand would keep the old SOFTMAX beside the new one.
-  const bool reads_other_shape = !sizes.can_target(*result);
-  sizes.offer(other, *other.shape());
-  if (plan.other.size() > portable_rank(BATCH_MATMUL) || !sizes.can_target(plan.shared) ||
-      !sizes.can_target(plan.other) || !sizes.can_target(*result) ||
-      !Repetition::can_arrange(sizes, plan.order))
-    return false;
+  const bool reads_other_shape = !patch.can_reshape_to(*result);
+  patch.offer(other, *other.shape());
 
-  std::vector<Tensor> operands{
-      repetition->without_repeats(rewriter, sizes, plan.order, plan.shared),
-      reads_other_shape ? in_shape(sizes, other, plan.other)
-                        : in_grouped_shape(rewriter, sizes, other, plan.other)};
+  Tensors operands{repetition->without_repeats(patch, plan.order, plan.shared),
+                   reads_other_shape ? patch.reshape(other, plan.other)
+                                     : in_grouped_shape(patch, other, plan.other)};
   if (is_right) std::swap(operands[0], operands[1]);
   Record options = op.node().options;
   if (plan.flips_shared) {
     const std::string_view adjoint = is_right ? "adjoint_rhs" : "adjoint_lhs";
-    options = rewriter.with_option(op, adjoint, options.scalar(adjoint) == 0 ? 1 : 0);
+    options = patch.with_option(op, adjoint, options.scalar(adjoint) == 0 ? 1 : 0);
   }
-  const Tensor grouped = rewriter.add_like(op, operands, options).result();
-  if (same_shape(grouped, op.result()) && layout::bypass(rewriter, op.result(), grouped))
-    return true;
-  const Tensor target = sizes.target(*result);
-  rewriter.become(op, RESHAPE, {grouped, target}, rewriter.reshape_options(target));
+  const Tensor grouped = patch.copy(op, operands, options)[0];
+  patch.replace(op, {grouped});
   return true;
 }
 
 }  // namespace
 
 // f(x, REPEAT(y))  ->  f(x, y), where f broadcasts, and x spans the axes along which y repeats.
-bool sink_broadcasts(Rewriter& rewriter, Operator op) {
-  if (!op.has(Trait::elementwise) || !op.has(Trait::broadcasts)) return false;
+void sink_broadcasts(Patch& patch, Operator op) {
+  if (!op.has(Trait::elementwise) || !op.has(Trait::broadcasts)) return;
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
-    if (sink_into_operand(rewriter, op, slot)) return true;
+    if (sink_into_operand(patch, op, slot)) return;
   }
-  return false;
 }
 
 // BATCH_MATMUL(q[h*g,m,d], REPEAT(k[h,d,n]))  ->  RESHAPE(BATCH_MATMUL(RESHAPE(q, [h,g*m,d]), k)).
 // Each row of a product depends on one row of the left operand, so the g matrices that meet the
 // same k are one taller matrix. Every sum has the terms that it had, so quantised ones are exact.
-bool group_matmuls(Rewriter& rewriter, Operator op) {
-  return group_by_operand(rewriter, op, Role::right) || group_by_operand(rewriter, op, Role::left);
+void group_matmuls(Patch& patch, Operator op) {
+  if (!group_by_operand(patch, op, Role::right)) group_by_operand(patch, op, Role::left);
 }
 
 }  // namespace shaper::rewrite

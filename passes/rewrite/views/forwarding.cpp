@@ -30,98 +30,92 @@ bool ends_long_run(Operator op) {
 
 /// Whether the FULLY_CONNECTED after `op` may take it over, which a change of layout between the
 /// two would prevent.
-bool awaits_fusion(const Rewriter& rewriter, Operator op) {
+bool awaits_fusion(const Patch& patch, Operator op) {
   if ((!op.is(ADD) && !op.is(MUL)) || op.activation() != Activation::NONE ||
       !op.result().is_float() || !op.result().has_one_reader())
     return false;
-  const Operator reader(rewriter.module(), {op.ref().graph, op.result().value().uses[0].node});
+  const Operator reader = patch.reader(op.result().value().uses[0]);
   return reader.is(FULLY_CONNECTED) && reader[Role::weights].is_plain_constant() &&
          std::ranges::any_of(op.operands(), &Tensor::is_plain_constant);
 }
 
 /// Whether `op` would get a rank that `merge_axes` then takes from it again.
-bool would_unmerge_axes(const Rewriter& rewriter, Operator op, Tensor input) {
-  const auto is_high = [](Tensor tensor) {
-    return tensor.shape().value_or(Dims{}).size() > common_rank;
-  };
-  return rewriter.options().flags[static_cast<size_t>(Flag::merge_axes)] && is_high(input) &&
-         !is_high(op.result());
+bool would_unmerge_axes(const Patch& patch, Operator op, Tensor input) {
+  const auto is_high = [](Tensor tensor) { return tensor.rank() > common_rank; };
+  return options_of(patch).has(Flag::merge_axes) && is_high(input) && !is_high(op.result());
 }
 
 /// Moves the change of layout at the entries of the region that ends in `op` to its end.
-bool forward_past(Rewriter& rewriter, Operator op, Region::Kind kind) {
-  const auto region = Region::ending_in(rewriter, op.result(), kind);
+void forward_past(Patch& patch, Operator op, Region::Kind kind) {
+  const auto region = Region::ending_in(patch, op.result(), kind);
   if (!region || !region->frees_an_entry() || ends_long_run(region->entry()) ||
-      awaits_fusion(rewriter, op) || would_unmerge_axes(rewriter, op, region->entry()[Role::input]))
-    return false;
+      awaits_fusion(patch, op) || would_unmerge_axes(patch, op, region->entry()[Role::input]))
+    return;
   const Operator entry = region->entry();
-  std::vector<Tensor> operands = entry.operands();
-  operands[entry.slot(Role::input)] = region->hoist(rewriter);
-  rewriter.become(op, entry.code(), operands, entry.node().options);
-  return true;
+  Tensors operands = entry.operands();
+  operands[entry.slot(Role::input)] = region->hoist(patch);
+  patch.become(op, entry.code(), operands, entry.node().options);
 }
 
 /// The region that only `op` reads. Its entries need not go, as their copy merges with `op`.
-std::optional<Region> region_before(const Rewriter& rewriter, Operator op, Region::Kind kind) {
-  return op[Role::input].has_one_reader() ? Region::ending_in(rewriter, op[Role::input], kind)
+std::optional<Region> region_before(const Patch& patch, Operator op, Region::Kind kind) {
+  return op[Role::input].has_one_reader() ? Region::ending_in(patch, op[Role::input], kind)
                                           : std::nullopt;
 }
 
-bool forward_into_reshape(Rewriter& rewriter, Operator op) {
-  const auto region = region_before(rewriter, op, Region::Kind::reshape);
-  if (!region || !layout::can_reshape_instead(op, region->entry()[Role::input])) return false;
-  rewriter.set_operand(op, Role::input, region->hoist(rewriter));
-  return true;
+void forward_into_reshape(Patch& patch, Operator op) {
+  const auto region = region_before(patch, op, Region::Kind::reshape);
+  if (!region || !layout::can_reshape_instead(op, region->entry()[Role::input])) return;
+  patch.set_operand(op, Role::input, region->hoist(patch));
 }
 
-bool forward_into_transpose(Rewriter& rewriter, Operator op) {
-  const auto region = region_before(rewriter, op, Region::Kind::transpose);
+void forward_into_transpose(Patch& patch, Operator op) {
+  const auto region = region_before(patch, op, Region::Kind::transpose);
   const auto own = region ? layout::permutation_of(op) : std::nullopt;
-  if (!region || !own) return false;
-  layout::become_transpose(rewriter, op, region->hoist(rewriter),
+  if (!region || !own) return;
+  layout::become_transpose(patch, op, region->hoist(patch),
                            layout::compose(region->permutation(), *own));
-  return true;
 }
 
 /// A RESHAPE that leaves all axes up to the last reduced one alone only regroups the means.
-bool forward_past_mean(Rewriter& rewriter, Operator op) {
+void forward_past_mean(Patch& patch, Operator op) {
   const Operator reshape = op[Role::input].sole_producer(RESHAPE);
   const Tensor input = layout::viewed(reshape);
   if (!input.is_float() || !op.options<schema::ReducerOptions>().keep_dims() ||
       !same_encoding(input, op.result()) || ends_long_run(reshape))
-    return false;
+    return;
   const Shape before = input.shape();
   const Shape after = reshape.result().shape();
   const auto axes = op[Role::axes].numbers();
   if (!before || !after || !axes || before->size() != after->size() ||
       !portable_target(op.result().shape()))
-    return false;
+    return;
   size_t kept = 0;
   for (const int64_t axis : *axes) kept = std::max(kept, shapes::axis_of(axis, after->size()) + 1);
   // With a size of 0 among the kept ones, the others need not have equal products.
   if (part(*before, 0, kept) != part(*after, 0, kept) ||
       product(part(*before, kept)) != product(part(*after, kept)))
-    return false;
-  const Tensor mean = rewriter.add(MEAN, {input, op[Role::axes]}, op.node().options, op.result());
-  return layout::become_reshape(rewriter, op, mean);
+    return;
+  const Tensor mean = patch.op(MEAN, {input, op[Role::axes]}, op.node().options, op.result());
+  layout::become_reshape(patch, op, mean);
 }
 
 }  // namespace
 
 // f(RESHAPE(x))  ->  RESHAPE(f(x)), for a Region f, and for a MEAN over axes that stay as they are.
 // RESHAPE(f(RESHAPE(x)))  ->  RESHAPE(f(x)), even where others read the inner one.
-bool forward_reshape_to_unaryop(Rewriter& rewriter, Operator op) {
-  if (op.is(MEAN)) return forward_past_mean(rewriter, op);
-  if (op.is(RESHAPE)) return forward_into_reshape(rewriter, op);
-  return forward_past(rewriter, op, Region::Kind::reshape);
+void forward_reshape_to_unaryop(Patch& patch, Operator op) {
+  if (op.is(MEAN)) return forward_past_mean(patch, op);
+  if (op.is(RESHAPE)) return forward_into_reshape(patch, op);
+  forward_past(patch, op, Region::Kind::reshape);
 }
 
 // f(TRANSPOSE(x, p))  ->  TRANSPOSE(f(x), p), for a Region f, whose constants are transposed back.
 // TRANSPOSE(f(TRANSPOSE(x, p)), q)  ->  TRANSPOSE(f(x), p o q), even where others read the inner
 // one.
-bool forward_transpose_op(Rewriter& rewriter, Operator op) {
-  if (op.is(TRANSPOSE)) return forward_into_transpose(rewriter, op);
-  return forward_past(rewriter, op, Region::Kind::transpose);
+void forward_transpose_op(Patch& patch, Operator op) {
+  if (op.is(TRANSPOSE)) return forward_into_transpose(patch, op);
+  forward_past(patch, op, Region::Kind::transpose);
 }
 
 }  // namespace shaper::rewrite

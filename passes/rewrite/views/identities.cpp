@@ -33,76 +33,69 @@ bool is_filled_with(Tensor constant, int number) {
 
 /// Bypasses a binary operator whose operand on one `side` is its neutral element, unless that
 /// broadcasts the other one to a larger shape.
-bool bypass_neutral(Rewriter& rewriter, Operator op, Role side, int neutral) {
+bool bypass_neutral(Patch& patch, Operator op, Role side, int neutral) {
   const Tensor constant = op[side];
   const Tensor input = op[side == Role::left ? Role::right : Role::left];
   return op.activation() == Activation::NONE &&
          (same_shape(op.result(), input) || constant.shape() == Dims{}) &&
-         is_filled_with(constant, neutral) && bypass(rewriter, op.result(), input);
+         is_filled_with(constant, neutral) && bypass(patch, op.result(), input);
 }
 
 /// Bypasses a view, or the last of several, that ends in the shape that it started from.
-bool bypass_views(Rewriter& rewriter, Operator op) {
+bool bypass_views(Patch& patch, Operator op) {
   Tensor input = layout::viewed(op);
   for (int views = 0; input && views < most_views_undone; ++views) {
-    if (same_shape(op.result(), input) && bypass(rewriter, op.result(), input)) return true;
+    if (same_shape(op.result(), input) && bypass(patch, op.result(), input)) return true;
     input = layout::viewed(input.producer());
   }
   return false;
 }
 
-bool bypass_reshapes_around_region(Rewriter& rewriter, Operator op) {
-  if (!layout::viewed(op).has_one_reader()) return false;
-  const auto region = Region::ending_in(rewriter, op[Role::input], Region::Kind::reshape);
-  if (!region || !same_shape(region->entry()[Role::input], op.result())) return false;
-  rewriter.replace(op.result(), region->hoist(rewriter));
-  return true;
+void bypass_reshapes_around_region(Patch& patch, Operator op) {
+  if (!layout::viewed(op).has_one_reader()) return;
+  const auto region = Region::ending_in(patch, op[Role::input], Region::Kind::reshape);
+  if (!region || !same_shape(region->entry()[Role::input], op.result())) return;
+  patch.replace(op.result(), region->hoist(patch));
 }
 
 }  // namespace
 
 // ADD(x, 0)  ->  x, in either order. Only the sign of a zero can differ.
-bool remove_unnecessary_add(Rewriter& rewriter, Operator op) {
-  return bypass_neutral(rewriter, op, Role::right, 0) ||
-         bypass_neutral(rewriter, op, Role::left, 0);
+void remove_unnecessary_add(Patch& patch, Operator op) {
+  if (!bypass_neutral(patch, op, Role::right, 0)) bypass_neutral(patch, op, Role::left, 0);
 }
 
 // MUL(x, 1)  ->  x, in either order.
-bool remove_unnecessary_mul(Rewriter& rewriter, Operator op) {
-  return bypass_neutral(rewriter, op, Role::right, 1) ||
-         bypass_neutral(rewriter, op, Role::left, 1);
+void remove_unnecessary_mul(Patch& patch, Operator op) {
+  if (!bypass_neutral(patch, op, Role::right, 1)) bypass_neutral(patch, op, Role::left, 1);
 }
 
 // DIV(x, 1)  ->  x.
-bool remove_unnecessary_div(Rewriter& rewriter, Operator op) {
-  return bypass_neutral(rewriter, op, Role::right, 1);
+void remove_unnecessary_div(Patch& patch, Operator op) {
+  bypass_neutral(patch, op, Role::right, 1);
 }
 
 // CAST(x)  ->  x, where x has that type already.
-bool remove_unnecessary_cast(Rewriter& rewriter, Operator op) {
-  return bypass(rewriter, op.result(), op[Role::input]);
+void remove_unnecessary_cast(Patch& patch, Operator op) {
+  bypass(patch, op.result(), op[Role::input]);
 }
 
 // RESHAPE(x)  ->  x, and RESHAPE(f(RESHAPE(x)))  ->  f(x) for elementwise f, where the result has
 // the shape of x. SQUEEZE and EXPAND_DIMS count as RESHAPE, as with several dynamic sizes they
 // cannot become one.
-bool remove_unnecessary_reshape(Rewriter& rewriter, Operator op) {
-  return bypass_views(rewriter, op) || bypass_reshapes_around_region(rewriter, op);
+void remove_unnecessary_reshape(Patch& patch, Operator op) {
+  if (!bypass_views(patch, op)) bypass_reshapes_around_region(patch, op);
 }
 
 // SLICE(x)  ->  x, where it takes the whole of each axis.
-bool remove_unnecessary_slice(Rewriter& rewriter, Operator op) {
-  return bypass_views(rewriter, op);
-}
+void remove_unnecessary_slice(Patch& patch, Operator op) { bypass_views(patch, op); }
 
 // STRIDED_SLICE(x)  ->  x, where it takes the whole of each axis, forwards, and keeps the shape.
-bool remove_unnecessary_strided_slice(Rewriter& rewriter, Operator op) {
-  return bypass_views(rewriter, op);
-}
+void remove_unnecessary_strided_slice(Patch& patch, Operator op) { bypass_views(patch, op); }
 
 // SPLIT(axis, x) or SPLIT_V(x, sizes, axis)  ->  x, where there is one piece.
-bool remove_unnecessary_split(Rewriter& rewriter, Operator op) {
-  return op.node().results.size() == 1 && bypass(rewriter, op.result(), op[Role::input]);
+void remove_unnecessary_split(Patch& patch, Operator op) {
+  if (op.node().results.size() == 1) bypass(patch, op.result(), op[Role::input]);
 }
 
 }  // namespace shaper::rewrite

@@ -82,21 +82,19 @@ bool fills_with_zero(Operator pad) {
 // PADV2(x, amounts, 0)  ->  PAD(x, amounts).
 // MAX_POOL_2D(PADV2(x, amounts, c))  ->  MAX_POOL_2D(PAD(x, amounts)), where c <= 0 <= x and each
 // window holds an element of x, so that neither fill wins. Transposes may lie between them.
-bool substitute_padv2_to_pad(Rewriter& rewriter, Operator op) {
+void substitute_padv2_to_pad(Patch& patch, Operator op) {
   const Operator pad = op.is(PADV2) ? op : pad_hidden_by(op);
-  if (!pad || (op.is(PADV2) && !fills_with_zero(op))) return false;
-  rewriter.become(pad, PAD, {pad[Role::input], pad[Role::paddings]},
-                  rewriter.make(schema::CreatePadOptions));
-  return true;
+  if (!pad || (op.is(PADV2) && !fills_with_zero(op))) return;
+  patch.become(pad, PAD, {pad[Role::input], pad[Role::paddings]},
+               patch.make(schema::CreatePadOptions));
 }
 
 // PAD(x, INT64 amounts)  ->  PAD(x, INT32 amounts), which luci and onert need; likewise its kin.
-bool narrow_paddings(Rewriter& rewriter, Operator op) {
+void narrow_paddings(Patch& patch, Operator op) {
   const Tensor paddings = op[Role::paddings];
   const auto amounts = narrow_numbers(paddings);
-  if (!amounts) return false;
-  rewriter.set_operand(op, Role::paddings, rewriter.int32s(*paddings.shape(), *amounts));
-  return true;
+  if (!amounts) return;
+  patch.set_operand(op, Role::paddings, patch.int32s(*paddings.shape(), *amounts));
 }
 
 }  // namespace shaper::rewrite

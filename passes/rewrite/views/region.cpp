@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "passes/target/rank_limits.h"
-
 namespace shaper::rewrite::layout {
 namespace {
 
@@ -36,13 +34,13 @@ Dims last(const Dims& dims, size_t count) {
 
 }  // namespace
 
-std::optional<Region> Region::ending_in(const Rewriter& rewriter, Tensor result, Kind kind) {
+std::optional<Region> Region::ending_in(const Patch& patch, Tensor result, Kind kind) {
   if (!is_elementwise(result.producer())) return std::nullopt;
   Region region(kind);
   size_t room = most_members;
   if (!region.gather(result, room) || region.entries_.empty()) return std::nullopt;
   const bool holds = std::ranges::all_of(region.members_, [&](Operator member) {
-    return region.can_hoist(rewriter, member) &&
+    return region.can_hoist(patch, member) &&
            (member.result() == result || region.is_read_only_inside(member.result()));
   });
   return holds ? std::optional(std::move(region)) : std::nullopt;
@@ -80,38 +78,36 @@ bool Region::admit_entry(Operator op) {
   return true;
 }
 
-bool Region::can_hoist(const Rewriter& rewriter, Operator member) const {
+bool Region::can_hoist(const Patch& patch, Operator member) const {
   const Tensor result = member.result();
   if (result.type() != entry().result().type() || !is_uniformly_encoded(result)) return false;
   if (kind_ == Kind::reshape && result.shape() != after_) return false;
-  if (member[Role::right] && before_.size() > std::max(after_.size(), portable_rank(member.code())))
-    return false;
-  const std::vector<Tensor> operands = member.operands();
+
+  const Tensors operands = member.operands();
   return !std::ranges::all_of(operands, needs_no_entry) &&
          std::ranges::all_of(operands, [&](Tensor operand) {
-           return !operand.is_plain_constant() || can_lay_out(rewriter, operand);
+           return !operand.is_plain_constant() || can_lay_out(patch, operand);
          });
 }
 
-bool Region::can_lay_out(const Rewriter& rewriter, Tensor constant) const {
-  const Dims dims = constant.shape().value_or(Dims{});
+bool Region::can_lay_out(const Patch& patch, Tensor constant) const {
+  const Dims dims = constant.dims();
   if (!is_uniformly_encoded(constant) || dims.size() > after_.size()) return false;
   if (kind_ == Kind::reshape) {
     // It may vary only along the last axes, and only along those that the reshape leaves alone.
     const size_t varying = without_leading_ones(dims).size();
     return last(before_, varying) == last(after_, varying);
   }
-  return rewriter.can_transpose(constant, inverse(permutation_));
+  return patch.can_transpose(constant, inverse(permutation_));
 }
 
-Tensor Region::laid_out(Rewriter& rewriter, Tensor constant) const {
-  const Dims dims = constant.shape().value_or(Dims{});
+Tensor Region::laid_out(Patch& patch, Tensor constant) const {
+  const Dims dims = constant.dims();
   if (kind_ == Kind::reshape) {
     if (dims.size() <= before_.size()) return constant;
-    return rewriter.constant(constant.type(), without_leading_ones(dims), constant.data(),
-                             constant);
+    return patch.view(constant, without_leading_ones(dims));
   }
-  return product(dims) == 1 ? constant : rewriter.transposed(constant, inverse(permutation_));
+  return product(dims) == 1 ? constant : patch.transposed(constant, inverse(permutation_));
 }
 
 bool Region::is_read_only_inside(Tensor tensor) const {
@@ -126,18 +122,18 @@ bool Region::frees_an_entry() const {
                              [&](Operator entry) { return is_read_only_inside(entry.result()); });
 }
 
-Tensor Region::hoist(Rewriter& rewriter) const {
+Tensor Region::hoist(Patch& patch) const {
   std::map<ValueId, Tensor> hoisted;
   for (const Operator entry : entries_) hoisted[entry.result().id()] = entry[Role::input];
   Tensor result;
   for (const Operator member : members_) {
-    std::vector<Tensor> operands = member.operands();
+    Tensors operands = member.operands();
     for (Tensor& operand : operands) {
       const auto [found, is_new] = hoisted.try_emplace(operand.id(), operand);
-      if (is_new && operand.is_plain_constant()) found->second = laid_out(rewriter, operand);
+      if (is_new && operand.is_plain_constant()) found->second = laid_out(patch, operand);
       operand = found->second;
     }
-    result = rewriter.add(member.code(), operands, member.node().options, member.result());
+    result = patch.op(member.code(), operands, member.node().options, member.result());
     hoisted[member.result().id()] = result;
   }
   return result;

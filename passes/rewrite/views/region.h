@@ -19,7 +19,7 @@ class Region {
   };
 
   /// The region that makes `result`. Nothing else of what it makes is read outside it.
-  static std::optional<Region> ending_in(const Rewriter& rewriter, Tensor result, Kind kind);
+  static std::optional<Region> ending_in(const Patch& patch, Tensor result, Kind kind);
 
   [[nodiscard]] Operator entry() const { return entries_.front(); }
   /// Of a region of the kind `transpose`.
@@ -28,16 +28,16 @@ class Region {
   [[nodiscard]] bool frees_an_entry() const;
 
   /// Adds a copy that reads the inputs of the entries, and returns its result.
-  Tensor hoist(Rewriter& rewriter) const;
+  Tensor hoist(Patch& patch) const;
 
  private:
   explicit Region(Kind kind) : kind_(kind) {}
 
   bool gather(Tensor tensor, size_t& room);
   bool admit_entry(Operator op);
-  [[nodiscard]] bool can_hoist(const Rewriter& rewriter, Operator member) const;
-  [[nodiscard]] bool can_lay_out(const Rewriter& rewriter, Tensor constant) const;
-  [[nodiscard]] Tensor laid_out(Rewriter& rewriter, Tensor constant) const;
+  [[nodiscard]] bool can_hoist(const Patch& patch, Operator member) const;
+  [[nodiscard]] bool can_lay_out(const Patch& patch, Tensor constant) const;
+  [[nodiscard]] Tensor laid_out(Patch& patch, Tensor constant) const;
   [[nodiscard]] bool is_read_only_inside(Tensor tensor) const;
 
   Kind kind_;

@@ -46,13 +46,7 @@ std::optional<std::vector<Stride>> strides_of(Operator op, AddressedAxes axes) {
   return taken == rows ? std::optional(strides) : std::nullopt;
 }
 
-bool has_slice_kernels(TensorType type) {
-  using enum TensorType;
-  return std::ranges::count(std::array{FLOAT32, INT8, UINT8, INT16, INT32, INT64, BOOL}, type) > 0;
-}
-
-Tensor add_slice(Rewriter& rewriter, Tensor input, size_t axis,
-                 const std::vector<Stride>& strides) {
+Tensor add_slice(Patch& patch, Tensor input, size_t axis, const std::vector<Stride>& strides) {
   std::vector<int64_t> begins(input.shape()->size());
   std::vector<int64_t> sizes;
   const Dims dims = *input.shape();
@@ -61,11 +55,10 @@ Tensor add_slice(Rewriter& rewriter, Tensor input, size_t axis,
     begins[axis] = stride.first;
     sizes[axis++] = stride.count;
   }
-  return rewriter.add(OpCode::SLICE, {input, rewriter.int32s(begins), rewriter.int32s(sizes)}, {},
-                      input);
+  return patch.op(OpCode::SLICE, {input, patch.int32s(begins), patch.int32s(sizes)}, {}, input);
 }
 
-Tensor add_strided_slice(Rewriter& rewriter, Tensor input, size_t axis,
+Tensor add_strided_slice(Patch& patch, Tensor input, size_t axis,
                          const std::vector<Stride>& strides) {
   const size_t rank = input.shape()->size();
   std::vector<int64_t> begins(rank);
@@ -84,18 +77,17 @@ Tensor add_strided_slice(Rewriter& rewriter, Tensor input, size_t axis,
     }
     ++axis;
   }
-  return rewriter.add(
-      OpCode::STRIDED_SLICE,
-      {input, rewriter.int32s(begins), rewriter.int32s(ends), rewriter.int32s(steps)},
-      rewriter.make(schema::CreateStridedSliceOptions, 0, open_ends, 0, 0, 0, false), input);
+  return patch.op(
+      OpCode::STRIDED_SLICE, {input, patch.int32s(begins), patch.int32s(ends), patch.int32s(steps)},
+      patch.make(schema::CreateStridedSliceOptions, 0, open_ends, 0, 0, 0, false), input);
 }
 
-bool gather_to_slice(Rewriter& rewriter, Operator op, AddressedAxes axes) {
+void gather_to_slice(Patch& patch, Operator op, AddressedAxes axes) {
   const Tensor input = op[Role::input];
   const Dims dims = *input.shape();
-  if (dims.size() > common_rank || !has_slice_kernels(input.type())) return false;
+  if (dims.size() > common_rank) return;
   const auto strides = strides_of(op, axes);
-  if (!strides) return false;
+  if (!strides) return;
   Dims sliced = dims;
   std::ranges::transform(*strides, sliced.begin() + axes.first, &Stride::count);
   const bool needs_reshape = sliced != op.result().shape();
@@ -103,30 +95,26 @@ bool gather_to_slice(Rewriter& rewriter, Operator op, AddressedAxes axes) {
   // A gather copies all axes behind the addressed ones at once, and a STRIDED_SLICE only the last.
   const bool is_slower =
       skips && product(part(dims, axes.first + axes.count, dims.size() - 1)) != 1;
-  if (is_slower || (needs_reshape && !portable_target(op.result().shape()))) return false;
-  const Tensor slice =
-      (skips ? add_strided_slice : add_slice)(rewriter, input, axes.first, *strides);
-  if (needs_reshape) return layout::become_reshape(rewriter, op, slice);
-  const Operator made = slice.producer();
-  rewriter.become(op, made.code(), made.operands(), made.node().options);
-  return true;
+  if (is_slower || (needs_reshape && !portable_target(op.result().shape()))) return;
+  const Tensor slice = (skips ? add_strided_slice : add_slice)(patch, input, axes.first, *strides);
+  patch.replace(op, {slice});
 }
 
 }  // namespace
 
 // GATHER(x, [0, 1, ..., n - 1])  ->  x or RESHAPE(x), and GATHER(x, [2, 3, 4])  ->  SLICE(x), with
 // a STRIDED_SLICE for other steps. Likewise GATHER_ND. A constant table is for the folder.
-bool gather_to_view(Rewriter& rewriter, Operator op) {
+void gather_to_view(Patch& patch, Operator op) {
   const Tensor input = op[Role::input];
   const Tensor indices = op[Role::indices];
   if (!indices.is_plain_constant() || (!input.value().producer && !input.value().is_input) ||
       !takes_any_shape(input) || !same_encoding(input, op.result()))
-    return false;
+    return;
   const auto axes = addressed_axes(op);
-  if (!axes) return false;
-  if (!gathers_all_in_order(op)) return gather_to_slice(rewriter, op, *axes);
-  return (same_shape(input, op.result()) && layout::bypass(rewriter, op.result(), input)) ||
-         layout::become_reshape(rewriter, op, input);
+  if (!axes) return;
+  if (!gathers_all_in_order(op)) return gather_to_slice(patch, op, *axes);
+  if (!(same_shape(input, op.result()) && layout::bypass(patch, op.result(), input)))
+    layout::become_reshape(patch, op, input);
 }
 
 }  // namespace shaper::rewrite

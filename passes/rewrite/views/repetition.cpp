@@ -7,7 +7,6 @@
 #include "ir/formula/condition.h"
 #include "passes/analysis/axes/axis_map.h"
 #include "passes/rewrite/movement.h"
-#include "passes/target/rank_limits.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -138,7 +137,7 @@ std::optional<Repetition> Repetition::of(Tensor tensor) {
 
 // All three kinds of repeat put whole copies of an axis end to end.
 bool Repetition::repeat(const Dims& from, const Dims& to) {
-  const Dims padded = Dims(to.size() - from.size(), 1) + from;
+  const Dims padded = at_rank(from, to.size());
   axes_.insert(axes_.begin(), to.size() - from.size(), {});
   for (size_t axis = 0; axis < to.size(); ++axis) {
     if (padded[axis] == to[axis]) continue;
@@ -154,7 +153,7 @@ bool Repetition::follow(Operator op) {
   if (!has_followable_elements(op.result())) return false;
   if (op.has(Trait::elementwise)) {
     functions_.push_back(op);
-    return same_shape(input, op.result()) && source_.shape()->size() <= portable_rank(op.code());
+    return same_shape(input, op.result());
   }
   if (!same_encoding(input, op.result())) return false;
   if (is_repeat(op)) return repeat(*input.shape(), *op.result().shape());
@@ -184,31 +183,18 @@ bool Repetition::is_source_order(const Factors& factors) {
   return SourceOrder(factors).moves_nothing();
 }
 
-bool Repetition::can_arrange(const SizeArithmetic& sizes, const Factors& order) {
-  const SourceOrder arrangement(order);
-  return arrangement.moves_nothing() || (arrangement.input.size() <= portable_rank(TRANSPOSE) &&
-                                         sizes.can_target(arrangement.input));
-}
-
-Tensor Repetition::without_repeats(Editor& editor, SizeArithmetic& sizes, const Factors& order,
-                                   const Dims& dims) const {
+Tensor Repetition::without_repeats(Patch& patch, const Factors& order, const Dims& dims) const {
   Tensor tensor = source_;
   for (const Operator function : functions_) {
-    std::vector<Tensor> operands = function.operands();
+    Tensors operands = function.operands();
     operands[operands[0] == function_argument(function) ? 0 : 1] = tensor;
-    tensor = editor.add_like(function, operands, function.node().options).result();
+    tensor = patch.copy(function, operands)[0];
   }
   if (const SourceOrder arrangement(order); !arrangement.moves_nothing()) {
-    const Tensor blocks = in_shape(sizes, tensor, arrangement.input);
-    tensor = editor.add(TRANSPOSE, {blocks, editor.int32s(arrangement.permutation)}, {}, blocks);
+    const Tensor blocks = patch.reshape(tensor, arrangement.input);
+    tensor = patch.op(TRANSPOSE, {blocks, patch.int32s(arrangement.permutation)}, {}, blocks);
   }
-  return in_shape(sizes, tensor, dims);
-}
-
-Tensor in_shape(SizeArithmetic& sizes, Tensor tensor, const Dims& dims) {
-  if (tensor.shape() == dims) return tensor;
-  const Tensor input = before_reshapes(tensor);
-  return input.shape() == dims ? input : sizes.reshape(input, dims);
+  return patch.reshape(tensor, dims);
 }
 
 }  // namespace shaper::rewrite

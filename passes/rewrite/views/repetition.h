@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "passes/edit/size_arithmetic.h"
+#include "passes/edit/patch.h"
 
 namespace shaper::rewrite {
 
@@ -32,11 +32,9 @@ class Repetition {
 
   /// Whether the source holds those of these factors that do not repeat in this order.
   static bool is_source_order(const Factors& factors);
-  /// Whether `without_repeats` can take this order, with what `sizes` has on offer.
-  [[nodiscard]] static bool can_arrange(const SizeArithmetic& sizes, const Factors& order);
+
   /// The tensor's elements, each once: by all its factors in this order, and in the shape `dims`.
-  Tensor without_repeats(Editor& editor, SizeArithmetic& sizes, const Factors& order,
-                         const Dims& dims) const;
+  Tensor without_repeats(Patch& patch, const Factors& order, const Dims& dims) const;
 
  private:
   explicit Repetition(Tensor source);
@@ -49,8 +47,5 @@ class Repetition {
   /// The functions of one element, in the order in which they run.
   std::vector<Operator> functions_;
 };
-
-/// `tensor` in the shape `dims`. There is one RESHAPE at most, which skips those before it.
-Tensor in_shape(SizeArithmetic& sizes, Tensor tensor, const Dims& dims);
 
 }  // namespace shaper::rewrite

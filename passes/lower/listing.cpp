@@ -1,4 +1,4 @@
-#include "passes/target/listing.h"
+#include "passes/lower/listing.h"
 
 #include "passes/lower/lowering.h"
 #include "passes/target/table.h"
@@ -29,7 +29,7 @@ std::string list_targets() {
       "# Target tables\n\n`circle-shaper --list_targets` prints this page. An empty cell sets no "
       "limit.\n\n"
       "## Lowerings\n\n| Name | Effect |\n|---|---|\n";
-  for (const Lowering& lowering : all_lowerings())
+  for (const lower::Lowering& lowering : lower::all_lowerings())
     text += fmt::format("| {} | {} |\n", lowering.name, lowering.summary);
   for (const KnownTarget& known : known_targets) {
     const TargetTable* table = &known.table();

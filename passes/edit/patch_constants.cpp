@@ -1,0 +1,106 @@
+// The constants of a Patch.
+
+#include <algorithm>
+
+#include "ir/tensor/quantization.h"
+#include "passes/edit/editor.h"
+#include "passes/edit/patch.h"
+#include "passes/evaluate/kernels.h"
+
+namespace shaper {
+namespace {
+
+bool moves_elements(Tensor constant, std::vector<size_t> permutation) {
+  const Dims dims = at_rank(constant.dims(), permutation.size());
+  std::erase_if(permutation, [&](size_t axis) { return dims[axis] == 1; });
+  return !std::ranges::is_sorted(permutation);
+}
+
+Editor::Transposition transposition_of(Tensor constant, const std::vector<size_t>& permutation) {
+  return {constant.buffer().data(), byte_width(constant.type()),
+          *to_numbers(at_rank(constant.dims(), permutation.size())), permutation};
+}
+
+BufferId transposed_buffer(Editor& editor, Tensor constant,
+                           const std::vector<size_t>& permutation) {
+  Module& module = editor.module();
+  BufferId buffer = constant.value().buffer;
+  if (moves_elements(constant, permutation)) {
+    const auto [entry, is_new] =
+        editor.transpositions().try_emplace(transposition_of(constant, permutation));
+    if (is_new) {
+      editor.budget().book_copy(constant);
+      const Dims dims = at_rank(constant.dims(), permutation.size());
+      const auto data = module.storage.allocate(static_cast<size_t>(product(dims).offset()) *
+                                                byte_width(constant.type()));
+      kernels::transpose(constant, dims, permutation, data);
+      return entry->second = module.add_buffer(data);
+    }
+    buffer = entry->second;
+  }
+  editor.budget().note_shared(module.data(buffer));
+  return buffer;
+}
+
+}  // namespace
+
+Tensor Patch::add_constant(const Encoding& encoding, const Dims& dims, BufferId buffer) {
+  Value value = fresh_value(encoding);
+  value.stored = module_.store(dims);
+  value.buffer = buffer;
+  value.fact = {.shape = dims, .type = value.stored_type, .visited = true};
+  return add(std::move(value));
+}
+
+Tensor Patch::constant(const Encoding& encoding, const Dims& dims, Bytes data) {
+  return add_constant(encoding, dims, module_.add_buffer(data));
+}
+
+Tensor Patch::view(Tensor constant, const Dims& dims, const Encoding& encoding) {
+  return add_constant(encoding.type ? encoding : constant, dims, constant.value().buffer);
+}
+
+Tensor Patch::floats(const Dims& dims, std::span<const float> elements) {
+  return constant(TensorType::FLOAT32, dims, module_.storage.keep(bytes_of(elements)));
+}
+
+Tensor Patch::int32s(const Dims& dims, std::span<const int64_t> elements) {
+  std::vector<int32_t> narrow(elements.size());
+  std::ranges::transform(elements, narrow.begin(),
+                         [](int64_t x) { return static_cast<int32_t>(x); });
+  require(std::ranges::equal(elements, narrow), "a number is too large for INT32");
+  return constant(TensorType::INT32, dims, module_.storage.keep(bytes_of(narrow)));
+}
+
+Tensor Patch::scalar(int64_t element, const Encoding& encoding) {
+  const TensorType type = *encoding.type;
+  if (type == TensorType::FLOAT32) return scalar(static_cast<float>(element));
+  require(integer_range(type).has_value());
+  const auto data = module_.storage.allocate(byte_width(type));
+  store_integer(type, data.data(), element);
+  return constant(encoding, {}, data);
+}
+
+bool Patch::can_transpose(Tensor constant, const std::vector<size_t>& permutation) const {
+  if (!constant.is_plain_constant() || byte_width(constant.type()) == 0 ||
+      constant.rank() > permutation.size() || Quantization(constant.value()).details())
+    return false;
+  return !moves_elements(constant, permutation) || budget().allows_copy(constant) ||
+         editor_.transpositions().contains(transposition_of(constant, permutation));
+}
+
+Tensor Patch::transposed(Tensor constant, const std::vector<size_t>& permutation) {
+  const Dims before = at_rank(constant.dims(), permutation.size());
+  Dims after;
+  for (const size_t axis : permutation) after.push_back(before[axis]);
+  Encoding encoding = constant;
+  if (const Quantization quantization(constant.value()); quantization.is_per_axis()) {
+    const size_t axis = quantization.axis() + before.size() - constant.rank();
+    const auto moved = std::ranges::find(permutation, axis) - permutation.begin();
+    encoding = {constant.type(),
+                quantization.with_axis(module_.storage, static_cast<size_t>(moved))};
+  }
+  return add_constant(encoding, after, transposed_buffer(editor_, constant, permutation));
+}
+
+}  // namespace shaper

@@ -1,0 +1,27 @@
+#include "passes/lower/forms.h"
+
+namespace shaper::lower {
+
+Target objector(const Patch& patch) {
+  const Target& target = patch.target();
+  return patch.obstacle().table == target.table() ? target : target.runtime();
+}
+
+bool lacks_kernel(const Patch& patch) {
+  const Obstacle::Kind kind = patch.obstacle().kind;
+  return kind == Obstacle::Kind::no_kernel || kind == Obstacle::Kind::type;
+}
+
+Dims around(const Dims& dims, size_t axis) {
+  return {product(part(dims, 0, axis)), dims[axis], product(part(dims, axis + 1))};
+}
+
+Numbers sequence(int64_t count, int64_t start, int64_t stride) {
+  constexpr int64_t longest = int64_t{1} << 22;
+  require(count <= longest);
+  Numbers numbers;
+  for (int64_t i = 0; i < count; ++i) numbers.push_back(start + i * stride);
+  return numbers;
+}
+
+}  // namespace shaper::lower

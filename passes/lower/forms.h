@@ -1,0 +1,23 @@
+#pragma once
+
+// What several lowerings share.
+
+#include "passes/lower/lowering.h"
+
+namespace shaper::lower {
+
+/// The target whose obstacle the patch is to remove: a delegate, or the runtime under it.
+Target objector(const Patch& patch);
+/// Whether that has no kernel for the operator and its type, as opposed to a limit on it.
+bool lacks_kernel(const Patch& patch);
+/// Too high a rank is for the lowerings of ranks.
+inline bool is_for_rank(const Patch& patch) {
+  return patch.obstacle().kind == Obstacle::Kind::rank;
+}
+
+/// `[before, size, after]` for one axis.
+Dims around(const Dims& dims, size_t axis);
+/// `count` numbers from `start`, `stride` apart.
+Numbers sequence(int64_t count, int64_t start = 0, int64_t stride = 1);
+
+}  // namespace shaper::lower
