@@ -30,6 +30,10 @@ class Compiled:
         return self.report["subgraphs"][0]
 
     @property
+    def input_shapes(self) -> list[list[int | str]]:
+        return [self.graph["tensors"][index]["shape"] for index in self.graph["inputs"]]
+
+    @property
     def rewrites(self) -> set[str]:
         """Those that fired."""
         return self._listed("rewrites")

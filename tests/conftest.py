@@ -20,7 +20,7 @@ def seed_range(text: str) -> range:
 def pytest_addoption(parser):
     add = parser.addoption
     add("--seeds", type=seed_range, default="0", help="rounds of random cases: 7, or 0-19")
-    add("--model", type=Path, action="append", default=[], help="for the tests of model files")
+    add("--models", type=Path, nargs="+", default=[], help="for the tests of model files")
     add("--update-docs", action="store_true", help="rewrite stale transcripts instead of failing")
 
 
@@ -28,6 +28,9 @@ def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
         seeds = metafunc.config.getoption("seeds")
         metafunc.parametrize("seed", seeds, ids="seed{}".format, indirect=True)
+    if "model_file" in metafunc.fixturenames:
+        paths = [path.resolve() for path in metafunc.config.getoption("models")]
+        metafunc.parametrize("model_file", paths, ids=lambda path: path.stem)
 
 
 @pytest.fixture

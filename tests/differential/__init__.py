@@ -1,1 +1,1 @@
-"""Compares circle-shaper's inferred shapes with those the LiteRT interpreter computes."""
+"""Holds what circle-shaper infers and writes against what real runtimes compute."""

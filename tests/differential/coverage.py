@@ -1,4 +1,4 @@
-"""Which operators a full run has to reach."""
+"""Which operators the generators have to reach."""
 
 from ai_edge_litert.schema_py_generated import BuiltinOperator
 
@@ -25,6 +25,7 @@ BUILTINS = {name for name in vars(BuiltinOperator) if name.isupper()}
 
 def gaps(reached: set[str]) -> list[str]:
     missed = (BUILTINS | CUSTOM_OPERATORS) - UNRUNNABLE.keys() - reached
-    return [f"{name} never ran on LiteRT" for name in sorted(missed)] + [
-        f"{name} ran, but is listed as unrunnable" for name in sorted(reached & UNRUNNABLE.keys())
+    return [f"{name} has no generator" for name in sorted(missed)] + [
+        f"{name} has one, but is listed as unrunnable"
+        for name in sorted(reached & UNRUNNABLE.keys())
     ]

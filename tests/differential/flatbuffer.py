@@ -8,12 +8,13 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
-from .model import STRING, Graph, Node, Options, Shape, Tensor, type_code
+from .model import STRING, Graph, Node, Options, Shape, Tensor, dtype_of, type_code
 
 # What to store for a tensor: None is unranked, and `~size` a dynamic dimension that is now `size`.
 Annotator = Callable[[Graph, Tensor], Shape | None]
 
 FIRST_VERSION = {"BROADCAST_TO": 2}
+TYPE_NAMES = {code: name for name, code in vars(schema.TensorType).items()}
 QUANTISED = {"INT8", "UINT8", "INT16"}
 
 
@@ -143,3 +144,27 @@ def signatures(file: bytes) -> list[Shape | None]:
 
     graph = schema.Model.GetRootAs(file).Subgraphs(0)
     return [signature(graph.Tensors(index)) for index in range(graph.TensorsLength())]
+
+
+def entries(file: bytes) -> dict[bytes, int]:
+    """The subgraph of each signature. Without signatures, the first has the empty key."""
+    model = schema.Model.GetRootAs(file)
+    listed = map(model.SignatureDefs, range(model.SignatureDefsLength()))
+    return {each.SignatureKey(): each.SubgraphIndex() for each in listed} or {b"": 0}
+
+
+def inputs(file: bytes, subgraph: int = 0) -> list[tuple[np.dtype, Shape]]:
+    """Their types and shapes, with `~size` for a dynamic dimension that is stored as `size`."""
+
+    def stored(tensor: schema.Tensor) -> Shape:
+        known = tensor.ShapeSignature if tensor.ShapeSignatureLength() else tensor.Shape
+        sizes = enumerate(map(tensor.Shape, range(tensor.ShapeLength())))
+        return tuple(~size if known(axis) < 0 else size for axis, size in sizes)
+
+    graph = schema.Model.GetRootAs(file).Subgraphs(subgraph)
+    tensors = [graph.Tensors(graph.Inputs(at)) for at in range(graph.InputsLength())]
+    return [(dtype_of(TYPE_NAMES[tensor.Type()]), stored(tensor)) for tensor in tensors]
+
+
+def has_dynamic_inputs(file: bytes) -> bool:
+    return any(size < 0 for _, shape in inputs(file) for size in shape)

@@ -1,18 +1,18 @@
-"""Holds what the tool claims against what the interpreter did."""
+"""Holds the shapes that the tool claims against those that LiteRT computed."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .interpreter import Run
-from .model import Graph, Shape
+from .model import STRING, Graph, Shape
+from .runtimes import Run
 
 Report = dict[str, Any]
 Dim = int | str
 
 
-class Mismatch(Exception):
+class Mismatch(AssertionError):
     """The tool is wrong about a case."""
 
 
@@ -47,6 +47,11 @@ def _bind(claims: Sequence[Report], run: Run, symbols: dict[str, int]) -> dict[s
     return bound
 
 
+def _type_name(dtype: np.dtype) -> str | None:
+    """None where NumPy has no counterpart."""
+    return {"S": STRING, "O": None}.get(dtype.kind, dtype.name.upper())
+
+
 def check_report(report: Report, graph: Graph, run: Run, static: bool) -> list[str]:
     """Raises if a claim is false; returns the shapes that the inputs' sizes do not settle."""
     claims = report["subgraphs"][0]["tensors"]
@@ -58,7 +63,7 @@ def check_report(report: Report, graph: Graph, run: Run, static: bool) -> list[s
 
     vague = []
     for claim, tensor, shape, type in zip(
-        claims, graph.tensors, run.shapes, run.types, strict=True
+        claims, graph.tensors, run.shapes, map(_type_name, run.dtypes), strict=True
     ):
         dims = claim["shape"]
         subject = f"t{tensor.index} ({producers.get(tensor.index, 'given')})"
@@ -99,21 +104,3 @@ def check_signatures(report: Report, stored: Sequence[Shape | None]) -> None:
         wanted = None if dims is None else tuple(d if isinstance(d, int) else -1 for d in dims)
         if signature != wanted:
             raise Mismatch(f"t{claim['index']} is reported as {dims}, exported as {signature}")
-
-
-def _same_values(wanted: np.ndarray, got: np.ndarray, rounding: bool) -> bool:
-    if wanted.dtype.kind not in "fc":
-        return np.array_equal(wanted, got)
-    # Cancellation makes the error follow the largest value around, not each element's own.
-    scale = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=1))
-    return np.allclose(wanted, got, rtol=0, atol=1e-4 * scale * rounding, equal_nan=True)
-
-
-def check_outputs(wanted: Run, got: Run, values: bool, rounding: bool) -> None:
-    if len(wanted.outputs) != len(got.outputs):
-        raise Mismatch(f"{len(wanted.outputs)} outputs became {len(got.outputs)}")
-    for position, (old, new) in enumerate(zip(wanted.outputs, got.outputs, strict=True)):
-        if (old.dtype, old.shape) != (new.dtype, new.shape):
-            raise Mismatch(f"output {position}: {old.dtype}{old.shape} is {new.dtype}{new.shape}")
-        if values and not _same_values(old, new, rounding):
-            raise Mismatch(f"output {position}: {old.ravel()[:8]} became {new.ravel()[:8]}")

@@ -19,7 +19,8 @@ class Network(Case):
     def __init__(self, seed: str) -> None:
         super().__init__(seed)
         self.layers: list[str] = []
-        # Why another program gives the same graph at this size, and differs at others.
+        # Why another program gives the same graph at this size, and differs at others. The file
+        # then does not determine its resizing.
         self.undecidable: str | None = None
 
     def add(

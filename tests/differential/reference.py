@@ -14,13 +14,13 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers, number_types
 
-from . import interpreter, mediapipe
-from .flatbuffer import AlignedBuffer
+from . import mediapipe, runtimes
+from .flatbuffer import TYPE_NAMES, AlignedBuffer
+from .model import dtype_of
 
 Array = np.ndarray
 Options = dict[str, Any]
 
-TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items()}
 SHUFFLED_16X1 = 127
 # By ActivationFunctionType.
 CLAMPS = ((-np.inf, np.inf), (0, np.inf), (-1, 1), (0, 6))
@@ -157,7 +157,7 @@ class _Model:
         return lambda *operands: kernel(options, *operands)
 
     def dtype(self, index: int) -> np.dtype:
-        return np.dtype(TYPE_NAMES[self.main.tensors[index].type])
+        return dtype_of(TYPE_NAMES[self.main.tensors[index].type])
 
     def constant(self, index: int) -> Array:
         tensor = self.main.tensors[index]
@@ -182,18 +182,25 @@ class _Model:
         return bytes(builder.Output())
 
 
+def _custom_codes(file: bytes) -> set[str]:
+    model = schema.Model.GetRootAs(file)
+    codes = map(model.OperatorCodes, range(model.OperatorCodesLength()))
+    return {(code.CustomCode() or b"").decode() for code in codes}
+
+
 def needs_circle(file: bytes) -> bool:
     return any(code.builtinCode < 0 for code in _Model(file).tables.operatorCodes)
 
 
-def run(file: bytes, feed: Sequence[Array], xnnpack: bool = False) -> interpreter.Run:
+def run(file: bytes, feed: Sequence[Array], runtime="litert", subgraph=0) -> list[Array]:
     """The outputs. A TFLite file that LiteRT has all kernels for goes to it as it is."""
+    if file[4:8] == b"TFL3" and not _custom_codes(file) & {*CUSTOM_KERNELS, *mediapipe.KERNELS}:
+        return runtimes.run(runtime, file, feed, subgraph=subgraph).outputs
+
+    assert subgraph == 0
     model = _Model(file)
     operators = model.main.operators
     kernels = [model.kernel(position) for position in range(len(operators))]
-    if file[4:8] == b"TFL3" and not any(kernels):
-        return interpreter.run(file, feed, xnnpack=xnnpack)
-
     values = dict(zip(model.main.inputs, feed, strict=True))
 
     def value(index: int) -> Array | None:
@@ -211,7 +218,7 @@ def run(file: bytes, feed: Sequence[Array], xnnpack: bool = False) -> interprete
         else:
             given = sorted(values.keys() & read)
             part = model.stretch(positions, given, made)
-            results = interpreter.run(part, [values[i] for i in given], xnnpack=xnnpack).outputs
+            results = runtimes.run(runtime, part, [values[i] for i in given]).outputs
         for index, result in zip(made, results, strict=True):
             values[index] = np.array(result, model.dtype(index), order="C")
-    return interpreter.Run(shapes=[], types=[], outputs=list(map(value, model.main.outputs)))
+    return list(map(value, model.main.outputs))

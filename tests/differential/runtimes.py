@@ -17,7 +17,9 @@ from _runtimes import Crashed, Refused, Run, Runtime
 __all__ = ["Crashed", "Refused", "Run", "compile_with_vela", "run"]
 
 FOLDER = Path(os.environ.get("SHAPER_RUNTIMES", Path(__file__).parents[2] / "build-runtimes"))
-SECONDS = 120
+# After these a run counts as hung. Some kernels do hang on a model that is invalid on purpose.
+SECONDS, SECONDS_FOR_SMALL_MODELS = 120, 10
+SMALL_MODEL_BYTES = 20_000
 
 SOFTWARE_GPU = {
     "LD_LIBRARY_PATH": str(FOLDER / "vulkan/lib"),
@@ -28,24 +30,25 @@ SOFTWARE_GPU = {
 }
 
 RUNTIMES = {
-    "litert": Runtime("litert", seconds=SECONDS),  # the builtin kernels alone
-    "xnnpack": Runtime("xnnpack", seconds=SECONDS),
-    "gpu": Runtime("gpu", environment=SOFTWARE_GPU, seconds=SECONDS),
-    "tflite-2.14": Runtime("tflite_runtime", FOLDER / "tflite-2.14/bin/python", seconds=SECONDS),
-    "micro": Runtime("micro", seconds=SECONDS),
-    "onert": Runtime("onert", seconds=SECONDS),
+    "litert": Runtime("litert"),  # the builtin kernels alone
+    "xnnpack": Runtime("xnnpack"),
+    "gpu": Runtime("gpu", environment=SOFTWARE_GPU),
+    "tflite-2.14": Runtime("tflite_runtime", FOLDER / "tflite-2.14/bin/python"),
+    "micro": Runtime("micro"),
+    "onert": Runtime("onert"),
 }
 VELA = Runtime(
     "vela",
     FOLDER / "bin/python",
     Path(__file__).with_name("vela_runner.py"),
     {"PYTHONPATH": str(Path(_runtimes.__file__).parent)},
-    SECONDS,
 )
 
 
 def run(runtime: str, file: bytes, feed, **options) -> Run:
     """Raises `Refused` if the model does not run to its end; `Crashed` is a kind of that."""
+    is_quick = len(file) < SMALL_MODEL_BYTES and runtime != "gpu"
+    options.setdefault("seconds", SECONDS_FOR_SMALL_MODELS if is_quick else SECONDS)
     return RUNTIMES[runtime].run(file, feed, **options)
 
 
@@ -58,7 +61,7 @@ class VelaOutput:
 
 def compile_with_vela(file: bytes) -> VelaOutput:
     """Raises as `run` does."""
-    answer = VELA.ask(file=file)
+    answer = VELA.ask(file=file, seconds=SECONDS)
     left = re.search(r"CPU operators = (\d+)", answer["log"])
     assert left, f"Vela's summary has changed its form:\n{answer['log']}"
     return VelaOutput(answer["file"], int(left[1]), answer["log"])

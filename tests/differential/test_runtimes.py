@@ -31,12 +31,11 @@ def test_vela_counts_what_it_leaves(tool, operator, left):
     assert runtimes.compile_with_vela(file).cpu_operators == left
 
 
-def test_a_hang_is_a_result_and_the_next_run_works(tool, monkeypatch):
+def test_a_hang_is_a_result_and_the_next_run_works(tool):
     endless = """graph main(%x: f32[1]) {
       %y = WHILE(%x) {cond_subgraph_index=again, body_subgraph_index=step} return %y }
     graph again(%v: f32[1]) { %go = EQUAL(%v, %v) return %go }
     graph step(%v: f32[1]) { %w = NEG(%v) return %w }"""
-    with monkeypatch.context() as patch, pytest.raises(runtimes.Crashed, match="no end in 1 s"):
-        patch.setattr(runtimes.RUNTIMES["litert"], "seconds", 1)
-        runtimes.run("litert", tool.compile(endless).file, [np.ones(1, "f")])
+    with pytest.raises(runtimes.Crashed, match="no end in 1 s"):
+        runtimes.run("litert", tool.compile(endless).file, [np.ones(1, "f")], seconds=1)
     assert len(runtimes.run("litert", tool.compile(SIGNED).file, FEED).outputs) == 2

@@ -1,19 +1,19 @@
 """Takes one generated case through every check."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 
-from . import interpreter, judge
+from command_line import Tool
+
+from . import judge, runtimes
 from .case import Case
 from .flatbuffer import encode, signatures
 from .generators.registry import Generator
-from .interpreter import Refused, Run
-from .judge import Mismatch
 from .model import Graph, Shape, Tensor
-from .tool import Tool
+from .runtimes import Refused, Run
+from .values import EXACT, ROUNDING, Example, Tolerance, assert_still_right
 
 VARIANTS_WANTED = 2
 VARIANTS_TRIED = 12
@@ -25,6 +25,10 @@ PLACEHOLDER = (~2,)
 Axes = set[tuple[int, int]]  # (tensor, axis)
 
 
+def file_of(case: Case) -> bytes:
+    return encode(case, lambda _, tensor: PLACEHOLDER if tensor.computed else tensor.shape)
+
+
 @dataclass
 class Sample:
     case: Case
@@ -33,6 +37,9 @@ class Sample:
     def input_shapes(self) -> str:
         return ",".join(str(list(data.shape)).replace(" ", "") for data in self.case.feed)
 
+    def example(self, file: bytes) -> Example:
+        return Example(file, self.case.feed, self.run.outputs)
+
 
 class Trial:
     """Construction runs the case on LiteRT, and raises `Refused` if it will not."""
@@ -40,13 +47,10 @@ class Trial:
     def __init__(self, generator: Generator, seed: str) -> None:
         self._random = Random(f"{seed}/trial")
         self.case = generator.build(seed)
-        self.step = ""
-        self.vague: Counter[str] = Counter()  # excused shapes, by their excuse
-
-        file = encode(self.case, lambda _, t: PLACEHOLDER if t.computed else t.shape)
+        file, tensors = file_of(self.case), range(len(self.case.tensors))
 
         def sample(case: Case) -> Sample:
-            return Sample(case, interpreter.run(file, case.feed, len(case.tensors)))
+            return Sample(case, runtimes.run("litert", file, case.feed, describe=tensors))
 
         self.samples = [sample(self.case)]
         structure, seen = self.case.structure(), {_fingerprint(self.case)}
@@ -59,78 +63,59 @@ class Trial:
             if len(self.samples) > VARIANTS_WANTED:
                 break
 
-    def check(self, tool: Tool, optimize: bool) -> None:
-        """Raises `Mismatch` at the first thing the tool gets wrong."""
+    def check(self, tool: Tool) -> None:
         case, dynamic = self.case, self._dynamic_axes()
-        static_file, dynamic_file = self._file(set()), self._file(dynamic)
         first, last = self.samples[:1], self.samples[-1:]
 
-        self._check_inference("static", tool, static_file, first, case.data_dependent)
+        plain = self._check_inference(tool, self._file(set()), first, case.data_dependent)
+        self._check_rewrites(tool, plain, first)
         if dynamic:
+            file = self._file(dynamic)
             lost_rank = "a dynamic size decides a rank" if dynamic & case.rank_deciders else None
-            excuse = case.data_dependent or case.no_formula or lost_rank
-            self._check_inference("dynamic", tool, dynamic_file, self.samples, excuse)
-            self._check_inference("resized", tool, dynamic_file, last, case.data_dependent)
-        for level in ("-O1", "-O2") if optimize else ():
-            self._check_rewrites("static", level, tool, static_file, first)
-            if dynamic:
-                self._check_rewrites("dynamic", level, tool, dynamic_file, self.samples)
+            reason = case.data_dependent or case.no_formula or lost_rank
+            plain = self._check_inference(tool, file, self.samples, reason, static=False)
+            self._check_rewrites(tool, plain, self.samples)
+            flags = "--input_shapes", last[0].input_shapes()
+            self._check_inference(tool, file, last, case.data_dependent, *flags)
 
     def _check_inference(
-        self, mode: str, tool: Tool, file: bytes, samples: Sequence[Sample], excuse: str | None
-    ) -> None:
-        self.step = mode
-        flags = ["--input_shapes", samples[0].input_shapes()] if mode == "resized" else []
-        exported, report = tool.compile(file, *flags)
+        self,
+        tool: Tool,
+        file: bytes,
+        samples: Sequence[Sample],
+        why_vague: str | None,
+        *flags: str,
+        static: bool = True,
+    ) -> bytes:
+        exported = tool.compile(file, *flags)
         for sample in samples:
-            self.step = f"{mode}, inputs {sample.input_shapes()}"
-            vague = judge.check_report(report, self.case, sample.run, static=mode != "dynamic")
-            if vague and not excuse:
-                raise Mismatch(f"vague: {vague[0]}")
-            if vague and sample is samples[0]:
-                self.vague[excuse] += len(vague)
-        judge.check_signatures(report, signatures(exported))
-        self._check_runs(mode, exported, samples, rounding=False)
+            vague = judge.check_report(exported.report, self.case, sample.run, static)
+            assert why_vague or not vague
+        judge.check_signatures(exported.report, signatures(exported.file))
+        self._check_values(exported.file, samples, EXACT)
+        return exported.file
 
-    def _check_rewrites(
-        self, mode: str, level: str, tool: Tool, file: bytes, samples: Sequence[Sample]
-    ) -> None:
-        self.step = mode = f"{mode} {level}"
-        plain = tool.compile(file)[0]
-        rewritten = tool.compile(file, level)[0]
-        self._check_runs(mode, rewritten, samples, rounding=True)
-        if rewritten == plain or self.case.unstable_values:
-            return
+    def _check_rewrites(self, tool: Tool, plain: bytes, samples: Sequence[Sample]) -> None:
+        # Circle lacks some of TFLite's operators and types.
+        files = {"tflite": plain, "circle": tool.attempt(plain, format="circle").file}
+        for format, before in files.items():
+            checked = {before}
+            for level in ("-O2", "-O1") if before else ():
+                after = tool.compile(before, level, format=format).file
+                if after in checked:
+                    continue
+                checked.add(after)
+                if format == "tflite":
+                    self._check_values(after, samples, ROUNDING)
+                for sample in () if self.case.unstable_values else samples:
+                    pair = sample.example(before), sample.example(after)
+                    assert_still_right(*pair, requested_of=tool if level == "-O1" else None)
+
+    def _check_values(self, file: bytes, samples: Sequence[Sample], tolerance: Tolerance) -> None:
         for sample in samples:
-            self.step = f"{mode}, with XNNPACK, inputs {sample.input_shapes()}"
-            self._check_on_xnnpack(plain, rewritten, sample)
-
-    @staticmethod
-    def _check_on_xnnpack(plain: bytes, rewritten: bytes, sample: Sample) -> None:
-        try:
-            own = interpreter.run(plain, sample.case.feed, xnnpack=True)
-        except Refused:
-            return
-        try:
-            run = interpreter.run(rewritten, sample.case.feed, xnnpack=True)
-        except Refused as refusal:
-            raise Mismatch(f"LiteRT refuses it: {refusal}") from None
-        # XNNPACK rounds in its own way, and a rewrite may move an operator onto it or off it.
-        try:
-            judge.check_outputs(own, run, values=True, rounding=True)
-        except Mismatch:
-            judge.check_outputs(sample.run, run, values=True, rounding=True)
-
-    def _check_runs(
-        self, mode: str, exported: bytes, samples: Sequence[Sample], rounding: bool
-    ) -> None:
-        for sample in samples:
-            self.step = f"{mode}, exported file, inputs {sample.input_shapes()}"
-            try:
-                run = interpreter.run(exported, sample.case.feed)
-            except Refused as refusal:
-                raise Mismatch(f"LiteRT refuses it: {refusal}") from None
-            judge.check_outputs(sample.run, run, not self.case.unstable_values, rounding)
+            sample.example(file).assert_right(
+                "litert", None if self.case.unstable_values else tolerance
+            )
 
     def _dynamic_axes(self) -> Axes:
         """The input dimensions that differ between samples, and some of the others."""

@@ -1,4 +1,4 @@
-"""python -m circle_shaper compare A B"""
+"""python -m circle_shaper compare A [B] [--on RUNTIME]"""
 
 import argparse
 import sys
@@ -31,16 +31,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m circle_shaper")
     command = parser.add_subparsers(dest="command", required=True).add_parser(
         "compare",
-        help="run two models on the same inputs",
-        description="Runs two models on LiteRT with the same random inputs, and prints the largest "
-        "error of each output and the first tensor that differs.",
+        help="run two models, or one on two runtimes, on the same inputs",
+        description="Runs two models with the same random inputs, and prints the largest error of "
+        "each output and the first tensor that differs. Given one model and --on, it compares that "
+        "runtime with LiteRT's own kernels.",
         epilog="Exit status: 0 if they agree, 1 if one cannot run, 2 for a usage error, 3 if they "
         "differ.",
         argument_default=argparse.SUPPRESS,
     )
     add = command.add_argument
     add("a", help="the reference model")
-    add("b", help="the model to check")
+    add("b", nargs="?", help="the model to check")
+    add("--on", choices=("xnnpack", "gpu", "micro", "onert"), help="instead of LiteRT's kernels")
     add("--seed", type=int, help="for the inputs; the default is 0")
     add("--runs", type=int, help="how many sets of inputs to try; the default is 2")
     add("--rtol", type=float, help="allowed error, relative to an output's largest value; 1e-4")
@@ -48,8 +50,10 @@ def main() -> int:
     add("--signature", metavar="KEY", help="run only this signature")
     add("--shape", metavar="NAME=1,8", type=_shape, action="append", help="for a dynamic input")
     add("--inputs", metavar="FILE.npz", type=_arrays, help="arrays by name, not random ones")
-    options = vars(parser.parse_args())
-    del options["command"]
+    if sys.argv[1:2] != ["compare"]:
+        parser.parse_args()  # Prints the help or the error, and exits.
+    # Only this lets an option stand between the two models, and it takes no subcommands.
+    options = vars(command.parse_intermixed_args(sys.argv[2:]))
     try:
         result = compare(shapes=dict(options.pop("shape", [])), **options)
     except (Error, OSError, ModuleNotFoundError) as error:

@@ -2,10 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from ._errors import UsageError
 from ._model import Model, Source
+
+RUNTIME_NAMES = {
+    "litert": "LiteRT",
+    "xnnpack": "XNNPACK",
+    "gpu": "the GPU accelerator",
+    "micro": "TFLite Micro",
+    "onert": "onert",
+}
 
 
 @dataclass(frozen=True)
@@ -20,7 +28,9 @@ class Difference:
         tolerance: The largest error that counts as equal.
         magnitude: The largest finite absolute value in the first model.
         shapes: As they were in the run.
-        operator: What makes the tensor in the first model, such as "CONV_2D #3".
+        operator: What makes the tensor in the first model, such as "CONV_2D #3". For the first
+            difference on another runtime than LiteRT's kernels, the operator of the second model
+            with which it appears.
     """
 
     name: str
@@ -56,12 +66,14 @@ class Comparison:
             from the one of its name in the second.
         unchecked: Signatures and outputs that only one model has, or that were always NaN.
         notes: What was chosen or changed to run the models.
+        runtime: Where a single model was compared with LiteRT's own kernels.
     """
 
     outputs: list[Difference] = field(default_factory=list)
     first_difference: Difference | None = None
     unchecked: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    runtime: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -77,13 +89,18 @@ class Comparison:
         if first := self.first_difference:
             maker = f", from {first.operator}," if first.operator else ""
             lines.append(f"the first tensor that differs{maker} is {first}")
-        return "\n".join([*lines, "the models agree" if self else "the models differ"])
+        verdict = "the models agree" if self else "the models differ"
+        if self.runtime:
+            relation = "agrees with" if self else "differs from"
+            verdict = f"{RUNTIME_NAMES[self.runtime]} {relation} LiteRT's own kernels"
+        return "\n".join([*lines, verdict])
 
 
 def compare(
     a: Model | Source,
-    b: Model | Source,
+    b: Model | Source | None = None,
     *,
+    on: Literal["xnnpack", "gpu", "micro", "onert"] | None = None,
     seed: int = 0,
     runs: int = 2,
     rtol: float = 1e-4,
@@ -92,11 +109,12 @@ def compare(
     shapes: Mapping[str, Sequence[int]] | None = None,
     inputs: Mapping[str, Any] | None = None,
 ) -> Comparison:
-    """Runs two models on LiteRT with the same random inputs. Needs circle-shaper[compare].
+    """Runs two models with the same random inputs. Needs circle-shaper[compare].
 
     Args:
         a: The reference: a Model, a path or bytes.
-        b: The model to check.
+        b: The model to check. Without it, `a` runs on LiteRT's own kernels and `on` a runtime.
+        on: Where the models run, instead of on LiteRT's own kernels.
         seed: The same seed gives the same inputs.
         runs: How many sets of inputs to try.
         rtol: An output may be off by `atol` plus `rtol` times its largest value, and a quantised
@@ -108,15 +126,20 @@ def compare(
             quantised.
 
     Raises:
-        ModelError: LiteRT cannot run one of the models.
+        Error: The runtime is not installed, or has no device.
+        ModelError: It cannot run one of the models, or crashes.
         UsageError: The models take no common input shapes.
     """
     if runs < 1 or seed < 0 or not (rtol >= 0 and atol >= 0):
         raise UsageError("runs must be positive, and the seed and the tolerances not negative")
+    if on is not None and on not in RUNTIME_NAMES.keys() - {"litert"}:
+        raise UsageError(f"there is no runtime {on!r}; there are xnnpack, gpu, micro and onert")
+    if b is None and on is None:
+        raise UsageError("give a second model, or a runtime to compare with LiteRT's own kernels")
     try:
         from ._comparer import Comparer
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f"compare needs LiteRT: pip install 'circle-shaper[compare]' ({error})", name=error.name
         ) from error
-    return Comparer(seed, runs, rtol, atol, shapes or {}, inputs or {}).run(a, b, signature)
+    return Comparer(seed, runs, rtol, atol, shapes or {}, inputs or {}).run(a, b, on, signature)

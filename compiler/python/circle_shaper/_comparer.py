@@ -1,19 +1,24 @@
 """Pairing the entry points and tensors of two models, and measuring how they differ."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from . import _samples
-from ._compare import Comparison, Difference
+from ._compare import RUNTIME_NAMES, Comparison, Difference
+from ._entry import CannotRun, Entry
 from ._errors import UsageError
-from ._info import Tensor
-from ._litert import Array, Entry, QuietModel, tflite_files
+from ._info import Operator, Tensor
 from ._model import Model, Source
+from ._runtimes import Array, Runtime
+from ._sides import QuietModel, Side
 
 Feeds = list[dict[str, Array]]
 
@@ -55,6 +60,34 @@ def _named_tensors(entry: Entry) -> dict[str, Tensor]:
     return {t.name: t for t in made if t.name and counts[t.name] == 1 and t.type != "RESOURCE"}
 
 
+def _twins(a: Entry, b: Entry) -> list[tuple[Tensor, Tensor]]:
+    """The results that stand for the same values, in the order of the first model."""
+    if a.data == b.data:
+        results = (t for op in a.operators for t in op.outputs if t and t.type != "RESOURCE")
+        return [(tensor, tensor) for tensor in results]
+    named = _named_tensors(b)
+    return [(x, named[name]) for name, x in _named_tensors(a).items() if name in named]
+
+
+def _described(op: Operator | None) -> str | None:
+    return f"{op.custom_name or op.kind} #{op.index}" if op else None
+
+
+def _substitute(failure: CannotRun, sides: list[Side], is_single: bool) -> tuple[Side, str] | None:
+    """Another way to run the side that failed, if one is as good a witness, and a note of it."""
+    side = failure.side
+    if side.runtime == "litert" and "unresolved custom op" in str(failure):
+        why = f"LiteRT's own kernels lack a custom operator of {side.label}"
+        if not is_single:
+            return replace(side, runtime="xnnpack"), f"{why}, so it runs with XNNPACK"
+        if not side.lowers_custom:
+            return replace(side, lowers_custom=True), f"{why}, so they run a lowered copy"
+    if side is sides[0] and side.runtime == sides[1].runtime != "litert":
+        why = f"{RUNTIME_NAMES[side.runtime]} cannot run {side.label}"
+        return replace(side, runtime="litert"), f"{why}, so it runs on LiteRT's own kernels"
+    return None
+
+
 @dataclass
 class Comparer:
     seed: int
@@ -64,13 +97,39 @@ class Comparer:
     shapes: Mapping[str, Sequence[int]]
     inputs: Mapping[str, Any]
     result: Comparison = field(default_factory=Comparison)
+    runtimes: dict[str, Runtime] = field(
+        default_factory=lambda: {name: Runtime(name) for name in RUNTIME_NAMES}
+    )
 
-    def run(self, a: Model | Source, b: Model | Source, signature: str | None) -> Comparison:
-        files = [tflite_files(each, self.result.notes) for each in (a, b)]
+    def run(
+        self, a: Model | Source, b: Model | Source | None, on: str | None, signature: str | None
+    ) -> Comparison:
+        runtime = on or "litert"
+        sides = [Side("the model", a, "litert"), Side("the model", a, runtime)]
+        if b is not None:
+            sides = [Side("the first model", a, runtime), Side("the second model", b, runtime)]
+        notes: list[str] = []
+        try:
+            while True:
+                self.result = Comparison(notes=list(notes), runtime=on if b is None else None)
+                try:
+                    return self._compare_sides(sides, signature)
+                except CannotRun as failure:
+                    found = _substitute(failure, sides, is_single=b is None)
+                    if not found or found[1] in notes:
+                        raise
+                    sides[failure.side is sides[1]] = found[0]
+                    notes.append(found[1])
+        finally:
+            for each in self.runtimes.values():
+                each.close()
+
+    def _compare_sides(self, sides: list[Side], signature: str | None) -> Comparison:
+        files = [side.files(self.result.notes) for side in sides]
         pairs = [
             pair
             for name, twin in self._match("model", files[0], files[1]).items()
-            for pair in self._entries(name, files[0][name], files[1][twin], signature)
+            for pair in self._entries(sides, name, files[0][name], files[1][twin], signature)
         ]
         if signature is not None and not pairs:
             raise UsageError(f"the models do not both have a signature {signature!r}")
@@ -91,7 +150,7 @@ class Comparer:
         return pairs
 
     def _entries(
-        self, name: str, a: bytes, b: bytes, signature: str | None
+        self, sides: list[Side], name: str, a: bytes, b: bytes, signature: str | None
     ) -> list[tuple[str, Entry, Entry]]:
         first, second = (list(QuietModel(data).signatures) for data in (a, b))
         keys: list[tuple[str | None, str | None]]
@@ -104,8 +163,8 @@ class Comparer:
         return [
             (
                 "/".join(filter(None, (name, key))),
-                Entry.of("the first model", a, key),
-                Entry.of("the second model", b, twin),
+                Entry.of(sides[0], self.runtimes[sides[0].runtime], a, key),
+                Entry.of(sides[1], self.runtimes[sides[1].runtime], b, twin),
             )
             for key, twin in keys
         ]
@@ -134,11 +193,11 @@ class Comparer:
 
     def _feeds(self, a: Entry, b: Entry, inputs: list[_samples.Input]) -> list[Feeds]:
         shapes = self._choose_shapes(inputs)
-        limits = {entry.label: _samples.index_limits(entry) for entry in (a, b)}
+        limits = [_samples.index_limits(entry) for entry in (a, b)]
         random = np.random.default_rng(self.seed)
         runs: list[Feeds] = [[{}, {}] for _ in range(self.runs)]
         for each, shape in zip(inputs, shapes, strict=True):
-            found = (limits[entry.label].get(tensor.index) for entry, _, tensor in each.ports)
+            found = (limits[entry is b].get(tensor.index) for entry, _, tensor in each.ports)
             limit = min(filter(None, found), default=None)
             for run, feeds in enumerate(runs):
                 values = each.pick(self.inputs)
@@ -153,12 +212,12 @@ class Comparer:
         worst: dict[str, Difference] = {}
         has_numbers = set()
         for feeds in self._feeds(a, b, inputs):
-            read_a, read_b = a.run(feeds[0]), b.run(feeds[1])
+            outputs = a.run(feeds[0]), b.run(feeds[1])
             found = []
             for name, twin in pairs.items():
                 x, y = a.outputs[name], b.outputs[twin]
-                values = read_a(x)
-                found.append(self._measure(label, name, a, (x, values), (y, read_b(y))))
+                values = outputs[0][x.index]
+                found.append(self._measure(label, name, a, (x, values), (y, outputs[1][y.index])))
                 worst[name] = max(worst.get(name, found[-1]), found[-1], key=_badness)
                 if values.size == 0 or np.any(values == values):
                     has_numbers.add(name)
@@ -167,20 +226,41 @@ class Comparer:
                 self.result.first_difference = self._trace(label, a, b, feeds) or differing[0]
         self.result.outputs += worst.values()
         self.result.unchecked += [f"output {n!r} is all NaN" for n in pairs if n not in has_numbers]
+        if b.cpu_operators:
+            where = f" of {label!r}" if label else ""
+            left = f"{b.cpu_operators} of the {len(b.operators)} operators{where}"
+            self.result.notes.append(f"the GPU accelerator leaves {left} to the CPU")
 
     def _trace(self, label: str, a: Entry, b: Entry, feeds: Feeds) -> Difference | None:
-        read_a, read_b = a.run(feeds[0], keep_all=True), b.run(feeds[1], keep_all=True)
-        twins = _named_tensors(b)
-        for name, x in _named_tensors(a).items():
-            if name not in twins:
-                continue
-            try:
-                values = read_a(x), read_b(twins[name])
-            except ValueError:  # It is empty, or NumPy lacks its type.
-                continue
+        twins = _twins(a, b)
+        if b.shows_inner_tensors and a.shows_inner_tensors:
+            return self._first_of(twins, label, a, b, feeds)
+
+        @cache
+        def after(count: int) -> Difference | None:
+            ends = set(b.ends_of_prefix(count))
+            return self._first_of([(x, y) for x, y in twins if y.index in ends], label, a, b, feeds)
+
+        # Each step costs a run of a shortened model, so this bisects.
+        counts = sorted({b.makers[y.index].index + 1 for _, y in twins})
+        with suppress(CannotRun):  # The outputs still differ, so the comparison has its answer.
+            at = bisect_left(counts, True, key=lambda count: after(count) is not None)
+            if at < len(counts) and (found := after(counts[at])):
+                return replace(found, operator=_described(b.operators[counts[at] - 1]))
+        return None
+
+    def _first_of(
+        self, twins: list[tuple[Tensor, Tensor]], label: str, a: Entry, b: Entry, feeds: Feeds
+    ) -> Difference | None:
+        if not twins:
+            return None
+        first = a.inner_values(feeds[0], [x.index for x, _ in twins])
+        second = b.inner_values(feeds[1], [y.index for _, y in twins])
+        for x, y in twins:
+            old, new = first.get(x.index), second.get(y.index)
             # A rewrite may keep a name for the same values in another layout.
-            if values[0].shape == values[1].shape:
-                found = self._measure(label, name, a, (x, values[0]), (twins[name], values[1]))
+            if old is not None and new is not None and old.shape == new.shape:
+                found = self._measure(label, x.name or f"#{x.index}", a, (x, old), (y, new))
                 if not found.ok:
                     return found
         return None
@@ -190,7 +270,7 @@ class Comparer:
         magnitude = _magnitude(x)
         step = max((t.scales[0] for t, _ in sides if _samples.is_quantized(t)), default=0.0)
         tolerance = self.atol + self.rtol * magnitude + step if x.dtype.kind in "fc" else 0.0
-        error, maker = _largest_error(x, y), a.makers.get(sides[0][0].index)
+        error, maker = _largest_error(x, y), _described(a.makers.get(sides[0][0].index))
         return Difference(name, label, error, tolerance, magnitude, (x.shape, y.shape), maker)
 
 

@@ -66,11 +66,11 @@ def _interpret(litert: ModuleType, job: Job, xnnpack: bool) -> Answer:
     }
 
 
-def _accelerate(litert: ModuleType, job: Job) -> Answer:
+def _accelerate(settings: ModuleType, job: Job) -> Answer:
     """In FLOAT32, with the CPU for the operators that the accelerator leaves."""
     import numpy as np
 
-    settings = importlib.import_module("ai_edge_litert.options")
+    litert = importlib.import_module("ai_edge_litert.compiled_model")
     options = settings.Options(
         hardware_accelerators=settings.HardwareAccelerator.GPU | settings.HardwareAccelerator.CPU,
         gpu_options=settings.GpuOptions(enforce_f32=True),
@@ -131,7 +131,7 @@ RUNNERS: dict[str, Runner] = {
     "litert": ("ai_edge_litert.interpreter", partial(_interpret, xnnpack=False)),
     "xnnpack": ("ai_edge_litert.interpreter", partial(_interpret, xnnpack=True)),
     "tflite_runtime": ("tflite_runtime.interpreter", partial(_interpret, xnnpack=True)),
-    "gpu": ("ai_edge_litert.compiled_model", _accelerate),
+    "gpu": ("ai_edge_litert.options", _accelerate),
     "micro": ("tflite_micro", _run_micro),
     "onert": ("onert.infer", _run_onert),
 }

@@ -57,17 +57,12 @@ class Run:
 
 @dataclass
 class Runtime:
-    """One of the runners of `program`. Its process starts with the first job, and lasts until `close`.
-
-    Attributes:
-        seconds: After these a job counts as hung; 0 for no limit.
-    """
+    """A runner of `program`. Its process starts with the first job, and lasts until `close`."""
 
     name: str
     python: str | Path = sys.executable
     program: Path = Path(__file__).with_name("_runner.py")
     environment: Mapping[str, str] = field(default_factory=dict)
-    seconds: int = 0
     _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
 
     def run(
@@ -79,6 +74,7 @@ class Runtime:
         keep: Sequence[int] = (),
         describe: Sequence[int] = (),
         earlier: Sequence[Sequence[Array]] = (),
+        seconds: int = 0,
     ) -> Run:
         """Runs a subgraph from a fresh state. Inputs and outputs are in the subgraph's order.
 
@@ -87,27 +83,27 @@ class Runtime:
             keep: Inner tensors to read. Only LiteRT's interpreter can.
             describe: Tensors whose shapes and types are wanted. Likewise.
             earlier: Inputs that TFLite Micro runs on first.
+            seconds: After these the run counts as hung; 0 for no limit.
         """
         if subgraph and self.name in ("micro", "onert"):
             raise Refused("it runs only a model's first subgraph")
-        model = schema.Model.GetRootAs(file)
-        graph = model.Subgraphs(subgraph)
-        inputs, outputs = _items(graph, "Inputs"), _items(graph, "Outputs")
+        inputs, outputs = ports(file, subgraph)
         answer = self.ask(
             file=file,
             feed=list(feed),
             subgraph=subgraph,
             inputs=inputs,
             outputs=outputs,
-            signature=_signature(model, subgraph),
+            signature=_signature(file, subgraph),
             keep=list(keep),
             describe=list(describe),
             earlier=earlier,
+            seconds=seconds,
         )
         if self.name in ("micro", "onert"):
             # Their bindings give a scalar as a list of one.
             answer["outputs"] = [
-                y.reshape(()) if y.shape == (1,) and not graph.Tensors(index).ShapeLength() else y
+                y.reshape(()) if y.shape == (1,) and not stored_shape(file, 0, index) else y
                 for y, index in zip(answer["outputs"], outputs, strict=True)
             ]
         return Run(**answer)
@@ -116,7 +112,7 @@ class Runtime:
         """The runner's answer to a job."""
         if self._process is None:
             self._start()
-        answer = self._exchange(job | {"seconds": self.seconds})
+        answer = self._exchange(job)
         if self.name == "gpu":
             _require_gpu(answer)
         if "crashed" in answer:
@@ -162,13 +158,23 @@ class Runtime:
             raise
 
 
+def ports(file: bytes, subgraph: int) -> tuple[list[int], list[int]]:
+    """The tensors that are its inputs, and its outputs."""
+    graph = schema.Model.GetRootAs(file).Subgraphs(subgraph)
+    return _items(graph, "Inputs"), _items(graph, "Outputs")
+
+
+def stored_shape(file: bytes, subgraph: int, tensor: int) -> tuple[int, ...]:
+    return tuple(_items(schema.Model.GetRootAs(file).Subgraphs(subgraph).Tensors(tensor), "Shape"))
+
+
 def _items(table: Any, vector: str) -> list[Any]:
     return list(map(getattr(table, vector), range(getattr(table, f"{vector}Length")())))
 
 
-def _signature(model: Any, subgraph: int) -> dict[str, Any] | None:
+def _signature(file: bytes, subgraph: int) -> dict[str, Any] | None:
     """The key of the subgraph's signature, and its tensors by name."""
-    for each in _items(model, "SignatureDefs"):
+    for each in _items(schema.Model.GetRootAs(file), "SignatureDefs"):
         if each.SubgraphIndex() == subgraph:
             return {"key": each.SignatureKey().decode()} | {
                 side.lower(): {p.Name().decode(): p.TensorIndex() for p in _items(each, side)}
@@ -180,7 +186,7 @@ def _signature(model: Any, subgraph: int) -> dict[str, Any] | None:
 def _require_gpu(answer: Mapping[str, Any]) -> None:
     """Without its accelerator LiteRT runs all on the CPU, which must not pass for the GPU."""
     if "Failed to initialize WebGPU environment" in answer["log"]:
-        raise Unavailable("it finds no device; is a Vulkan driver installed?")
+        raise Unavailable("it finds no device")
     if "outputs" in answer and "Created LiteRT GpuEnvironment" not in answer["log"]:
         raise Unavailable("this build of LiteRT did not start it")
 

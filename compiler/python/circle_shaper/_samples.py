@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ._entry import Entry
 from ._errors import Error, ModelError, UsageError
 from ._info import Tensor
-from ._litert import Array, Entry
+from ._runtimes import Array
 
 # More than 1, so that a rewrite which mixes up samples or positions shows.
 _BATCHES = (2, 1)
@@ -34,7 +35,8 @@ class Input:
 
     def fixed_sizes(self, given: Sequence[int] | None) -> list[int | None]:
         """None for each dimension that both the models and the caller leave open."""
-        shapes: list[Sequence[object]] = [t.shape for _, _, t in self.ports if t.shape is not None]
+        accepted = (entry.accepted_shape(tensor) for entry, _, tensor in self.ports)
+        shapes = [shape for shape in accepted if shape is not None]
         shapes += [] if given is None else [tuple(map(int, given))]
         axes = [{n for n in axis if isinstance(n, int)} for axis in zip(*shapes, strict=False)]
         if len({len(shape) for shape in shapes}) > 1 or any(len(axis) > 1 for axis in axes):

@@ -1,43 +1,43 @@
-"""Checks the command on large models, without timing it: scale TOOL [unittest arguments]"""
+"""Checks the command on large models, without timing it."""
 
 import mmap
 import os
 import pty
+import re
 import select
 import struct
 import subprocess
-import sys
-import tempfile
 import time
-import unittest
-from pathlib import Path
+from contextlib import contextmanager
 
 import flatbuffers
 import numpy as np
+import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from bench import extremes, models
 from bench.extremes import each
 
-TOOL = Path(sys.argv.pop(1)).resolve()
 MIB = 1 << 20
 GIB = 1 << 30
 
 
-class InFolder(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+class InFolder:
+    @pytest.fixture(autouse=True)
+    def _enter(self, executable, tmp_path):
+        self.executable, self.folder = executable, tmp_path
+        self.random = np.random.default_rng(0)
 
     def shell(self, script):
         """Runs `script` with the command as $0."""
         done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", script, TOOL],
+            ["bash", "-o", "pipefail", "-c", script, self.executable],
             cwd=self.folder,
             capture_output=True,
             text=True,
             check=False,
         )
-        self.assertEqual(done.returncode, 0, done.stderr[-1000:])
+        assert done.returncode == 0, done.stderr[-1000:]
         return done
 
     def compile(self, text):
@@ -49,52 +49,53 @@ class InFolder(unittest.TestCase):
         return int((self.folder / "peak").read_text()) / 1024
 
 
-class Growth(InFolder):
+class TestGrowth(InFolder):
     def visits(self, text, flags):
         self.compile(text)
         return self.shell(f'"$0" --verbose {flags} in.circle').stderr.count(" takes ")
 
-    def test_visits_grow_with_the_model_and_no_faster(self):
-        for make in (
+    @pytest.mark.parametrize("flags", ["", "-O1"])
+    @pytest.mark.parametrize(
+        "make",
+        [
             extremes.reversed_chain,
             extremes.chained_sizes,
             extremes.many_branches,
             extremes.nested_loops,
             extremes.nested_branches,
-        ):
-            for flags in ("", "-O1"):
-                with self.subTest(make.__name__, flags=flags):
-                    small, large = (self.visits(make(n), flags) for n in (20, 80))
-                    self.assertGreaterEqual(small, 20)
-                    self.assertLess(large, 5 * small)
+        ],
+    )
+    def test_visits_grow_with_the_model_and_no_faster(self, make, flags):
+        small, large = (self.visits(make(n), flags) for n in (20, 80))
+        assert small >= 20
+        assert large < 5 * small
 
-    def test_a_wide_operator_is_not_visited_for_each_edit_beside_it(self):
-        for make, name in (
-            (extremes.many_operands, "CONCATENATION"),
-            (extremes.many_results, "SPLIT"),
-        ):
-            with self.subTest(name):
-                self.compile(make(200))
-                trace = self.shell('"$0" --verbose -O1 in.circle').stderr.splitlines()
-                self.assertIn(sum(name in x and " takes " in x for x in trace), range(1, 6))
+    @pytest.mark.parametrize(
+        ("make", "name"),
+        [(extremes.many_operands, "CONCATENATION"), (extremes.many_results, "SPLIT")],
+    )
+    def test_a_wide_operator_is_not_visited_for_each_edit_beside_it(self, make, name):
+        self.compile(make(200))
+        trace = self.shell('"$0" --verbose -O1 in.circle').stderr.splitlines()
+        assert sum(name in x and " takes " in x for x in trace) in range(1, 6)
 
     def test_nothing_recurses_along_a_chain_of_sizes(self):
         self.compile(extremes.chained_sizes(5000))
         report = self.shell('ulimit -s 256; "$0" --explain x5000 in.circle').stdout
-        self.assertIn("f32[x0_0+5000]", report.splitlines()[0])
+        assert "f32[x0_0+5000]" in report.splitlines()[0]
 
     def test_nothing_recurses_along_operators_in_reverse(self):
         self.compile(extremes.reversed_chain(20_000))
         script = 'ulimit -s 256; "$0" -O1 --rebatch 3 --explain t20000 in.circle'
-        self.assertIn("f32[3,2]", self.shell(script).stdout)
+        assert "f32[3,2]" in self.shell(script).stdout
 
 
-class Memory(InFolder):
+class TestMemory(InFolder):
     def test_weights_between_small_constants_do_not_stay_resident(self):
         layer = """%a$ = FULLY_CONNECTED(%t$, f32[128,128]{^}, f32[128]{^})
             %b$ = TANH(%a$) %c$ = MUL(%b$, %a$) %t^ = RESHAPE(%c$, i32[-1,128])"""
         self.compile(f"graph(%t0: f32[1,128]) {{ {each(3000, layer)} return %t3000 }}")
-        self.assertGreater((self.folder / "in.circle").stat().st_size, 180 * MIB)
+        assert (self.folder / "in.circle").stat().st_size > 180 * MIB
         for arguments in (
             "in.circle out.circle",
             "- out.circle <in.circle",
@@ -102,22 +103,21 @@ class Memory(InFolder):
             "--remove_duplicate_const in.circle out.circle",
             "--print in.circle",
         ):
-            with self.subTest(arguments):
-                self.assertLess(self.peak_mib(arguments), 70)
+            assert self.peak_mib(arguments) < 70, arguments
 
     def test_one_large_weight_is_printed_and_compared_in_pieces(self):
         self.compile("""graph(%x: u8[100000000]) {
             %a = ADD(%x, u8[100000000]{1}) %b = ADD(%a, u8[100000000]{1}) return %b }""")
-        self.assertLess(self.peak_mib("--print in.circle"), 70)
-        self.assertLess(self.peak_mib("--remove_duplicate_const in.circle out.circle"), 70)
-        self.assertLess((self.folder / "out.circle").stat().st_size, 101_000_000)
+        assert self.peak_mib("--print in.circle") < 70
+        assert self.peak_mib("--remove_duplicate_const in.circle out.circle") < 70
+        assert (self.folder / "out.circle").stat().st_size < 101_000_000
 
     def test_100_000_operators_fit_50_mib(self):
         self.compile("\n".join(models.chain(100_000)))
-        self.assertLess(self.peak_mib("in.circle out.circle"), 50)
+        assert self.peak_mib("in.circle out.circle") < 50
 
 
-class LongLists(InFolder):
+class TestLongLists(InFolder):
     """The tables of long lists are written in batches."""
 
     def test_every_table_is_found_again(self):
@@ -127,13 +127,13 @@ class LongLists(InFolder):
         self.shell('"$0" in.txt a.tflite && "$0" a.tflite - | cmp - a.tflite')
         model = schema.Model.GetRootAs((self.folder / "a.tflite").read_bytes())
         graph = model.Subgraphs(0)
-        self.assertEqual(graph.OperatorsLength(), 40_001)
-        self.assertEqual(graph.Operators(40_000).CustomOptionsAsNumpy().tobytes(), b"options")
+        assert graph.OperatorsLength() == 40_001
+        assert graph.Operators(40_000).CustomOptionsAsNumpy().tobytes() == b"options"
         for i in range(0, 40_000, 14):
             name = graph.Tensors(graph.Operators(i).Outputs(0)).Name()
-            self.assertEqual(name.decode(), f"a{i // 2}")
+            assert name.decode() == f"a{i // 2}"
             buffer = model.Buffers(graph.Tensors(graph.Operators(i).Inputs(1)).Buffer())
-            self.assertEqual(buffer.DataAsNumpy().view(np.float32)[0], i // 2 + 1)
+            assert buffer.DataAsNumpy().view(np.float32)[0] == i // 2 + 1
 
 
 def constant(array):
@@ -142,14 +142,10 @@ def constant(array):
     return f'{name}[{",".join(map(str, array.shape))}]{{x"{array.tobytes().hex()}"}}'
 
 
-class NewWeights(InFolder):
+class TestNewWeights(InFolder):
     """Large new weights are computed in pieces whenever they are read."""
 
     SCALE = "--fuse_mul_with_fullyconnected"
-
-    def setUp(self):
-        super().setUp()
-        self.random = np.random.default_rng(0)
 
     def floats(self, *shape):
         return self.random.uniform(0.5, 2, shape).astype(np.float32)
@@ -165,7 +161,9 @@ class NewWeights(InFolder):
     def assert_becomes(self, text, flags, *expected):
         self.compile(text)
         self.shell(f'"$0" {flags} in.circle out.circle')
-        self.assertTrue(self.result() == [array.tobytes() for array in expected])
+        # Comparing in the assertion would make pytest list megabytes of differences.
+        is_equal = self.result() == [array.tobytes() for array in expected]
+        assert is_equal
 
     def test_they_do_not_stay_resident(self):
         models.write_layers(self.folder / "in.circle", 16, False, halves=True, scaled=True)
@@ -176,9 +174,8 @@ class NewWeights(InFolder):
             "--target micro in.circle out.tflite",
             f"--fold_dequantize {self.SCALE} in.circle out.circle",
         ):
-            with self.subTest(arguments):
-                self.assertLess(self.peak_mib(arguments), 70)
-        self.assertEqual(list(map(len, self.result())), [16 * MIB] * 16)
+            assert self.peak_mib(arguments) < 70, arguments
+        assert list(map(len, self.result())) == [16 * MIB] * 16
 
     def test_every_half_keeps_its_bits(self):
         halves = np.arange(65536 + 7).astype(np.uint16).view(np.float16)
@@ -190,25 +187,26 @@ class NewWeights(InFolder):
             %y = ADD(%x, %w) return %y }}"""
         self.assert_becomes(text, "--fold_dequantize", np.where(np.isnan(halves), nans, bits))
 
-    def test_integers_meet_their_own_scales(self):
+    @pytest.mark.parametrize(
+        ("name", "axis"), [("i8", 0), ("i8", 1), ("u8", 2), ("i16", 1), ("i4", 1)]
+    )
+    def test_integers_meet_their_own_scales(self, name, axis):
         shape = (37, 31, 501)
-        for name, axis in (("i8", 0), ("i8", 1), ("u8", 2), ("i16", 1), ("i4", 1)):
-            with self.subTest(name, axis=axis):
-                integers = self.random.integers(0 if name == "u8" else -8, 8, shape)
-                stored = integers.astype({"i16": np.int16}.get(name, np.int8)).ravel()
-                if name == "i4":
-                    nibbles = np.append(stored, np.int8(0)).view(np.uint8) & 15
-                    stored = nibbles[::2] | nibbles[1::2] << 4
-                digits = stored.tobytes().hex()
-                scales = self.floats(shape[axis])
-                zeros = self.random.integers(0, 4, shape[axis])
-                along = [-1 if i == axis else 1 for i in range(3)]
-                expected = (integers - zeros.reshape(along)) * scales.reshape(along).astype(float)
-                text = f"""graph(%x: f32[1]) {{
-                    %q {{quantization={{scale={scales.tolist()}, zero_point={zeros.tolist()},
-                      quantized_dimension={axis}}}}} = {name}[37,31,501]{{x"{digits}"}}
-                    %w: f32[37,31,501] = DEQUANTIZE(%q) %y = ADD(%x, %w) return %y }}"""
-                self.assert_becomes(text, "--fold_dequantize", expected.astype(np.float32))
+        integers = self.random.integers(0 if name == "u8" else -8, 8, shape)
+        stored = integers.astype({"i16": np.int16}.get(name, np.int8)).ravel()
+        if name == "i4":
+            nibbles = np.append(stored, np.int8(0)).view(np.uint8) & 15
+            stored = nibbles[::2] | nibbles[1::2] << 4
+        digits = stored.tobytes().hex()
+        scales = self.floats(shape[axis])
+        zeros = self.random.integers(0, 4, shape[axis])
+        along = [-1 if i == axis else 1 for i in range(3)]
+        expected = (integers - zeros.reshape(along)) * scales.reshape(along).astype(float)
+        text = f"""graph(%x: f32[1]) {{
+            %q {{quantization={{scale={scales.tolist()}, zero_point={zeros.tolist()},
+              quantized_dimension={axis}}}}} = {name}[37,31,501]{{x"{digits}"}}
+            %w: f32[37,31,501] = DEQUANTIZE(%q) %y = ADD(%x, %w) return %y }}"""
+        self.assert_becomes(text, "--fold_dequantize", expected.astype(np.float32))
 
     def test_a_chain_of_scales_rounds_at_each_step(self):
         weights, before = self.floats(611, 1003), self.floats(1003)
@@ -236,9 +234,9 @@ class NewWeights(InFolder):
             %t = TRANSPOSE(%w, i32[1,0]) %c = ADD(%x, %t) return %b, %c }}"""
         flags = "--fold_dequantize --fold_constants --remove_duplicate_const"
         self.assert_becomes(text, flags, floats, floats, floats.T)
-        self.assertLess((self.folder / "out.circle").stat().st_size, 2.1 * floats.nbytes)
+        assert (self.folder / "out.circle").stat().st_size < 2.1 * floats.nbytes
         self.shell(f'"$0" {flags} --print in.circle | "$0" - printed.circle')
-        self.assertTrue(self.result("printed.circle") == self.result())
+        assert self.result("printed.circle") == self.result()
 
 
 class Shared:
@@ -253,7 +251,7 @@ class Shared:
         return builder.EndObject()
 
 
-class Over2GiB(InFolder):
+class TestOver2GiB(InFolder):
     SIZE = GIB + 16
 
     def write_sparse_model(self):
@@ -280,18 +278,18 @@ class Over2GiB(InFolder):
     def assert_data_is_behind_the_flatbuffer(self, name, identifier):
         with (self.folder / name).open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-        self.assertGreater(len(data), 2 * GIB)
-        self.assertEqual(data[4:8], identifier)
+        assert len(data) > 2 * GIB
+        assert data[4:8] == identifier
         model = schema.Model.GetRootAs(data)
         buffer, operator = model.Buffers(1), model.Subgraphs(0).Operators(0)
         for start, size in (
             (buffer.Offset(), buffer.Size()),
             (operator.LargeCustomOptionsOffset(), operator.LargeCustomOptionsSize()),
         ):
-            self.assertEqual(size, self.SIZE)
-            self.assertEqual(start % 16, 0)
-            self.assertEqual(data[start : start + 4], b"head")
-            self.assertEqual(data[start + size - 4 : start + size], b"tail")
+            assert size == self.SIZE
+            assert start % 16 == 0
+            assert data[start : start + 4] == b"head"
+            assert data[start + size - 4 : start + size] == b"tail"
 
     def test_data_moves_behind_the_flatbuffer_and_is_read_from_there(self):
         self.write_sparse_model()
@@ -299,45 +297,47 @@ class Over2GiB(InFolder):
             ("in.tflite", "a.circle", b"CIR0"),
             ("a.circle", "b.tflite", b"TFL3"),
         ):
-            self.assertLess(self.peak_mib(f"{source} {target}"), 70)
+            assert self.peak_mib(f"{source} {target}") < 70
             (self.folder / source).unlink()
             self.assert_data_is_behind_the_flatbuffer(target, identifier)
         self.shell('"$0" b.tflite - | cmp - b.tflite')
 
 
-class Progress(InFolder):
-    def start(self, stderr):
+class TestProgress(InFolder):
+    @contextmanager
+    def running(self, stderr):
         """The run lasts until its output, a named pipe, is read."""
         self.compile(extremes.reversed_chain(3))
         os.mkfifo(self.folder / "out")
-        command = [TOOL, "in.circle", "out"]
-        run = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=stderr)
-        self.enterContext(run)
-        self.addCleanup(run.kill)
-        return run
+        command = [self.executable, "in.circle", "out"]
+        with subprocess.Popen(
+            command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=stderr
+        ) as run:
+            try:
+                yield run
+            finally:
+                run.kill()
 
     def finish(self, run):
-        self.assertEqual((self.folder / "out").read_bytes()[4:8], b"CIR0")
-        self.assertEqual(run.wait(), 0)
+        assert (self.folder / "out").read_bytes()[4:8] == b"CIR0"
+        assert run.wait() == 0
 
     def test_a_terminal_gets_a_line_that_is_erased_in_the_end(self):
         terminal, line = pty.openpty()
-        self.addCleanup(os.close, terminal)
-        self.addCleanup(os.close, line)
-        run = self.start(line)
-        self.assertTrue(select.select([terminal], [], [], 30)[0])
-        self.finish(run)
-        shown = b""
-        while select.select([terminal], [], [], 0.2)[0]:
-            shown += os.read(terminal, 4096)
-        self.assertRegex(shown, rb"^(\r\x1b\[K[a-z ]+: \d+%, \d+ s)+\r\x1b\[K$")
+        with (
+            open(terminal, "rb", buffering=0) as screen,
+            open(line, "wb"),
+            self.running(line) as run,
+        ):
+            assert select.select([screen], [], [], 30)[0]
+            self.finish(run)
+            shown = b""
+            while select.select([screen], [], [], 0.2)[0]:
+                shown += screen.read(4096)
+        assert re.search(rb"^(\r\x1b\[K[a-z ]+: \d+%, \d+ s)+\r\x1b\[K$", shown)
 
     def test_a_pipe_gets_nothing(self):
-        run = self.start(subprocess.PIPE)
-        time.sleep(1.5)
-        self.finish(run)
-        self.assertEqual(run.stderr.read(), b"")
-
-
-if __name__ == "__main__":
-    unittest.main()
+        with self.running(subprocess.PIPE) as run:
+            time.sleep(1.5)
+            self.finish(run)
+            assert run.stderr.read() == b""

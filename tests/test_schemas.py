@@ -4,11 +4,9 @@ A field that our schemas lack would be dropped on export without a word. Both si
 Python that flatc generates, since that is the only form in which LiteRT ships its schema.
 """
 
-import argparse
+import os
 import re
 import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 from ai_edge_litert import schema_py_generated
@@ -23,11 +21,10 @@ RENAMED = {
 }
 
 
-def our_python(flatc: str) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        schema = ROOT / "res/schemas/tflite.fbs"
-        subprocess.run([flatc, "--python", "--gen-all", "-o", folder, schema], check=True)
-        return "\n".join(file.read_text() for file in Path(folder).rglob("*.py"))
+def our_python(folder: Path) -> str:
+    flatc, schema = os.environ.get("SHAPER_FLATC", "flatc"), ROOT / "res/schemas/tflite.fbs"
+    subprocess.run([flatc, "--python", "--gen-all", "-o", folder, schema], check=True)
+    return "\n".join(file.read_text() for file in folder.rglob("*.py"))
 
 
 def layout(python: str) -> dict[str, str]:
@@ -46,14 +43,14 @@ def layout(python: str) -> dict[str, str]:
 
 
 def operator_codes() -> dict[str, str]:
-    rows = re.findall(r"^\w+\((\w+), *(-?\d+),", (ROOT / "ir/operators/operators.def").read_text(), re.M)
+    rows = re.findall(
+        r"^\w+\((\w+), *(-?\d+),", (ROOT / "ir/operators/operators.def").read_text(), re.M
+    )
     return {f"BuiltinOperator.{name}": code for name, code in rows}
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("flatc")
-    ours = layout(our_python(parser.parse_args().flatc)) | operator_codes()
+def test_our_schema_has_all_that_litert_has(tmp_path):
+    ours = layout(our_python(tmp_path)) | operator_codes()
     theirs = layout(Path(schema_py_generated.__file__).read_text())
     assert len(theirs) > 800, "LiteRT's generated code has changed its form"
     differences = [
@@ -61,9 +58,4 @@ def main() -> int:
         for name, wanted in theirs.items()
         if (found := ours.get(RENAMED.get(name, name), "absent")) != wanted
     ]
-    print(*differences, f"{len(theirs)} facts compared, {len(differences)} differ", sep="\n")
-    return 1 if differences else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    assert differences == []

@@ -3,19 +3,13 @@
 Each is resized to numbers, back again, and to dynamic sizes. LiteRT multiplies it by ones.
 """
 
-import argparse
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from fnmatch import fnmatch
-from pathlib import Path
 
 import numpy as np
+import pytest
 
-from . import interpreter
-from .judge import Mismatch
+from . import runtimes
 
 Sizes = tuple[int, ...]
 TYPES = {"float32": "f32", "float16": "f16", "int32": "i32", "int64": "i64", "bool": "bool"}
@@ -171,59 +165,37 @@ def input_dims(table: Table, sizes: tuple[int | str, ...]) -> list[str]:
     return ["1", *map(str, sizes), "1"] if table.heads else table.dims(sizes)
 
 
-def resize(tool: Path, table: Table, source: Path, sizes: tuple[int | str, ...], name: str) -> Path:
-    target = source.with_name(f"{name}.tflite")
-    shape = f"[{','.join(input_dims(table, sizes))}]"
-    done = subprocess.run([tool, "--resize", shape, source, target], capture_output=True, text=True)
-    is_coarse = table.dtype in ("int8", "float16")
-    if done.returncode != 0 or (("warning" in done.stderr) != table.is_cut and not is_coarse):
-        raise Mismatch(f"{name}: {done.stderr.strip() or 'no warning'}")
-    return target
+def resize(tool, table: Table, model: bytes | str, sizes: tuple[int | str, ...]) -> bytes:
+    dims = input_dims(table, sizes)
+    done = tool.compile(model, "--resize", f"[{','.join(dims)}]")
+    assert list(map(str, done.input_shapes[0])) == dims
+    if table.dtype not in ("int8", "float16"):
+        assert ("warning" in done.stderr) == table.is_cut
+    return done.file
 
 
-def require_table(table: Table, model: Path, sizes: Sizes) -> None:
+def assert_holds_table(table: Table, model: bytes, sizes: Sizes) -> None:
     dtype = "float32" if table.dtype in ("int8", "float16") else table.dtype
     ones = np.ones([int(dim) for dim in input_dims(table, sizes)], dtype)
-    found = interpreter.run(model.read_bytes(), [ones]).outputs[0].ravel()
+    (found,) = runtimes.run("litert", model, [ones]).outputs
     # MUL clamps infinities.
-    wanted = np.nan_to_num(table.make(*sizes).astype(dtype)).ravel()
-    if found.shape != wanted.shape:
-        raise Mismatch(f"{model.stem} at {sizes}: {found.size} elements, not {wanted.size}")
-    for at in np.flatnonzero(~np.isclose(found, wanted, 1e-6, table.tolerance)):
-        raise Mismatch(f"{model.stem} at {sizes}: element {at} is {found[at]}, not {wanted[at]}")
+    wanted = np.nan_to_num(table.make(*sizes).astype(dtype))
+    np.testing.assert_allclose(found.ravel(), wanted.ravel(), 1e-6, table.tolerance)
 
 
-def resized_models(tool: Path, table: Table, source: Path) -> Iterator[tuple[Path, Sizes]]:
-    static = resize(tool, table, source, table.new, "static")
-    yield static, table.new
+@pytest.mark.parametrize("table", TABLES, ids=lambda table: table.name)
+def test_to_numbers_and_back(tool, table):
+    static = resize(tool, table, model_text(table), table.new)
+    assert_holds_table(table, static, table.new)
     if not table.is_cut:
-        yield resize(tool, table, static, table.old, "back"), table.old
-    # Nothing would keep a quantised range within its scale.
-    if table.name != "quantised_grid":
-        dynamic = resize(tool, table, source, ("a", "b")[: len(table.old)], "dynamic")
-        yield from ((dynamic, table.old), (dynamic, table.new))
+        assert_holds_table(table, resize(tool, table, static, table.old), table.old)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tool", type=Path, required=True)
-    parser.add_argument("--only", default="*", help="a glob over the tables' names")
-    args = parser.parse_args()
-    tables = [table for table in TABLES if fnmatch(table.name, args.only)]
-    failed = 0
-    for table in tables:
-        with tempfile.TemporaryDirectory() as folder:
-            source = Path(folder) / "in.txt"
-            source.write_text(model_text(table))
-            try:
-                for model, sizes in resized_models(args.tool, table, source):
-                    require_table(table, model, sizes)
-            except (Mismatch, interpreter.Refused) as problem:
-                failed += 1
-                print(f"FAIL {table.name}: {problem}")
-    print(f"resize_tables: {len(tables) - failed} passed, {failed} failed")
-    return 1 if failed or not tables else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+# Nothing would keep a quantised range within its scale.
+@pytest.mark.parametrize(
+    "table", [t for t in TABLES if t.name != "quantised_grid"], ids=lambda table: table.name
+)
+def test_to_names(tool, table):
+    dynamic = resize(tool, table, model_text(table), ("a", "b")[: len(table.old)])
+    assert_holds_table(table, dynamic, table.old)
+    assert_holds_table(table, dynamic, table.new)

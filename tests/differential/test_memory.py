@@ -1,33 +1,18 @@
-"""Checks memory plans and strips on TFLite Micro: the values, bit for bit, and the arena's size.
+"""Checks memory plans and strips on TFLite Micro: the values, bit for bit, and the arena's size."""
 
-Without models it draws random ones. With models it prints the table of docs/performance.md.
-"""
-
-import argparse
-import json
-import os
 import random
 import re
-import subprocess
-import sys
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-from tflite_micro import runtime
+import pytest
 
-from . import interpreter
+from . import flatbuffer, runtimes
+from .values import EXACT, assert_same
 
 UNARY = ("RELU", "LOGISTIC", "ABS", "NEG")
 ARENA_ERROR = 0.15
-
-
-@dataclass
-class Result:
-    outputs: list
-    head: int
-    total: int
+ATTEMPTS = 30
 
 
 @dataclass
@@ -39,9 +24,9 @@ class Tensor:
 class Graph:
     """Branches of windows, joins and views over one image, in FLOAT32 or INT8."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, is_quantized):
         self.draw = random.Random(seed)
-        self.is_quantized = seed % 2 == 1
+        self.is_quantized = is_quantized
         self.lines = []
         size = (1, self.draw.randint(12, 40), self.draw.randint(8, 24), 2)
         self.input = Tensor("x", size)
@@ -162,119 +147,82 @@ graph plain(%v: f32[4,8]) { %w = NEG(%v) return %w }
 """
 
 
-def run_on_micro(path, report):
-    graph = report["subgraphs"][0]
+def random_feed(file, seed):
+    def data(dtype, shape):
+        low = 0 if dtype in (np.int32, np.int64) else -100
+        sizes = [max(size, ~size) for size in shape]
+        values = np.random.default_rng(seed).uniform(low, 2 - low, sizes)
+        return (values * (0.02 if dtype == np.float32 else 1)).astype(dtype)
 
-    def run():
-        with tempfile.TemporaryFile() as log:
-            os.dup2(log.fileno(), 2)
-            micro = runtime.Interpreter.from_bytes(path.read_bytes(), arena_size=1 << 26)
-            # The second run shows whether the first has harmed something that lasts.
-            for seed in range(2):
-                for index in range(len(graph["inputs"])):
-                    details = micro.get_input_details(index)
-                    low = 0 if details["dtype"] in (np.int32, np.int64) else -100
-                    data = np.random.default_rng(seed).uniform(low, 2 - low, details["shape"])
-                    scale = 0.02 if details["dtype"] == np.float32 else 1
-                    micro.set_input((data * scale).astype(details["dtype"]), index)
-                micro.invoke()
-            outputs = [micro.get_output(index) for index in range(len(graph["outputs"]))]
-            micro.print_allocations()
-            log.seek(0)
-            sizes = dict(re.findall(rb"Arena allocation (\w+) (\d+)", log.read()))
-        return Result(outputs, int(sizes[b"head"]), int(sizes[b"total"]))
-
-    return interpreter.in_child(run, seconds=120)
+    return [data(*each) for each in flatbuffer.inputs(file)]
 
 
 class Trial:
-    def __init__(self, tool, source, folder):
-        self.tool, self.source, self.folder = tool, source, folder
-        self.plain = self.run()[0]
+    def __init__(self, tool, model):
+        self.tool, self.model = tool, model
+        self.plain = self.run(tool.compile(model, "--target", "micro").file)
 
-    def compile(self, *flags, source=None):
-        command = [self.tool, source or self.source, self.folder / "out.tflite", *flags]
-        command += ["--target", "micro", "--report", self.folder / "report.json"]
-        return subprocess.run(command, capture_output=True, text=True)
+    @staticmethod
+    def run(file):
+        # The second run shows whether the first has harmed something that lasts.
+        return runtimes.run("micro", file, random_feed(file, 1), earlier=[random_feed(file, 0)])
 
-    def run(self, *flags, source=None):
-        done = self.compile(*flags, source=source)
-        assert done.returncode == 0, done.stderr
-        report = json.loads((self.folder / "report.json").read_text())
-        return run_on_micro(self.folder / "out.tflite", report), report.get("memory_plan")
-
-    def planned(self, *flags, source=None):
-        result, plan = self.run(*flags, source=source)
-        for got, wanted in zip(result.outputs, self.plain.outputs, strict=True):
-            np.testing.assert_array_equal(got, wanted)
-        assert plan["lower_bound"] <= plan["bytes"] == result.head <= self.plain.head, result.head
-        assert abs(plan["whole_arena"] / result.total - 1) < ARENA_ERROR, (
-            plan["whole_arena"],
-            result.total,
-        )
-        return result, plan
+    def planned(self, *flags, model=None):
+        """The file, its arena on TFLite Micro, and the report's plan."""
+        compiled = self.tool.compile(model or self.model, "--target", "micro", *flags)
+        run, plan = self.run(compiled.file), compiled.report["memory_plan"]
+        assert_same(run.outputs, self.plain.outputs, EXACT)
+        assert plan["lower_bound"] <= plan["bytes"] == run.arena["head"] <= self.plain.arena["head"]
+        assert plan["whole_arena"] == pytest.approx(run.arena["total"], rel=ARENA_ERROR)
+        return compiled.file, run.arena, plan
 
     def least(self):
-        done = self.compile("--memory_budget", "1")
-        assert done.returncode == 1, done.stderr
-        return int(re.search(r"the least that can be is (\d+)", done.stderr)[1])
+        said = self.tool.attempt(self.model, "--target", "micro", "--memory_budget", "1").stderr
+        return int(re.search(r"the least that can be is (\d+)", said)[1])
 
     def within(self, budget):
-        result, plan = self.planned("--memory_budget", str(budget))
-        assert result.head <= budget
-        return result, plan
+        _, arena, plan = self.planned("--memory_budget", str(budget))
+        assert arena["head"] <= budget
+        return arena, plan
 
 
-def check_model(tool, text, folder):
-    """Whether it was cut into strips."""
-    (folder / "in.txt").write_text(text)
-    trial = Trial(tool, folder / "in.txt", folder)
-    planned, plan = trial.planned("--plan_memory")
-    assert plan["unplanned_bytes"] == trial.plain.head, (plan["unplanned_bytes"], trial.plain.head)
+def check_plan(tool, text):
+    trial = Trial(tool, text)
+    file, _, plan = trial.planned("--plan_memory")
+    assert plan["unplanned_bytes"] == trial.plain.arena["head"]
     # An edit plans again.
-    (folder / "out.tflite").rename(folder / "planned.tflite")
-    trial.planned("--common_subexpression_elimination", source=folder / "planned.tflite")
-    if (least := trial.least()) == planned.head:
-        return False
-    for budget in (least, (least + planned.head) // 2):
+    trial.planned("--common_subexpression_elimination", model=file)
+
+
+def test_a_plan_with_control_flow(tool):
+    check_plan(tool, CONTROL_FLOW)
+
+
+@pytest.mark.parametrize("number", range(30))
+@pytest.mark.parametrize("type", ["f32", "i8"])
+def test_a_plan(tool, seed, type, number):
+    check_plan(tool, Graph(seed, type == "i8").text())
+
+
+@pytest.mark.parametrize("number", range(15))
+@pytest.mark.parametrize("type", ["f32", "i8"])
+def test_strips(tool, seed, type, number):
+    for attempt in range(ATTEMPTS):
+        trial = Trial(tool, Graph(f"{seed}/{attempt}", type == "i8").text())
+        least, whole = trial.least(), trial.planned("--plan_memory")[1]["head"]
+        if least < whole:
+            break
+    for budget in (least, (least + whole) // 2):
         assert trial.within(budget)[1]["strips"]["added_operators"] > 0
-    return True
 
 
-def table_row(tool, path, folder):
-    trial = Trial(tool, path, folder)
-    planned, plan = trial.planned("--plan_memory")
-    cells = [f"{n:,}" for n in (trial.plain.head, planned.head, plan["lower_bound"])]
+def test_model_file(tool, model_file):
+    """Prints its row of the table in docs/performance.md."""
+    trial = Trial(tool, model_file.read_bytes())
+    plain, (_, planned, plan) = trial.plain.arena, trial.planned("--plan_memory")
+    cells = [f"{n:,}" for n in (plain["head"], planned["head"], plan["lower_bound"])]
     cut, plan = trial.within(trial.least())
     strips = plan["strips"]
-    cells += [f"{cut.head:,}", f"{strips['added_macs'] / max(strips['macs_before'], 1):.0%}"]
-    cells += [f"{trial.plain.total:,}", f"{cut.total:,}", f"{plan['whole_arena']:,}"]
-    return f"| {path.stem} | {' | '.join(cells)} |"
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tool", type=Path, required=True)
-    parser.add_argument("--seeds", type=int, default=60)
-    parser.add_argument("models", type=Path, nargs="*")
-    args = parser.parse_args()
-    tool = args.tool.resolve()
-    with tempfile.TemporaryDirectory() as name:
-        for path in args.models:
-            print(table_row(tool, path, Path(name)), flush=True)
-        if args.models:
-            return 0
-        check_model(tool, CONTROL_FLOW, Path(name))
-        cut = 0
-        for seed in range(args.seeds):
-            try:
-                cut += check_model(tool, Graph(seed).text(), Path(name))
-            except (AssertionError, interpreter.Refused):
-                print(f"FAIL seed {seed}:\n{Graph(seed).text()}")
-                raise
-    print(f"memory: {args.seeds} random models passed, {cut} of them also in strips")
-    return 0 if cut * 4 >= args.seeds else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    cells += [f"{cut['head']:,}", f"{strips['added_macs'] / max(strips['macs_before'], 1):.0%}"]
+    cells += [f"{n:,}" for n in (plain["total"], cut["total"], plan["whole_arena"])]
+    print(f"\n| {model_file.stem} | {' | '.join(cells)} |")

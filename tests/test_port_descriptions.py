@@ -1,14 +1,10 @@
 """Checks that TFLITE_METADATA follows edits of a model's inputs and outputs."""
 
 import re
-import subprocess
-import sys
-import unittest
 
 import flatbuffers
+import pytest
 from flatbuffers.table import Table
-
-TOOL = ""
 
 # A table is a dict by field number. Of the schema, a list of one type stands for a vector.
 TENSOR = {0: str, 1: str, 2: [str], 3: {}, 5: {}}
@@ -60,14 +56,12 @@ def read(data, reference, schema):
     return {field: read(data, table.Pos + at, schema[field]) for field, at in places.items() if at}
 
 
-def edit(*flags, graph=GRAPH):
+def edit(tool, *flags, graph=GRAPH):
     """The subgraph's metadata afterwards, if any, and the warnings."""
     builder = flatbuffers.Builder()
     builder.Finish(build(builder, {0: "detector", 3: [graph], 4: "author"}), b"M001")
     text = f'{TEXT} metadata TFLITE_METADATA = x"{builder.Output().hex()}"'
-    done = subprocess.run(
-        [TOOL, "-", "--print", *flags], input=text, capture_output=True, text=True, check=True
-    )
+    done = tool.compile(text, "--print", *flags)
     if "TFLITE_METADATA" not in done.stdout:
         return None, done.stderr
     data = bytes.fromhex("".join(re.findall(r'"([0-9a-f]{8,})"', done.stdout)))
@@ -80,38 +74,38 @@ def without(table, *fields):
     return {field: value for field, value in table.items() if field not in fields}
 
 
-class PortDescriptions(unittest.TestCase):
-    def test_outputs_come_and_go(self):
-        wanted = without(GRAPH, 8) | {3: [SCORES, {0: "h"}]}
-        self.assertEqual(edit("--change_outputs", "scores,h")[0], wanted)
-        wanted = GRAPH | {3: [{0: "h"}, SCORES, BOXES]}
-        self.assertEqual(edit("--change_outputs", "h,scores,boxes")[0], wanted)
-
-    def test_inputs_go_with_what_processed_them_all(self):
-        self.assertEqual(edit("--freeze_input", "m=2")[0], without(GRAPH, 5) | {2: [IMAGE]})
-        self.assertEqual(edit("--change_inputs", "h")[0], without(GRAPH, 5) | {2: [{0: "h"}, MASK]})
-
-    def test_sorting(self):
-        wanted = GRAPH | {2: [MASK, IMAGE], 3: [SCORES, BOXES]}
-        self.assertEqual(edit("--sort_by_signature")[0], wanted)
-
-    def test_another_type_has_other_statistics(self):
-        self.assertEqual(edit("--input_type", "z:int8")[0], GRAPH | {2: [without(IMAGE, 5), MASK]})
-
-    def test_another_layout_has_other_axes(self):
-        wanted = GRAPH | {2: [without(IMAGE, 2, 3), MASK]}
-        self.assertEqual(edit("--nchw_to_nhwc_input_shape")[0], wanted)
-
-    def test_another_first_subgraph(self):
-        self.assertEqual(edit("--keep_signatures", "second")[0], {2: [{0: "u"}], 3: [{0: "v"}]})
-
-    def test_what_cannot_follow_is_dropped(self):
-        for graph in (GRAPH | {3: [BOXES]}, GRAPH | {12: "from a later schema"}):
-            metadata, warnings = edit("--change_outputs", "h", graph=graph)
-            self.assertIsNone(metadata)
-            self.assertIn("dropped the metadata 'TFLITE_METADATA'", warnings)
+def test_outputs_come_and_go(tool):
+    wanted = without(GRAPH, 8) | {3: [SCORES, {0: "h"}]}
+    assert edit(tool, "--change_outputs", "scores,h")[0] == wanted
+    wanted = GRAPH | {3: [{0: "h"}, SCORES, BOXES]}
+    assert edit(tool, "--change_outputs", "h,scores,boxes")[0] == wanted
 
 
-if __name__ == "__main__":
-    TOOL = sys.argv.pop(1)
-    unittest.main()
+def test_inputs_go_with_what_processed_them_all(tool):
+    assert edit(tool, "--freeze_input", "m=2")[0] == without(GRAPH, 5) | {2: [IMAGE]}
+    assert edit(tool, "--change_inputs", "h")[0] == without(GRAPH, 5) | {2: [{0: "h"}, MASK]}
+
+
+def test_sorting(tool):
+    wanted = GRAPH | {2: [MASK, IMAGE], 3: [SCORES, BOXES]}
+    assert edit(tool, "--sort_by_signature")[0] == wanted
+
+
+def test_another_type_has_other_statistics(tool):
+    assert edit(tool, "--input_type", "z:int8")[0] == GRAPH | {2: [without(IMAGE, 5), MASK]}
+
+
+def test_another_layout_has_other_axes(tool):
+    wanted = GRAPH | {2: [without(IMAGE, 2, 3), MASK]}
+    assert edit(tool, "--nchw_to_nhwc_input_shape")[0] == wanted
+
+
+def test_another_first_subgraph(tool):
+    assert edit(tool, "--keep_signatures", "second")[0] == {2: [{0: "u"}], 3: [{0: "v"}]}
+
+
+@pytest.mark.parametrize("graph", [GRAPH | {3: [BOXES]}, GRAPH | {12: "from a later schema"}])
+def test_what_cannot_follow_is_dropped(tool, graph):
+    metadata, warnings = edit(tool, "--change_outputs", "h", graph=graph)
+    assert metadata is None
+    assert "dropped the metadata 'TFLITE_METADATA'" in warnings

@@ -1,16 +1,13 @@
 """Opens the HTML report in headless Chromium, and uses it as a reader would."""
 
-import argparse
 import base64
 import fcntl
 import json
 import os
-import subprocess
-import sys
-import tempfile
-import unittest
+import re
 import zipfile
-from pathlib import Path
+
+import pytest
 
 LAYERS = """
 graph main(%x: f32[1,8]) {
@@ -120,28 +117,16 @@ class Browser:
         os.close(self.answers)
 
 
-class Page(unittest.TestCase):
-    tool: Path
-
-    @classmethod
-    def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        cls.addClassCleanup(folder.cleanup)
-        cls.folder = Path(folder.name)
-        cls.browser = Browser(cls.folder / "profile")
-        cls.addClassCleanup(cls.browser.close)
-
-    def run_tool(self, *arguments):
-        done = subprocess.run([self.tool, *arguments], cwd=self.folder, capture_output=True)
-        self.assertEqual(done.returncode, 0, done.stderr)
+class Page:
+    def __init__(self, tool, browser):
+        self.tool, self.browser = tool, browser
 
     def show_file(self, name):
-        page = self.folder / f"{self.id()}.html"
-        self.run_tool(name, "--report", page)
-        self.browser.open(page)
+        self.tool.run(name, "--report", "report.html")
+        self.browser.open(self.tool.folder / "report.html")
 
     def show(self, text):
-        (self.folder / "model.txt").write_text(text)
+        (self.tool.folder / "model.txt").write_text(text)
         self.show_file("model.txt")
 
     def column(self, number):
@@ -151,74 +136,81 @@ class Page(unittest.TestCase):
         self.browser.mouse("canvas", "Moved", across=across, down=down)
         return self.browser.texts(".pointed")[0]
 
-    def tearDown(self):
-        complaints = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
-        self.assertEqual(self.browser.seen(*complaints), [])
-        self.assertEqual(len(self.browser.seen("Network.requestWillBeSent")), 1)
 
-    def test_the_table_sorts_by_number_and_filters(self):
-        self.show(LAYERS)
-        self.assertEqual(self.column(5), ["800", "2,000", "40"])
-        self.browser.click("th:nth-child(5) button")
-        self.assertEqual(self.column(3), ["large", "middle", "small"])
-        self.browser.click("th:nth-child(5) button")
-        self.assertEqual(self.column(3), ["small", "middle", "large"])
-        self.browser.click("input")
-        self.browser.call("Input.insertText", text="LAR")
-        self.assertEqual(self.column(3), ["large"])
-
-    def test_the_chart_names_its_blocks_and_follows_the_theme(self):
-        self.show(LAYERS)
-        self.assertIn("'middle' f32[1,100]: 400 bytes at offset", self.pointed(0.5, 0.5))
-        pictures = set()
-        for theme in ("dark", "light"):
-            feature = {"name": "prefers-color-scheme", "value": theme}
-            self.browser.call("Emulation.setEmulatedMedia", features=[feature])
-            pictures.add(self.browser.screenshot())
-        self.assertEqual(len(pictures), 2)
-
-    def test_a_dynamic_model_states_the_sizes_of_its_chart(self):
-        self.show(LAYERS.replace("f32[1,8]", "f32[1,seq,8]"))
-        self.assertEqual(self.column(5), ["800*seq", "2000*seq", "40*seq"])
-        self.assertIn("for the example seq=256", " ".join(self.browser.texts("p")))
-        self.assertIn("'middle' f32[seq,100]: 102,400 bytes", self.pointed(0.5, 0.5))
-
-    def test_names_stay_text(self):
-        self.show(HOSTILE)
-        self.pointed(0.5, 0.5)
-        self.assertEqual(self.column(2) + self.column(3), [SCRIPT, IMAGE + "\\xff"])
-        self.assertIn(SCRIPT, self.browser.texts(".cards td"))
-        found = "[window.hit, document.images.length, document.scripts.length]"
-        self.assertEqual(self.browser.evaluate(found), [None, 0, 2])
-
-    def test_a_large_model_is_paged_and_zooms(self):
-        body = "".join(f"%t{i + 1} = RELU(%t{i})\n" for i in range(10_000))
-        self.show(f"graph main(%t0: f32[n]) {{ {body} return %t10000 }}")
-        self.browser.click(".more")
-        self.assertEqual(len(self.column(1)), 400)
-        self.browser.click("th button")
-        self.assertEqual(self.column(1)[0], "9999")
-        self.assertRegex(self.pointed(0.95, 0.5), r"RELU #9\d\d\d:")
-        self.browser.mouse("canvas", "Pressed", across=0.0)
-        self.browser.mouse("canvas", "Moved", "Released", across=0.1)
-        self.assertRegex(self.pointed(0.95, 0.5), r"RELU #\d\d\d:")
-
-    def test_one_page_covers_a_bundle(self):
-        (self.folder / "model.txt").write_text(LAYERS)
-        self.run_tool("model.txt", "model.tflite")
-        with zipfile.ZipFile(self.folder / "both.task", "w") as bundle:
-            for name in ("first", "second"):
-                bundle.write(self.folder / "model.tflite", f"{name}.tflite")
-        self.show_file("both.task")
-        self.assertEqual(
-            [name.split(".")[0] for name in self.browser.texts("h1")], ["first", "second"]
-        )
-        self.assertEqual(self.column(5), ["800", "2,000", "40"] * 2)
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tool", type=Path)
-    args, others = parser.parse_known_args()
-    Page.tool = args.tool.resolve()
-    unittest.main(argv=[sys.argv[0], *others])
+@pytest.fixture
+def page(tool, browser):
+    """No page may complain, or load anything but itself."""
+    yield Page(tool, browser)
+    complaints = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
+    assert browser.seen(*complaints) == []
+    assert len(browser.seen("Network.requestWillBeSent")) == 1
+
+
+def test_the_table_sorts_by_number_and_filters(page, browser):
+    page.show(LAYERS)
+    assert page.column(5) == ["800", "2,000", "40"]
+    browser.click("th:nth-child(5) button")
+    assert page.column(3) == ["large", "middle", "small"]
+    browser.click("th:nth-child(5) button")
+    assert page.column(3) == ["small", "middle", "large"]
+    browser.click("input")
+    browser.call("Input.insertText", text="LAR")
+    assert page.column(3) == ["large"]
+
+
+def test_the_chart_names_its_blocks_and_follows_the_theme(page, browser):
+    page.show(LAYERS)
+    assert "'middle' f32[1,100]: 400 bytes at offset" in page.pointed(0.5, 0.5)
+    pictures = set()
+    for theme in ("dark", "light"):
+        feature = {"name": "prefers-color-scheme", "value": theme}
+        browser.call("Emulation.setEmulatedMedia", features=[feature])
+        pictures.add(browser.screenshot())
+    assert len(pictures) == 2
+
+
+def test_a_dynamic_model_states_the_sizes_of_its_chart(page, browser):
+    page.show(LAYERS.replace("f32[1,8]", "f32[1,seq,8]"))
+    assert page.column(5) == ["800*seq", "2000*seq", "40*seq"]
+    assert "for the example seq=256" in " ".join(browser.texts("p"))
+    assert "'middle' f32[seq,100]: 102,400 bytes" in page.pointed(0.5, 0.5)
+
+
+def test_names_stay_text(page, browser):
+    page.show(HOSTILE)
+    page.pointed(0.5, 0.5)
+    assert page.column(2) + page.column(3) == [SCRIPT, IMAGE + "\\xff"]
+    assert SCRIPT in browser.texts(".cards td")
+    found = "[window.hit, document.images.length, document.scripts.length]"
+    assert browser.evaluate(found) == [None, 0, 2]
+
+
+def test_a_large_model_is_paged_and_zooms(page, browser):
+    body = "".join(f"%t{i + 1} = RELU(%t{i})\n" for i in range(10_000))
+    page.show(f"graph main(%t0: f32[n]) {{ {body} return %t10000 }}")
+    browser.click(".more")
+    assert len(page.column(1)) == 400
+    browser.click("th button")
+    assert page.column(1)[0] == "9999"
+    assert re.search(r"RELU #9\d\d\d:", page.pointed(0.95, 0.5))
+    browser.mouse("canvas", "Pressed", across=0.0)
+    browser.mouse("canvas", "Moved", "Released", across=0.1)
+    assert re.search(r"RELU #\d\d\d:", page.pointed(0.95, 0.5))
+
+
+def test_one_page_covers_a_bundle(tool, page, browser):
+    (tool.folder / "model.txt").write_text(LAYERS)
+    tool.run("model.txt", "model.tflite")
+    with zipfile.ZipFile(tool.folder / "both.task", "w") as bundle:
+        for name in ("first", "second"):
+            bundle.write(tool.folder / "model.tflite", f"{name}.tflite")
+    page.show_file("both.task")
+    assert [name.split(".")[0] for name in browser.texts("h1")] == ["first", "second"]
+    assert page.column(5) == ["800", "2,000", "40"] * 2

@@ -1,0 +1,71 @@
+"""Runs each text case of --target before and after, on LiteRT and on the target itself."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from command_line import Compiled
+
+from . import reference, runtimes, text_cases
+from .runtimes import Refused
+from .values import Example, Tolerance
+
+ALL_CASES = {str(case): case for case in text_cases.load("targets/*.txt")}
+CASES = [case for case in ALL_CASES.values() if not case.says("no values", "expect error")]
+RUNS = 3
+# The other targets have no runtime here that computes values.
+RUNTIMES = {
+    "litert": "xnnpack",
+    "litert:2.14": "tflite-2.14",
+    "gpu": "gpu",
+    "micro": "micro",
+    "onert": "onert",
+}
+# A case may draw infinities and huge numbers beside small ones.
+ELEMENTWISE = Tolerance(1e-5, elementwise=True)
+ON_TARGET = {"gpu": Tolerance(1e-4, steps=1), "xnnpack": Tolerance(1e-4, steps=1)}
+
+
+def examples(case, original: Compiled) -> Iterator[Example]:
+    """At sizes at which LiteRT runs the original."""
+    floats = np.array(case.directive("floats from:").split(), np.float32)
+    rng = np.random.default_rng(0)
+    for feed in text_cases.feeds(original.report):
+        feed = [rng.choice(floats, x.shape) if floats.size and x.dtype == "f4" else x for x in feed]
+        try:
+            if case.says("on XNNPACK"):
+                yield Example(
+                    original.file, feed, runtimes.run("xnnpack", original.file, feed).outputs
+                )
+            else:
+                yield Example.of(original.file, feed)
+        except Refused:
+            if not original.report["symbols"]:
+                raise
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_values_stay(tool, case):
+    after = tool.compile(case.text, *case.flags, format=case.format)
+    text = ALL_CASES[f"{case.file}_{case.directive('values of:') or case.title}"].text
+    original = tool.compile(text, format="circle")
+    if not reference.needs_circle(original.file):
+        original = tool.compile(text)
+
+    edited = [each.edited(after.file) for each in islice(examples(case, original), RUNS)]
+    assert edited, "LiteRT does not run the original"
+    runtime = RUNTIMES.get(case.flags[case.flags.index("--target") + 1])
+    for example in edited:
+        example.assert_right("litert", ELEMENTWISE)
+        # The accelerator takes no other shapes than the stored ones.
+        if runtime and not (runtime == "gpu" and after.report["symbols"]):
+            example.assert_right(runtime, ON_TARGET.get(runtime, ELEMENTWISE))
+
+
+def test_every_lowering_has_a_case(tool):
+    table = tool.run("--list_targets").stdout.partition("## Lowerings")[2].partition("\n## ")[0]
+    fired = (tool.compile(case.text, *case.flags, format=case.format).lowerings for case in CASES)
+    assert set().union(*fired) == set(re.findall(r"^\| ([a-z]\w+) \|", table, re.MULTILINE))
