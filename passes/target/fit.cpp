@@ -7,26 +7,70 @@
 namespace shaper {
 namespace {
 
-/// What a target has against the operators of one subgraph.
-struct Placement {
-  std::vector<Misreading> obstacles;  ///< In the order of the schedule.
-  std::vector<bool> is_left;          ///< By node: a delegate refuses it.
-};
-
-Placement place_operators(const Module& module, GraphId graph, const Target& target) {
-  Placement placement{.obstacles = {}, .is_left = std::vector<bool>(module[graph].nodes().size())};
-  for (const NodeId node : module[graph].schedule()) {
-    const Obstacles all = target.obstacles({module, {graph, node}});
-    placement.is_left[node.index()] = target.is_delegate() && is_left_to_cpu(all);
-    for (const Obstacle& obstacle : all) placement.obstacles.push_back({{graph, node}, obstacle});
+/// What a target has against the operators of one subgraph, and where each of them runs.
+class Placement {
+ public:
+  Placement(const Module& module, GraphId graph, const Target& target, Certainty certainty)
+      : module_(module),
+        graph_(graph),
+        table_(target.table()),
+        certainty_(certainty),
+        is_left_(module[graph].nodes().size()) {
+    for (const NodeId node : module[graph].schedule()) {
+      const Obstacles all = target.obstacles(at(node));
+      is_left_[node.index()] = target.is_delegate() && is_left_to_cpu(all);
+      for (const Obstacle& obstacle : all) obstacles_.push_back({{graph, node}, obstacle});
+    }
+    if (table_ != nullptr && table_->merging && std::ranges::count(is_left_, true) > 0)
+      add_lost_results();
+    std::erase_if(obstacles_, [&](const Misreading& each) {
+      return each.obstacle.severity == Severity::wrong && each.obstacle.table == table_ &&
+             is_outside(each.node.node);
+    });
   }
-  return placement;
-}
 
-/// Whether this is a wrong form that the choice of a partition may keep from taking effect.
-bool depends_on_partition(const Obstacle& obstacle) {
-  return obstacle.severity == Severity::wrong && obstacle.table->takes_one_partition;
-}
+  /// Without the wrong forms of operators that the delegate does not get.
+  [[nodiscard]] const std::vector<Misreading>& obstacles() const { return obstacles_; }
+
+  /// Of the one partition that the delegate takes.
+  bool is_outside(NodeId node) {
+    return table_->takes_one_partition && !partitions().is_in_largest(node, certainty_);
+  }
+
+  const Partitions& partitions() {
+    if (!partitions_) partitions_.emplace(module_, graph_, is_left_);
+    return *partitions_;
+  }
+
+ private:
+  [[nodiscard]] Operator at(NodeId node) const { return {module_, {graph_, node}}; }
+
+  void add_lost_results() {
+    for (const NodeId node : module_[graph_].schedule()) {
+      const auto& uses = at(node).result().value().uses;
+      if (uses.size() < 2) continue;
+      const auto is_inside = [&](const Use& use) { return !is_outside(use.node); };
+      const auto inside = std::ranges::find_if(uses, is_inside);
+      const auto is_other = [&](const Use& use) { return use.node != inside->node; };
+      if (inside == uses.end() || std::ranges::none_of(uses, is_other) ||
+          std::ranges::any_of(uses,
+                              [&](const Use& use) { return is_other(use) && is_inside(use); }) ||
+          !table_->merging->are_merged(at(node), at(inside->node)))
+        continue;
+      obstacles_.push_back(
+          {{graph_, node},
+           {Obstacle::Kind::limit, Severity::wrong, table_, &table_->merging->lost_result}});
+    }
+  }
+
+  const Module& module_;
+  GraphId graph_;
+  const TargetTable* table_;
+  Certainty certainty_;
+  std::vector<bool> is_left_;  ///< By node: a delegate refuses it.
+  std::vector<Misreading> obstacles_;
+  std::optional<Partitions> partitions_;
+};
 
 std::string advice_for(Operator op, const Obstacle& obstacle) {
   if (!obstacle.advice().empty()) return std::string(obstacle.advice());
@@ -48,26 +92,23 @@ void check_subgraph(const Subgraph& subgraph, const Target& runtime, TargetFindi
 
 void check_operators(const Module& module, GraphId graph, const Target& target,
                      TargetFindings& found) {
-  const Placement placement = place_operators(module, graph, target);
-  const Partitions partitions(module, graph, placement.is_left);
-  const bool takes_one = target.table()->takes_one_partition;
-  if (target.is_delegate()) found.partitions += partitions.count();
-  auto next = placement.obstacles.begin();
+  Placement placement(module, graph, target, Certainty::possible);
+  if (target.is_delegate()) found.partitions += placement.partitions().count();
+  std::vector<const Obstacle*> worst_by_node(module[graph].nodes().size());
+  for (const auto& [where, obstacle] : placement.obstacles()) {
+    const Obstacle*& worst = worst_by_node[where.node.index()];
+    if (worst == nullptr || obstacle.severity > worst->severity) worst = &obstacle;
+  }
   for (const NodeId node : module[graph].schedule()) {
     const Operator op(module, {graph, node});
-    const bool is_outside = takes_one && !partitions.is_in_largest(node, Certainty::possible);
-    const Obstacle* worst = nullptr;
-    for (; next != placement.obstacles.end() && next->node.node == node; ++next) {
-      if (is_outside && depends_on_partition(next->obstacle)) continue;
-      if (worst == nullptr || next->obstacle.severity > worst->severity) worst = &next->obstacle;
-    }
+    const Obstacle* worst = worst_by_node[node.index()];
     if (worst != nullptr) {
       const Target by = worst->table == target.table() ? target : target.runtime();
       found.obstacles.push_back({.node = op.ref(),
                                  .reason = fmt::format("{} {}", by.name(), worst->reason()),
                                  .advice = advice_for(op, *worst),
                                  .falls_back = worst->severity == Severity::slow});
-    } else if (is_outside && !widens_half_weights(op)) {
+    } else if (placement.is_outside(node) && !widens_half_weights(op)) {
       found.obstacles.push_back({.node = op.ref(),
                                  .reason = target.name() + " takes only its largest partition",
                                  .advice = "remove the operators that divide the model",
@@ -98,15 +139,9 @@ std::vector<Misreading> find_misreadings(const Module& module, const Target& tar
                                          Certainty certainty) {
   std::vector<Misreading> found;
   for (const GraphId graph : module.graph_ids()) {
-    const Placement placement = place_operators(module, graph, target);
-    std::optional<Partitions> partitions;
-    for (const Misreading& each : placement.obstacles) {
-      if (each.obstacle.severity != Severity::wrong) continue;
-      if (depends_on_partition(each.obstacle)) {
-        if (!partitions) partitions.emplace(module, graph, placement.is_left);
-        if (!partitions->is_in_largest(each.node.node, certainty)) continue;
-      }
-      found.push_back(each);
+    const Placement placement(module, graph, target, certainty);
+    for (const Misreading& each : placement.obstacles()) {
+      if (each.obstacle.severity == Severity::wrong) found.push_back(each);
     }
   }
   return found;

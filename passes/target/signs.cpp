@@ -21,12 +21,10 @@ Sign sign_of_constant(Tensor constant) {
   return all_reach(0) ? Sign::not_negative : Sign::any;
 }
 
-Sign sign_of(Tensor tensor, int depth) {
+Sign sign_of(Tensor tensor, int depth);
+
+Sign sign_before_activation(Operator op, int depth) {
   using enum OpCode;
-  if (!tensor.is_float()) return Sign::any;
-  if (tensor.is_plain_constant()) return sign_of_constant(tensor);
-  const Operator op = tensor.producer();
-  if (!op || depth == 0) return Sign::any;
   const auto operand = [&](size_t slot) { return sign_of(op.operand(slot), depth - 1); };
   switch (op.code()) {
     case ABS:
@@ -37,6 +35,7 @@ Sign sign_of(Tensor tensor, int depth) {
     case SQUARE:
     case SQUARED_DIFFERENCE: return Sign::not_negative;
     case EXPAND_DIMS:
+    case MAX_POOL_2D:
     case RESHAPE:
     case SQUEEZE:
     case TRANSPOSE: return operand(0);
@@ -54,10 +53,23 @@ Sign sign_of(Tensor tensor, int depth) {
   }
 }
 
+Sign sign_of(Tensor tensor, int depth) {
+  if (!tensor.is_float()) return Sign::any;
+  if (tensor.is_plain_constant()) return sign_of_constant(tensor);
+  const Operator op = tensor.producer();
+  if (!op || depth == 0) return Sign::any;
+  const bool clamps = op.activation() == Activation::RELU || op.activation() == Activation::RELU6;
+  return std::max(sign_before_activation(op, depth), clamps ? Sign::not_negative : Sign::any);
+}
+
 }  // namespace
 
 bool is_provably_positive(Tensor tensor) {
   return sign_of(tensor, most_producers_followed) == Sign::positive;
+}
+
+bool is_provably_not_negative(Tensor tensor) {
+  return sign_of(tensor, most_producers_followed) != Sign::any;
 }
 
 }  // namespace shaper

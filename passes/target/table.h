@@ -67,6 +67,13 @@ class KernelRows {
   std::array<absl::InlinedVector<uint16_t, 4>, all_codes.size()> by_code_;
 };
 
+/// A delegate that merges two operators may forget that the tensor between them leaves it.
+struct Merging {
+  bool (*are_merged)(Operator producer, Operator reader);
+  /// Is hit where the subgraph returns the tensor. Whether the CPU reads it depends on partitions.
+  Limit lost_result;
+};
+
 /// The highest version of each operator, by `row_of` its code; 0 for one that is lacking.
 using Versions = std::array<int32_t, all_codes.size()>;
 
@@ -81,6 +88,7 @@ struct TargetTable {
   /// These hold for every operator.
   std::vector<Limit> limits{};
   std::vector<SubgraphLimit> subgraph_limits{};
+  std::optional<Merging> merging{};
   /// Of the newest release. Null for a target that ignores versions.
   const Versions* versions = nullptr;
 };

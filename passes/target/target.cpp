@@ -131,7 +131,7 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
     found.push_back({kind, refused, &table, nullptr, static_cast<int32_t>(asked),
                      static_cast<int32_t>(highest)});
   };
-  const auto check = [&](const std::vector<Limit>& limits) {
+  const auto check = [&](std::span<const Limit> limits) {
     for (const Limit& limit : limits) {
       if (is_for_draft_ && limit.reason == limits::static_shapes().reason) continue;
       if ((limit.mended_in && release_ >= *limit.mended_in) || !limit.is_hit(op)) continue;
@@ -153,9 +153,12 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
     check(row->limits);
   }
   check(table.limits);
+  if (table.merging) check({&table.merging->lost_result, 1});
   if (row == nullptr || highest == 0 || highest == INT32_MAX) return;
-  if (const int32_t version = std::max(op.node().version, least_version(op)); version > highest)
-    refuse(Kind::version, version, highest);
+  // A delegate goes by the stated version alone. A runtime also needs the features behind it.
+  const int32_t version =
+      std::max(op.node().version, table.fallback != nullptr ? 1 : least_version(op));
+  if (version > highest) refuse(Kind::version, version, highest);
 }
 
 Obstacles Target::obstacles(Operator op) const {

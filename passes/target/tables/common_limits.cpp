@@ -1,6 +1,7 @@
 #include "passes/target/tables/common_limits.h"
 
 #include "ir/operators/default_options.h"
+#include "ir/tensor/quantization.h"
 
 namespace shaper::limits {
 namespace {
@@ -44,6 +45,11 @@ when::Test has_activation() {
 
 when::Test hybrid() {
   return [](Operator op) { return data_of(op).is_float() && !op.operand(1).is_float(); };
+}
+
+bool has_zero_point(Operator op) {
+  return std::ranges::any_of(Quantization(op.result().value()).zero_points(),
+                             [](int64_t zero) { return zero != 0; });
 }
 
 when::Test rescales() {
@@ -178,6 +184,10 @@ Limit unread_outputs() {
                    });
           },
           "overwrites an output that another operator reads"};
+}
+
+Limit symmetric_negation() {
+  return {when::either(rescales(), has_zero_point), "needs one scale, and a zero point of 0"};
 }
 
 Limit no_activation() { return {has_activation(), "applies no fused activation"}; }

@@ -19,6 +19,8 @@ when::Test any_tensor(std::function<bool(Tensor)> test);
 when::Test negative(Role role);
 when::Test has_activation();
 when::Test hybrid();
+/// Of the result.
+bool has_zero_point(Operator op);
 /// The result is encoded otherwise than an operand of its type.
 when::Test rescales();
 /// Counted from the end if negative; unknown if there is no such axis.
@@ -48,6 +50,7 @@ Limit stated_options();
 Limit true_depth_multiplier();
 Limit clamp_only();
 Limit unread_outputs();
+Limit symmetric_negation();
 Limit no_activation();
 Limit needs_bias();
 Limit bias_slot();

@@ -1,247 +1,606 @@
-// LiteRT's GPU delegate, as its source has it: delegates/gpu/common/model_builder.cc and
-// tools/versioning/gpu_compatibility.cc. A limit is either checked there, or makes the delegate
-// fail once it has accepted the operator.
+// The GPU accelerator of LiteRT 2.4.1. What it refuses is read from its parser, in
+// ml_drift_delegate/tflite/model_builder.cc, and what it gets wrong is found by running it:
+// tests/differential/test_targets.py checks both.
 
-#include "passes/target/table.h"
+#include <cmath>
+
+#include "ir/tensor/quantization.h"
+#include "passes/target/partitions.h"
+#include "passes/target/signs.h"
+#include "passes/target/tables/common_limits.h"
+#include "passes/target/tables/gpu_axes.h"
+#include "passes/target/tables/gpu_neighbours.h"
 
 namespace shaper {
+namespace gpu {
 namespace {
 
-bool is_computed_for_gpu(Operator op, Tensor tensor) {
-  const Operator decoder = tensor.producer(OpCode::DEQUANTIZE);
-  const Tensor stored =
-      decoder[Role::input].type() == TensorType::FLOAT16 ? decoder[Role::input] : tensor;
-  return tensor && !is_constant(op.module(), stored.value()) && !stored.producer(OpCode::DENSIFY);
+using enum OpCode;
+using enum TensorType;
+using limits::size_of;
+using when::dims;
+using when::either;
+using when::option;
+using when::rank;
+using when::Test;
+using when::Types;
+using when::unless;
+using when::operator&&;
+
+const Types reals{FLOAT32, FLOAT16, INT8, UINT8};
+const Types numbers{FLOAT32, FLOAT16, INT8, UINT8, INT16, INT32};
+const Types any_narrow{FLOAT32, FLOAT16, BFLOAT16, INT8, UINT8, INT16, UINT16, INT32, UINT32, BOOL};
+
+Test stored(Role role) {
+  return [role](Operator op) { return is_stored(op, op[role]); };
 }
 
-bool gives_gpu_flags(Operator op) {
-  return op && (info(op.code()).family == Family::Comparison || op.is(OpCode::LOGICAL_AND));
+Test computed(Role role) {
+  return [role](Operator op) { return is_computed(op, op[role]); };
 }
 
-/// The types of constants are not checked.
-bool has_type_beyond_gpu(Operator op) {
-  using enum OpCode;
-  using enum TensorType;
-  when::Types read{FLOAT32, FLOAT16, INT8, UINT8};
-  when::Types written = read;
-  if (op.is(CAST) || op.is(GATHER) || op.is(ONE_HOT)) read.push_back(INT32);
-  if (op.is(CAST) || op.is(SELECT) || op.is(SELECT_V2) || op.is(LOGICAL_AND)) read.push_back(BOOL);
-  if (op.is(CAST) || gives_gpu_flags(op)) written.push_back(BOOL);
-  if (op.is(CAST)) written.push_back(INT32);
-  for (size_t i = 0; i < op.node().results.size(); ++i) {
-    if (!when::has_type(op.result(i), written)) return true;
-  }
-  return std::ranges::any_of(op.operands(), [&](Tensor operand) {
-    return is_computed_for_gpu(op, operand) && !when::has_type(operand, read);
+Limit computed_input() {
+  return {[](Operator op) { return !is_computed(op, data_of(op)); },
+          "needs an input that is no constant"};
+}
+
+Limit distinct_operands(Test applies = [](Operator) { return true; }) {
+  return wrong({std::move(applies) &&
+                    [](Operator op) {
+                      return limits::any_operand(op, [&](Tensor operand) {
+                        return operand.value().uses.size() > 1 && is_computed(op, operand) &&
+                               std::ranges::count(op.node().operands, operand.id()) > 1;
+                      });
+                    },
+                "crashes where one tensor is two operands"});
+}
+
+Limit plain_half_weights() {
+  return wrong({[](Operator op) {
+                  return limits::any_operand(
+                      op, [](Tensor operand) { return widens_half_weights(operand.producer()); });
+                },
+                "reads a FLOAT16 constant as zeros here"});
+}
+
+Limit one_scale() {
+  return wrong({limits::rescales(), "converts between scales, where LiteRT's kernel does not"});
+}
+
+Limit plain_int16() {
+  return wrong(
+      {[](Operator op) { return op.result().type() == INT16 && op.result().is_quantized(); },
+       "ignores the scale of INT16 tensors"});
+}
+
+Limit clean_channels() {
+  return wrong({spoils_spare_channels,
+                "gives NaN in a later sum over channels whose number is no multiple of 4"});
+}
+
+Limit unmerged_channels() {
+  return wrong({merges_other_channels,
+                "merges a MUL or ADD with a layer that has other channels than its constant"});
+}
+
+Limit whole_channels(Test applies) {
+  return wrong(
+      {std::move(applies) && [](Operator op) { return has_spare_channels(op[Role::input]); },
+       "misreads a last axis that is no multiple of 4"});
+}
+
+bool is_commutative(Operator op) {
+  constexpr std::array codes{ADD,   ADD_N,     MUL,         MAXIMUM,   MINIMUM,
+                             EQUAL, NOT_EQUAL, LOGICAL_AND, LOGICAL_OR};
+  return std::ranges::count(codes, op.code()) > 0;
+}
+
+bool computes_two_ranks(Operator op) {
+  return rank(op.operand(0)) != rank(op.operand(1)) && is_computed(op, op.operand(0)) &&
+         is_computed(op, op.operand(1));
+}
+
+bool has_inexact_scalar(Operator op) {
+  return limits::any_operand(op, [&](Tensor operand) {
+    if (operand.type() != INT32 || product(dims(operand)) != 1 || !is_stored(op, operand))
+      return false;
+    const int64_t number = operand.numbers().value_or(std::vector<int64_t>{0}).front();
+    return static_cast<int64_t>(static_cast<float>(number)) != number;
   });
 }
 
-bool is_cast_beyond_gpu(Operator op) {
-  using enum TensorType;
-  const Tensor from = op.operand(0);
-  const Tensor to = op.result();
-  if (from.type() == BOOL) {
-    return !when::has_type(to, {FLOAT32, FLOAT16}) || !from.value().producer ||
-           from.value().uses.size() != 1 || to.value().uses.size() != 1;
-  }
-  if (to.type() == BOOL) return !when::has_type(from, {FLOAT32, FLOAT16});
-  return !when::has_type(from, {FLOAT32, INT32}) || !when::has_type(to, {FLOAT32, INT32});
+bool is_square_or_cube(Tensor exponent) {
+  const float number = exponent.single_float().value_or(0);
+  return number == 2 || number == 3;
 }
 
-/// The delegate gives the axes of each rank other meanings, so few pairs of ranks line up.
-bool has_ranks_beyond_gpu(Operator op) {
-  Dims longer = op.operand(0).shape().value_or(Dims{});
-  Dims shorter = op.operand(1).shape().value_or(Dims{});
-  if (longer.size() < shorter.size()) std::swap(longer, shorter);
-  if (shorter.size() <= 1 || shorter.size() == longer.size()) return false;
-  if (longer.size() != 4) return true;
-  if (shorter.size() == 3) return longer[0] != 1;
-  return longer[0] != shorter[0] || (longer[3] != shorter[1] && product(shorter) != 1);
-}
-
-bool has_branches_beyond_gpu(Operator op) {
-  return std::ranges::any_of(std::array{Role::when_true, Role::when_false}, [&](Role role) {
-    const Tensor branch = op[role];
-    const bool is_single = when::rank(branch) <= 1 && element_count(branch.shape()) == 1;
-    return (!is_single && !same_shape(branch, op.result())) ||
-           (when::rank(branch) == 2 && is_computed_for_gpu(op, branch));
+/// It computes EXP(exponent * LOG(base)), which only a positive fraction excuses.
+bool may_raise_negative_base(Operator op) {
+  const Tensor exponent = op[Role::right];
+  if (!exponent.is_plain_constant() || !exponent.is_float() || is_square_or_cube(exponent) ||
+      is_provably_positive(op[Role::left]))
+    return false;
+  const bool may_be_negative = !is_provably_not_negative(op[Role::left]);
+  return std::ranges::any_of(*exponent.floats(), [&](float each) {
+    return each <= 0 || (may_be_negative && each == std::floor(each));
   });
 }
 
-bool is_one_hot_beyond_gpu(Operator op) {
-  const Dims dims = op[Role::indices].shape().value_or(Dims{});
-  return op.node().options.scalar("axis") != -1 ||
-         product(part(dims, dims.size() > 3 ? 1 : 0, dims.size() - 1)) != 1;
+std::vector<Limit> binary(std::vector<Limit> own = {}) {
+  own.insert(
+      own.end(),
+      {{[](Operator op) {
+          return !is_computed(op, op.operand(0)) && !is_computed(op, op.operand(1));
+        },
+        "needs an operand that is no constant"},
+       {[](Operator op) {
+          return op.operand(0) == op.operand(1) && !op.is(ADD) && !op.is(ADD_N) && !op.is(MUL);
+        },
+        "takes one tensor as both operands only in ADD and MUL"},
+       {[](Operator op) {
+          return computes_two_ranks(op) && rank(op.operand(0)) * rank(op.operand(1)) == 0;
+        },
+        "broadcasts no computed scalar"},
+       {[](Operator op) {
+          return limits::any_operand(op, [&](Tensor operand) {
+            return when::has_type(operand, {BOOL, INT16}) && product(dims(operand)) == 1 &&
+                   is_stored(op, operand);
+          });
+        },
+        "takes no single BOOL or INT16 constant"},
+       wrong({misplaces_operands, "lines up a constant with other axes"}),
+       wrong({[](Operator op) {
+                const Tensor first = op.operand(0);
+                return when::has_type(first, {INT32, BOOL}) && product(dims(first)) != 1 &&
+                       is_stored(op, first) && !is_commutative(op);
+              },
+              "swaps the operands where the first is a constant of integers"}),
+       wrong({has_inexact_scalar, "rounds an INT32 scalar to FLOAT32"}),
+       wrong({[](Operator op) { return op.operand(0).is_quantized() && computes_two_ranks(op); },
+              "misreads quantised operands of different ranks"}),
+       wrong({when::input({INT32}) && limits::has_activation(),
+              "misapplies a fused activation to INT32"})});
+  return own;
 }
 
-int32_t highest_gpu_version(OpCode code) {
-  using enum OpCode;
-  static const std::vector<std::pair<int32_t, std::vector<OpCode>>> versions{
-      {1, {CUMSUM, DENSIFY, GATHER, ONE_HOT, PRELU, RESHAPE, SELECT, SELECT_V2}},
-      {2,
-       {AVERAGE_POOL_2D, CONCATENATION, LEAKY_RELU, MAX_POOL_2D, MIRROR_PAD, PAD, PADV2, QUANTIZE,
-        RELU, RELU6, RELU_0_TO_1, RELU_N1_TO_1, SLICE, SOFTMAX, SPACE_TO_DEPTH}},
-      {3, {DEQUANTIZE, MUL, RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR, TRANSPOSE_CONV}},
-      {4, {LSTM, STRIDED_SLICE, TRANSPOSE}},
-      {6, {CONV_2D, DEPTHWISE_CONV_2D}},
-      {9, {FULLY_CONNECTED}}};
-  for (const auto& [version, codes] : versions) {
-    if (std::ranges::count(codes, code) > 0) return version;
+std::vector<Kernels> elementwise_kernels() {
+  const Limit raw_integers = wrong({[](Operator op) { return op.result().is_quantized(); },
+                                    "applies the scale, where LiteRT's kernel does not"});
+  const Limit slope = wrong({[](Operator op) {
+                               const float alpha = op.options<schema::LeakyReluOptions>().alpha();
+                               return alpha < 0 || alpha > 1;
+                             },
+                             "misreads a slope outside 0 to 1"});
+  return {
+      {{CEIL, ELU, EXP, FLOOR, GELU, HARD_SWISH, LOGISTIC, QUANTIZE, RELU, RELU6, RELU_N1_TO_1,
+        ROUND, SQRT, SQUARE, TANH},
+       reals,
+       4,
+       {computed_input(), {when::result({INT16, INT32}), "quantises only to 8 bits"}}},
+      {{ABS, COS, SIGN, SIN}, numbers, 4, {computed_input()}},
+      {{NEG}, numbers, 4, {computed_input(), wrong(limits::symmetric_negation())}},
+      {{LOG, RSQRT}, reals, 4, {computed_input(), clean_channels()}},
+      {{LEAKY_RELU}, reals, 4, {computed_input(), slope}},
+      {{LOGICAL_NOT}, {BOOL}, 4, {computed_input()}},
+      {{CAST, BITCAST},
+       any_narrow,
+       4,
+       {computed_input(), {unless(when::result(any_narrow)), "has no 64-bit types"}}},
+      {{ADD, MUL}, numbers, 4, binary({plain_int16(), unmerged_channels()})},
+      {{SUB, RIGHT_SHIFT}, numbers, 4, binary({plain_int16()})},
+      {{DIV}, numbers, 4, binary({plain_int16(), clean_channels()})},
+      {{FLOOR_DIV, FLOOR_MOD}, numbers, 4, binary({raw_integers, clean_channels()})},
+      {{MAXIMUM, MINIMUM}, numbers, 4, binary({one_scale()})},
+      {{ATAN2, SQUARED_DIFFERENCE}, reals, 4, binary()},
+      {{POW},
+       reals,
+       4,
+       binary({wrong({[](Operator op) { return is_square_or_cube(op[Role::left]); },
+                      "takes a base of 2 or 3 for the exponent"}),
+               wrong({may_raise_negative_base,
+                      "gives NaN for a negative base, and 0 for a base of 0"})})},
+      {{EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL}, any_narrow, 4, binary()},
+      {{LOGICAL_AND, LOGICAL_OR}, {BOOL}, 4, binary()},
+      {{ADD_N},
+       reals,
+       4,
+       binary({{[](Operator op) { return op.node().operands.size() != 2; },
+                "adds only two tensors"}})},
+      {{PRELU},
+       reals,
+       4,
+       {computed_input(),
+        {either(computed(Role::alpha), unless(takes_slopes)),
+         "needs a constant slope for each channel, or for each element of an image"},
+        wrong({[](Operator op) {
+                 return product(dims(op[Role::alpha])) != size_of(op[Role::alpha], -1) &&
+                        placed(op.result())[batch] != 1;
+               },
+               "fails on a slope for each element of several images"})}},
+      {{SELECT, SELECT_V2},
+       any_narrow,
+       4,
+       {{[](Operator op) {
+           const auto fits = [&](Tensor branch) {
+             return (rank(branch) <= 1 && product(dims(branch)) == 1) ||
+                    same_shape(branch, op.result());
+           };
+           return !fits(op[Role::when_true]) || !fits(op[Role::when_false]);
+         },
+         "needs branches that are single numbers or of the result's shape"},
+        wrong({misplaces_condition, "lines up a condition of a lower rank with other axes"}),
+        distinct_operands(),
+        plain_half_weights(),
+        one_scale()}},
+  };
+}
+
+bool has_pointwise_filter(Operator op) {
+  return size_of(op[Role::filter], height) * size_of(op[Role::filter], width) == 1;
+}
+
+bool is_grouped(Operator op) {
+  return size_of(op[Role::filter], channels) != size_of(op[Role::input], channels);
+}
+
+/// It takes such a convolution for a FULLY_CONNECTED.
+bool misreads_pointwise_filter(Operator op) {
+  const Axes input = placed(op[Role::input]);
+  const Axes result = placed(op.result());
+  return when::has_type(op[Role::filter], {INT8, INT4}) && has_pointwise_filter(op) &&
+         (is_grouped(op) || input[height] != result[height] || input[width] != result[width]);
+}
+
+bool broadcasts_batch(Operator op) {
+  if (rank(op[Role::right]) == 2 && is_stored(op, op[Role::right])) return false;
+  for (int64_t axis = -4; axis < -2; ++axis) {
+    const auto size = [&](Tensor side) {
+      return std::ssize(dims(side)) < -axis ? 1 : size_of(side, axis);
+    };
+    if (size(op[Role::left]) != size(op[Role::right])) return true;
   }
-  return info(code).has(Trait::elementwise) && code != CAST && code != HARD_SWISH ? 2 : INT32_MAX;
+  return false;
 }
 
-std::vector<Kernels> gpu_kernels() {
-  using enum OpCode;
-  using namespace when;  // NOLINT(*-using-namespace): the table is written in these words.
-  const auto known = [](Role role, std::string_view reason) {
-    return Limit{computed(role), reason};
+/// A constant lands with its 1s in front, and its readers look for it as for a computed tensor.
+bool misplaces_unpacked_weights(Operator op) {
+  const Tensor weights = op[Role::input];
+  return is_stored(op, weights) && !widens_half_weights(op) && rank(weights) < 4 &&
+         size_of(weights, 0) != 1;
+}
+
+bool is_composite_named(Operator op, std::initializer_list<std::string_view> names) {
+  const auto* name = op.options<schema::StableHLOCompositeOptions>().name();
+  return name != nullptr && std::ranges::count(names, name->string_view()) > 0;
+}
+
+std::vector<Kernels> layer_kernels() {
+  const auto biased = [](Role weights, std::vector<Limit> own) {
+    own.insert(own.end(), {computed_input(),
+                           {computed(weights) && computed(Role::bias),
+                            "needs constant weights or a constant bias"},
+                           wrong({computed(Role::bias), "crashes on a computed bias"}),
+                           unmerged_channels()});
+    return own;
   };
-  const auto is_set = [](std::string_view name, int64_t value) -> Test {
-    return [=](Operator op) { return op.node().options.scalar(name) == value; };
-  };
-  const Limit computed_input{[](Operator op) { return !is_computed_for_gpu(op, data_of(op)); },
-                             "needs an input that is no constant"};
-  const Limit image_rank{unless(rank_above(2)), "takes only ranks 3 and 4"};
-  const Limit paddings = known(Role::paddings, "needs constant paddings");
-  const Limit axis = known(Role::axis, "needs a constant axis");
-  const Limit ranks{has_ranks_beyond_gpu, "cannot broadcast between these ranks"};
-  std::vector<Kernels> rows{
-      {.codes = {ABS,
-                 AVERAGE_POOL_2D,
-                 COS,
-                 ELU,
-                 EXP,
-                 FLOOR,
-                 GELU,
-                 HARD_SWISH,
-                 LEAKY_RELU,
-                 LOG,
-                 LOGISTIC,
-                 MAX_POOL_2D,
-                 NEG,
-                 QUANTIZE,
-                 RELU,
-                 RELU6,
-                 RELU_N1_TO_1,
-                 RESHAPE,
-                 RESIZE_BILINEAR,
-                 RESIZE_NEAREST_NEIGHBOR,
-                 RSQRT,
-                 SIGN,
-                 SIN,
-                 SQRT,
-                 SQUARE,
-                 TANH,
-                 TILE,
-                 TRANSPOSE,
-                 UNPACK,
-                 CONV_2D,
-                 DEPTHWISE_CONV_2D,
-                 TRANSPOSE_CONV},
-       .limits = {computed_input}},
-      {.codes = {BATCH_MATMUL, CONCATENATION, DENSIFY, PACK}},
-      {.codes = {DEQUANTIZE}, .limits = {{input({TensorType::INT16}), "cannot dequantise INT16"}}},
-      {.codes = {ADD, DIV, EQUAL, FLOOR_DIV, FLOOR_MOD, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL,
-                 LOGICAL_AND, MAXIMUM, MINIMUM, MUL, NOT_EQUAL, POW, SQUARED_DIFFERENCE, SUB},
-       .limits = {ranks,
-                  {unless(either(computed(Role::left), computed(Role::right))),
-                   "needs an operand that is no constant"}}},
-      {.codes = {ADD_N},
-       .limits = {{[](Operator op) { return op.node().operands.size() != 2; },
-                   "adds only two tensors"}}},
-      {.codes = {CAST}, .limits = {computed_input, {is_cast_beyond_gpu, "lacks this cast"}}},
-      {.codes = {CUMSUM},
-       .types = {TensorType::FLOAT32, TensorType::FLOAT16},
-       .limits = {computed_input, axis,
-                  wrong({either(option("exclusive"), option("reverse")),
-                         "ignores exclusive and reverse"})}},
-      {.codes = {DEPTH_TO_SPACE, SPACE_TO_DEPTH},
-       .limits = {computed_input, {is_set("block_size", 1), "needs a block size above 1"}}},
-      {.codes = {FULLY_CONNECTED},
-       .limits = {computed_input,
-                  {option("weights_format"), "lacks shuffled weights"},
-                  {[](Operator op) {
-                     return is_computed_for_gpu(op, op[Role::weights]) &&
-                            is_computed_for_gpu(op, op[Role::bias]);
-                   },
-                   "needs constant weights or a constant bias"}}},
-      {.codes = {GATHER},
-       .limits = {computed_input,
-                  {unless(operand(Role::indices, {TensorType::INT32})), "needs INT32 indices"},
-                  {[](Operator op) { return rank(op[Role::indices]) != 1; },
-                   "needs a vector of indices"}}},
-      {.codes = {LSTM},
-       .limits = {{unless(either(
-                       is_set("fused_activation_function", static_cast<int64_t>(Activation::TANH)),
-                       option("kernel_type"))),
-                   "needs the activation TANH"}}},
-      {.codes = {MEAN, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, SUM},
-       .limits = {computed_input,
-                  known(Role::axes, "needs constant axes"),
-                  {unless(operand(Role::axes, {TensorType::INT32})), "needs INT32 axes"}}},
-      {.codes = {MIRROR_PAD},
-       .limits = {computed_input, paddings, image_rank, {option("mode"), "only reflects"}}},
-      {.codes = {ONE_HOT},
-       .types = {TensorType::FLOAT32},
-       .limits = {{either(computed(Role::on_value), computed(Role::off_value)),
-                   "needs constant values"},
-                  {is_one_hot_beyond_gpu, "needs one row of indices, and the axis -1"}}},
-      {.codes = {PAD, PADV2},
-       .limits = {computed_input,
-                  paddings,
-                  image_rank,
-                  {operand(Role::paddings, {TensorType::INT64}), "needs INT32 paddings"}}},
-      {.codes = {PRELU}, .limits = {computed_input}},
-      {.codes = {SELECT, SELECT_V2},
-       .limits = {{has_branches_beyond_gpu,
-                   "needs branches that are single numbers or of the result's shape, and constant "
-                   "at rank 2"}}},
-      {.codes = {SLICE},
-       .limits = {computed_input,
-                  image_rank,
-                  {operand(Role::begin, {TensorType::INT64}), "needs INT32 bounds"}}},
-      {.codes = {SOFTMAX},
-       .limits = {{[](Operator op) { return op.options<schema::SoftmaxOptions>().beta() != 1; },
-                   "needs a beta of 1"}}},
-      {.codes = {SPLIT, SPLIT_V}, .limits = {computed_input, axis}},
-      {.codes = {STRIDED_SLICE},
-       .limits = {computed_input,
-                  image_rank,
-                  {either(option("ellipsis_mask"),
-                          either(option("new_axis_mask"), option("shrink_axis_mask"))),
-                   "lacks the masks that add, drop or skip axes"},
-                  {[](Operator op) {
-                     const auto strides = op[Role::strides].numbers();
-                     return !strides ||
-                            std::ranges::any_of(*strides, [](int64_t s) { return s < 0; });
-                   },
-                   "cannot slice backwards"}}},
+  return {
+      {{CONV_2D},
+       reals,
+       4,
+       biased(Role::filter, {wrong({misreads_pointwise_filter,
+                                    "ignores the strides and groups of a quantised 1 x 1 filter"}),
+                             wrong({computed(Role::filter) && Test(is_grouped),
+                                    "ignores the groups of a computed filter"}),
+                             distinct_operands()})},
+      {{DEPTHWISE_CONV_2D},
+       reals,
+       4,
+       biased(Role::filter,
+              {limits::true_depth_multiplier(),
+               wrong({computed(Role::filter) && Test(is_grouped),
+                      "crashes on a computed filter with a depth_multiplier"}),
+               wrong({Test(has_pointwise_filter) && Test(is_grouped) &&
+                          [](Operator op) { return size_of(op[Role::input], channels) != 1; },
+                      "misreads a 1 x 1 filter with a depth_multiplier"}),
+               distinct_operands()})},
+      {{TRANSPOSE_CONV},
+       reals,
+       4,
+       {computed_input(),
+        {computed(Role::bias), "needs a constant bias"},
+        {computed(Role::output_shape), "needs a constant output shape"},
+        wrong({misplaces_crop, "crops the result of SAME padding elsewhere"}),
+        wrong(limits::no_activation()),
+        unmerged_channels()}},
+      {{FULLY_CONNECTED},
+       reals,
+       4,
+       biased(Role::weights,
+              {limits::plain_weights_format(),
+               {when::weights(UINT8), "takes no UINT8 weights"},
+               wrong({misplaces_rows,
+                      "does not reshape the input, nor the result of quantised weights"}),
+               wrong({computed(Role::weights) && when::given(Role::bias),
+                      "drops the bias beside computed weights"}),
+               distinct_operands()})},
+      {{BATCH_MATMUL},
+       reals,
+       4,
+       {{stored(Role::left), "takes no constant on the left"},
+        {broadcasts_batch, "does not broadcast a batch"},
+        distinct_operands([](Operator op) { return placed(op[Role::left])[batch] == 1; }),
+        unmerged_channels()}},
+      {{AVERAGE_POOL_2D, MAX_POOL_2D}, reals, 4, {computed_input(), one_scale()}},
+      {{RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR},
+       reals,
+       4,
+       {computed_input(), limits::constant_parameters(), one_scale()}},
+      {{SOFTMAX},
+       reals,
+       4,
+       {computed_input(),
+        {[](Operator op) { return op.options<schema::SoftmaxOptions>().beta() != 1; },
+         "needs a beta of 1"},
+        wrong({unless(when::rank_above(1)), "gives ones for a vector"}),
+        wrong({may_read_masked_channels, "gives NaN where four neighbours in a row are -inf"})}},
+      {{DEQUANTIZE},
+       reals,
+       max_rank,
+       {{[](Operator op) {
+           const size_t axes = rank(op.result());
+           return !widens_half_weights(op) &&
+                  (axes > 4 || (axes < 2 && is_stored(op, op[Role::input])));
+         },
+         "takes rank 4 at most, and a constant of rank 2 at least"},
+        {[](Operator op) {
+           return is_computed(op, op[Role::input]) &&
+                  !Quantization(op[Role::input].value()).is_per_tensor();
+         },
+         "needs one scale for a computed tensor"},
+        wrong({misplaces_unpacked_weights, "fails to load a constant of rank 2 or 3"})}},
+      {{LSTM},
+       reals,
+       4,
+       {{[](Operator op) { return op.activation() != Activation::TANH; },
+         "needs the activation TANH"}}},
+      {{STABLEHLO_COMPOSITE},
+       reals,
+       4,
+       {{[](Operator op) {
+           return !is_composite_named(
+               op, {"odml.group_norm", "odml.rms_norm", "odml.scaled_dot_product_attention"});
+         },
+         "has no kernel for this composite"},
+        wrong({[](Operator op) { return is_composite_named(op, {"odml.rms_norm"}); },
+               "crashes on odml.rms_norm"})}},
       {.codes = {CUSTOM},
+       .types = reals,
+       .rank = 4,
        .custom_names = {"Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D",
-                        "Resampler"}}};
-  for (Kernels& row : rows) row.rank = 4;
-  return rows;
+                        "Resampler"}},
+  };
+}
+
+std::vector<Limit> fixed(std::vector<Limit> own = {}) {
+  own.insert(own.end(),
+             {computed_input(), limits::constant_parameters(), limits::int32_parameters()});
+  return own;
+}
+
+Test along_channels(Role axes) {
+  return [axes](Operator op) { return works_along_channels(op, axes); };
+}
+
+std::vector<Kernels> reduction_kernels() {
+  return {
+      {{MEAN}, reals, 4, fixed()},
+      {{SUM, REDUCE_PROD}, numbers, 4, fixed({plain_int16()})},
+      {{REDUCE_MAX, REDUCE_MIN}, numbers, 4, fixed()},
+      {{REDUCE_ALL, REDUCE_ANY}, {BOOL}, 4, fixed()},
+      {{ARG_MAX},
+       numbers,
+       4,
+       fixed({{unless(when::result({INT32})), "gives INT32 indices only"},
+              whole_channels(along_channels(Role::axis))})},
+      {{TOPK_V2},
+       reals,
+       4,
+       fixed({wrong(
+           {[](Operator op) { return size_of(op[Role::input], -1).number().value_or(1) % 4 != 0; },
+            "misreads a last axis that is no multiple of 4"})})},
+      {{CUMSUM},
+       {FLOAT32, FLOAT16},
+       4,
+       fixed({wrong({either(option("exclusive"), option("reverse")),
+                     "ignores exclusive and reverse"}),
+              wrong({misplaces_sum,
+                     "sums along another axis for a negative one, and for most first ones"})})},
+  };
+}
+
+bool has_infinite_fill(Operator op) {
+  return std::isinf(op[Role::fill].single_float().value_or(0)) && !is_merged_into_reader(op);
+}
+
+bool misreads_table(Operator op) {
+  const Tensor table = op[Role::table];
+  const Quantization encoding(table.value());
+  if (!table.is_quantized()) return false;
+  return !op.result().is_float() || !encoding.is_per_axis() || encoding.axis() != 0 ||
+         std::ranges::any_of(encoding.zero_points(), [](int64_t zero) { return zero != 0; });
+}
+
+/// Operands of any other shape are reshaped first, which makes them distinct.
+bool packs_in_place(Operator op) {
+  Dims piece = dims(op.result());
+  const int64_t axis = op.options<schema::PackOptions>().axis();
+  const auto place = static_cast<size_t>(axis < 0 ? axis + std::ssize(piece) : axis);
+  if (place < piece.size()) piece[place] = 1;
+  return placed(piece) == placed(op.operand(0));
+}
+
+std::vector<Kernels> movement_kernels() {
+  const Limit image_rank{unless(when::rank_above(2)), "pads only at ranks 3 and 4"};
+  const Limit paddings = wrong(
+      {misplaces_paddings, "pads at rank 3 only a first size of 1, and never pads that size"});
+  const Limit int16_constant = wrong({[](Operator op) {
+                                        return limits::any_operand(op, [&](Tensor operand) {
+                                          return operand.type() == INT16 && is_stored(op, operand);
+                                        });
+                                      },
+                                      "crashes on an INT16 constant"});
+  const auto slices = [](Slicing outcome) {
+    return [outcome](Operator op) { return slicing_of(op) == outcome; };
+  };
+  return {
+      {{RESHAPE}, any_narrow, 4, {computed_input(), limits::constant_parameters(), one_scale()}},
+      {{SLICE}, any_narrow, 4, fixed({one_scale()})},
+      {{STRIDED_SLICE},
+       any_narrow,
+       4,
+       fixed({{either(option("ellipsis_mask"),
+                      either(option("new_axis_mask"), option("shrink_axis_mask"))),
+               "lacks the masks that add, drop or skip axes"},
+              {slices(Slicing::refused), "needs a forward range within each axis"},
+              wrong({slices(Slicing::wrong), "does not clamp a range, nor fill in a missing one"}),
+              one_scale()})},
+      {{TRANSPOSE},
+       any_narrow,
+       4,
+       fixed({{unless(when::rank_above(1)), "needs rank 2 or more"},
+              wrong(limits::positive_permutation()),
+              one_scale()})},
+      {{REVERSE_V2},
+       any_narrow,
+       4,
+       fixed({whole_channels(along_channels(Role::axes) &&
+                             [](Operator op) {
+                               return size_of(op[Role::input], -1).number().value_or(5) > 4;
+                             }),
+              one_scale()})},
+      {{CONCATENATION},
+       any_narrow,
+       4,
+       {wrong({[](Operator op) {
+                 return op.node().operands.size() == 1 && !op.result().value().uses.empty();
+               },
+               "loses the result of joining a single tensor"}),
+        int16_constant}},
+      {{PACK},
+       any_narrow,
+       4,
+       {distinct_operands(packs_in_place), plain_half_weights(), int16_constant}},
+      {{SPLIT, SPLIT_V}, reals, 4, fixed({one_scale()})},
+      {{UNPACK}, reals, 4, {computed_input(), one_scale()}},
+      {{DEPTH_TO_SPACE, SPACE_TO_DEPTH},
+       reals,
+       4,
+       {computed_input(),
+        {[](Operator op) { return op.node().options.scalar("block_size") == 1; },
+         "needs a block size above 1"},
+        one_scale()}},
+      {{TILE}, numbers, 4, {computed_input(), limits::constant_parameters(), one_scale()}},
+      {{PAD, PADV2},
+       any_narrow,
+       4,
+       fixed({image_rank,
+              {computed(Role::fill), "needs a constant fill"},
+              {when::operand(Role::fill, {BOOL}), "takes no BOOL fill"},
+              paddings,
+              wrong({unless(when::input(reals)), "pads integers and BOOL to zeros"}),
+              wrong({has_infinite_fill, "gives zeros for an infinite fill"}),
+              wrong({loses_border, "merges it into its reader, which then has another border"}),
+              one_scale()})},
+      {{MIRROR_PAD},
+       reals,
+       4,
+       fixed({image_rank, {option("mode"), "only reflects"}, paddings, one_scale()})},
+      {{GATHER},
+       any_narrow,
+       4,
+       {{stored(Role::input) && stored(Role::indices), "needs an operand that is no constant"},
+        {[](Operator op) { return widens_half_weights(op[Role::input].producer()); },
+         "takes no FLOAT16 table"},
+        {unless(when::operand(Role::indices, {INT32})), "needs INT32 indices"},
+        {[](Operator op) { return rank(op[Role::indices]) != 1; }, "needs a vector of indices"},
+        wrong({option("batch_dims"), "ignores batch_dims"}),
+        int16_constant,
+        one_scale()}},
+      {{EMBEDDING_LOOKUP},
+       {FLOAT32, INT8, INT4, INT2},
+       4,
+       {{unless([](Operator op) { return is_constant(op.module(), op[Role::table].value()); }),
+         "needs a constant table"},
+        wrong({either(stored(Role::ids), [](Operator op) { return rank(op[Role::table]) != 2; }),
+               "crashes unless computed ids pick rows of a matrix"}),
+        wrong({misreads_table,
+               "misreads a quantised table, unless each row has a scale and floats come out"})}},
+      {{DYNAMIC_UPDATE_SLICE},
+       any_narrow,
+       4,
+       {{either(stored(Role::start), unless(when::operand(Role::start, {INT32}))),
+         "needs a computed INT32 start"},
+        wrong({either(stored(Role::input), stored(Role::update)),
+               "crashes on a constant input or update"}),
+        wrong({misplaces_update, "ignores the start along the first axis below rank 4"}),
+        distinct_operands(),
+        one_scale()}},
+      {{ONE_HOT},
+       {FLOAT32},
+       4,
+       {{unless(when::operand(Role::indices, {INT32})), "needs INT32 indices"},
+        {[](Operator op) {
+           const int64_t axis = op.options<schema::OneHotOptions>().axis();
+           return axis != -1 && size_of(op[Role::indices], -1) != axis;
+         },
+         "needs the axis -1"},
+        wrong({either(computed(Role::on_value), computed(Role::off_value)),
+               "crashes on computed values"}),
+        wrong({misplaces_ones, "misreads a single index, and most indices of rank 3"})}},
+  };
+}
+
+Versions highest_versions() {
+  Versions highest{};
+  for (const OpCode code : all_codes)
+    highest[row_of(code)] = info(code).has(Trait::elementwise) ? 2 : INT32_MAX;
+  const std::initializer_list<std::pair<int32_t, std::vector<OpCode>>> rows{
+      {1, {CUMSUM, ONE_HOT, PRELU, RESHAPE, SELECT, SELECT_V2, TOPK_V2}},
+      {2, {AVERAGE_POOL_2D, MAX_POOL_2D, SPACE_TO_DEPTH, STRIDED_SLICE}},
+      {3, {FLOOR_DIV, GELU, RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR, TRANSPOSE_CONV}},
+      {4, {LSTM, MAXIMUM, MINIMUM, SOFTMAX}},
+      {5, {ABS, MIRROR_PAD, PAD, PADV2}},
+      {6, {ADD, CONCATENATION, CONV_2D, DEPTHWISE_CONV_2D}},
+      {8, {MUL, SLICE}},
+      {9, {TRANSPOSE}},
+      {14, {FULLY_CONNECTED}},
+      {INT32_MAX, {CAST, DEQUANTIZE, HARD_SWISH, QUANTIZE}}};
+  for (const auto& [version, codes] : rows) {
+    for (const OpCode code : codes) highest[row_of(code)] = version;
+  }
+  return highest;
 }
 
 }  // namespace
+}  // namespace gpu
 
 const TargetTable& gpu_table() {
-  static const Versions versions = [] {
-    Versions highest{};
-    for (const OpCode code : all_codes) highest[row_of(code)] = highest_gpu_version(code);
-    return highest;
-  }();
+  static const Versions versions = gpu::highest_versions();
   static const TargetTable table{
       .name = "gpu",
       .summary =
-          "LiteRT's GPU delegate. This table is read from its source, and not tested on a GPU",
+          "The GPU accelerator of LiteRT 2.4.1, in FLOAT32. It takes only its largest partition.",
       .fallback = &litert_table(),
       .takes_one_partition = true,
-      .kernels = gpu_kernels(),
-      .limits = {{has_type_beyond_gpu, "computes only floats and 8-bit quantised numbers here"},
-                 {[](Operator op) { return op.activation() == Activation::SIGN_BIT; },
-                  "lacks the activation SIGN_BIT"}},
+      .kernels = limits::joined({gpu::elementwise_kernels(), gpu::layer_kernels(),
+                                 gpu::reduction_kernels(), gpu::movement_kernels()}),
+      .limits = {{[](Operator op) { return op.activation() == Activation::SIGN_BIT; },
+                  "lacks the activation SIGN_BIT"},
+                 wrong(limits::dense_tensors())},
+      .merging =
+          Merging{gpu::are_merged,
+                  wrong({gpu::loses_output,
+                         "merges it with its reader, though its result is also needed outside"})},
       .versions = &versions};
   return table;
 }

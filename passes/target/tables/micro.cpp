@@ -10,11 +10,6 @@ bool micro_lacks_type(Tensor tensor) {
   return when::has_type(tensor, {TensorType::STRING, TensorType::VARIANT});
 }
 
-bool micro_has_zero_point(Operator op) {
-  return std::ranges::any_of(Quantization(op.result().value()).zero_points(),
-                             [](int64_t zero) { return zero != 0; });
-}
-
 bool micro_has_empty_result(Operator op) { return element_count(op.result().shape()) == 0; }
 
 bool micro_loop_changes_shape(Operator op) {
@@ -196,7 +191,7 @@ std::vector<Kernels> micro_movement() {
       {{SPACE_TO_BATCH_ND},
        {FLOAT32, INT8},
        4,
-       {wrong({micro_has_zero_point, "pads with 0 instead of the zero point"})}},
+       {wrong({has_zero_point, "pads with 0 instead of the zero point"})}},
       {{FILL}, {FLOAT32, INT8, INT32}, 6, {constant_parameters(), no_scalar}},
   };
 }
