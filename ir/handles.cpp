@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/tensor/quantization.h"
+
 namespace shaper {
 
 const Value Tensor::blank;
@@ -9,6 +11,10 @@ const Node Operator::blank{.code = OpCode::PLACEHOLDER_FOR_GREATER_OP_CODES};
 
 Operator Tensor::sole_producer(OpCode code) const {
   return has_one_reader() ? producer(code) : Operator{};
+}
+
+bool Tensor::is_uniformly_encoded() const {
+  return !is_quantized() || Quantization(value()).is_uniform();
 }
 
 Bytes Tensor::buffer() const { return *this ? module_->data(value().buffer) : Bytes{}; }

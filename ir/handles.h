@@ -37,6 +37,8 @@ class Tensor {
   /// FLOAT32, whose arithmetic no quantisation parameter changes.
   [[nodiscard]] bool is_float() const { return *this && type() == TensorType::FLOAT32; }
   [[nodiscard]] bool is_quantized() const { return value().is_quantized(); }
+  /// Whether an element's encoding does not depend on where it lies, as per-axis scales do.
+  [[nodiscard]] bool is_uniformly_encoded() const;
 
   /// Null for a producer with state or side effects, which no rewrite may look through.
   [[nodiscard]] Operator producer() const;
@@ -121,6 +123,9 @@ class Operator {
 bool same_encoding(Tensor a, Tensor b);
 /// Whether both are ranked, and equal in shape for every size that the model accepts.
 bool same_shape(Tensor a, Tensor b);
+
+/// Whether it hands its tensors to subgraphs that the model has.
+inline bool is_call(Operator op) { return op.has(Trait::calls) && !op.node().callees().empty(); }
 
 inline OpCode Tensor::made_by() const {
   return *this ? Operator(*module_, {ref_.graph, value().producer}).code() : Operator{}.code();

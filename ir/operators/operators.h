@@ -45,6 +45,10 @@ enum class Trait : uint16_t {
   opaque = 1U << 6U,       ///< It may do anything, such as write into its operands.
   stablehlo = 1U << 7U,    ///< Few runtimes have a kernel for it.
   fixed_sizes = 1U << 8U,  ///< It was compiled for an accelerator, at its stored sizes.
+  moves = 1U << 9U,        ///< Each element of a result is a copy of an operand's, or zero.
+  integral = 1U << 10U,    ///< It computes the same in any integer type that holds the numbers.
+  batched = 1U << 11U,     ///< It takes more leading axes, though its others have a meaning.
+  calls = 1U << 12U,       ///< It hands whole tensors to subgraphs, and not single elements.
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

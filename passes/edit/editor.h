@@ -26,7 +26,7 @@ struct Verdict {
 class Editor {
  public:
   /// Data, the width of its elements, its sizes and a permutation.
-  using Transposition = std::tuple<const uint8_t*, size_t, Numbers, std::vector<size_t>>;
+  using Transposition = std::tuple<const uint8_t*, size_t, Numbers, Order>;
 
   Editor(Module& module, Inference& inference, Target target);
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/handles.h"
+#include "passes/analysis/movement.h"
 #include "passes/edit/budget.h"
 #include "passes/target/target.h"
 
@@ -119,9 +120,9 @@ class Patch {
   Tensor scalar(int64_t element, const Encoding& encoding);
   /// Whether it is a plain constant that can be transposed within the budget. Axis `i` of the copy
   /// is axis `permutation[i]` of the constant, which has leading axes of size 1 if it needs them.
-  [[nodiscard]] bool can_transpose(Tensor constant, const std::vector<size_t>& permutation) const;
+  [[nodiscard]] bool can_transpose(Tensor constant, const Order& permutation) const;
   /// All that ask for the same transposition of the same data share one copy.
-  Tensor transposed(Tensor constant, const std::vector<size_t>& permutation);
+  Tensor transposed(Tensor constant, const Order& permutation);
 
   // Sizes, in patch_sizes.cpp. Numbers become constants, and formulas are computed from the SHAPE
   // of a tensor that is on offer.
@@ -136,8 +137,6 @@ class Patch {
   Tensor list(const Dims& values) { return integers({std::ssize(values)}, values); }
   /// `old`, which may be computed, but for each of `values` that is not unknown.
   Tensor patched(Tensor old, const Dims& values);
-  /// `old` with more entries before its first, along axis 0.
-  Tensor prefixed(Tensor old, const Dims& values);
   /// It has a -1 in place of a lone formula.
   Tensor reshape_target(Dims sizes);
   [[nodiscard]] bool can_reshape_to(const Dims& sizes) const;

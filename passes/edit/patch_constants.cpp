@@ -10,19 +10,16 @@
 namespace shaper {
 namespace {
 
-bool moves_elements(Tensor constant, std::vector<size_t> permutation) {
-  const Dims dims = at_rank(constant.dims(), permutation.size());
-  std::erase_if(permutation, [&](size_t axis) { return dims[axis] == 1; });
-  return !std::ranges::is_sorted(permutation);
+bool moves_elements(Tensor constant, const Order& permutation) {
+  return !Shuffle{at_rank(constant.dims(), permutation.size()), permutation}.moves_nothing();
 }
 
-Editor::Transposition transposition_of(Tensor constant, const std::vector<size_t>& permutation) {
+Editor::Transposition transposition_of(Tensor constant, const Order& permutation) {
   return {constant.buffer().data(), byte_width(constant.type()),
           *to_numbers(at_rank(constant.dims(), permutation.size())), permutation};
 }
 
-BufferId transposed_buffer(Editor& editor, Tensor constant,
-                           const std::vector<size_t>& permutation) {
+BufferId transposed_buffer(Editor& editor, Tensor constant, const Order& permutation) {
   Module& module = editor.module();
   BufferId buffer = constant.value().buffer;
   if (moves_elements(constant, permutation)) {
@@ -81,7 +78,7 @@ Tensor Patch::scalar(int64_t element, const Encoding& encoding) {
   return constant(encoding, {}, data);
 }
 
-bool Patch::can_transpose(Tensor constant, const std::vector<size_t>& permutation) const {
+bool Patch::can_transpose(Tensor constant, const Order& permutation) const {
   if (!constant.is_plain_constant() || byte_width(constant.type()) == 0 ||
       constant.rank() > permutation.size() || Quantization(constant.value()).details())
     return false;
@@ -89,18 +86,16 @@ bool Patch::can_transpose(Tensor constant, const std::vector<size_t>& permutatio
          editor_.transpositions().contains(transposition_of(constant, permutation));
 }
 
-Tensor Patch::transposed(Tensor constant, const std::vector<size_t>& permutation) {
+Tensor Patch::transposed(Tensor constant, const Order& permutation) {
   const Dims before = at_rank(constant.dims(), permutation.size());
-  Dims after;
-  for (const size_t axis : permutation) after.push_back(before[axis]);
   Encoding encoding = constant;
   if (const Quantization quantization(constant.value()); quantization.is_per_axis()) {
     const size_t axis = quantization.axis() + before.size() - constant.rank();
-    const auto moved = std::ranges::find(permutation, axis) - permutation.begin();
     encoding = {constant.type(),
-                quantization.with_axis(module_.storage, static_cast<size_t>(moved))};
+                quantization.with_axis(module_.storage, inverse(permutation)[axis])};
   }
-  return add_constant(encoding, after, transposed_buffer(editor_, constant, permutation));
+  return add_constant(encoding, permuted(before, permutation),
+                      transposed_buffer(editor_, constant, permutation));
 }
 
 }  // namespace shaper

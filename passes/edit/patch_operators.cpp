@@ -34,7 +34,7 @@ Tensor Patch::reshape(Tensor x, const Dims& dims) {
     x = view.operand(0);
   }
   if (x.shape() == dims) return x;
-  require(Quantization(x.value()).is_uniform(), "it is quantised along an axis, which would move");
+  require(x.is_uniformly_encoded(), "it is quantised along an axis, which would move");
   if (x.is_plain_constant() && is_static(dims)) return view(x, dims);
   const auto target = portable_target(dims);
   return reshape_by(x, target ? int32s(*target) : list(dims));
@@ -42,7 +42,7 @@ Tensor Patch::reshape(Tensor x, const Dims& dims) {
 
 Tensor Patch::transpose(Tensor x, std::span<const size_t> permutation) {
   if (std::ranges::is_sorted(permutation)) return x;
-  const std::vector order(permutation.begin(), permutation.end());
+  const Order order(permutation.begin(), permutation.end());
   if (can_transpose(x, order)) return transposed(x, order);
   return op(TRANSPOSE, {x, int32s(Numbers(order.begin(), order.end()))}, {}, x);
 }

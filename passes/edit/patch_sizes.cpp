@@ -130,13 +130,6 @@ Tensor Patch::patched(Tensor old, const Dims& values) {
   return op(ADD, {op(MUL, {old, integers(old.dims(), kept, old.type())}), fresh});
 }
 
-Tensor Patch::prefixed(Tensor old, const Dims& values) {
-  const Dims row = part(old.dims(), 1);
-  if (const auto known = old.numbers())
-    return integers(Dims{old.dims().front() + 1} + row, values + to_dims(*known), old.type());
-  return concatenate({integers(Dims{1} + row, values, old.type()), old}, 0);
-}
-
 Tensor Patch::reshape_target(Dims sizes) { return list(with_lone_formula_open(std::move(sizes))); }
 
 bool Patch::can_reshape_to(const Dims& sizes) const {

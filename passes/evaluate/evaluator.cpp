@@ -166,7 +166,7 @@ class Evaluator final : public Evaluation {
           !Quantization(result.value()).is_per_axis())
         return false;
     }
-    return (op_.is(TRANSPOSE) || Quantization(result.value()).is_uniform()) &&
+    return (op_.is(TRANSPOSE) || result.is_uniformly_encoded()) &&
            !Quantization(result.value()).details() &&
            std::ranges::all_of(op_.node().results, [&](ValueId id) {
              return same_encoding({op_.module(), {op_.ref().graph, id}}, result);
@@ -341,38 +341,6 @@ bool is_evaluable(Operator op) {
 
 }  // namespace
 
-bool only_moves_elements(Operator op) {
-  constexpr std::array codes{BATCH_TO_SPACE_ND,
-                             BROADCAST_TO,
-                             CONCATENATION,
-                             DEPTH_TO_SPACE,
-                             DYNAMIC_UPDATE_SLICE,
-                             EMBEDDING_LOOKUP,
-                             FILL,
-                             GATHER,
-                             GATHER_ND,
-                             MIRROR_PAD,
-                             ONE_HOT,
-                             PACK,
-                             PAD,
-                             PADV2,
-                             RESIZE_NEAREST_NEIGHBOR,
-                             REVERSE_V2,
-                             SELECT,
-                             SELECT_V2,
-                             SLICE,
-                             SPACE_TO_BATCH_ND,
-                             SPACE_TO_DEPTH,
-                             SPARSE_TO_DENSE,
-                             SPLIT,
-                             SPLIT_V,
-                             STRIDED_SLICE,
-                             TILE,
-                             TRANSPOSE,
-                             UNPACK};
-  return op.has(Trait::view) || std::ranges::count(codes, op.code()) > 0;
-}
-
 bool is_moved(Operator op, size_t slot) {
   constexpr std::array roles{Role::input,    Role::inputs,   Role::table,     Role::fill,
                              Role::update,   Role::updates,  Role::when_true, Role::when_false,
@@ -384,8 +352,8 @@ bool is_moved(Operator op, size_t slot) {
 std::optional<ResultData> evaluate(Rule& rule, Operator op, const Allowance& allow) {
   Evaluator evaluator(rule, op, allow);
   if (!is_evaluable(op) || !evaluator.find_operands()) return std::nullopt;
-  return only_moves_elements(op) && evaluator.keeps_encoding() ? evaluator.move(op.result())
-                                                               : evaluator.compute();
+  return op.has(Trait::moves) && evaluator.keeps_encoding() ? evaluator.move(op.result())
+                                                            : evaluator.compute();
 }
 
 std::optional<ResultData> move_stored_elements(Rule& rule, Operator op, const Allowance& allow) {

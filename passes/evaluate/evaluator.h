@@ -21,9 +21,7 @@ using Allowance = std::function<bool(double steps)>;
 /// The bytes of each result.
 using ResultData = std::vector<Bytes>;
 
-/// Whether each element of the results is a copy of an operand's element, or zero.
-bool only_moves_elements(Operator op);
-/// Whether an operand of such an operator holds elements that it moves.
+/// Whether an operand of an operator with `Trait::moves` holds elements that it moves.
 bool is_moved(Operator op, size_t slot);
 
 /// Nothing if an operand is not known, if the operator or its types are beyond the evaluator, or if

@@ -38,7 +38,7 @@ Tensor rows_of_constant(Patch& patch, Tensor whole, int64_t index, int64_t parts
 }
 
 bool become_depthwise(Patch& patch, Operator op, int64_t multiplier) {
-  const std::vector<size_t> filters_last{3, 1, 2, 0};
+  const Order filters_last{3, 1, 2, 0};
   if (!patch.can_transpose(op[Role::filter], filters_last)) return false;
   const auto& old = op.options<schema::Conv2DOptions>();
   Tensors operands = op.operands();

@@ -1,6 +1,6 @@
 // Running an operator at a lower rank, between RESHAPEs.
 
-#include "passes/analysis/axes/axis_map.h"
+#include "passes/edit/axis_change.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/lower/slice_forms.h"
 
@@ -8,7 +8,6 @@ namespace shaper::lower {
 namespace {
 
 using enum OpCode;
-using Held = axes::Holder::Kind;
 
 /// The rank that kernels are most often written for.
 constexpr size_t usual_rank = 4;
@@ -23,7 +22,7 @@ struct AxisGroup {
   size_t begin = 0;
   size_t end = 0;
   /// The axis in it that the operator works along, if any.
-  std::optional<size_t> worked{};
+  size_t worked = new_axis;
 };
 using AxisGroups = std::vector<AxisGroup>;
 
@@ -101,36 +100,6 @@ AxisGroups groups_of_input(Operator op, const axes::AxisMap& map, size_t slot) {
   return groups;
 }
 
-Dims worked_groups(const AxisGroups& groups) {
-  Dims places;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    if (groups[i].worked) places.push_back(static_cast<int64_t>(i));
-  }
-  require(!places.empty());
-  return places;
-}
-
-/// A list of bounds, amounts or axis numbers, for an input that has become `x`.
-Tensor grouped_holder(Patch& patch, Held kind, Tensor holder, const AxisGroups& groups, Tensor x) {
-  if (kind == Held::piece_sizes) return holder;
-  if (kind == Held::axis_numbers) {
-    const Dims places = worked_groups(groups);
-    return holder.rank() == 0 ? patch.integers({}, places) : patch.list(places);
-  }
-  const auto old = holder.integers();
-  require(old.has_value());
-  const size_t width = kind == Held::paddings ? 2 : 1;
-  Dims entries;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    Dim neutral = kind == Held::multiples ? 1 : 0;
-    if (kind == Held::sizes) neutral = x.dims()[i].number().value_or(-1);
-    const auto axis = groups[i].worked;
-    entries =
-        entries + (axis ? part(*old, *axis * width, (*axis + 1) * width) : Dims(width, neutral));
-  }
-  return width == 1 ? patch.list(entries) : patch.integers({std::ssize(groups), 2}, entries);
-}
-
 bool merges_by_axis_map(Operator op) {
   constexpr std::array codes{CONCATENATION, CUMSUM, L2_NORMALIZATION, LOG_SOFTMAX,
                              REVERSE_V2,    SLICE,  SOFTMAX,          SPLIT,
@@ -148,21 +117,16 @@ Tensors merge_mapped_axes(Patch& patch, Operator op) {
   const AxisGroups groups = merge_down_to(groups_of_input(op, map, slot), wanted_rank(patch, op));
   if (groups.size() == rank) return {};
   Tensors operands = op.operands();
-  const size_t end = op.is(CONCATENATION) ? operands.size() : slot + 1;
-  for (size_t i = slot; i < end; ++i) operands[i] = grouped(patch, operands[i], groups);
-  // Kernels are fussier about dropping axes, which the RESHAPE that follows does anyway.
-  Record options = info(op.code()).family == Family::Reduction
-                       ? patch.with_option(op, "keep_dims", 1)
-                       : op.node().options;
-  for (const axes::Holder& holder : map.holders) {
-    if (holder.option.empty()) {
-      operands[holder.slot] =
-          grouped_holder(patch, holder.kind, operands[holder.slot], groups, operands[slot]);
-    } else {
-      options = patch.with_option(op, holder.option, worked_groups(groups)[0].offset());
-    }
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (holds_data(op, map, i)) operands[i] = grouped(patch, operands[i], groups);
   }
-  return patch.copy(op, operands, options);
+  AxisChange change{.old_rank = rank, .order = {}, .sizes = operands[slot].dims()};
+  for (const AxisGroup& group : groups) change.order.push_back(group.worked);
+  // Kernels are fussier about dropping axes, which the RESHAPE that follows does anyway.
+  const Record options = info(op.code()).family == Family::Reduction
+                             ? patch.with_option(op, "keep_dims", 1)
+                             : op.node().options;
+  return copy_with_axes(patch, op, change, operands, options);
 }
 
 Tensors merge_rows(Patch& patch, Operator op) {
@@ -174,49 +138,10 @@ Tensors merge_rows(Patch& patch, Operator op) {
   return patch.copy(op, operands, patch.with_option(op, "keep_num_dims", 0));
 }
 
-/// A transposition of blocks of axes. Block `i` of the result is block `order[i]` of the input.
-struct Blocks {
-  Dims sizes;
-  Numbers order;
-
-  void remove(int64_t block) {
-    sizes.erase(sizes.begin() + block);
-    std::erase(order, block);
-    for (int64_t& each : order) each -= each > block ? 1 : 0;
-  }
-
-  /// Drops a block of size 1, or merges two that stay neighbours.
-  bool shorten() {
-    if (const auto* unit = std::ranges::find(sizes, Dim(1)); unit != sizes.end()) {
-      remove(unit - sizes.begin());
-      return true;
-    }
-    const auto pair =
-        std::ranges::adjacent_find(order, [](int64_t a, int64_t b) { return a + 1 == b; });
-    if (pair == order.end()) return false;
-    const auto first = static_cast<size_t>(*pair);
-    sizes[first] = sizes[first] * sizes[first + 1];
-    remove(*pair + 1);
-    return true;
-  }
-};
-
-Tensor transposed_blocks(Patch& patch, Tensor x, const Blocks& blocks) {
+Tensor transposed_blocks(Patch& patch, Tensor x, const Shuffle& blocks) {
   if (std::ranges::is_sorted(blocks.order)) return x;
-  return patch.op(TRANSPOSE, {patch.reshape(x, blocks.sizes), patch.int32s(blocks.order)}, {}, x);
-}
-
-/// One axis of a pad or TILE, on the middle axis of `x`.
-Tensor resized_middle(Patch& patch, Operator op, Tensor x, size_t axis) {
-  Tensors operands = op.operands();
-  const auto entries = operands[1].integers();
-  require(entries.has_value());
-  operands[0] = x;
-  operands[1] =
-      op.is(TILE)
-          ? patch.list({1, (*entries)[axis], 1})
-          : patch.integers({3, 2}, {0, 0, (*entries)[2 * axis], (*entries)[2 * axis + 1], 0, 0});
-  return patch.copy(op, operands).front();
+  const Numbers order(blocks.order.begin(), blocks.order.end());
+  return patch.op(TRANSPOSE, {patch.reshape(x, blocks.sizes), patch.int32s(order)}, {}, x);
 }
 
 }  // namespace
@@ -234,12 +159,9 @@ void merged_transpose(Patch& patch, Operator op) {
   const auto order = op[Role::permutation].numbers();
   if (!order) return;
   Tensor x = op[Role::input];
-  Blocks blocks{.sizes = x.dims()};
-  for (const int64_t axis : *order)
-    blocks.order.push_back(static_cast<int64_t>(shapes::axis_of(axis, order->size())));
-  Blocks shortest = blocks;
-  while (shortest.shorten()) continue;
-  if (shortest.sizes.size() <= 1) return patch.replace(op, {x});
+  Shuffle blocks{.sizes = x.dims(), .order = {}};
+  for (const int64_t axis : *order) blocks.order.push_back(shapes::axis_of(axis, order->size()));
+  if (blocks.moves_nothing()) return patch.replace(op, {x});
   if (lacks_kernel(patch)) return;
   // Each step brings the block that belongs in front there, where it is out of the way.
   Dim done = 1;
@@ -248,15 +170,15 @@ void merged_transpose(Patch& patch, Operator op) {
     const size_t leading = done == 1 ? 0 : 1;
     if (blocks.sizes.size() + leading <= most) break;
     if (blocks.shorten()) continue;
-    const int64_t next = blocks.order[0];
-    const Dims sizes = around(blocks.sizes, static_cast<size_t>(next));
+    const size_t next = blocks.order[0];
+    const Dims sizes = around(blocks.sizes, next);
     if (next != 0) x = transposed_blocks(patch, x, {Dims{done} + sizes, {0, 2, 1, 3}});
     done = done * sizes[1];
     blocks.remove(next);
   }
   if (done != 1) {
     blocks.sizes.insert(blocks.sizes.begin(), done);
-    for (int64_t& each : blocks.order) ++each;
+    for (size_t& each : blocks.order) ++each;
     blocks.order.insert(blocks.order.begin(), 0);
   }
   patch.replace(op, {transposed_blocks(patch, x, blocks)});
@@ -265,7 +187,8 @@ void merged_transpose(Patch& patch, Operator op) {
 void axis_by_axis(Patch& patch, Operator op) {
   if (lacks_kernel(patch)) return;
   const bool is_slice = op.is(SLICE) || op.is(STRIDED_SLICE);
-  const shapes::Cuts cuts = is_slice ? cuts_of(op) : shapes::Cuts{};
+  require(op.operand(1).integers().has_value());
+  const shapes::Cuts cuts = is_slice ? input_cuts(op) : shapes::Cuts{};
   const Dims result = op.result().dims();
   Tensor x = op[Role::input];
   Dims dims = x.dims();
@@ -274,7 +197,9 @@ void axis_by_axis(Patch& patch, Operator op) {
     const Dims sizes = around(dims, axis);
     x = patch.reshape(x, sizes);
     if (!is_slice) {
-      x = resized_middle(patch, op, x, axis);
+      Tensors operands = op.operands();
+      operands[0] = x;
+      x = copy_with_axes(patch, op, {dims.size(), {new_axis, axis, new_axis}}, operands).front();
     } else if (cuts[axis].stride == 1) {
       x = patch.slice(x, 1, cuts[axis].start, cuts[axis].count);
     } else {

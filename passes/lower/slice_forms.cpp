@@ -21,28 +21,10 @@ size_t split_axis(Operator op) {
   return shapes::axis_of(axis->front(), rank);
 }
 
-Dims known_entries(Tensor list) {
-  const auto entries = list.integers();
-  require(entries.has_value());
-  return *entries;
-}
-
 }  // namespace
 
-shapes::Cuts cuts_of(Operator op) {
-  const Dims input = op[Role::input].dims();
-  const Dims begin = known_entries(op[Role::begin]);
-  Needs met_already;
-  if (op.is(SLICE)) {
-    const Dims size = known_entries(op[Role::size]);
-    require(begin.size() == input.size() && size.size() == input.size());
-    return shapes::slice(met_already, input, begin, size);
-  }
-  const Dims end = known_entries(op[Role::end]);
-  const Dims strides = known_entries(op[Role::strides]);
-  const auto& options = op.options<schema::StridedSliceOptions>();
-  require(end.size() == begin.size() && strides.size() == begin.size());
-  auto cuts = shapes::strided_slice(met_already, input, begin, end, strides, options);
+shapes::Cuts input_cuts(Operator op) {
+  auto cuts = cuts_of(op);
   require(cuts.has_value());
   std::erase_if(*cuts, [](const Cut& cut) { return cut.kind == Cut::Kind::new_axis; });
   for (Cut& cut : *cuts) {
@@ -150,7 +132,7 @@ void plain_slice(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
   Dims begin;
   Dims sizes;
-  for (const Cut& cut : cuts_of(op)) {
+  for (const Cut& cut : input_cuts(op)) {
     if (cut.stride != 1) return;
     const bool takes_rest =
         !cut.count.is_number() && cut.start + cut.count == x.dims()[begin.size()];
@@ -162,11 +144,11 @@ void plain_slice(Patch& patch, Operator op) {
 
 void plain_strided_slice(Patch& patch, Operator op) {
   if (op.is(STRIDED_SLICE) && !objector(patch).has(STRIDED_SLICE, op.result().type())) return;
-  patch.replace(op, {strided(patch, op[Role::input], cuts_of(op))});
+  patch.replace(op, {strided(patch, op[Role::input], input_cuts(op))});
 }
 
 void slice_as_gather(Patch& patch, Operator op) {
-  const shapes::Cuts cuts = cuts_of(op);
+  const shapes::Cuts cuts = input_cuts(op);
   Tensor x = op[Role::input];
   for (size_t axis = 0; axis < cuts.size(); ++axis) {
     const Cut& cut = cuts[axis];

@@ -4,6 +4,7 @@
 
 #include "ir/tensor/quantization.h"
 #include "passes/analysis/integer_bounds.h"
+#include "passes/edit/index_types.h"
 #include "passes/evaluate/evaluator.h"
 #include "passes/lower/forms.h"
 
@@ -45,27 +46,11 @@ bool is_size_or_index(Operator op, Role role) {
          role == axis || role == axes || role == sizes || op.is(SLICE);
 }
 
-/// Such kernels give the same numbers in either type, provided that all fit.
-bool computes_alike_in_int32(Operator op) {
-  constexpr std::array codes{ADD,     ARG_MAX, ARG_MIN,    CAST,       CUMSUM, FLOOR_MOD,
-                             MAXIMUM, MINIMUM, MUL,        RANGE,      SELECT, SELECT_V2,
-                             SHAPE,   SUB,     REDUCE_MAX, REDUCE_MIN, SUM};
-  return std::ranges::count(codes, op.code()) > 0 || only_moves_elements(op) ||
-         (info(op.code()).family == Family::Comparison && !op.has(Trait::stablehlo));
-}
-
-Record int32_options(Patch& patch, Operator op) {
-  if (op.is(ARG_MAX)) return patch.make(schema::CreateArgMaxOptions, INT32);
-  if (op.is(ARG_MIN)) return patch.make(schema::CreateArgMinOptions, INT32);
-  if (op.is(SHAPE)) return patch.make(schema::CreateShapeOptions, INT32);
-  return op.node().options;
-}
-
 /// The operands whose elements `op` moves, if the target lacks it for their type. None for a
 /// delegate, which would gain one operator at the price of two conversions.
 Tensors moved_operands(const Patch& patch, Operator op) {
   if (objector(patch).is_delegate() || objector(patch).has(op.code(), op.result().type()) ||
-      !only_moves_elements(op) || op.node().results.size() != 1)
+      !op.has(Trait::moves) || op.node().results.size() != 1)
     return {};
   Tensors moved;
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
@@ -117,7 +102,7 @@ void int32_arithmetic(Patch& patch, Operator op) {
   Tensors operands = op.operands();
   const Tensor result = op.result();
   if ((!is_int64(result) && std::ranges::none_of(operands, is_int64)) ||
-      op.node().results.size() != 1 || !computes_alike_in_int32(op))
+      !computes_alike_in_int32(op))
     return;
   const auto fits = [](Tensor x) { return !is_int64(x) || lies_within(x, int32_values); };
   if (!fits(result) || !std::ranges::all_of(operands, fits)) return;

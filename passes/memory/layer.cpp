@@ -21,7 +21,7 @@ bool can_cut(const Editor& editor, Tensor tensor) {
   const size_t rank = tensor.shape()->size();
   const Target runtime = editor.target().runtime();
   return rank <= highest_sliced_rank && byte_width(tensor.type()) > 0 &&
-         element_count(tensor.shape()) != 0 && Quantization(tensor.value()).is_uniform() &&
+         element_count(tensor.shape()) != 0 && tensor.is_uniformly_encoded() &&
          !tensor.value().traits.sparse &&
          (!runtime.is_named() || (runtime.has(OpCode::SLICE, tensor.type(), rank) &&
                                   runtime.has(OpCode::CONCATENATION, tensor.type(), rank)));

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/tensor/quantization.h"
 #include "passes/edit/reshape_target.h"
 #include "passes/infer/shapes/axes.h"
-#include "passes/infer/shapes/slice.h"
 
 namespace shaper::rewrite::layout {
 namespace {
@@ -14,25 +12,10 @@ namespace {
 using enum OpCode;
 using shapes::Cut;
 
-std::optional<shapes::Cuts> cuts_of(Operator op, const Dims& input) {
-  const auto begin = op[Role::begin].integers();
-  const auto extent = op[op.is(SLICE) ? Role::size : Role::end].integers();
-  if (!begin || !extent || extent->size() != begin->size()) return std::nullopt;
-  Needs met_already;
-  if (op.is(SLICE)) {
-    if (begin->size() != input.size()) return std::nullopt;
-    return shapes::slice(met_already, input, *begin, *extent);
-  }
-  const auto strides = op[Role::strides].integers();
-  if (!strides || strides->size() != begin->size()) return std::nullopt;
-  return shapes::strided_slice(met_already, input, *begin, *extent, *strides,
-                               op.options<schema::StridedSliceOptions>());
-}
-
 bool slices_everything(Operator op) {
   const Shape input = op[Role::input].shape();
-  const auto cuts = input ? cuts_of(op, *input) : std::nullopt;
-  if (!input || !cuts) return false;
+  const auto cuts = cuts_of(op);
+  if (!cuts) return false;
   size_t axis = 0;
   return std::ranges::all_of(*cuts, [&](const Cut& cut) {
     if (cut.kind == Cut::Kind::new_axis) return true;
@@ -44,7 +27,7 @@ bool slices_everything(Operator op) {
 bool transposes_nothing(Operator op) {
   const Shape input = op[Role::input].shape();
   const auto permutation = permutation_of(op);
-  return input && permutation && Shuffle::of(*input, *permutation).moves_nothing();
+  return input && permutation && Shuffle{*input, *permutation}.moves_nothing();
 }
 
 bool keeps_order(Operator op) {
@@ -76,60 +59,10 @@ bool may_hold_zero_beside_stretch(const Dims& target) {
 
 }  // namespace
 
-std::optional<Permutation> permutation_of(Operator op) {
-  if (!op.is(TRANSPOSE) || !same_encoding(op[Role::input], op.result()) ||
-      !is_uniformly_encoded(op.result()))
-    return std::nullopt;
-  const auto axes = op[Role::permutation].numbers();
-  if (!axes) return std::nullopt;
-  // Inference has refused what is no permutation.
-  Permutation permutation;
-  for (const int64_t axis : *axes) permutation.push_back(shapes::axis_of(axis, axes->size()));
-  return permutation;
-}
-
-Permutation inverse(const Permutation& permutation) {
-  Permutation result(permutation.size());
-  for (size_t axis = 0; axis < permutation.size(); ++axis) result[permutation[axis]] = axis;
-  return result;
-}
-
-Permutation compose(const Permutation& first, const Permutation& second) {
-  Permutation result;
-  for (const size_t axis : second) result.push_back(first[axis]);
-  return result;
-}
-
-Shuffle Shuffle::of(const Dims& input, const Permutation& permutation) {
-  Shuffle shuffle;
-  std::vector<size_t> first_axes;
-  size_t neighbour = input.size();
-  for (const size_t axis : permutation) {
-    if (input[axis] == 1) continue;
-    if (axis == neighbour) {
-      shuffle.sizes.back() = shuffle.sizes.back() * input[axis];
-    } else {
-      shuffle.sizes.push_back(input[axis]);
-      first_axes.push_back(axis);
-    }
-    neighbour = axis + 1;
-    while (neighbour < input.size() && input[neighbour] == 1) ++neighbour;
-  }
-  for (const size_t axis : first_axes) {
-    shuffle.order.push_back(static_cast<size_t>(
-        std::ranges::count_if(first_axes, [&](size_t other) { return other < axis; })));
-  }
-  return shuffle;
-}
-
-bool is_uniformly_encoded(Tensor tensor) {
-  return !tensor.is_quantized() || Quantization(tensor.value()).is_per_tensor();
-}
-
 Tensor viewed(Operator op) {
   if (!keeps_order(op)) return {};
   const Tensor input = op[op.is(PACK) ? Role::inputs : Role::input];
-  return same_encoding(input, op.result()) && is_uniformly_encoded(input) ? input : Tensor{};
+  return same_encoding(input, op.result()) && input.is_uniformly_encoded() ? input : Tensor{};
 }
 
 // Only a 0 in the target makes more of the input's shape count than its number of elements.
@@ -158,7 +91,7 @@ bool become_reshape(Patch& patch, Operator op, Tensor input) {
   return true;
 }
 
-void become_transpose(Patch& patch, Operator op, Tensor input, const Permutation& permutation) {
+void become_transpose(Patch& patch, Operator op, Tensor input, const Order& permutation) {
   if (std::ranges::is_sorted(permutation) && bypass(patch, op.result(), input)) return;
   const Tensor axes = patch.int32s(std::vector<int64_t>(permutation.begin(), permutation.end()));
   patch.become(op, TRANSPOSE, {input, axes}, patch.make(schema::CreateTransposeOptions));

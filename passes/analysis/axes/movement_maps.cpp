@@ -1,8 +1,8 @@
 // The axis maps of operators that only move elements: views, slices, pads, joins and gathers.
 
 #include "passes/analysis/axes/mapper.h"
+#include "passes/analysis/movement.h"
 #include "passes/infer/shapes/axes.h"
-#include "passes/infer/shapes/slice.h"
 
 namespace shaper::axes {
 namespace {
@@ -104,12 +104,10 @@ void map_cuts(Mapper& m, const shapes::Cuts& cuts) {
 }
 
 bool map_slice(Mapper& m) {
-  const auto begin = m.op[Role::begin].integers();
-  const auto size = m.op[Role::size].integers();
-  const size_t rank = m.dims(Role::input).size();
-  if (!begin || !size || begin->size() != rank || size->size() != rank) return false;
-  Needs met_already;
-  map_cuts(m, shapes::slice(met_already, m.dims(Role::input), *begin, *size));
+  const auto cuts = cuts_of(m.op);
+  if (!cuts) return false;
+  map_cuts(m, *cuts);
+  const size_t rank = cuts->size();
   m.hold(Held::begins, Role::begin, rank);
   m.hold(Held::sizes, Role::size, rank);
   return m.map.takes_any_axes = true;
@@ -134,21 +132,15 @@ PerAxis<size_t> axes_of_entries(const schema::StridedSliceOptions& options, size
 
 bool map_strided_slice(Mapper& m) {
   const auto& options = m.op.options<schema::StridedSliceOptions>();
-  const auto begin = m.op[Role::begin].integers();
-  const auto end = m.op[Role::end].integers();
-  const auto strides = m.op[Role::strides].integers();
-  if (!begin || !end || !strides || end->size() != begin->size() ||
-      strides->size() != begin->size() || options.offset() ||
-      std::popcount(static_cast<uint32_t>(options.ellipsis_mask())) > 1)
+  if (options.offset() || std::popcount(static_cast<uint32_t>(options.ellipsis_mask())) > 1)
     return false;
-  Needs met_already;
-  const auto cuts =
-      shapes::strided_slice(met_already, m.dims(Role::input), *begin, *end, *strides, options);
-  if (!cuts || cuts->size() < begin->size()) return false;
+  const auto cuts = cuts_of(m.op);
+  const size_t entries = cuts ? m.op[Role::begin].integers()->size() : 0;
+  if (!cuts || cuts->size() < entries) return false;
   map_cuts(m, *cuts);
   const auto hold = [&](Held kind, Role role, int32_t mask) {
     m.hold(kind, role);
-    m.map.holders.back().axes = axes_of_entries(options, begin->size(), cuts->size(), mask);
+    m.map.holders.back().axes = axes_of_entries(options, entries, cuts->size(), mask);
   };
   hold(Held::begins, Role::begin, options.begin_mask());
   hold(Held::ends, Role::end, options.end_mask());

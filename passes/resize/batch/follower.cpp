@@ -2,7 +2,7 @@
 
 #include "ir/tensor/quantization.h"
 #include "passes/analysis/regular_indices.h"
-#include "passes/edit/leading_axis.h"
+#include "passes/edit/axis_change.h"
 #include "passes/resize/batch/per_sample.h"
 #include "passes/resize/batch/placement.h"
 #include "passes/target/rank_limits.h"
@@ -16,7 +16,7 @@ using enum OpCode;
 Tensor reshaped_operand(Operator op) {
   const Tensor input = op[Role::input] ? op[Role::input] : op[Role::inputs];
   if (op.node().results.size() != 1 || !same_encoding(input, op.result()) ||
-      !Quantization(input.value()).is_uniform() ||
+      !input.is_uniformly_encoded() ||
       element_count(input.shape()) != element_count(op.result().shape()))
     return {};
   const bool keeps_order = op.has(Trait::view) || op.is(UNPACK) || op.is(SPLIT) || op.is(SPLIT_V) ||
@@ -25,40 +25,24 @@ Tensor reshaped_operand(Operator op) {
   return keeps_order ? input : Tensor{};
 }
 
-bool is_holder(const axes::AxisMap& map, size_t slot) {
-  return std::ranges::count(map.holders, slot, &axes::Holder::slot) > 0;
-}
-
 size_t highest_rank_among(Operator op) {
   size_t rank = op.result().shape()->size();
   for (const Tensor operand : op.operands()) rank = std::max(rank, operand.rank());
   return rank;
 }
 
-/// These treat leading axes as a batch, though their other axes have a meaning.
-bool takes_leading_axis(Operator op) {
-  return op.is(SOFTMAX) || op.is(LOG_SOFTMAX) || op.is(L2_NORMALIZATION) || op.is(TOPK_V2) ||
-         op.is(BATCH_MATMUL) || op.is(MATRIX_DIAG) ||
-         (op.is(GATHER) && op.result().type() != TensorType::STRING);
-}
-
-/// Whether an operand says what to do, and so gets no axis for the batch.
-bool is_parameter(Operator op, const axes::AxisMap& map, size_t slot) {
-  return is_holder(map, slot) || slot == op.slot(Role::fill) || slot == op.slot(Role::k);
-}
-
 /// Nothing if the operator cannot have another axis.
 std::optional<int> cost_of_leading_axis(Operator op, const axes::AxisMap& map,
                                         const Places& places) {
   const bool broadcasts = op.has(Trait::broadcasts) && map.stretches;
-  if (!(map.takes_any_axes || takes_leading_axis(op)) ||
+  if (!takes_leading_axes(op, map) ||
       highest_rank_among(op) >= (broadcasts ? highest_broadcast_rank : highest_rank)(op.code()))
     return std::nullopt;
   int cost = 3 * reshape_cost;
   for (size_t slot = 0; slot < map.operands.size(); ++slot) {
     const Tensor operand = op.operand(slot);
     if (!places.of(operand)) continue;
-    if (is_parameter(op, map, slot)) return std::nullopt;
+    if (!holds_data(op, map, slot)) return std::nullopt;
     cost += places.groups(operand) == 1 ? 0 : copy_cost;
   }
   return cost;
@@ -183,19 +167,10 @@ void BatchFollower::add_leading_axis(Operator op, const axes::AxisMap& map) {
   Tensors operands = op.operands();
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     Tensor& operand = operands[slot];
-    if (!operand || is_parameter(op, map, slot)) continue;
-    if (known.of(operand) || !map.stretches)
+    if (holds_data(op, map, slot) && (known.of(operand) || !map.stretches))
       operand = known.arranged(operand, Dims{1} + *operand.shape(), {});
   }
-  Record options = op.node().options;
-  hold_leading_axis(patch(op), op, map, operands, options);
-  if (op.is(GATHER) && options.scalar("batch_dims") >= 0) {
-    const TableType& type = *info(GATHER).options;
-    options = module_.storage.edited(type, options, [&](TableWriter& writer) {
-      writer.scalar(type.find("batch_dims")->slot, options.scalar("batch_dims") + 1);
-    });
-  }
-  const Tensors lifted = patch(op).copy(op, operands, options);
+  const Tensors lifted = copy_with_axes(patch(op), op, AxisChange::leading(op, map, 1), operands);
   patch(op).erase(op);
   for (size_t index = 0; index < lifted.size(); ++index) {
     const Tensor result = op.result(index);

@@ -59,13 +59,6 @@ class BatchFollower {
   std::set<NodeRef> run_for_each_sample_;
 };
 
-/// Whether it hands its tensors to subgraphs. A StableHLO region gets only single elements.
-inline bool is_call(Operator op) {
-  return !op.node().callees().empty() &&
-         (info(op.code()).family == Family::Loop || op.is(OpCode::IF) || op.is(OpCode::CALL) ||
-          op.is(OpCode::STABLEHLO_CASE) || op.is(OpCode::STABLEHLO_COMPOSITE));
-}
-
 [[noreturn]] inline void refuse_batch(Operator op, std::string_view why) {
   refuse(op, "cannot change the batch: {}", why);
 }

@@ -36,7 +36,7 @@ void Places::offer(Tensor tensor) {
 }
 
 Tensor Places::reshaped(Tensor tensor, const Dims& dims) {
-  if (!Quantization(tensor.value()).is_uniform()) {
+  if (!tensor.is_uniformly_encoded()) {
     fail_at<Refusal>(locus_of(patch_.module(), tensor.ref()),
                      "{}: cannot change the batch: it is quantised along an axis, which would move",
                      describe(patch_.module(), tensor.ref()));

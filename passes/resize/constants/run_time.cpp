@@ -116,7 +116,7 @@ void require_room_at_any_size(Tensor table, const Fit& fit) {
 
 Tensor compute_at_run_time(Patch& patch, Tensor table, const Recipe& recipe, const Dims& sizes,
                            const Dims& dims) {
-  if (!Quantization(table.value()).is_uniform())
+  if (!table.is_uniformly_encoded())
     fail("is quantised per channel, so it cannot be computed at run time");
   for (const Recipe* leaf : recipe.leaves()) require_room_at_any_size(table, leaf->fit);
   return TableArithmetic(patch, table, sizes).make(recipe, dims);

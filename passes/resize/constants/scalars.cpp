@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/tensor/quantization.h"
+#include "passes/analysis/movement.h"
 #include "passes/evaluate/kernels.h"
 
 namespace shaper::resize {
@@ -69,8 +70,7 @@ std::vector<Ratio> usual_factors(bool is_mean, Dim count, bool divides) {
 }
 
 bool passes_values_on(Operator op) {
-  return op.is(RESHAPE) || op.is(SQUEEZE) || op.is(EXPAND_DIMS) || op.is(TRANSPOSE) ||
-         op.is(QUANTIZE) || op.is(DEQUANTIZE) || op.is(CAST);
+  return is_reshape_or_transpose(op) || op.is(QUANTIZE) || op.is(DEQUANTIZE) || op.is(CAST);
 }
 
 /// The same integers, which stand for `factor` times as much.

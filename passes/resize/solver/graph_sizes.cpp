@@ -129,10 +129,7 @@ void GraphSizes::add_graph(GraphId id) {
 }
 
 void GraphSizes::add_operator(Operator op) {
-  const bool passes_tensors = op.is(OpCode::STABLEHLO_COMPOSITE) || op.is(OpCode::CALL) ||
-                              op.is(OpCode::IF) || op.is(OpCode::STABLEHLO_CASE) ||
-                              info(op.code()).family == Family::Loop;
-  passes_tensors && !op.node().callees().empty() ? add_call(op) : add_map(op, axes::axis_map(op));
+  is_call(op) ? add_call(op) : add_map(op, axes::axis_map(op));
   indices_.add_operator(op);
   const std::vector<Tensor> operands = op.operands();
   const bool is_computed_once =

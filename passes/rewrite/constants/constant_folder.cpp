@@ -118,7 +118,7 @@ bool fold_view(Patch& patch, Operator op) {
 
 /// The patch's transpositions are faster than the rule, and equal ones share a buffer.
 bool fold_transposition(Patch& patch, Operator op) {
-  const auto permutation = layout::permutation_of(op);
+  const auto permutation = permutation_of(op);
   const Tensor input = op[Role::input];
   if (!permutation || op.result().value().is_output() || count_of(input) == 0 ||
       !patch.can_transpose(input, *permutation))
@@ -154,7 +154,7 @@ void fold_plain(Patch& patch, Operator op, Growth growth = Growth::bounded) {
 
 /// The one operand whose elements `op` moves, or null.
 Tensor sole_moved_operand(Operator op) {
-  if (!only_moves_elements(op)) return {};
+  if (!op.has(Trait::moves)) return {};
   Tensors moved;
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
     if (op.operand(slot) && is_moved(op, slot)) moved.push_back(op.operand(slot));
@@ -164,8 +164,7 @@ Tensor sole_moved_operand(Operator op) {
 
 /// Where an axis of its input lies in the result of a TRANSPOSE or a view, if it stays whole.
 std::optional<size_t> axis_after(Operator op, size_t axis) {
-  if (const auto permutation = layout::permutation_of(op))
-    return layout::inverse(*permutation)[axis];
+  if (const auto permutation = permutation_of(op)) return inverse(*permutation)[axis];
   if (!op.has(Trait::view)) return std::nullopt;
   const Dims before = *op[Role::input].shape();
   const Dims after = *op.result().shape();
@@ -246,7 +245,7 @@ void dequantize_gathered_table(Patch& patch, Operator op) {
   const Tensor table = gather[Role::input];
   if (!op.result().is_float() || !table.has_one_reader() || !same_encoding(table, gather.result()))
     return;
-  if (!Quantization(table.value()).is_uniform()) return;
+  if (!table.is_uniformly_encoded()) return;
   const auto data = dequantized_data(patch, table);
   if (!data) return;
   const Tensor floats = patch.constant(TensorType::FLOAT32, *table.shape(), *data);

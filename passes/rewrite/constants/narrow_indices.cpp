@@ -4,28 +4,16 @@
 #include <numeric>
 
 #include "passes/analysis/integer_bounds.h"
+#include "passes/edit/index_types.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
 namespace {
 
-using enum OpCode;
-
 bool is_wide(Tensor tensor) { return tensor && tensor.type() == TensorType::INT64; }
 
-/// Whether it gives the same numbers when all its INT64 tensors are INT32, provided that they fit.
 bool has_narrow_kernel(Operator op) {
-  static constexpr std::array codes{ADD,        ARG_MAX,       ARG_MIN,   BROADCAST_TO,
-                                    CAST,       CONCATENATION, CUMSUM,    DYNAMIC_UPDATE_SLICE,
-                                    EQUAL,      EXPAND_DIMS,   FILL,      FLOOR_MOD,
-                                    GATHER,     GATHER_ND,     GREATER,   GREATER_EQUAL,
-                                    LESS,       LESS_EQUAL,    MAXIMUM,   MINIMUM,
-                                    MIRROR_PAD, MUL,           NOT_EQUAL, ONE_HOT,
-                                    PACK,       PAD,           PADV2,     RANGE,
-                                    RESHAPE,    REVERSE_V2,    SELECT,    SELECT_V2,
-                                    SHAPE,      SLICE,         SQUEEZE,   STRIDED_SLICE,
-                                    SUB,        SUM,           TILE,      TRANSPOSE};
-  return !op.node().touches_state && std::ranges::count(codes, op.code()) > 0;
+  return !op.node().touches_state && computes_alike_in_int32(op);
 }
 
 class IndexNarrower {
@@ -101,25 +89,13 @@ class IndexNarrower {
     return entry->second = patch.int32s(*tensor.shape(), numbers);
   }
 
-  static Record narrowed_options(Patch& patch, Operator op, Tensor input) {
-    constexpr TensorType narrow = TensorType::INT32;
-    const TensorType result = is_wide(op.result()) ? narrow : op.result().type();
-    switch (op.code()) {
-      case ARG_MAX: return patch.make(schema::CreateArgMaxOptions, result);
-      case ARG_MIN: return patch.make(schema::CreateArgMinOptions, result);
-      case SHAPE: return patch.make(schema::CreateShapeOptions, result);
-      case CAST: return patch.make(schema::CreateCastOptions, input.type(), result);
-      default: return op.node().options;
-    }
-  }
-
   bool narrow(const std::vector<Operator>& group) {
     Patch patch(pass_.editor, group.front(), pass_.purpose);
     for (const Operator op : group) {
       patch.move_to(op);
       Tensors operands = op.operands();
       for (Tensor& operand : operands) operand = narrowed(patch, operand);
-      const Record options = narrowed_options(patch, op, operands[0]);
+      const Record options = int32_options(patch, op);
       if (is_wide(op.result())) {
         narrowed_[op.result().id()] = patch.op(op.code(), operands, options, TensorType::INT32);
       } else {

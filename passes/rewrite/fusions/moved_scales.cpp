@@ -47,7 +47,7 @@ struct Scaling {
 Tensor private_origin(Tensor tensor) {
   for (int step = 0; tensor.has_one_reader(); ++step) {
     const Operator op = tensor.producer();
-    if (step == most_moves_skipped || (!op.is(TRANSPOSE) && !layout::is_reshape(op))) return tensor;
+    if (step == most_moves_skipped || !is_reshape_or_transpose(op)) return tensor;
     tensor = op[Role::input];
   }
   return {};

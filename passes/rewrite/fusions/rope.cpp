@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
+#include "passes/analysis/movement.h"
 #include "passes/edit/reshape_target.h"
-#include "passes/infer/shapes/slice.h"
 #include "passes/rewrite/fusions/pattern.h"
 #include "passes/rewrite/table.h"
 
@@ -31,15 +31,9 @@ bool joins_two_on_last_axis(Tensor joined) {
   return op.node().operands.size() == 2 && (axis == -1 || axis == rope_rank - 1);
 }
 
-/// Where a STRIDED_SLICE begins on the last axis, if it keeps all axes and skips no element.
-Dim strided_start(Operator op) {
-  const auto begin = op[Role::begin].integers();
-  const auto end = op[Role::end].integers();
-  const auto strides = op[Role::strides].integers();
-  if (!begin || !end || !strides) return Dim::unknown();
-  Needs needs;
-  const auto cuts = shapes::strided_slice(needs, *op[Role::input].shape(), *begin, *end, *strides,
-                                          op.options<schema::StridedSliceOptions>());
+/// Where a slice begins on the last axis, if it keeps all axes and skips no element.
+Dim last_start(Operator op) {
+  const auto cuts = cuts_of(op);
   const auto is_contiguous = [](const shapes::Cut& cut) {
     return cut.kind == shapes::Cut::Kind::range && cut.stride == 1;
   };
@@ -55,10 +49,7 @@ bool is_half(Tensor piece, Tensor whole, size_t index) {
   if (op[Role::input] != whole) return false;
   if (op.is(SPLIT) || op.is(SPLIT_V))
     return op.node().results.size() == 2 && op.result(index) == piece;
-  const Dim start = index == 0 ? 0 : half;
-  if (op.is(STRIDED_SLICE)) return strided_start(op) == start;
-  const auto begin = op.is(SLICE) ? op[Role::begin].integers() : std::nullopt;
-  return begin == Dims{0, 0, 0, start};
+  return (op.is(SLICE) || op.is(STRIDED_SLICE)) && last_start(op) == (index == 0 ? 0 : half);
 }
 
 bool is_one_row(Tensor table, Dim length) {
@@ -98,7 +89,7 @@ Tensor swapped(Patch& patch, Tensor tensor, int64_t outer, int64_t inner, int64_
 Tensor as_long_rows(Patch& patch, Tensor tensor, int64_t rows, int64_t half) {
   const int64_t length = 2 * rows * half;
   if (tensor.is_plain_constant() && element_count(tensor.shape()) == length) {
-    const std::vector<size_t> order{1, 0, 2};
+    const Order order{1, 0, 2};
     const Tensor blocks = patch.view(tensor, {rows, 2, half});
     if (patch.can_transpose(blocks, order))
       return patch.view(patch.transposed(blocks, order), {1, 1, 1, length});

@@ -31,7 +31,7 @@ Tensor under_identities(Tensor tensor) {
   constexpr int most_steps = 3;
   for (int step = 0; step < most_steps; ++step) {
     const Operator op = tensor.producer();
-    if (layout::is_reshape(op) || (op.is(MAXIMUM) && op.operand(1).single_float() == -INFINITY)) {
+    if (is_reshape(op) || (op.is(MAXIMUM) && op.operand(1).single_float() == -INFINITY)) {
       tensor = op.operand(0);
     } else if (op.is(MAXIMUM) && op.operand(0).single_float() == -INFINITY) {
       tensor = op.operand(1);

@@ -12,8 +12,8 @@ constexpr int most_attempts = 3;
 
 bool improve_around(const rewrite::Pass& pass, Operator transpose, Goal goal,
                     std::vector<uint8_t>& visits) {
-  const auto order = transposition_by(transpose);
-  if (!order) return false;
+  const auto order = permutation_of(transpose);
+  if (!order || !transpose.operand(0).shape()) return false;
   const auto improve = [&](Tensor start, const Order& proposed) {
     // Where the target objects, the operators concerned stay as they are.
     for (int attempt = 0; attempt < most_attempts; ++attempt) {

@@ -1,6 +1,6 @@
 #include "passes/rewrite/layout/move.h"
 
-#include "passes/edit/permuted_axes.h"
+#include "passes/edit/axis_change.h"
 #include "passes/edit/reshape_target.h"
 #include "passes/rewrite/layout/costs.h"
 
@@ -28,7 +28,7 @@ std::optional<Move> stay(Operator op) {
   }
   for (size_t index = 0; index < op.node().results.size(); ++index) {
     const Tensor result = op.result(index);
-    if (!result.shape() || !is_uniform(result)) return std::nullopt;
+    if (!result.shape() || !result.is_uniformly_encoded()) return std::nullopt;
     move.results.push_back(identity(result.shape()->size()));
   }
   return move;
@@ -90,7 +90,7 @@ Tensor add_moved_reshape(Patch& patch, const Move& move, const Tensors& operands
   const Dims dims = permuted(*move.op.result().shape(), move.results[0]);
   if (operands[0].shape() == dims) return operands[0];
   if (const auto target = portable_target(dims)) return patch.reshape_by(operands[0], *target);
-  const Tensor target = permuted_list(patch, operands[1], move.results[0]);
+  const Tensor target = reordered_list(patch, operands[1], move.results[0]);
   return patch.reshape_by(operands[0], target);
 }
 
@@ -166,10 +166,8 @@ std::vector<Port> data_ports(const Move& move) {
   std::vector<Port> ports;
   for (size_t index = 0; index < move.results.size(); ++index)
     ports.push_back({.is_result = true, .index = index});
-  const size_t slots = info(move.op.code()).family == Family::Pad ? 1 : move.operands.size();
-  for (size_t slot = 0; slot < slots; ++slot) {
-    if (std::ranges::count(move.map.holders, slot, &axes::Holder::slot) == 0)
-      ports.push_back({.index = slot});
+  for (size_t slot = 0; slot < move.operands.size(); ++slot) {
+    if (holds_data(move.op, move.map, slot)) ports.push_back({.index = slot});
   }
   return ports;
 }
@@ -208,7 +206,7 @@ Order narrowed(const Order& axes, const Order& widest, bool broadcasts) {
     if (const auto* own = std::ranges::find(axes, wide); own != axes.end()) {
       result.push_back(static_cast<size_t>(own - axes.begin()));
     } else if (broadcasts && !result.empty()) {
-      result.push_back(unit_axis);
+      result.push_back(new_axis);
     }
   }
   return result;
@@ -228,18 +226,6 @@ double cost_of_loops(const Move& move, const std::vector<Aligned>& tensors) {
                                move.widest);
 }
 
-/// Whether its kernels and `hold_permuted_axes` take what its map allows.
-bool takes_permuted_axes(const Move& move) {
-  const Operator op = move.op;
-  if (!move.map.takes_any_axes || op.has(Trait::stablehlo) || op.is(TRANSPOSE)) return false;
-  // LiteRT reverses several axes only if they are neighbours.
-  if (op.is(REVERSE_V2)) return element_count(op[Role::axes].shape()) == 1;
-  if (!op.is(STRIDED_SLICE)) return true;
-  const auto& options = op.options<schema::StridedSliceOptions>();
-  return options.ellipsis_mask() == 0 && options.new_axis_mask() == 0 &&
-         op[Role::begin].shape() == Dims{std::ssize(move.operands[0])};
-}
-
 /// The fast kernels of PRELU need slopes along the last axis.
 bool has_slopes_last(const Move& move) {
   const Dims dims = permuted(*move.op[Role::alpha].shape(), move.operands[1]);
@@ -249,7 +235,10 @@ bool has_slopes_last(const Move& move) {
 bool move_any_axes(Move& move, Port port, const Order& order) {
   const Operator op = move.op;
   move.map = axes::axis_map(op);
-  if (!takes_permuted_axes(move)) return false;
+  // LiteRT reverses several axes only if they are neighbours.
+  if (!takes_any_change(op, move.map) ||
+      (op.is(REVERSE_V2) && element_count(op[Role::axes].shape()) != 1))
+    return false;
   const std::vector<Port> ports = data_ports(move);
   const Port widest =
       *std::ranges::max_element(ports, {}, [&](Port each) { return move[each].size(); });
@@ -278,8 +267,6 @@ bool move_rows(Move& move, const Order& order) {
 
 }  // namespace
 
-bool is_reshape(Operator op) { return op.is(RESHAPE) || op.is(SQUEEZE) || op.is(EXPAND_DIMS); }
-
 std::optional<Move> find_move(Operator op, Port port, const Order& order) {
   std::optional<Move> move = stay(op);
   if (!move) return std::nullopt;
@@ -295,9 +282,7 @@ std::optional<Move> find_move(Operator op, Port port, const Order& order) {
 Tensors add_moved(Patch& patch, const Move& move, Tensors operands) {
   if (is_reshape(move.op)) return {add_moved_reshape(patch, move, operands)};
   if (move.op.is(BATCH_MATMUL)) return add_moved_product(patch, move, operands);
-  Record options = move.op.node().options;
-  hold_permuted_axes(patch, move.op, move.map, move.widest, operands, options);
-  return patch.copy(move.op, operands, options);
+  return copy_with_axes(patch, move.op, AxisChange::permuting(move.widest), operands);
 }
 
 }  // namespace shaper::layout

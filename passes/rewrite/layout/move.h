@@ -30,9 +30,6 @@ struct Move {
   Order& operator[](Port port) { return (port.is_result ? results : operands)[port.index]; }
 };
 
-/// Whether it reads only the order of its operand's elements, and not their shape.
-bool is_reshape(Operator op);
-
 /// The move that gives one tensor of `op` this permutation, if there is one.
 std::optional<Move> find_move(Operator op, Port port, const Order& order);
 

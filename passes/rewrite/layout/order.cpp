@@ -1,58 +1,31 @@
 #include "passes/rewrite/layout/order.h"
 
-#include <numeric>
-
-#include "ir/tensor/quantization.h"
 #include "passes/edit/reshape_target.h"
 
 namespace shaper::layout {
 namespace {
 
 /// As the patch wants it: over the constant with the new axes in front.
-std::vector<size_t> padded_permutation(Tensor constant, const Order& order) {
+Order padded_permutation(Tensor constant, const Order& order) {
   const size_t added = order.size() - constant.shape()->size();
-  std::vector<size_t> permutation;
+  Order permutation;
   size_t next_added = 0;
   for (const size_t axis : order)
-    permutation.push_back(axis == unit_axis ? next_added++ : axis + added);
+    permutation.push_back(axis == new_axis ? next_added++ : axis + added);
   return permutation;
 }
 
 }  // namespace
 
-Order identity(size_t rank) {
-  Order order(rank);
-  std::iota(order.begin(), order.end(), size_t{0});
-  return order;
-}
-
-Order inverse(const Order& order) {
-  Order result(order.size());
-  for (size_t axis = 0; axis < order.size(); ++axis) result[order[axis]] = axis;
-  return result;
-}
-
-Order compose(const Order& first, const Order& second) {
-  Order result;
-  for (const size_t axis : second) result.push_back(axis == unit_axis ? axis : first[axis]);
-  return result;
-}
-
-Dims permuted(const Dims& dims, const Order& order) {
-  Dims result;
-  for (const size_t axis : order) result.push_back(axis == unit_axis ? Dim(1) : dims[axis]);
-  return result;
-}
-
 Order without_units(const Order& order) {
   Order result;
-  std::ranges::remove_copy(order, std::back_inserter(result), unit_axis);
+  std::ranges::remove_copy(order, std::back_inserter(result), new_axis);
   return result;
 }
 
 Order form_of(const Dims& dims, Order order) {
   for (size_t& axis : order) {
-    if (axis != unit_axis && dims[axis] == 1) axis = unit_axis;
+    if (axis != new_axis && dims[axis] == 1) axis = new_axis;
   }
   return order;
 }
@@ -63,10 +36,6 @@ Order element_order(const Dims& dims, const Order& order) {
 
 bool changes_nothing(const Dims& dims, const Order& order) {
   return form_of(dims, order) == form_of(dims, identity(dims.size()));
-}
-
-bool is_uniform(Tensor tensor) {
-  return !tensor.is_quantized() || Quantization(tensor.value()).is_per_tensor();
 }
 
 Tensor add_transpose(Patch& patch, Tensor input, const Order& order) {
@@ -85,7 +54,7 @@ Tensor reordered(Patch& patch, Tensor input, const Order& order) {
   if (own.size() == order.size()) return result;
   if (target) return patch.reshape_by(result, *target);
   for (size_t axis = 0; axis < order.size(); ++axis) {
-    if (order[axis] != unit_axis) continue;
+    if (order[axis] != new_axis) continue;
     const Tensor place = patch.int32s({}, std::array{static_cast<int64_t>(axis)});
     result = patch.op(OpCode::EXPAND_DIMS, {result, place}, {}, input);
   }

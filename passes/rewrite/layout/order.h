@@ -2,31 +2,19 @@
 
 // The order in which a tensor's axes are stored.
 
+#include "passes/analysis/movement.h"
 #include "passes/edit/patch.h"
 
 namespace shaper::layout {
 
-/// Axis `i` of the stored tensor is axis `order[i]` of the original, or an axis of size 1.
-using Order = PerAxis<size_t>;
-inline constexpr size_t unit_axis = SIZE_MAX;
-
-Order identity(size_t rank);
-/// For a permutation.
-Order inverse(const Order& order);
-/// The one that does `first` and then `second`.
-Order compose(const Order& first, const Order& second);
-Dims permuted(const Dims& dims, const Order& order);
 Order without_units(const Order& order);
 
-/// With `unit_axis` for each axis of size 1. Orders that agree in this store the same tensor.
+/// With `new_axis` for each axis of size 1. Orders that agree in this store the same tensor.
 Order form_of(const Dims& dims, Order order);
 /// Orders that agree in this store the same bytes, so a RESHAPE leads from one to the other.
 Order element_order(const Dims& dims, const Order& order);
 /// Whether the stored tensor is the original.
 bool changes_nothing(const Dims& dims, const Order& order);
-
-/// Whether an element's encoding does not depend on where it lies.
-bool is_uniform(Tensor tensor);
 
 /// A TRANSPOSE by a permutation.
 Tensor add_transpose(Patch& patch, Tensor input, const Order& order);

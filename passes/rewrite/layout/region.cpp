@@ -1,7 +1,6 @@
 #include "passes/rewrite/layout/region.h"
 
 #include "passes/edit/editor.h"
-#include "passes/infer/shapes/axes.h"
 
 namespace shaper::layout {
 namespace {
@@ -17,17 +16,6 @@ constexpr size_t highest_moved_rank = 8;
 bool is_computed(Tensor tensor) { return tensor.value().producer || tensor.value().is_input; }
 
 }  // namespace
-
-std::optional<Order> transposition_by(Operator op) {
-  if (!op.is(OpCode::TRANSPOSE) || op.node().touches_state || !op.operand(0).shape() ||
-      !same_encoding(op.operand(0), op.result()) || !is_uniform(op.result()))
-    return std::nullopt;
-  const auto axes = op[Role::permutation].numbers();
-  if (!axes || axes->size() != op.operand(0).shape()->size()) return std::nullopt;
-  Order order;
-  for (const int64_t axis : *axes) order.push_back(shapes::axis_of(axis, axes->size()));
-  return order;
-}
 
 Region::Region(const Patch& patch, Tensor start, const Order& order, std::vector<uint8_t>& visits)
     : patch_(patch), visits_(visits) {
@@ -92,13 +80,14 @@ void Region::admit(const Arrival& arrival) {
 
 bool Region::can_read(Tensor operand, const Order& order) {
   if (!is_computed(operand)) return can_reorder_constant(patch_, operand, order);
-  return is_uniform(operand) && gather_copies(operand);
+  return operand.is_uniformly_encoded() && gather_copies(operand);
 }
 
 // False if it has too many readers.
 bool Region::gather_copies(Tensor tensor) {
   if (place_of(tensor)) return true;
-  for (size_t depth = 0; transposition_by(tensor.producer()); ++depth) {
+  for (size_t depth = 0; permutation_of(tensor.producer()) && tensor.producer().operand(0).shape();
+       ++depth) {
     if (depth == most_neighbours) return false;
     tensor = tensor.producer().operand(0);
   }
@@ -110,7 +99,7 @@ bool Region::gather_copies(Tensor tensor) {
     if (value.is_output()) found.readers.push_back({.copy = index});
     for (const Use use : value.uses) {
       const Operator reader = node(use.node);
-      if (const auto order = use.slot == 0 ? transposition_by(reader) : std::nullopt) {
+      if (const auto order = use.slot == 0 ? permutation_of(reader) : std::nullopt) {
         found.copies.push_back(
             {.tensor = reader.result(), .order = compose(found.copies[index].order, *order)});
       } else {

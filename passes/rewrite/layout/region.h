@@ -9,9 +9,6 @@
 
 namespace shaper::layout {
 
-/// Nothing unless `op` is a TRANSPOSE by known axes that keeps the encoding.
-std::optional<Order> transposition_by(Operator op);
-
 /// A tensor, and all that TRANSPOSEs make of it. It costs one transposition for each order that is
 /// read and that its producer does not give.
 struct Copies {

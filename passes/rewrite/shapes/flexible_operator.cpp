@@ -1,9 +1,6 @@
 #include "passes/rewrite/shapes/flexible_operator.h"
 
-#include <numeric>
-
-#include "passes/analysis/axes/axis_map.h"
-#include "passes/edit/patch.h"
+#include "passes/edit/axis_change.h"
 #include "passes/rewrite/movement.h"
 
 namespace shaper::rewrite {
@@ -31,8 +28,8 @@ Dims without_ones(Dims dims) {
 
 class FlexibleTranspose final : public FlexibleOperator {
  public:
-  FlexibleTranspose(Operator op, layout::Permutation permutation)
-      : shapes_(port_shapes(op)), permutation_(std::move(permutation)) {}
+  FlexibleTranspose(Operator op, Order permutation)
+      : op_(op), shapes_(port_shapes(op)), permutation_(std::move(permutation)) {}
 
   [[nodiscard]] Arrangement original() const override { return {.shapes = shapes_}; }
 
@@ -43,8 +40,7 @@ class FlexibleTranspose final : public FlexibleOperator {
       return {};
     const auto order = order_at_other_port(port, wanted);
     if (!order || order->empty()) return {};
-    Dims moved;
-    for (const size_t axis : *order) moved.push_back(wanted[axis]);
+    const Dims moved = permuted(wanted, *order);
     Arrangement next = now;
     next.shapes[port] = wanted;
     Dims& other = next.shapes[port == input ? result : input];
@@ -53,10 +49,10 @@ class FlexibleTranspose final : public FlexibleOperator {
     return {next};
   }
 
-  Record restate(Patch& patch, const Arrangement& arrangement, Tensors& operands) const override {
+  Tensors copy(Patch& patch, const Arrangement& arrangement, Tensors operands) const override {
     const Dims& from = arrangement.shapes[input];
-    const layout::Permutation order = *order_at_other_port(input, from);
-    auto next = order.begin();
+    const Order order = *order_at_other_port(input, from);
+    const auto* next = order.begin();
     const auto* one = from.begin();
     std::vector<int64_t> permutation;
     for (const Dim size : arrangement.shapes[result]) {
@@ -64,7 +60,7 @@ class FlexibleTranspose final : public FlexibleOperator {
       permutation.push_back(size == 1 ? one++ - from.begin() : static_cast<int64_t>(*next++));
     }
     operands[1] = patch.int32s(permutation);
-    return patch.make(schema::CreateTransposeOptions);
+    return patch.copy(op_, operands, patch.make(schema::CreateTransposeOptions));
   }
 
  private:
@@ -72,15 +68,15 @@ class FlexibleTranspose final : public FlexibleOperator {
   static constexpr size_t result = 2;
 
   /// The axes of `wanted` but for those of size 1. Nothing if it merges axes that part.
-  [[nodiscard]] std::optional<layout::Permutation> order_at_other_port(size_t port,
-                                                                       const Dims& wanted) const {
+  [[nodiscard]] std::optional<Order> order_at_other_port(size_t port, const Dims& wanted) const {
     const Dims& dims = shapes_[port];
     const auto regrouping = Regrouping::of({.sizes = dims}, dims, wanted, false);
     if (!regrouping) return std::nullopt;
-    layout::Permutation old = port == input ? permutation_ : layout::inverse(permutation_);
-    std::erase_if(old, [&](size_t axis) { return dims[axis] == 1; });
-    layout::Permutation order;
-    for (auto next = old.begin(); next != old.end();) {
+    Order old = port == input ? permutation_ : inverse(permutation_);
+    old.erase(std::ranges::remove_if(old, [&](size_t axis) { return dims[axis] == 1; }).begin(),
+              old.end());
+    Order order;
+    for (const auto* next = old.begin(); next != old.end();) {
       const auto* group = std::ranges::find(regrouping->groups, *next, &AxisGroup::from);
       if (group == regrouping->groups.end()) return std::nullopt;
       for (size_t axis = group->from; axis < group->from_end; ++axis) {
@@ -95,8 +91,9 @@ class FlexibleTranspose final : public FlexibleOperator {
     return order;
   }
 
+  Operator op_;
   std::vector<Dims> shapes_;
-  layout::Permutation permutation_;
+  Order permutation_;
 };
 
 /// An operator whose tensors line up, axis by axis, in one frame.
@@ -169,10 +166,9 @@ class FlexibleFullyConnected final : public FramedOperator {
     in_frame_[result_port()]->back() = op.result().shape()->back();
   }
 
-  Record restate(Patch& patch, const Arrangement& arrangement,
-                 Tensors& /*operands*/) const override {
+  Tensors copy(Patch& patch, const Arrangement& arrangement, Tensors operands) const override {
     const bool keeps = arrangement.shapes[result_port()].size() != 2;
-    return patch.with_option(op_, "keep_num_dims", keeps ? 1 : 0);
+    return patch.copy(op_, operands, patch.with_option(op_, "keep_num_dims", keeps ? 1 : 0));
   }
 
  private:
@@ -199,10 +195,11 @@ class FlexibleReduction final : public FramedOperator {
     drops_axes_ = true;
   }
 
-  Record restate(Patch& patch, const Arrangement& arrangement, Tensors& operands) const override {
+  Tensors copy(Patch& patch, const Arrangement& arrangement, Tensors operands) const override {
     const Dims& result = arrangement.shapes[result_port()];
     operands[1] = patch.int32s(*axes_giving(arrangement, result));
-    return patch.make(schema::CreateReducerOptions, result.size() == arrangement.shapes[0].size());
+    const bool keeps_dims = result.size() == arrangement.shapes[0].size();
+    return patch.copy(op_, operands, patch.make(schema::CreateReducerOptions, keeps_dims));
   }
 
  private:
@@ -242,24 +239,21 @@ class FlexibleReduction final : public FramedOperator {
 /// Elementwise operators, BATCH_MATMUL, and those that work along the axes that their holders name.
 class AlignedOperator final : public FramedOperator {
  public:
-  AlignedOperator(Operator op, const axes::AxisMap& map)
-      : FramedOperator(op), holders_(map.holders), stretches_(map.stretches) {}
+  AlignedOperator(Operator op, bool stretches) : FramedOperator(op), stretches_(stretches) {}
 
   /// False if the tensors do not line up.
   bool describe(const axes::AxisMap& map) {
     std::vector<size_t> ports;
     size_t rank = 0;
     for (size_t port = 0; port < in_frame_.size(); ++port) {
-      if (std::ranges::count(holders_, port, &axes::Holder::slot) > 0 ||
-          (port < result_port() && port == op_.slot(Role::fill)))
-        continue;
+      if (port < result_port() && !holds_data(op_, map, port)) continue;
       if (!takes_any_shape(at_port(op_, port))) return false;
       ports.push_back(port);
       rank = std::max(rank, at_port(op_, port).shape()->size());
     }
     frame_.sizes = Dims(rank, 1);
     drops_axes_ = op_.is(PACK) || op_.is(UNPACK) || info(op_.code()).family == Family::ArgExtreme;
-    if (!std::ranges::all_of(holders_, [&](const auto& holder) { return read(holder); }) ||
+    if (!std::ranges::all_of(map.holders, [&](const auto& holder) { return read(holder); }) ||
         !std::ranges::all_of(ports, [&](size_t port) { return line_up(map, port); }))
       return false;
     if (op_.is(BATCH_MATMUL)) fix_tail(2);
@@ -267,38 +261,26 @@ class AlignedOperator final : public FramedOperator {
     return true;
   }
 
-  Record restate(Patch& patch, const Arrangement& arrangement, Tensors& operands) const override {
-    Record options = op_.node().options;
-    for (const axes::Holder& holder : holders_) {
-      if (holder.kind == Held::piece_sizes) continue;
-      const Dims entries = restated(holder, arrangement);
-      if (!holder.option.empty()) {
-        options = patch.with_option(op_, holder.option, entries[0].offset());
-        continue;
-      }
-      Dims dims = *operands[holder.slot].shape();
-      if (holder.kind != Held::axis_numbers) dims[0] = std::ssize(arrangement.regrouping.sizes);
-      operands[holder.slot] = patch.integers(dims, entries, operands[holder.slot].type());
+  Tensors copy(Patch& patch, const Arrangement& arrangement, Tensors operands) const override {
+    const Regrouping& regrouping = arrangement.regrouping;
+    AxisChange change{frame_.sizes.size(), Order(regrouping.sizes.size(), new_axis),
+                      regrouping.sizes};
+    for (size_t axis = 0; axis < change.old_rank; ++axis) {
+      if (frame_.rigid[axis]) change.order[regrouping.place_of(axis)] = axis;
     }
-    return op_.is(STRIDED_SLICE) ? slice_options(patch, arrangement.regrouping) : options;
+    return copy_with_axes(patch, op_, change, operands);
   }
 
  private:
-  [[nodiscard]] std::optional<std::vector<int64_t>> entries_of(const axes::Holder& holder) const {
-    if (holder.option.empty()) return op_.operand(holder.slot).numbers();
-    return std::vector{op_.node().options.scalar(holder.option)};
-  }
-
   bool read(const axes::Holder& holder) {
     if (holder.kind == Held::piece_sizes) return true;
-    const auto entries = entries_of(holder);
+    const auto entries = holder.option.empty() ? op_.operand(holder.slot).numbers()
+                                               : Numbers{op_.node().options.scalar(holder.option)};
     if (!entries) return false;
-    const size_t rank = frame_.sizes.size();
-    if (holder.kind != Held::axis_numbers)
-      return entries->size() == (holder.kind == Held::paddings ? 2 * rank : rank);
+    if (holder.kind != Held::axis_numbers) return true;
     // LiteRT reverses only axes that are neighbours, which an axis of size 1 could part.
     if (entries->size() != 1) return false;
-    named_axis_ = shapes::axis_of(entries->front(), rank);
+    named_axis_ = shapes::axis_of(entries->front(), frame_.sizes.size());
     frame_.rigid.set(named_axis_);
     return true;
   }
@@ -375,43 +357,6 @@ class AlignedOperator final : public FramedOperator {
     }
   }
 
-  /// Rigid axes keep their entries, and the others get those that leave an axis as it is.
-  [[nodiscard]] Dims restated(const axes::Holder& holder, const Arrangement& arrangement) const {
-    const Regrouping& regrouping = arrangement.regrouping;
-    if (holder.kind == Held::axis_numbers)
-      return {static_cast<int64_t>(regrouping.place_of(named_axis_))};
-    const size_t width = holder.kind == Held::paddings ? 2 : 1;
-    const bool multiplies = holder.kind == Held::multiples || holder.kind == Held::strides;
-    Dims entries(width * regrouping.sizes.size(), multiplies ? 1 : 0);
-    if (holder.kind == Held::sizes || holder.kind == Held::ends) {
-      entries = arrangement.shapes[result_port()];
-      std::ranges::replace_if(entries, &Dim::is_formula, -1);
-    }
-    const std::vector<int64_t> old = *entries_of(holder);
-    for (size_t entry = 0; entry < old.size(); ++entry) {
-      if (frame_.rigid[entry / width])
-        entries[(regrouping.place_of(entry / width) * width) + (entry % width)] = old[entry];
-    }
-    return entries;
-  }
-
-  Record slice_options(Patch& patch, const Regrouping& regrouping) const {
-    const auto& old = op_.options<schema::StridedSliceOptions>();
-    std::bitset<max_rank> open_begins;
-    std::bitset<max_rank> open_ends;
-    for (size_t axis = 0; axis < regrouping.sizes.size(); ++axis)
-      open_ends[axis] = regrouping.sizes[axis].is_formula();
-    for (size_t axis = 0; axis < frame_.sizes.size(); ++axis) {
-      if (!frame_.rigid[axis]) continue;
-      open_begins[regrouping.place_of(axis)] = ((old.begin_mask() >> axis) & 1) != 0;
-      open_ends[regrouping.place_of(axis)] = ((old.end_mask() >> axis) & 1) != 0;
-    }
-    return patch.make(schema::CreateStridedSliceOptions,
-                      static_cast<int32_t>(open_begins.to_ulong()),
-                      static_cast<int32_t>(open_ends.to_ulong()), 0, 0, 0, false);
-  }
-
-  std::vector<axes::Holder> holders_;
   bool stretches_;
   size_t named_axis_ = 0;
 };
@@ -426,16 +371,12 @@ std::unique_ptr<FlexibleOperator> flexible_reduction(Operator op) {
 }
 
 std::unique_ptr<FlexibleOperator> flexible_aligned(Operator op) {
-  const Record options = op.node().options;
   // XNNPACK takes a PRELU only with its slopes along the last axis.
-  if (op.is(PRELU) || op.has(Trait::stablehlo) || info(op.code()).calls_subgraphs ||
-      (op.is(STRIDED_SLICE) && (options.scalar("ellipsis_mask") | options.scalar("new_axis_mask") |
-                                options.scalar("shrink_axis_mask")) != 0))
-    return nullptr;
+  if (op.is(PRELU) || op.node().options.scalar("shrink_axis_mask") != 0) return nullptr;
   const axes::AxisMap map = axes::axis_map(op);
   const bool has_batch = op.is(BATCH_MATMUL) || op.is(SOFTMAX) || op.is(LOG_SOFTMAX);
-  if (!map.takes_any_axes && !(has_batch && !op.result().shape()->empty())) return nullptr;
-  auto aligned = std::make_unique<AlignedOperator>(op, map);
+  if (!takes_any_change(op, map) && !(has_batch && !op.result().shape()->empty())) return nullptr;
+  auto aligned = std::make_unique<AlignedOperator>(op, map.stretches);
   return aligned->describe(map) ? std::move(aligned) : nullptr;
 }
 
@@ -451,7 +392,7 @@ bool takes_any_shape(Tensor tensor) {
   const TensorTraits traits = tensor.value().traits;
   const bool is_stored = !tensor.value().producer && !tensor.value().is_input;
   return shape && byte_width(tensor.type()) > 0 && !traits.variable &&
-         (!is_stored || tensor.is_plain_constant()) && layout::is_uniformly_encoded(tensor) &&
+         (!is_stored || tensor.is_plain_constant()) && tensor.is_uniformly_encoded() &&
          std::ranges::none_of(*shape, [](Dim size) { return size.is_unknown() || size == 0; });
 }
 
@@ -460,7 +401,7 @@ std::unique_ptr<FlexibleOperator> FlexibleOperator::of(Operator op) {
       !takes_any_shape(op.result()))
     return nullptr;
   if (op.is(TRANSPOSE)) {
-    auto permutation = layout::permutation_of(op);
+    auto permutation = permutation_of(op);
     return permutation ? std::make_unique<FlexibleTranspose>(op, std::move(*permutation)) : nullptr;
   }
   if (op.is(FULLY_CONNECTED)) {

@@ -42,8 +42,8 @@ class FlexibleOperator {
   /// Some arrangements close to `now` in which `port` has the shape `wanted`.
   [[nodiscard]] virtual std::vector<Arrangement> arrangements(const Arrangement& now, size_t port,
                                                               const Dims& wanted) const = 0;
-  /// Brings the operands that hold axes or sizes in line, and returns the options to go with them.
-  virtual Record restate(Patch& patch, const Arrangement& arrangement, Tensors& operands) const = 0;
+  /// Adds the operator on data that has the arrangement's shapes, and returns its results.
+  virtual Tensors copy(Patch& patch, const Arrangement& arrangement, Tensors operands) const = 0;
 };
 
 }  // namespace shaper::rewrite

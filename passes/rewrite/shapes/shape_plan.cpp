@@ -43,7 +43,7 @@ ShapePlan::ShapePlan(const Pass& pass, Patch& patch, const Bans& bans)
   std::vector<uint8_t> view_counts(firsts_.size());
   for (const NodeId node : graph.schedule()) {
     const Operator op = at(node);
-    if (op.node().erased || !layout::is_reshape(op)) continue;
+    if (op.node().erased || !is_reshape(op)) continue;
     const Tensor input = layout::viewed(op);
     if (!input) continue;
     const Tensor first = first_of(input);

@@ -74,8 +74,7 @@ class ShapePlan::Writer {
     for (size_t slot = 0; slot < operands.size(); ++slot) {
       if (operands[slot].shape()) operands[slot] = in_shape(operands[slot], site.now.shapes[slot]);
     }
-    const Record options = site.flexible->restate(patch_, site.now, operands);
-    const Tensors made = patch_.copy(op, operands, options);
+    const Tensors made = site.flexible->copy(patch_, site.now, operands);
     for (size_t index = 0; index < op.node().results.size(); ++index) {
       const Tensor old = op.result(index);
       const Dims& shape = site.now.shapes[operands.size() + index];

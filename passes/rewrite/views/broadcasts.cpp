@@ -150,7 +150,7 @@ bool group_by_operand(Patch& patch, Operator op, Role role) {
   const Shape result = op.result().shape();
   // A hybrid kernel takes its weights as they are stored.
   if (!result || !other.shape() || other.type() != op[role].type() ||
-      !layout::is_uniformly_encoded(other) || !layout::is_uniformly_encoded(op.result()))
+      !other.is_uniformly_encoded() || !op.result().is_uniformly_encoded())
     return false;
   const size_t batch_rank = result->size() - 2;
   const Dims other_dims = at_rank(*other.shape(), result->size());

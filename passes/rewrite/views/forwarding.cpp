@@ -22,7 +22,7 @@ constexpr int longest_run_passed = 3;
 
 bool ends_long_run(Operator op) {
   for (int length = 0; length <= longest_run_passed; ++length) {
-    if (!op.is(TRANSPOSE) && !layout::is_reshape(op)) return false;
+    if (!is_reshape_or_transpose(op)) return false;
     op = op[Role::input].producer();
   }
   return true;
@@ -71,10 +71,9 @@ void forward_into_reshape(Patch& patch, Operator op) {
 
 void forward_into_transpose(Patch& patch, Operator op) {
   const auto region = region_before(patch, op, Region::Kind::transpose);
-  const auto own = region ? layout::permutation_of(op) : std::nullopt;
+  const auto own = region ? permutation_of(op) : std::nullopt;
   if (!region || !own) return;
-  layout::become_transpose(patch, op, region->hoist(patch),
-                           layout::compose(region->permutation(), *own));
+  layout::become_transpose(patch, op, region->hoist(patch), compose(region->permutation(), *own));
 }
 
 /// A RESHAPE that leaves all axes up to the last reduced one alone only regroups the means.

@@ -44,12 +44,12 @@ bool windows_reach_data(Dim size, int64_t front, int64_t back, int64_t filter,
 /// The PADV2 that only this MAX_POOL_2D reads, if no maximum is ever its fill or a 0 in its place.
 Operator pad_hidden_by(Operator pool) {
   Tensor padded = pool[Role::input];
-  layout::Permutation axes{0, 1, 2, 3};
+  Order axes{0, 1, 2, 3};
   for (int step = 0; step < most_layout_changes; ++step) {
     const Operator transpose = padded.sole_producer(TRANSPOSE);
-    const auto permutation = layout::permutation_of(transpose);
+    const auto permutation = permutation_of(transpose);
     if (!permutation || permutation->size() != axes.size()) break;
-    axes = layout::compose(*permutation, axes);
+    axes = compose(*permutation, axes);
     padded = transpose[Role::input];
   }
   const Operator pad = padded.sole_producer(PADV2);

@@ -63,7 +63,7 @@ bool Region::gather(Tensor tensor, size_t& room) {
 bool Region::admit_entry(Operator op) {
   const bool reshapes = is_reshape(op);
   if (kind_ == Kind::reshape ? !reshapes || !viewed(op) : !op.is(TRANSPOSE)) return false;
-  const auto permutation = reshapes ? Permutation{} : permutation_of(op);
+  const auto permutation = reshapes ? Order{} : permutation_of(op);
   const Shape before = op[Role::input].shape();
   const Shape after = op.result().shape();
   if (!permutation || !before || !after) return false;
@@ -80,7 +80,7 @@ bool Region::admit_entry(Operator op) {
 
 bool Region::can_hoist(const Patch& patch, Operator member) const {
   const Tensor result = member.result();
-  if (result.type() != entry().result().type() || !is_uniformly_encoded(result)) return false;
+  if (result.type() != entry().result().type() || !result.is_uniformly_encoded()) return false;
   if (kind_ == Kind::reshape && result.shape() != after_) return false;
 
   const Tensors operands = member.operands();
@@ -92,7 +92,7 @@ bool Region::can_hoist(const Patch& patch, Operator member) const {
 
 bool Region::can_lay_out(const Patch& patch, Tensor constant) const {
   const Dims dims = constant.dims();
-  if (!is_uniformly_encoded(constant) || dims.size() > after_.size()) return false;
+  if (!constant.is_uniformly_encoded() || dims.size() > after_.size()) return false;
   if (kind_ == Kind::reshape) {
     // It may vary only along the last axes, and only along those that the reshape leaves alone.
     const size_t varying = without_leading_ones(dims).size();

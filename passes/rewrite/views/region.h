@@ -23,7 +23,7 @@ class Region {
 
   [[nodiscard]] Operator entry() const { return entries_.front(); }
   /// Of a region of the kind `transpose`.
-  [[nodiscard]] const Permutation& permutation() const { return permutation_; }
+  [[nodiscard]] const Order& permutation() const { return permutation_; }
   /// Whether an entry would go with the region, and so pay for a change of layout after it.
   [[nodiscard]] bool frees_an_entry() const;
 
@@ -43,7 +43,7 @@ class Region {
   Kind kind_;
   std::vector<Operator> entries_;
   std::vector<Operator> members_;  ///< Producers first.
-  Permutation permutation_;
+  Order permutation_;
   Dims before_;  ///< The first entry's input.
   Dims after_;   ///< Its result.
 };

@@ -39,7 +39,7 @@ Tensor function_argument(Operator op) {
 
 /// The operand whose elements `op` repeats, moves or maps, or null.
 Tensor followed_operand(Operator op) {
-  if (op.is(TRANSPOSE) || layout::is_reshape(op) || is_repeat(op)) return op.operand(0);
+  if (is_reshape_or_transpose(op) || is_repeat(op)) return op.operand(0);
   return function_argument(op);
 }
 
@@ -57,7 +57,7 @@ std::vector<Operator> way_from_repeat(Tensor tensor) {
 
 bool has_followable_elements(Tensor tensor) {
   const Shape shape = tensor.shape();
-  return shape && layout::is_uniformly_encoded(tensor) && byte_width(tensor.type()) > 0 &&
+  return shape && tensor.is_uniformly_encoded() && byte_width(tensor.type()) > 0 &&
          !tensor.value().is_variable() &&
          std::ranges::none_of(*shape, [](Dim size) { return size.is_unknown() || size == 0; });
 }
@@ -89,14 +89,13 @@ std::optional<Factors> take_outer_factors(Factors& rest, Dim size) {
 struct SourceOrder {
   explicit SourceOrder(Factors order) {
     std::erase_if(order, std::mem_fn(&Repetition::Factor::repeats));
-    layout::Permutation by_place(order.size());
-    std::iota(by_place.begin(), by_place.end(), 0);
+    Order by_place = identity(order.size());
     std::ranges::sort(by_place, {}, [&](size_t index) { return order[index].place; });
     Dims factors;
     for (const size_t index : by_place) factors.push_back(order[index].size);
-    const auto shuffle = layout::Shuffle::of(factors, layout::inverse(by_place));
+    const auto shuffle = Shuffle{factors, inverse(by_place)}.shortest();
     permutation.assign(shuffle.order.begin(), shuffle.order.end());
-    for (const size_t block : layout::inverse(shuffle.order)) input.push_back(shuffle.sizes[block]);
+    input = shuffle.sizes;
   }
 
   [[nodiscard]] bool moves_nothing() const { return permutation.size() <= 1; }
@@ -108,7 +107,7 @@ struct SourceOrder {
 Tensor before_reshapes(Tensor tensor) {
   for (size_t step = 0; step < longest_way_to_repeat; ++step) {
     const Operator op = tensor.producer();
-    const Tensor input = layout::is_reshape(op) ? layout::viewed(op) : Tensor{};
+    const Tensor input = is_reshape(op) ? layout::viewed(op) : Tensor{};
     if (!input || !has_followable_elements(input)) break;
     tensor = input;
   }

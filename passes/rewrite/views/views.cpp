@@ -7,8 +7,6 @@
 namespace shaper::rewrite {
 namespace {
 
-using layout::permutation_of;
-using layout::Shuffle;
 using layout::viewed;
 
 void substitute_view(Patch& patch, Operator op) {
@@ -24,8 +22,9 @@ Tensor before_undone_transpose(Operator op) {
   const auto second = permutation_of(op);
   const Shape input = front[Role::input].shape();
   const Shape result = op.result().shape();
-  const bool undoes = second && input && result &&
-                      Shuffle::of(*input, *first) == Shuffle::of(*result, layout::inverse(*second));
+  const bool undoes =
+      second && input && result &&
+      Shuffle{*input, *first}.shortest() == Shuffle{*result, inverse(*second)}.shortest();
   return undoes ? front[Role::input] : Tensor{};
 }
 
@@ -62,7 +61,7 @@ void remove_redundant_transpose(Patch& patch, Operator op) {
   const auto first = permutation_of(inner);
   const auto second = first ? permutation_of(op) : std::nullopt;
   if (!first || !second) return;
-  layout::become_transpose(patch, op, inner[Role::input], layout::compose(*first, *second));
+  layout::become_transpose(patch, op, inner[Role::input], compose(*first, *second));
 }
 
 // TRANSPOSE(view(TRANSPOSE(x, p)), q)  ->  RESHAPE(x, target), where q puts each element back at
