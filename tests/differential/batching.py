@@ -149,6 +149,8 @@ def _build(generator: Generator, seed: str, start: str) -> Batch | None:
         return None
     if case.unstable_values or overruns_lstm_scratch(case):
         return None
+    if size > 1 and "SHAPE" in case.operator_names():
+        return None  # An output may be a function of the batch size, and so hold no samples.
 
     def annotate(_: Graph, tensor: Tensor) -> Shape | None:
         if start == "dynamic" and tensor in case.inputs and tensor.shape[:1] == (1,):

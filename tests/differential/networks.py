@@ -55,6 +55,8 @@ class Network(Case):
         return self.add("PAD", [x, self.constant(rows)], shape)
 
     def convolve(self, x: Tensor, padding: int, stride: int) -> Tensor:
+        if stride == 2 and any(size % 2 for size in x.shape[1:3]):
+            self.undecidable = "at an odd size, SAME is also a padding of 1 on each side"
         window = Window(padding, [3, 3], [stride] * 2, [1, 1])
         operands = [x, self.weights([WIDTH, 3, 3, x.shape[-1]], F32, -0.3, 0.3)]
         shape = [1, *window.output(list(x.shape[1:3])), WIDTH]
@@ -84,10 +86,7 @@ def convolution(g: Network, x: Tensor) -> Tensor:
 
 
 def padded_convolution(g: Network, x: Tensor) -> Tensor:
-    stride = g.pick(1, 2)
-    if stride == 2 and any(size % 2 for size in x.shape[1:3]):
-        g.undecidable = "at an odd size, a padding of 1 on each side is also what SAME gives"
-    return g.convolve(g.pad(x, [(1, 1)] * 2), VALID, stride)
+    return g.convolve(g.pad(x, [(1, 1)] * 2), VALID, g.pick(1, 2))
 
 
 def skip_join(g: Network, x: Tensor) -> Tensor:

@@ -26,7 +26,14 @@ RUNTIMES = {
 }
 # A case may draw infinities and huge numbers beside small ones.
 ELEMENTWISE = Tolerance(1e-5, elementwise=True)
-ON_TARGET = {"gpu": Tolerance(1e-4, steps=1), "xnnpack": Tolerance(1e-4, steps=1)}
+
+
+def tolerance_on(runtime: str, case) -> Tolerance:
+    """Delegates round in their own way, by up to a step where the model is quantised."""
+    if runtime not in ("gpu", "xnnpack"):
+        return ELEMENTWISE
+    scales = map(float, re.findall(r"scale=\[([\d.e-]+)", case.text))
+    return Tolerance(1e-4, steps=1, absolute=max(scales, default=0))
 
 
 def examples(case, original: Compiled) -> Iterator[Example]:
@@ -62,7 +69,7 @@ def test_values_stay(tool, case):
         example.assert_right("litert", ELEMENTWISE)
         # The accelerator takes no other shapes than the stored ones.
         if runtime and not (runtime == "gpu" and after.report["symbols"]):
-            example.assert_right(runtime, ON_TARGET.get(runtime, ELEMENTWISE))
+            example.assert_right(runtime, tolerance_on(runtime, case))
 
 
 def test_every_lowering_has_a_case(tool):

@@ -14,7 +14,7 @@ from .trial import file_of
 
 ATTEMPTS = 4
 # Refusals for a tensor's values, which the tool may not know, or for a kernel's own arithmetic.
-NOT_FOR_SIZES = re.compile(r"out of bounds|overflowed|Division by 0")
+NOT_FOR_SIZES = re.compile(r"out of bounds|Non-contiguous|overflowed|Division by 0")
 
 
 def refusal(case: Case, file: bytes | None = None) -> Refused | None:

@@ -111,7 +111,8 @@ def test_other_edge_types_keep_the_real_numbers(tool, core, via, wanted):
     # TFLite Micro lacks most conversions of UINT8.
     for runtime in ("litert", "xnnpack") + (() if core == "u8" else ("micro",)):
         after.assert_right(runtime, EXACT)
-    assert_still_right(retyped_example(start, real), after, on=["gpu"])
+    if "int16" not in (via, wanted):  # The accelerator's binding cannot pass it.
+        assert_still_right(retyped_example(start, real), after, on=["gpu"])
 
 
 @pytest.mark.parametrize(("target", "format"), [("micro", "tflite"), ("onert", "circle")])

@@ -23,6 +23,7 @@ class Tolerance:
     share: float = 0
     floor: float = 1
     steps: int = 0  # of a quantised number
+    absolute: float = 0  # on top of the share
     elementwise: bool = False  # the share is of each element's own magnitude
 
 
@@ -39,7 +40,8 @@ def _are_close(got: np.ndarray, wanted: np.ndarray, tolerance: Tolerance) -> np.
         return np.isclose(got, wanted, tolerance.share, tolerance.share, equal_nan=True)
     if wanted.dtype.kind in "fc":
         scale = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=tolerance.floor))
-        return np.isclose(got, wanted, rtol=0, atol=tolerance.share * scale, equal_nan=True)
+        allowed = tolerance.share * scale + tolerance.absolute
+        return np.isclose(got, wanted, rtol=0, atol=allowed, equal_nan=True)
     if wanted.dtype.kind in "iu" and wanted.dtype.itemsize <= 2:
         return np.abs(got.astype(int) - wanted) <= tolerance.steps
     return got == wanted
