@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags for release builds")
 endif()
-project(CircleShaper VERSION 0.1.0 LANGUAGES CXX
+project(CircleShaper VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Resolves the shapes of Circle and TFLite models")
 
 option(SHAPER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "compiler/bundles/bundle.h"
-#include "compiler/session.h"
+#include "compiler/transaction.h"
 #include "exporters/binary_exporter.h"
 #include "exporters/c_array_exporter.h"
 #include "exporters/text/text_exporter.h"
@@ -87,9 +87,9 @@ Model& Model::operator=(Model&& other) noexcept = default;
 Model::~Model() = default;
 
 Model Model::Session::load(const std::string& path, const Settings& settings,
-                           const std::function<std::unique_ptr<Source>()>& open) {
+                           const std::function<std::unique_ptr<Source>(const Listener&)>& open) {
   auto session = std::make_shared<Session>(path, settings);
-  std::unique_ptr<Source> source = session->guard([&] { return open(); });
+  std::unique_ptr<Source> source = session->guard([&] { return open(session->listener()); });
   auto layout = session->guard([&] { return import_bundle(source->bytes()); });
   if (!layout) {
     session->guard([&] { session->read(std::move(source)); });
@@ -100,14 +100,27 @@ Model Model::Session::load(const std::string& path, const Settings& settings,
   return Model(std::move(session), std::move(bundle));
 }
 
-// NOLINTNEXTLINE(*-unnecessary-value-param): the signature is released.
-Model Model::load(const std::string& path, Settings settings) {
-  return Session::load(path, settings, [&] { return Source::open(path); });
+Model Model::load(const std::string& path, const Settings& settings) {
+  return Session::load(path, settings, [&](const Listener& listener) {
+    return settings.map_file ? Source::open(path) : Source::read(path, listener);
+  });
 }
 
-// NOLINTNEXTLINE(*-unnecessary-value-param): the signature is released.
-Model Model::from_bytes(std::string contents, Settings settings) {
-  return Session::load("", settings, [&] { return std::make_unique<Source>(std::move(contents)); });
+Model Model::from_bytes(std::string contents, const Settings& settings) {
+  return Session::load("", settings, [&](const Listener& /*listener*/) {
+    return std::make_unique<Source>(std::move(contents));
+  });
+}
+
+Model Model::copy() const { return copy(session_->settings()); }
+
+Model Model::copy(const Settings& settings) const {
+  return session_->guard([&] {
+    if (!bundle_) return Model(session_->copy(settings), nullptr);
+    auto bundle = std::make_unique<Bundle>(*bundle_, settings);
+    std::shared_ptr<Session> selected = bundle->find(session_->member()).model.session_;
+    return Model(std::move(selected), std::move(bundle));
+  });
 }
 
 std::vector<std::string> Model::bundled_models() const {
@@ -142,9 +155,14 @@ size_t Model::infer() {
 }
 
 void Model::print(const std::function<void(std::string_view)>& write, bool with_weights) {
+  const Session::Transaction transaction(*session_);
   session_->guard([&] {
-    if (const auto loss = loss_in_text(session_->module())) session_->listener().warn(*loss);
     const Module& module = session_->finished();
+    if (const auto loss = loss_in_text(module)) {
+      session_->listener().warn(*loss);
+      // No model starts like this, so it cannot be read back as a wrong one.
+      write(fmt::format("incomplete: {}\n", *loss));
+    }
     export_text(module, session_->given().placeholders(), with_weights, write,
                 session_->listener());
   });
@@ -161,7 +179,7 @@ void Model::Session::write_binary(Format format, Sink& sink) const {
 }
 
 void Model::Session::write(std::optional<FileFormat> format, Sink& sink) const {
-  if (format != FileFormat::text) return write_binary(format_to_write(format), sink);
+  if (format != FileFormat::text) return write_binary(target_for(format).format(), sink);
   if (const auto loss = loss_in_text(*module_)) fail("{}", *loss);
   export_text(
       *module_, given_->placeholders(), true,
@@ -187,17 +205,23 @@ void Model::Session::check_output_path(const std::string& path) const {
 }
 
 void Model::Session::save(const std::string& path, std::optional<FileFormat> asked) {
+  const Transaction transaction(*this);
   guard([&] {
     check_output_path(path);
-    require_fit();
-    const Module& module = finished();
+    const bool is_c_array = !asked && names_c_array(path);
+    if (is_c_array && !is_for_micro(target)) {
+      fail<BadRequest>(
+          "{} is named as a C array, which needs --target micro or ethos-u\n"
+          "  hint: for a binary file of that name, give --output_format",
+          quote(path));
+    }
+    const std::optional<FileFormat> format = format_for(path, asked);
+    const Module& module = finished_for(format);
     OutputFile file(path);
-    if (!asked && names_c_array(path) && is_for_micro(target)) {
+    if (is_c_array) {
       export_c_array(module, path, file, [&](Sink& array) { write_binary(Format::tflite, array); });
     } else {
-      if (!asked && names_c_array(path))
-        listener_.warn("the output is binary; a C array needs --target micro or ethos-u");
-      write(format_for(path, asked), file);
+      write(format, file);
     }
     module.source->check_unchanged();
     file.commit();
@@ -206,7 +230,7 @@ void Model::Session::save(const std::string& path, std::optional<FileFormat> ask
 }
 
 void Model::save(const std::string& path) {
-  bundle_ ? bundle_->save(path) : session_->save(path, std::nullopt);
+  bundle_ ? transact([&] { bundle_->save(path); }) : session_->save(path, std::nullopt);
 }
 
 void Model::save(const std::string& path, FileFormat format) {
@@ -214,9 +238,9 @@ void Model::save(const std::string& path, FileFormat format) {
 }
 
 std::string Model::to_bytes(FileFormat format) {
+  const Session::Transaction transaction(*session_);
   return session_->guard([&] {
-    session_->require_fit();
-    session_->finished();
+    session_->finished_for(format);
     StringSink sink;
     session_->write(format, sink);
     return std::move(sink.contents);
@@ -226,7 +250,7 @@ std::string Model::to_bytes(FileFormat format) {
 std::string Model::to_bytes() {
   if (!bundle_) return to_bytes(format());
   StringSink sink;
-  bundle_->write(bundle_->new_sections(), sink);
+  transact([&] { bundle_->write(bundle_->new_sections(), sink); });
   return std::move(sink.contents);
 }
 

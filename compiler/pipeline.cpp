@@ -1,13 +1,12 @@
 // The order of the passes, for the command and the library alike.
 
-#include <absl/cleanup/cleanup.h>
-
 #include <array>
 #include <set>
 
 #include "circle_shaper/model.h"
 #include "compiler/bundles/bundle.h"
-#include "importers/input_shapes.h"
+#include "compiler/requests.h"
+#include "ir/lookup.h"
 
 namespace shaper {
 namespace {
@@ -16,19 +15,14 @@ struct PipelineRun {
   Model& model;
   const Pipeline& asked;
   /// Whether a list of shapes has names, all of which are inputs now.
-  std::function<bool(std::string_view shapes)> names_inputs;
+  std::function<bool(const ShapeList&)> names_inputs;
+  /// Runs a step with this signature selected.
+  std::function<void(const std::string& key, const std::function<void()>& step)> within;
   /// Whether the steps so far may have given tensors new indices.
   std::function<bool()> has_renumbered;
   PipelineResult result{};
-  std::set<const std::string*> shapes_given{};
+  std::set<const ShapeList*> shapes_given{};
 };
-
-void freeze_named_input(Model& model, std::string_view assignment) {
-  const size_t equals = assignment.rfind('=');
-  if (equals == std::string_view::npos)
-    throw UsageError("--freeze_input takes NAME=VALUES, as in 'size=[224,224]'");
-  model.freeze_input(assignment.substr(0, equals), assignment.substr(equals + 1));
-}
 
 void refuse_stale_index(const PipelineRun& run, const std::string& names) {
   if (!run.has_renumbered() || !(names.starts_with('#') || names.find(",#") != std::string::npos))
@@ -45,9 +39,9 @@ void note_ports(PipelineRun& run, const std::vector<std::string>& lines) {
 /// Shapes that name the model's own inputs come before a cut, which may drop those. The new inputs
 /// then get the sizes that follow from them.
 void give_shapes_before_cut(PipelineRun& run) {
-  for (const std::string& shapes : run.asked.input_shapes) {
+  for (const ShapeList& shapes : run.asked.input_shapes) {
     if (!run.names_inputs(shapes)) continue;
-    run.model.set_input_shapes(shapes);
+    run.model.set_input_shapes_to(shapes.shapes);
     run.shapes_given.insert(&shapes);
   }
 }
@@ -61,17 +55,17 @@ void cut_graph(PipelineRun& run) {
 }
 
 void change_batch(PipelineRun& run) {
-  if (run.asked.rebatch) run.model.rebatch(*run.asked.rebatch);
+  if (run.asked.rebatch) run.model.rebatch_to(*run.asked.rebatch);
 }
 
 void give_sizes(PipelineRun& run) {
   Model& model = run.model;
   const Pipeline& asked = run.asked;
-  for (const std::string& shapes : asked.input_shapes) {
-    if (!run.shapes_given.contains(&shapes)) model.set_input_shapes(shapes);
+  for (const ShapeList& shapes : asked.input_shapes) {
+    if (!run.shapes_given.contains(&shapes)) model.set_input_shapes_to(shapes.shapes);
   }
   // After the shapes, which are given by the old positions of the inputs.
-  for (const std::string& input : asked.freeze_input) freeze_named_input(model, input);
+  for (const auto& [input, values] : asked.freeze_input) model.freeze_input(input, values);
   if (asked.dynamic_batch_to_single_batch) model.dynamic_batch_to_single_batch();
   for (const std::string& conditions : asked.assume) model.assume(conditions);
 }
@@ -88,8 +82,9 @@ void change_types(PipelineRun& run) {
 }
 
 void change_names(PipelineRun& run) {
-  for (const std::string& assignments : run.asked.rename) refuse_stale_index(run, assignments);
-  if (!run.asked.rename.empty()) run.model.rename(run.asked.rename, run.asked.signatures);
+  const std::vector<Renaming> renamings = all_renamings(run.asked.rename);
+  for (const Renaming& renaming : renamings) refuse_stale_index(run, renaming.from);
+  if (!run.asked.rename.empty()) run.model.rename_to(renamings, run.asked.signatures);
   if (run.asked.sort_by_signature) run.model.sort_by_signature();
   if (run.asked.strip) run.model.strip();
 }
@@ -111,7 +106,8 @@ void store_sparsely(PipelineRun& run) {
   const Rewrites& rewrites = run.asked.rewrites;
   if (!how.output_format)
     how.output_format = format_for(rewrites.output_path, rewrites.output_format);
-  run.model.sparsify(how);
+  const auto store = [&] { run.model.sparsify(how); };
+  run.asked.signatures.empty() ? store() : run.within(run.asked.signatures.back(), store);
 }
 
 void plan_arena(PipelineRun& run) {
@@ -127,14 +123,14 @@ void plan_arena(PipelineRun& run) {
 template <void (*step)(PipelineRun&)>
 void in_each_signature(PipelineRun& run) {
   if (run.asked.signatures.empty()) step(run);
-  for (const std::string& key : run.asked.signatures) {
-    run.model.select_signature(key);
-    step(run);
-  }
+  for (const std::string& key : run.asked.signatures) run.within(key, [&] { step(run); });
 }
 
 /// Each step does nothing unless it is asked for.
 constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
+    [](PipelineRun& run) {
+      if (run.asked.keep_constants) run.model.keep_constants();
+    },
     // These three come before anything infers, so that they can drop an operator that does not fit.
     [](PipelineRun& run) {
       if (!run.asked.keep_signatures.empty()) run.model.keep_signatures(run.asked.keep_signatures);
@@ -145,8 +141,8 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     in_each_signature<cut_graph>,
     // Constants are mended from the sizes that the model was made for.
     [](PipelineRun& run) {
-      for (const std::string& shapes : run.asked.resize)
-        run.model.resize(shapes, run.asked.signatures);
+      for (const ShapeList& shapes : run.asked.resize)
+        run.model.resize_to(shapes.shapes, run.asked.signatures);
     },
     in_each_signature<change_batch>,
     in_each_signature<give_sizes>,
@@ -168,39 +164,44 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
 }  // namespace
 
 bool Pipeline::edits() const {
-  const auto lists = {&keep_signatures, &change_inputs, &change_outputs, &resize, &input_shapes,
-                      &freeze_input,    &input_type,    &output_type,    &rename, &rewrites.names};
-  return !std::ranges::all_of(lists, &std::vector<std::string>::empty) || select_operators ||
-         rebatch || dynamic_batch_to_single_batch || rewrites.o1 || rewrites.o2 || target ||
-         sort_by_signature || strip || annotate || generate_profile_data || sparsify ||
-         plan_memory || memory_budget;
+  const auto has_any = [](const auto&... lists) { return (!lists.empty() || ...); };
+  return has_any(keep_signatures, change_inputs, change_outputs, resize, input_shapes, freeze_input,
+                 input_type, output_type, rename, rewrites.names) ||
+         select_operators || rebatch || dynamic_batch_to_single_batch || rewrites.o1 ||
+         rewrites.o2 || target || sort_by_signature || strip || annotate || generate_profile_data ||
+         sparsify || plan_memory || memory_budget;
 }
 
 PipelineResult Model::compile(const Pipeline& pipeline) {
-  if (bundle_) return bundle_->compile(pipeline);
-  const auto names_inputs = [&](std::string_view shapes) {
-    return session_->guard([&] {
-      Directory& names = session_->module().directory();
-      return std::ranges::all_of(parse_input_shapes(shapes), [&](const InputShape& shape) {
-        return !shape.input.empty() &&
-               names.named(session_->entry, Directory::Among::inputs, shape.input).first;
-      });
+  Session& session = *session_;
+  const auto names_inputs = [&](const ShapeList& list) {
+    Directory& names = session.module().directory();
+    return std::ranges::all_of(list.shapes, [&](const NewShape& shape) {
+      return !shape.input.empty() &&
+             names.named(session.entry, Directory::Among::inputs, shape.input).first;
     });
   };
-  const absl::Cleanup select_again = [&, key = session_->signature] {
-    if (!pipeline.keep_selected_signature || pipeline.signatures.empty()) return;
-    const std::vector<Signature>& all = session_->module().signatures;
-    const auto found = key ? std::ranges::find(all, *key, &Signature::key) : all.end();
-    session_->signature = found == all.end() ? std::nullopt : key;
-    session_->entry = found == all.end() ? GraphId(0) : found->graph;
+  const auto within = [&](const std::string& key, const std::function<void()>& step) {
+    const std::optional<std::string> selected = session.signature;
+    select_signature(key);
+    step();
+    session.signature = selected;
+    session.entry = selected ? find_signature(session.module(), *selected) : GraphId(0);
   };
-  const size_t restructurings = session_->restructurings;
-  PipelineRun run{
-      .model = *this, .asked = pipeline, .names_inputs = names_inputs, .has_renumbered = [&] {
-        return session_->restructurings != restructurings;
-      }};
-  for (const auto step : pipeline_steps) step(run);
-  session_->guard([&] { session_->renew_plan(); });
+  const size_t restructurings = session.restructurings;
+  PipelineRun run{.model = *this,
+                  .asked = pipeline,
+                  .names_inputs = names_inputs,
+                  .within = within,
+                  .has_renumbered = [&] { return session.restructurings != restructurings; }};
+  transact([&] {
+    if (bundle_) {
+      run.result = bundle_->compile(pipeline);
+      return;
+    }
+    for (const auto step : pipeline_steps) step(run);
+    session.guard([&] { session.renew_plan(); });
+  });
   return std::move(run.result);
 }
 

@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "compiler/hints.h"
+#include "compiler/transaction.h"
 #include "exporters/reports/json_report.h"
 #include "importers/import.h"
 #include "ir/lookup.h"
@@ -59,18 +60,29 @@ void number_file_operators(Module& module) {
 
 }  // namespace
 
-Model::Session::Session(std::string path, Settings settings, std::string member)
-    : path_(std::move(path)),
-      member_(std::move(member)),
-      options_{.strict = settings.strict, .trust_declared = settings.trust_declared},
-      allows_drafts_(settings.allow_drafts) {
+Model::Session::Session(std::string path, const Settings& settings, std::string member)
+    : path_(std::move(path)), member_(std::move(member)), settings_(settings) {
+  options_ = {.strict = settings.strict, .trust_declared = settings.trust_declared};
   if (settings.on_warning) {
-    listener_.warn = [this, warn = std::move(settings.on_warning)](std::string_view message) {
-      if (warned_.emplace(message).second) warn(with_path(message));
+    listener_.warn = [this](std::string_view message) {
+      if (warned_.emplace(message).second) settings_.on_warning(with_path(message));
     };
   }
-  listener_.trace = std::move(settings.on_trace);
-  if (settings.on_progress) listener_.progress = std::move(settings.on_progress);
+  listener_.trace = settings.on_trace;
+  if (settings.on_progress) listener_.progress = settings.on_progress;
+}
+
+std::shared_ptr<Model::Session> Model::Session::copy(const Settings& settings) const {
+  auto copy = std::make_shared<Session>(path_, settings, member_);
+  static_cast<ModelState&>(*copy) = static_cast<const ModelState&>(*this);
+  copy->options_.strict = settings.strict;
+  copy->options_.trust_declared = settings.trust_declared;
+  copy->warned_ = warned_;
+  if (module_) {
+    copy->module_ = copy_of(module_);
+    copy->given_ = std::make_unique<GivenSizes>(*copy->module_, *given_);
+  }
+  return copy;
 }
 
 std::string Model::Session::with_path(std::string_view message) const {
@@ -120,19 +132,31 @@ void Model::Session::read(std::unique_ptr<Source> source) {
 }
 
 GivenSizes& Model::Session::resize() {
-  checked_meaning_ = false;
+  pending_changes_.reset();
   is_current_ = false;
   return *given_;
 }
 
-Module& Model::Session::edit() {
+void Model::Session::forget_facts() {
   inference_.reset();
+  pending_changes_.reset();
   is_current_ = false;
+}
+
+Module& Model::Session::amend() {
+  if (transaction_ != nullptr) transaction_->save_module();
   return *module_;
 }
 
+Module& Model::Session::edit() {
+  forget_facts();
+  old_meanings_.reset();
+  return amend();
+}
+
 InferenceOptions& Model::Session::edit_options() {
-  edit();
+  forget_facts();
+  old_meanings_.reset();
   return options_;
 }
 
@@ -189,7 +213,9 @@ void Model::Session::restructure(const std::function<void(Module&)>& change) {
 }
 
 void Model::Session::transform(const std::function<void(Module&, Inference&)>& change) {
+  settle_changes();
   bring_in_line();
+  amend();
   corrected_earlier_ = summary().corrected;
   warned_of_stored_shapes_ = true;
   if (!options_.assumptions.empty())
@@ -232,11 +258,10 @@ void Model::Session::bring_in_line() {
     fail<BadRequest>("{} has values for one run; take them back, or freeze the input",
                      describe(*module_, input));
   }
-  check_meaning();
   for (const auto& [node, notes] : infer().notes()) {
-    if (notes.mended_options) (*module_)[node].options = notes.mended_options;
+    if (notes.mended_options) amend()[node].options = notes.mended_options;
   }
-  if (given_->resized()) drop_memory_plans(*module_);
+  if (given_->resized()) drop_memory_plans(amend());
 }
 
 Module& Model::Session::finished() {
@@ -257,9 +282,16 @@ Module& Model::Session::finished() {
   if (annotates || is_stale) {
     listener_.begin("reporting");
     const std::string report = json_report(*module_, inference_->findings());
-    set_metadata(*module_, annotation_name, module_->storage.keep(bytes_of(report)));
+    set_metadata(amend(), annotation_name, module_->storage.keep(bytes_of(report)));
   }
   return *module_;
+}
+
+Module& Model::Session::finished_for(std::optional<FileFormat> format) {
+  require_same_meaning();
+  require_fit();
+  if (format != FileFormat::text) move_plan_to(target_for(format).format());
+  return finished();
 }
 
 }  // namespace shaper

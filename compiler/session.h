@@ -7,6 +7,7 @@
 
 #include "circle_shaper/model.h"
 #include "compiler/files.h"
+#include "compiler/model_state.h"
 #include "ir/module.h"
 #include "passes/infer/inference.h"
 #include "passes/target/target.h"
@@ -17,17 +18,19 @@ enum class Side : uint8_t;
 struct Cut;
 class Editor;
 class Sink;
-class Transaction;
 
 /// What stands behind a Model: the module, and its inference as far as that is up to date.
-class Model::Session {
+class Model::Session : public ModelState {
  public:
+  class Transaction;
+
   /// `path` is for messages, and empty for a model in memory. `member` is its name in a bundle.
-  Session(std::string path, Settings settings, std::string member = "");
+  Session(std::string path, const Settings& settings, std::string member = "");
 
   /// The model or the bundle in the source that `open` gives.
   static Model load(const std::string& path, const Settings& settings,
-                    const std::function<std::unique_ptr<Source>()>& open);
+                    const std::function<std::unique_ptr<Source>(const Listener&)>& open);
+  [[nodiscard]] std::shared_ptr<Session> copy(const Settings& settings) const;
 
   /// Runs `work`, and turns what it throws into the public errors. It fails if the model's file has
   /// changed before or during the work.
@@ -59,6 +62,8 @@ class Model::Session {
 
   void read(std::unique_ptr<Source> source);
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const std::string& member() const { return member_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Listener& listener() const { return listener_; }
 
   /// The module as it is, for what needs no shapes.
@@ -77,6 +82,8 @@ class Model::Session {
   Inference& infer();
   /// The module with its facts, and with all else that export needs brought in line with them.
   Module& finished();
+  /// The same for a file of this format. It refuses a model that would be wrong there.
+  Module& finished_for(std::optional<FileFormat> format);
   void save(const std::string& path, std::optional<FileFormat> asked);
   /// These two write the module, which must be finished.
   void write(std::optional<FileFormat> format, Sink& sink) const;
@@ -97,19 +104,17 @@ class Model::Session {
   std::vector<std::string> cut(const Cut& cut);
   std::vector<std::string> set_types(Side side, std::string_view request,
                                      const std::vector<std::string>& keys);
-  /// Guards one of the next two. Their transactions start once the dynamic sizes are given, so
-  /// after a failure this gives the old ones again.
-  void resize_or_undo(const std::function<void()>& work);
   void resize_baked(const std::vector<InputShape>& shapes, const std::vector<std::string>& keys);
   void rebatch(GivenSize size);
-  /// A transformation that may be refused halfway. The first one starts the transaction.
-  void change_sizes(std::optional<Transaction>& transaction,
-                    const std::function<std::vector<SizeEdit>(Editor&)>& change);
+  void change_sizes(const std::function<std::vector<SizeEdit>(Editor&)>& change);
   /// Where all that is dynamic in the inputs is a batch without a name, as Keras leaves it, makes
   /// that 1. `needer` is for the warning.
   void fix_unnamed_batch(std::string_view needer);
-  /// Warns where new input sizes have changed what an operator does.
-  void check_meaning();
+  /// Where new input sizes have changed what an operator does, unless that is accepted.
+  std::vector<ChangedMeaning> changed_meanings();
+  void keep_constants(bool keep);
+  /// Runs a change that drops operators, and forgets the changed meanings of those.
+  void follow_changes(const std::function<void()>& cut);
   /// The model's target if it has one, with the format that is asked for.
   [[nodiscard]] Target target_for(std::optional<FileFormat> asked) const;
   /// Unless `are_requested`, even those that are named are optional.
@@ -128,23 +133,6 @@ class Model::Session {
   /// Counts as corrected what was so before a transformation, too.
   [[nodiscard]] Summary summary() const;
 
-  /// The subgraph whose inputs are resized.
-  GraphId entry{0};
-  /// Its key, if one was selected.
-  std::optional<std::string> signature;
-  /// The runtime or delegate that the model is made for.
-  std::optional<Target> target;
-  /// What resizes have changed so far.
-  std::vector<SizeEdit> size_edits;
-  /// Whether the JSON report goes into the model.
-  bool annotates = false;
-  bool is_stripped = false;
-  /// How often tensors may have got new indices.
-  size_t restructurings = 0;
-  /// The output formats that these edits were made for, if they were made.
-  std::optional<Format> rewritten_for;
-  std::optional<Format> sparsified_for;
-
  private:
   class Planner;
 
@@ -152,34 +140,37 @@ class Model::Session {
   void check_output_path(const std::string& path) const;
   [[noreturn]] void rethrow() const;
   [[nodiscard]] std::string with_path(std::string_view message) const;
+  void forget_facts();
+  /// For a change that leaves the facts true.
+  Module& amend();
   void bring_in_line();
+  std::unique_ptr<Meanings> find_old_meanings();
+  /// Those of the sizes that are given now.
+  std::vector<ChangedMeaning> pending_changes();
+  /// To be called before the given sizes become the stored ones, which leaves nothing to compare.
+  void settle_changes();
+  void require_same_meaning();
+  /// Has the plan, if there is one, made for the runtime of this format.
+  void move_plan_to(Format format);
   void warn_of_findings();
   std::unique_ptr<Inference> infer_afresh();
   void drop_refused_assumptions();
-  /// Checks that the target reads it.
-  [[nodiscard]] Format format_to_write(std::optional<FileFormat> asked) const;
   void warn_if_made_for_other(Format format) const;
 
   std::string path_;
   std::string member_;
+  Settings settings_;
   Listener listener_;
-  InferenceOptions options_;
-  std::unique_ptr<Module> module_;
+  std::shared_ptr<Module> module_;  ///< Copies of the model keep it alive, for its bytes.
   std::unique_ptr<GivenSizes> given_;
   std::unique_ptr<Inference> inference_;
-  std::set<std::string> untried_assumptions_;
-  bool allows_drafts_;
   bool is_current_ = false;
-  bool checked_meaning_ = false;
-  bool warned_of_stored_shapes_ = false;
-  size_t corrected_earlier_ = 0;
+  std::unique_ptr<Meanings> old_meanings_;  ///< At the stored sizes. Found when first needed.
+  std::optional<std::vector<ChangedMeaning>> pending_changes_;  ///< For the present facts.
   std::set<std::string> warned_;
-  std::set<Format> planned_formats_;  ///< Those whose memory plans the model is to have.
-  std::optional<MemoryPlan> plan_;    ///< The last that was made here.
+  Transaction* transaction_ = nullptr;         ///< The innermost.
+  std::set<std::string> refused_assumptions_;  ///< Since the outermost began.
 };
-
-std::vector<InputShape> input_shapes_of(const std::vector<NewShape>& shapes);
-GivenSize given_size_of(const Dimension& dimension);
 
 /// Adds up the counts of equal names.
 void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all);

@@ -53,6 +53,29 @@ void Module::adopt_facts(Placeholders placeholders) {
   }
 }
 
+std::unique_ptr<Module> copy_of(const std::shared_ptr<const Module>& original) {
+  auto copy = std::make_unique<Module>();
+  static_cast<ModuleContents&>(*copy) = static_cast<const ModuleContents&>(*original);
+  const Source& source = *original->source;
+  copy->source =
+      std::make_unique<Source>(std::shared_ptr<const Source>(original, &source), source.bytes());
+  // Formulas and derived data change when they are read, and so cannot be shared.
+  for (Graph& graph : copy->graphs) {
+    for (Value& value : graph.values()) value.fact = {};
+  }
+  for (Buffer& buffer : copy->buffers) {
+    if (!source.derived().has(buffer.data)) continue;
+    const std::span<uint8_t> computed = copy->storage.allocate(buffer.data.size());
+    auto next = computed.begin();
+    source.read_in_pieces(buffer.data, [&](Bytes piece) {
+      next = std::ranges::copy(piece, next).out;
+      return true;
+    });
+    buffer.data = computed;
+  }
+  return copy;
+}
+
 std::string locate(const Module& module, GraphId graph) {
   if (graph.index() == 0) return {};
   const std::string_view name = module[graph].name;

@@ -54,8 +54,9 @@ enum class Placeholders : uint8_t { keep, reset };
 /// The stored shape whose numbers a value's dynamic axes keep on export.
 StoredShape placeholders_of(const Graph& graph, const Value& value, Placeholders placeholders);
 
-/// A model. It views its source and storage, and so stays where it is.
-struct Module {
+/// All of a module that edits change. What it views is never changed or freed, so a copy is a
+/// snapshot for as long as the module lives.
+struct ModuleContents {
   Format format = Format::circle;
   Record extras;  ///< A Model table, for the fields that the graph does not model.
   std::vector<Graph> graphs;
@@ -64,7 +65,10 @@ struct Module {
   std::vector<BufferId> unnamed_metadata;
   std::vector<Signature> signatures;
   Trailer trailer;
+};
 
+/// A model. It views its source and storage, and so stays where it is.
+struct Module : ModuleContents {
   std::unique_ptr<Source> source;  ///< Never null.
   Storage storage;
   Formulas formulas;
@@ -99,6 +103,10 @@ struct Module {
   /// Makes what inference found the stored shapes and types, as if exported and read again.
   void adopt_facts(Placeholders placeholders = Placeholders::keep);
 };
+
+/// A module without facts that shares the bytes of `original`, and keeps it alive. The two may then
+/// be used from different threads.
+std::unique_ptr<Module> copy_of(const std::shared_ptr<const Module>& original);
 
 /// `subgraph 2 'body': `, or nothing for the first subgraph.
 std::string locate(const Module& module, GraphId graph);

@@ -23,6 +23,7 @@ _circle_shaper() {
     --print_completion
     --resize
     --input_shapes
+    --keep_constants
     --signature
     --assume
     --freeze_input

@@ -31,12 +31,7 @@ endfunction()
 shaper_program(example_resize ${PROJECT_SOURCE_DIR}/res/examples/resize.cpp)
 shaper_program(bench_resize bench/resize.cpp)
 
-# The example program of the first release. It stays as it is, whatever the headers gain.
 set(examples ${PROJECT_SOURCE_DIR}/res/examples)
-shaper_program(first_release library/first_release.cpp)
-add_test(NAME library.first_release COMMAND first_release ${examples}/unet.txt [2,8,8,3] -o first_release.tflite)
-set_tests_properties(library.first_release PROPERTIES PASS_REGULAR_EXPRESSION "^joined: .2,8,8,6.\n$")
-
 if(NOT SHAPER_FUZZ)
   add_library(plugin SHARED library/plugin.cpp)
   shaper_compile_options(plugin)

@@ -51,6 +51,12 @@ def tool(executable, tmp_path) -> Tool:
     return Tool(executable, tmp_path)
 
 
+@pytest.fixture
+def in_folder(tmp_path, monkeypatch) -> None:
+    """Runs the test where `tool` runs."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield

@@ -164,6 +164,12 @@ def test_a_shape_that_fits_two_models_is_a_usage_error(folder):
     assert "fits both 'a.tflite' and 'b.tflite'" in said
 
 
+def test_a_name_keeps_its_letters(folder):
+    folder.write("b.task", task({"检测.tflite": folder.vision, 'a"\x1b.tflite': folder.vision}))
+    folder.run("b.task", "--report", "r.json")
+    assert list(json.loads(folder.read("r.json"))["models"]) == ["检测.tflite", "a__.tflite"]
+
+
 def test_only_a_single_model_is_extracted(folder):
     folder.write("one.task", task({"model": folder.decoder, "b": TOKENIZER}))
     folder.run("one.task", "out.tflite")

@@ -50,13 +50,21 @@ std::unique_ptr<Source> source_of_model(const std::shared_ptr<const Source>& who
 
 Model::Bundle::Bundle(std::shared_ptr<Session> file, std::shared_ptr<const Source> source,
                       BundleLayout layout, const Settings& settings)
-    : file_(std::move(file)), source_(std::move(source)), layout_(std::move(layout)) {
-  read_members(layout_, "", settings);
+    : file_(std::move(file)),
+      source_(std::move(source)),
+      layout_(std::make_shared<BundleLayout>(std::move(layout))) {
+  read_members(*layout_, "", settings);
   file_->guard([&] {
     if (!members_.empty()) return;
     fail("this {} holds no TFLite model",
-         layout_.format == BundleFormat::task ? "zip archive" : "bundle");
+         layout_->format == BundleFormat::task ? "zip archive" : "bundle");
   });
+}
+
+Model::Bundle::Bundle(const Bundle& other, const Settings& settings)
+    : file_(other.file_->copy(settings)), source_(other.source_), layout_(other.layout_) {
+  for (const auto& [name, section, model, inputs] : other.members_)
+    members_.push_back({name, section, model.copy(settings), inputs});
 }
 
 void Model::Bundle::read_members(const BundleLayout& layout, const std::string& folder,
@@ -84,8 +92,10 @@ void Model::Bundle::read_members(const BundleLayout& layout, const std::string& 
 
 /// Distinct, and safe to show in a message or a report as it is.
 std::string Model::Bundle::new_name(std::string name) const {
-  std::ranges::replace_if(
-      name, [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '_');
+  if (escaped(name, '"') != name) {
+    std::ranges::replace_if(
+        name, [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '_');
+  }
   while (std::ranges::count(members_, name, &Member::name) > 0)
     name += fmt::format("#{}", members_.size());
   return name;
@@ -153,7 +163,7 @@ Model& Model::Bundle::only_model(const std::string& path) {
     if (members_.size() == 1) return;
     fail<BadRequest>(
         "{} can hold one model, but the bundle has {}: {}\n  hint: write it to a {} file",
-        quote(path), members_.size(), list_names(), extension_of(layout_.format));
+        quote(path), members_.size(), list_names(), extension_of(layout_->format));
   });
   return members_[0].model;
 }
@@ -161,8 +171,8 @@ Model& Model::Bundle::only_model(const std::string& path) {
 void Model::Bundle::save(const std::string& path) {
   if (format_for(path, std::nullopt) || names_c_array(path)) return only_model(path).save(path);
   file_->guard([&] {
-    if (const auto asked = bundle_format_for(path); asked && asked != layout_.format) {
-      fail<BadRequest>("a {} bundle cannot be written as {}", extension_of(layout_.format),
+    if (const auto asked = bundle_format_for(path); asked && asked != layout_->format) {
+      fail<BadRequest>("a {} bundle cannot be written as {}", extension_of(layout_->format),
                        extension_of(*asked));
     }
   });
@@ -180,17 +190,18 @@ NewSections Model::Bundle::new_sections() {
   for (const Member& member : members_) {
     Session& session = *member.model.session_;
     session.guard([&] {
-      session.require_fit();
-      session.write_binary(session.finished().format, contents[member.section]);
+      const Format format = session.module().format;
+      session.finished_for(format == Format::circle ? FileFormat::circle : FileFormat::tflite);
+      session.write_binary(format, contents[member.section]);
     });
   }
-  file_->guard([&] { mend_metadata(layout_, contents); });
+  file_->guard([&] { mend_metadata(*layout_, contents); });
   return contents;
 }
 
 void Model::Bundle::write(NewSections contents, Sink& sink) {
   file_->guard([&] {
-    export_bundle(layout_, *source_, std::move(contents), sink);
+    export_bundle(*layout_, *source_, std::move(contents), sink);
     source_->check_unchanged();
   });
 }

@@ -19,6 +19,8 @@ class Model::Bundle {
   /// `file` stands for the bundle in messages, and has no module. Throws the public errors.
   Bundle(std::shared_ptr<Session> file, std::shared_ptr<const Source> source, BundleLayout layout,
          const Settings& settings);
+  /// An independent copy.
+  Bundle(const Bundle& other, const Settings& settings);
 
   [[nodiscard]] std::vector<Member>& members() { return members_; }
   Member& find(std::string_view name);
@@ -43,7 +45,7 @@ class Model::Bundle {
 
   std::shared_ptr<Session> file_;
   std::shared_ptr<const Source> source_;
-  BundleLayout layout_;
+  std::shared_ptr<const BundleLayout> layout_;
   std::vector<Member> members_;
 };
 

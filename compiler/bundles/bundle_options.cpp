@@ -3,7 +3,7 @@
 #include <cctype>
 
 #include "compiler/bundles/bundle.h"
-#include "importers/input_shapes.h"
+#include "compiler/requests.h"
 #include "ir/lookup.h"
 #include "passes/interface/renaming.h"
 #include "passes/resize/request.h"
@@ -21,13 +21,12 @@ bool finds(const auto& lookup) {
   }
 }
 
-std::string shape_option_text(const InputShape& shape) {
-  std::vector<std::string> sizes;
-  for (const auto& [number, name] : shape.sizes) {
-    const std::string dynamic = name.empty() ? "?" : name;
-    sizes.push_back(number ? std::to_string(*number) : dynamic);
-  }
-  return fmt::format("{}:[{}]", shape.input, fmt::join(sizes, ","));
+/// For a message.
+std::string quote_unnamed(const std::vector<InputShape>& shapes) {
+  std::vector<std::string> texts;
+  for (const InputShape& shape : shapes)
+    texts.push_back(to_string(GivenInput{.sizes = shape.sizes}.dims()));
+  return quote(fmt::to_string(fmt::join(texts, ",")));
 }
 
 /// The names of sizes in some formulas.
@@ -66,9 +65,14 @@ struct Recipient {
   }
 
   [[nodiscard]] bool has_sizes(const std::set<std::string>& names) const {
-    std::string formulas = share.rebatch.value_or("");
-    for (const auto& shapes : {share.resize, share.input_shapes})
-      formulas += fmt::format(" {}", fmt::join(shapes, " "));
+    std::string formulas;
+    const auto add = [&](const Dimension& size) { formulas += given_size_of(size).name + " "; };
+    if (share.rebatch) add(*share.rebatch);
+    for (const auto* lists : {&share.resize, &share.input_shapes}) {
+      for (const ShapeList& list : *lists) {
+        for (const NewShape& shape : list.shapes) std::ranges::for_each(shape.dimensions, add);
+      }
+    }
     for (const GraphId graph : entries) {
       const std::vector<TensorInfo> tensors = model->tensors(graph.index());
       for (const ValueId input : (*module)[graph].inputs())
@@ -88,20 +92,19 @@ class OptionSharer {
     share_tensors(&Pipeline::change_inputs);
     share_tensors(&Pipeline::change_outputs);
     share_surgery();
-    for (const std::string& shapes : asked_.resize) {
+    for (const ShapeList& shapes : asked_.resize) {
       share_shapes(shapes, &Pipeline::resize, [](const Recipient& one, const std::string& name) {
         return resize::has_inputs_named(*one.module, one.resized_entries, name) ||
                one.has_input(name);
       });
     }
-    for (const std::string& shapes : asked_.input_shapes)
+    for (const ShapeList& shapes : asked_.input_shapes)
       share_shapes(shapes, &Pipeline::input_shapes, &Recipient::has_input);
-    for (const std::string& assignment : asked_.freeze_input) {
-      const std::string_view name =
-          trimmed(std::string_view(assignment).substr(0, assignment.rfind('=')));
-      for (Recipient* each : those_with("an input named " + quote_shortened(name),
-                                        [&](const Recipient& one) { return one.has_input(name); }))
-        each->share.freeze_input.push_back(assignment);
+    for (const FrozenInput& frozen : asked_.freeze_input) {
+      for (Recipient* each :
+           those_with("an input named " + quote_shortened(frozen.input),
+                      [&](const Recipient& one) { return one.has_input(frozen.input); }))
+        each->share.freeze_input.push_back(frozen);
     }
     for (const std::string& conditions : asked_.assume) {
       const std::set<std::string> names = size_names_in(conditions);
@@ -114,11 +117,10 @@ class OptionSharer {
  private:
   [[nodiscard]] Pipeline unnamed_options() const {
     Pipeline options = asked_;
-    for (const auto named : {&Pipeline::keep_signatures, &Pipeline::signatures,
-                             &Pipeline::change_inputs, &Pipeline::change_outputs, &Pipeline::resize,
-                             &Pipeline::input_shapes, &Pipeline::freeze_input, &Pipeline::assume,
-                             &Pipeline::input_type, &Pipeline::output_type, &Pipeline::rename})
-      (options.*named).clear();
+    const auto clear = [](auto&... lists) { (lists.clear(), ...); };
+    clear(options.keep_signatures, options.signatures, options.change_inputs,
+          options.change_outputs, options.resize, options.input_shapes, options.freeze_input,
+          options.assume, options.input_type, options.output_type, options.rename);
     options.select_operators.reset();
     options.sparsify.reset();
     return options;
@@ -165,12 +167,12 @@ class OptionSharer {
           each->share.keep_signatures.push_back(key);
       }
     }
-    for (const std::string& assignment : split_renamings(asked_.rename)) {
+    for (const Renaming& renaming : all_renamings(asked_.rename)) {
       for (Recipient* each :
-           those_with("the old name in " + quote(assignment), [&](const Recipient& one) {
-             return can_rename(*one.module, one.resized_entries, assignment);
+           those_with("the old name " + quote(renaming.from), [&](const Recipient& one) {
+             return can_rename(*one.module, one.resized_entries, renaming.from);
            }))
-        each->share.rename.push_back(assignment);
+        each->share.rename.emplace_back(std::vector{renaming});
     }
     if (asked_.sparsify) {
       const std::string& tensor = asked_.sparsify->tensor;
@@ -192,31 +194,29 @@ class OptionSharer {
     chosen[0]->share.output_type = asked_.output_type;
   }
 
-  void share_shapes(const std::string& text, std::vector<std::string> Pipeline::* option,
+  void share_shapes(const ShapeList& list, std::vector<ShapeList> Pipeline::* option,
                     const std::function<bool(const Recipient&, const std::string&)>& has_name) {
-    const std::vector<InputShape> shapes = parse_input_shapes(text);
-    if (std::ranges::count(shapes, "", &InputShape::input) > 0)
-      return (only_fit(text, shapes).share.*option).push_back(text);
-    std::map<Recipient*, std::vector<std::string>> parts;
-    for (const InputShape& shape : shapes) {
+    if (list.shapes.empty() || std::ranges::count(list.shapes, "", &NewShape::input) > 0)
+      return (only_fit(input_shapes_of(list.shapes)).share.*option).push_back(list);
+    std::map<Recipient*, std::vector<NewShape>> parts;
+    for (const NewShape& shape : list.shapes) {
       for (Recipient* each :
            those_with("an input named " + quote_shortened(shape.input),
                       [&](const Recipient& one) { return has_name(one, shape.input); }))
-        parts[each].push_back(shape_option_text(shape));
+        parts[each].push_back(shape);
     }
-    for (const auto& [each, named] : parts)
-      (each->share.*option).push_back(fmt::to_string(fmt::join(named, ",")));
+    for (const auto& [each, named] : parts) (each->share.*option).emplace_back(named);
   }
 
   /// Shapes without names say too little to change several models.
-  Recipient& only_fit(const std::string& text, const std::vector<InputShape>& shapes) {
+  Recipient& only_fit(const std::vector<InputShape>& shapes) {
     const std::vector<Recipient*> fitting =
-        those_with("inputs that fit " + quote(text), [&](const Recipient& one) {
+        those_with("inputs that fit " + quote_unnamed(shapes), [&](const Recipient& one) {
           return finds([&] { resize::match_inputs(*one.module, one.entries, shapes); });
         });
     if (fitting.size() > 1) {
       fail<BadRequest>("{} fits both {} and {}{}\n  hint: name the inputs, as in 'name:[1,2]'",
-                       quote(text), quote(fitting[0]->name), quote(fitting[1]->name),
+                       quote_unnamed(shapes), quote(fitting[0]->name), quote(fitting[1]->name),
                        list_models());
     }
     return *fitting[0];

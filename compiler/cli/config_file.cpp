@@ -3,6 +3,7 @@
 
 #include "compiler/cli/config_file.h"
 
+#include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include <CLI/CLI.hpp>
@@ -65,17 +66,32 @@ struct Entry {
   std::string text;  ///< For CLI11.
   size_t lines = 1;
   std::optional<Values> strings;
+  std::string unquoted;  ///< The whole of a value on one line, if it starts with no quote.
 };
+
+/// A `;` starts a comment where it follows a blank, and stands outside quotes.
+std::string without_ini_comment(const std::string& line) {
+  char quote = 0;
+  for (size_t at = 1; at < line.size(); ++at) {
+    const char c = line[at];
+    if (quote == 0 && c == ';' && (line[at - 1] == ' ' || line[at - 1] == '\t'))
+      return trimmed(line.substr(0, at));
+    if (quote == 0 && (c == '"' || c == '\'')) {
+      quote = c;
+    } else if (c == quote && !(c == '"' && line[at - 1] == '\\')) {
+      quote = 0;
+    }
+  }
+  return line;
+}
 
 /// The entry that starts with the first of these trimmed lines.
 Entry first_entry(Lines lines) {
-  const std::string& line = lines[0];
+  const std::string line = without_ini_comment(lines[0]);
   const size_t equals = line.find('=');
   if (line.empty() || line[0] == '#' || line[0] == ';') return {};
-  if (equals == std::string::npos) {
-    // CLI11 skips a line as short as `O1`.
-    return {.text = std::isalpha(static_cast<unsigned char>(line[0])) != 0 ? line + "  #" : line};
-  }
+  // CLI11 skips a line as short as `O1`.
+  if (equals == std::string::npos) return {.text = line + "  #"};
   const std::string name = trimmed(line.substr(0, equals));
   const std::string value = trimmed(line.substr(equals + 1));
   if (value.empty() || value[0] == '#') return {.text = line};
@@ -102,6 +118,8 @@ Entry first_entry(Lines lines) {
                              " as one string or an array of strings");
   }
   Entry entry{.text = name + " = " + kept};
+  if (kept.find_first_of("\"'`") != 0 && (kept[0] != '[' || kept.ends_with(']')))
+    entry.unquoted = kept;
   while (value[0] == '[' && !entry.text.ends_with(']')) {
     if (entry.lines == lines.size())
       throw CLI::ConfigError("in the config file, the array of " + name + " lacks its ]");
@@ -115,11 +133,29 @@ std::vector<std::string> trimmed_lines(std::istream& file) {
   std::string text(std::istreambuf_iterator<char>(file), {});
   if (text.find('\0') != std::string::npos)
     throw CLI::ConfigError("the config file is not UTF-8 text");
+  text = replaced(text, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
   std::istringstream stream(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text);
   std::vector<std::string> lines;
   for (std::string line; std::getline(stream, line);) lines.push_back(trimmed(line));
   return lines;
+}
+
+bool repeats(const CLI::Option& option) {
+  return option.get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll;
+}
+
+/// Whether an unquoted value is one, where CLI11 would split it at its blanks or commas.
+bool takes_whole(const CLI::Option& option, const std::string& value) {
+  if (value.empty() || option.get_expected_min() == 0) return false;
+  if (option.get_option_text() == "SHAPES") return true;
+  if (value.starts_with('[')) return false;
+  if (repeats(option) && option.get_option_text() == "FILE" &&
+      value.find(' ') != std::string::npos && value.find(',') == std::string::npos) {
+    throw CLI::ConfigError(fmt::format(
+        "in the config file, '{}' may be one file or several: quote it, or write an array", value));
+  }
+  return !repeats(option);
 }
 
 class ConfigReader : public CLI::ConfigTOML {
@@ -135,13 +171,20 @@ class ConfigReader : public CLI::ConfigTOML {
       return items;
     }
     for (Lines rest = lines; !rest.empty();) {
-      const Entry entry = first_entry(rest);
+      const size_t index = lines.size() - rest.size();
+      const bool is_heading = rest[0].starts_with('[');
+      if (is_heading && !items.empty() && !rest[0].starts_with("[default]"))
+        refuse_line(lines, index, "starts another section, but all options must be in one");
+      const Entry entry = is_heading ? Entry{} : first_entry(rest);
       rest = rest.subspan(entry.lines);
       std::istringstream stream(entry.text);
       for (CLI::ConfigItem& item : CLI::ConfigTOML::from_config(stream)) {
         item.name = with_underscores(item.name);
+        const CLI::Option* option = find_option(app_, item.name);
+        if (option == nullptr || !item.parents.empty()) refuse_unknown_option(lines, index);
         if (entry.strings) item.inputs = *entry.strings;
-        if (!is_overruled(item.name)) add(std::move(item), items);
+        if (takes_whole(*option, entry.unquoted)) item.inputs = {entry.unquoted};
+        if (!is_overruled(item.name)) add(*option, std::move(item), items);
       }
     }
     return items;
@@ -155,12 +198,10 @@ class ConfigReader : public CLI::ConfigTOML {
   }
 
   /// CLI11 takes only the first item of each name, so the values of a repeated one are joined.
-  void add(CLI::ConfigItem item, std::vector<CLI::ConfigItem>& items) const {
-    const CLI::Option* option = app_.get_option_no_throw("--" + item.name);
-    const bool repeats =
-        option != nullptr && option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll;
+  static void add(const CLI::Option& option, CLI::ConfigItem item,
+                  std::vector<CLI::ConfigItem>& items) {
     const auto earlier = std::ranges::find(items, item.name, &CLI::ConfigItem::name);
-    if (earlier == items.end() || !item.parents.empty() || (!repeats && earlier + 1 != items.end()))
+    if (earlier == items.end() || (!repeats(option) && earlier + 1 != items.end()))
       return items.push_back(std::move(item));
     earlier->inputs.insert(earlier->inputs.end(), item.inputs.begin(), item.inputs.end());
   }
@@ -172,6 +213,24 @@ class ConfigReader : public CLI::ConfigTOML {
 
 std::shared_ptr<CLI::Config> config_reader(const CLI::App& app) {
   return std::make_shared<ConfigReader>(app);
+}
+
+const CLI::Option* find_option(const CLI::App& app, const std::string& name) {
+  return app.get_option_no_throw((name.size() == 1 ? "-" : "--") + name);
+}
+
+void refuse_line(std::span<const std::string> lines, size_t index, std::string_view fault) {
+  throw CLI::ConfigError(
+      fmt::format("line {} of the config file, '{}', {}", index + 1, lines[index], fault));
+}
+
+void refuse_unknown_option(std::span<const std::string> lines, size_t index) {
+  const auto is_ascii = [](unsigned char c) { return c < 0x80; };
+  const std::string name = lines[index].substr(0, lines[index].find('='));
+  refuse_line(lines, index,
+              std::ranges::all_of(name, is_ascii)
+                  ? "names no option; write name = value, and start a comment with #"
+                  : "names no option; it has a character beyond ASCII, such as a no-break space");
 }
 
 std::string with_underscores(std::string name) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace shaper::cli {
 namespace {
@@ -41,10 +42,12 @@ class Run {
   Status all() {
     Pipeline pipeline = request_.pipeline;
     pipeline.rewrites.output_path = job_.output;
+    for_each_model([&](size_t) { select_last_signature(); });
     const PipelineResult result = model_.compile(pipeline);
     const auto result_of = [&](size_t index) -> const PipelineResult& {
       return names_.empty() ? result : result.models[index];
     };
+    for_each_model([&](size_t) { check_meaning(); });
     answer();
 
     bool passes = equals_other_model();
@@ -66,13 +69,39 @@ class Run {
  private:
   [[nodiscard]] Settings settings() const {
     Console& console = console_;
-    Settings settings{.strict = request_.strict, .trust_declared = request_.trust_declared};
+    // A failure ends the job, so there is nothing to undo.
+    Settings settings{.strict = request_.strict,
+                      .trust_declared = request_.trust_declared,
+                      .map_file = true,
+                      .undo_failed_edits = false};
     settings.on_warning = [&console](std::string_view message) { console.warn(message); };
     if (request_.verbose)
       settings.on_trace = [&console](std::string_view message) { console.trace(message); };
     if (!request_.output_dir)
       settings.on_progress = [&console](auto... progress) { console.progress(progress...); };
     return settings;
+  }
+
+  /// For the reports. It may be another model's, and `compile` refuses one that none has.
+  void select_last_signature() {
+    for (const std::string& key : request_.pipeline.signatures | std::views::reverse) {
+      try {
+        return model_.select_signature(key);
+      } catch (const UsageError&) {
+        continue;
+      }
+    }
+  }
+
+  /// With an output, `save` refuses instead.
+  void check_meaning() {
+    const std::vector<std::string> changes = model_.changed_meanings();
+    if (changes.empty() || !job_.output.empty()) return;
+    console_.warn(fmt::format(
+        "{}: the new input shapes change what {} computed, so writing the model needs --resize or "
+        "--keep_constants\n  {}{}",
+        input_name(), counted(changes.size(), "operator"), changes.size() > 1 ? "the first: " : "",
+        changes[0]));
   }
 
   void save() {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <optional>
 
 #include "compiler/cli/config_file.h"
 #include "compiler/cli/text.h"
@@ -26,10 +27,23 @@ CLI::ConfigItem item_of(std::string name, std::string value) {
   return {.name = std::move(name), .inputs = {std::move(value)}};
 }
 
-/// one-optimize takes any other word as true.
-bool turns_flag_on(std::string word) {
+std::string lowercase(std::string word) {
   for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return word;
+}
+
+/// one-optimize takes any other word as true.
+bool turns_flag_on(const std::string& value) {
+  const std::string word = lowercase(value);
   return !word.empty() && word != "false" && word != "0" && word != "n";
+}
+
+/// onecc takes only these for a step.
+std::optional<bool> turns_step_on(const std::string& value) {
+  const std::string word = lowercase(value);
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
+  return std::nullopt;
 }
 
 CLI::ConfigItem included_level(const std::string& group) {
@@ -53,20 +67,29 @@ std::vector<CLI::ConfigItem> read_onecc_config(std::span<const std::string> line
   std::vector<CLI::ConfigItem> items;
   std::string section;
   bool has_options = false;
-  for (const std::string& whole : lines) {
-    const std::string line = without_comment(whole);
+  for (size_t index = 0; index < lines.size(); ++index) {
+    const std::string line = without_comment(lines[index]);
     if (line.starts_with('[')) section = line;
     has_options |= section == options_section;
     if (line.empty() || line == section) continue;
     const size_t mark = line.find_first_of("=:");
     const std::string name = with_underscores(trimmed(line.substr(0, mark)));
     const std::string value = trimmed(line.substr(mark + 1));
+    if (section == driver_section && name == "one_optimize") {
+      const auto is_on = turns_step_on(value);
+      if (!is_on) refuse_line(lines, index, "must say True or False");
+      if (*is_on) continue;
+      if (app.count("files") + app.count("--input_path") > 0) return {};
+      refuse_line(lines, index, "turns the step off, so the file asks for nothing");
+    }
     if (section == driver_section && name == "include") items.push_back(included_level(value));
     if (section != options_section) continue;
-    if (mark == std::string::npos)
-      throw CLI::ConfigError("in the config file, " + name + " lacks its value");
-    const CLI::Option* option = app.get_option_no_throw("--" + name);
-    const bool is_flag = option != nullptr && option->get_expected_min() == 0;
+    const CLI::Option* option = find_option(app, name);
+    if (option == nullptr) refuse_unknown_option(lines, index);
+    if (mark == std::string::npos) refuse_line(lines, index, "lacks its value");
+    const bool is_flag = option->get_expected_min() == 0;
+    if (is_flag && value.find_first_of("\"'") != std::string::npos)
+      refuse_line(lines, index, "has quotes, with which one-optimize would take it as true");
     const std::string truth = turns_flag_on(value) ? "true" : "false";
     items.push_back(item_of(name, is_flag ? truth : value));
   }

@@ -33,6 +33,13 @@ bool has_option(const std::vector<std::string>& arguments, std::string_view name
       arguments, [&](std::string_view each) { return each.substr(0, each.find('=')) == name; });
 }
 
+/// CLI11 takes a leading 0 for an octal number, as C does.
+std::string without_leading_zeros(std::string number) {
+  while (number.size() > 1 && number[0] == '0' && number[1] >= '0' && number[1] <= '9')
+    number.erase(0, 1);
+  return number;
+}
+
 struct NamedFormat {
   std::string_view name;
   std::string_view extension;
@@ -64,6 +71,7 @@ class Parser {
       const std::vector<std::string> arguments = arguments_of(argc, argv);
       add_rewrite_flags(arguments);
       app_.parse(std::vector(arguments));
+      if (rebatch_) request_.pipeline.rebatch = *rebatch_;
       if (app_.count("--sparsify_tensor") > 0) request_.pipeline.sparsify = sparsity_;
       if (request_.require_target && !request_.pipeline.target)
         throw CLI::RequiresError("--require_target", "--target");
@@ -116,10 +124,15 @@ class Parser {
   }
 
   /// One value each time it is given. As a vector, a recent CLI11 would split `[1,2]` in two.
-  CLI::Option* option(const std::string& name, const std::string& takes,
-                      std::vector<std::string>& values, const std::string& help) {
+  template <std::constructible_from<std::string> Value>
+  CLI::Option* option(const std::string& name, const std::string& takes, std::vector<Value>& values,
+                      const std::string& help) {
     CLI::callback_t keep = [&values](const CLI::results_t& given) {
-      values = given;
+      try {
+        values.assign(given.begin(), given.end());
+      } catch (const UsageError& error) {
+        throw CLI::ValidationError(error.what());
+      }
       return true;
     };
     return app_.add_option(name, std::move(keep), help)
@@ -166,6 +179,7 @@ class Parser {
            "Write each input into this folder, under its own name");
     option("--jobs", "N", request_.parallel_jobs,
            "Compile this many models at once; by default one per core")
+        ->transform(without_leading_zeros)
         ->check(CLI::Range(1, 1024));
     flag("--strict", request_.strict,
          "Reject an inconsistent model, such as a RESHAPE whose operand and option differ");
@@ -189,13 +203,16 @@ class Parser {
         "Set new input shapes, and update the constants that depend on them; names may be globs");
     option("--input_shapes", "SHAPES", request_.pipeline.input_shapes,
            "'[1,224,224,3],[1]', or by name 'ids:[batch,seq]'; ?, None or -1 is dynamic");
+    flag(
+        "--keep_constants", request_.pipeline.keep_constants,
+        "Write the model even if --input_shapes changes what it computes, as LiteRT's resize does");
     option("--signature", "KEY", request_.pipeline.signatures,
            "The signature to change; by default the first, and for --resize all");
     option("--assume", "CONDITIONS", request_.pipeline.assume,
            "Constraints on the input dimensions: 'seq<=512, h%32==0'");
     option("--freeze_input", "NAME=VALUES", request_.pipeline.freeze_input,
            "Turn an input into a constant: 'size=[224,224]'");
-    option("--rebatch", "N", request_.pipeline.rebatch,
+    option("--rebatch", "N", rebatch_,
            "Change a fixed batch size to N, or give a name for a dynamic one");
     flag("--dynamic_batch_to_single_batch", request_.pipeline.dynamic_batch_to_single_batch,
          "Set each input's first dimension to 1 where it is dynamic");
@@ -249,6 +266,7 @@ class Parser {
            "Fit the tensors into this arena, such as 256K; for a dynamic model, find the largest "
            "size that fits")
         ->transform(CLI::AsSizeValue(false))
+        ->transform(without_leading_zeros)  // The last one runs first.
         ->check(CLI::Range(uint64_t{1}, uint64_t{1} << 60U).description(""));
   }
 
@@ -299,7 +317,10 @@ class Parser {
            "d for each dense dimension and s for each sparse one: 'd,s'")
         ->needs(tensor);
     const auto numbers = [&](const char* name, std::vector<int32_t>& list, const char* help) {
-      option(name, "LIST", list, help)->delimiter(',')->needs(tensor);
+      option(name, "LIST", list, help)
+          ->delimiter(',')
+          ->transform(without_leading_zeros)
+          ->needs(tensor);
     };
     numbers("--sparsify_block_size", sparsity_.block_size, "The size of its blocks: '16,1'");
     numbers("--sparsify_block_map", sparsity_.block_map, "The dimensions that they lie along");
@@ -352,6 +373,7 @@ class Parser {
   std::vector<std::string> files_;
   std::optional<std::string> input_path_;
   std::optional<std::string> output_path_;
+  std::optional<std::string> rebatch_;
   Sparsity sparsity_;
   std::map<std::string, bool> rewrite_flags_;
   bool disable_validation_ = false;

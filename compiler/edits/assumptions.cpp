@@ -31,7 +31,9 @@ void Model::Session::drop_refused_assumptions() {
   for (const Assumption& each : options_.assumptions) {
     if (!is_new(each)) continue;
     trial.assumptions.push_back(each);
-    if (!runs()) trial.assumptions.pop_back();
+    if (runs()) continue;
+    trial.assumptions.pop_back();
+    refused_assumptions_.insert(each.text);
   }
   options_.assumptions = std::move(trial.assumptions);
   untried_assumptions_.clear();

@@ -1,7 +1,8 @@
 // Giving a Model's inputs sizes and values.
 
 #include "importers/input_shapes.h"
-#include "compiler/session.h"
+#include "compiler/requests.h"
+#include "compiler/transaction.h"
 #include "ir/lookup.h"
 #include "passes/infer/given_sizes.h"
 #include "passes/interface/freeze_input.h"
@@ -32,7 +33,7 @@ void Model::select_signature(std::string_view key) {
 }
 
 void Model::set_input_shapes(std::string_view shapes) {
-  session_->guard([&] { session_->resize().resize(session_->entry, parse_input_shapes(shapes)); });
+  set_input_shapes_to(ShapeList(std::string(shapes)).shapes);
 }
 
 void Model::set_input_shapes_to(const std::vector<NewShape>& shapes) {
@@ -59,6 +60,7 @@ void Model::set_input_values(std::string_view input,
 }
 
 void Model::freeze_input(std::string_view input, std::string_view values) {
+  const Session::Transaction transaction(*session_);
   session_->guard([&] {
     const ValueRef ref{session_->entry,
                        find_input(session_->module(), session_->entry, trimmed(input))};
@@ -68,6 +70,7 @@ void Model::freeze_input(std::string_view input, std::string_view values) {
 }
 
 void Model::dynamic_batch_to_single_batch() {
+  const Session::Transaction transaction(*session_);
   session_->guard([&] {
     if (session_->signature) return session_->resize().make_batch_single(session_->entry);
     const CallGraph calls(session_->module());

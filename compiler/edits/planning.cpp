@@ -1,12 +1,9 @@
 // Planning a Model's memory, and making it fit a budget.
 
-#include <absl/cleanup/cleanup.h>
-
-#include "compiler/session.h"
+#include "compiler/transaction.h"
 #include "ir/lookup.h"
 #include "passes/analysis/cost.h"
 #include "passes/analysis/largest_size.h"
-#include "passes/edit/transaction.h"
 #include "passes/memory/micro_costs.h"
 #include "passes/memory/ordering.h"
 #include "passes/memory/planner.h"
@@ -102,7 +99,7 @@ class Model::Session::Planner {
     const uint64_t unplanned = memory::plan_with(inferred(), {}).bytes;
     StripWork work;
     keep_if([&] {
-      drop_memory_plans(*session_.module_);
+      drop_memory_plans(session_.amend());
       change(memory::remove_dead_operators);
       place();
       work.macs_before = main_macs(inferred());
@@ -111,7 +108,7 @@ class Model::Session::Planner {
       work.added_macs = main_macs(inferred()) - work.macs_before;
       work.added_operators = inferred()[GraphId(0)].nodes().size() - operators;
       for (const Format format : session_.planned_formats_)
-        memory::store_plan(*session_.module_, offsets_, format);
+        memory::store_plan(session_.amend(), offsets_, format);
       return true;
     });
     plan_.is_stored = true;
@@ -127,12 +124,10 @@ class Model::Session::Planner {
   }
 
   bool keep_if(const std::function<bool()>& trial) {
-    absl::Cleanup forget_facts = [&] { session_.edit(); };
-    Transaction transaction(*session_.module_);
-    if (!trial()) return false;
-    transaction.commit();
-    std::move(forget_facts).Cancel();
-    return true;
+    Transaction transaction(session_, Transaction::Kind::trial);
+    if (trial()) return true;
+    transaction.undo();
+    return false;
   }
 
   void change(const std::function<void(Editor&)>& edit) {
@@ -146,6 +141,7 @@ class Model::Session::Planner {
 
   /// A lower peak may leave more gaps, so a new order must also win once it is placed.
   void place() {
+    session_.listener().begin("planning");
     offsets_ = memory::place_tensors(inferred());
     plan_ = memory::plan_with(inferred(), offsets_);
     const Effects effects(*session_.module_, session_.infer().calls());
@@ -208,12 +204,20 @@ std::vector<std::string> Model::Session::plan_memory(std::optional<uint64_t> bud
                         largest_fitting_size(*module_, infer().findings(), *budget))};
 
   settle_sizes();
-  const std::set<Format> old_formats = std::exchange(planned_formats_, {format});
-  absl::Cleanup undo = [&] { planned_formats_ = old_formats; };
+  planned_formats_ = {format};
+  budget_ = budget;
   plan_ = Planner(*this, format).run(budget);
-  std::move(undo).Cancel();
   warn_of_unknown_scratch(*module_, listener_);
   return plan_lines(*memory_findings());
+}
+
+void Model::Session::move_plan_to(Format format) {
+  // A file that keeps its format keeps its metadata too, whoever reads it.
+  const bool stays_as_read = format == module_->format && !plan_;
+  if (planned_formats_.empty() || planned_formats_.contains(format) || stays_as_read) return;
+  const auto is_compiled = [](const Node& node) { return node.has(Trait::fixed_sizes); };
+  if (std::ranges::none_of((*module_)[GraphId(0)].nodes(), is_compiled))
+    planned_formats_ = {format};
 }
 
 void Model::Session::renew_plan() {
@@ -226,9 +230,17 @@ void Model::Session::renew_plan() {
   plan_.reset();
   try {
     settle_sizes();
-    plan_ = Planner(*this, module_->format).run(std::nullopt);
+    plan_ =
+        Planner(*this, planned_formats_.size() == 1 ? *planned_formats_.begin() : module_->format)
+            .run(budget_);
   } catch (const Fault& fault) {
-    drop_memory_plans(*module_);
+    infer();
+    if (budget_ && !memory::find_unsized_tensor(*module_)) {
+      fail_at(fault.locus, "{}\n  hint: to give up the earlier budget, plan again without one",
+              fault.what());
+    }
+    budget_.reset();
+    drop_memory_plans(amend());
     for (const Format format : std::exchange(planned_formats_, {}))
       listener_.warn(
           fmt::format("dropped the metadata {}: {}", quote(plan_name_for(format)), fault.what()));
@@ -256,6 +268,7 @@ std::optional<MemoryPlan> Model::Session::memory_findings(bool only_stored) {
 
 std::vector<std::string> Model::plan_memory(std::optional<uint64_t> budget,
                                             std::optional<FileFormat> output_format) {
+  const Session::Transaction transaction(*session_);
   return session_->guard(
       [&] { return session_->plan_memory(budget, session_->target_for(output_format).format()); });
 }

@@ -1,11 +1,10 @@
 // Giving a Model other sizes than those that are baked into its constants.
 
 #include "passes/resize/resize.h"
-#include "compiler/session.h"
-#include "importers/input_shapes.h"
+#include "compiler/requests.h"
+#include "compiler/transaction.h"
 #include "ir/lookup.h"
 #include "passes/edit/shared_subgraphs.h"
-#include "passes/edit/transaction.h"
 #include "passes/resize/request.h"
 
 namespace shaper {
@@ -41,6 +40,21 @@ void give_dynamic_sizes(const Module& module, const resize::NewShapes& shapes, G
   given.give_all(std::move(changes));
 }
 
+void take_back_static_sizes(const Module& module, const resize::NewShapes& shapes,
+                            GivenSizes& given) {
+  std::map<ValueRef, GivenInput> changes;
+  for (const ValueRef input : shapes | std::views::keys) {
+    const std::vector<GivenSize> stored = GivenInput::as_stored(module[input].stored).sizes;
+    std::vector<GivenSize> sizes = given.current(input).sizes;
+    if (sizes.size() != stored.size()) continue;
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (stored[axis].number) sizes[axis] = stored[axis];
+    }
+    changes[input] = {.sizes = std::move(sizes)};
+  }
+  given.give_all(std::move(changes));
+}
+
 void warn_if_out_of_step(const std::set<std::string_view>& shared_before, const Module& module,
                          const Listener& listener) {
   const std::set<std::string_view> shared_now = resize::names_in_step(module);
@@ -54,43 +68,16 @@ void warn_if_out_of_step(const std::set<std::string_view>& shared_before, const 
 
 }  // namespace
 
-void Model::Session::change_sizes(std::optional<Transaction>& transaction,
-                                  const std::function<std::vector<SizeEdit>(Editor&)>& change) {
+void Model::Session::change_sizes(const std::function<std::vector<SizeEdit>(Editor&)>& change) {
   size_t copies = 0;
   if (has_shared_subgraphs(module())) {
-    transform([&](Module& module, Inference& /*inference*/) {
-      if (!transaction) transaction.emplace(module);
-      copies = copy_shared_subgraphs(module);
-    });
+    transform(
+        [&](Module& module, Inference& /*inference*/) { copies = copy_shared_subgraphs(module); });
   }
   transform([&](Module& module, Inference& inference) {
-    if (!transaction) transaction.emplace(module);
     Editor editor(module, inference, module.format);
     std::ranges::move(change(editor), std::back_inserter(size_edits));
     if (copies > 0) merge_subgraph_copies(module, copies, listener());
-  });
-}
-
-void Model::Session::resize_or_undo(const std::function<void()>& work) {
-  guard([&] {
-    std::map<ValueRef, GivenInput> before;
-    for (const GraphId graph : entry_graphs(*module_)) {
-      for (const ValueId id : (*module_)[graph].inputs()) {
-        if ((*module_)[graph][id].stored.ranked || given().find({graph, id}))
-          before[{graph, id}] = given().current({graph, id});
-      }
-    }
-    const size_t edits = size_edits.size();
-    try {
-      work();
-    } catch (const Complaint&) {
-      std::erase_if(before, [&](const auto& input) {
-        return given().current(input.first).sizes == input.second.sizes;
-      });
-      if (!before.empty()) resize().give_all(std::move(before));
-      size_edits.resize(edits);
-      throw;
-    }
   });
 }
 
@@ -102,24 +89,23 @@ void Model::Session::resize_baked(const std::vector<InputShape>& shapes,
   resize::NewShapes wanted = resize::match_inputs(module, without_repeats(graphs), shapes);
   const std::set<std::string_view> in_step = resize::names_in_step(module);
 
+  // This is the resize that the refusal of those sizes asks for, so it starts from the stored ones.
+  if (!pending_changes().empty()) take_back_static_sizes(module, wanted, resize());
   infer();
   const std::vector<resize::NewBatch> batches = resize::take_unit_batches(module, wanted);
   give_dynamic_sizes(module, wanted, resize());
   const std::vector<GraphId> entries = entry_graphs(module);
-  std::optional<Transaction> transaction;
-  change_sizes(transaction,
-               [&](Editor& editor) { return resize::resize(editor, wanted, listener()); });
+  change_sizes([&](Editor& editor) { return resize::resize(editor, wanted, listener()); });
   for (const resize::NewBatch& batch : batches) {
     const auto entry =
         static_cast<size_t>(std::ranges::find(entries, batch.graph) - entries.begin());
     const GraphId graph = entry_graphs(module)[entry];
     std::vector<ValueId> inputs;
     for (const size_t index : batch.inputs) inputs.push_back(module[graph].inputs()[index]);
-    change_sizes(transaction, [&](Editor& editor) {
+    change_sizes([&](Editor& editor) {
       return resize::rebatch(editor, graph, inputs, batch.size, listener());
     });
   }
-  transaction->commit();
   warn_if_out_of_step(in_step, module, listener());
 }
 
@@ -136,26 +122,25 @@ void Model::Session::rebatch(GivenSize size) {
     // Some operator is made for one sample, and so the model counts as that.
     resize().set_first_sizes(graph, inputs, {.number = 1});
   }
-  std::optional<Transaction> transaction;
-  change_sizes(transaction, [&](Editor& editor) {
-    return resize::rebatch(editor, graph, inputs, size, listener());
-  });
-  transaction->commit();
+  change_sizes(
+      [&](Editor& editor) { return resize::rebatch(editor, graph, inputs, size, listener()); });
 }
 
 void Model::resize(std::string_view shapes, const std::vector<std::string>& signatures) {
-  session_->resize_or_undo([&] { session_->resize_baked(parse_input_shapes(shapes), signatures); });
+  resize_to(ShapeList(std::string(shapes)).shapes, signatures);
 }
 
 void Model::resize_to(const std::vector<NewShape>& shapes,
                       const std::vector<std::string>& signatures) {
-  session_->resize_or_undo([&] { session_->resize_baked(input_shapes_of(shapes), signatures); });
+  const Session::Transaction transaction(*session_);
+  session_->guard([&] { session_->resize_baked(input_shapes_of(shapes), signatures); });
 }
 
-void Model::rebatch(std::string_view batch) { rebatch_to(std::string(trimmed(batch))); }
+void Model::rebatch(std::string_view batch) { rebatch_to(std::string(batch)); }
 
 void Model::rebatch_to(const Dimension& batch) {
-  session_->resize_or_undo([&] { session_->rebatch(given_size_of(batch)); });
+  const Session::Transaction transaction(*session_);
+  session_->guard([&] { session_->rebatch(given_size_of(batch)); });
 }
 
 std::vector<std::string> Model::size_edits() const {

@@ -1,6 +1,6 @@
 // Rewriting a Model.
 
-#include "compiler/session.h"
+#include "compiler/transaction.h"
 #include "ir/lookup.h"
 #include "passes/metadata/operator_indices.h"
 #include "passes/rewrite/driver.h"
@@ -55,12 +55,17 @@ std::vector<Firings> Model::Session::rewrite(const Rewrites& chosen, bool are_re
 }
 
 std::vector<Firings> Model::rewrite(const Rewrites& chosen) {
+  const Session::Transaction transaction(*session_);
   return session_->guard([&] { return session_->rewrite(chosen); });
 }
 
-void Model::generate_profile_data() { add_origin_tables(session_->edit()); }
+void Model::generate_profile_data() {
+  const Session::Transaction transaction(*session_);
+  session_->guard([&] { add_origin_tables(session_->edit()); });
+}
 
 void Model::sparsify(const Sparsity& how) {
+  const Session::Transaction transaction(*session_);
   session_->guard([&] {
     const Target target = session_->target_for(how.output_format);
     session_->transform([&](Module& module, Inference& inference) {

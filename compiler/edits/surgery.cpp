@@ -1,11 +1,9 @@
 // Changing what a Model takes and returns, and what things in it are called.
 
-#include <absl/cleanup/cleanup.h>
-
-#include "compiler/session.h"
+#include "compiler/requests.h"
+#include "compiler/transaction.h"
 #include "ir/lookup.h"
 #include "passes/edit/editor.h"
-#include "passes/edit/transaction.h"
 #include "passes/interface/cut.h"
 #include "passes/interface/edge_types.h"
 #include "passes/interface/renaming.h"
@@ -29,21 +27,22 @@ std::vector<std::string> Model::Session::cut(const Cut& cut) {
   std::vector<std::string> lines;
   if (cut.inputs.empty() && cut.selected.empty()) {
     restructure([&](Module& module) {
-      cut_outputs(module, cut, listener_);
-      tidy(module);
+      follow_changes([&] {
+        cut_outputs(module, cut, listener_);
+        tidy(module);
+      });
     });
     return lines;
   }
   // This renumbers nothing, and so the cut stays valid.
   settle_sizes();
-  Transaction transaction(*module_);
-  const absl::Cleanup forget_facts = [&] { edit(); };
-  cut_outputs(edit(), cut, listener_);
-  transform([&](Module& module, Inference& inference) {
-    lines = cut_inputs(module, cut, inference.rule().symbols(), listener_);
-    tidy(module);
+  follow_changes([&] {
+    cut_outputs(edit(), cut, listener_);
+    transform([&](Module& module, Inference& inference) {
+      lines = cut_inputs(module, cut, inference.rule().symbols(), listener_);
+      tidy(module);
+    });
   });
-  transaction.commit();
   return lines;
 }
 
@@ -71,22 +70,26 @@ void Model::change_outputs(const std::vector<std::string>& tensors) {
 
 std::vector<std::string> Model::cut(const std::vector<std::string>& inputs,
                                     const std::vector<std::string>& outputs) {
+  const Session::Transaction transaction(*session_);
   return session_->guard([&] {
     return session_->cut(cut_at_tensors(session_->module(), session_->entry, inputs, outputs));
   });
 }
 
 std::vector<std::string> Model::select_operators(const std::string& operators) {
+  const Session::Transaction transaction(*session_);
   return session_->guard([&] {
     return session_->cut(cut_at_operators(session_->module(), session_->entry, operators));
   });
 }
 
 void Model::keep_signatures(const std::vector<std::string>& keys) {
+  const Session::Transaction transaction(*session_);
   session_->guard([&] {
     session_->settle_sizes();
     session_->restructure([&](Module& module) {
-      shaper::keep_signatures(module, keys, session_->listener());
+      session_->follow_changes(
+          [&] { shaper::keep_signatures(module, keys, session_->listener()); });
       session_->follow_signatures([&](const std::string& key) {
         const bool stays = std::ranges::count(module.signatures, key, &Signature::key) > 0;
         return stays ? std::optional(key) : std::nullopt;
@@ -97,13 +100,21 @@ void Model::keep_signatures(const std::vector<std::string>& keys) {
 
 void Model::rename(const std::vector<std::string>& assignments,
                    const std::vector<std::string>& signatures) {
+  rename_to(all_renamings({assignments.begin(), assignments.end()}), signatures);
+}
+
+void Model::rename_to(const std::vector<Renaming>& renamings,
+                      const std::vector<std::string>& signatures) {
+  const Session::Transaction transaction(*session_);
+  std::vector<NewName> names;
+  for (const auto& [from, to] : renamings) names.push_back({.from = from, .to = to});
   session_->guard([&] {
     std::vector<GraphId> graphs = session_->graphs_of(signatures);
     if (graphs.empty())
       std::ranges::copy(session_->module().graph_ids(), std::back_inserter(graphs));
     session_->transform([&](Module& module, Inference& /*inference*/) {
       const std::vector<Signature> before = module.signatures;
-      shaper::rename(module, graphs, assignments);
+      shaper::rename(module, graphs, names);
       session_->follow_signatures([&](const std::string& key) {
         const auto index = std::ranges::find(before, key, &Signature::key) - before.begin();
         return std::string(module.signatures[static_cast<size_t>(index)].key);
@@ -113,6 +124,7 @@ void Model::rename(const std::vector<std::string>& assignments,
 }
 
 void Model::sort_by_signature() {
+  const Session::Transaction transaction(*session_);
   session_->guard([&] {
     session_->settle_sizes();
     const std::vector<ValueId> outputs = session_->module()[GraphId(0)].outputs();
@@ -124,6 +136,7 @@ void Model::sort_by_signature() {
 }
 
 void Model::strip() {
+  const Session::Transaction transaction(*session_);
   session_->guard([&] {
     session_->restructure(shaper::strip);
     session_->is_stripped = true;
@@ -132,11 +145,13 @@ void Model::strip() {
 
 std::vector<std::string> Model::set_input_type(std::string_view type,
                                                const std::vector<std::string>& signatures) {
+  const Session::Transaction transaction(*session_);
   return session_->guard([&] { return session_->set_types(Side::inputs, type, signatures); });
 }
 
 std::vector<std::string> Model::set_output_type(std::string_view type,
                                                 const std::vector<std::string>& signatures) {
+  const Session::Transaction transaction(*session_);
   return session_->guard([&] { return session_->set_types(Side::outputs, type, signatures); });
 }
 

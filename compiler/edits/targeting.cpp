@@ -1,6 +1,6 @@
 // Making a Model run where it is going.
 
-#include "compiler/session.h"
+#include "compiler/transaction.h"
 #include "passes/lower/listing.h"
 #include "passes/lower/lowering.h"
 #include "passes/target/fit.h"
@@ -16,12 +16,6 @@ Rewrites cleanup_for(const Rewrites& asked) {
           .fuse_transpose_conv_activation = asked.fuse_transpose_conv_activation,
           .left_out = asked.left_out,
           .output_format = asked.output_format};
-}
-
-bool has_dynamic_input(const Module& module, const GivenSizes& given) {
-  return std::ranges::any_of(module[GraphId(0)].inputs(), [&](ValueId id) {
-    return !is_static(given.current({GraphId(0), id}).dims());
-  });
 }
 
 std::string line_for(const Module& module, const TargetFindings::Obstacle& obstacle) {
@@ -53,9 +47,7 @@ void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
 
 Target Model::Session::target_for(std::optional<FileFormat> asked) const {
   const Format format = binary_format_of(asked, target ? target->format() : module_->format);
-  if (!target) return Target::default_for(format);
-  const Target named = Target::named(target->name(), format);
-  return allows_drafts_ && has_dynamic_input(*module_, *given_) ? named.for_draft() : named;
+  return target ? Target::named(target->name(), format) : Target::default_for(format);
 }
 
 std::vector<Firings> Model::Session::lower(const Target& where, bool only_early) {
@@ -85,24 +77,8 @@ void Model::Session::require_fit() {
   const auto fatal =
       std::ranges::find(found.obstacles, false, &TargetFindings::Obstacle::falls_back);
   if (fatal == found.obstacles.end()) return;
-  const std::string all = list_fatal(*module_, found);
-  const std::string others = list_fatal(*module_, check_fit(*module_, target_for({})));
-  if (others == all)
-    fail_at(locus_of(*module_, fatal->node), "it does not run on its target{}", all);
-  // A draft's other obstacles, such as computed sizes, often go once it is static.
-  listener_.warn(fmt::format("{} needs static shapes, so the model does not run there yet{}{}",
-                             target->name(), others.empty() ? "" : "; also in the way:", others));
-}
-
-Format Model::Session::format_to_write(std::optional<FileFormat> asked) const {
-  if (!target || !allows_drafts_) return target_for(asked).format();
-  const Format format = binary_format_of(asked, target->format());
-  if (Target::format_read_by(target->name()).value_or(format) != format) {
-    listener_.warn(fmt::format("the target {} does not read {} files, only {} files",
-                               target->name(), Target(format).name(),
-                               Target(target->format()).name()));
-  }
-  return format;
+  fail_at(locus_of(*module_, fatal->node), "it does not run on its target{}",
+          list_fatal(*module_, found));
 }
 
 void Model::Session::warn_if_made_for_other(Format format) const {
@@ -120,12 +96,6 @@ void Model::Session::warn_if_made_for_other(Format format) const {
   }
   if (sparsified_for == Format::circle && format == Format::tflite)
     warn("the weights were made sparse", Format::circle, "they may lack a DENSIFY");
-  if (!planned_formats_.empty() && !planned_formats_.contains(format)) {
-    listener_.warn(
-        fmt::format("the memory was planned for {}, and as a {} file its runtime ignores the plan\n"
-                    "  hint: plan it again for this format, as --plan_memory does",
-                    name_of(*planned_formats_.begin()), name_of(format)));
-  }
 }
 
 FileFormat Model::format() const {
@@ -134,6 +104,7 @@ FileFormat Model::format() const {
 }
 
 TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
+  const Session::Transaction transaction(*session_);
   TargetResult result;
   const Target target = session_->guard([&] {
     const Format usual = Target::format_read_by(name).value_or(session_->module().format);

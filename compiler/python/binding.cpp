@@ -1,13 +1,15 @@
 // The public headers as they are, for the package circle_shaper, which adds locks and Python's
-// manners. No Python code runs inside a call, so each releases the GIL throughout.
+// manners. Each call releases the GIL, and takes it back only for the handlers of signals.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <chrono>
 #include <utility>
 
 #include "circle_shaper/model.h"
@@ -23,11 +25,44 @@ using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 struct Messages {
   std::vector<std::string> warnings;
   std::vector<std::string> traces;
+  bool is_in_handler = false;  ///< The model is halfway through a call then.
+};
+
+/// Runs Python's handlers of signals now and then, and at the end of each stage. What they raise,
+/// such as KeyboardInterrupt, ends the call.
+class SignalCheck {
+ public:
+  explicit SignalCheck(std::shared_ptr<Messages> messages) : messages_(std::move(messages)) {}
+
+  void operator()(std::string_view /*stage*/, size_t done, size_t total) {
+    if (PyThread_get_thread_ident() != main_thread_) return;
+    const auto now = std::chrono::steady_clock::now();
+    if (done < total && now < next_) return;
+    next_ = now + interval;
+    const nb::gil_scoped_acquire locked;
+    messages_->is_in_handler = true;
+    const bool has_raised = PyErr_CheckSignals() != 0;
+    messages_->is_in_handler = false;
+    if (has_raised) throw nb::python_error();
+  }
+
+ private:
+  /// Taking the GIL from a busy thread takes 5 ms.
+  static constexpr std::chrono::milliseconds interval{100};
+
+  std::shared_ptr<Messages> messages_;
+  /// No other runs handlers.
+  unsigned long main_thread_ = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  std::chrono::steady_clock::time_point next_;
 };
 
 Settings settings_for(const std::shared_ptr<Messages>& messages, bool strict, bool trust_declared,
-                      bool trace) {
-  Settings settings{.strict = strict, .trust_declared = trust_declared, .allow_drafts = true};
+                      bool trace, bool map_file) {
+  Settings settings{.strict = strict,
+                    .trust_declared = trust_declared,
+                    .on_progress = SignalCheck(messages),
+                    .map_file = map_file};
   settings.on_warning = [messages](std::string_view text) {
     messages->warnings.emplace_back(text);
   };
@@ -77,6 +112,10 @@ void bind_requests(nb::module_& module) {
       .value("causes", ReportKind::causes)
       .value("html", ReportKind::html);
   nb::class_<NewShape>(module, "NewShape").def(nb::init<std::string, std::vector<Dimension>>());
+  nb::class_<ShapeList>(module, "ShapeList").def(nb::init<std::vector<NewShape>>());
+  nb::class_<FrozenInput>(module, "FrozenInput").def(nb::init<std::string, std::string>());
+  nb::class_<Renaming>(module, "Renaming").def(nb::init<std::string, std::string>());
+  nb::class_<RenamingList>(module, "RenamingList").def(nb::init<std::vector<Renaming>>());
   nb::class_<Rewrites>(module, "Rewrites")
       .def(nb::init<>())
       .FIELD(Rewrites, o1)
@@ -117,8 +156,7 @@ void bind_requests(nb::module_& module) {
       .FIELD(Pipeline, generate_profile_data)
       .FIELD(Pipeline, sparsify)
       .FIELD(Pipeline, plan_memory)
-      .FIELD(Pipeline, memory_budget)
-      .FIELD(Pipeline, keep_selected_signature);
+      .FIELD(Pipeline, memory_budget);
 }
 
 void bind_results(nb::module_& module) {
@@ -213,6 +251,7 @@ std::string model_text(Model& model, bool with_weights) {
 void bind_model(nb::module_& module) {
   nb::class_<Messages>(module, "Messages")
       .def(nb::new_([] { return std::make_shared<Messages>(); }))
+      .RESULT(Messages, is_in_handler)
       .def("take_warnings", [](Messages& all) { return std::exchange(all.warnings, {}); })
       .def("take_traces", [](Messages& all) { return std::exchange(all.traces, {}); });
   nb::class_<Settings>(module, "Settings").def_static("make", settings_for);
@@ -237,6 +276,8 @@ void bind_model(nb::module_& module) {
             format ? model.save(name, *format) : model.save(name);
           },
           nb::arg("path"), nb::arg("format").none())
+      .def("copy", nb::overload_cast<const Settings&>(&Model::copy, nb::const_), Unlocked())
+      .def("transact", &Model::transact)
       .def("to_bytes", model_bytes, nb::arg("format").none())
       .def("to_text", model_text, Unlocked())
       .def(
@@ -252,7 +293,8 @@ void bind_model(nb::module_& module) {
       .METHOD(select_signature)
       .METHOD(compile)
       .METHOD(set_input_shapes_to)
-      .METHOD(resize_to)
+      .METHOD(keep_constants)
+      .METHOD(changed_meanings)
       .METHOD(size_edits)
       .METHOD(assumptions)
       .METHOD(target_fit)
@@ -279,7 +321,6 @@ void bind_functions(nb::module_& module) {
   module.def("available_rewrites", available_rewrites);
   module.def("operator_table", operator_table);
   module.def("target_tables", target_tables);
-  module.def("shapes_text", [](const std::vector<NewShape>& shapes) { return to_string(shapes); });
   module.def("evaluate", [](const std::string& formula, const SizeValues& values) {
     return Size{.formula = formula}.evaluate(values);
   });

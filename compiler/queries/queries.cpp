@@ -74,10 +74,7 @@ std::string TensorInfo::shape_text() const {
 }
 
 Summary Model::summary() {
-  return session_->ask([&](const Module&) {
-    session_->check_meaning();
-    return session_->summary();
-  });
+  return session_->ask([&](const Module&) { return session_->summary(); });
 }
 
 TensorInfo Model::tensor(std::string_view name) {

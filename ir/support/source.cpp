@@ -23,14 +23,31 @@ constexpr size_t most_blocks_mapped = 12;
   fail("cannot read it: {}", std::generic_category().message(errno));
 }
 
-std::string read_to_end(int file) {
+/// `size` is a guess.
+std::string read_to_end(int file, size_t size, const Listener& listener) {
   std::string contents;
+  contents.reserve(size);
   std::array<char, size_t{1} << 16U> chunk{};
-  while (const ssize_t count = read(file, chunk.data(), chunk.size())) {
+  while (const ssize_t count = ::read(file, chunk.data(), chunk.size())) {
     if (count < 0 && errno != EINTR) fail_to_read();
     if (count > 0) contents.append(chunk.data(), static_cast<size_t>(count));
+    // An interrupted read counts as the end of a stage, since the next may block for ever.
+    const size_t total = std::max(size, contents.size() + 1);
+    listener.progress("reading", count < 0 ? total : contents.size(), total);
   }
   return contents;
+}
+
+int open_input(const std::string& path) {
+  return path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                     : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+}
+
+struct stat status_of_input(int file) {
+  struct stat status{};
+  if (file < 0 || fstat(file, &status) != 0) fail_to_read();
+  if (S_ISDIR(status.st_mode)) fail("this is a folder, not a model file");
+  return status;
 }
 
 }  // namespace
@@ -45,20 +62,27 @@ Source::Source(std::shared_ptr<const Source> whole, Bytes part)
 
 std::unique_ptr<Source> Source::open(const std::string& path) {
   std::unique_ptr<Source> source(new Source);
-  source->file_ = path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  struct stat status{};
-  if (source->file_ < 0 || fstat(source->file_, &status) != 0) fail_to_read();
-  if (S_ISDIR(status.st_mode)) fail("this is a folder, not a model file");
-  if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(source->file_, 0, SEEK_CUR) != 0) {
-    return std::make_unique<Source>(read_to_end(source->file_));
-  }
+  source->file_ = open_input(path);
+  const struct stat status = status_of_input(source->file_);
+  if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(source->file_, 0, SEEK_CUR) != 0)
+    return std::make_unique<Source>(read_to_end(source->file_, 0, {}));
   source->watch_ = std::make_unique<FileWatch>(source->file_, status, path);
   const auto size = static_cast<size_t>(status.st_size);
   void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, source->file_, 0);
   if (mapping == MAP_FAILED) fail_to_read();
   source->bytes_ = {static_cast<const uint8_t*>(mapping), size};
   return source;
+}
+
+std::unique_ptr<Source> Source::read(const std::string& path, const Listener& listener) {
+  Source opened;
+  opened.file_ = open_input(path);
+  const struct stat status = status_of_input(opened.file_);
+  if (S_ISREG(status.st_mode))
+    opened.watch_ = std::make_unique<FileWatch>(opened.file_, status, path);
+  std::string contents = read_to_end(opened.file_, static_cast<size_t>(status.st_size), listener);
+  opened.check_unchanged();
+  return std::make_unique<Source>(std::move(contents));
 }
 
 Source::~Source() {
@@ -83,14 +107,18 @@ void Source::check_unchanged() const {
 
 void Source::will_read(Bytes part) const {
   if (derived_.has(part)) return derived_.store(part);
-  if (whole_) return whole_->will_read(part);
+  whole().count_pages(part);
+}
+
+void Source::count_pages(Bytes part) const {
   if (file_of(part) < 0) return;
+  const std::scoped_lock lock(pages_mutex_);
   const auto offset = static_cast<size_t>(part.data() - bytes_.data());
   const size_t first = offset / block_size;
   const size_t last = (offset + part.size()) / block_size;
   const auto was_met = [this](size_t block) { return std::ranges::count(blocks_met_, block) > 0; };
   if (last - first <= 1 && was_met(first) && was_met(last)) return;
-  if (blocks_mapped_ >= most_blocks_mapped) unload();
+  if (blocks_mapped_ >= most_blocks_mapped) release();
   blocks_mapped_ += last - first + (was_met(first) ? 0 : 1);
   blocks_met_.insert(blocks_met_.end(), {first, last});
 }
@@ -98,6 +126,11 @@ void Source::will_read(Bytes part) const {
 void Source::unload() const {
   if (whole_) return whole_->unload();
   if (file_ < 0) return;
+  const std::scoped_lock lock(pages_mutex_);
+  release();
+}
+
+void Source::release() const {
   release_pages(bytes_);
   blocks_met_.clear();
   blocks_mapped_ = 0;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -11,13 +12,15 @@
 namespace shaper {
 
 class FileWatch;
+struct Listener;
 
-/// The bytes that a module was read from, mapped if they are a file's, and the weights that are
-/// derived from them.
+/// The bytes that a module was read from, and the weights that are derived from them.
 class Source {
  public:
-  /// `-` is standard input.
+  /// Maps the file, or reads one that cannot be mapped. `-` is standard input.
   static std::unique_ptr<Source> open(const std::string& path);
+  /// Reads it into memory, so that nothing that happens to the file matters afterwards.
+  static std::unique_ptr<Source> read(const std::string& path, const Listener& listener);
   explicit Source(std::string contents);
   /// Some of the bytes of `whole`, as a model is of its bundle.
   Source(std::shared_ptr<const Source> whole, Bytes part);
@@ -27,7 +30,7 @@ class Source {
 
   [[nodiscard]] Bytes bytes() const { return bytes_; }
   /// What this is a part of, or else itself.
-  [[nodiscard]] const Source& whole() const { return whole_ ? *whole_ : *this; }
+  [[nodiscard]] const Source& whole() const { return whole_ ? whole_->whole() : *this; }
   /// The open file, if `part` lies in it, so that the kernel can copy it; otherwise -1.
   [[nodiscard]] int file_of(Bytes part) const;
   /// Fails if the file was written to since it was opened, as the mapping then shows other bytes.
@@ -50,12 +53,16 @@ class Source {
  private:
   Source();
 
+  void count_pages(Bytes part) const;
+  void release() const;
+
   std::shared_ptr<const Source> whole_;
   std::string contents_;
   int file_ = -1;
   std::unique_ptr<FileWatch> watch_;
   Bytes bytes_;
   mutable DerivedData derived_{*this};
+  mutable std::mutex pages_mutex_;  ///< Copies of a module read one file from several threads.
   /// The blocks of two megabytes in which reads began or ended since the pages were given back,
   mutable std::vector<size_t> blocks_met_;
   mutable size_t blocks_mapped_ = 0;  ///< and how many those reads covered.

@@ -27,6 +27,12 @@ struct GivenInput {
 class GivenSizes {
  public:
   explicit GivenSizes(Module& module) : module_(module) {}
+  /// What `other` says, for a copy of its module.
+  GivenSizes(Module& module, const GivenSizes& other)
+      : module_(module),
+        given_(other.given_),
+        resized_(other.resized_),
+        has_stale_shapes_(other.has_stale_shapes_) {}
 
   /// Either all shapes name their inputs, or there is one for each input, in order.
   void resize(GraphId graph, const std::vector<InputShape>& shapes);

@@ -54,13 +54,9 @@ class Renamer {
       : module_(module), entry_(graphs[0]), slots_(name_slots(module, graphs)) {}
 
   /// False if the old name matches nothing.
-  bool plan(std::string_view assignment) {
-    const size_t equals = assignment.rfind('=');
-    if (equals == std::string_view::npos || trimmed(assignment.substr(equals + 1)).empty())
-      fail<BadRequest>("--rename takes OLD=NEW, not {}", quote(assignment));
-    const std::string_view from = assignment.substr(0, equals);
-    const std::string to(trimmed(assignment.substr(equals + 1)));
-    return plan(from, to) || plan(trimmed(from), to);
+  bool plan(const NewName& name) {
+    const std::string to(name.to);
+    return plan(name.from, to) || plan(trimmed(name.from), to);
   }
 
   void apply() {
@@ -129,35 +125,19 @@ class Renamer {
 
 }  // namespace
 
-std::vector<std::string> split_renamings(const std::vector<std::string>& lists) {
-  std::vector<std::string> parts;
-  for (const std::string& list : lists) {
-    parts.emplace_back();
-    for (const auto range : std::views::split(list, ',')) {
-      const std::string piece(range.begin(), range.end());
-      if (parts.back().find('=') != std::string::npos && piece.find('=') != std::string::npos)
-        parts.emplace_back();
-      parts.back() += parts.back().empty() ? piece : "," + piece;
-    }
-  }
-  return parts;
+bool can_rename(const Module& module, const std::vector<GraphId>& graphs, std::string_view from) {
+  return std::ranges::any_of(name_slots(module, graphs), [&](const NameSlot& slot) {
+    return *slot.name == from || glob_selects(trimmed(from), slot);
+  });
 }
 
-bool can_rename(const Module& module, const std::vector<GraphId>& graphs,
-                std::string_view assignment) {
-  const std::string_view from = trimmed(assignment.substr(0, assignment.rfind('=')));
-  return std::ranges::any_of(name_slots(module, graphs),
-                             [&](const NameSlot& slot) { return glob_selects(from, slot); });
-}
-
-void rename(Module& module, const std::vector<GraphId>& graphs,
-            const std::vector<std::string>& lists) {
+void rename(Module& module, const std::vector<GraphId>& graphs, const std::vector<NewName>& names) {
   Renamer renamer(module, graphs);
-  for (const std::string& assignment : split_renamings(lists)) {
-    if (renamer.plan(assignment)) continue;
+  for (const NewName& name : names) {
+    if (renamer.plan(name)) continue;
     fail<BadRequest>(
         "no tensor, input, output or signature is named {}\n  hint: --print lists them all",
-        quote_shortened(assignment.substr(0, assignment.rfind('='))));
+        quote_shortened(name.from));
   }
   renamer.apply();
 }

@@ -25,6 +25,7 @@ Placement first_fit(const std::vector<Occupant>& occupants, const Turns& turns,
   std::vector<std::vector<uint32_t>> buckets;
   std::vector<std::pair<uint64_t, uint64_t>> taken;
   uint64_t top = 0;
+  uint64_t idle_top = 0;
   const auto lowest_gap = [&](const Occupant& mine) {
     const uint32_t first_bucket = mine.first / moments_per_bucket;
     taken.clear();
@@ -47,6 +48,13 @@ Placement first_fit(const std::vector<Occupant>& occupants, const Turns& turns,
   };
   for (const uint32_t index : turns) {
     const Occupant& mine = occupants[index];
+    // What never runs, as in another signature, meets all of its kind and nothing else.
+    if (mine.last == 0) {
+      if (offsets[index] == unplaced) offsets[index] = idle_top;
+      idle_top = std::max(idle_top, offsets[index] + mine.bytes);
+      ++effort;
+      continue;
+    }
     buckets.resize(std::max<size_t>(buckets.size(), mine.last / moments_per_bucket + 1));
     if (offsets[index] == unplaced) offsets[index] = effort < limit ? lowest_gap(mine) : top;
     top = std::max(top, offsets[index] + mine.bytes);
@@ -54,7 +62,7 @@ Placement first_fit(const std::vector<Occupant>& occupants, const Turns& turns,
          effort < limit && bucket <= mine.last / moments_per_bucket; ++bucket, ++effort)
       buckets[bucket].push_back(index);
   }
-  return {.offsets = std::move(offsets), .bytes = top};
+  return {.offsets = std::move(offsets), .bytes = std::max(top, idle_top)};
 }
 
 /// The highest key goes first, and among equals the later occupant.

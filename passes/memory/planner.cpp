@@ -47,6 +47,7 @@ void remove_dead_operators(Editor& editor) {
 
 void store_plan(Module& module, const Offsets& offsets, Format format) {
   const MemoryPlan plan = plan_with(module, offsets);
+  if (plan.bytes > INT32_MAX) fail("a memory plan cannot hold more than 2 GiB");
   Offsets all;
   for (const MemoryBlock& block : plan.blocks) {
     if (module[block.value].producer || module[block.value].is_input)

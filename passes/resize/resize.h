@@ -3,7 +3,7 @@
 // Other sizes for a model that has its own baked into constants.
 //
 // Each function needs the facts to be up to date and stored, and finishes the editor. It throws a
-// Fault that names the operator in the way, possibly after its first edit: use a Transaction.
+// Fault that names the operator in the way, possibly after its first edit.
 
 #include <map>
 #include <vector>

@@ -40,7 +40,8 @@ TEST(CArray, HasSafeNamesAndTheLoweredOperators) {
 TEST(CArray, NeedsItsTarget) {
   const Sandbox box;
   box.write("m.txt", model_for_array);
-  EXPECT_THAT(box.run("m.txt m.cc").err, HasSubstr("a C array needs --target micro"));
+  EXPECT_THAT(box.run("m.txt m.cc").err, HasSubstr("needs --target micro"));
+  EXPECT_FALSE(box.has("m.cc"));
 }
 
 }  // namespace

@@ -77,7 +77,8 @@ TEST_F(Memory, AnEditPlansAgain) {
   box.ok("out.tflite big.tflite --input_shapes [2,4] --report r.json");
   EXPECT_EQ(nlohmann::json::parse(box.read("r.json"))["memory_plan"]["bytes"], 2 * 1056);
   EXPECT_THAT(box.ok("big.tflite --print"), HasSubstr("OfflineMemoryAllocation"));
-  EXPECT_THAT(box.run("big.tflite big.circle").err, HasSubstr("ignores the plan"));
+  box.ok("big.tflite big.circle");
+  EXPECT_THAT(box.read("big.circle"), HasSubstr("ONE_execution_plan_table"));
   const Outcome dynamic = box.run("out.tflite --input_shapes [n,4] --print");
   EXPECT_THAT(dynamic.err, HasSubstr("dropped the metadata 'OfflineMemoryAllocation'"));
   EXPECT_THAT(dynamic.out, Not(HasSubstr("OfflineMemoryAllocation")));

@@ -81,8 +81,14 @@ TEST_F(OneTools, ReadsTheConfigOfOnecc) {
   box.ok("--config m.cfg classifier.txt other.circle");
   EXPECT_TRUE(box.has("other.circle"));
 
+  const std::string off = "[onecc]\ninclude=O1\none-optimize=False\n[one-optimize]\nO1=True\n";
+  box.write("m.cfg", off + "input_path=classifier.txt");
+  EXPECT_THAT(box.ok("--config m.cfg classifier.txt"), Not(HasSubstr("rewrites")));
+  EXPECT_THAT(box.run("--config m.cfg").err, HasSubstr("'one-optimize=False', turns the step off"));
+
   for (const auto& [config, message] : {std::pair{"[onecc]\n", "no [one-optimize] section"},
                                         {"[one-optimize]\nfuse_all=True", "fuse_all"},
+                                        {"[one-optimize]\nO1=\"False\"", "has quotes"},
                                         {"[onecc]\ninclude=O7\n[one-optimize]", "group O7"}}) {
     box.write("m.cfg", config);
     EXPECT_THAT(box.run("--config m.cfg classifier.txt").err, HasSubstr(message));

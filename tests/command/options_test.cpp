@@ -188,6 +188,49 @@ TEST_F(Command, ConfigValuesInEverySpelling) {
   expect_failure("m.txt --config c.toml", 2, "array of strings");
 }
 
+TEST_F(Command, ConfigFilesAsPeopleWriteThem) {
+  const std::string expected =
+      box.ok("classifier.txt -O1 --memory_budget 18432 --rename 'image=a ; b'");
+  box.write("c.ini",
+            "[options] ; ours\nO1 ; fast\nmemory_budget = 18 KB ; the arena\n"
+            "input_shapes = image:[1, 32, 32, 3]\nrename = \"image=a ; b\" ; why not\n"
+            "output_path = my model.circle\n");
+  EXPECT_EQ(box.ok("classifier.txt --config c.ini"), expected);
+  EXPECT_THAT(box.ok("'my model.circle' --print"), HasSubstr("a ; b"));
+  for (const auto& [config, message] :
+       {std::pair{"My settings\r\nO1\r\n", "line 1 of the config file, 'My settings', names no"},
+        {"O1\r\n\r\n== Sizes ==\r\n", "line 3 of the config file"},
+        {"[debug]\nO1\n[release]\nO2", "line 3 of the config file, '[release]', starts another"},
+        {"O1\xc2\xa0= true", "no-break space"},
+        {"report = my report.json", "one file or several"}}) {
+    box.write("c.ini", config);
+    expect_failure("classifier.txt --config c.ini", 2, message);
+  }
+}
+
+TEST_F(Command, NumbersAreDecimal) {
+  expect_failure("classifier.txt --memory_budget 01700", 1, "--memory_budget 1700 cannot be met");
+  expect_failure("classifier.txt --memory_budget 09K", 1, "--memory_budget 9216 cannot be met");
+  box.ok("classifier.txt --output_dir out --jobs 08");
+}
+
+TEST_F(Command, QuestionsAreAnsweredAtShapesThatCannotBeWritten) {
+  box.write("m.txt", "graph main(%x: f32[4]) { %y = SLICE(%x, i32[0], i32[4]) return %y }");
+  const Outcome outcome = box.run("m.txt --input_shapes '[6]' -O1 --report - --print");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("%y: f32[4]"));
+  EXPECT_THAT(outcome.err,
+              HasSubstr("warning: m.txt: the new input shapes change what 1 operator"));
+  expect_failure("m.txt out.circle --input_shapes '[6]' --report r.json", 1, "--keep_constants");
+  EXPECT_TRUE(box.has("r.json"));
+  EXPECT_FALSE(box.has("out.circle"));
+}
+
+TEST_F(Command, RefusalsNameTheirCause) {
+  expect_failure("classifier.txt --rebatch 100000000 --plan_memory", 1, "more than 2 GiB");
+  expect_failure("two.txt --target onert", 1, "--keep_signatures");
+}
+
 TEST_F(Command, ARewriteCanBeLeftOutAndTheCommandLineWins) {
   const auto fuses = [&](const std::string& config, const std::string& flags) {
     box.write("c.toml", config);

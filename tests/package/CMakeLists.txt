@@ -7,7 +7,7 @@ if(SHAPER_URL)
   FetchContent_Declare(CircleShaper GIT_REPOSITORY ${SHAPER_URL} GIT_TAG main)
   FetchContent_MakeAvailable(CircleShaper)
 else()
-  find_package(CircleShaper 0.1 REQUIRED)
+  find_package(CircleShaper 0.2 REQUIRED)
 endif()
 
 circle_shaper_add_model(unet INPUT unet.txt OUTPUT "my models/unet.circle"

@@ -45,7 +45,9 @@ TEST(LibraryData, TypedShapesTakeAnyName) {
   EXPECT_THROW(model.resize_to({{"", {2, -7}}}), UsageError);
   EXPECT_THROW(model.resize_to({{"", {2, "a b"}}}), UsageError);
   EXPECT_THROW(model.resize_to({}), UsageError);
-  EXPECT_EQ(to_string({{"ids", {"n", -1, 0}}, {"b", {}}}), "ids:[n,-1,0],b:[]");
+  EXPECT_THAT(ShapeList("ids:[n,?,0]").shapes.at(0).dimensions,
+              ElementsAre(Dimension("n"), Dimension(-1), Dimension(int64_t{0})));
+  EXPECT_THROW(ShapeList("ids:[n"), UsageError);
 }
 
 TEST(LibraryData, ARefusedResizeLeavesDynamicDimensionsDynamic) {
@@ -145,24 +147,14 @@ TEST(LibraryData, ErrorsHaveTheirLocation) {
   EXPECT_EQ(inferred.tensor_name, "deep");
 }
 
-TEST(LibraryData, ADraftNeedsLeaveToBeWritten) {
-  std::vector<std::string> warnings;
-  for (const bool allowed : {false, true}) {
-    Model model = Model::from_bytes(
-        "graph main(%x: f32[?]) { %y = RELU(%x) return %y }",
-        {.on_warning = [&](std::string_view text) { warnings.emplace_back(text); },
-         .allow_drafts = allowed});
-    model.retarget("micro");
-    EXPECT_EQ(model.format(), FileFormat::tflite);
-    if (allowed) {
-      EXPECT_EQ(model.operators().at(0).kind, "RELU");
-      EXPECT_EQ(model.to_bytes(FileFormat::circle).substr(4, 4), "CIR0");
-    } else {
-      EXPECT_EQ(location_of_failure([&] { model.to_bytes(); }).tensor_name, "y");
-    }
-  }
-  EXPECT_THAT(warnings,
-              ElementsAre(HasSubstr("needs static shapes"), HasSubstr("does not read Circle")));
+TEST(LibraryData, WhatDoesNotFitItsTargetIsNotWritten) {
+  Model model = Model::from_bytes("graph main(%x: f32[?]) { %y = RELU(%x) return %y }");
+  model.retarget("micro");
+  EXPECT_EQ(model.format(), FileFormat::tflite);
+  EXPECT_EQ(location_of_failure([&] { model.to_bytes(); }).tensor_name, "y");
+  model.set_input_shapes("[2]");
+  EXPECT_THROW(model.to_bytes(FileFormat::circle), UsageError);
+  EXPECT_EQ(model.to_bytes().substr(4, 4), "TFL3");
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -26,11 +27,15 @@ struct Settings {
   std::function<void(std::string_view message)> on_warning;
   /// Gets a line before and after each visit of an operator.
   std::function<void(std::string_view message)> on_trace;
+  /// What this throws ends the call, which then counts as failed.
   std::function<void(std::string_view stage, size_t done, size_t total)> on_progress;
 
-  /// Only warn when a model is written before it is ready for its target: with dynamic inputs
-  /// where that needs static ones, or in a format that it does not read.
-  bool allow_drafts = false;
+  /// Map the file instead of reading it, so that weights take no memory. Every call fails once the
+  /// file was written to, and see `exit_if_input_is_cut_short`. `save` to the same path is fine.
+  bool map_file = false;
+  /// False spares each edit its copy of the graph, but a model whose edit has failed can then only
+  /// be destroyed.
+  bool undo_failed_edits = true;
 };
 
 /// A new dimension: a number, a name for a dynamic one, or -1 for a dynamic one without a name.
@@ -41,12 +46,51 @@ struct NewShape {
   std::vector<Dimension> dimensions;
 };
 
+struct Renaming {
+  std::string from;  ///< A name, a glob or `#index`.
+  std::string to;
+};
+
+// Each of the next three is also made from the text of its option, and then throws UsageError.
+// NOLINTBEGIN(*-explicit-*)
+
+struct ShapeList {
+  ShapeList(std::vector<NewShape> list) : shapes(std::move(list)) {}
+  /// `[1,224,224,3],[1]` or `ids:[batch,seq]`.
+  ShapeList(const std::string& text);
+  ShapeList(const char* text) : ShapeList(std::string(text)) {}
+
+  std::vector<NewShape> shapes;
+};
+
+struct FrozenInput {
+  FrozenInput(std::string name, std::string literal)
+      : input(std::move(name)), values(std::move(literal)) {}
+  /// `size=[224,224]`.
+  FrozenInput(const std::string& text);
+  FrozenInput(const char* text) : FrozenInput(std::string(text)) {}
+
+  std::string input;
+  std::string values;  ///< They are read in the input's type.
+};
+
+struct RenamingList {
+  RenamingList(std::vector<Renaming> list) : renamings(std::move(list)) {}
+  /// `a=b,b=a`.
+  RenamingList(const std::string& text);
+  RenamingList(const char* text) : RenamingList(std::string(text)) {}
+
+  std::vector<Renaming> renamings;
+};
+
+// NOLINTEND(*-explicit-*)
+
 /// Counts of tensors, over all subgraphs.
 struct Summary {
   size_t tensors = 0;
   size_t resolved = 0;   ///< Static.
   size_t dynamic = 0;    ///< With some size that is no number, or unranked.
-  size_t corrected = 0;  ///< With a stored size, rank or type that no longer stands.
+  size_t corrected = 0;  ///< With a stored size, rank or type that was corrected.
 };
 
 struct RewriteInfo {
@@ -106,10 +150,11 @@ struct Pipeline {
   std::optional<std::string> select_operators;
   std::vector<std::string> change_inputs;
   std::vector<std::string> change_outputs;
-  std::vector<std::string> resize;
-  std::optional<std::string> rebatch;
-  std::vector<std::string> input_shapes;
-  std::vector<std::string> freeze_input;  ///< Each is `NAME=VALUES`.
+  std::vector<ShapeList> resize;
+  std::optional<Dimension> rebatch;
+  std::vector<ShapeList> input_shapes;
+  bool keep_constants = false;
+  std::vector<FrozenInput> freeze_input;
   bool dynamic_batch_to_single_batch = false;
   std::vector<std::string> assume;
   bool check = false;
@@ -117,7 +162,7 @@ struct Pipeline {
   std::vector<std::string> output_type;
   Rewrites rewrites;
   std::optional<std::string> target;
-  std::vector<std::string> rename;
+  std::vector<RenamingList> rename;
   bool sort_by_signature = false;
   bool strip = false;
   bool annotate = false;
@@ -125,8 +170,6 @@ struct Pipeline {
   std::optional<Sparsity> sparsify;
   bool plan_memory = false;
   std::optional<uint64_t> memory_budget;
-  /// Otherwise the last of `signatures` stays selected.
-  bool keep_selected_signature = false;
 
   /// Whether any option asks for a change to the model.
   [[nodiscard]] bool edits() const;
@@ -152,14 +195,17 @@ enum class ReportKind : uint8_t {
 
 /// A Circle or TFLite model. Every function that needs shapes infers them first, and only as far
 /// as the changes since the last time reach. Functions throw Error, and never print or exit.
-/// Different models may be used from different threads.
+/// An edit that throws leaves the model as it was. Different models may be used from different
+/// threads.
 class Model {
  public:
-  /// Reads a Circle, TFLite or text model, or a bundle; `-` is standard input. The file is mapped,
-  /// and must not be overwritten in place while the model lives. `save` to the same path is fine.
-  static Model load(const std::string& path, Settings settings = {});
+  /// Reads a Circle, TFLite or text model, or a bundle; `-` is standard input.
+  static Model load(const std::string& path, const Settings& settings = {});
   /// The same from memory.
-  static Model from_bytes(std::string contents, Settings settings = {});
+  static Model from_bytes(std::string contents, const Settings& settings = {});
+  /// An independent model in the same state. The two share the bytes of their weights.
+  [[nodiscard]] Model copy() const;
+  [[nodiscard]] Model copy(const Settings& settings) const;
 
   Model(Model&& other) noexcept;
   Model& operator=(Model&& other) noexcept;
@@ -173,18 +219,27 @@ class Model {
 
   void register_rule(const std::string& custom_operator, CustomRule rule);
 
-  /// Calls the resizing and editing functions below in the order in which the command does.
+  /// Calls the resizing and editing functions below in the order in which the command does. The
+  /// selected signature stays so.
   PipelineResult compile(const Pipeline& pipeline);
+  /// Makes the calls in `edits` one edit: if it throws, the model, or the whole bundle, is as it
+  /// was. `edits` must not catch what an edit throws.
+  void transact(const std::function<void()>& edits);
 
   // Resizing. An input is named by its tensor's name or by its name in a signature.
 
   /// Picks the entry that the functions below change. At first it is subgraph 0.
   void select_signature(std::string_view key);
-  /// As `--input_shapes`: `[1,224,224,3],[1]` or `ids:[batch,seq]`.
+  /// As `--input_shapes`: `[1,224,224,3],[1]` or `ids:[batch,seq]`. No constant changes, so the
+  /// model is not written while there are `changed_meanings`.
   void set_input_shapes(std::string_view shapes);
   void set_input_shapes_to(const std::vector<NewShape>& shapes);
   /// -1 is dynamic.
   void set_input_shape(std::string_view input, const std::vector<int64_t>& sizes);
+  /// A line for each operator that computes something else at the new input shapes.
+  std::vector<std::string> changed_meanings();
+  /// As `--keep_constants`: accepts those, in all models of a bundle.
+  void keep_constants(bool keep = true);
   /// Says what an integer input holds in the next run. Nothing, or a new shape, takes that back.
   /// The shapes then hold for that run only, so the model cannot be saved or rewritten meanwhile.
   void set_input_values(std::string_view input, const std::optional<std::vector<int64_t>>& values);
@@ -202,8 +257,7 @@ class Model {
   /// Turns an input into a constant; `values` is as in `[224,224]`.
   void freeze_input(std::string_view input, std::string_view values);
   /// As `--resize`: new input shapes, and the constants that hold the old ones mended. Names apply
-  /// in these signatures; without any, in the selected one, or else in all. If it throws, the graph
-  /// stays as it was.
+  /// in these signatures; without any, in the selected one, or else in all.
   void resize(std::string_view shapes, const std::vector<std::string>& signatures = {});
   void resize_to(const std::vector<NewShape>& shapes,
                  const std::vector<std::string>& signatures = {});
@@ -247,6 +301,8 @@ class Model {
   /// Each is `old=new`. `signatures`, here and below, are as for `resize`.
   void rename(const std::vector<std::string>& assignments,
               const std::vector<std::string>& signatures = {});
+  void rename_to(const std::vector<Renaming>& renamings,
+                 const std::vector<std::string>& signatures = {});
   /// `float32`, `int8`, `uint8` or `int16` for a quantised model, or `name:int8` for some inputs.
   std::vector<std::string> set_input_type(std::string_view type,
                                           const std::vector<std::string>& signatures = {});
@@ -308,9 +364,6 @@ class Model {
   std::unique_ptr<Bundle> bundle_;
 };
 
-/// For a `Pipeline`: `ids:[batch,128]`.
-std::string to_string(const std::vector<NewShape>& shapes);
-
 std::vector<RewriteInfo> available_rewrites();
 
 /// The operator table, in Markdown.
@@ -318,9 +371,8 @@ std::string operator_table();
 /// What each target takes, in Markdown.
 std::string target_tables();
 
-/// A loaded file is mapped, and every call on its model fails once it has changed. If it shrinks in
-/// the middle of a call, though, the process gets a signal. This installs handlers for SIGBUS and
-/// SIGSEGV that then print an error and exit with `status`.
+/// If a file that is mapped shrinks in the middle of a call, the process gets a signal. This
+/// installs handlers for SIGBUS and SIGSEGV that then print an error and exit with `status`.
 void exit_if_input_is_cut_short(int status);
 
 /// What the command's `--report` writes to a file of this name.

@@ -6,9 +6,9 @@ import logging
 import sys
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Literal
+from typing import Any, Literal, Self, TypeVar
 
 from . import _arguments as arguments
 from . import _core, _info
@@ -17,10 +17,9 @@ from ._errors import CompilerBug, Error, ModelError, ModelWarning, UsageError
 from ._info import Tensor
 
 Source = Path | bytes | bytearray | memoryview
+_Result = TypeVar("_Result")
 
 _LOG = logging.getLogger("circle_shaper")
-# The rewrites in a level that make an operator which TFLite lacks.
-_CIRCLE_ONLY = ("fuse_instnorm",)
 
 
 def _warn(messages: Iterable[str]) -> None:
@@ -33,25 +32,34 @@ def _warn(messages: Iterable[str]) -> None:
 
 
 def load(
-    source: Source, *, strict: bool = False, trust_declared: bool = False, trace: bool = False
+    source: Source,
+    *,
+    strict: bool = False,
+    trust_declared: bool = False,
+    trace: bool = False,
+    map_file: bool = False,
 ) -> "Model":
     """Reads a Circle, TFLite or text model, or a .litertlm or .task bundle.
 
     Args:
-        source: A path, or the file's bytes. A file is mapped, and must not be overwritten in place
-            while the model is in use; `Model.save` to the same path is safe.
+        source: A path, or the file's bytes.
         strict: Refuse a model whose parts disagree, instead of warning.
         trust_declared: Keep stored dimensions where inference finds none.
         trace: Log each visit of an operator to the logger "circle_shaper", at level DEBUG.
+        map_file: Map the file instead of reading it, so that weights take no memory. Nothing but
+            `Model.save` may then write to it while the model is in use.
     """
-    return Model(source, strict=strict, trust_declared=trust_declared, trace=trace)
+    return Model(
+        source, strict=strict, trust_declared=trust_declared, trace=trace, map_file=map_file
+    )
 
 
 class Model:
     """A model or a bundle, as `load` returns it.
 
-    Methods change it in place. They release the GIL; calls on one Model take turns. A tensor is
-    given by a Tensor, its name, its name in a signature, "#index", or in most edits a glob.
+    Methods change it in place, and one that raises leaves it as it was; `copy.copy` gives an
+    independent model. They release the GIL; calls on one Model take turns. A tensor is given by a
+    Tensor, its name, its name in a signature, "#index", or in most edits a glob.
     `signatures` limits an edit to these entry points, as the command's --signature does.
     """
 
@@ -64,17 +72,32 @@ class Model:
         strict: bool = False,
         trust_declared: bool = False,
         trace: bool = False,
+        map_file: bool = False,
     ) -> None:
-        self._lock = threading.RLock()
-        self._messages = _core.Messages()
-        self._is_broken = False
-        self._has_target = False
-        settings = _core.Settings.make(self._messages, strict, trust_declared, trace)
+        settings = self._start((strict, trust_declared, trace, map_file))
         if isinstance(source, bytes | bytearray | memoryview):
             self._model = _core.Model.from_bytes(bytes(source), settings)
         else:
             self._model = _core.Model.load(arguments.file_name(source), settings)
         self._selected = next(iter(self.bundled_models), None)
+
+    def _start(self, options: tuple[bool, bool, bool, bool]) -> _core.Settings:
+        """Sets up what no two models share."""
+        self._options = options
+        self._lock = threading.RLock()
+        self._messages = _core.Messages()
+        self._is_broken = False
+        return _core.Settings.make(self._messages, *options)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        with self._using() as model:
+            vars(twin).update(vars(self))
+            twin._model = model.copy(twin._start(self._options))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
 
     @contextmanager
     def _using(self) -> Iterator[_core.Model]:
@@ -83,6 +106,8 @@ class Model:
             with self._lock:
                 if self._is_broken:
                     raise CompilerBug("this model has met an internal error; load it again")
+                if self._messages.is_in_handler:
+                    raise UsageError("a signal's handler cannot use the model that it interrupts")
                 try:
                     yield self._model
                 except CompilerBug:
@@ -116,11 +141,21 @@ class Model:
     def _compile(self, signatures: Keys = (), **options: object) -> _core.PipelineResult:
         pipeline = _core.Pipeline()
         pipeline.signatures = arguments.names(signatures)
-        pipeline.keep_selected_signature = True
         for name, value in options.items():
             setattr(pipeline, name, value)
+        return self._as_one_edit(lambda model: model.compile(pipeline))
+
+    def _as_one_edit(self, edit: Callable[[_core.Model], _Result]) -> _Result:
+        """Undoes it if it raises, also where that is for one of its warnings."""
+        results: list[_Result] = []
+
+        def run() -> None:
+            with self._using() as model:
+                results.append(edit(model))
+
         with self._using() as model:
-            return model.compile(pipeline)
+            model.transact(run)
+        return results[0]
 
     def _name_of(self, given: str | Tensor) -> str:
         """A Tensor goes by its name, which outlasts edits, unless that would find another one."""
@@ -178,25 +213,24 @@ class Model:
                 is an int, a name for a dynamic one, or None. Input names may be globs.
             signatures: By default the selected one, or else all.
         """
-        new = arguments.new_shapes(shapes)
-        if self._selected is not None:
-            self._compile(signatures, resize=[_core.shapes_text(new)])
-            return
-        with self._using() as model:
-            model.resize_to(new, arguments.names(signatures))
+        self._compile(signatures, resize=[_core.ShapeList(arguments.new_shapes(shapes))])
 
-    def set_input_shapes(self, shapes: Shapes, *, signatures: Keys = ()) -> None:
+    def set_input_shapes(
+        self, shapes: Shapes, *, signatures: Keys = (), keep_constants: bool = False
+    ) -> None:
         """Gives inputs shapes, as for `resize`, but changes no constant.
 
         The next query infers again, and only as far as the change reaches. If it raises, give
-        other shapes.
+        other shapes. The model is not written while it has `changed_meanings`, unless the last
+        call says `keep_constants`, which asks for what LiteRT's own resize does.
         """
         new = arguments.new_shapes(shapes)
-        if self._selected is not None or signatures:
-            self._compile(signatures, input_shapes=[_core.shapes_text(new)])
-            return
         with self._using() as model:
-            model.set_input_shapes_to(new)
+            if self._selected is not None or signatures:
+                self._compile(signatures, input_shapes=[_core.ShapeList(new)])
+            else:
+                model.set_input_shapes_to(new)
+            model.keep_constants(keep_constants)
 
     def set_input_values(self, input: str | Tensor, values: Sequence[int] | None) -> None:
         """Says what an integer input holds in one run. None, as `save` needs, takes that back."""
@@ -205,7 +239,7 @@ class Model:
 
     def rebatch(self, batch: int | str | None, *, signatures: Keys = ()) -> None:
         """Changes a fixed batch size to another, or with a name or None to a dynamic one."""
-        self._compile(signatures, rebatch=str(arguments.dimension(batch)))
+        self._compile(signatures, rebatch=arguments.dimension(batch))
 
     def dynamic_batch_to_single_batch(self, *, signatures: Keys = ()) -> None:
         """Makes each input's first dimension 1 where it is dynamic."""
@@ -214,20 +248,18 @@ class Model:
     def freeze_input(self, input: str | Tensor, values: Any, *, signatures: Keys = ()) -> None:
         """Turns an input into a constant. `values` is a number, nested lists or a NumPy array."""
         text = json.dumps(values, default=lambda array: array.tolist())
-        self._compile(signatures, freeze_input=[f"{self._name_of(input)}={text}"])
+        self._compile(signatures, freeze_input=[_core.FrozenInput(self._name_of(input), text)])
 
     def assume(self, conditions: str, *, signatures: Keys = ()) -> None:
         """Says what holds of the dimensions: "seq<=512, h%32==0". If it raises, nothing is kept."""
-        with self._using_each() as models:
-            try:
-                self._compile(signatures, assume=[conditions])
+
+        def assume_and_infer(_: _core.Model) -> None:
+            self._compile(signatures, assume=[conditions])
+            with self._using_each() as models:
                 for model in models:
                     model.infer()
-            except Error:
-                # Other models of a bundle may have accepted it.
-                with suppress(UsageError):
-                    self.retract(conditions)
-                raise
+
+        self._as_one_edit(assume_and_infer)
 
     def retract(self, conditions: str | None = None) -> None:
         """Takes back one of `assumptions`, or all. Edits that have relied on them stay."""
@@ -258,9 +290,7 @@ class Model:
             level: 2 for a smaller and faster model, 1 for circle2circle's set, or 0 for none.
             target: "litert", "litert:2.14", "gpu", "micro", "ethos-u", "onert" or "luci". Later
                 edits keep to it, and `save` refuses what does not run there; see `target_fit`.
-                While inputs are dynamic and the target needs static ones, `save` only warns.
-            format: The format that the model will be saved in; by default its `format`. Without
-                this and a target, a level adds no operator that either format lacks.
+            format: The format that the model will be saved in; by default its `format`.
             enable: More rewrites, by their names in `available_rewrites`.
             disable: Rewrites to leave out.
             fuse_transpose_conv_activation: Let TRANSPOSE_CONV keep a fused activation.
@@ -273,14 +303,16 @@ class Model:
         rewrites.left_out = arguments.names(disable)
         rewrites.output_format = arguments.file_format(format)
         rewrites.fuse_transpose_conv_activation = fuse_transpose_conv_activation
-        with self._using_each() as models:
-            if format is None and target is None and not self._has_target:
-                rewrites.left_out += [name for name in _CIRCLE_ONLY if name not in rewrites.names]
+
+        def rewrite_and_judge(_: _core.Model) -> _core.PipelineResult:
             result = self._compile(rewrites=rewrites, target=target)
-            self._has_target |= target is not None
-            left = [line for model in models for line in model.target_fit().left_to_cpu]
-        if left and target is not None:
-            _warn(["\n  ".join([f"{target} leaves operators to the CPU", *left])])
+            with self._using_each() as models:
+                left = [line for model in models for line in model.target_fit().left_to_cpu]
+            if left and target is not None:
+                _warn(["\n  ".join([f"{target} leaves operators to the CPU", *left])])
+            return result
+
+        result = self._as_one_edit(rewrite_and_judge)
         return _info.Optimization(
             {each.rewrite: each.count for each in result.fired},
             {each.rewrite: each.count for each in result.lowerings},
@@ -358,7 +390,8 @@ class Model:
 
     def rename(self, names: Mapping[str, str], *, signatures: Keys = ()) -> None:
         """Renames tensors, inputs, outputs and signatures, all at once: {"old": "new"}."""
-        self._compile(signatures, rename=[f"{old}={new}" for old, new in names.items()])
+        renamings = [_core.Renaming(old, new) for old, new in names.items()]
+        self._compile(signatures, rename=[_core.RenamingList(renamings)])
 
     def set_input_type(self, type: str | Mapping[str, str], *, signatures: Keys = ()) -> list[str]:
         """Gives a quantised model "float32", "int8", "uint8" or "int16" inputs.
@@ -428,6 +461,12 @@ class Model:
         """A line for each constant or option that `resize` and `rebatch` have changed."""
         with self._using() as model:
             return model.size_edits()
+
+    @property
+    def changed_meanings(self) -> list[str]:
+        """A line for each operator that computes something else after `set_input_shapes`."""
+        with self._using() as model:
+            return model.changed_meanings()
 
     @property
     def summary(self) -> _info.Summary:

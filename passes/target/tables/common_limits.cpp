@@ -92,8 +92,7 @@ SubgraphLimit one_signature() {
   return {[](const Subgraph& graph) {
             return graph.id.index() != 0 && graph.calls.is_exposed(graph.id);
           },
-          "runs no signature but that of the first subgraph",
-          "convert each signature to a model of its own"};
+          "runs no signature but that of the first subgraph", "keep one with --keep_signatures"};
 }
 
 SubgraphLimit called_subgraphs() {

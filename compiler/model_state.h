@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ir/findings/findings.h"
+#include "passes/analysis/changed_meaning.h"
+#include "passes/infer/options.h"
+#include "passes/target/target.h"
+
+namespace shaper {
+
+/// All that a Model is beside its module and its given sizes. A Transaction puts it back, and a
+/// copy takes it along, so whatever an edit sets belongs here.
+class ModelState {
+ public:
+  /// The subgraph whose inputs are resized.
+  GraphId entry{0};
+  /// Its key, if one was selected.
+  std::optional<std::string> signature;
+  /// The runtime or delegate that the model is made for.
+  std::optional<Target> target;
+  /// What resizes have changed so far.
+  std::vector<SizeEdit> size_edits;
+  /// Whether the JSON report goes into the model.
+  bool annotates = false;
+  bool is_stripped = false;
+  /// How often tensors may have got new indices.
+  size_t restructurings = 0;
+  /// The output formats that these edits were made for, if they were made.
+  std::optional<Format> rewritten_for;
+  std::optional<Format> sparsified_for;
+
+ protected:
+  InferenceOptions options_;
+  std::set<std::string> untried_assumptions_;
+  bool warned_of_stored_shapes_ = false;
+  size_t corrected_earlier_ = 0;
+
+  bool keeps_constants_ = false;
+  /// Those of sizes that an edit has since made the stored ones, and the `--resize` for the sizes.
+  std::vector<ChangedMeaning> settled_changes_;
+  std::string settled_resize_hint_;
+
+  std::set<Format> planned_formats_;  ///< Those whose memory plans the model is to have.
+  std::optional<MemoryPlan> plan_;    ///< The last that was made here,
+  std::optional<uint64_t> budget_;    ///< and what it had to meet.
+};
+
+}  // namespace shaper

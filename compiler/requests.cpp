@@ -1,0 +1,83 @@
+// The typed requests of a Pipeline: read from the command's text, and handed to the passes.
+
+#include "compiler/requests.h"
+
+#include "importers/input_shapes.h"
+#include "ir/lookup.h"
+
+namespace shaper {
+namespace {
+
+Dimension dimension_of(const GivenSize& size) {
+  if (!size.name.empty()) return size.name;
+  return size.number.value_or(-1);
+}
+
+/// Names may hold commas, so one separates only where there is a `=` on both sides of it.
+std::vector<std::string> assignments_in(std::string_view list) {
+  std::vector<std::string> parts(1);
+  for (const auto range : std::views::split(list, ',')) {
+    const std::string piece(range.begin(), range.end());
+    if (parts.back().find('=') != std::string::npos && piece.find('=') != std::string::npos)
+      parts.emplace_back();
+    parts.back() += parts.back().empty() ? piece : "," + piece;
+  }
+  return parts;
+}
+
+}  // namespace
+
+ShapeList::ShapeList(const std::string& text) {
+  try {
+    for (const auto& [input, sizes] : parse_input_shapes(text)) {
+      NewShape& shape = shapes.emplace_back(NewShape{.input = input});
+      std::ranges::transform(sizes, std::back_inserter(shape.dimensions), dimension_of);
+    }
+  } catch (const BadRequest& request) {
+    throw UsageError(request.what());
+  }
+}
+
+FrozenInput::FrozenInput(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos)
+    throw UsageError("--freeze_input takes NAME=VALUES, as in 'size=[224,224]'");
+  input = trimmed(std::string_view(text).substr(0, equals));
+  values = text.substr(equals + 1);
+}
+
+RenamingList::RenamingList(const std::string& text) {
+  for (const std::string_view assignment : assignments_in(text)) {
+    const size_t equals = assignment.rfind('=');
+    if (equals == std::string_view::npos || trimmed(assignment.substr(equals + 1)).empty())
+      throw UsageError(fmt::format("--rename takes OLD=NEW, not {}", quote(assignment)));
+    renamings.push_back({.from = std::string(assignment.substr(0, equals)),
+                         .to = std::string(trimmed(assignment.substr(equals + 1)))});
+  }
+}
+
+GivenSize given_size_of(const Dimension& dimension) {
+  const auto* number = std::get_if<int64_t>(&dimension);
+  return parse_size(number != nullptr ? std::to_string(*number)
+                                      : std::string(trimmed(std::get<std::string>(dimension))));
+}
+
+std::vector<InputShape> input_shapes_of(const std::vector<NewShape>& shapes) {
+  if (shapes.empty()) fail<BadRequest>("no shape is given");
+  std::vector<InputShape> result;
+  for (const auto& [input, dimensions] : shapes) {
+    if (dimensions.size() > max_rank)
+      fail<BadRequest>("rank {} is above the limit of {}", dimensions.size(), max_rank);
+    InputShape& shape = result.emplace_back(InputShape{.input = input});
+    std::ranges::transform(dimensions, std::back_inserter(shape.sizes), given_size_of);
+  }
+  return result;
+}
+
+std::vector<Renaming> all_renamings(const std::vector<RenamingList>& lists) {
+  std::vector<Renaming> all;
+  for (const RenamingList& list : lists) std::ranges::copy(list.renamings, std::back_inserter(all));
+  return all;
+}
+
+}  // namespace shaper

@@ -1,0 +1,60 @@
+#include "compiler/transaction.h"
+
+#include <list>
+
+#include "compiler/bundles/bundle.h"
+
+namespace shaper {
+
+Model::Session::Transaction::Transaction(Session& session, Kind kind)
+    : session_(session), outer_(session.transaction_) {
+  if (kind == Kind::edit && (outer_ != nullptr || !session.settings_.undo_failed_edits)) return;
+  state_ = static_cast<const ModelState&>(session);
+  given_ = std::make_unique<GivenSizes>(*session.given_);
+  if (kind == Kind::edit) warned_ = session.warned_;
+  if (outer_ == nullptr) session.refused_assumptions_.clear();
+  session.transaction_ = this;
+}
+
+Model::Session::Transaction::~Transaction() {
+  if (std::uncaught_exceptions() > exceptions_at_start_) undo();
+  if (module_ && outer_ != nullptr && !outer_->module_) outer_->module_ = std::move(module_);
+  session_.transaction_ = outer_;
+}
+
+void Model::Session::Transaction::save_module() {
+  if (!module_) module_ = static_cast<const ModuleContents&>(*session_.module_);
+}
+
+void Model::Session::Transaction::undo() noexcept {
+  if (!state_) return;
+  session_.forget_facts();
+  session_.old_meanings_.reset();
+  session_.given_ = std::move(given_);
+  static_cast<ModelState&>(session_) = std::move(*state_);
+  state_.reset();
+  if (warned_) session_.warned_ = std::move(*warned_);
+  // Or else it would fail every later edit too.
+  std::erase_if(session_.options_.assumptions, [&](const Assumption& each) {
+    return session_.untried_assumptions_.contains(each.text) &&
+           session_.refused_assumptions_.contains(each.text);
+  });
+  if (module_) static_cast<ModuleContents&>(*session_.module_) = std::move(*module_);
+  module_.reset();
+  session_.module_->cached_directory.reset();
+}
+
+void Model::transact(const std::function<void()>& edits) {
+  std::list<Session::Transaction> transactions;
+  if (bundle_) {
+    for (Bundle::Member& member : bundle_->members())
+      transactions.emplace_back(*member.model.session_);
+  } else {
+    transactions.emplace_back(*session_);
+  }
+  edits();
+  // The last chance for the caller to call it off.
+  session_->listener().progress("editing", 1, 1);
+}
+
+}  // namespace shaper
