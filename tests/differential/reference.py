@@ -201,6 +201,10 @@ def run(file: bytes, feed: Sequence[Array], runtime="litert", subgraph=0) -> lis
     model = _Model(file)
     operators = model.main.operators
     kernels = [model.kernel(position) for position in range(len(operators))]
+    if not any(kernels):
+        whole = model.stretch(list(range(len(operators))), model.main.inputs, model.main.outputs)
+        return runtimes.run(runtime, whole, feed).outputs
+
     values = dict(zip(model.main.inputs, feed, strict=True))
 
     def value(index: int) -> Array | None:

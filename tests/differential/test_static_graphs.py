@@ -6,7 +6,7 @@ import pytest
 
 from command_line import Compiled
 
-from . import batching
+from . import batching, runtimes
 from .generators.static_graphs import STATIC_GRAPH
 from .trial import file_of
 from .values import DEFAULT_RUNTIMES, OTHER_RUNTIME, Example, assert_still_right
@@ -18,8 +18,10 @@ def edits(tool, seed: str, format: str, *flags: str) -> Iterator[tuple[Example, 
     """Graphs, and what the command makes of them. A test takes the first that suits it."""
     for attempt in range(ATTEMPTS):
         case = STATIC_GRAPH.build(f"{seed}/{attempt}")
-        example = Example.of(file_of(case), case.feed)
-        before = example.edited(tool.compile(example.file, format=format).file)
+        file = file_of(case)
+        # Keeping tensors stops LiteRT from overwriting in place one that a view still needs.
+        wanted = runtimes.run("litert", file, case.feed, keep=[0]).outputs
+        before = Example(tool.compile(file, format=format).file, case.feed, wanted)
         yield before, tool.attempt(before.file, *flags, format=format)
     pytest.fail(f"{' '.join(flags)} did its work on none of {ATTEMPTS} graphs")
 
