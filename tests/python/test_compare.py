@@ -3,20 +3,14 @@
 import math
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+from samples import CLASSIFIER, EXAMPLES, QUANTIZED, UNET, tflite
 
 from bundles import DECODER, VISION, task
 from circle_shaper import Error, ModelError, UsageError, compare, load
 
-EXAMPLES = Path(__file__).parents[2] / "res/examples"
-CLASSIFIER, UNET = EXAMPLES / "classifier.txt", EXAMPLES / "unet.txt"
-QUANTIZED = b"""graph main(%x: i8[1,4] {quantization={scale=[0.5], zero_point=[1]}}) {
-  %y: i8[1,4] {quantization={scale=[0.5], zero_point=[1]}} = RELU(%x)
-  return %y
-}"""
 INSTANCE_NORM = b"""model circle graph main(%x: f32[1,4,4,2]) {
   %y = INSTANCE_NORM(%x, f32[2,3], f32[5,5]) {epsilon=0.001}
   return %y
@@ -28,10 +22,6 @@ CHAIN = b"""graph main(%x: f32[2,4]) {
   return %a, %c
 }"""
 WRONG = CHAIN.replace(b"f32(2)", b"f32(2.5)")
-
-
-def tflite(source):
-    return load(source).to_bytes("tflite")
 
 
 def test_a_rewrite_agrees():
