@@ -2,7 +2,7 @@
 
 #include "compiler/session.h"
 #include "exporters/bundles/bundle_exporter.h"
-#include "exporters/bundles/metadata_sizes.h"
+#include "passes/metadata/bundle_sizes.h"
 
 namespace shaper {
 

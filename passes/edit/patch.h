@@ -110,6 +110,8 @@ class Patch {
   Tensor constant(const Encoding& encoding, const Dims& dims, Bytes data);
   /// The buffer of a plain constant, in another shape and perhaps another encoding.
   Tensor view(Tensor constant, const Dims& dims, const Encoding& encoding = {});
+  /// Rounds them to the encoding. Throws DeadEnd for one outside its range.
+  Tensor numbers(const Encoding& encoding, const Dims& dims, std::span<const double> values);
   Tensor floats(const Dims& dims, std::span<const float> elements);
   Tensor int32s(const Dims& dims, std::span<const int64_t> elements);
   Tensor int32s(std::span<const int64_t> elements) {

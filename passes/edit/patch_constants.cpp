@@ -6,6 +6,7 @@
 #include "passes/edit/editor.h"
 #include "passes/edit/patch.h"
 #include "passes/evaluate/kernels.h"
+#include "passes/evaluate/real_encoding.h"
 
 namespace shaper {
 namespace {
@@ -39,6 +40,21 @@ BufferId transposed_buffer(Editor& editor, Tensor constant, const Order& permuta
   return buffer;
 }
 
+Bytes encoded(Storage& storage, const Value& like, const Dims& dims,
+              std::span<const double> values) {
+  const Quantization quantization(like);
+  const auto encoding = kernels::RealEncoding::of(like.stored_type, quantization, dims);
+  const size_t width = byte_width(like.stored_type);
+  require(encoding && width > 0);
+  const std::span<uint8_t> data = storage.allocate(values.size() * width);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (encoding->holds(i, values[i]) && encoding->write(data, i, values[i])) continue;
+    fail<DeadEnd>("would hold {:.4g}, which is outside the range of its {}", values[i],
+                  quantization.scales().empty() ? "type" : "quantisation");
+  }
+  return data;
+}
+
 }  // namespace
 
 Tensor Patch::add_constant(const Encoding& encoding, const Dims& dims, BufferId buffer) {
@@ -57,6 +73,10 @@ Tensor Patch::view(Tensor constant, const Dims& dims, const Encoding& encoding) 
   return add_constant(encoding.type ? encoding : constant, dims, constant.value().buffer);
 }
 
+Tensor Patch::numbers(const Encoding& encoding, const Dims& dims, std::span<const double> values) {
+  return constant(encoding, dims, encoded(module_.storage, fresh_value(encoding), dims, values));
+}
+
 Tensor Patch::floats(const Dims& dims, std::span<const float> elements) {
   return constant(TensorType::FLOAT32, dims, module_.storage.keep(bytes_of(elements)));
 }
@@ -70,12 +90,9 @@ Tensor Patch::int32s(const Dims& dims, std::span<const int64_t> elements) {
 }
 
 Tensor Patch::scalar(int64_t element, const Encoding& encoding) {
-  const TensorType type = *encoding.type;
-  if (type == TensorType::FLOAT32) return scalar(static_cast<float>(element));
-  require(integer_range(type).has_value());
-  const auto data = module_.storage.allocate(byte_width(type));
-  store_integer(type, data.data(), element);
-  return constant(encoding, {}, data);
+  const auto number = static_cast<double>(element);
+  return constant(encoding, {},
+                  encoded(module_.storage, {.stored_type = *encoding.type}, {}, {&number, 1}));
 }
 
 bool Patch::can_transpose(Tensor constant, const Order& permutation) const {

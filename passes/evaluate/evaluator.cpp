@@ -109,7 +109,7 @@ ElementReader number_reader(const KnownTensor& known) {
     if (!encoding) return nullptr;
     return [known, stored, encoding = std::move(*encoding), data = Bytes{}](size_t place) mutable {
       if (data.empty()) data = stored.data();
-      return values::real(encoding.read(data, known.stored_place(place)));
+      return values::real(static_cast<float>(encoding.read(data, known.stored_place(place))));
     };
   }
   if (!integer_range(type)) return nullptr;

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "ir/tensor/quantization.h"
 #include "passes/evaluate/blocks.h"
 #include "passes/evaluate/eigen.h"
 #include "passes/evaluate/kernels.h"
@@ -60,33 +59,38 @@ void copy_element(size_t bits, Bytes from, size_t from_index, std::span<uint8_t>
   }
 }
 
-std::optional<RealEncoding> RealEncoding::of(Tensor tensor) {
+std::optional<RealEncoding> RealEncoding::of(TensorType type, Quantization given,
+                                             const Dims& dims) {
   RealEncoding encoding;
-  const TensorType type = encoding.type_ = tensor.type();
+  encoding.type_ = type;
   if (type == FLOAT32 || type == FLOAT16 || type == BFLOAT16) return encoding;
+  const bool is_plain = given.scales().empty() && !given.details();
+  if (is_plain && (type == FLOAT64 || integer_range(type))) return encoding;
   if (!is_packed(type) && (!integer_range(type) || type == BOOL)) return std::nullopt;
 
-  const Quantization given(tensor.value());
   encoding.scales_ = given.scales();
   encoding.zero_points_ = given.zero_points();
   if (encoding.zero_points_.empty() || given.details()) return std::nullopt;
   if (given.is_per_tensor()) return encoding;
 
-  const Dims dims = *tensor.shape();
   const size_t axis = given.axis();
   if (axis >= dims.size() || dims[axis] != std::ssize(encoding.scales_)) return std::nullopt;
   encoding.run_ = static_cast<size_t>(product(part(dims, axis + 1)).offset());
   return encoding;
 }
 
-float RealEncoding::read(Bytes data, size_t index) const {
-  if (type_ == FLOAT32) return load<float>(&data[index * sizeof(float)]);
-  if (scales_.empty()) {
-    const auto bits = load<uint16_t>(&data[index * sizeof(uint16_t)]);
-    return type_ == FLOAT16 ? from_half(bits) : from_bfloat(bits);
+double RealEncoding::read(Bytes data, size_t index) const {
+  switch (type_) {
+    case FLOAT64: return load<double>(&data[index * sizeof(double)]);
+    case FLOAT32: return load<float>(&data[index * sizeof(float)]);
+    case FLOAT16: return from_half(load<uint16_t>(&data[index * sizeof(uint16_t)]));
+    case BFLOAT16: return from_bfloat(load<uint16_t>(&data[index * sizeof(uint16_t)]));
+    case BOOL: return data[index] == 0 ? 0 : 1;
+    default: break;
   }
-  const double steps = static_cast<double>(integer_at(type_, data, index)) -
-                       static_cast<double>(zero_points_[channel(index)]);
+  const auto integer = static_cast<double>(integer_at(type_, data, index));
+  if (scales_.empty()) return integer;
+  const double steps = integer - static_cast<double>(zero_points_[channel(index)]);
   return static_cast<float>(steps * scales_[channel(index)]);
 }
 
@@ -110,7 +114,8 @@ void RealEncoding::read_all(Bytes data, size_t first, std::span<uint8_t> floats)
                                        [](uint16_t half, size_t) { return widen_half(half); });
   }
   if (scales_.empty()) {
-    for (size_t i = 0; i < count; ++i) store(&floats[i * sizeof(float)], read(data, i));
+    for (size_t i = 0; i < count; ++i)
+      store(&floats[i * sizeof(float)], static_cast<float>(read(data, i)));
     return;
   }
   for (size_t begin = 0; begin < count;) {
@@ -121,29 +126,60 @@ void RealEncoding::read_all(Bytes data, size_t first, std::span<uint8_t> floats)
   }
 }
 
+// Kernels divide by the scale in single precision.
+double RealEncoding::integer_for(size_t index, double value) const {
+  if (scales_.empty()) return std::round(value);
+  return std::round(static_cast<float>(value) / scales_[channel(index)]) +
+         static_cast<double>(zero_points_[channel(index)]);
+}
+
 bool RealEncoding::write(std::span<uint8_t> data, size_t index, double value) const {
   if (is_packed(type_)) return false;
   uint8_t* at = &data[index * byte_width(type_)];
   const auto single = static_cast<float>(value);
-  if (type_ == FLOAT32) {
-    store(at, single);
-  } else if (scales_.empty()) {
-    store(at, type_ == FLOAT16 ? to_half(single) : to_bfloat(single));
-  } else {
-    const double steps = std::round(single / scales_[channel(index)]) +
-                         static_cast<double>(zero_points_[channel(index)]);
-    if (std::isnan(steps) || type_ == INT64) return false;
-    const Range range = *integer_range(type_);
-    store_integer(type_, at,
-                  static_cast<int64_t>(std::clamp(steps, static_cast<double>(range.min),
-                                                  static_cast<double>(range.max))));
-  }
+  if (type_ == FLOAT64) store(at, value);
+  if (type_ == FLOAT32) store(at, single);
+  if (type_ == FLOAT16) store(at, to_half(single));
+  if (type_ == BFLOAT16) store(at, to_bfloat(single));
+  const auto range = integer_range(type_);
+  if (!range) return true;
+  const double integer = std::max(integer_for(index, value), static_cast<double>(range->min));
+  if (std::isnan(integer)) return false;
+  const bool saturates = integer >= static_cast<double>(range->max);
+  store_integer(type_, at, saturates ? range->max : static_cast<int64_t>(integer));
   return true;
 }
 
+bool RealEncoding::holds(size_t index, double value) const {
+  constexpr double largest_half = 65504;
+  const auto range = integer_range(type_);
+  if (!range) return type_ != FLOAT16 || !std::isfinite(value) || std::abs(value) <= largest_half;
+  // A range that was calibrated on samples falls a little short of their peaks.
+  const double slack = scales_.empty() ? 0 : 2;
+  const double integer = integer_for(index, value);
+  return integer >= static_cast<double>(range->min) - slack &&
+         integer <= static_cast<double>(range->max) + slack;
+}
+
+std::optional<std::vector<double>> numbers_in(Tensor constant) {
+  const auto encoding = RealEncoding::of(constant);
+  if (!encoding || is_packed(constant.type())) return std::nullopt;
+  const Bytes data = constant.data();
+  std::vector<double> numbers(data.size() / byte_width(constant.type()));
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    numbers[i] = encoding->read(data, i);
+    if (constant.type() != INT64 || std::abs(numbers[i]) < 0x1p53) continue;
+    const int64_t integer = integer_at(INT64, data, i);
+    if (integer != Range::lowest && integer != Range::highest) return std::nullopt;
+  }
+  return numbers;
+}
+
 bool can_dequantize(Tensor constant) {
-  return constant.is_plain_constant() && constant.type() != FLOAT32 &&
-         constant.type() != BFLOAT16 && RealEncoding::of(constant);
+  const bool has_scales =
+      constant.is_quantized() && constant.type() != FLOAT32 && constant.type() != BFLOAT16;
+  return constant.is_plain_constant() && (has_scales || constant.type() == FLOAT16) &&
+         RealEncoding::of(constant);
 }
 
 void dequantize(Tensor constant, std::span<uint8_t> floats) {

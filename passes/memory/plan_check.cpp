@@ -27,19 +27,19 @@ class PlanChecker {
     uint64_t end = 0;
     std::set<ValueRef> tensors;  ///< Several, if they are views of each other.
   };
-  using Extent = std::pair<uint64_t, uint64_t>;
+  using ByteRange = std::pair<uint64_t, uint64_t>;
 
-  [[nodiscard]] std::optional<Extent> extent(ValueRef value) const {
+  [[nodiscard]] std::optional<ByteRange> bytes_taken(ValueRef value) const {
     const auto found = offsets_.find(value);
     if (found == offsets_.end()) return std::nullopt;
     const Fact& fact = module_[value].fact;
     const auto count = static_cast<uint64_t>(element_count(fact.shape).offset());
-    return Extent{found->second,
-                  found->second + count * std::max<size_t>(byte_width(fact.type), 1)};
+    return ByteRange{found->second,
+                     found->second + count * std::max<size_t>(byte_width(fact.type), 1)};
   }
 
   void write(ValueRef value) {
-    const auto place = extent(value);
+    const auto place = bytes_taken(value);
     if (!place) return;
     auto first = written_.lower_bound(place->first);
     if (first != written_.begin() && std::prev(first)->second.end > place->first) --first;
@@ -48,7 +48,7 @@ class PlanChecker {
   }
 
   void read(ValueRef value) const {
-    const auto place = extent(value);
+    const auto place = bytes_taken(value);
     if (!place) return;
     const auto found = written_.find(place->first);
     if (found == written_.end() || !found->second.tensors.contains(value))
@@ -63,9 +63,9 @@ class PlanChecker {
     const GraphId graph = op.ref().graph;
     const Node& node = op.node();
     read_all(graph, node.operands);
-    const auto made = extent(op.result().ref());
+    const auto made = bytes_taken(op.result().ref());
     const auto lies_under_result = [&](Tensor operand) {
-      return made && extent(operand.ref()) == made &&
+      return made && bytes_taken(operand.ref()) == made &&
              byte_width(operand.type()) == byte_width(op.result().type());
     };
     if (op.has(Trait::view) && lies_under_result(op.operand(0))) {

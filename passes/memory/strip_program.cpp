@@ -20,7 +20,7 @@ Rows hull(Rows a, Rows b) {
 double work_of(const Layer& layer, int64_t rows) {
   const int64_t elements = element_count(layer.op.result().shape()).offset() / layer.rows_out;
   return static_cast<double>(rows) * static_cast<double>(layer.macs_per_row + elements) +
-         work_per_persistent_byte * static_cast<double>(layer.persistent_bytes);
+         work_per_persistent_byte * static_cast<double>(persistent_bytes(layer.op));
 }
 
 }  // namespace

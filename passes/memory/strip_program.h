@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "passes/memory/layer.h"
+#include "passes/edit/layer.h"
 
 namespace shaper::memory {
 

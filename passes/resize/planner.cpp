@@ -11,9 +11,9 @@ void plan_sizes(GraphSizes& sizes, Plan& plan) {
   for (const GraphId id : sizes.graphs()) {
     for (const ValueId value : sizes.module()[id].value_ids()) {
       const Tensor tensor(sizes.module(), {id, value});
-      const ExtentList axes = sizes.extents(tensor);
+      const LengthList axes = sizes.lengths(tensor);
       Dims dims;
-      for (const Extent* axis : axes) dims.push_back(axis->now);
+      for (const Length* axis : axes) dims.push_back(axis->now);
       if (any_changes(axes)) plan.set_sizes(tensor, std::move(dims));
     }
   }
@@ -24,7 +24,7 @@ void plan_operator(GraphSizes& sizes, Plan& plan, Operator op, Tables& tables) {
   plan.follow_sizes(op, map);
   if (op.is(OpCode::STABLEHLO_COMPOSITE)) plan_attributes(sizes, plan, op);
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
-    const ExtentList axes = sizes.operand_extents(op, slot);
+    const LengthList axes = sizes.operand_lengths(op, slot);
     if (any_changes(axes) && is_constant(sizes.module(), op.operand(slot).value()))
       tables.plan(plan, op, slot, axes);
   }

@@ -4,9 +4,9 @@
 #include "passes/metadata/entries.h"
 #include "passes/resize/batch/follower.h"
 #include "passes/resize/batch/mixing.h"
-#include "passes/resize/mend.h"
 #include "passes/resize/planner.h"
 #include "passes/resize/size_hints.h"
+#include "passes/resize/update.h"
 
 namespace shaper::resize {
 namespace {
@@ -45,7 +45,7 @@ void name_input_sizes(Module& module, const Plan& plan, GraphId id) {
 std::vector<SizeEdit> carry_out(Editor& editor, Plan& plan, const std::vector<GraphId>& entries,
                                 const std::vector<GraphId>& graphs, const Listener& listener) {
   for (const GraphId entry : entries) name_input_sizes(editor.module(), plan, entry);
-  mend(editor, plan, graphs);
+  update_graphs(editor, plan, graphs);
   if (!plan.is_empty()) drop_memory_plans(editor.module());
   editor.finish(listener);
   std::ranges::for_each(plan.warnings, listener.warn);

@@ -35,13 +35,13 @@ void require_samples_apart(GraphSizes& sizes) {
   sizes.for_each_affected([&](Operator op) {
     if (only_passes_on(op)) return;
     const axes::AxisMap map = axes::axis_map(op);
-    if (std::ranges::count_if(sizes.extents(op.result()), &Extent::changes) > 1)
+    if (std::ranges::count_if(sizes.lengths(op.result()), &Length::changes) > 1)
       refuse_batch(op, "its result would hold the batch in two axes, and so mix the samples");
     const auto is_free = [&](axes::FactorId id) { return map[id].kind == Factor::Kind::free; };
     for (size_t slot = 0; slot < map.operands.size(); ++slot) {
-      const ExtentList extents = sizes.operand_extents(op, slot);
-      for (size_t axis = 0; axis < extents.size(); ++axis) {
-        if (extents[axis]->changes && std::ranges::none_of(map.operands[slot][axis], is_free))
+      const LengthList lengths = sizes.operand_lengths(op, slot);
+      for (size_t axis = 0; axis < lengths.size(); ++axis) {
+        if (lengths[axis]->changes && std::ranges::none_of(map.operands[slot][axis], is_free))
           refuse_batch(op, "it works along the batch's axis, and so mixes the samples");
       }
     }

@@ -106,9 +106,9 @@ class AttributePlanner {
  public:
   AttributePlanner(GraphSizes& sizes, Plan& plan, Operator op) : plan_(plan), op_(op) {
     for (size_t index = 0; index < op.node().results.size(); ++index)
-      results_.push_back(sizes.extents(op.result(index)));
+      results_.push_back(sizes.lengths(op.result(index)));
     for (size_t slot = 0; slot < op.node().operands.size(); ++slot)
-      operands_.push_back(sizes.operand_extents(op, slot));
+      operands_.push_back(sizes.operand_lengths(op, slot));
   }
 
   /// The same numbers if it stays.
@@ -144,7 +144,7 @@ class AttributePlanner {
 
   /// The batch times the heads, which are the first two axes of a cache.
   [[nodiscard]] Dim merged_batch(Dim old) const {
-    for (const ExtentList& axes : results_) {
+    for (const LengthList& axes : results_) {
       if (axes.size() > 2 && axes[0]->old * axes[1]->old == old) return axes[0]->now * axes[1]->now;
     }
     return old;
@@ -152,15 +152,15 @@ class AttributePlanner {
 
   /// The new sizes of neighbouring axes that had these, and of which one changes.
   [[nodiscard]] std::optional<Dims> changed_run(std::string_view name,
-                                                const std::vector<ExtentList>& tensors,
+                                                const std::vector<LengthList>& tensors,
                                                 const Dims& old, bool must_agree = true) const {
     std::optional<Dims> found;
-    for (const ExtentList& axes : tensors) {
+    for (const LengthList& axes : tensors) {
       for (size_t end = axes.size(); end >= old.size(); --end) {
         const std::span run = std::span(axes).subspan(end - old.size(), old.size());
-        if (!std::ranges::equal(run, old, {}, &Extent::old)) continue;
+        if (!std::ranges::equal(run, old, {}, &Length::old)) continue;
         Dims now;
-        for (const Extent* axis : run) now.push_back(axis->now);
+        for (const Length* axis : run) now.push_back(axis->now);
         if (now == old) continue;
         if (must_agree && found && *found != now) {
           refuse(op_, "its attribute {} could become {} or {}", name, to_string(found),
@@ -174,8 +174,8 @@ class AttributePlanner {
 
   Plan& plan_;
   Operator op_;
-  std::vector<ExtentList> results_;
-  std::vector<ExtentList> operands_;
+  std::vector<LengthList> results_;
+  std::vector<LengthList> operands_;
 };
 
 }  // namespace

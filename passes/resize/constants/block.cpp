@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "ir/tensor/quantization.h"
+
 namespace shaper::resize::tables {
 namespace {
 
@@ -91,6 +93,17 @@ std::vector<double> Lines::operator[](size_t line) const {
   values.reserve(offsets_.size());
   for (const size_t offset : offsets_) values.push_back(block_.values[starts_[line] + offset]);
   return values;
+}
+
+Precision precision_of(Tensor table) {
+  // A FLOAT32 table bears the rounding of the few steps that computed it.
+  constexpr double single = 0x1p-22;
+  if (table.type() == TensorType::FLOAT16) return {.relative = 0x1p-10};
+  if (table.type() == TensorType::BFLOAT16) return {.relative = 0x1p-7};
+  if (!integer_range(table.type())) return {.relative = single};
+  const auto scales = Quantization(table.value()).scales();
+  return scales.empty() ? Precision{}
+                        : Precision{.relative = single, .step = std::ranges::max(scales)};
 }
 
 }  // namespace shaper::resize::tables

@@ -7,17 +7,18 @@
 #include <span>
 #include <vector>
 
-#include "passes/resize/solver/extent.h"
+#include "ir/handles.h"
+#include "passes/resize/solver/length.h"
 
 namespace shaper::resize::tables {
 
-/// An Extent without its new size, so that one formula serves all sizes that are tried.
+/// A Length without its new size, so that one formula serves all sizes that are tried.
 struct Axis {
   size_t old = 0;
   /// Its place in a list of new sizes. Axes of equal old and equal new sizes share one.
   size_t size = 0;
   bool changes = false;
-  Extent::Kind kind = Extent::Kind::plain;
+  Length::Kind kind = Length::Kind::plain;
   std::vector<Axis> parts;
 
   bool operator==(const Axis& other) const;
@@ -50,6 +51,7 @@ struct Precision {
     return std::abs(stored - number) <= at(number);
   }
 };
+Precision precision_of(Tensor table);
 
 /// Like `==`, but a NaN is the same as another.
 inline bool is_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }

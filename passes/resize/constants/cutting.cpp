@@ -8,30 +8,30 @@
 namespace shaper::resize::tables {
 namespace {
 
-bool has_grid(const Extent* extent) {
-  return extent->kind == Extent::Kind::product || std::ranges::any_of(extent->parts, has_grid);
+bool has_grid(const Length* length) {
+  return length->kind == Length::Kind::product || std::ranges::any_of(length->parts, has_grid);
 }
 
 }  // namespace
 
-size_t axis_to_cut(Tensor table, const ExtentList& extents) {
-  const auto changed = std::ranges::find_if(extents, &Extent::changes);
-  const Extent& extent = **changed;
-  const auto is_long = [&](const Extent* other) { return other->changes || other->old != 1; };
-  if (std::ranges::count_if(extents, &Extent::changes) > 1 || has_grid(&extent) ||
-      std::ranges::count_if(extents, is_long) > 2)
+size_t axis_to_cut(Tensor table, const LengthList& lengths) {
+  const auto changed = std::ranges::find_if(lengths, &Length::changes);
+  const Length& length = **changed;
+  const auto is_long = [&](const Length* other) { return other->changes || other->old != 1; };
+  if (std::ranges::count_if(lengths, &Length::changes) > 1 || has_grid(&length) ||
+      std::ranges::count_if(lengths, is_long) > 2)
     fail("follows no known formula, and learned values on a grid hold for one size only");
-  if (extent.kind != Extent::Kind::plain)
+  if (length.kind != Length::Kind::plain)
     fail("follows no known formula, and cannot be cut along an axis of several joined parts");
-  if (proven(at_least(extent.now, extent.old + 1)))
+  if (proven(at_least(length.now, length.old + 1)))
     fail("follows no known formula, and learned positions cannot grow past {}",
-         to_string(extent.old));
+         to_string(length.old));
   const Quantization quantization(table.value());
   if (byte_width(table.type()) == 0 || quantization.details())
     fail("is packed or quantised in blocks, and cannot be cut");
-  if (!extent.now.is_number() && !quantization.is_uniform())
+  if (!length.now.is_number() && !quantization.is_uniform())
     fail("is quantised per channel, and cannot be cut at run time");
-  return static_cast<size_t>(changed - extents.begin());
+  return static_cast<size_t>(changed - lengths.begin());
 }
 
 Tensor cut_table(Patch& patch, Tensor table, size_t axis, Dim rows) {

@@ -34,7 +34,7 @@ class KnownIndices : public Relation {
 
   void record(SizeSystem& system, Plan& plan) override {
     require_span_fits(system, address_);
-    const Extent& axis = system.solution(address_.axis);
+    const Length& axis = system.solution(address_.axis);
     if (progression_ && system.changes(progression_->along) && !axis.changes)
       return require_progression_fits(system);
     if (!axis.changes && !(address_.span && system.changes(address_.span))) return;
@@ -74,7 +74,7 @@ class KnownIndices : public Relation {
   }
 
   Dim moved_position(SizeSystem& system, Plan& plan, int64_t old, bool may_guess) const {
-    const Extent& axis = system.solution(address_.axis);
+    const Length& axis = system.solution(address_.axis);
     const Dim old_span = address_.span ? system.old(address_.span) : 1;
     const Dim span = address_.span ? system.solution(address_.span).now : 1;
     if (old <= 0) return old;
@@ -97,7 +97,7 @@ class KnownIndices : public Relation {
     return *position;
   }
 
-  [[noreturn]] void refuse_table(const Extent& axis) const {
+  [[noreturn]] void refuse_table(const Length& axis) const {
     refuse(op,
            "its indices {} address an axis of {} elements, and it is unclear what they are for {}",
            describe(op.module()[op.ref().graph], op.operand(address_.slot).id()),

@@ -76,10 +76,10 @@ class RestOfAxis : public Relation {
   RestOfAxis(Operator of, SizeId axis, SizeId rest) : Relation(of, {axis, rest}) {}
 
   void propagate(SizeSystem& system) override {
-    const Extent* axis = system.known(sizes[0]);
+    const Length* axis = system.known(sizes[0]);
     if (axis == nullptr) return;
     const Dim old = system.old(sizes[1]);
-    system.set(sizes[1], system.extents().plain(old, old + axis->now - axis->old, axis), op);
+    system.set(sizes[1], system.lengths().plain(old, old + axis->now - axis->old, axis), op);
   }
 };
 

@@ -9,7 +9,7 @@ namespace shaper::resize {
 /// Indices that only a run can tell, such as a position in a cache or a loop's counter.
 ///
 /// Integer tensors that are computed from each other form a family. The axes of equal size that one
-/// family addresses follow each other, and so do the numbers in its arithmetic that spell that
+/// family addresses follow each other, and so do the numbers in its arithmetic that state that
 /// size.
 class RunTimeIndices {
  public:

@@ -6,14 +6,14 @@ namespace {
 using enum OpCode;
 
 /// What a number may say of an axis of size `n`.
-enum class Spelling : uint8_t {
+enum class Meaning : uint8_t {
   size,        ///< n
   minus_size,  ///< -n
   last,        ///< n - 1
   last_start,  ///< n - m, where m elements lie at each position.
   row,         ///< w, where the axis is h * w.
 };
-using Spellings = absl::InlinedVector<Spelling, 4>;
+using Meanings = absl::InlinedVector<Meaning, 4>;
 
 bool is_selection(Operator op) { return op.is(SELECT) || op.is(SELECT_V2); }
 
@@ -23,11 +23,11 @@ bool only_feeds_selections(Operator op) {
   });
 }
 
-/// What an operand can spell, the likeliest first.
-Spellings spellings_at(Operator op, size_t slot) {
-  using enum Spelling;
-  Spellings exclusive{size, last, minus_size};
-  Spellings inclusive{last_start, last, size, minus_size};
+/// What an operand can state, the likeliest first.
+Meanings meanings_at(Operator op, size_t slot) {
+  using enum Meaning;
+  Meanings exclusive{size, last, minus_size};
+  Meanings inclusive{last_start, last, size, minus_size};
   if (!op.has(Trait::elementwise) || is_selection(op)) return inclusive;
   switch (op.code()) {
     case LESS:
@@ -38,10 +38,10 @@ Spellings spellings_at(Operator op, size_t slot) {
     case NOT_EQUAL: return exclusive;
     case MINIMUM: return inclusive;
     case MAXIMUM: return {minus_size};
-    case ADD: return only_feeds_selections(op) ? Spellings{size, row} : Spellings{};
+    case ADD: return only_feeds_selections(op) ? Meanings{size, row} : Meanings{};
     case SUB:
       if (slot == 0) return {last, size};
-      return only_feeds_selections(op) ? Spellings{size} : Spellings{};
+      return only_feeds_selections(op) ? Meanings{size} : Meanings{};
     case FLOOR_MOD: return {size, row};
     case MUL:
     case DIV:
@@ -55,29 +55,29 @@ class BoundPlanner {
   BoundPlanner(SizeSystem& system, Plan& plan) : system_(system), plan_(plan) {}
 
   void add(const Address& address) {
-    const Extent& axis = system_.solution(address.axis);
+    const Length& axis = system_.solution(address.axis);
     changes_axis_ |= axis.changes;
     if (address.column) columns_.insert(*address.column);
-    const auto spell = [&](Spelling spelling, Dim old, Dim now) {
+    const auto record = [&](Meaning meaning, Dim old, Dim now) {
       if (!old.is_number() || old == 0) return;
       for (const size_t column : {any_column, address.column.value_or(any_column)}) {
-        Dims& values = meanings_[{spelling, old.offset(), column}];
+        Dims& values = meanings_[{meaning, old.offset(), column}];
         if (values.size() < 2 && std::ranges::count(values, now) == 0) values.push_back(now);
       }
       if (old != now) doubtful_.insert(old.offset());
     };
-    spell(Spelling::size, axis.old, axis.now);
-    spell(Spelling::minus_size, 0 - axis.old, 0 - axis.now);
-    spell(Spelling::last, axis.old - 1, axis.now - 1);
+    record(Meaning::size, axis.old, axis.now);
+    record(Meaning::minus_size, 0 - axis.old, 0 - axis.now);
+    record(Meaning::last, axis.old - 1, axis.now - 1);
     if (address.span) {
-      const Extent& span = system_.solution(address.span);
-      spell(Spelling::last_start, axis.old - span.old, axis.now - span.now);
+      const Length& span = system_.solution(address.span);
+      record(Meaning::last_start, axis.old - span.old, axis.now - span.now);
     }
-    if (axis.kind == Extent::Kind::plain) return;
+    if (axis.kind == Length::Kind::plain) return;
     Dim old_row = 1;
     Dim row = 1;
-    for (const Extent* part : axis.parts | std::views::reverse) {
-      if (axis.kind == Extent::Kind::product && old_row != 1) spell(Spelling::row, old_row, row);
+    for (const Length* part : axis.parts | std::views::reverse) {
+      if (axis.kind == Length::Kind::product && old_row != 1) record(Meaning::row, old_row, row);
       old_row = old_row * part->old;
       row = row * part->now;
       if (part->changes && part->old.is_number())
@@ -140,8 +140,8 @@ class BoundPlanner {
 
   [[nodiscard]] Dim new_number(Operator op, size_t slot, int64_t old, size_t column) const {
     for (const size_t where : {column, any_column}) {
-      for (const Spelling spelling : spellings_at(op, slot)) {
-        const auto found = meanings_.find({spelling, old, where});
+      for (const Meaning meaning : meanings_at(op, slot)) {
+        const auto found = meanings_.find({meaning, old, where});
         if (found == meanings_.end()) continue;
         const Dims& values = found->second;
         if (values.size() == 1) return values[0];
@@ -164,14 +164,14 @@ class BoundPlanner {
   }
 
   [[nodiscard]] bool is_size_that_stays(int64_t number) const {
-    return meanings_.contains({Spelling::size, number, any_column}) ||
-           meanings_.contains({Spelling::row, number, any_column});
+    return meanings_.contains({Meaning::size, number, any_column}) ||
+           meanings_.contains({Meaning::row, number, any_column});
   }
 
   SizeSystem& system_;
   Plan& plan_;
-  /// What an old number becomes, by spelling and column. Two values make it ambiguous.
-  std::map<std::tuple<Spelling, int64_t, size_t>, Dims> meanings_;
+  /// What an old number becomes, by meaning and column. Two values make it ambiguous.
+  std::map<std::tuple<Meaning, int64_t, size_t>, Dims> meanings_;
   /// Numbers that are too close to a size that changes to be left as they are.
   std::set<int64_t> doubtful_;
   std::set<size_t> columns_;
@@ -180,9 +180,9 @@ class BoundPlanner {
 
 /// As when a cache outgrows a table of positions that was longer than it.
 void warn_of_outgrown_axes(SizeSystem& system, Plan& plan, const std::vector<Address>& addresses,
-                           const Extent& grown) {
+                           const Length& grown) {
   for (const Address& address : addresses) {
-    const Extent& axis = system.solution(address.axis);
+    const Length& axis = system.solution(address.axis);
     if (axis.changes || !proven(at_least(axis.old, grown.old)) ||
         proven(at_least(axis.old, grown.now)))
       continue;
@@ -196,7 +196,7 @@ void warn_of_outgrown_axes(SizeSystem& system, Plan& plan, const std::vector<Add
 }  // namespace
 
 void plan_index_bounds(SizeSystem& system, Plan& plan, const RunTimeIndices::Family& family) {
-  const Extent* changed = nullptr;
+  const Length* changed = nullptr;
   bool changes_span = false;
   for (const Address& address : family.addresses) {
     require_span_fits(system, address);

@@ -4,7 +4,7 @@
 
 namespace shaper::resize {
 
-/// Plans the numbers in a family's arithmetic that spell the size of an axis which it addresses.
+/// Plans the numbers in a family's arithmetic that state the size of an axis which it addresses.
 void plan_index_bounds(SizeSystem& system, Plan& plan, const RunTimeIndices::Family& family);
 
 }  // namespace shaper::resize

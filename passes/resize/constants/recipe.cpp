@@ -69,9 +69,9 @@ std::optional<Recipe> search_recipe(Block block, Averaging averaging) {
   if (auto fit = fit_formula(block, averaging))
     return Recipe{.block = std::move(block), .fit = std::move(*fit)};
   for (const size_t axis : block.varying_axes()) {
-    const Extent::Kind kind = block.axes[axis].kind;
-    if (kind == Extent::Kind::product) return recipe_of_factors(std::move(block), axis, averaging);
-    if (kind == Extent::Kind::sum) return recipe_of_pieces(block, axis, averaging);
+    const Length::Kind kind = block.axes[axis].kind;
+    if (kind == Length::Kind::product) return recipe_of_factors(std::move(block), axis, averaging);
+    if (kind == Length::Kind::sum) return recipe_of_pieces(block, axis, averaging);
   }
   if (is_tied_to_size(block))
     fail<Doubt>("is a window or a sinusoid whose shape is tied to the old size");

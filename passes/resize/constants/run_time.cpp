@@ -1,7 +1,7 @@
 #include "passes/resize/constants/run_time.h"
 
 #include "ir/tensor/quantization.h"
-#include "passes/resize/constants/encoding.h"
+#include "passes/evaluate/real_encoding.h"
 
 namespace shaper::resize::tables {
 namespace {
@@ -79,9 +79,7 @@ class TableArithmetic {
   Tensor scalar(Dim value) { return patch_.integers({}, {value}); }
 
   Tensor numbers(const Expression& expression) {
-    const Dims dims = dims_of_counts(expression.counts);
-    const Bytes data = encode_table(patch_.module().storage, working_, dims, expression.values);
-    return patch_.constant(working_, dims, data);
+    return patch_.numbers(working_, dims_of_counts(expression.counts), expression.values);
   }
 
   Tensor index(size_t axis, const Dims& dims) {
@@ -105,8 +103,9 @@ void require_room_at_any_size(Tensor table, const Fit& fit) {
   const bool is_narrow =
       table.is_quantized() || (integer_range(table.type()) && !is_index_type(table.type()));
   if (!is_narrow || fit.pattern == Pattern::fill || fit.pattern == Pattern::mask) return;
-  if (fit.pattern == Pattern::sinusoid && can_hold(table, fit.amplitude) &&
-      can_hold(table, -fit.amplitude))
+  const auto encoding = kernels::RealEncoding::of(table);
+  if (fit.pattern == Pattern::sinusoid && encoding->holds(0, fit.amplitude) &&
+      encoding->holds(0, -fit.amplitude))
     return;
   fail("could leave the range of its {} at a dynamic size",
        table.is_quantized() ? "quantisation" : "type");

@@ -99,7 +99,7 @@ class CountFactors {
 
   Count count_of(Operator op) {
     const axes::AxisMap map = axes::axis_map(op);
-    const ExtentList axes = sizes_.operand_extents(op, 0);
+    const LengthList axes = sizes_.operand_lengths(op, 0);
     Count count;
     for (size_t axis = 0; axis < axes.size(); ++axis) {
       if (map[map.operands[0][axis][0]].kind == axes::Factor::Kind::reduced)
@@ -169,7 +169,7 @@ class CountFactors {
     }
   }
 
-  /// False if the operand does not spell the count.
+  /// False if the operand does not state the count.
   bool follow(Operator op, size_t slot, Count count) {
     if (followed_.contains(op.ref())) return has_followed_ = true;
     const auto scalar = read_scalar(op.operand(slot));

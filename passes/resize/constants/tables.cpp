@@ -4,8 +4,8 @@
 
 #include "ir/support/format.h"
 #include "ir/tensor/quantization.h"
+#include "passes/evaluate/real_encoding.h"
 #include "passes/resize/constants/cutting.h"
-#include "passes/resize/constants/encoding.h"
 #include "passes/resize/constants/run_time.h"
 
 namespace shaper::resize {
@@ -19,18 +19,18 @@ struct TableSizes {
   Dims old;
   Dims now;
 
-  tables::Axis add(const Extent& extent) {
+  tables::Axis add(const Length& length) {
     size_t place = 0;
-    while (place < old.size() && !(old[place] == extent.old && now[place] == extent.now)) ++place;
+    while (place < old.size() && !(old[place] == length.old && now[place] == length.now)) ++place;
     if (place == old.size()) {
-      old.push_back(extent.old);
-      now.push_back(extent.now);
+      old.push_back(length.old);
+      now.push_back(length.now);
     }
     tables::Axis axis{
-        .old = static_cast<size_t>(extent.old.offset()), .size = place, .changes = extent.changes};
-    if (!std::ranges::all_of(extent.parts, &Dim::is_number, &Extent::old)) return axis;
-    axis.kind = extent.kind;
-    for (const Extent* part : extent.parts) axis.parts.push_back(add(*part));
+        .old = static_cast<size_t>(length.old.offset()), .size = place, .changes = length.changes};
+    if (!std::ranges::all_of(length.parts, &Dim::is_number, &Length::old)) return axis;
+    axis.kind = length.kind;
+    for (const Length* part : length.parts) axis.parts.push_back(add(*part));
     return axis;
   }
 };
@@ -50,7 +50,7 @@ std::optional<Recipe> read_recipe(Tensor table, const tables::Axes& axes, Averag
   if (quantization.is_per_axis() &&
       (quantization.axis() >= axes.size() || axes[quantization.axis()].changes))
     return std::nullopt;
-  auto values = tables::decode_table(table);
+  auto values = kernels::numbers_in(table);
   if (!values) return std::nullopt;
   return tables::find_recipe({.axes = axes,
                               .counts = tables::old_counts(axes),
@@ -88,12 +88,12 @@ std::string drift_warning(const Recipe& recipe, const Dims& sizes) {
                      worst.second, worst.first);
 }
 
-std::string cut_warning(const Extent& extent) {
-  const std::string old = to_string(extent.old);
-  const std::string now = to_string(extent.now);
+std::string cut_warning(const Length& length) {
+  const std::string old = to_string(length.old);
+  const std::string now = to_string(length.now);
   return fmt::format(
       "follows no known formula, and is cut to its first {} rows as learned positions are{}", now,
-      extent.now.is_number() ? "" : fmt::format("; {} cannot be above {}", now, old));
+      length.now.is_number() ? "" : fmt::format("; {} cannot be above {}", now, old));
 }
 
 /// What is too large for the budget is computed at run time too.
@@ -104,9 +104,7 @@ Tensor remake_table(Patch& patch, Tensor table, const Recipe& recipe, const Dims
   const auto width = static_cast<double>(std::max(byte_width(table.type()), sizeof(float)));
   if (!is_static(sizes) || !patch.budget().spend(count * width, count))
     return tables::compute_at_run_time(patch, table, recipe, sizes, dims);
-  const Bytes data =
-      tables::encode_table(patch.module().storage, table, dims, recipe.evaluate(sizes));
-  return patch.constant(table, dims, data);
+  return patch.numbers(table, dims, recipe.evaluate(sizes));
 }
 
 /// Makes the tensor for the first reader, and hands it to the others.
@@ -141,11 +139,11 @@ std::shared_ptr<const Tables::Finding> Tables::study(Tensor table, const tables:
   return known.emplace_back(std::make_shared<const Finding>(std::move(finding)));
 }
 
-void Tables::plan(Plan& plan, Operator op, size_t slot, const ExtentList& extents) {
+void Tables::plan(Plan& plan, Operator op, size_t slot, const LengthList& lengths) {
   const Tensor table = op.operand(slot);
   TableSizes all;
   tables::Axes axes;
-  for (const Extent* extent : extents) axes.push_back(all.add(*extent));
+  for (const Length* length : lengths) axes.push_back(all.add(*length));
   const Dims& sizes = all.now;
   const auto finding = study(table, axes, averaging_by(op));
   const std::string how = finding->recipe ? formula_names(*finding->recipe) : "cut";
@@ -170,11 +168,11 @@ void Tables::plan(Plan& plan, Operator op, size_t slot, const ExtentList& extent
     if (cutting_ == Cutting::refused) refuse(op, "{} has data along an axis that changes", subject);
     size_t axis = 0;
     try {
-      axis = tables::axis_to_cut(table, extents);
+      axis = tables::axis_to_cut(table, lengths);
     } catch (const Fault& fault) {
       refuse(op, "{} {}", subject, fault.what());
     }
-    warning = cut_warning(*extents[axis]);
+    warning = cut_warning(*lengths[axis]);
     make = [=](Patch& patch) { return tables::cut_table(patch, table, axis, dims[axis]); };
   }
   if (!warning.empty()) plan.warn(op, fmt::format("{} {}", subject, warning));

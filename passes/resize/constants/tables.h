@@ -20,7 +20,7 @@ class Tables {
   /// Within one plan, the readers that need the same constant share it.
   void begin_plan() { planned_.clear(); }
   /// For an operand with these axes, of which at least one changes. It may refuse.
-  void plan(Plan& plan, Operator op, size_t slot, const ExtentList& extents);
+  void plan(Plan& plan, Operator op, size_t slot, const LengthList& lengths);
 
  private:
   using Maker = std::function<Tensor(Patch&)>;

@@ -105,7 +105,7 @@ void plan_fixed_padding(Plan& plan, Operator op) {
   const Revision* planned = plan.revision(op.ref());
   if (!differs || (planned != nullptr && planned->operands.contains(slot))) return;
   if (!op[Role::filter] && !(op.is(MAX_POOL_2D) && fits_elements(op.result().type())))
-    refuse(op, "its SAME padding stands for a fixed one, which no PAD can spell at this size");
+    refuse(op, "its SAME padding stands for a fixed one, which no PAD can express at this size");
   plan.note(op, "padding", "SAME", to_string(amounts));
   Revision& revision = plan.revise(op);
   revision.operands[slot] = [=](Patch& patch) { return padded_for(patch, op, amounts); };

@@ -7,13 +7,13 @@
 
 namespace shaper::resize {
 
-/// The extent of a window, dilation included.
+/// The length of a window, dilation included.
 Dim window_span(const axes::Link& window);
 bool pads_as_same(const axes::Link& window);
 /// What SAME adds to `size` elements, of which the smaller half goes before them.
 Dim same_padding(const axes::Link& window, Dim size);
 
-/// Whether a model shows that habit, by its names or by pads that it spells out, and has no
+/// Whether a model shows that habit, by its names or by its explicit pads, and has no
 /// convolution whose SAME padding is uneven.
 bool has_fixed_paddings(const Module& module);
 

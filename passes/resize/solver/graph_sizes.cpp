@@ -82,32 +82,32 @@ bool GraphSizes::is_fixed(Tensor tensor) const {
          values_[tensor.ref().graph.index()][tensor.id().index()].is_fixed;
 }
 
-ExtentList GraphSizes::extents(Tensor tensor, SizeId first) {
-  ExtentList list;
+LengthList GraphSizes::lengths(Tensor tensor, SizeId first) {
+  LengthList list;
   for (size_t axis = 0; axis < rank_or_zero(tensor); ++axis) {
     list.push_back(first ? &system_.solution(nth(first, axis))
-                         : system_.extents().unchanged((*tensor.value().fact.shape)[axis]));
+                         : system_.lengths().unchanged((*tensor.value().fact.shape)[axis]));
   }
   return list;
 }
 
-ExtentList GraphSizes::extents(Tensor tensor) {
-  return tensor ? extents(tensor, values_[tensor.ref().graph.index()][tensor.id().index()].first)
-                : ExtentList{};
+LengthList GraphSizes::lengths(Tensor tensor) {
+  return tensor ? lengths(tensor, values_[tensor.ref().graph.index()][tensor.id().index()].first)
+                : LengthList{};
 }
 
-ExtentList GraphSizes::operand_extents(Operator op, size_t slot) {
+LengthList GraphSizes::operand_lengths(Operator op, size_t slot) {
   const auto found = constants_.find({op.ref(), slot});
-  return found == constants_.end() ? extents(op.operand(slot))
-                                   : extents(op.operand(slot), found->second);
+  return found == constants_.end() ? lengths(op.operand(slot))
+                                   : lengths(op.operand(slot), found->second);
 }
 
 bool GraphSizes::is_affected(Operator op) {
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
-    if (any_changes(operand_extents(op, slot))) return true;
+    if (any_changes(operand_lengths(op, slot))) return true;
   }
   for (size_t index = 0; index < op.node().results.size(); ++index) {
-    if (any_changes(extents(op.result(index)))) return true;
+    if (any_changes(lengths(op.result(index)))) return true;
   }
   return false;
 }

@@ -28,8 +28,8 @@ class GraphSizes {
   // Once the system is solved:
 
   /// One for each axis; empty for an unranked or omitted tensor.
-  ExtentList operand_extents(Operator op, size_t slot);
-  ExtentList extents(Tensor tensor);
+  LengthList operand_lengths(Operator op, size_t slot);
+  LengthList lengths(Tensor tensor);
   /// Visits each operator with an operand or result that changes.
   void for_each_affected(const std::function<void(Operator)>& visit);
 
@@ -46,7 +46,7 @@ class GraphSizes {
   bool add_run_time_slice(Operator op, const axes::Link& link, SizeId from, SizeId taken);
   bool is_affected(Operator op);
   SizeId add_sizes(Tensor tensor);
-  ExtentList extents(Tensor tensor, SizeId first);
+  LengthList lengths(Tensor tensor, SizeId first);
 
   struct PerValue {
     SizeId first;  ///< The sizes of its axes follow each other.

@@ -11,23 +11,23 @@ class SumRelation : public Relation {
       : Relation(of, parts + SizeIds{whole}) {}
 
   void propagate(SizeSystem& system) override {
-    ExtentList known;
+    LengthList known;
     SizeIds open;
     for (const SizeId part : parts())
       system.known(part) == nullptr ? open.push_back(part) : known.push_back(system.known(part));
-    if (open.empty()) return system.set(whole(), system.extents().sum(known), op);
+    if (open.empty()) return system.set(whole(), system.lengths().sum(known), op);
     const auto is_as_first = [&](SizeId part) { return system.are_tied(part, open[0]); };
     if (system.known(whole()) == nullptr || !std::ranges::all_of(open, is_as_first)) return;
 
-    const Extent& total = *system.known(whole());
-    const Dim rest = total.now - system.extents().sum(known)->now;
+    const Length& total = *system.known(whole());
+    const Dim rest = total.now - system.lengths().sum(known)->now;
     if (decide(divides(std::ssize(open), rest)) == Answer::no)
       refuse(op, "{} elements do not make {} equal pieces", to_string(rest), open.size());
     const Dim size = floor_div(rest, std::ssize(open));
     const Dim begin = old_begin(system, open[0]);
-    const Extent* piece = system.extents().section(total, begin, begin + system.old(open[0]));
+    const Length* piece = system.lengths().section(total, begin, begin + system.old(open[0]));
     if (piece == nullptr || piece->now != size)
-      piece = system.extents().plain(system.old(open[0]), size, &total);
+      piece = system.lengths().plain(system.old(open[0]), size, &total);
     system.set(open[0], piece, op);
   }
 
@@ -57,8 +57,8 @@ class SumRelation : public Relation {
 
   /// Sizes the open parts by where their bounds now lie. False if that is not known for all.
   bool share_out(SizeSystem& system, Guessing guessing) const {
-    const Extent& total = *system.known(whole());
-    std::vector<std::pair<SizeId, const Extent*>> found;
+    const Length& total = *system.known(whole());
+    std::vector<std::pair<SizeId, const Length*>> found;
     Dim begin = 0;
     for (const SizeId part : parts()) {
       const Dim end = begin + system.old(part);
@@ -66,14 +66,14 @@ class SumRelation : public Relation {
       const auto last = new_position(total, end, guessing);
       if (system.known(part) == nullptr) {
         if (!first || !last) return false;
-        const Extent* exact = system.extents().section(total, begin, end);
+        const Length* exact = system.lengths().section(total, begin, end);
         found.emplace_back(part, exact != nullptr
                                      ? exact
-                                     : system.extents().plain(end - begin, *last - *first, &total));
+                                     : system.lengths().plain(end - begin, *last - *first, &total));
       }
       begin = end;
     }
-    for (const auto& [part, extent] : found) system.set(part, extent, op);
+    for (const auto& [part, length] : found) system.set(part, length, op);
     return true;
   }
 

@@ -20,13 +20,13 @@ class ProductRelation : public Relation {
 
   void propagate(SizeSystem& system) override {
     const SizeIds open = open_parts(system);
-    if (open.empty()) return system.set(whole(), system.extents().product(known_parts(system)), op);
+    if (open.empty()) return system.set(whole(), system.lengths().product(known_parts(system)), op);
     if (system.known(whole()) == nullptr) return;
     if (!system.changes(whole())) {
       for (const SizeId part : parts()) system.keep(part, op, whole());
     } else if (!distribute(system, false) && open.size() == 1) {
-      const Extent& total = *system.known(whole());
-      const Dim others = system.extents().product(known_parts(system))->now;
+      const Length& total = *system.known(whole());
+      const Dim others = system.lengths().product(known_parts(system))->now;
       system.set(open[0], quotient(system, total, system.old(open[0]), others), op);
     }
   }
@@ -62,25 +62,25 @@ class ProductRelation : public Relation {
     return open;
   }
 
-  [[nodiscard]] ExtentList known_parts(const SizeSystem& system) const {
-    ExtentList known;
+  [[nodiscard]] LengthList known_parts(const SizeSystem& system) const {
+    LengthList known;
     for (const SizeId part : parts()) {
       if (system.known(part) != nullptr) known.push_back(system.known(part));
     }
     return known;
   }
 
-  const Extent* quotient(SizeSystem& system, const Extent& total, Dim old, Dim divisor) const {
+  const Length* quotient(SizeSystem& system, const Length& total, Dim old, Dim divisor) const {
     if (decide(divides(divisor, total.now)) == Answer::no) {
       refuse(op, "it splits an axis into blocks of {}, which {} elements do not fill",
              to_string(divisor), to_string(total.now));
     }
-    return system.extents().plain(old, floor_div(total.now, divisor), &total);
+    return system.lengths().plain(old, floor_div(total.now, divisor), &total);
   }
 
   /// Nothing if the old sizes do not line up, as 2 x 3 and 3 x 2 do not.
   [[nodiscard]] std::optional<std::vector<Piece>> line_up(const SizeSystem& system,
-                                                          const ExtentList& factors) const {
+                                                          const LengthList& factors) const {
     std::vector<Piece> pieces;
     size_t part = 0;
     Dim room = system.old(parts()[0]);
@@ -120,23 +120,23 @@ class ProductRelation : public Relation {
 
   /// Hands the factors of the whole out to the parts. False if there is more than one way.
   bool distribute(SizeSystem& system, bool avoids_held) const {
-    const ExtentList factors = system.extents().factors(*system.known(whole()));
+    const LengthList factors = system.lengths().factors(*system.known(whole()));
     const auto pieces = line_up(system, factors);
     if (!pieces) return false;
-    std::vector<ExtentList> shares(parts().size());
+    std::vector<LengthList> shares(parts().size());
     for (const Piece& piece : *pieces) {
-      const Extent& factor = *factors[piece.factor];
+      const Length& factor = *factors[piece.factor];
       const std::span siblings(std::ranges::equal_range(*pieces, piece.factor, {}, &Piece::factor));
       const Piece* growing =
           factor.changes ? growing_piece(system, siblings, avoids_held) : nullptr;
       if (factor.changes && growing == nullptr) return false;
-      const Extent* share = siblings.size() == 1 ? &factor : system.extents().unchanged(piece.old);
+      const Length* share = siblings.size() == 1 ? &factor : system.lengths().unchanged(piece.old);
       if (siblings.size() > 1 && growing == &piece)
         share = quotient(system, factor, piece.old, floor_div(factor.old, piece.old));
       shares[piece.part].push_back(share);
     }
     for (size_t part = 0; part < shares.size(); ++part)
-      system.set(parts()[part], system.extents().product(shares[part]), op);
+      system.set(parts()[part], system.lengths().product(shares[part]), op);
     return true;
   }
 };

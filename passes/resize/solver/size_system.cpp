@@ -68,7 +68,7 @@ bool SizeSystem::is_held(SizeId size, int depth) const {
          });
 }
 
-void SizeSystem::set(SizeId size, const Extent* value, Operator op, SizeId cause) {
+void SizeSystem::set(SizeId size, const Length* value, Operator op, SizeId cause) {
   Size& unknown = at(size);
   if (value->changes && decide(at_least(value->now, min(value->old, 1))) == Answer::no)
     refuse(op, "a size of {} would become {}", to_string(value->old), to_string(value->now));
@@ -94,11 +94,11 @@ void SizeSystem::set(SizeId size, const Extent* value, Operator op, SizeId cause
 }
 
 void SizeSystem::keep(SizeId size, Operator op, SizeId cause) {
-  if (known(size) == nullptr || changes(size)) set(size, extents_.unchanged(old(size)), op, cause);
+  if (known(size) == nullptr || changes(size)) set(size, lengths_.unchanged(old(size)), op, cause);
 }
 
 void SizeSystem::reset() {
-  extents_ = {};
+  lengths_ = {};
   pending_.clear();
   undecided_.clear();
   is_affected_.assign(relations_.size(), false);
@@ -110,8 +110,8 @@ void SizeSystem::reset() {
 }
 
 void SizeSystem::give(const Given& given) {
-  const Extent* const other = known(given.size);
-  if (other == nullptr) return set(given.size, extents_.plain(old(given.size), given.value), {});
+  const Length* const other = known(given.size);
+  if (other == nullptr) return set(given.size, lengths_.plain(old(given.size), given.value), {});
   if (decide(equal(other->now, given.value)) != Answer::no) return;
   fail_at<Refusal>(locus_of(module_, given.input.ref()),
                    "input {} would have a size of {}, which the model ties to one of {}",
@@ -159,9 +159,9 @@ void SizeSystem::solve(const std::vector<Given>& given) {
   }
 }
 
-const Extent& SizeSystem::solution(SizeId size) {
+const Length& SizeSystem::solution(SizeId size) {
   Size& unknown = at(size);
-  if (unknown.value == nullptr) unknown.value = extents_.unchanged(unknown.old);
+  if (unknown.value == nullptr) unknown.value = lengths_.unchanged(unknown.old);
   return *unknown.value;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "passes/resize/plan.h"
-#include "passes/resize/solver/extent.h"
+#include "passes/resize/solver/length.h"
 
 namespace shaper::resize {
 
@@ -79,15 +79,15 @@ class SizeSystem {
   /// Throws a Refusal.
   void solve(const std::vector<Given>& given);
   void record(Plan& plan);
-  /// An extent for any size; unchanged for one that nothing has reached.
-  const Extent& solution(SizeId size);
+  /// A length for any size; unchanged for one that nothing has reached.
+  const Length& solution(SizeId size);
 
   // For relations.
 
-  Extents& extents() { return extents_; }
+  Lengths& lengths() { return lengths_; }
   [[nodiscard]] Dim old(SizeId size) const { return at(size).old; }
   /// Null while it is unknown.
-  [[nodiscard]] const Extent* known(SizeId size) const { return at(size).value; }
+  [[nodiscard]] const Length* known(SizeId size) const { return at(size).value; }
   [[nodiscard]] bool changes(SizeId size) const {
     return known(size) != nullptr && known(size)->changes;
   }
@@ -95,7 +95,7 @@ class SizeSystem {
   /// Whether it, or a product that it is a factor of, is held.
   [[nodiscard]] bool is_held(SizeId size, int depth = 3) const;
   /// Refuses if it has another value already. `cause` is the size that this one follows from.
-  void set(SizeId size, const Extent* value, Operator op, SizeId cause = {});
+  void set(SizeId size, const Length* value, Operator op, SizeId cause = {});
   void keep(SizeId size, Operator op, SizeId cause = {});
   [[nodiscard]] size_t size_count() const { return sizes_.size(); }
 
@@ -111,7 +111,7 @@ class SizeSystem {
     Dim old;
     mutable SizeId parent;
     bool is_held = false;
-    const Extent* value = nullptr;
+    const Length* value = nullptr;
     const Pin* pin = nullptr;  ///< What its value goes back to, if that is a pin.
     absl::InlinedVector<uint32_t, 2> relations;
   };
@@ -130,7 +130,7 @@ class SizeSystem {
   std::vector<Size> sizes_;
   std::vector<Pin> pins_;
   std::vector<std::unique_ptr<Relation>> relations_;
-  Extents extents_;
+  Lengths lengths_;
   /// The relations that have news, first to last.
   std::set<uint32_t> pending_;
   /// Those that have a size which changes, with the next assumption that each is to try.

@@ -15,12 +15,12 @@ class SliceRelation : public Relation {
 
   void assume(SizeSystem& system, Assumption assumption) override {
     if (!system.changes(from())) return Relation::assume(system, assumption);
-    const Extent& whole = *system.known(from());
+    const Length& whole = *system.known(from());
     const Dim count = system.old(to());
     if (reverses(system))
-      return system.set(to(), system.extents().plain(count, whole.now, &whole), op);
+      return system.set(to(), system.lengths().plain(count, whole.now, &whole), op);
     const auto [begin, end] = old_bounds(system);
-    const Extent* exact = stride_ == 1 ? system.extents().section(whole, begin, end) : nullptr;
+    const Length* exact = stride_ == 1 ? system.lengths().section(whole, begin, end) : nullptr;
     if (exact != nullptr) return system.set(to(), exact, op);
     const auto first = is_phase() ? begin : new_position(whole, begin, Guessing::nearest_end);
     const auto last = new_position(whole, end, Guessing::nearest_end);
@@ -31,13 +31,13 @@ class SliceRelation : public Relation {
       };
       is_guess_ = !is_phase() && !(is_plain(begin) && is_plain(end));
       if (count != 1 || now == 1 || is_phase())
-        return system.set(to(), system.extents().plain(count, now, &whole), op);
+        return system.set(to(), system.lengths().plain(count, now, &whole), op);
     }
     if (assumption == Assumption::rest_stays) refuse_bounds(system);
   }
 
   void record(SizeSystem& system, Plan& plan) override {
-    const Extent& whole = system.solution(from());
+    const Length& whole = system.solution(from());
     const Dim count = system.solution(to()).now;
     if (reverses(system)) return record_reversal(plan, whole);
     const Dim span = (count - 1) * stride_ + 1;
@@ -80,7 +80,7 @@ class SliceRelation : public Relation {
             proven(at_least(next, system.old(from()))) ? system.old(from()) : next - stride_ + 1};
   }
 
-  Dim new_begin(SizeSystem& system, const Extent& whole, Dim span) const {
+  Dim new_begin(SizeSystem& system, const Length& whole, Dim span) const {
     if (!whole.changes && !follows_from_input_sizes(start_)) return start_;
     const auto [begin, end] = old_bounds(system);
     if (begin == 0 || is_phase()) return begin;
@@ -102,7 +102,7 @@ class SliceRelation : public Relation {
     return *first;
   }
 
-  void record_reversal(Plan& plan, const Extent& whole) const {
+  void record_reversal(Plan& plan, const Length& whole) const {
     plan.amend_cut(op, axes::axis_map(op), axis_, whole.now - 1, -max_size);
   }
 

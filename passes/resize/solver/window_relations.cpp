@@ -9,12 +9,12 @@ namespace {
 
 using axes::Link;
 
-/// The axis of this old size that `extent` was made of; of several, the earliest.
-const Extent* restored(const Extent& extent, Dim size) {
-  const Extent* found = nullptr;
+/// The axis of this old size that `length` was made of; of several, the earliest.
+const Length* restored(const Length& length, Dim size) {
+  const Length* found = nullptr;
   // The bound keeps the time linear in very deep models.
   constexpr int most_steps = 4096;
-  const Extent* earlier = &extent;
+  const Length* earlier = &length;
   for (int step = 0; earlier != nullptr && step < most_steps; ++step, earlier = earlier->source) {
     if (earlier->old == size) found = earlier;
   }
@@ -35,7 +35,7 @@ class AxisRelation : public Relation {
   [[nodiscard]] const Link& link() const { return link_; }
 
   void derive(SizeSystem& system, Dim size) const {
-    system.set(to(), system.extents().plain(system.old(to()), size, system.known(from())), op,
+    system.set(to(), system.lengths().plain(system.old(to()), size, system.known(from())), op,
                from());
   }
 
@@ -43,7 +43,7 @@ class AxisRelation : public Relation {
   void derive_operand(SizeSystem& system) const {
     if (system.known(to()) == nullptr) return;
     const Dim size = system.old(from()) + system.known(to())->now - system.old(to());
-    system.set(from(), system.extents().plain(system.old(from()), size), op, to());
+    system.set(from(), system.lengths().plain(system.old(from()), size), op, to());
   }
 
   void amend_paddings(Plan& plan, Dim before, Dim after) const {
@@ -82,7 +82,7 @@ class ExactPoolRelation : public AxisRelation {
   using AxisRelation::AxisRelation;
 
   void propagate(SizeSystem& system) override {
-    const Extent* input = system.known(from());
+    const Length* input = system.known(from());
     if (input != nullptr && (fits(input->now) || !input->now.is_number()))
       derive(system, rounded_down(input->now));
   }
@@ -166,8 +166,8 @@ class ResampleRelation : public AxisRelation {
 
   void assume(SizeSystem& system, Assumption assumption) override {
     if (!system.changes(from())) return Relation::assume(system, assumption);
-    const Extent& input = *system.known(from());
-    const Extent* earlier = restored(input, system.old(to()));
+    const Length& input = *system.known(from());
+    const Length* earlier = restored(input, system.old(to()));
     const auto scaled = by_factor(input, system.old(to()));
     if (earlier != nullptr && (earlier->source == nullptr || !scaled))
       return system.set(to(), earlier, op);
@@ -179,7 +179,7 @@ class ResampleRelation : public AxisRelation {
   }
 
  private:
-  [[nodiscard]] std::optional<Dim> by_factor(const Extent& input, Dim old_size) const {
+  [[nodiscard]] std::optional<Dim> by_factor(const Length& input, Dim old_size) const {
     const auto from = input.old.number();
     const auto to = old_size.number();
     if (!from || !to || *from <= 0 || *to <= 1) return std::nullopt;
@@ -199,23 +199,23 @@ class PadRelation : public AxisRelation {
 
   void propagate(SizeSystem& system) override {
     if (system.known(from()) == nullptr) return derive_operand(system);
-    Extents& extents = system.extents();
+    Lengths& lengths = system.lengths();
     const Dim after = system.old(to()) - system.old(from()) - link().start;
     system.set(to(),
-               extents.sum({extents.unchanged(link().start), system.known(from()),
-                            extents.unchanged(after)}),
+               lengths.sum({lengths.unchanged(link().start), system.known(from()),
+                            lengths.unchanged(after)}),
                op, from());
   }
 };
 
-/// A pad that spells out the SAME padding of the convolution after it.
+/// A pad that states the SAME padding of the convolution after it.
 class SamePadRelation : public AxisRelation {
  public:
   SamePadRelation(Operator of, const Link& link, SizeId from, SizeId to, Link window)
       : AxisRelation(of, link, from, to), window_(std::move(window)) {}
 
   void propagate(SizeSystem& system) override {
-    const Extent* input = system.known(from());
+    const Length* input = system.known(from());
     if (input != nullptr) derive(system, input->now + same_padding(window_, input->now));
   }
 
@@ -254,8 +254,8 @@ class BlockCropRelation : public AxisRelation {
 
   void assume(SizeSystem& system, Assumption assumption) override {
     if (system.known(from()) == nullptr) return Relation::assume(system, assumption);
-    const Extent& input = *system.known(from());
-    if (const Extent* earlier = restored(input, system.old(to())))
+    const Length& input = *system.known(from());
+    if (const Length* earlier = restored(input, system.old(to())))
       return system.set(to(), earlier, op);
     if (assumption == Assumption::rest_stays)
       refuse(op, "it crops to {} elements, which is not an earlier size",
@@ -271,7 +271,7 @@ class BlockCropRelation : public AxisRelation {
 
 /// The window of the one convolution that reads a pad, if the amounts are its SAME padding. Equal
 /// amounts on both sides are how PyTorch pads, at any size.
-std::optional<Link> window_spelled_by(Operator pad, const Link& link, Dim size, Dim padded) {
+std::optional<Link> window_padded_by(Operator pad, const Link& link, Dim size, Dim padded) {
   const Dim total = padded - size;
   if (!pad.result().has_one_reader() || link.start * 2 + 1 != total) return std::nullopt;
   const Operator reader(pad.module(), {pad.ref().graph, pad.result().value().uses[0].node});
@@ -286,7 +286,7 @@ std::optional<Link> window_spelled_by(Operator pad, const Link& link, Dim size, 
 
 void relate_pad(SizeSystem& system, Operator op, const Link& link, SizeId from, SizeId to) {
   if (op.is(OpCode::SPACE_TO_BATCH_ND)) return system.relate<BlockPadRelation>(op, link, from, to);
-  if (const auto window = window_spelled_by(op, link, system.old(from), system.old(to)))
+  if (const auto window = window_padded_by(op, link, system.old(from), system.old(to)))
     return system.relate<SamePadRelation>(op, link, from, to, *window);
   system.relate<PadRelation>(op, link, from, to);
 }

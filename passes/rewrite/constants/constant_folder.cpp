@@ -14,8 +14,8 @@
 #include "passes/evaluate/known_tensor.h"
 #include "passes/evaluate/real_encoding.h"
 #include "passes/infer/custom_options.h"
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/table.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {

@@ -45,7 +45,7 @@ uint64_t hash_of(Record record) {
   return hash;
 }
 
-/// The sizes with -1 for each dynamic one. Two equal operators whose sizes hang on data have
+/// The sizes with -1 for each dynamic one. Two equal operators whose sizes depend on data have
 /// symbols of their own for them, while some that differ do so only in their stored shapes.
 Shape outline(Tensor tensor) {
   Shape shape = tensor.shape();

@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/shapes/shape_plan.h"
 #include "passes/rewrite/table.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -23,7 +23,7 @@ bool reduces_only_unit_axes(Operator op) {
 }
 
 void substitute_unit_reduction(Patch& patch, Operator op) {
-  if (reduces_only_unit_axes(op)) layout::become_reshape(patch, op, op[Role::input]);
+  if (reduces_only_unit_axes(op)) become_reshape(patch, op, op[Role::input]);
 }
 
 /// Tries to make one of a bundle's shapes needless. The higher rank is given up first.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/evaluate/kernels.h"
 #include "passes/rewrite/fusions/fusion.h"
 #include "passes/rewrite/table.h"
 
@@ -15,7 +16,6 @@ using Floats = std::vector<float>;
 
 /// How many operators may lie between a batch norm and a convolution that takes part of it.
 constexpr int farthest_convolution = 8;
-constexpr int64_t most_norm_channels = int64_t{1} << 24U;
 
 /// A batch norm over the last of four axes, with a scale and a shift for each channel.
 struct ImageNorm {
@@ -28,7 +28,7 @@ std::optional<ImageNorm> image_norm_ending_in(Operator last) {
   const auto norm = batch_norm_ending_in(last);
   const Dims dims = norm ? norm->input.dims() : Dims{};
   const int64_t channels = dims.size() == 4 ? dims[3].number().value_or(0) : 0;
-  if (channels <= 0 || channels > most_norm_channels) return std::nullopt;
+  if (channels <= 0 || channels > most_channels) return std::nullopt;
   const auto spread = [&](Tensor constant) {
     Floats elements = *constant.floats();
     elements.resize(static_cast<size_t>(channels), float{elements[0]});
@@ -95,18 +95,18 @@ Operator convolution_beside(Patch& patch, Use use, Dim channels) {
                                  : Operator{};
 }
 
-using NewOperands = std::vector<std::pair<Operator, Floats>>;
+using NewBiases = std::vector<std::pair<Operator, Floats>>;
+using NewFilters = std::vector<std::pair<Operator, Bytes>>;
 
 /// The biases that add `shift` to `x` for the batch norm `mul`, and hide it from other readers.
-NewOperands shifting_biases(Patch& patch, Operator mul, Tensor x, const Floats& shift) {
+NewBiases shifting_biases(Patch& patch, Operator mul, Tensor x, const Floats& shift) {
   const Dim channels = std::ssize(shift);
   const auto is_large = [](float each) { return std::abs(each) > largest_folded_shift; };
   if (x.value().is_output() || std::ranges::any_of(shift, is_large)) return {};
-  NewOperands biases;
+  NewBiases biases;
   const auto add = [&](Operator conv, float sign) {
     auto bias = conv ? bias_elements(conv[Role::bias], shift.size()) : std::nullopt;
-    if (!bias || std::ranges::count(biases, conv, &NewOperands::value_type::first) > 0)
-      return false;
+    if (!bias || std::ranges::count(biases, conv, &NewBiases::value_type::first) > 0) return false;
     for (size_t i = 0; i < shift.size(); ++i)
       (*bias)[i] = shifted_bias((*bias)[i], sign * shift[i]).value_or(NAN);
     biases.emplace_back(conv, *bias);
@@ -119,13 +119,12 @@ NewOperands shifting_biases(Patch& patch, Operator mul, Tensor x, const Floats& 
   return biases;
 }
 
-NewOperands scaling_filters(Patch& patch, Tensor x, const Floats& scale) {
-  NewOperands filters;
+NewFilters scaling_filters(Patch& patch, Tensor x, const Floats& scale) {
+  NewFilters filters;
   for (const Operator conv : convolutions_reading(patch, x, farthest_convolution)) {
-    Floats filter = *conv[Role::filter].floats();
-    scale_runs(filter, scale, 1);
-    if (!all_finite(filter)) return {};
-    filters.emplace_back(conv, std::move(filter));
+    const auto filter = kernels::scaled(patch.module(), conv[Role::filter], scale, 1);
+    if (!filter) return {};
+    filters.emplace_back(conv, *filter);
   }
   return filters;
 }
@@ -153,8 +152,8 @@ void fuse_preactivation_batchnorm(Patch& patch, Operator op) {
   auto& [x, scale, shift] = *norm;
   std::ranges::transform(shift, scale, shift.begin(), std::divides{});
   if (!all_finite(scale) || !all_finite(shift) || std::ranges::min(scale) <= 0) return;
-  const NewOperands biases = shifting_biases(patch, with_constant(op)->input.producer(), x, shift);
-  const NewOperands filters = scaling_filters(patch, op.result(), scale);
+  const NewBiases biases = shifting_biases(patch, with_constant(op)->input.producer(), x, shift);
+  const NewFilters filters = scaling_filters(patch, op.result(), scale);
   if (biases.empty() && filters.empty()) return;
 
   const Dims channels{std::ssize(scale)};
@@ -162,7 +161,8 @@ void fuse_preactivation_batchnorm(Patch& patch, Operator op) {
     patch.set_operand(conv, Role::bias, patch.floats(channels, bias));
   for (const auto& [conv, filter] : filters) {
     patch.budget().book_copy(conv[Role::filter]);
-    patch.set_operand(conv, Role::filter, patch.floats(*conv[Role::filter].shape(), filter));
+    patch.set_operand(conv, Role::filter,
+                      patch.constant(TensorType::FLOAT32, conv[Role::filter].dims(), filter));
   }
   if (biases.empty()) {
     patch.become(op, ADD, {x, patch.floats(channels, shift)}, op.node().options);

@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "passes/infer/shapes/axes.h"
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/table.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -37,13 +37,13 @@ struct DilatedAxis {
 std::optional<BlockedConvolution> convolution_under(Operator to_space) {
   const Tensor blocks = to_space[Role::input];
   const size_t rank = blocks.rank();
-  const Tensor image = rank == 3 ? layout::viewed(blocks.producer()) : blocks;
+  const Tensor image = rank == 3 ? viewed(blocks.producer()) : blocks;
   const Operator convolution = image.producer();
   if ((!convolution.is(CONV_2D) && !convolution.is(DEPTHWISE_CONV_2D)) ||
       !blocks.has_one_reader() || !image.has_one_reader())
     return std::nullopt;
   const Tensor read = convolution[Role::input];
-  const Tensor cut = rank == 3 ? layout::viewed(read.producer()) : read;
+  const Tensor cut = rank == 3 ? viewed(read.producer()) : read;
   BlockedConvolution found{cut.producer(SPACE_TO_BATCH_ND), convolution};
   // A hybrid kernel quantises each sample by itself, so it would round otherwise.
   if (!found.to_batch || !cut.shape() || !same_encoding(found.to_batch[Role::input], read) ||

@@ -45,13 +45,6 @@ std::optional<float> shifted_bias(float bias, float shift) {
   return error <= allowed ? std::optional(sum) : std::nullopt;
 }
 
-void scale_runs(std::vector<float>& elements, const std::vector<float>& factors, size_t run) {
-  for (size_t begin = 0; begin < elements.size(); begin += run) {
-    const float factor = factors[begin / run % factors.size()];
-    for (float& element : std::span(elements).subspan(begin, run)) element *= factor;
-  }
-}
-
 std::optional<std::vector<float>> bias_elements(Tensor bias, size_t count) {
   if (!bias) return std::vector<float>(count);
   return element_count(bias.shape()) == static_cast<int64_t>(count) ? bias.floats() : std::nullopt;

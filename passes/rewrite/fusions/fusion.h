@@ -37,10 +37,11 @@ std::optional<Affine> batch_norm_ending_in(Operator last);
 /// magnitude, those are about 1e-5 at most.
 inline constexpr double largest_folded_shift = 256;
 
+/// A shape can state any number of channels, and a bias would have to hold them all.
+inline constexpr int64_t most_channels = int64_t{1} << 24U;
+
 /// Nothing where the bias is so large that the sum drops digits of the shift.
 std::optional<float> shifted_bias(float bias, float shift);
-/// Multiplies each run of `run` elements by the next of `factors`, which repeat.
-void scale_runs(std::vector<float>& elements, const std::vector<float>& factors, size_t run);
 
 /// The `count` elements of a constant FLOAT32 bias; zeros if it is omitted.
 std::optional<std::vector<float>> bias_elements(Tensor bias, size_t count);

@@ -7,8 +7,8 @@
 
 #include "passes/evaluate/kernels.h"
 #include "passes/rewrite/fusions/fusion.h"
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/table.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {

@@ -1,4 +1,4 @@
-// Circle's normalisations, from the arithmetic that spells them out. They are defined as
+// Circle's normalisations, from their decompositions. They are defined as
 //
 //   INSTANCE_NORM(x, gamma, beta) = gamma * (x - mean(x)) / sqrt(variance(x) + epsilon) + beta
 //   RMS_NORM(x, gamma)            = gamma * x / sqrt(mean(x * x) + epsilon)
@@ -31,7 +31,7 @@ constexpr Slot norm{5};
 constexpr Slot share{7};
 
 constexpr float largest_epsilon_moved = 1e-9F;
-constexpr int64_t most_channels_spelled_out = 1 << 16;
+constexpr int64_t most_channels_filled = 1 << 16;
 
 bool has_norm_rank(Tensor tensor) { return tensor.rank() == 3 || tensor.rank() == 4; }
 size_t instance_channel_axis(Tensor tensor) { return tensor.rank() == 3 ? 1 : 3; }
@@ -110,7 +110,7 @@ float plus(float a, float b) { return a + b; }
 /// A gamma or beta, with an element for each channel if their number is known.
 Tensor parameter(Patch& patch, Floats elements, Dim channels) {
   if (const int64_t count = channels.number().value_or(0);
-      count > 1 && count <= most_channels_spelled_out)
+      count > 1 && count <= most_channels_filled)
     elements.resize(static_cast<size_t>(count), float{elements[0]});
   return patch.floats({std::ssize(elements)}, elements);
 }
@@ -126,9 +126,9 @@ void become_instance_norm(Patch& patch, Operator op, Tensor input, const Floats&
                patch.make(schema::CreateInstanceNormOptions, under_root, op.activation()));
 }
 
-/// The spellings that circle2circle fuses. onert has no kernel for INSTANCE_NORM, so a model that
-/// runs there after circle2circle, as one with a LayerNorm does, must not get one here.
-struct Spellings {
+/// The decompositions that circle2circle fuses. onert has no kernel for INSTANCE_NORM, so a model
+/// that runs there after circle2circle, as one with a LayerNorm does, must not get one here.
+struct Decompositions {
   /// x * s + (beta - mean * s), as tf.nn.batch_normalization has it.
   Pattern scaled;
   /// (x - mean) / deviation.
@@ -137,23 +137,23 @@ struct Spellings {
   Pattern grouped;
 };
 
-Spellings instance_norm_spellings() {
+Decompositions instance_norm_decompositions() {
   const auto average = [](const Pattern& of) { return where(op(MEAN, {of}), averages_positions); };
   const Pattern mean = average(x);
   const Pattern variance = average(op(SQUARED_DIFFERENCE, {x, mean}));
-  const Pattern spelled_variance = average(op(SQUARE, {x - mean}));
+  const Pattern squared_deviation = average(op(SQUARE, {x - mean}));
   const Pattern small = where(epsilon, is_epsilon);
 
   // The scale is mentioned twice in a pattern, and must be one tensor.
   constexpr Slot scale{6};
   const Pattern reciprocal = op(RSQRT, {variance + small});
-  const Pattern group_scale = op(RSQRT, {spelled_variance + small}) * constant(gamma);
+  const Pattern group_scale = op(RSQRT, {squared_deviation + small}) * constant(gamma);
   return {
       .scaled = x * named(scale, reciprocal | reciprocal * constant(gamma)) +
                 (constant(beta) - mean * scale),
       .divided =
           ((x - mean) / op(POW, {variance + small, 0.5F}) * constant(gamma) + constant(beta)) |
-          (x - mean) / (op(SQRT, {spelled_variance}) + where(outer_epsilon, is_movable_epsilon)),
+          (x - mean) / (op(SQRT, {squared_deviation}) + where(outer_epsilon, is_movable_epsilon)),
       .grouped = op(RESHAPE,
                     {x * named(scale, group_scale) + (op(NEG, {mean}) * scale + constant(beta))})};
 }
@@ -176,7 +176,7 @@ Tensor image_under(Tensor tensor) {
 
 // Group normalisation works on [batch, h, w, channel, 1], between two RESHAPEs, which go as well.
 bool make_instance_norm(Patch& patch, Operator op) {
-  static const Spellings spellings = instance_norm_spellings();
+  static const Decompositions decompositions = instance_norm_decompositions();
   const bool is_grouped = op.is(RESHAPE);
   const auto input_of = [&](const Match& found) {
     return is_grouped ? image_under(found[x]) : found[x];
@@ -191,9 +191,10 @@ bool make_instance_norm(Patch& patch, Operator op) {
     return found[x].rank() == 3 && same_shape(found[x], op.result()) && !found[gamma] &&
            found[beta].rank() == 3 && has_full_parameters(found, found[x]);
   };
-  auto match = find(spellings.scaled, op,
+  auto match = find(decompositions.scaled, op,
                     [&](const Match& found) { return fits_image(found) || fits_sequence(found); });
-  if (!match) match = find(is_grouped ? spellings.grouped : spellings.divided, op, fits_image);
+  if (!match)
+    match = find(is_grouped ? decompositions.grouped : decompositions.divided, op, fits_image);
   if (!match || !at_most_clamps(op)) return false;
   const Match& found = *match;
   become_instance_norm(patch, op, input_of(found), elements_or(found[gamma], 1),
@@ -227,7 +228,7 @@ void extend_instance_norm(Patch& patch, Operator op) {
 
 }  // namespace
 
-// One of the Spellings  ->  INSTANCE_NORM.
+// One of the Decompositions  ->  INSTANCE_NORM.
 // A gamma and a beta that follow the quotient join it as their own nodes are visited.
 void fuse_instnorm(Patch& patch, Operator op) {
   if (!make_instance_norm(patch, op)) extend_instance_norm(patch, op);

@@ -16,8 +16,6 @@ using Floats = std::vector<float>;
 
 /// A step before more layers than this stays, since each of them would look at all the others.
 constexpr size_t most_layers = 16;
-/// Run-time weights can state any number of channels, and a bias would have to hold them all.
-constexpr int64_t most_channels = int64_t{1} << 24U;
 
 Role weights_role(Operator linear) {
   return linear.is(FULLY_CONNECTED) ? Role::weights : Role::filter;
@@ -76,7 +74,7 @@ void fold_after(Patch& patch, Operator last, OpCode code, const Affine& affine) 
                                         code == DEPTHWISE_CONV_2D ? 1 : elements / channels);
     if (!scaled) return;
     folded.weights = *scaled;
-    scale_runs(*bias, *scale, 1);
+    for (size_t i = 0; i < channels; ++i) (*bias)[i] *= (*scale)[i % scale->size()];
   }
   if (const auto shift = affine.shift.floats()) {
     for (size_t i = 0; i < channels; ++i) {

@@ -80,7 +80,7 @@ void list_conversions(const Region& region, const Copies& tensor, Level level, c
                       std::vector<Conversion>& list) {
   const Dims dims = *tensor.original().shape();
   const auto key = [&](const Order& order) {
-    return level == Level::elements ? element_order(dims, order) : form_of(dims, order);
+    return level == Level::elements ? element_order(dims, order) : shape_order(dims, order);
   };
   std::map<Order, Conversion> conversions;
   for (const auto& [op, slot, copy] : tensor.readers) {

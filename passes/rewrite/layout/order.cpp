@@ -23,7 +23,7 @@ Order without_units(const Order& order) {
   return result;
 }
 
-Order form_of(const Dims& dims, Order order) {
+Order shape_order(const Dims& dims, Order order) {
   for (size_t& axis : order) {
     if (axis != new_axis && dims[axis] == 1) axis = new_axis;
   }
@@ -31,11 +31,11 @@ Order form_of(const Dims& dims, Order order) {
 }
 
 Order element_order(const Dims& dims, const Order& order) {
-  return without_units(form_of(dims, order));
+  return without_units(shape_order(dims, order));
 }
 
 bool changes_nothing(const Dims& dims, const Order& order) {
-  return form_of(dims, order) == form_of(dims, identity(dims.size()));
+  return shape_order(dims, order) == shape_order(dims, identity(dims.size()));
 }
 
 Tensor add_transpose(Patch& patch, Tensor input, const Order& order) {

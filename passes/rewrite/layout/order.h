@@ -10,7 +10,7 @@ namespace shaper::layout {
 Order without_units(const Order& order);
 
 /// With `new_axis` for each axis of size 1. Orders that agree in this store the same tensor.
-Order form_of(const Dims& dims, Order order);
+Order shape_order(const Dims& dims, Order order);
 /// Orders that agree in this store the same bytes, so a RESHAPE leads from one to the other.
 Order element_order(const Dims& dims, const Order& order);
 /// Whether the stored tensor is the original.

@@ -13,12 +13,13 @@ class Supply {
   }
 
   Tensor in(const Order& order) {
-    if (const auto same = forms_.find(form_of(dims_, order)); same != forms_.end())
+    if (const auto same = by_shape_order_.find(shape_order(dims_, order));
+        same != by_shape_order_.end())
       return same->second;
-    // A permutation comes first, so that all forms of the same bytes share one TRANSPOSE.
+    // A permutation comes first, so that all shapes of the same bytes share one TRANSPOSE.
     const Copies::Copy from = with_elements_in(order);
     const Tensor made = convert(from, order);
-    return forms_[form_of(dims_, order)] = made;
+    return by_shape_order_[shape_order(dims_, order)] = made;
   }
 
   /// A copy that holds the elements in this order, whatever its shape.
@@ -39,7 +40,7 @@ class Supply {
 
   void note(const Copies::Copy& copy) {
     permutations_[element_order(dims_, copy.order)] = copy;
-    forms_[form_of(dims_, copy.order)] = copy.tensor;
+    by_shape_order_[shape_order(dims_, copy.order)] = copy.tensor;
   }
 
   Patch& patch_;
@@ -47,7 +48,7 @@ class Supply {
   NodeRef place_;
   Copies::Copy source_;
   std::map<Order, Copies::Copy> permutations_;
-  std::map<Order, Tensor> forms_;
+  std::map<Order, Tensor> by_shape_order_;
 };
 
 class RegionWriter {

@@ -32,7 +32,7 @@ struct Pool {
   [[nodiscard]] int64_t taps() const { return rows.taps * columns.taps; }
 };
 
-/// Nothing unless all sizes that the indices hang on are numbers, and INT32 holds the indices.
+/// Nothing unless all sizes that the indices depend on are numbers, and INT32 holds the indices.
 std::optional<Pool> read_pool(Operator op) {
   const CustomOptions options(op.node());
   const Numbers filter = options.integers("ksize");

@@ -1,4 +1,4 @@
-// UNIDIRECTIONAL_SEQUENCE_LSTM, spelled out step by step for backends that keep no state.
+// UNIDIRECTIONAL_SEQUENCE_LSTM, unrolled step by step for backends that keep no state.
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "passes/rewrite/shapes/flexible_operator.h"
 
 #include "passes/edit/axis_change.h"
-#include "passes/rewrite/movement.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {

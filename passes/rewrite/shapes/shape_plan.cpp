@@ -1,7 +1,7 @@
 #include "passes/rewrite/shapes/shape_plan.h"
 
 #include "passes/edit/reshape_target.h"
-#include "passes/rewrite/movement.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -44,7 +44,7 @@ ShapePlan::ShapePlan(const Pass& pass, Patch& patch, const Bans& bans)
   for (const NodeId node : graph.schedule()) {
     const Operator op = at(node);
     if (op.node().erased || !is_reshape(op)) continue;
-    const Tensor input = layout::viewed(op);
+    const Tensor input = viewed(op);
     if (!input) continue;
     const Tensor first = first_of(input);
     uint8_t& count = view_counts[first.id().index()];

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/table.h"
 #include "passes/rewrite/views/repetition.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -134,8 +134,8 @@ Grouping plan_grouping(const Repetition& repetition, Dims other_matrix, bool fol
 /// grouped products, it runs in their shape, so that the RESHAPEs around it go.
 Tensor in_grouped_shape(Patch& patch, Tensor tensor, const Dims& dims) {
   const Operator view = tensor.sole_producer(RESHAPE);
-  const Operator softmax = (view ? layout::viewed(view) : tensor).sole_producer(SOFTMAX);
-  const Tensor scores = layout::viewed(softmax[Role::input].producer(RESHAPE));
+  const Operator softmax = (view ? viewed(view) : tensor).sole_producer(SOFTMAX);
+  const Tensor scores = viewed(softmax[Role::input].producer(RESHAPE));
   if (scores && scores.shape() == dims && softmax.result().shape() &&
       softmax.result().shape()->back() == dims.back())
     return patch.copy(softmax, {scores})[0];

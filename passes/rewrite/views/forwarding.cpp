@@ -5,16 +5,15 @@
 
 #include "passes/edit/reshape_target.h"
 #include "passes/infer/shapes/axes.h"
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/shapes/flexible_operator.h"
 #include "passes/rewrite/table.h"
-#include "passes/rewrite/views/region.h"
+#include "passes/rewrite/views/elementwise_group.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
 
 using enum OpCode;
-using layout::Region;
 
 /// The longest run that merges is TRANSPOSE, RESHAPE, TRANSPOSE. To carry each operator of a chain
 /// past a longer one would take quadratic time.
@@ -45,41 +44,43 @@ bool would_unmerge_axes(const Patch& patch, Operator op, Tensor input) {
   return options_of(patch).has(Flag::merge_axes) && is_high(input) && !is_high(op.result());
 }
 
-/// Moves the change of layout at the entries of the region that ends in `op` to its end.
-void forward_past(Patch& patch, Operator op, Region::Kind kind) {
-  const auto region = Region::ending_in(patch, op.result(), kind);
-  if (!region || !region->frees_an_entry() || ends_long_run(region->entry()) ||
-      awaits_fusion(patch, op) || would_unmerge_axes(patch, op, region->entry()[Role::input]))
+/// Moves the change of layout at the entries of the group that ends in `op` to its end.
+void forward_past(Patch& patch, Operator op, ElementwiseGroup::Kind kind) {
+  const auto group = ElementwiseGroup::ending_in(patch, op.result(), kind);
+  if (!group || !group->frees_an_entry() || ends_long_run(group->entry()) ||
+      awaits_fusion(patch, op) || would_unmerge_axes(patch, op, group->entry()[Role::input]))
     return;
-  const Operator entry = region->entry();
+  const Operator entry = group->entry();
   Tensors operands = entry.operands();
-  operands[entry.slot(Role::input)] = region->hoist(patch);
+  operands[entry.slot(Role::input)] = group->hoist(patch);
   patch.become(op, entry.code(), operands, entry.node().options);
 }
 
-/// The region that only `op` reads. Its entries need not go, as their copy merges with `op`.
-std::optional<Region> region_before(const Patch& patch, Operator op, Region::Kind kind) {
-  return op[Role::input].has_one_reader() ? Region::ending_in(patch, op[Role::input], kind)
-                                          : std::nullopt;
+/// The group that only `op` reads. Its entries need not go, as their copy merges with `op`.
+std::optional<ElementwiseGroup> group_before(const Patch& patch, Operator op,
+                                             ElementwiseGroup::Kind kind) {
+  return op[Role::input].has_one_reader()
+             ? ElementwiseGroup::ending_in(patch, op[Role::input], kind)
+             : std::nullopt;
 }
 
 void forward_into_reshape(Patch& patch, Operator op) {
-  const auto region = region_before(patch, op, Region::Kind::reshape);
-  if (!region || !layout::can_reshape_instead(op, region->entry()[Role::input])) return;
-  patch.set_operand(op, Role::input, region->hoist(patch));
+  const auto group = group_before(patch, op, ElementwiseGroup::Kind::reshape);
+  if (!group || !can_reshape_instead(op, group->entry()[Role::input])) return;
+  patch.set_operand(op, Role::input, group->hoist(patch));
 }
 
 void forward_into_transpose(Patch& patch, Operator op) {
-  const auto region = region_before(patch, op, Region::Kind::transpose);
-  const auto own = region ? permutation_of(op) : std::nullopt;
-  if (!region || !own) return;
-  layout::become_transpose(patch, op, region->hoist(patch), compose(region->permutation(), *own));
+  const auto group = group_before(patch, op, ElementwiseGroup::Kind::transpose);
+  const auto own = group ? permutation_of(op) : std::nullopt;
+  if (!group || !own) return;
+  become_transpose(patch, op, group->hoist(patch), compose(group->permutation(), *own));
 }
 
 /// A RESHAPE that leaves all axes up to the last reduced one alone only regroups the means.
 void forward_past_mean(Patch& patch, Operator op) {
   const Operator reshape = op[Role::input].sole_producer(RESHAPE);
-  const Tensor input = layout::viewed(reshape);
+  const Tensor input = viewed(reshape);
   if (!input.is_float() || !op.options<schema::ReducerOptions>().keep_dims() ||
       !same_encoding(input, op.result()) || ends_long_run(reshape))
     return;
@@ -96,25 +97,25 @@ void forward_past_mean(Patch& patch, Operator op) {
       product(part(*before, kept)) != product(part(*after, kept)))
     return;
   const Tensor mean = patch.op(MEAN, {input, op[Role::axes]}, op.node().options, op.result());
-  layout::become_reshape(patch, op, mean);
+  become_reshape(patch, op, mean);
 }
 
 }  // namespace
 
-// f(RESHAPE(x))  ->  RESHAPE(f(x)), for a Region f, and for a MEAN over axes that stay as they are.
-// RESHAPE(f(RESHAPE(x)))  ->  RESHAPE(f(x)), even where others read the inner one.
+// f(RESHAPE(x))  ->  RESHAPE(f(x)), for an ElementwiseGroup f, and for a MEAN over axes that stay
+// as they are. RESHAPE(f(RESHAPE(x)))  ->  RESHAPE(f(x)), even where others read the inner one.
 void forward_reshape_to_unaryop(Patch& patch, Operator op) {
   if (op.is(MEAN)) return forward_past_mean(patch, op);
   if (op.is(RESHAPE)) return forward_into_reshape(patch, op);
-  forward_past(patch, op, Region::Kind::reshape);
+  forward_past(patch, op, ElementwiseGroup::Kind::reshape);
 }
 
-// f(TRANSPOSE(x, p))  ->  TRANSPOSE(f(x), p), for a Region f, whose constants are transposed back.
-// TRANSPOSE(f(TRANSPOSE(x, p)), q)  ->  TRANSPOSE(f(x), p o q), even where others read the inner
-// one.
+// f(TRANSPOSE(x, p))  ->  TRANSPOSE(f(x), p), for an ElementwiseGroup f, whose constants are
+// transposed back. TRANSPOSE(f(TRANSPOSE(x, p)), q)  ->  TRANSPOSE(f(x), p o q), even where others
+// read the inner one.
 void forward_transpose_op(Patch& patch, Operator op) {
   if (op.is(TRANSPOSE)) return forward_into_transpose(patch, op);
-  forward_past(patch, op, Region::Kind::transpose);
+  forward_past(patch, op, ElementwiseGroup::Kind::transpose);
 }
 
 }  // namespace shaper::rewrite

@@ -1,15 +1,12 @@
 // Operators that give back their input. One stays where it alone keeps an output of the graph apart
 // from an input or from another output, since each of those has a tensor and a name of its own.
 
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/table.h"
-#include "passes/rewrite/views/region.h"
+#include "passes/rewrite/views/elementwise_group.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
-
-using layout::bypass;
-using layout::Region;
 
 /// How many views in a row are searched for one that starts from the shape that the last ends in.
 constexpr int most_views_undone = 4;
@@ -43,19 +40,20 @@ bool bypass_neutral(Patch& patch, Operator op, Role side, int neutral) {
 
 /// Bypasses a view, or the last of several, that ends in the shape that it started from.
 bool bypass_views(Patch& patch, Operator op) {
-  Tensor input = layout::viewed(op);
+  Tensor input = viewed(op);
   for (int views = 0; input && views < most_views_undone; ++views) {
     if (same_shape(op.result(), input) && bypass(patch, op.result(), input)) return true;
-    input = layout::viewed(input.producer());
+    input = viewed(input.producer());
   }
   return false;
 }
 
-void bypass_reshapes_around_region(Patch& patch, Operator op) {
-  if (!layout::viewed(op).has_one_reader()) return;
-  const auto region = Region::ending_in(patch, op[Role::input], Region::Kind::reshape);
-  if (!region || !same_shape(region->entry()[Role::input], op.result())) return;
-  patch.replace(op.result(), region->hoist(patch));
+void bypass_reshapes_around_group(Patch& patch, Operator op) {
+  if (!viewed(op).has_one_reader()) return;
+  const auto group =
+      ElementwiseGroup::ending_in(patch, op[Role::input], ElementwiseGroup::Kind::reshape);
+  if (!group || !same_shape(group->entry()[Role::input], op.result())) return;
+  patch.replace(op.result(), group->hoist(patch));
 }
 
 }  // namespace
@@ -84,7 +82,7 @@ void remove_unnecessary_cast(Patch& patch, Operator op) {
 // the shape of x. SQUEEZE and EXPAND_DIMS count as RESHAPE, as with several dynamic sizes they
 // cannot become one.
 void remove_unnecessary_reshape(Patch& patch, Operator op) {
-  if (!bypass_views(patch, op)) bypass_reshapes_around_region(patch, op);
+  if (!bypass_views(patch, op)) bypass_reshapes_around_group(patch, op);
 }
 
 // SLICE(x)  ->  x, where it takes the whole of each axis.

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "passes/rewrite/fusions/fusion.h"
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/narrowing.h"
 #include "passes/rewrite/table.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -20,7 +20,7 @@ bool is_never_negative(Tensor tensor) {
   constexpr std::array always{RELU, RELU6, RELU_0_TO_1, ABS, LOGISTIC};
   Operator op = tensor.producer();
   for (int step = 0; step < most_layout_changes; ++step) {
-    const Tensor moved = op.is(TRANSPOSE) ? op[Role::input] : layout::viewed(op);
+    const Tensor moved = op.is(TRANSPOSE) ? op[Role::input] : viewed(op);
     if (!moved) break;
     op = moved.producer();
   }
@@ -89,7 +89,7 @@ void substitute_padv2_to_pad(Patch& patch, Operator op) {
                patch.make(schema::CreatePadOptions));
 }
 
-// PAD(x, INT64 amounts)  ->  PAD(x, INT32 amounts), which luci and onert need; likewise its kin.
+// PAD(x, INT64 amounts)  ->  PAD(x, INT32 amounts); likewise its kin.
 void narrow_paddings(Patch& patch, Operator op) {
   const Tensor paddings = op[Role::paddings];
   const auto amounts = narrow_numbers(paddings);

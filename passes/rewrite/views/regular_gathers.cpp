@@ -3,9 +3,9 @@
 
 #include "passes/analysis/regular_indices.h"
 #include "passes/edit/reshape_target.h"
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/shapes/flexible_operator.h"
 #include "passes/rewrite/table.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -113,8 +113,8 @@ void gather_to_view(Patch& patch, Operator op) {
   const auto axes = addressed_axes(op);
   if (!axes) return;
   if (!gathers_all_in_order(op)) return gather_to_slice(patch, op, *axes);
-  if (!(same_shape(input, op.result()) && layout::bypass(patch, op.result(), input)))
-    layout::become_reshape(patch, op, input);
+  if (!(same_shape(input, op.result()) && bypass(patch, op.result(), input)))
+    become_reshape(patch, op, input);
 }
 
 }  // namespace shaper::rewrite

@@ -6,7 +6,7 @@
 
 #include "ir/formula/condition.h"
 #include "passes/analysis/axes/axis_map.h"
-#include "passes/rewrite/movement.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -107,7 +107,7 @@ struct SourceOrder {
 Tensor before_reshapes(Tensor tensor) {
   for (size_t step = 0; step < longest_way_to_repeat; ++step) {
     const Operator op = tensor.producer();
-    const Tensor input = is_reshape(op) ? layout::viewed(op) : Tensor{};
+    const Tensor input = is_reshape(op) ? viewed(op) : Tensor{};
     if (!input || !has_followable_elements(input)) break;
     tensor = input;
   }

@@ -1,17 +1,15 @@
 // Operators that are only a view become RESHAPE, which runtimes need not copy for and which merges
 // with its neighbours. Runs of reshapes and of transposes become one.
 
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/table.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
 
-using layout::viewed;
-
 void substitute_view(Patch& patch, Operator op) {
   const Tensor input = viewed(op);
-  if (input) layout::become_reshape(patch, op, input);
+  if (input) become_reshape(patch, op, input);
 }
 
 /// The input of the TRANSPOSE that `op`, another one, undoes across a view; or null.
@@ -50,7 +48,7 @@ void substitute_transpose_to_reshape(Patch& patch, Operator op) { substitute_vie
 // The inner node stays if anything else reads it.
 void remove_redundant_reshape(Patch& patch, Operator op) {
   const Tensor input = viewed(op[Role::input].producer());
-  if (!input || !layout::can_reshape_instead(op, input)) return;
+  if (!input || !can_reshape_instead(op, input)) return;
   patch.set_operand(op, Role::input, input);
 }
 
@@ -61,7 +59,7 @@ void remove_redundant_transpose(Patch& patch, Operator op) {
   const auto first = permutation_of(inner);
   const auto second = first ? permutation_of(op) : std::nullopt;
   if (!first || !second) return;
-  layout::become_transpose(patch, op, inner[Role::input], compose(*first, *second));
+  become_transpose(patch, op, inner[Role::input], compose(*first, *second));
 }
 
 // TRANSPOSE(view(TRANSPOSE(x, p)), q)  ->  RESHAPE(x, target), where q puts each element back at
@@ -69,11 +67,11 @@ void remove_redundant_transpose(Patch& patch, Operator op) {
 // where it has the shape of x.
 void remove_unnecessary_transpose(Patch& patch, Operator op) {
   const auto bypass_to = [&](Tensor input) {
-    return same_shape(input, op.result()) && layout::bypass(patch, op.result(), input);
+    return same_shape(input, op.result()) && bypass(patch, op.result(), input);
   };
   if (bypass_to(viewed(op))) return;
   const Tensor input = before_undone_transpose(op);
-  if (input) (bypass_to(input) || layout::become_reshape(patch, op, input));
+  if (input) (bypass_to(input) || become_reshape(patch, op, input));
 }
 
 }  // namespace shaper::rewrite

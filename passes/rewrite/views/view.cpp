@@ -1,4 +1,4 @@
-#include "passes/rewrite/movement.h"
+#include "passes/rewrite/views/view.h"
 
 #include <algorithm>
 #include <numeric>
@@ -6,7 +6,7 @@
 #include "passes/edit/reshape_target.h"
 #include "passes/infer/shapes/axes.h"
 
-namespace shaper::rewrite::layout {
+namespace shaper::rewrite {
 namespace {
 
 using enum OpCode;
@@ -97,4 +97,4 @@ void become_transpose(Patch& patch, Operator op, Tensor input, const Order& perm
   patch.become(op, TRANSPOSE, {input, axes}, patch.make(schema::CreateTransposeOptions));
 }
 
-}  // namespace shaper::rewrite::layout
+}  // namespace shaper::rewrite

@@ -3,35 +3,35 @@
 #include <optional>
 #include <vector>
 
-#include "passes/rewrite/movement.h"
+#include "passes/rewrite/views/view.h"
 
-namespace shaper::rewrite::layout {
+namespace shaper::rewrite {
 
 /// A few elementwise operators that get all their data through *entries* which change the layout
 /// in one and the same way. They may just as well run before that change.
 ///
 ///     MUL(t, LOGISTIC(t)) with t = TRANSPOSE(x)  ==  TRANSPOSE(MUL(x, LOGISTIC(x)))
-class Region {
+class ElementwiseGroup {
  public:
   enum class Kind : uint8_t {
     reshape,   ///< The entries are RESHAPE, SQUEEZE or EXPAND_DIMS, between the same two shapes.
     transpose  ///< The entries are TRANSPOSE, by the same permutation.
   };
 
-  /// The region that makes `result`. Nothing else of what it makes is read outside it.
-  static std::optional<Region> ending_in(const Patch& patch, Tensor result, Kind kind);
+  /// The group that makes `result`. Nothing else of what it makes is read outside it.
+  static std::optional<ElementwiseGroup> ending_in(const Patch& patch, Tensor result, Kind kind);
 
   [[nodiscard]] Operator entry() const { return entries_.front(); }
-  /// Of a region of the kind `transpose`.
+  /// Of a group of the kind `transpose`.
   [[nodiscard]] const Order& permutation() const { return permutation_; }
-  /// Whether an entry would go with the region, and so pay for a change of layout after it.
+  /// Whether an entry would go with the group, and so pay for a change of layout after it.
   [[nodiscard]] bool frees_an_entry() const;
 
   /// Adds a copy that reads the inputs of the entries, and returns its result.
   Tensor hoist(Patch& patch) const;
 
  private:
-  explicit Region(Kind kind) : kind_(kind) {}
+  explicit ElementwiseGroup(Kind kind) : kind_(kind) {}
 
   bool gather(Tensor tensor, size_t& room);
   bool admit_entry(Operator op);
@@ -48,4 +48,4 @@ class Region {
   Dims after_;   ///< Its result.
 };
 
-}  // namespace shaper::rewrite::layout
+}  // namespace shaper::rewrite

@@ -1,4 +1,4 @@
-// Activation functions that a converter spelled out in arithmetic.
+// Activation functions that a converter decomposed into arithmetic.
 
 #include <algorithm>
 #include <cmath>
@@ -37,11 +37,11 @@ Pattern clamped(const Pattern& value, float high) {
 /// Whether `tensor` is RELU6(input + 3).
 bool is_ramp_of(Tensor tensor, Tensor input) {
   static const Pattern shifted = x + 3;
-  static const Pattern spelled = op(RELU6, {shifted}) | clamped(shifted, 6);
+  static const Pattern separate = op(RELU6, {shifted}) | clamped(shifted, 6);
   const Operator last = tensor.producer();
   const bool is_fused = last.activation() == Activation::RELU6;
   return last && (is_fused || last.activation() == Activation::NONE) &&
-         find(is_fused ? shifted : spelled, last,
+         find(is_fused ? shifted : separate, last,
               [&](const Match& found) { return found[x] == input; });
 }
 
@@ -117,8 +117,7 @@ void fuse_tanh_gelu(Patch& patch, Operator op) {
   patch.become(op, GELU, {(*match)[x]}, patch.make(schema::CreateGeluOptions, true));
 }
 
-// x * RELU6(x + 3) / 6  ->  HARD_SWISH(x). onert has no kernel for it, so a Circle model gets it
-// only if another target is named.
+// x * RELU6(x + 3) / 6  ->  HARD_SWISH(x).
 void fuse_hard_swish(Patch& patch, Operator op) {
   static const Pattern sixth = about(1.0F / 6);
   static const Pattern line = (x * sixth | x / 6) + 0.5F;

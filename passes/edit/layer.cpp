@@ -1,13 +1,11 @@
-#include "passes/memory/layer.h"
+#include "passes/edit/layer.h"
 
 #include <algorithm>
 
-#include "ir/tensor/quantization.h"
 #include "passes/analysis/axes/axis_map.h"
 #include "passes/analysis/cost.h"
-#include "passes/memory/micro_costs.h"
 
-namespace shaper::memory {
+namespace shaper {
 namespace {
 
 using axes::Factor;
@@ -117,8 +115,7 @@ std::optional<Layer> layer_along(const Editor& editor, Operator op, size_t axis)
   if (std::ranges::none_of(layer.operand_axes, &std::optional<size_t>::has_value))
     return std::nullopt;
   layer.macs_per_row = macs_of(op).number().value_or(0) / layer.rows_out;
-  layer.persistent_bytes = persistent_bytes(op);
   return layer;
 }
 
-}  // namespace shaper::memory
+}  // namespace shaper

@@ -1,4 +1,4 @@
-#include "passes/resize/mend.h"
+#include "passes/resize/update.h"
 
 #include "ir/tensor/constants.h"
 #include "passes/infer/inference.h"
@@ -12,9 +12,9 @@ bool may_be_equal(const Shape& found, const Dims& planned) {
   });
 }
 
-class Mender {
+class Updater {
  public:
-  Mender(Editor& editor, Plan& plan, GraphId id)
+  Updater(Editor& editor, Plan& plan, GraphId id)
       : editor_(editor),
         module_(editor.module()),
         plan_(plan),
@@ -28,7 +28,7 @@ class Mender {
       if (graph[value].is_input || graph[value].is_variable()) give_sizes({id_, value});
     }
     for (const NodeId node : std::vector(graph.schedule())) {
-      if (!graph[node].erased) mend({module_, {id_, node}});
+      if (!graph[node].erased) update({module_, {id_, node}});
     }
     graph.sort();
   }
@@ -46,7 +46,7 @@ class Mender {
     if (value.fact.shape) patch_.offer({module_, ref}, *value.fact.shape);
   }
 
-  void mend(Operator op) {
+  void update(Operator op) {
     std::vector<std::pair<Tensor, Shape>> expected;
     for (size_t index = 0; index < op.node().results.size(); ++index) {
       const Tensor result = op.result(index);
@@ -141,8 +141,8 @@ class Mender {
 
 }  // namespace
 
-void mend(Editor& editor, Plan& plan, const std::vector<GraphId>& graphs) {
-  for (const GraphId id : graphs) Mender(editor, plan, id).run();
+void update_graphs(Editor& editor, Plan& plan, const std::vector<GraphId>& graphs) {
+  for (const GraphId id : graphs) Updater(editor, plan, id).run();
 }
 
 }  // namespace shaper::resize

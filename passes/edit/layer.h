@@ -8,7 +8,7 @@
 
 #include "passes/edit/editor.h"
 
-namespace shaper::memory {
+namespace shaper {
 
 struct Rows {
   int64_t begin = 0;
@@ -40,7 +40,6 @@ struct Layer {
   int64_t extent = 1;  ///< Of a window.
   int64_t before = 0;  ///< The padding before the first row.
   int64_t macs_per_row = 0;
-  uint64_t persistent_bytes = 0;
 
   /// The least strip in which these rows are right.
   [[nodiscard]] Strip strip_for(Rows needed) const;
@@ -48,4 +47,4 @@ struct Layer {
 
 std::optional<Layer> layer_along(const Editor& editor, Operator op, size_t axis);
 
-}  // namespace shaper::memory
+}  // namespace shaper

@@ -1,4 +1,4 @@
-#include "exporters/bundles/metadata_sizes.h"
+#include "passes/metadata/bundle_sizes.h"
 
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>

@@ -1,9 +1,9 @@
-#include "passes/rewrite/views/region.h"
+#include "passes/rewrite/views/elementwise_group.h"
 
 #include <algorithm>
 #include <map>
 
-namespace shaper::rewrite::layout {
+namespace shaper::rewrite {
 namespace {
 
 using enum OpCode;
@@ -34,19 +34,20 @@ Dims last(const Dims& dims, size_t count) {
 
 }  // namespace
 
-std::optional<Region> Region::ending_in(const Patch& patch, Tensor result, Kind kind) {
+std::optional<ElementwiseGroup> ElementwiseGroup::ending_in(const Patch& patch, Tensor result,
+                                                            Kind kind) {
   if (!is_elementwise(result.producer())) return std::nullopt;
-  Region region(kind);
+  ElementwiseGroup group(kind);
   size_t room = most_members;
-  if (!region.gather(result, room) || region.entries_.empty()) return std::nullopt;
-  const bool holds = std::ranges::all_of(region.members_, [&](Operator member) {
-    return region.can_hoist(patch, member) &&
-           (member.result() == result || region.is_read_only_inside(member.result()));
+  if (!group.gather(result, room) || group.entries_.empty()) return std::nullopt;
+  const bool holds = std::ranges::all_of(group.members_, [&](Operator member) {
+    return group.can_hoist(patch, member) &&
+           (member.result() == result || group.is_read_only_inside(member.result()));
   });
-  return holds ? std::optional(std::move(region)) : std::nullopt;
+  return holds ? std::optional(std::move(group)) : std::nullopt;
 }
 
-bool Region::gather(Tensor tensor, size_t& room) {
+bool ElementwiseGroup::gather(Tensor tensor, size_t& room) {
   if (!tensor || needs_no_entry(tensor)) return true;
   const Operator op = tensor.producer();
   if (std::ranges::count(members_, op) + std::ranges::count(entries_, op) > 0) return true;
@@ -60,7 +61,7 @@ bool Region::gather(Tensor tensor, size_t& room) {
   return true;
 }
 
-bool Region::admit_entry(Operator op) {
+bool ElementwiseGroup::admit_entry(Operator op) {
   const bool reshapes = is_reshape(op);
   if (kind_ == Kind::reshape ? !reshapes || !viewed(op) : !op.is(TRANSPOSE)) return false;
   const auto permutation = reshapes ? Order{} : permutation_of(op);
@@ -78,7 +79,7 @@ bool Region::admit_entry(Operator op) {
   return true;
 }
 
-bool Region::can_hoist(const Patch& patch, Operator member) const {
+bool ElementwiseGroup::can_hoist(const Patch& patch, Operator member) const {
   const Tensor result = member.result();
   if (result.type() != entry().result().type() || !result.is_uniformly_encoded()) return false;
   if (kind_ == Kind::reshape && result.shape() != after_) return false;
@@ -90,7 +91,7 @@ bool Region::can_hoist(const Patch& patch, Operator member) const {
          });
 }
 
-bool Region::can_lay_out(const Patch& patch, Tensor constant) const {
+bool ElementwiseGroup::can_lay_out(const Patch& patch, Tensor constant) const {
   const Dims dims = constant.dims();
   if (!constant.is_uniformly_encoded() || dims.size() > after_.size()) return false;
   if (kind_ == Kind::reshape) {
@@ -101,7 +102,7 @@ bool Region::can_lay_out(const Patch& patch, Tensor constant) const {
   return patch.can_transpose(constant, inverse(permutation_));
 }
 
-Tensor Region::laid_out(Patch& patch, Tensor constant) const {
+Tensor ElementwiseGroup::laid_out(Patch& patch, Tensor constant) const {
   const Dims dims = constant.dims();
   if (kind_ == Kind::reshape) {
     if (dims.size() <= before_.size()) return constant;
@@ -110,19 +111,19 @@ Tensor Region::laid_out(Patch& patch, Tensor constant) const {
   return product(dims) == 1 ? constant : patch.transposed(constant, inverse(permutation_));
 }
 
-bool Region::is_read_only_inside(Tensor tensor) const {
+bool ElementwiseGroup::is_read_only_inside(Tensor tensor) const {
   size_t inside = 0;
   for (const Operator member : members_)
     inside += static_cast<size_t>(std::ranges::count(member.node().operands, tensor.id()));
   return !tensor.value().is_output() && tensor.value().uses.size() == inside;
 }
 
-bool Region::frees_an_entry() const {
+bool ElementwiseGroup::frees_an_entry() const {
   return std::ranges::any_of(entries_,
                              [&](Operator entry) { return is_read_only_inside(entry.result()); });
 }
 
-Tensor Region::hoist(Patch& patch) const {
+Tensor ElementwiseGroup::hoist(Patch& patch) const {
   std::map<ValueId, Tensor> hoisted;
   for (const Operator entry : entries_) hoisted[entry.result().id()] = entry[Role::input];
   Tensor result;
@@ -139,4 +140,4 @@ Tensor Region::hoist(Patch& patch) const {
   return result;
 }
 
-}  // namespace shaper::rewrite::layout
+}  // namespace shaper::rewrite

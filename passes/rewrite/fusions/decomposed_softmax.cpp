@@ -1,8 +1,8 @@
-// SOFTMAX, from the arithmetic that spells it out:
+// SOFTMAX, from its decomposition:
 //
 //   e / SUM(e)  with  e = EXP((x - REDUCE_MAX(x)) * beta)
 //
-// The maximum only keeps EXP from overflowing, so a spelling may leave it out.
+// The maximum only keeps EXP from overflowing, so a decomposition may leave it out.
 
 #include <algorithm>
 #include <cmath>
@@ -10,8 +10,8 @@
 
 #include "passes/infer/shapes/axes.h"
 #include "passes/rewrite/fusions/pattern.h"
-#include "passes/rewrite/movement.h"
 #include "passes/rewrite/table.h"
+#include "passes/rewrite/views/view.h"
 
 namespace shaper::rewrite {
 namespace {
@@ -22,9 +22,6 @@ using enum OpCode;
 constexpr Slot exponentials{1};
 constexpr Slot normalizer{2};
 constexpr Slot inverse_temperature{3};
-
-/// onert's kernel takes no more.
-constexpr size_t highest_softmax_rank = 4;
 
 /// Looks through what keeps the elements and their order: a view, or a MAXIMUM with minus infinity.
 Tensor under_identities(Tensor tensor) {
@@ -112,7 +109,7 @@ void fuse_softmax(Patch& patch, Operator op) {
       options_of(patch).has(Flag::decompose_softmax))
     return;
   const Dims dims = *op.result().shape();
-  if (dims.size() > highest_softmax_rank || !is_faster_fused(dims, *axis)) return;
+  if (!is_faster_fused(dims, *axis)) return;
 
   const auto [input, beta] = logits_under((*match)[x], *axis);
   const Record options = patch.make(schema::CreateSoftmaxOptions, beta);

@@ -10,7 +10,7 @@ namespace shaper::resize {
 
 /// The old and the new size of an axis, and how they came about. That is the formula which a static
 /// export has lost: 64 is `h*w`, and 65 is `1 + h*w`.
-struct Extent {
+struct Length {
   enum class Kind : uint8_t {
     plain,
     product,  ///< Of its parts, the outermost first.
@@ -23,34 +23,34 @@ struct Extent {
   /// not change is plain.
   bool changes = false;
   Kind kind = Kind::plain;
-  std::vector<const Extent*> parts;
+  std::vector<const Length*> parts;
   /// The axis that a window, slice or pad made this one of. Null for an input's.
-  const Extent* source = nullptr;
+  const Length* source = nullptr;
 };
 
-using ExtentList = std::vector<const Extent*>;
+using LengthList = std::vector<const Length*>;
 
-inline bool any_changes(const ExtentList& axes) {
-  return std::ranges::any_of(axes, &Extent::changes);
+inline bool any_changes(const LengthList& axes) {
+  return std::ranges::any_of(axes, &Length::changes);
 }
 
-/// Makes extents, and keeps them alive.
-class Extents {
+/// Makes lengths, and keeps them alive.
+class Lengths {
  public:
-  const Extent* plain(Dim old, Dim now, const Extent* source = nullptr);
-  const Extent* unchanged(Dim size) { return plain(size, size); }
-  const Extent* product(const ExtentList& parts);
-  const Extent* sum(const ExtentList& parts);
+  const Length* plain(Dim old, Dim now, const Length* source = nullptr);
+  const Length* unchanged(Dim size) { return plain(size, size); }
+  const Length* product(const LengthList& parts);
+  const Length* sum(const LengthList& parts);
   /// The part between two old positions, if its structure tells where they now are.
-  const Extent* section(const Extent& whole, Dim begin, Dim end);
+  const Length* section(const Length& whole, Dim begin, Dim end);
 
-  /// The extents whose product this is. Equal pieces end to end count as two.
-  ExtentList factors(const Extent& extent);
+  /// The lengths whose product this is. Equal pieces end to end count as two.
+  LengthList factors(const Length& length);
 
  private:
-  const Extent* combined(Extent::Kind kind, const ExtentList& parts);
+  const Length* combined(Length::Kind kind, const LengthList& parts);
 
-  std::deque<Extent> extents_;
+  std::deque<Length> lengths_;
 };
 
 enum class Guessing : uint8_t {
@@ -61,7 +61,7 @@ enum class Guessing : uint8_t {
 
 /// Where an old position, from 0 to the old size, now lies. Nothing if it could be in several
 /// places.
-std::optional<Dim> new_position(const Extent& extent, Dim position,
+std::optional<Dim> new_position(const Length& length, Dim position,
                                 Guessing guessing = Guessing::never);
 
 }  // namespace shaper::resize

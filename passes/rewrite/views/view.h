@@ -6,7 +6,7 @@
 #include "passes/analysis/movement.h"
 #include "passes/edit/patch.h"
 
-namespace shaper::rewrite::layout {
+namespace shaper::rewrite {
 
 /// The tensor that `op` is a view of for every size, or null.
 Tensor viewed(Operator op);
@@ -23,4 +23,4 @@ bool become_reshape(Patch& patch, Operator op, Tensor input);
 /// Turns `op` into this TRANSPOSE, or bypasses it where the permutation is the identity.
 void become_transpose(Patch& patch, Operator op, Tensor input, const Order& permutation);
 
-}  // namespace shaper::rewrite::layout
+}  // namespace shaper::rewrite
