@@ -26,7 +26,7 @@ void substitute_unit_reduction(Patch& patch, Operator op) {
   if (reduces_only_unit_axes(op)) become_reshape(patch, op, op[Role::input]);
 }
 
-/// Tries to make one of a bundle's shapes needless. The higher rank is given up first.
+/// Tries to make one of an alias set's shapes needless. The higher rank is given up first.
 bool drop_a_shape(ShapePlan& plan, Tensor first) {
   std::vector<Dims> shapes = plan.shapes_of(first);
   std::ranges::stable_sort(shapes, std::greater{}, [](const Dims& dims) { return dims.size(); });

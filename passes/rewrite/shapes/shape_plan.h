@@ -2,9 +2,9 @@
 
 // Shapes for the operators of one graph, chosen apart from the graph and then written into it.
 //
-// A tensor and its views are one *bundle* of bytes. Each operator wants a bundle in some shape, and
-// each shape but the producer's costs a RESHAPE. A *move* asks all that want a bundle in one shape
-// to take another. Those that can may then want other bundles in other shapes, and so on.
+// A tensor and its views are one *alias set*. Each operator wants an alias set in some shape, and
+// each shape but the producer's costs a RESHAPE. A *move* asks all that want an alias set in one
+// shape to take another. Those that can may then want other alias sets in other shapes, and so on.
 
 #include <deque>
 #include <unordered_map>
@@ -26,9 +26,9 @@ class ShapePlan {
   /// objects to that, it searches again without what led there. False if nothing changes.
   static bool carry_out(const Pass& pass, absl::FunctionRef<void(ShapePlan&)> search);
 
-  /// The first tensors of the bundles that have views, in the order in which they run.
+  /// The first tensors of the alias sets that have views, in the order in which they run.
   [[nodiscard]] const Tensors& viewed_tensors() const { return viewed_; }
-  /// The shapes in which the bundle of this tensor is made or wanted now.
+  /// The shapes in which the alias set of this tensor is made or wanted now.
   std::vector<Dims> shapes_of(Tensor first);
   /// False, and nothing changes, unless the move meets the goal.
   bool move(Tensor first, const Dims& from, const Dims& to, Goal goal);
@@ -42,7 +42,7 @@ class ShapePlan {
     Dims shape;
     int ports = 0;
   };
-  struct Bundle {
+  struct AliasSet {
     Tensor first;
     std::vector<Port> ports;
     std::vector<Demand> demands;
@@ -50,7 +50,7 @@ class ShapePlan {
     bool is_remade = false;
     bool is_changed = false;
   };
-  struct Site {
+  struct Candidate {
     std::unique_ptr<FlexibleOperator> flexible;
     Arrangement now;
     uint32_t settled_ports = 0;  ///< A bit for each that the current move has changed.
@@ -58,11 +58,11 @@ class ShapePlan {
     bool is_changed = false;
   };
   struct Request {
-    Bundle* bundle;
+    AliasSet* aliases;
     Dims from;
     Dims to;
   };
-  struct SavedBundle {
+  struct SavedAliasSet {
     std::vector<Demand> demands;
     Dims made;
     /// The shapes that the move has made a port want.
@@ -82,13 +82,13 @@ class ShapePlan {
   [[nodiscard]] Tensor first_of(Tensor tensor) const;
   [[nodiscard]] bool can_dissolve(Operator view, Tensor first,
                                   std::vector<bool>& is_returned) const;
-  Bundle& bundle_of(Tensor tensor);
-  Site& site_of(NodeId node);
+  AliasSet& aliases_of(Tensor tensor);
+  Candidate& candidate_of(NodeId node);
   bool spread();
   void ask(Port port, const Dims& shape);
-  std::optional<int> disturbance(NodeId node, const Site& site, const Arrangement& next);
+  std::optional<int> disturbance(NodeId node, const Candidate& candidate, const Arrangement& next);
   void change_port(Port port, const Dims& from, const Dims& to);
-  [[nodiscard]] static bool can_be_written(const Bundle& bundle, const SavedBundle& before);
+  [[nodiscard]] static bool can_be_written(const AliasSet& aliases, const SavedAliasSet& before);
   [[nodiscard]] bool meets(Goal goal) const;
   void finish_move(bool keeps);
 
@@ -96,16 +96,16 @@ class ShapePlan {
   Patch& patch_;
   const Bans& bans_;
   std::vector<bool> views_;      ///< By node.
-  std::vector<ValueId> firsts_;  ///< By value; none for the first of a bundle.
+  std::vector<ValueId> firsts_;  ///< By value; none for the first of an alias set.
   Tensors viewed_;
-  std::unordered_map<size_t, Bundle> bundles_;
-  std::unordered_map<size_t, Site> sites_;
+  std::unordered_map<size_t, AliasSet> alias_sets_;
+  std::unordered_map<size_t, Candidate> candidates_;
   bool is_changed_ = false;
 
   // Of the current move.
   std::deque<Request> requests_;
-  std::unordered_map<Bundle*, SavedBundle> saved_bundles_;
-  std::vector<std::pair<Site*, Arrangement>> saved_sites_;
+  std::unordered_map<AliasSet*, SavedAliasSet> saved_alias_sets_;
+  std::vector<std::pair<Candidate*, Arrangement>> saved_candidates_;
 };
 
 }  // namespace shaper::rewrite

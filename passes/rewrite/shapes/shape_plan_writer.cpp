@@ -15,9 +15,9 @@ class ShapePlan::Writer {
       const Operator op = plan_.at(node);
       if (op.node().erased) continue;
       patch_.move_to(op);
-      const auto site = plan_.sites_.find(node.index());
-      if (site != plan_.sites_.end() && site->second.is_changed) {
-        remake(op, site->second);
+      const auto candidate = plan_.candidates_.find(node.index());
+      if (candidate != plan_.candidates_.end() && candidate->second.is_changed) {
+        remake(op, candidate->second);
       } else {
         reconnect(op);
       }
@@ -30,9 +30,9 @@ class ShapePlan::Writer {
 
  private:
   [[nodiscard]] bool is_changed(Tensor first) const {
-    const auto bundle = plan_.bundles_.find(first.id().index());
+    const auto aliases = plan_.alias_sets_.find(first.id().index());
     return versions_.contains(first.id().index()) ||
-           (bundle != plan_.bundles_.end() && bundle->second.is_changed);
+           (aliases != plan_.alias_sets_.end() && aliases->second.is_changed);
   }
 
   void replace(Tensor old, Tensor with) {
@@ -69,15 +69,16 @@ class ShapePlan::Writer {
     if (operands != old) patch_.change(op, operands, op.node().options);
   }
 
-  void remake(Operator op, const Site& site) {
+  void remake(Operator op, const Candidate& candidate) {
     Tensors operands = op.operands();
     for (size_t slot = 0; slot < operands.size(); ++slot) {
-      if (operands[slot].shape()) operands[slot] = in_shape(operands[slot], site.now.shapes[slot]);
+      if (operands[slot].shape())
+        operands[slot] = in_shape(operands[slot], candidate.now.shapes[slot]);
     }
-    const Tensors made = site.flexible->copy(patch_, site.now, operands);
+    const Tensors made = candidate.flexible->copy(patch_, candidate.now, operands);
     for (size_t index = 0; index < op.node().results.size(); ++index) {
       const Tensor old = op.result(index);
-      const Dims& shape = site.now.shapes[operands.size() + index];
+      const Dims& shape = candidate.now.shapes[operands.size() + index];
       versions_[old.id().index()] = {{shape, made[index]}};
       if (old.shape() == shape && !old.value().is_output()) replace(old, made[index]);
     }
@@ -85,7 +86,7 @@ class ShapePlan::Writer {
 
   ShapePlan& plan_;
   Patch& patch_;
-  /// By a bundle's first tensor: what holds it in each shape, starting with the producer's.
+  /// By an alias set's first tensor: what holds it in each shape, starting with the producer's.
   std::unordered_map<size_t, std::vector<std::pair<Dims, Tensor>>> versions_;
 };
 
@@ -94,9 +95,10 @@ void ShapePlan::write() { Writer(*this).write(); }
 bool ShapePlan::ban_causes(const Objections& objections, bool bans_all_shapes, Bans& bans) {
   const size_t count = bans.size();
   const auto ban = [&](NodeId node) {
-    const auto site = sites_.find(node.index());
-    if (site == sites_.end() || !site->second.is_changed) return false;
-    bans.emplace(node, bans_all_shapes ? std::nullopt : std::optional(site->second.now.shapes));
+    const auto candidate = candidates_.find(node.index());
+    if (candidate == candidates_.end() || !candidate->second.is_changed) return false;
+    bans.emplace(node,
+                 bans_all_shapes ? std::nullopt : std::optional(candidate->second.now.shapes));
     return true;
   };
   for (const Objection& objection : objections) {
@@ -105,9 +107,10 @@ bool ShapePlan::ban_causes(const Objections& objections, bool bans_all_shapes, B
     const Operator op = at(objection.place);
     for (size_t port = 0; port < op.node().operands.size() + op.node().results.size(); ++port) {
       const Tensor tensor = at_port(op, port);
-      const auto bundle = tensor ? bundles_.find(first_of(tensor).id().index()) : bundles_.end();
-      if (bundle == bundles_.end()) continue;
-      for (const Port other : bundle->second.ports) ban(other.node);
+      const auto aliases =
+          tensor ? alias_sets_.find(first_of(tensor).id().index()) : alias_sets_.end();
+      if (aliases == alias_sets_.end()) continue;
+      for (const Port other : aliases->second.ports) ban(other.node);
     }
   }
   return bans.size() > count;
