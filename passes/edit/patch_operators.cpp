@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/tensor/quantization.h"
 #include "passes/edit/patch.h"
 #include "passes/edit/reshape_target.h"
 

@@ -1,6 +1,5 @@
 #include "passes/resize/batch/follower.h"
 
-#include "ir/tensor/quantization.h"
 #include "passes/analysis/regular_indices.h"
 #include "passes/edit/axis_change.h"
 #include "passes/resize/batch/per_sample.h"

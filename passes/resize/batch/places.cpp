@@ -1,7 +1,5 @@
 #include "passes/resize/batch/places.h"
 
-#include "ir/tensor/quantization.h"
-
 namespace shaper::resize {
 
 Dim groups_at(const Dims& dims, const Place& place) {

@@ -1,6 +1,5 @@
 #include "passes/resize/constants/run_time.h"
 
-#include "ir/tensor/quantization.h"
 #include "passes/evaluate/real_encoding.h"
 
 namespace shaper::resize::tables {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "ir/formula/condition.h"
 #include "passes/analysis/axes/axis_map.h"
