@@ -79,6 +79,15 @@ class TestGrowth(InFolder):
         trace = self.shell('"$0" --verbose -O1 in.circle').stderr.splitlines()
         assert sum(name in x and " takes " in x for x in trace) in range(1, 6)
 
+    def test_a_memory_plan_takes_time_in_proportion_to_the_signatures(self):
+        def seconds(count):
+            self.compile(extremes.many_signatures(count).replace("batch", "4"))
+            self.shell('/usr/bin/time -f%U -o time "$0" --plan_memory in.circle out.tflite')
+            return float((self.folder / "time").read_text())
+
+        # A square would give 100 times as long. The clock ticks in hundredths.
+        assert seconds(10_000) < 30 * (seconds(1_000) + 0.01)
+
     def test_nothing_recurses_along_a_chain_of_sizes(self):
         self.compile(extremes.chained_sizes(5000))
         report = self.shell('ulimit -s 256; "$0" --explain x5000 in.circle').stdout

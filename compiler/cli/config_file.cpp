@@ -225,12 +225,7 @@ void refuse_line(std::span<const std::string> lines, size_t index, std::string_v
 }
 
 void refuse_unknown_option(std::span<const std::string> lines, size_t index) {
-  const auto is_ascii = [](unsigned char c) { return c < 0x80; };
-  const std::string name = lines[index].substr(0, lines[index].find('='));
-  refuse_line(lines, index,
-              std::ranges::all_of(name, is_ascii)
-                  ? "names no option; write name = value, and start a comment with #"
-                  : "names no option; it has a character beyond ASCII, such as a no-break space");
+  refuse_line(lines, index, "names no option; write name = value, and start a comment with #");
 }
 
 std::string with_underscores(std::string name) {

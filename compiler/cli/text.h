@@ -5,12 +5,16 @@
 
 namespace shaper::cli {
 
-/// Without the white space at both ends.
+/// Without the white space at both ends, the no-break spaces of pasted text included.
 inline std::string trimmed(std::string_view text) {
-  constexpr std::string_view space = " \t\n\v\f\r";
-  const size_t first = text.find_first_not_of(space);
-  if (first == std::string_view::npos) return "";
-  return std::string(text.substr(first, text.find_last_not_of(space) + 1 - first));
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\n", "\v", "\f", "\r", "\xc2\xa0"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return std::string(text);
 }
 
 /// With `to` in place of each `from`, which must not be empty.

@@ -5,6 +5,7 @@
 #include "passes/analysis/merged_axes.h"
 #include "passes/analysis/movement.h"
 #include "passes/analysis/regular_indices.h"
+#include "passes/analysis/same_padding.h"
 #include "passes/analysis/uniform_constant.h"
 
 namespace shaper {
@@ -134,6 +135,31 @@ std::string window_change(Operator op, const axes::AxisMap& map, const DimsChang
   for (size_t axis = 0; axis < input.old.size(); ++axis) {
     if (input.changes(axis) && input.old[axis] != 1 && result.old[axis] == 1)
       return "its window covered " + axis_text(input, axis);
+  }
+  return {};
+}
+
+/// For a model in which SAME stands for PyTorch's fixed padding.
+std::string padding_change(const axes::AxisMap& map, const DimsChange& input) {
+  for (const axes::Link& link : map.links) {
+    if (!is_strided_window(link) || !pads_as_same(link) || !input.changes(link.axis)) continue;
+    const Dim old = floor_div(same_padding(link, input.old[link.axis]), 2);
+    if (old == 0 || old == floor_div(same_padding(link, input.now[link.axis]), 2)) continue;
+    return fmt::format("its SAME padding stood for a fixed {} on each side of {}", to_string(old),
+                       axis_text(input, link.axis));
+  }
+  return {};
+}
+
+/// Without a list of axes, it drops those that have size 1 now.
+std::string squeeze_change(Operator op, const OldShapes& shapes) {
+  if (!op.is(OpCode::SQUEEZE) ||
+      !items(op.options<schema::SqueezeOptions>().squeeze_dims()).empty())
+    return {};
+  const DimsChange input = shapes.of(op.operand(0));
+  for (size_t axis = 0; axis < input.old.size(); ++axis) {
+    if (input.changes(axis) && (input.old[axis] == 1 || input.now[axis] == 1))
+      return "it drops other axes, because of " + axis_text(input, axis);
   }
   return {};
 }
@@ -298,7 +324,10 @@ std::string trip_count_change(Operator op, const OldShapes& shapes) {
 
 /// An axis that shrinks to 1 fits a constant of any size, and one that grows from 1 may match it.
 std::string broadcast_change(Operator op, const OldShapes& shapes) {
-  if (!op.has(Trait::broadcasts) || !std::ranges::any_of(op.operands(), &Tensor::is_plain_constant))
+  const auto is_table = [](Tensor operand) {
+    return operand.is_plain_constant() && element_count(operand.shape()) != 1;
+  };
+  if (!op.has(Trait::broadcasts) || !(is_table(op.operand(0)) || is_table(op.operand(1))))
     return {};
   const DimsChange result = shapes.of(op.result());
   for (const Tensor operand : op.operands()) {
@@ -340,10 +369,10 @@ bool may_address(Operator op) {
 }  // namespace
 
 Meanings::Meanings(const Module& module, std::set<NodeRef> warned)
-    : shapes_(module), warned_(std::move(warned)) {
+    : shapes_(module), warned_(std::move(warned)), has_fixed_paddings_(has_fixed_paddings(module)) {
   for (const GraphId graph : module.graph_ids()) {
     for_each_with_bounds(module, graph, [&](Operator op, IntegerBounds& bounds) {
-      if (!may_address(op)) return;
+      if (!may_address(op) || op[Role::filter] || op[Role::weights]) return;
       if (Reaches reaches = reaches_of(op, axes::axis_map(op), bounds); !reaches.empty())
         reaches_[op.ref()] = std::move(reaches);
     });
@@ -360,9 +389,10 @@ std::vector<ChangedMeaning> Meanings::changes_in(
     if (input.old == input.now) return {};
     const axes::AxisMap map = axes::axis_map(op);
     const auto old = reaches_.find(op.ref());
-    const std::string change = reaches_change(op, old == reaches_.end() ? Reaches{} : old->second,
-                                              reaches_of(op, map, bounds), input);
-    return change.empty() ? window_change(op, map, input, shapes_.of(op.result())) : change;
+    std::string change = reaches_change(op, old == reaches_.end() ? Reaches{} : old->second,
+                                        reaches_of(op, map, bounds), input);
+    if (change.empty()) change = window_change(op, map, input, shapes_.of(op.result()));
+    return change.empty() && has_fixed_paddings_ ? padding_change(map, input) : change;
   };
   for (const GraphId graph : module.graph_ids()) {
     MergedAxes merged(shapes_);
@@ -370,6 +400,7 @@ std::vector<ChangedMeaning> Meanings::changes_in(
       const bool is_warned = warnings.contains(op.ref()) && !warned_.contains(op.ref());
       const std::array reasons{merged.follow(op),
                                along_axes(op, bounds),
+                               squeeze_change(op, shapes_),
                                count_change(op, shapes_),
                                position_change(op, shapes_, merged),
                                trip_count_change(op, shapes_),

@@ -42,6 +42,7 @@ class Meanings {
   OldShapes shapes_;
   std::map<NodeRef, std::map<size_t, AxisReach>> reaches_;
   std::set<NodeRef> warned_;
+  bool has_fixed_paddings_ = false;
 };
 
 }  // namespace shaper

@@ -192,7 +192,7 @@ TEST_F(Command, ConfigFilesAsPeopleWriteThem) {
   const std::string expected =
       box.ok("classifier.txt -O1 --memory_budget 18432 --rename 'image=a ; b'");
   box.write("c.ini",
-            "[options] ; ours\nO1 ; fast\nmemory_budget = 18 KB ; the arena\n"
+            "[options] ; ours\nO1\xc2\xa0=\xc2\xa0true ; fast\nmemory_budget = 18 KB ; the arena\n"
             "input_shapes = image:[1, 32, 32, 3]\nrename = \"image=a ; b\" ; why not\n"
             "output_path = my model.circle\n");
   EXPECT_EQ(box.ok("classifier.txt --config c.ini"), expected);
@@ -201,7 +201,6 @@ TEST_F(Command, ConfigFilesAsPeopleWriteThem) {
        {std::pair{"My settings\r\nO1\r\n", "line 1 of the config file, 'My settings', names no"},
         {"O1\r\n\r\n== Sizes ==\r\n", "line 3 of the config file"},
         {"[debug]\nO1\n[release]\nO2", "line 3 of the config file, '[release]', starts another"},
-        {"O1\xc2\xa0= true", "no-break space"},
         {"report = my report.json", "one file or several"}}) {
     box.write("c.ini", config);
     expect_failure("classifier.txt --config c.ini", 2, message);

@@ -9,19 +9,6 @@ using enum OpCode;
 using axes::Link;
 using schema::Padding;
 
-bool is_strided_window(const Link& link) {
-  return link.kind == Link::Kind::window && link.window.stride != 1;
-}
-
-bool pads_evenly(Operator pad) {
-  const auto amounts =
-      info(pad.code()).family == Family::Pad ? pad[Role::paddings].numbers() : std::nullopt;
-  for (size_t i = 0; amounts && i + 1 < amounts->size(); i += 2) {
-    if ((*amounts)[i] != (*amounts)[i + 1]) return false;
-  }
-  return amounts.has_value();
-}
-
 Tensor padded_for(Patch& patch, Operator window, const Dims& amounts) {
   const Tensor input = window[Role::input];
   const Tensor paddings = patch.integers({std::ssize(amounts) / 2, 2}, amounts);
@@ -36,38 +23,6 @@ Tensor padded_for(Patch& patch, Operator window, const Dims& amounts) {
 }
 
 }  // namespace
-
-Dim window_span(const Link& window) { return (window.taps - 1) * window.window.dilation + 1; }
-
-bool pads_as_same(const Link& window) {
-  const auto* padding = std::get_if<Padding>(&window.window.padding);
-  return padding != nullptr && *padding == Padding::SAME;
-}
-
-Dim same_padding(const Link& window, Dim size) {
-  const Dim stride = window.window.stride;
-  return max((ceil_div(size, stride) - 1) * stride + window_span(window) - size, 0);
-}
-
-bool has_fixed_paddings(const Module& module) {
-  bool shows_habit = false;
-  for (const GraphId graph : module.graph_ids()) {
-    for (const NodeId node : module[graph].schedule()) {
-      const Operator op(module, {graph, node});
-      if (!op[Role::filter] && info(op.code()).family != Family::Pool) continue;
-      shows_habit |= op.result().value().name.find("torch.") != std::string_view::npos;
-      const axes::AxisMap map = axes::axis_map(op);
-      for (const Link& link : map.links) {
-        if (!is_strided_window(link)) continue;
-        if (op[Role::filter] && pads_as_same(link) &&
-            floor_mod(same_padding(link, map[link.from[0]].size), 2) == 1)
-          return false;
-        shows_habit |= !pads_as_same(link) && pads_evenly(op[Role::input].producer());
-      }
-    }
-  }
-  return shows_habit;
-}
 
 std::optional<FixedPadding> FixedPadding::of(Operator op, const axes::AxisMap& map,
                                              const Link& window) {

@@ -56,7 +56,7 @@ void SizeSystem::pin(SizeId size, Operator op, Tensor tensor, size_t axis) {
 }
 
 bool SizeSystem::has_fixed_paddings() {
-  if (!has_fixed_paddings_) has_fixed_paddings_ = resize::has_fixed_paddings(module_);
+  if (!has_fixed_paddings_) has_fixed_paddings_ = shaper::has_fixed_paddings(module_);
   return *has_fixed_paddings_;
 }
 

@@ -1,0 +1,53 @@
+#include "passes/analysis/same_padding.h"
+
+namespace shaper {
+namespace {
+
+bool pads_evenly(Operator pad) {
+  const auto amounts =
+      info(pad.code()).family == Family::Pad ? pad[Role::paddings].numbers() : std::nullopt;
+  for (size_t i = 0; amounts && i + 1 < amounts->size(); i += 2) {
+    if ((*amounts)[i] != (*amounts)[i + 1]) return false;
+  }
+  return amounts.has_value();
+}
+
+}  // namespace
+
+bool is_strided_window(const axes::Link& link) {
+  return link.kind == axes::Link::Kind::window && link.window.stride != 1;
+}
+
+Dim window_span(const axes::Link& window) { return (window.taps - 1) * window.window.dilation + 1; }
+
+bool pads_as_same(const axes::Link& window) {
+  const auto* padding = std::get_if<schema::Padding>(&window.window.padding);
+  return padding != nullptr && *padding == schema::Padding::SAME;
+}
+
+Dim same_padding(const axes::Link& window, Dim size) {
+  const Dim stride = window.window.stride;
+  return max((ceil_div(size, stride) - 1) * stride + window_span(window) - size, 0);
+}
+
+bool has_fixed_paddings(const Module& module) {
+  bool shows_habit = false;
+  for (const GraphId graph : module.graph_ids()) {
+    for (const NodeId node : module[graph].schedule()) {
+      const Operator op(module, {graph, node});
+      if (!op[Role::filter] && info(op.code()).family != Family::Pool) continue;
+      shows_habit |= op.result().value().name.find("torch.") != std::string_view::npos;
+      const axes::AxisMap map = axes::axis_map(op);
+      for (const axes::Link& link : map.links) {
+        if (!is_strided_window(link)) continue;
+        if (op[Role::filter] && pads_as_same(link) &&
+            floor_mod(same_padding(link, map[link.from[0]].size), 2) == 1)
+          return false;
+        shows_habit |= !pads_as_same(link) && pads_evenly(op[Role::input].producer());
+      }
+    }
+  }
+  return shows_habit;
+}
+
+}  // namespace shaper
