@@ -12,7 +12,6 @@
 #include "importers/bundles/bundle_importer.h"
 #include "ir/operators/dispatch_op.h"
 #include "ir/support/output_file.h"
-#include "passes/analysis/packed_weights.h"
 #include "passes/interface/signatures.h"
 #include "passes/interface/strip.h"
 #include "passes/target/versions.h"
@@ -172,7 +171,6 @@ void Model::Session::write_binary(Format format, Sink& sink) const {
   warn_if_made_for_other(format);
   if (format == Format::circle && module_->format == Format::tflite)
     warn_unless_sorted(*module_, listener_);
-  if (format == Format::circle) warn_of_misread_weights(*module_, listener_);
   if (format == Format::circle && is_stripped) name_unnamed_tensors(*module_);
   export_binary(*module_, format, sink, listener_, given_->placeholders(),
                 version_floor(*module_, format));

@@ -10,6 +10,7 @@
 #include "passes/memory/strips.h"
 #include "passes/memory/timeline.h"
 #include "passes/metadata/entries.h"
+#include "passes/target/table.h"
 
 namespace shaper {
 namespace {
@@ -85,6 +86,12 @@ std::vector<std::string> plan_lines(const MemoryPlan& plan) {
   if (plan.whole_arena)
     lines.push_back(fmt::format("whole arena: about {} bytes on a 64-bit host", *plan.whole_arena));
   return lines;
+}
+
+/// For an accelerator, whose commands hold addresses.
+bool is_compiled(const Module& module) {
+  return std::ranges::any_of(module[GraphId(0)].nodes(),
+                             [](const Node& node) { return node.has(Trait::fixed_sizes); });
 }
 
 }  // namespace
@@ -215,9 +222,7 @@ void Model::Session::move_plan_to(Format format) {
   // A file that keeps its format keeps its metadata too, whoever reads it.
   const bool stays_as_read = format == module_->format && !plan_;
   if (planned_formats_.empty() || planned_formats_.contains(format) || stays_as_read) return;
-  const auto is_compiled = [](const Node& node) { return node.has(Trait::fixed_sizes); };
-  if (std::ranges::none_of((*module_)[GraphId(0)].nodes(), is_compiled))
-    planned_formats_ = {format};
+  if (!is_compiled(*module_)) planned_formats_ = {format};
 }
 
 void Model::Session::renew_plan() {
@@ -225,6 +230,16 @@ void Model::Session::renew_plan() {
     return module_->find_metadata(plan_name_for(format));
   };
   if (planned_formats_.empty()) return;
+  if (target && target->table()->renumbers_tensors && !is_compiled(*module_)) {
+    plan_.reset();
+    budget_.reset();
+    planned_formats_.clear();
+    drop_memory_plans(amend());
+    listener_.warn(fmt::format("dropped the memory plan, since the compiler for {} makes its own",
+                               target->name()));
+    infer();
+    return;
+  }
   bring_in_line();
   if (std::ranges::all_of(planned_formats_, is_stored)) return;
   plan_.reset();

@@ -8,7 +8,6 @@ namespace shaper::lower {
 namespace {
 
 /// Rewrites ask for some of these too.
-
 bool can_decompose(const Patch& patch, Operator op) {
   return (patch.purpose() != Purpose::lowering || !is_for_rank(patch)) &&
          op.operand(0).is_float() && op.result().is_float();
@@ -69,12 +68,14 @@ void leaky_relu(Patch& patch, Operator op) {
 
 void clamp(Patch& patch, Operator op) {
   using enum OpCode;
-  if (!can_decompose(patch, op)) return;
+  const Tensor x = op[Role::input];
+  if (!can_decompose(patch, op) && (!is_index_type(x.type()) || x.is_quantized())) return;
   const Tensor raised =
-      patch.op(MAXIMUM, {op[Role::input], patch.scalar(op.is(RELU_N1_TO_1) ? -1 : 0)});
-  patch.replace(op.result(), op.is(RELU)
-                                 ? raised
-                                 : patch.op(MINIMUM, {raised, patch.scalar(op.is(RELU6) ? 6 : 1)}));
+      patch.op(MAXIMUM, {x, patch.scalar(op.is(RELU_N1_TO_1) ? -1 : 0, x.type())});
+  patch.replace(op.result(),
+                op.is(RELU)
+                    ? raised
+                    : patch.op(MINIMUM, {raised, patch.scalar(op.is(RELU6) ? 6 : 1, x.type())}));
 }
 
 // e / SUM(e) with e = EXP((x - REDUCE_MAX(x)) * beta), along the last axis.

@@ -24,4 +24,31 @@ void sparse_weights(Patch& patch, Operator op) {
   }
 }
 
+void unpacked_operands(Patch& patch, Operator op) {
+  if (patch.obstacle().severity != Severity::wrong) return;
+  for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
+    const Tensor packed = op.operand(slot).producer(OpCode::DEQUANTIZE)[Role::input];
+    if (!packed.is_plain_constant()) continue;
+    if (const auto data = dequantized_data(patch, packed))
+      patch.set_operand(op, slot, patch.constant(TensorType::FLOAT32, packed.dims(), *data));
+  }
+}
+
+// Each block of 16 rows is stored column by column.
+void unshuffled_weights(Patch& patch, Operator op) {
+  constexpr int64_t block = 16;
+  const Tensor weights = op[Role::weights];
+  const Dims dims = weights.dims();
+  if (op.options<schema::FullyConnectedOptions>().weights_format() !=
+          schema::FullyConnectedOptionsWeightsFormat::SHUFFLED16x1FLOAT32 ||
+      !weights.is_float() || !weights.is_plain_constant() || dims.size() != 2 ||
+      dims[0].offset() % block != 0)
+    return;
+  const Tensor blocks = patch.view(weights, {dims[0].offset() / block, dims[1], block});
+  require(patch.can_transpose(blocks, {0, 2, 1}));
+  Tensors operands = op.operands();
+  operands[op.slot(Role::weights)] = patch.view(patch.transposed(blocks, {0, 2, 1}), dims);
+  patch.change(op, operands, patch.with_option(op, "weights_format", 0));
+}
+
 }  // namespace shaper::lower

@@ -4,7 +4,7 @@
 
 #include "ir/tensor/quantization.h"
 #include "passes/infer/raw_window.h"
-#include "passes/lower/forms.h"
+#include "passes/lower/slice_forms.h"
 #include "passes/target/operator_tests.h"
 
 namespace shaper::lower {
@@ -13,19 +13,21 @@ namespace {
 constexpr int64_t most_groups_split = 64;
 constexpr int64_t most_biases_made = 1 << 20;
 
-/// Whether `rows_of_constant` can divide it. An omitted tensor stays so.
+/// Whether `part_of_rows` can divide it. An omitted tensor stays so.
 bool has_separable_rows(Tensor tensor) {
   const Quantization quantization(tensor.value());
-  return !tensor ||
+  return !tensor || (tensor.is_float() && is_static(tensor.shape()) && tensor.rank() > 0) ||
          (tensor.is_plain_constant() && byte_width(tensor.type()) > 0 && !tensor.shape()->empty() &&
           (quantization.is_uniform() || (quantization.is_per_axis() && quantization.axis() == 0)));
 }
 
-/// Part number `index` of `parts` equal ones along the first axis. It views the same data.
-Tensor rows_of_constant(Patch& patch, Tensor whole, int64_t index, int64_t parts) {
+/// Part number `index` of `parts` equal ones along the first axis. That of a constant views its
+/// data.
+Tensor part_of_rows(Patch& patch, Tensor whole, int64_t index, int64_t parts) {
   if (!whole) return whole;
   Dims dims = *whole.shape();
   dims[0] = dims[0].offset() / parts;
+  if (!whole.is_plain_constant()) return patch.slice(whole, 0, dims[0] * index, dims[0]);
   const size_t bytes = static_cast<size_t>(product(dims).offset()) * byte_width(whole.type());
   Encoding encoding = whole;
   if (const Quantization quantization(whole.value()); quantization.is_per_axis()) {
@@ -74,8 +76,8 @@ void grouped_conv(Patch& patch, Operator op) {
   Tensors parts;
   for (int64_t index = 0; index < groups; ++index) {
     std::vector operands{patch.slice(input, 3, index * depth, depth),
-                         rows_of_constant(patch, filter, index, groups),
-                         rows_of_constant(patch, op[Role::bias], index, groups)};
+                         part_of_rows(patch, filter, index, groups),
+                         part_of_rows(patch, op[Role::bias], index, groups)};
     operands.resize(op.node().operands.size());
     parts.push_back(patch.op(CONV_2D, operands, op.node().options, op.result()));
   }
@@ -107,14 +109,51 @@ void missing_bias(Patch& patch, Operator op) {
 }
 
 // Not for a quantised one, as nothing gives the range of the sums without the bias.
-void transpose_conv_bias(Patch& patch, Operator op) {
-  using enum OpCode;
+void separate_bias(Patch& patch, Operator op) {
   const Tensor bias = op[Role::bias];
-  if (!bias.is_float() || !op.result().is_float() || lacks_kernel(patch)) return;
-  const std::vector operands{op[Role::output_shape], op[Role::filter], op[Role::input]};
+  if (!bias.is_float() || !op.result().is_float() || lacks_kernel(patch) || is_for_rank(patch))
+    return;
+  Tensors operands = op.operands();
+  operands.back() = {};
+  if (op.is(OpCode::TRANSPOSE_CONV)) operands.pop_back();
   const Record plain = patch.with_option(op, "fused_activation_function", 0);
-  const Tensor sums = patch.op(TRANSPOSE_CONV, operands, plain);
-  patch.become(op, ADD, {sums, bias}, patch.make(schema::CreateAddOptions, op.activation(), true));
+  patch.become(op, OpCode::ADD, {patch.copy(op, operands, plain).front(), bias},
+               patch.make(schema::CreateAddOptions, op.activation(), true));
+}
+
+// A 1 x 1 filter reads only the places that its strides land on.
+void strided_input(Patch& patch, Operator op) {
+  const auto& old = op.options<schema::Conv2DOptions>();
+  const Dims filter = op[Role::filter].dims();
+  const Dims from = op[Role::input].dims();
+  const Dims to = op.result().dims();
+  if (lacks_kernel(patch) || filter.size() != 4 || from.size() != 4 || to.size() != 4 ||
+      filter[1] * filter[2] != 1 || (old.stride_h() == 1 && old.stride_w() == 1))
+    return;
+  Tensors operands = op.operands();
+  operands[0] = strided(patch, operands[0],
+                        {{.count = from[0]},
+                         {.count = to[1], .stride = old.stride_h()},
+                         {.count = to[2], .stride = old.stride_w()},
+                         {.count = from[3]}});
+  patch.change(op, operands,
+               patch.make(schema::CreateConv2DOptions, schema::Padding::VALID, 1, 1,
+                          old.fused_activation_function(), 1, 1, old.quantized_bias_type()));
+}
+
+// Channel c of the result is filtered from channel c / depth_multiplier.
+void repeated_channels(Patch& patch, Operator op) {
+  if (patch.obstacle().severity != Severity::wrong || op[Role::input].rank() != 4 ||
+      op.result().rank() != 4)
+    return;
+  const int64_t channels = require_number(op[Role::input].dims()[3]);
+  const int64_t filters = require_number(op.result().dims()[3]);
+  if (channels == 0 || filters <= channels) return;
+  Numbers sources = sequence(filters);
+  for (int64_t& source : sources) source /= filters / channels;
+  Tensors operands = op.operands();
+  operands[0] = patch.gather(operands[0], 3, sources);
+  patch.change(op, operands, patch.with_option(op, "depth_multiplier", 1));
 }
 
 // MediaPipe's kernel crops the full result as TRANSPOSE_CONV does for a result of that size.

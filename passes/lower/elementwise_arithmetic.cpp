@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "passes/analysis/integer_bounds.h"
 #include "passes/lower/forms.h"
 
 namespace shaper::lower {
@@ -116,6 +117,23 @@ void rounding(Patch& patch, Operator op) {
   if (op.is(FLOOR_DIV))
     return patch.replace(op.result(), patch.op(FLOOR, {patch.op(DIV, op.operands())}));
   patch.replace(op.result(), patch.op(NEG, {patch.op(FLOOR, {patch.op(NEG, op.operands())})}));
+}
+
+// DIV rounds towards 0, which is one too high where the rest and the divisor differ in sign.
+void floor_division(Patch& patch, Operator op) {
+  using enum OpCode;
+  const Tensor x = op[Role::left];
+  const Tensor by = op[Role::right];
+  if (!lacks_kernel(patch) || !is_plain_number(x) || x.is_float()) return;
+  const auto rest_after = [&](Tensor quotient) {
+    return patch.op(SUB, {x, patch.op(MUL, {quotient, by})});
+  };
+  if (op.is(FLOOR_MOD)) return patch.replace(op.result(), rest_after(patch.op(FLOOR_DIV, {x, by})));
+  const Tensor quotient = patch.op(DIV, {x, by});
+  Tensor rest = rest_after(quotient);
+  if (IntegerBounds().of(by).min < 0) rest = patch.op(MUL, {rest, patch.op(SIGN, {by})});
+  const Tensor is_high = patch.op(LESS, {rest, patch.scalar(0, x.type())});
+  patch.replace(op.result(), patch.op(SUB, {quotient, patch.cast(is_high, x.type())}));
 }
 
 void add_n(Patch& patch, Operator op) {

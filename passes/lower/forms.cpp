@@ -1,5 +1,7 @@
 #include "passes/lower/forms.h"
 
+#include "passes/target/table.h"
+
 namespace shaper::lower {
 
 Target objector(const Patch& patch) {
@@ -10,6 +12,10 @@ Target objector(const Patch& patch) {
 bool lacks_kernel(const Patch& patch) {
   const Obstacle::Kind kind = patch.obstacle().kind;
   return kind == Obstacle::Kind::no_kernel || kind == Obstacle::Kind::type;
+}
+
+bool is_for(const Patch& patch, const Limit& limit) {
+  return patch.obstacle().limit != nullptr && patch.obstacle().limit->reason == limit.reason;
 }
 
 Dims around(const Dims& dims, size_t axis) {

@@ -184,4 +184,18 @@ void update_as_gather(Patch& patch, Operator op) {
   patch.replace(op, {updated(patch, x, op[Role::update], flattened(patch, op[Role::start]), 0)});
 }
 
+void flat_one_hot(Patch& patch, Operator op) {
+  const Tensor indices = op[Role::indices];
+  if (patch.obstacle().kind != Obstacle::Kind::limit) return;
+  const size_t axis = shapes::axis_of(op.node().options.scalar("axis"), op.result().rank());
+  Tensors operands = op.operands();
+  operands[0] = flattened(patch, indices);
+  const Tensor rows = patch.copy(op, operands, patch.with_option(op, "axis", -1)).front();
+  if (axis == indices.rank()) return patch.replace(op, {rows});
+  const Dims sizes = around(op.result().dims(), axis);
+  const std::array<size_t, 3> depth_second{0, 2, 1};
+  patch.replace(
+      op, {patch.transpose(patch.reshape(rows, {sizes[0], sizes[2], sizes[1]}), depth_second)});
+}
+
 }  // namespace shaper::lower

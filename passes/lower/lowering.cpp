@@ -2,6 +2,9 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "passes/target/fit.h"
+#include "passes/target/table.h"
+
 namespace shaper::lower {
 namespace {
 
@@ -21,6 +24,21 @@ bool has_usable_shapes(const Editor& editor, Operator op) {
   return op.result() && !op.is(OpCode::CUSTOM) && editor.effects().is_pure(op.ref()) &&
          op.node().callees().empty() && std::ranges::all_of(op.results(), is_usable) &&
          std::ranges::all_of(op.operands(), [](Tensor each) { return !each || each.shape(); });
+}
+
+/// It follows from a delegate's partitions, so the operator alone may not show it.
+bool is_lost_result(const Obstacle& obstacle) {
+  return obstacle.table != nullptr && obstacle.table->merging &&
+         obstacle.limit == &obstacle.table->merging->lost_result;
+}
+
+std::vector<Problem> find_lost_results(const Module& module, const Target& target) {
+  std::vector<Problem> found;
+  if (target.table() == nullptr || !target.table()->merging) return found;
+  for (const auto& [node, obstacle] : find_misreadings(module, target)) {
+    if (is_lost_result(obstacle)) found.push_back({node, obstacle});
+  }
+  return found;
 }
 
 bool widens_index(Operator op) {
@@ -76,6 +94,16 @@ class Lowerer {
         listener_.warn(
             fmt::format("the lowering {} is an approximation: {}", row.name, row.summary));
       driver_.fired(index, row, op.ref().graph);
+    }
+  }
+
+  /// Those of these problems, sorted by graph, that lie in this one and still stand.
+  void lower_in(GraphId graph, std::span<const Problem> problems) {
+    const auto graph_of = [](const Problem& problem) { return problem.node.graph; };
+    for (const auto& [node, obstacle] : std::ranges::equal_range(problems, graph, {}, graph_of)) {
+      const Operator op(editor_.module(), node);
+      if (has(op, obstacle) || (!op.node().erased && is_lost_result(obstacle)))
+        lower(op, {obstacle});
     }
   }
 
@@ -197,15 +225,19 @@ bool needs_lowering(const Module& module, const Target& target, bool only_early)
         return true;
     }
   }
-  return false;
+  return !only_early && !find_lost_results(module, target).empty();
 }
 
 std::vector<size_t> lower_all(Editor& editor, bool only_early, const Listener& listener) {
   Lowerer lowerer(editor, only_early, listener);
+  // Other lowerings move the partitions, so these wait for a call at which nothing else is left.
+  const auto lost =
+      only_early ? std::vector<Problem>{} : find_lost_results(editor.module(), editor.target());
   editor.inference().for_each_running_graph([&](GraphId graph) {
     for (const NodeId node : editor.module()[graph].schedule())
       editor.inference().worklist().push_for_rewriting({graph, node});
     lowerer.driver().settle([&](Operator op) { lowerer.lower(op, editor.target().obstacles(op)); });
+    if (std::ranges::max(lowerer.driver().counts()) == 0) lowerer.lower_in(graph, lost);
   });
   return lowerer.driver().counts();
 }
@@ -213,14 +245,8 @@ std::vector<size_t> lower_all(Editor& editor, bool only_early, const Listener& l
 std::vector<size_t> lower_these(Editor& editor, std::span<const Problem> problems,
                                 const Listener& listener) {
   Lowerer lowerer(editor, false, listener);
-  editor.inference().for_each_running_graph([&](GraphId graph) {
-    const auto graph_of = [](const Problem& problem) { return problem.node.graph; };
-    for (const Problem& problem : std::ranges::equal_range(problems, graph, {}, graph_of)) {
-      const Operator op(editor.module(), problem.node);
-      if (!op.node().erased && contains(editor.target().obstacles(op), problem.obstacle))
-        lowerer.lower(op, {problem.obstacle});
-    }
-  });
+  editor.inference().for_each_running_graph(
+      [&](GraphId graph) { lowerer.lower_in(graph, problems); });
   return lowerer.driver().counts();
 }
 

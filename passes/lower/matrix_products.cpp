@@ -41,18 +41,17 @@ void keep_num_dims(Patch& patch, Operator op) {
   patch.replace(op, {rows});
 }
 
-void vector_input(Patch& patch, Operator op) {
-  const Tensor input = op[Role::input];
-  const Shape dims = input.shape();
-  if (input.rank() != 1 || !is_static(dims) || !is_static(op.result().shape()) ||
+void matrix_input(Patch& patch, Operator op) {
+  const Dims result = op.result().dims();
+  const Dims weights = op[Role::weights].dims();
+  if (patch.obstacle().kind != Obstacle::Kind::limit || result.empty() || weights.size() != 2 ||
       op.node().results.size() != 1)
     return;
-  const Dims row = Dims{1} + *dims;
   Tensors operands = op.operands();
-  operands[0] = patch.reshape(input, row);
-  const Record flat = patch.with_option(op, "keep_num_dims", 0);
-  const Tensor rows = patch.op(OpCode::FULLY_CONNECTED, operands, flat, op.result());
-  patch.replace(op, {rows});
+  operands[0] =
+      patch.reshape(operands[0], {product(part(result, 0, result.size() - 1)), weights[1]});
+  if (operands != op.operands())
+    patch.replace(op, patch.copy(op, operands, patch.with_option(op, "keep_num_dims", 0)));
 }
 
 void matmul_by_constant(Patch& patch, Operator op) {
@@ -89,6 +88,25 @@ void matmul_of_constant(Patch& patch, Operator op) {
   patch.replace(op.result(),
                 transposed_matrices(
                     patch, patch.op(OpCode::BATCH_MATMUL, {right, left}, swapped, op.result())));
+}
+
+// One matrix on the right multiplies all rows of the left at once, and needs no copies.
+void stretched_batches(Patch& patch, Operator op) {
+  if (patch.obstacle().kind != Obstacle::Kind::limit || !multiplies_ranked_matrices(op)) return;
+  const auto matrix_of = [](Tensor x) { return part(x.dims(), x.rank() - 2); };
+  const Dims result = op.result().dims();
+  const Dims batch = part(result, 0, result.size() - 2);
+  Tensors operands = op.operands();
+  const Tensor left = operands[0];
+  const Tensor right = operands[1];
+  if (product(right.dims()) == product(matrix_of(right)) &&
+      !op.options<schema::BatchMatMulOptions>().adjoint_lhs()) {
+    operands = {patch.reshape(left, {product(batch) * matrix_of(left)[0], left.dims().back()}),
+                patch.reshape(right, matrix_of(right))};
+  } else {
+    for (Tensor& side : operands) side = patch.broadcast(side, batch + matrix_of(side));
+  }
+  if (operands != op.operands()) patch.replace(op, patch.copy(op, operands));
 }
 
 }  // namespace shaper::lower

@@ -6,7 +6,7 @@
 #include "passes/edit/result_folding.h"
 #include "passes/lower/forms.h"
 #include "passes/target/operator_tests.h"
-#include "passes/target/table.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
 namespace {
@@ -21,6 +21,14 @@ Tensor in_reals(Patch& patch, Tensor tensor) {
   const auto data = dequantized_data(patch, tensor);
   require(data.has_value());
   return patch.constant(TensorType::FLOAT32, tensor.dims(), *data);
+}
+
+/// LiteRT's kernels for these work on the integers, whatever they stand for.
+bool ignores_encodings(Operator op) {
+  using enum OpCode;
+  if (op.is(NEG)) return limits::symmetric_negation().is_hit(op);
+  return (op.is(MAXIMUM) || op.is(MINIMUM) || op.is(SELECT) || op.is(SELECT_V2)) &&
+         limits::rescales()(op);
 }
 
 }  // namespace
@@ -54,6 +62,24 @@ void quantize_in_two_steps(Patch& patch, Operator op) {
   patch.set_operand(op, Role::input, patch.op(OpCode::QUANTIZE, {op[Role::input]}, {}, between));
 }
 
+// No kernel runs these on several scales without converting between them.
+void requantized(Patch& patch, Operator op) {
+  const auto converted = [&](Tensor x, Tensor like) {
+    require(Quantization(x.value()).is_per_tensor() && Quantization(like.value()).is_per_tensor());
+    return same_encoding(x, like) ? x : patch.op(OpCode::QUANTIZE, {x}, {}, like);
+  };
+  if (!limits::rescales()(op)) return;
+  Tensors operands = op.operands();
+  if (op.is(OpCode::CONCATENATION) || op.is(OpCode::PACK)) {
+    for (Tensor& operand : operands) operand = converted(operand, op.result());
+    return patch.change(op, operands, op.node().options);
+  }
+  const Tensors results =
+      patch.op(op.code(), operands, op.node().options, operands[0], op.node().results.size());
+  for (size_t index = 0; index < results.size(); ++index)
+    patch.replace(op.result(index), converted(results[index], op.result(index)));
+}
+
 // The result is rounded once, so it is within a step of any kernel that is itself.
 void in_float(Patch& patch, Operator op) {
   const Tensor result = op.result();
@@ -62,10 +88,7 @@ void in_float(Patch& patch, Operator op) {
       !data_of(op).is_quantized() || op.node().results.size() != 1 ||
       (requantizes && !Quantization(result.value()).is_per_tensor()))
     return;
-  // LiteRT's NEG negates the integers, whatever they stand for.
-  if (op.is(OpCode::NEG) && (!same_encoding(data_of(op), result) ||
-                             Quantization(result.value()).zero_points() != std::vector<int64_t>{0}))
-    return;
+  if (ignores_encodings(op)) return;
   Tensors operands = op.operands();
   if (op[Role::bias] && !op[Role::bias].is_quantized()) return;
   for (Tensor& operand : operands) operand = in_reals(patch, operand);

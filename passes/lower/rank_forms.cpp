@@ -1,4 +1,4 @@
-// Running an operator at a lower rank, between RESHAPEs.
+// Running an operator at another rank, between RESHAPEs.
 
 #include "passes/edit/axis_change.h"
 #include "passes/infer/shapes/axes.h"
@@ -155,6 +155,36 @@ void merged_axes(Patch& patch, Operator op) {
   patch.replace(op, merge_broadcast_axes(patch, op, 0));
 }
 
+// Delegates give each of four axes a meaning, and guess for fewer. This also restates an axis
+// number that counts from the back.
+void at_rank_four(Patch& patch, Operator op) {
+  if (!objector(patch).is_delegate() || patch.obstacle().kind != Obstacle::Kind::limit ||
+      !std::ranges::all_of(op.operands(), [](Tensor each) { return !each || each.shape(); }))
+    return;
+  Tensors operands = op.operands();
+  if (op.is(DYNAMIC_UPDATE_SLICE)) {
+    require(op.result().rank() < usual_rank && operands[2].type() == TensorType::INT32);
+    for (Tensor& data : std::span(operands).first(2))
+      data = patch.reshape(data, at_rank(data.dims(), usual_rank));
+    const Dims zeros(usual_rank - op.result().rank(), 0);
+    operands[2] = patch.concatenate({patch.list(zeros), operands[2]}, 0);
+    return patch.replace(op, patch.copy(op, operands));
+  }
+  if (!op.has(Trait::elementwise) && !merges_by_axis_map(op)) return;
+  const axes::AxisMap map = axes::axis_map(op);
+  size_t rank = 0;
+  for (size_t slot = 0; slot < operands.size(); ++slot) {
+    Tensor& data = operands[slot];
+    if (!data || !holds_data(op, map, slot)) continue;
+    rank = std::max(rank, data.rank());
+    if (data.rank() > 0 || !data.is_plain_constant())
+      data = patch.reshape(data, at_rank(data.dims(), usual_rank));
+  }
+  require(rank <= usual_rank && takes_leading_axes(op, map));
+  patch.replace(
+      op, copy_with_axes(patch, op, AxisChange::leading(op, map, usual_rank - rank), operands));
+}
+
 void merged_transpose(Patch& patch, Operator op) {
   const auto order = op[Role::permutation].numbers();
   if (!order) return;
@@ -218,6 +248,23 @@ void stretched_operands(Patch& patch, Operator op) {
     if (element_count(operand.shape()) != 1) operand = patch.broadcast(operand, result);
   }
   patch.replace(op, operands == op.operands() ? Tensors{} : patch.copy(op, operands));
+}
+
+void image_by_image(Patch& patch, Operator op) {
+  constexpr int64_t most_images = 64;
+  const Tensor images = op[Role::input];
+  if (patch.obstacle().severity != Severity::wrong || images.rank() < usual_rank) return;
+  const axes::AxisMap map = axes::axis_map(op);
+  require(map.operands[0][0] == map.results[0][0]);
+  const int64_t count = require_number(images.dims()[0]);
+  require(count > 1 && count <= most_images);
+  Tensors operands = op.operands();
+  Tensors results;
+  for (int64_t index = 0; index < count; ++index) {
+    operands[0] = patch.slice(images, 0, index, 1);
+    results.push_back(patch.copy(op, operands).front());
+  }
+  patch.replace(op, {patch.concatenate(results, 0)});
 }
 
 }  // namespace shaper::lower

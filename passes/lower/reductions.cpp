@@ -1,5 +1,7 @@
 // Reductions and running sums in other operators.
 
+#include <limits>
+
 #include "passes/lower/forms.h"
 
 namespace shaper::lower {
@@ -147,6 +149,28 @@ void cumsum(Patch& patch, Operator op) {
   for (int64_t distance = 1; distance < std::max<int64_t>(size, 2); distance *= 2)
     sums = patch.op(ADD, {sums, shifted_along(patch, sums, axis, direction * distance)});
   patch.replace(op, {sums});
+}
+
+// The least value comes last, and so is never preferred.
+void whole_channels(Patch& patch, Operator op) {
+  constexpr int64_t vector_length = 4;
+  const Tensor x = op[Role::input];
+  const auto values = integer_range(x.type());
+  const auto last = static_cast<int64_t>(x.rank()) - 1;
+  const bool is_along_last = op.is(OpCode::TOPK_V2) || op[Role::axis].numbers() == Numbers{-1} ||
+                             op[Role::axis].numbers() == Numbers{last};
+  if (patch.obstacle().severity != Severity::wrong || last < 0 || !is_along_last ||
+      (!x.is_float() && !values))
+    return;
+  Numbers amounts(2 * x.rank());
+  amounts.back() =
+      (vector_length - require_number(x.dims().back()) % vector_length) % vector_length;
+  if (amounts.back() == 0) return;
+  const Tensor least =
+      values ? patch.scalar(values->min, x) : patch.scalar(-std::numeric_limits<float>::infinity());
+  patch.set_operand(
+      op, Role::input,
+      patch.op(OpCode::PADV2, {x, patch.int32s({last + 1, 2}, amounts), least}, {}, x));
 }
 
 }  // namespace shaper::lower

@@ -4,6 +4,7 @@
 
 #include "passes/edit/reshape_target.h"
 #include "passes/infer/shapes/axes.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
 namespace {
@@ -35,6 +36,19 @@ shapes::Cuts input_cuts(Operator op) {
 
 bool takes_all(const Cut& cut, Dim size) {
   return cut.start == 0 && cut.stride == 1 && cut.count == size;
+}
+
+Tensor sliced(Patch& patch, Tensor x, const shapes::Cuts& cuts) {
+  Dims begin;
+  Dims sizes;
+  for (const Cut& cut : cuts) {
+    require(cut.stride == 1);
+    const bool takes_rest =
+        !cut.count.is_number() && cut.start + cut.count == x.dims()[begin.size()];
+    begin.push_back(cut.start);
+    sizes.push_back(takes_rest ? -1 : cut.count);
+  }
+  return patch.op(SLICE, {x, patch.list(begin), patch.list(sizes)}, {}, x);
 }
 
 Tensor strided(Patch& patch, Tensor x, const shapes::Cuts& cuts) {
@@ -69,9 +83,11 @@ void view_as_reshape(Patch& patch, Operator op) {
   // The new RESHAPE may be refused too, so it must be a step forward.
   const Tensor source = x.producer(RESHAPE)[Role::input];
   const bool gets_shorter = source && same_encoding(source, x);
+  const bool gets_literal = is_for(patch, limits::literal_zeros());
   const bool gets_constant =
       !op[Role::target].is_plain_constant() || op[Role::target].type() != TensorType::INT32;
-  if (!portable_target(op.result().shape()) || !(gets_shorter || gets_constant)) return;
+  if (!portable_target(op.result().shape()) || !(gets_shorter || gets_constant || gets_literal))
+    return;
   patch.replace(op, {gets_shorter ? source : x});
 }
 
@@ -129,17 +145,7 @@ void split_as_slices(Patch& patch, Operator op) {
 }
 
 void plain_slice(Patch& patch, Operator op) {
-  const Tensor x = op[Role::input];
-  Dims begin;
-  Dims sizes;
-  for (const Cut& cut : input_cuts(op)) {
-    if (cut.stride != 1) return;
-    const bool takes_rest =
-        !cut.count.is_number() && cut.start + cut.count == x.dims()[begin.size()];
-    begin.push_back(cut.start);
-    sizes.push_back(takes_rest ? -1 : cut.count);
-  }
-  patch.replace(op, {patch.op(SLICE, {x, patch.list(begin), patch.list(sizes)}, {}, x)});
+  patch.replace(op, {sliced(patch, op[Role::input], input_cuts(op))});
 }
 
 void plain_strided_slice(Patch& patch, Operator op) {

@@ -7,13 +7,6 @@
 #include "passes/target/versions.h"
 
 namespace shaper::lower {
-namespace {
-
-bool is_for(const Patch& patch, const Limit& limit) {
-  return patch.obstacle().limit != nullptr && patch.obstacle().limit->reason == limit.reason;
-}
-
-}  // namespace
 
 // All buffers move at once, as a constant may be returned without any operator reading it.
 void inline_weights(Patch& patch, Operator op) {

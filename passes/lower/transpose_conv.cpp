@@ -2,7 +2,7 @@
 // is the sum over j of input[q - j] * filter[j * s + r]. That is a plain convolution for each phase
 // r, so one CONV_2D computes all phases as channels, which are then interleaved and cropped.
 
-#include "passes/lower/forms.h"
+#include "passes/lower/slice_forms.h"
 
 namespace shaper::lower {
 namespace {
@@ -75,6 +75,32 @@ Tensor interleaved_phases(Patch& patch, Tensor phases, PhasedAxis rows, PhasedAx
 }
 
 }  // namespace
+
+// Without padding nothing is cropped, and a SLICE can do that.
+void uncropped_transpose_conv(Patch& patch, Operator op) {
+  const auto& options = op.options<schema::TransposeConvOptions>();
+  const Dims from = op[Role::input].dims();
+  const Dims filter = op[Role::filter].dims();
+  const Dims to = op.result().dims();
+  if (lacks_kernel(patch) || options.padding() != schema::Padding::SAME || from.size() != 4 ||
+      filter.size() != 4 || to.size() != 4)
+    return;
+  Dims whole = to;
+  shapes::Cuts cuts{{.count = to[0]}, {}, {}, {.count = to[3]}};
+  for (const size_t axis : {size_t{1}, size_t{2}}) {
+    const PhasedAxis along{require_number(from[axis]), require_number(filter[axis]),
+                           axis == 1 ? options.stride_h() : options.stride_w(),
+                           require_number(to[axis])};
+    require(along.is_valid(options.padding()));
+    whole[axis] = (along.input - 1) * along.stride + std::max(along.filter, along.stride);
+    cuts[axis] = {.start = along.cropped(), .count = along.result};
+  }
+  Tensors operands = op.operands();
+  operands[op.slot(Role::output_shape)] = patch.list(whole);
+  const auto valid = static_cast<int64_t>(schema::Padding::VALID);
+  const Tensor image = patch.copy(op, operands, patch.with_option(op, "padding", valid)).front();
+  patch.replace(op.result(), whole == to ? image : sliced(patch, image, cuts));
+}
 
 void transpose_conv(Patch& patch, Operator op) {
   using enum OpCode;

@@ -170,4 +170,21 @@ void moved_in_another_type(Patch& patch, Operator op) {
                                   : patch.cast(carried, op.result().type())});
 }
 
+// Kernels for FLOAT16 compute in FLOAT32 too, and round once.
+void half_in_float(Patch& patch, Operator op) {
+  const auto is_half = [](Tensor x) { return x && x.type() == FLOAT16; };
+  Tensors operands = op.operands();
+  if (patch.obstacle().kind != Obstacle::Kind::type ||
+      patch.obstacle().severity == Severity::slow || std::ranges::none_of(operands, is_half) ||
+      op.is(CAST) || op.is(DEQUANTIZE) || !(op.has(Trait::elementwise) || op.has(Trait::moves)))
+    return;
+  for (Tensor& operand : operands) {
+    if (is_half(operand)) operand = patch.cast(operand, FLOAT32);
+  }
+  Tensors results = patch.op(op.code(), operands, op.node().options, {}, op.node().results.size());
+  for (size_t index = 0; index < results.size(); ++index)
+    results[index] = patch.cast(results[index], op.result(index).type());
+  patch.replace(op, results);
+}
+
 }  // namespace shaper::lower

@@ -81,11 +81,11 @@ std::string advice_for(Operator op, const Obstacle& obstacle) {
   return "cut it off with --change_outputs, and compute it outside the model";
 }
 
-void check_subgraph(const Subgraph& subgraph, const Target& runtime, TargetFindings& found) {
-  for (const SubgraphLimit& limit : runtime.table()->subgraph_limits) {
+void check_subgraph(const Subgraph& subgraph, const Target& target, TargetFindings& found) {
+  for (const SubgraphLimit& limit : target.table()->subgraph_limits) {
     if (!limit.is_hit(subgraph)) continue;
     found.obstacles.push_back({.node = {subgraph.id, NodeId{}},
-                               .reason = fmt::format("{} {}", runtime.name(), limit.reason),
+                               .reason = fmt::format("{} {}", target.name(), limit.reason),
                                .advice = std::string(limit.advice)});
   }
 }
@@ -124,7 +124,9 @@ TargetFindings check_fit(const Module& module, const Target& target) {
   std::set<std::string> kernels;
   const CallGraph calls(module);
   for (const GraphId graph : module.graph_ids()) {
-    check_subgraph({.module = module, .id = graph, .calls = calls}, target.runtime(), found);
+    const Subgraph subgraph{.module = module, .id = graph, .calls = calls};
+    check_subgraph(subgraph, target, found);
+    if (target.is_delegate()) check_subgraph(subgraph, target.runtime(), found);
     check_operators(module, graph, target, found);
     for (const NodeId id : module[graph].schedule()) {
       const Node& node = module[graph][id];

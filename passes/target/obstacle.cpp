@@ -18,8 +18,9 @@ std::string Obstacle::reason() const {
 }
 
 std::string_view Obstacle::advice() const {
-  if (kind == Kind::limit && !limit->mended_in) return limit->advice;
-  const bool came_later = kind == Kind::limit || (kind == Kind::no_kernel && highest > 0) ||
+  if (kind == Kind::limit && !limit->is_for_older_releases) return limit->advice;
+  const bool came_later = kind == Kind::limit ||
+                          ((kind == Kind::no_kernel || kind == Kind::type) && highest > 0) ||
                           (kind == Kind::version && severity != Severity::slow);
   return came_later ? "use a later release" : "";
 }

@@ -27,7 +27,8 @@ struct Obstacle {
   const TargetTable* table = nullptr;  ///< Null where the file format is in the way.
   const Limit* limit = nullptr;        ///< For `Kind::limit`.
   int32_t found = 0;                   ///< The operator's type, rank or version.
-  int32_t highest = 0;  ///< The rank or version that is taken; for no kernel, in a later release.
+  /// The rank or version that is taken. Without a kernel, above 0 if a later release has one.
+  int32_t highest = 0;
 
   /// Completes "the target ...".
   [[nodiscard]] std::string reason() const;

@@ -7,8 +7,8 @@ Limit wrong(Limit limit) {
   return limit;
 }
 
-Limit before(Release release, Limit limit) {
-  limit.mended_in = release;
+Limit in_older_releases(Limit limit) {
+  limit.is_for_older_releases = true;
   return limit;
 }
 

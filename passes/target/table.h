@@ -10,7 +10,6 @@
 #include "ir/call_graph.h"
 #include "passes/target/obstacle.h"
 #include "passes/target/operator_tests.h"
-#include "passes/target/releases.h"
 
 namespace shaper {
 
@@ -21,12 +20,14 @@ struct Limit {
   std::string_view advice{};
   /// What a delegate refuses is only slow, since the runtime under it gets the operator.
   Severity severity = Severity::missing;
-  std::optional<Release> mended_in{};  ///< It holds only for releases before this one.
+  bool is_for_older_releases = false;
 };
 
 /// The same limit, for a target that does not refuse the form but gets it wrong.
 Limit wrong(Limit limit);
-Limit before(Release release, Limit limit);
+/// For a fault of TensorFlow Lite 2.14 that the newest release lacks. Those between are not run,
+/// and are taken to have it.
+Limit in_older_releases(Limit limit);
 
 struct Subgraph {
   const Module& module;
@@ -84,7 +85,12 @@ struct TargetTable {
   const TargetTable* fallback = nullptr;
   /// For a delegate that takes only its largest partition, and may so leave any operator.
   bool takes_one_partition = false;
+  /// Its compiler renumbers the tensors, and so spoils a memory plan that the model brings along.
+  bool renumbers_tensors = false;
   KernelRows kernels;
+  /// The types that only the newest release is known to take, though it has no new version for
+  /// them.
+  std::optional<KernelRows> newest_types{};
   /// These hold for every operator.
   std::vector<Limit> limits{};
   std::vector<SubgraphLimit> subgraph_limits{};

@@ -107,6 +107,12 @@ int32_t Target::highest_version(const TargetTable& table, OpCode code) const {
   return names_release_ ? highest_version_in(release_, code) : (*table.versions)[row_of(code)];
 }
 
+bool Target::came_later(const TargetTable& table, OpCode code, TensorType type) const {
+  return release_ != newest_release && table.newest_types &&
+         std::ranges::any_of(table.newest_types->of(code),
+                             [&](const Kernels& row) { return takes_type(row, type); });
+}
+
 bool Target::has(OpCode code) const {
   if (format_ == Format::tflite && info(code).is_circle_only()) return false;
   return table_ == nullptr ||
@@ -115,6 +121,7 @@ bool Target::has(OpCode code) const {
 
 bool Target::has(OpCode code, TensorType type, size_t rank) const {
   if (!has(code) || table_ == nullptr) return has(code);
+  if (came_later(*table_, code, type)) return false;
   return std::ranges::any_of(table_->kernels.of(code), [&](const Kernels& row) {
     return takes_type(row, type) && rank <= row.rank;
   });
@@ -134,7 +141,8 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
   const auto check = [&](std::span<const Limit> limits) {
     for (const Limit& limit : limits) {
       if (is_for_draft_ && limit.reason == limits::static_shapes().reason) continue;
-      if ((limit.mended_in && release_ >= *limit.mended_in) || !limit.is_hit(op)) continue;
+      if ((limit.is_for_older_releases && release_ == newest_release) || !limit.is_hit(op))
+        continue;
       const Severity severity = limit.severity == Severity::missing ? refused : limit.severity;
       found.push_back({Kind::limit, severity, &table, &limit});
     }
@@ -145,8 +153,8 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
   const int32_t highest = highest_version(table, op.code());
   if (row == nullptr || highest == 0) {
     refuse(Kind::no_kernel, 0, row == nullptr ? 0 : (*table.versions)[row_of(op.code())]);
-  } else if (!takes_type(*row, type)) {
-    refuse(Kind::type, type, 0);
+  } else if (!takes_type(*row, type) || came_later(table, op.code(), type)) {
+    refuse(Kind::type, type, takes_type(*row, type));
   } else {
     if (const size_t rank = highest_rank_in(op); rank > row->rank)
       refuse(Kind::rank, rank, row->rank);

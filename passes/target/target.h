@@ -47,6 +47,7 @@ class Target {
 
  private:
   [[nodiscard]] int32_t highest_version(const TargetTable& table, OpCode code) const;
+  [[nodiscard]] bool came_later(const TargetTable& table, OpCode code, TensorType type) const;
   void add_obstacles(const TargetTable& table, Operator op, Obstacles& found) const;
 
   Format format_;

@@ -1,8 +1,8 @@
 // The order of weights that onert's FULLY_CONNECTED reads fastest on Arm.
 
-#include "passes/analysis/packed_weights.h"
 #include "passes/rewrite/fusions/fusion.h"
 #include "passes/rewrite/table.h"
+#include "passes/target/packed_weights.h"
 
 namespace shaper::rewrite {
 

@@ -22,6 +22,25 @@ bool slices_by_position(Operator op) {
          size_of(op[Role::begin], 0) == static_cast<int64_t>(when::rank(op[Role::input]));
 }
 
+bool has_gap_in_axes(Operator op) {
+  std::vector<int64_t> axes = op[Role::axes].numbers().value_or(std::vector<int64_t>{});
+  for (int64_t& axis : axes) {
+    if (axis < 0) axis += static_cast<int64_t>(when::rank(op[Role::input]));
+  }
+  return !axes.empty() && std::ranges::max(axes) - std::ranges::min(axes) >= std::ssize(axes);
+}
+
+/// Inference reads it as luci does.
+bool copies_size_by_zero(Operator op) {
+  const Tensor target = op[Role::target];
+  const auto* option = op.options<schema::ReshapeOptions>().new_shape();
+  const bool has_zero = when::rank(target) == 1 && target.type() == TensorType::INT32
+                            ? target.is_plain_constant() &&
+                                  std::ranges::count(target.integers().value_or(Dims{}), 0) > 0
+                            : std::ranges::count(items(option), 0) > 0;
+  return has_zero && std::ranges::count(when::dims(op.result()), 0) == 0;
+}
+
 }  // namespace
 
 when::Test any_tensor(std::function<bool(Tensor)> test) {
@@ -54,10 +73,13 @@ bool has_zero_point(Operator op) {
 
 when::Test rescales() {
   return [](Operator op) {
-    return any_operand(op, [&](Tensor operand) {
-      return operand.is_quantized() && operand.type() == op.result().type() &&
-             !same_encoding(operand, op.result());
-    });
+    const Tensor first = op.result();
+    const auto differs = [&](ValueId id) {
+      const Tensor other(op.module(), {op.ref().graph, id});
+      return other.is_quantized() && other.type() == first.type() && !same_encoding(other, first);
+    };
+    return std::ranges::any_of(op.node().operands, differs) ||
+           std::ranges::any_of(op.node().results, differs);
   };
 }
 
@@ -188,6 +210,14 @@ Limit unread_outputs() {
 Limit symmetric_negation() {
   return {when::either(rescales(), has_zero_point), "needs one scale, and a zero point of 0"};
 }
+
+Limit one_scale() { return {rescales(), "needs one scale for all tensors"}; }
+
+Limit literal_zeros() {
+  return {copies_size_by_zero, "does not read a 0 in a shape as the old size"};
+}
+
+Limit neighbouring_axes() { return {has_gap_in_axes, "reverses neighbouring axes only"}; }
 
 Limit no_activation() { return {has_activation(), "applies no fused activation"}; }
 

@@ -21,7 +21,7 @@ when::Test has_activation();
 when::Test hybrid();
 /// Of the result.
 bool has_zero_point(Operator op);
-/// The result is encoded otherwise than an operand of its type.
+/// Tensors of the result's type are encoded in several ways.
 when::Test rescales();
 /// Counted from the end if negative; unknown if there is no such axis.
 Dim size_of(Tensor tensor, int64_t axis);
@@ -51,6 +51,9 @@ Limit true_depth_multiplier();
 Limit clamp_only();
 Limit unread_outputs();
 Limit symmetric_negation();
+Limit one_scale();
+Limit literal_zeros();
+Limit neighbouring_axes();
 Limit no_activation();
 Limit needs_bias();
 Limit bias_slot();

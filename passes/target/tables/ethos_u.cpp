@@ -46,6 +46,43 @@ bool ethos_takes_transposed_strides(Operator op) {
          ethos_size(op[Role::input], unstrided) * ethos_size(op[Role::filter], unstrided) == 1;
 }
 
+bool ethos_takes_transposed_sizes(Operator op) {
+  const auto fits = [&](int64_t axis, int64_t stride) {
+    const int64_t overhang =
+        ethos_is_padded(op) ? 0 : std::max<int64_t>(ethos_size(op[Role::filter], axis) - stride, 0);
+    return ethos_size(op.result(), axis) == ethos_size(op[Role::input], axis) * stride + overhang;
+  };
+  return fits(1, ethos_option(op, "stride_h")) && fits(2, ethos_option(op, "stride_w"));
+}
+
+bool ethos_takes_steps(Operator op) {
+  const auto strides = op[Role::strides].numbers().value_or(std::vector<int64_t>{});
+  const auto rank = static_cast<int64_t>(op[Role::input].rank());
+  for (int64_t axis = 0; axis < std::ssize(strides); ++axis) {
+    const int64_t stride = strides[static_cast<size_t>(axis)];
+    if (stride < 0 || (stride > 1 && axis != rank - 2 && axis != rank - 3)) return false;
+  }
+  return true;
+}
+
+bool ethos_has_batch(Operator op) {
+  const Dims& dims = when::dims(op[Role::input]);
+  return dims.size() > 3 && product(part(dims, 0, dims.size() - 3)) != 1;
+}
+
+bool ethos_has_scalar(Operator op) {
+  return op.result().rank() == 0 || limits::any_operand(op, [&](Tensor operand) {
+           return operand.rank() == 0 && !is_constant(op.module(), operand.value());
+         });
+}
+
+bool ethos_has_empty_operand(const Subgraph& subgraph) {
+  return std::ranges::any_of(subgraph.module[subgraph.id].values(), [](const Value& value) {
+    return !value.producer && !value.is_input && !value.uses.empty() &&
+           element_count(value.fact.shape) == 0;
+  });
+}
+
 bool ethos_takes_resize(Operator op) {
   const Tensor from = op[Role::input];
   if (ethos_size(from, 1) * ethos_size(from, 2) == 1 || same_shape(from, op.result())) return true;
@@ -65,7 +102,8 @@ bool ethos_takes_resize(Operator op) {
 bool ethos_takes_mean(Operator op) {
   const Tensor from = op[Role::input];
   const auto rank = static_cast<int64_t>(when::rank(from));
-  if (rank > 3 && ethos_size(from, 0) != 1) return false;
+  if (rank > 4) return true;
+  if (rank == 4 && ethos_size(from, 0) != 1) return false;
   const bool is_flat = rank < 3 || ethos_size(from, -1) == 1 || ethos_size(from, -2) == 1 ||
                        ethos_size(from, -3) == 1;
   return std::ranges::all_of(op[Role::axes].numbers().value_or(std::vector<int64_t>{}),
@@ -93,7 +131,8 @@ bool ethos_lacks_scale(Operator op) {
     return Quantization(tensor.value()).is_per_tensor();
   };
   return !op.is(CUSTOM) && std::ranges::count(exempt, op.code()) == 0 &&
-         !(has_one_scale(data_of(op)) && has_one_scale(op.result()));
+         !(has_one_scale(data_of(op)) &&
+           (has_one_scale(op.result()) || op.result().type() == TensorType::BOOL));
 }
 
 std::vector<Kernels> ethos_kernels() {
@@ -108,21 +147,25 @@ std::vector<Kernels> ethos_kernels() {
   const Limit constant_bias{computed(Role::bias), "needs a constant bias"};
   const Limit stride{Test(ethos_has_long_stride) && either(ethos_is_padded, ethos_is_dilated),
                      "takes a stride above 3 only without padding and dilation"};
+  const Limit one_image = wrong({ethos_has_batch, "stops with an error at a batch above 1"});
   return {
       {{CONV_2D}, narrow, 4, {byte_weights, constant_filter, constant_bias, stride}},
       {{DEPTHWISE_CONV_2D},
        narrow,
        4,
        {byte_weights,
-        constant_filter,
+        wrong(constant_filter),
         constant_bias,
         {ethos_has_long_stride, "takes strides up to 3"}}},
       {{TRANSPOSE_CONV},
        narrow,
        4,
        {byte_weights,
-        constant_filter,
+        wrong(constant_filter),
         constant_bias,
+        {unless(ethos_takes_transposed_sizes),
+         "needs an output of the input's size times the stride, plus the overhang of a VALID "
+         "filter"},
         {unless(ethos_takes_transposed_strides), "takes strides of 1 or 2, equal on an image"}}},
       {{FULLY_CONNECTED},
        narrow,
@@ -141,21 +184,28 @@ std::vector<Kernels> ethos_kernels() {
        narrow,
        4,
        {{unless(ethos_takes_resize),
-         "enlarges both axes by 2, 4 or 8, and bilinearly with half_pixel_centers by 2 only"}}},
+         "enlarges both axes by 2, 4 or 8, and bilinearly with half_pixel_centers by 2 only"},
+        one_image}},
       {{UNIDIRECTIONAL_SEQUENCE_LSTM}, narrow, 3, {plain_lstm()}},
       {{SOFTMAX}, narrow, max_rank, {{ethos_has_large_softmax, "takes fewer than 65536 rows"}}},
       {{MEAN},
        narrow,
-       4,
-       {{unless(ethos_takes_mean),
+       max_rank,
+       {wrong({rank_above(4), "may crash above rank 4"}),
+        {unless(ethos_takes_mean),
          "needs a batch of 1 and axes up to 4096 long, and averages channels only in one row or "
          "column"}}},
       {{ARG_MAX},
        narrow,
-       4,
-       {{unless(ethos_takes_arg_max), "searches only a last axis up to 127 long"}}},
-      {{MAXIMUM, MINIMUM}, narrow, max_rank, {{rescales(), "needs one scale for all tensors"}}},
-      {{ADD, SUB, MUL, NEG, SUM, MIRROR_PAD, RESHAPE, SQUEEZE, EXPAND_DIMS}, wide},
+       max_rank,
+       {{unless(ethos_takes_arg_max), "searches only a last axis up to 127 long"}, one_image}},
+      {{MAXIMUM, MINIMUM}, narrow, max_rank, {one_scale()}},
+      {{ADD, SUB, MUL, NEG, SUM, MIRROR_PAD}, wide},
+      {{RESHAPE, SQUEEZE, EXPAND_DIMS}, wide, max_rank, {wrong(one_scale())}},
+      {{EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, SELECT_V2},
+       narrow,
+       max_rank,
+       {wrong({[](Operator) { return true; }, "stops with an error where this is quantised"})}},
       {{TRANSPOSE}, wide, 8},
       {{ABS, EXP, HARD_SWISH, LEAKY_RELU, LOGISTIC, PRELU, QUANTIZE, RELU, RELU6, RELU_0_TO_1,
         RELU_N1_TO_1, SQUARED_DIFFERENCE, TANH, REDUCE_MAX, REDUCE_MIN},
@@ -163,8 +213,11 @@ std::vector<Kernels> ethos_kernels() {
       {{ELU}, {INT8}},
       {{GELU}, {INT8, UINT8}},
       {{LOG, RSQRT}, {INT8, INT16}},
-      {{CONCATENATION, PACK, UNPACK, PAD, PADV2, REVERSE_V2, SLICE, SPLIT, SPLIT_V, TILE}, narrow},
-      {{STRIDED_SLICE}, narrow, max_rank, {{negative(Role::strides), "takes no negative stride"}}},
+      {{CONCATENATION, PACK, UNPACK, PAD, PADV2, SLICE, SPLIT, SPLIT_V, TILE}, narrow},
+      {{STRIDED_SLICE},
+       narrow,
+       max_rank,
+       {{unless(ethos_takes_steps), "steps only forwards, along the height and width"}}},
       {.codes = {CUSTOM}, .custom_names = {"ethos-u"}},
   };
 }
@@ -176,11 +229,17 @@ const TargetTable& ethos_u_table() {
       .name = "ethos-u",
       .summary = "Arm's Ethos-U55 and U65, through Vela 5.2. TFLite Micro runs what they leave.",
       .fallback = &micro_table(),
+      .renumbers_tensors = true,
       .kernels = ethos_kernels(),
       .limits = {limits::static_shapes(),
                  limits::constant_parameters(),
                  limits::inline_weights(),
-                 {ethos_lacks_scale, "needs quantised data with one scale"}}};
+                 {ethos_has_scalar, "takes no computed scalar"},
+                 {ethos_lacks_scale, "needs quantised data with one scale"}},
+      .subgraph_limits = {
+          {ethos_has_empty_operand,
+           "stops with an error at an empty constant, such as the shape of a scalar",
+           "add -O1, or convert the model without it"}}};
   return table;
 }
 

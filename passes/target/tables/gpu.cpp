@@ -63,7 +63,7 @@ Limit plain_half_weights() {
                 "reads a FLOAT16 constant as zeros here"});
 }
 
-Limit one_scale() {
+Limit unchanged_scale() {
   return wrong({limits::rescales(), "converts between scales, where LiteRT's kernel does not"});
 }
 
@@ -190,7 +190,7 @@ std::vector<Kernels> elementwise_kernels() {
       {{SUB, RIGHT_SHIFT}, numbers, 4, binary({plain_int16()})},
       {{DIV}, numbers, 4, binary({plain_int16(), clean_channels()})},
       {{FLOOR_DIV, FLOOR_MOD}, numbers, 4, binary({raw_integers, clean_channels()})},
-      {{MAXIMUM, MINIMUM}, numbers, 4, binary({one_scale()})},
+      {{MAXIMUM, MINIMUM}, numbers, 4, binary({unchanged_scale()})},
       {{ATAN2, SQUARED_DIFFERENCE}, reals, 4, binary()},
       {{POW},
        reals,
@@ -231,7 +231,7 @@ std::vector<Kernels> elementwise_kernels() {
         wrong({misplaces_condition, "lines up a condition of a lower rank with other axes"}),
         distinct_operands(),
         plain_half_weights(),
-        one_scale()}},
+        unchanged_scale()}},
   };
 }
 
@@ -330,11 +330,11 @@ std::vector<Kernels> layer_kernels() {
         {broadcasts_batch, "does not broadcast a batch"},
         distinct_operands([](Operator op) { return placed(op[Role::left])[batch] == 1; }),
         unmerged_channels()}},
-      {{AVERAGE_POOL_2D, MAX_POOL_2D}, reals, 4, {computed_input(), one_scale()}},
+      {{AVERAGE_POOL_2D, MAX_POOL_2D}, reals, 4, {computed_input(), unchanged_scale()}},
       {{RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR},
        reals,
        4,
-       {computed_input(), limits::constant_parameters(), one_scale()}},
+       {computed_input(), limits::constant_parameters(), unchanged_scale()}},
       {{SOFTMAX},
        reals,
        4,
@@ -453,8 +453,11 @@ std::vector<Kernels> movement_kernels() {
     return [outcome](Operator op) { return slicing_of(op) == outcome; };
   };
   return {
-      {{RESHAPE}, any_narrow, 4, {computed_input(), limits::constant_parameters(), one_scale()}},
-      {{SLICE}, any_narrow, 4, fixed({one_scale()})},
+      {{RESHAPE},
+       any_narrow,
+       4,
+       {computed_input(), limits::constant_parameters(), unchanged_scale()}},
+      {{SLICE}, any_narrow, 4, fixed({unchanged_scale()})},
       {{STRIDED_SLICE},
        any_narrow,
        4,
@@ -463,13 +466,13 @@ std::vector<Kernels> movement_kernels() {
                "lacks the masks that add, drop or skip axes"},
               {slices(Slicing::refused), "needs a forward range within each axis"},
               wrong({slices(Slicing::wrong), "does not clamp a range, nor fill in a missing one"}),
-              one_scale()})},
+              unchanged_scale()})},
       {{TRANSPOSE},
        any_narrow,
        4,
        fixed({{unless(when::rank_above(1)), "needs rank 2 or more"},
               wrong(limits::positive_permutation()),
-              one_scale()})},
+              unchanged_scale()})},
       {{REVERSE_V2},
        any_narrow,
        4,
@@ -477,7 +480,7 @@ std::vector<Kernels> movement_kernels() {
                              [](Operator op) {
                                return size_of(op[Role::input], -1).number().value_or(5) > 4;
                              }),
-              one_scale()})},
+              unchanged_scale()})},
       {{CONCATENATION},
        any_narrow,
        4,
@@ -490,16 +493,16 @@ std::vector<Kernels> movement_kernels() {
        any_narrow,
        4,
        {distinct_operands(packs_in_place), plain_half_weights(), int16_constant}},
-      {{SPLIT, SPLIT_V}, reals, 4, fixed({one_scale()})},
-      {{UNPACK}, reals, 4, {computed_input(), one_scale()}},
+      {{SPLIT, SPLIT_V}, reals, 4, fixed({unchanged_scale()})},
+      {{UNPACK}, reals, 4, {computed_input(), unchanged_scale()}},
       {{DEPTH_TO_SPACE, SPACE_TO_DEPTH},
        reals,
        4,
        {computed_input(),
         {[](Operator op) { return op.node().options.scalar("block_size") == 1; },
          "needs a block size above 1"},
-        one_scale()}},
-      {{TILE}, numbers, 4, {computed_input(), limits::constant_parameters(), one_scale()}},
+        unchanged_scale()}},
+      {{TILE}, numbers, 4, {computed_input(), limits::constant_parameters(), unchanged_scale()}},
       {{PAD, PADV2},
        any_narrow,
        4,
@@ -510,11 +513,11 @@ std::vector<Kernels> movement_kernels() {
               wrong({unless(when::input(reals)), "pads integers and BOOL to zeros"}),
               wrong({has_infinite_fill, "gives zeros for an infinite fill"}),
               wrong({loses_border, "merges it into its reader, which then has another border"}),
-              one_scale()})},
+              unchanged_scale()})},
       {{MIRROR_PAD},
        reals,
        4,
-       fixed({image_rank, {option("mode"), "only reflects"}, paddings, one_scale()})},
+       fixed({image_rank, {option("mode"), "only reflects"}, paddings, unchanged_scale()})},
       {{GATHER},
        any_narrow,
        4,
@@ -525,7 +528,7 @@ std::vector<Kernels> movement_kernels() {
         {[](Operator op) { return rank(op[Role::indices]) != 1; }, "needs a vector of indices"},
         wrong({option("batch_dims"), "ignores batch_dims"}),
         int16_constant,
-        one_scale()}},
+        unchanged_scale()}},
       {{EMBEDDING_LOOKUP},
        {FLOAT32, INT8, INT4, INT2},
        4,
@@ -544,7 +547,7 @@ std::vector<Kernels> movement_kernels() {
                "crashes on a constant input or update"}),
         wrong({misplaces_update, "ignores the start along the first axis below rank 4"}),
         distinct_operands(),
-        one_scale()}},
+        unchanged_scale()}},
       {{ONE_HOT},
        {FLOAT32},
        4,

@@ -1,6 +1,7 @@
 // LiteRT's default interpreter: the builtin kernels, and XNNPACK for what that takes.
 
-#include "passes/analysis/packed_weights.h"
+#include "ir/tensor/quantization.h"
+#include "passes/target/packed_weights.h"
 #include "passes/target/rank_limits.h"
 #include "passes/target/releases.h"
 #include "passes/target/signs.h"
@@ -50,6 +51,57 @@ bool stretches_either(Operator op) {
   return stretches_first(op) || stretches(op.operand(1), op.result());
 }
 
+bool lacks_sparse_format(Operator layer) {
+  const Tensor weights = layer[Role::weights];
+  if (!weights.value().traits.sparse) return false;
+  if (!weights.is_float()) return !has_sparse_format(weights, {1}, {16});
+  return !has_sparse_format(weights, {}, {}) && !has_sparse_format(weights, {1}, {4});
+}
+
+bool has_one_filter_scale(Operator op) {
+  return Quantization(op[Role::filter].value()).is_per_tensor() && op[Role::input].is_float() &&
+         limits::size_of(op.result(), 3) != 1;
+}
+
+bool is_grouped(Operator op) {
+  return limits::size_of(op[Role::input], 3) != limits::size_of(op[Role::filter], 3);
+}
+
+/// Older kernels abort where they must broadcast at a higher rank.
+bool broadcasts_beyond_older_ranks(Operator op) {
+  using enum OpCode;
+  const size_t rank = op.result().rank();
+  const auto is_stretched = [&](Tensor operand) { return !same_shape(operand, op.result()); };
+  if (rank <= 4 || !op.has(Trait::broadcasts) || !limits::any_operand(op, is_stretched))
+    return false;
+  if (op.is(MAXIMUM) || op.is(MINIMUM) || op.is(SELECT_V2)) return rank > 5;
+  if (op.result().is_quantized()) return true;
+  if (op.is(ADD)) return rank > 6;
+  return rank > 5 || !(op.is(SUB) || op.is(DIV) || (op.is(MUL) && op.result().is_float()));
+}
+
+bool has_one_slope_for_all(Operator op) {
+  return op.result().is_float() && op[Role::alpha].rank() > 0 &&
+         product(when::dims(op[Role::alpha])) == 1 && limits::size_of(op.result(), -1) != 1;
+}
+
+std::vector<Kernels> newest_types() {
+  using enum OpCode;
+  using enum TensorType;
+  // clang-format off
+  return {
+      {{DIV, NEG}, {INT8, INT16}},
+      {{GELU, GREATER, LESS_EQUAL, PRELU, TILE}, {INT16}},
+      {{DYNAMIC_UPDATE_SLICE}, {UINT8}},
+      {{EMBEDDING_LOOKUP}, {INT32}},
+      {{CONCATENATION, EQUAL, FLOOR, GATHER, GATHER_ND, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL,
+        LOGISTIC, MAXIMUM, MINIMUM, NEG, NOT_EQUAL, PACK, PAD, PADV2, REVERSE_V2, ROUND, SELECT,
+        SELECT_V2, SLICE, SPLIT, SPLIT_V, STRIDED_SLICE, TANH, TILE, TRANSPOSE},
+       {FLOAT16, BFLOAT16}},
+  };
+  // clang-format on
+}
+
 /// Gives each operator the rank of rank_limits.h.
 std::vector<Kernels> with_ranks(const std::vector<Kernels>& rows) {
   std::vector<Kernels> split;
@@ -77,38 +129,46 @@ std::vector<Kernels> kernels() {
                                    "loses the rank of a quantised constant with one element"});
   const Limit no_broadcast{stretches_either, "does not broadcast"};
   const Limit no_activation{when::option("fused_activation_function"), "takes no fused activation"};
+  const Limit clamps = wrong({limits::clamp_only().is_hit, "ignores a fused TANH or SIGN_BIT"});
+  // XNNPACK accepts these operators, and then fails to load them.
+  const Limit one_scale = wrong(limits::one_scale());
+  const Limit older_rank = in_older_releases({when::rank_above(5), "takes rank 5 at most"});
   // clang-format off
   return with_ranks({
       {.codes = {ADD}, .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16, INT32, INT64},
-       .limits = {scalar_rank}},
+       .limits = {scalar_rank, clamps}},
       {.codes = {SUB}, .types = {FLOAT32, INT8, UINT8, INT16, INT32, INT64},
-       .limits = {scalar_rank}},
+       .limits = {scalar_rank, clamps}},
       {.codes = {MUL},
        .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16, INT32, UINT32, INT64, COMPLEX64},
-       .limits = {scalar_rank}},
-      {.codes = {DIV}, .types = {FLOAT32, INT8, UINT8, INT16, INT32}},
+       .limits = {scalar_rank, clamps}},
+      {.codes = {DIV}, .types = {FLOAT32, INT8, UINT8, INT16, INT32}, .limits = {clamps}},
       {.codes = {RSQRT}, .types = {FLOAT32, INT8, INT16},
        .limits = {wrong({may_read_zero, "gives NaN at 0 and at denormals"})}},
       {.codes = {PRELU}, .types = {FLOAT32, INT8, UINT8, INT16},
-       .limits = {wrong({stretches_first, "does not broadcast its first operand"})}},
-      {.codes = {ATAN2, STABLEHLO_ADD, STABLEHLO_AND, STABLEHLO_MAXIMUM, STABLEHLO_MINIMUM,
+       .limits = {wrong({stretches_first, "does not broadcast its first operand"}),
+                  in_older_releases(wrong({has_one_slope_for_all,
+                                           "misreads one slope for several channels"}))}},
+      {.codes = {ATAN2}, .types = {FLOAT32, FLOAT16, BFLOAT16, FLOAT64}, .limits = {no_broadcast}},
+      {.codes = {STABLEHLO_ADD, STABLEHLO_AND, STABLEHLO_MAXIMUM, STABLEHLO_MINIMUM,
                  STABLEHLO_MULTIPLY, STABLEHLO_SHIFT_LEFT},
        .limits = {no_broadcast}},
       {.codes = {CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
-       .limits = {{[](Operator op) { return op.node().operands.size() < 3; }, "needs a bias"}}},
+       .limits = {limits::needs_bias(), clamps,
+                  {when::Test(has_one_filter_scale) && when::Test(is_grouped),
+                   "needs a scale for each filter of a grouped convolution of floats"}}},
       {.codes = {DEPTHWISE_CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
-       .limits = {wrong({when::input({INT8}) && when::unless(when::given(Role::bias)),
-                   "crashes without a bias for INT8"}),
+       .limits = {limits::needs_bias(), wrong(limits::bias_slot()), clamps,
+                  wrong({has_one_filter_scale, "needs a scale for each channel to convolve floats"}),
                   limits::true_depth_multiplier()}},
       {.codes = {DENSIFY, DEQUANTIZE},
        .limits = {wrong({returns_unpacked_weights, "does not compute an output from a constant"})}},
       {.codes = {FAKE_QUANT}, .types = {FLOAT32}},
-      {.codes = {CONCATENATION}, .limits = {no_activation}},
+      {.codes = {CONCATENATION}, .limits = {no_activation, one_scale}},
       {.codes = {L2_NORMALIZATION}, .types = {FLOAT32, INT8, UINT8}, .limits = {no_activation}},
 
-      {.codes = {CEIL, CONV_3D, CONV_3D_TRANSPOSE, L2_POOL_2D, LOCAL_RESPONSE_NORMALIZATION,
-                 SQUARE},
-       .types = {FLOAT32}},
+      {.codes = {CEIL, LOCAL_RESPONSE_NORMALIZATION, SQUARE}, .types = {FLOAT32}},
+      {.codes = {CONV_3D, CONV_3D_TRANSPOSE, L2_POOL_2D}, .types = {FLOAT32}, .limits = {clamps}},
       {.codes = {COS, SIN}, .types = {FLOAT32, FLOAT16}},
       {.codes = {FLOOR, ROUND}, .types = {FLOAT32, FLOAT16, BFLOAT16}},
       {.codes = {ELU}, .types = {FLOAT32, INT8}},
@@ -117,12 +177,16 @@ std::vector<Kernels> kernels() {
        .types = {FLOAT32, INT8, UINT8}},
       {.codes = {FULLY_CONNECTED}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {limits::clamp_only(),
-                  {litert_lacks_sparse_format,
+                  {lacks_sparse_format,
                    "takes sparse weights only by rows: FLOAT32 ones singly or in blocks of 4, and "
                    "INT8 ones in blocks of 16"}}},
-      {.codes = {AVERAGE_POOL_2D, LEAKY_RELU,
-                 MAX_POOL_2D, RELU, RELU6, RESIZE_BILINEAR, TRANSPOSE_CONV},
-       .types = {FLOAT32, INT8, UINT8, INT16}},
+      {.codes = {LEAKY_RELU, RELU, RELU6, RESIZE_BILINEAR}, .types = {FLOAT32, INT8, UINT8, INT16}},
+      {.codes = {AVERAGE_POOL_2D}, .types = {FLOAT32, INT8, UINT8, INT16}, .limits = {clamps}},
+      {.codes = {MAX_POOL_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
+       .limits = {clamps, one_scale}},
+      {.codes = {TRANSPOSE_CONV}, .types = {FLOAT32, INT8, UINT8, INT16},
+       .limits = {clamps, in_older_releases({limits::hybrid(),
+                                             "needs FLOAT32 weights for FLOAT32 data"})}},
       {.codes = {GELU, SOFTMAX}, .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16}},
       {.codes = {LOGISTIC, TANH}, .types = {FLOAT32, FLOAT16, BFLOAT16, INT8, UINT8, INT16}},
       {.codes = {ADD_N, POW, SEGMENT_SUM, UNSORTED_SEGMENT_MAX, UNSORTED_SEGMENT_MIN,
@@ -136,27 +200,46 @@ std::vector<Kernels> kernels() {
       {.codes = {NEG}, .types = {FLOAT32, FLOAT16, BFLOAT16, INT8, INT16, INT32, INT64}},
       {.codes = {MAXIMUM, MINIMUM},
        .types = {FLOAT32, FLOAT16, BFLOAT16, INT8, UINT8, INT16, INT32, INT64}},
-      {.codes = {DEPTH_TO_SPACE, SPACE_TO_DEPTH, SPARSE_TO_DENSE},
-       .types = {FLOAT32, INT8, UINT8, INT32, INT64}},
-      {.codes = {MEAN, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, SUM, TOPK_V2, UNIQUE},
-       .types = {FLOAT32, INT8, UINT8, INT16, INT32, INT64}},
+      {.codes = {DEPTH_TO_SPACE, SPACE_TO_DEPTH}, .types = {FLOAT32, INT8, UINT8, INT32, INT64},
+       .limits = {one_scale}},
+      {.codes = {SPARSE_TO_DENSE}, .types = {FLOAT32, INT8, UINT8, INT32, INT64}},
+      {.codes = {MEAN, SUM, TOPK_V2, UNIQUE}, .types = {FLOAT32, INT8, UINT8, INT16, INT32, INT64}},
+      {.codes = {REDUCE_MAX, REDUCE_MIN}, .types = {FLOAT32, INT8, UINT8, INT16, INT32, INT64},
+       .limits = {limits::one_scale()}},
+      {.codes = {REDUCE_PROD}, .types = {FLOAT32, INT8, INT16, INT32, INT64}},
       {.codes = {ARG_MAX, ARG_MIN}, .types = {FLOAT32, INT8, UINT8, INT32, BOOL}},
       {.codes = {SCATTER_ND}, .types = {FLOAT32, INT8, UINT8, INT32, INT64, BOOL}},
       {.codes = {REVERSE_SEQUENCE}, .types = {FLOAT32, UINT8, INT16, INT32, INT64}},
       {.codes = {BITWISE_XOR, RIGHT_SHIFT}, .types = {INT8, UINT8, INT16, UINT16, INT32, UINT32}},
       {.codes = {LOGICAL_AND, LOGICAL_NOT, LOGICAL_OR, REDUCE_ALL, REDUCE_ANY}, .types = {BOOL}},
       {.codes = {PACK, SPLIT, SPLIT_V},
-       .limits = {{when::result({BOOL, STRING}), "takes neither BOOL nor STRING"}}},
-      {.codes = {UNPACK}, .limits = {{when::result({INT64, STRING}), "takes neither INT64 nor STRING"}}},
+       .limits = {{when::result({BOOL, STRING}), "takes neither BOOL nor STRING"}, one_scale}},
+      {.codes = {UNPACK},
+       .limits = {{when::result({INT64, STRING}), "takes neither INT64 nor STRING"},
+                  limits::one_scale()}},
+      {.codes = {PAD, PADV2, TRANSPOSE}, .limits = {one_scale}},
+      {.codes = {SLICE}, .limits = {one_scale, older_rank}},
+      {.codes = {STRIDED_SLICE}, .limits = {older_rank}},
+      {.codes = {RESHAPE}, .limits = {limits::literal_zeros()}},
+      {.codes = {REVERSE_V2},
+       .limits = {limits::neighbouring_axes(),
+                  in_older_releases(wrong({[](Operator op) { return limits::size_of(op[Role::axes], 0) != 1; },
+                                           "reverses only the first of several axes"}))}},
+      {.codes = {QUANTIZE},
+       .limits = {{when::input({INT16}) && when::result({UINT8}), "does not turn INT16 into UINT8"},
+                  in_older_releases({when::input({INT8, UINT8}) && when::result({INT16}),
+                                     "does not widen 8 bits to INT16"})}},
+      {.codes = {SVDF},
+       .limits = {wrong({when::operand(Role::state, {INT8}), "crashes on an INT8 state",
+                         "convert the model with INT16 state and time weights"})}},
 
       {.codes = {BATCH_TO_SPACE_ND, BITCAST, BROADCAST_ARGS, BROADCAST_TO, BUCKETIZE, CAST,
                  COMPLEX_ABS, DILATE, DYNAMIC_UPDATE_SLICE, EMBEDDING_LOOKUP,
                  EMBEDDING_LOOKUP_SPARSE, EQUAL, EXPAND_DIMS, FILL, GATHER, GATHER_ND,
                  GREATER, GREATER_EQUAL, IMAG, LESS, LESS_EQUAL, MATRIX_DIAG, MATRIX_SET_DIAG,
-                 MIRROR_PAD, NOT_EQUAL, ONE_HOT, PAD, PADV2, QUANTIZE, RANK, REAL, REDUCE_WINDOW,
-                 RESHAPE, RESIZE_NEAREST_NEIGHBOR, REVERSE_V2, RFFT2D, SELECT, SELECT_V2, SHAPE,
-                 SLICE, SPACE_TO_BATCH_ND, SQUEEZE, STRIDED_SLICE, TILE, TRANSPOSE, WHERE}},
-      {.codes = {BIDIRECTIONAL_SEQUENCE_LSTM, BIDIRECTIONAL_SEQUENCE_RNN, LSTM, RNN, SVDF,
+                 MIRROR_PAD, NOT_EQUAL, ONE_HOT, RANK, REAL, REDUCE_WINDOW, RESIZE_NEAREST_NEIGHBOR,
+                 RFFT2D, SELECT, SELECT_V2, SHAPE, SPACE_TO_BATCH_ND, SQUEEZE, TILE, WHERE}},
+      {.codes = {BIDIRECTIONAL_SEQUENCE_LSTM, BIDIRECTIONAL_SEQUENCE_RNN, LSTM, RNN,
                  UNIDIRECTIONAL_SEQUENCE_LSTM, UNIDIRECTIONAL_SEQUENCE_RNN}},
       {.codes = {ASSIGN_VARIABLE, CALL_ONCE, HASHTABLE, HASHTABLE_FIND, HASHTABLE_IMPORT,
                  HASHTABLE_LOOKUP, HASHTABLE_SIZE, IF, LSH_PROJECTION, MULTINOMIAL,
@@ -184,9 +267,13 @@ const TargetTable& litert_table() {
       .name = "litert",
       .summary =
           "The default interpreter of LiteRT 2.4.1, with XNNPACK. `litert:2.14` and the like limit "
-          "operators and their versions to those of a TensorFlow Lite release: 1.5 to 1.15, or 2.0 "
+          "operators, versions, types and ranks to those of a TensorFlow Lite release: 1.5 to "
+          "1.15, or 2.0 "
           "to 2.23.",
       .kernels = litert::kernels(),
+      .newest_types = litert::newest_types(),
+      .limits = {in_older_releases(wrong(
+          {litert::broadcasts_beyond_older_ranks, "crashes where it broadcasts at this rank"}))},
       .versions = &versions};
   return table;
 }

@@ -19,14 +19,6 @@ bool micro_loop_changes_shape(Operator op) {
   return false;
 }
 
-bool micro_has_gap_in_axes(Operator op) {
-  std::vector<int64_t> axes = op[Role::axes].numbers().value_or(std::vector<int64_t>{});
-  for (int64_t& axis : axes) {
-    if (axis < 0) axis += static_cast<int64_t>(when::rank(op[Role::input]));
-  }
-  return !axes.empty() && std::ranges::max(axes) - std::ranges::min(axes) >= std::ssize(axes);
-}
-
 std::vector<Kernels> micro_layers() {
   using enum OpCode;
   using enum TensorType;
@@ -39,12 +31,13 @@ std::vector<Kernels> micro_layers() {
   const Limit same_type{[](Operator op) { return data_of(op).type() != op.result().type(); },
                         "needs a result of the input's type"};
   return {
-      {{CONV_2D}, usual, 4, {float_weights, narrow_weights, same_type}},
+      {{CONV_2D}, usual, 4, {float_weights, narrow_weights, same_type, wrong(clamp_only())}},
       {{DEPTHWISE_CONV_2D},
        usual,
        4,
-       {float_weights, narrow_weights, same_type, wrong(true_depth_multiplier())}},
-      {{TRANSPOSE_CONV}, usual, 4, {float_weights}},
+       {float_weights, narrow_weights, same_type, wrong(true_depth_multiplier()),
+        wrong(clamp_only())}},
+      {{TRANSPOSE_CONV}, usual, 4, {float_weights, wrong(clamp_only())}},
       {{FULLY_CONNECTED},
        usual,
        6,
@@ -53,8 +46,8 @@ std::vector<Kernels> micro_layers() {
        usual,
        5,
        {float_weights, same_type, {input({INT16}) && weights(INT8), "needs operands of one type"}}},
-      {{AVERAGE_POOL_2D, MAX_POOL_2D}, usual, 4},
-      {{L2_POOL_2D}, {FLOAT32}, 4},
+      {{AVERAGE_POOL_2D, MAX_POOL_2D}, usual, 4, {one_scale(), wrong(clamp_only())}},
+      {{L2_POOL_2D}, {FLOAT32}, 4, {wrong(clamp_only())}},
       {{RESIZE_BILINEAR}, {FLOAT32, INT8}, 4, {constant_parameters()}},
       {{RESIZE_NEAREST_NEIGHBOR}, usual, 4, {constant_parameters()}},
       {{SOFTMAX}, usual, 6},
@@ -91,11 +84,11 @@ std::vector<Kernels> micro_arithmetic() {
   const Limit scaled{
       input({INT8, INT16}) && [](Operator op) { return !op.result().is_quantized(); },
       "needs a scale for INT8 and INT16", "compute it in INT32"};
-  const Limit one_scale = wrong({rescales(), "needs the result in the input's scale"});
+  const Limit same_scale = wrong({rescales(), "needs the result in the input's scale"});
   return {
-      {{ADD}, numbers, 6, {integer_activation, scaled}},
-      {{SUB, MUL}, numbers, 6},
-      {{DIV}, {FLOAT32, INT8, INT32}, 5},
+      {{ADD}, numbers, 6, {integer_activation, scaled, wrong(clamp_only())}},
+      {{SUB, MUL}, numbers, 6, {wrong(clamp_only())}},
+      {{DIV}, {FLOAT32, INT8, INT32}, 5, {wrong(clamp_only())}},
       {{MAXIMUM, MINIMUM}, {FLOAT32, INT8, INT16, INT32, INT64}, 5},
       {{SQUARED_DIFFERENCE}, numbers, 4},
       {{FLOOR_DIV, FLOOR_MOD}, {FLOAT32}, 4},
@@ -108,7 +101,7 @@ std::vector<Kernels> micro_arithmetic() {
       {{ADD_N, CUMSUM, ELU, HARD_SWISH}, {FLOAT32, INT8}, 6},
       {{CEIL, COS, EXP, FLOOR, LOG, NEG, ROUND, SIN, SQRT, SQUARE}, {FLOAT32}, 6},
       {{ABS, LEAKY_RELU, LOGISTIC, RELU, RSQRT, TANH}, usual, 6},
-      {{RELU6}, usual, 6, {one_scale}},
+      {{RELU6}, usual, 6, {same_scale}},
       {{ZEROS_LIKE}, {FLOAT32, INT8, INT32, INT64}, 6},
       {{CAST},
        {FLOAT32, INT8, INT16, INT32, UINT32, BOOL},
@@ -128,7 +121,7 @@ std::vector<Kernels> micro_arithmetic() {
        {wrong({[](Operator op) { return !Quantization(op.operand(0).value()).is_uniform(); },
                "takes one scale only"})}},
       {{MEAN, SUM}, usual, 6, {int32_parameters()}},
-      {{REDUCE_MAX, REDUCE_MIN}, {FLOAT32, INT8}, 6, {int32_parameters(), one_scale}},
+      {{REDUCE_MAX, REDUCE_MIN}, {FLOAT32, INT8}, 6, {int32_parameters(), same_scale}},
       {{REDUCE_ALL}, {BOOL}, 6, {int32_parameters()}},
       {{ARG_MAX, ARG_MIN},
        {FLOAT32, INT8},
@@ -150,7 +143,8 @@ std::vector<Kernels> micro_movement() {
                         "makes no scalar"};
   const std::vector<Limit> fixed{constant_parameters(), int32_parameters()};
   return {
-      {{RESHAPE, SQUEEZE}},
+      {{RESHAPE}, {}, max_rank, {literal_zeros()}},
+      {{SQUEEZE}},
       {{SHAPE}, {}, max_rank, {{result({INT64}), "gives INT32 sizes only"}}},
       {{EXPAND_DIMS}, usual, 6, fixed},
       {{TRANSPOSE}, usual, 5, {constant_parameters(), wrong(positive_permutation())}},
@@ -158,9 +152,9 @@ std::vector<Kernels> micro_movement() {
        {FLOAT32, INT8, INT16, INT32, INT64, BOOL},
        6,
        {no_activation(),
-        wrong({rescales(), "needs one scale for all tensors"}),
+        one_scale(),
         {[](Operator op) { return op.node().operands.size() > 10; }, "joins 10 tensors at most"}}},
-      {{PACK}, {FLOAT32, INT8, INT16, INT32, INT64}, 6},
+      {{PACK}, {FLOAT32, INT8, INT16, INT32, INT64}, 6, {wrong(one_scale())}},
       {{UNPACK, DYNAMIC_UPDATE_SLICE}, numbers, 6},
       {{SPLIT, SPLIT_V}, numbers, 6, {{computed(Role::axis), "needs a constant axis"}}},
       {{SLICE}, all_but_int64, 5},
@@ -183,10 +177,7 @@ std::vector<Kernels> micro_movement() {
       {{PAD, PADV2}, numbers, 5, fixed},
       {{MIRROR_PAD}, {FLOAT32, INT8}, 5},
       {{BROADCAST_TO}, {}, 5, {constant_parameters(), no_scalar}},
-      {{REVERSE_V2},
-       {FLOAT32, INT8, UINT8, INT16, INT32, INT64, BOOL},
-       6,
-       {{micro_has_gap_in_axes, "reverses neighbouring axes only"}}},
+      {{REVERSE_V2}, {FLOAT32, INT8, UINT8, INT16, INT32, INT64, BOOL}, 6, {neighbouring_axes()}},
       {{DEPTH_TO_SPACE, SPACE_TO_DEPTH, BATCH_TO_SPACE_ND}, {FLOAT32, INT8}, 4},
       {{SPACE_TO_BATCH_ND},
        {FLOAT32, INT8},

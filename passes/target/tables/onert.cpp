@@ -1,6 +1,7 @@
 // onert 0.1.0 with its CPU backend. tests/differential/targets.py checks this table on it.
 
 #include "ir/tensor/quantization.h"
+#include "passes/target/packed_weights.h"
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper {
@@ -15,9 +16,37 @@ bool onert_cannot_load(Tensor tensor) {
   return onert_lacks_type(tensor) || tensor.value().name.empty();
 }
 
+/// Whether every reader gives what it would if `rows` had come as a matrix.
+bool onert_restores_rank(Operator op, Tensor rows) {
+  const auto restores = [&](const Use& use) {
+    const Operator reader(op.module(), {op.ref().graph, use.node});
+    if (reader.is(OpCode::RESHAPE)) return reader[Role::target].is_plain_constant();
+    const Tensor other = reader.operand(use.slot == 0 ? 1 : 0);
+    return reader.has(Trait::broadcasts) && reader.node().operands.size() == 2 &&
+           (other.is_plain_constant() || other.value().is_input) && other.rank() >= rows.rank() &&
+           product(part(when::dims(rows), 0, rows.rank() - 2)) == 1;
+  };
+  return rows.rank() > 2 && !rows.value().is_output() &&
+         std::ranges::all_of(rows.value().uses, restores);
+}
+
 bool onert_loses_kept_dims(Operator op) {
-  return op.options<schema::FullyConnectedOptions>().keep_num_dims() &&
-         when::rank(op.result()) != 2;
+  return op.options<schema::FullyConnectedOptions>().keep_num_dims() && op.result().rank() != 2 &&
+         !onert_restores_rank(op, op.result());
+}
+
+bool onert_has_packed_blocks(Operator op) {
+  return has_sparse_format(op[Role::weights], {0, 1}, {16, 1}) ||
+         op.options<schema::FullyConnectedOptions>().weights_format() ==
+             schema::FullyConnectedOptionsWeightsFormat::SHUFFLED16x1FLOAT32;
+}
+
+bool onert_lacks_sparse_format(Operator op) {
+  return limits::any_operand(op, [&](Tensor operand) {
+    return operand.value().traits.sparse &&
+           !(operand == op[Role::weights] && op.is(OpCode::FULLY_CONNECTED) &&
+             has_sparse_format(operand, {0, 1}, {16, 1}));
+  });
 }
 
 bool onert_has_grouped_filter(Operator op) {
@@ -112,7 +141,13 @@ std::vector<Kernels> onert_layers() {
                "ignores asymmetric_quantize_inputs"}),
         {hybrid() && [](Operator op) { return op.activation() == Activation::RELU_N1_TO_1; },
          "fuses no RELU_N1_TO_1 with INT8 weights"},
-        plain_weights_format()}},
+        plain_weights_format(),
+        wrong({Test(onert_has_packed_blocks) && unless(has_one_row),
+               "computes only the first row with shuffled weights, or sparse blocks of 16,1"}),
+        wrong({[](Operator op) {
+                 return op[Role::weights].value().traits.sparse && !op[Role::weights].is_float();
+               },
+               "misreads sparse weights that are not FLOAT32"})}},
       {{BATCH_MATMUL},
        {FLOAT32},
        4,
@@ -154,10 +189,7 @@ std::vector<Kernels> onert_arithmetic() {
        {FLOAT32},
        4,
        {{[](Operator op) { return rank(op.result()) == 0; }, "takes no two scalars"}}},
-      {{MAXIMUM, MINIMUM},
-       {FLOAT32, UINT8},
-       4,
-       {wrong({rescales(), "needs one scale for all tensors"})}},
+      {{MAXIMUM, MINIMUM}, {FLOAT32, UINT8}, 4, {wrong(one_scale())}},
       {{MINIMUM}, {INT32}, 4},
       {{SELECT}, {FLOAT32}, 4, {wrong({onert_selects_rows, "takes no condition for whole rows"})}},
       {{FLOOR_DIV}, {FLOAT32, INT32}, 4},
@@ -203,7 +235,7 @@ std::vector<Kernels> onert_movement() {
   using enum TensorType;
   using namespace when;
   using namespace limits;
-  const std::vector<Limit> fixed{constant_parameters(), int32_parameters()};
+  const std::vector<Limit> fixed{constant_parameters(), wrong(int32_parameters())};
   const Limit rank_four{unless(rank_above(3)), "needs rank 4"};
   return {
       {{RESHAPE},
@@ -211,7 +243,8 @@ std::vector<Kernels> onert_movement() {
        6,
        {{unless(given(Role::target)), "needs the new shape as an operand"},
         constant_parameters(),
-        int32_parameters()}},
+        int32_parameters(),
+        literal_zeros()}},
       {{SQUEEZE, SHAPE, RANK}, {}, 6},
       {{EXPAND_DIMS}, {}, 6, {constant_parameters()}},
       {{TRANSPOSE}, {FLOAT32, INT32, UINT8}, 4, {constant_parameters(), positive_permutation()}},
@@ -222,14 +255,20 @@ std::vector<Kernels> onert_movement() {
         {input({INT8}) && rescales(), "needs one scale for all INT8 tensors"}}},
       {{PACK, UNPACK}, {FLOAT32, INT32}, 6},
       {{SPLIT}, {FLOAT32, INT32, INT64, UINT8}, 6, fixed},
-      // SPLIT_V is left out: its kernel runs, and gives wrong values for any sizes.
+      {{SPLIT_V},
+       {},
+       max_rank,
+       {wrong({[](Operator) { return true; }, "gives wrong values for any sizes"})}},
       {{SLICE}, {FLOAT32, UINT8}, 4, {constant_parameters()}},
       {{STRIDED_SLICE},
        {FLOAT32, INT32, INT64},
        4,
        {constant_parameters(), int32_parameters(), wrong(plain_strided_slice())}},
       {{GATHER}, {FLOAT32, INT32, UINT8}, 6, {wrong({option("batch_dims"), "ignores batch_dims"})}},
-      {{PAD, PADV2}, {FLOAT32, UINT8, INT8}, 4, fixed},
+      {{PAD, PADV2},
+       {FLOAT32, UINT8, INT8},
+       4,
+       {constant_parameters(), wrong(int32_parameters()), one_scale()}},
       {{TILE}, {FLOAT32}, 6, fixed},
       {{BROADCAST_TO}, {FLOAT32, INT32, UINT32}, 4, fixed},
       {{REVERSE_V2},
@@ -266,7 +305,8 @@ const TargetTable& onert_table() {
       .name = "onert",
       .summary = "onert 0.1.0, the runtime of Samsung ONE, with its CPU backend.",
       .kernels = limits::joined({onert_layers(), onert_arithmetic(), onert_movement()}),
-      .limits = {limits::dense_tensors(),
+      .limits = {{onert_lacks_sparse_format,
+                  "takes sparse tensors only as weights of FULLY_CONNECTED, in blocks of 16,1"},
                  {limits::any_tensor(onert_lacks_type),
                   "has only FLOAT32, INT32, UINT32, INT64, INT8, UINT8 and BOOL tensors"},
                  {onert_lacks_activation, "fuses no TANH or SIGN_BIT"},
