@@ -41,6 +41,13 @@ std::vector<Problem> find_lost_results(const Module& module, const Target& targe
   return found;
 }
 
+/// `ADD #3 'y', as gpu lines up a constant with other axes`.
+std::string describe_with(Operator op, const Obstacles& obstacles) {
+  const auto text = [](const Obstacle& obstacle) { return to_string(obstacle); };
+  return fmt::format("{}, as {}", describe(op.module(), op.ref()),
+                     fmt::join(obstacles | std::views::transform(text), " and "));
+}
+
 bool widens_index(Operator op) {
   return op.is(OpCode::CAST) && op.operand(0).type() == TensorType::INT32 &&
          op.result().type() == TensorType::INT64;
@@ -74,7 +81,8 @@ class Lowerer {
   /// First looks for operators that the target has nothing against. Failing that, it makes do with
   /// milder obstacles, and with the others that the operator has.
   void lower(Operator op, Obstacles wanted) {
-    const std::string before = listener_.trace ? describe(op.module(), op.ref()) : "";
+    if (wanted.empty()) return;
+    const std::string before = listener_.trace ? describe_with(op, wanted) : "";
     is_widening_ = widens_index(op);
     std::ranges::stable_sort(wanted, std::greater{}, &Obstacle::severity);
     const auto search = [&](std::span<const Obstacle> obstacles, bool is_lenient) {

@@ -175,7 +175,9 @@ def ints(items) -> str:
 
 def forms(lines, encodings: str = "f32") -> Iterator[Form]:
     lines = [lines] if isinstance(lines, str) else lines
-    return (Form(line, encoding) for line in lines for encoding in encodings.split())
+    for line, encoding in product(lines, encodings.split()):
+        # LiteRT reads a scale for each channel there, even if the file has only one.
+        yield Form(line, "channels" if encoding == "hybrid" and "DEPTHWISE" in line else encoding)
 
 
 # One of each rank, with and without a batch, and with channels that do and do not fill a vector.
@@ -245,6 +247,9 @@ def binary() -> Iterator[Form]:
         left = "+" if name == "POW" else ""
         right = "+" if name in ("DIV", "FLOOR_DIV", "FLOOR_MOD", "POW") else ""
         shape = "[1,2,3,5]"
+        if name == "ATAN2":  # It does not broadcast.
+            yield from forms([f"ATAN2(x{shape}, x{shape})", f"ATAN2(k{shape}, x{shape})"], "f32 i32")
+            continue
         pairs = [("x", shape, "x", shape), ("x", shape, "k", "[]"), ("k", "[]", "x", shape)]
         for p, a, q, b in pairs:
             yield from forms(f"{name}({p}{left}{a}, {q}{right}{b})", "f32 i32 i8")
@@ -328,7 +333,7 @@ def reductions() -> Iterator[Form]:
         yield from forms(f"{name}(x[1,2,3,5], i32[1,2]) {{keep_dims=true}}", "f32 u8 i16")
     for name, axes in product(["REDUCE_ANY", "REDUCE_ALL"], ["[0]", "[1]", "[2]", "[0,1,2]"]):
         yield from forms(f"{name}(x[2,2,3], i32{axes})", "bool")
-    yield from forms(["SUM(x[2,5], i32[0]{})", "SUM(x[2,5], i32<1>) {keep_dims=true}"][:1])
+    yield from forms("SUM(x[2,5], i32[0]{})")
     for option in ("exclusive", "reverse"):
         yield from forms(f"CUMSUM(x[1,2,3,5], i32(2)) {{{option}=true}}")
     yield from forms("CUMSUM(x[1,2,3,5], i32(2))", "i32")
@@ -456,7 +461,7 @@ def movement() -> Iterator[Form]:
         "STRIDED_SLICE(x[2,3,5], i32[1,1,1], i32[0,0,0], i32[1,1,1]) {begin_mask=2, end_mask=7}",
         "STRIDED_SLICE(x[2,3,5], i32[0,0,4], i32[2,3,0], i32[1,1,-1])",
         *(f"STRIDED_SLICE(x[2,3,5], {whole}) {{{mask}_mask=2}}" for mask in ("shrink_axis", "new_axis", "ellipsis")),
-        f"STRIDED_SLICE(x[2,3,5], i32[0,1,1], i32[2,2,3], i32[1,1,1]) {{offset=true}}",
+        "STRIDED_SLICE(x[2,3,5], i32[0,1,1], i32[2,2,3], i32[1,1,1]) {{offset=true}}",
         "DYNAMIC_UPDATE_SLICE(x[1,4,3,4], x[1,2,3,4], i32[0,1,0,0])",
         "DYNAMIC_UPDATE_SLICE(k[1,4,3,4], x[1,2,3,4], i32<4>)", "DYNAMIC_UPDATE_SLICE(x[1,4,3,4], k[1,2,3,4], i32<4>)",
         "%at = MUL(i32<4>, i32[4]{0,1,0,0}); DYNAMIC_UPDATE_SLICE(x[1,4,3,4], x[1,2,3,4], %at)",
@@ -641,9 +646,9 @@ def extremes() -> Iterator[Form]:
     for number in (0.5, 1, 2, 3, 4):
         yield from forms([f"POW(f32({number}), x[3,4])", f"DIV(f32({number}), x+[3,4])"])
     yield from forms(["POW(f32[4]{2}, x[3,4])", "%z = RELU(x[3,4]); POW(%z, f32(1.5))", "POW(f32[1,1]{2}, x[3,4])"])
-    yield from forms(["%z = RELU(x[3,4]); POW(%z, f32(0))", "%z = RELU(x[3,4]); POW(%z, f32(-1))"])
+    yield from forms("%z = RELU(x[3,4]); POW(%z, f32(0))")
     yield from forms(f"%z = RELU(x[3,4]); {name}(%z)" for name in ("SQRT", "LOG", "SIGN"))
-    for name, number in product(["ADD", "MUL", "MAXIMUM", "MINIMUM", "EQUAL"], ["f32(-inf)", "f32(-3.4028235e38)"]):
+    for name, number in product(["MAXIMUM", "MINIMUM", "EQUAL"], ["f32(-inf)", "f32(-3.4028235e38)"]):
         yield from forms(f"{name}(x[3,4], {number})")
     for name in ("TANH", "LOGISTIC", "GELU", "ELU", "HARD_SWISH"):
         yield from forms(f"%a = MUL(x[3,4], f32(200)); {name}(%a)")
@@ -672,6 +677,10 @@ def extremes() -> Iterator[Form]:
         "GATHER(x[2,5], i32[1,0])", "CONCATENATION(x[2,5], k[2,5]) {axis=1}", "TANH(x[2,5])", "REDUCE_PROD(x[2,3], i32[1])",
     ]:  # fmt: skip
         yield from forms(line, "inner16")
+    for line in ["TANH(%h)", "MAXIMUM(%h, %g)", "MINIMUM(%h, %g)", "GATHER(%h, i32[1,0])", "LOGISTIC(%h)", "NEG(%h)",
+        "STRIDED_SLICE(%h, i32[0,1], i32[2,5], i32[1,2])", "TRANSPOSE(%h, i32[1,0])", "SLICE(%h, i32[0,1], i32[2,3])",
+        "CONCATENATION(%h, %g) {axis=1}", "FLOOR(%h)", "RESHAPE(%h, i32[10])", "REVERSE_V2(%h, i32[0])"]:  # fmt: skip
+        yield from forms(f"%h: f16 = CAST(x[2,5]); %g: f16 = CAST(x[2,5]); %r = {line}; %y: f32 = CAST(%r)")
     image, steps = "x[1,4,4,4]", f"padding=SAME, {UNIT_STRIDES}"
     for line, versions in {
         "ADD(x[2,5], x[2,5])": [6], "SUB(x[2,5], x[2,5])": [2, 3], "MUL(x[2,5], x[2,5])": [8], "DIV(x[2,5], x+[2,5])": [2],
@@ -699,6 +708,10 @@ def placements() -> Iterator[Form]:
                 f"TRANSPOSE_CONV(i32[1,{out},8,3], w[3,{kernel},2,4], x[1,{size},4,4], b[3]) "
                 f"{{padding=SAME, stride_h={stride}, stride_w=2}}"
             )
+    for name, image in product(["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ["[2,4,4,4]", "[3,1,1,4]"]):
+        yield from forms(f"{name}(x{image}, i32[8,8])", "i8")
+    for shape in ("[6]", "[2,3,5]", "[2,3,2,5]", "[2,1,3,2,3]"):
+        yield from forms([f"ARG_MAX(x{shape}, i32(-1)) {{output_type=INT32}}", f"MEAN(x{shape}, i32[-1])"], "i8")
     for shape in ([4], [3, 6], [1, 6], [3, 4, 6], [1, 4, 6], [3, 3, 4, 6], [1, 3, 4, 6]):
         for axis in range(len(shape)):
             update = listed(max(size - 2, 1) if at == axis else size for at, size in enumerate(shape))

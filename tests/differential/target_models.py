@@ -1,4 +1,4 @@
-"""Text models for differential.targets, in forms that LiteRT runs and no generator makes."""
+"""Text models for test_targets.py, in forms that LiteRT runs and no generator makes."""
 
 BRANCHES = """
 graph longer(%a: f32[2]) { %b = CONCATENATION(%a, %a) return %b }
