@@ -168,7 +168,6 @@ void Model::print(const std::function<void(std::string_view)>& write, bool with_
 }
 
 void Model::Session::write_binary(Format format, Sink& sink) const {
-  warn_if_made_for_other(format);
   if (format == Format::circle && module_->format == Format::tflite)
     warn_unless_sorted(*module_, listener_);
   if (format == Format::circle && is_stripped) name_unnamed_tensors(*module_);
@@ -214,16 +213,18 @@ void Model::Session::save(const std::string& path, std::optional<FileFormat> ask
           quote(path));
     }
     const std::optional<FileFormat> format = format_for(path, asked);
-    const Module& module = finished_for(format);
-    OutputFile file(path);
-    if (is_c_array) {
-      export_c_array(module, path, file, [&](Sink& array) { write_binary(Format::tflite, array); });
-    } else {
-      write(format, file);
-    }
-    module.source->check_unchanged();
-    file.commit();
-    if (path != "-") warn_of_missing_weights(module, path, listener_);
+    with_finished(format, [&] {
+      OutputFile file(path);
+      if (is_c_array) {
+        export_c_array(*module_, path, file,
+                       [&](Sink& array) { write_binary(Format::tflite, array); });
+      } else {
+        write(format, file);
+      }
+      module_->source->check_unchanged();
+      file.commit();
+    });
+    if (path != "-") warn_of_missing_weights(*module_, path, listener_);
   });
 }
 
@@ -238,9 +239,8 @@ void Model::save(const std::string& path, FileFormat format) {
 std::string Model::to_bytes(FileFormat format) {
   const Session::Transaction transaction(*session_);
   return session_->guard([&] {
-    session_->finished_for(format);
     StringSink sink;
-    session_->write(format, sink);
+    session_->with_finished(format, [&] { session_->write(format, sink); });
     return std::move(sink.contents);
   });
 }

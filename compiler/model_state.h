@@ -29,9 +29,12 @@ class ModelState {
   bool is_stripped = false;
   /// How often tensors may have got new indices.
   size_t restructurings = 0;
-  /// The output formats that these edits were made for, if they were made.
+  /// Whether shapes or ports have changed, for which no patch is judged.
+  bool has_unjudged_changes = false;
+  /// The output format whose target has judged the rewrites, if any were made.
   std::optional<Format> rewritten_for;
-  std::optional<Format> sparsified_for;
+  /// The format for which `keep_running` has nothing left to do.
+  std::optional<Format> kept_running_for;
 
  protected:
   InferenceOptions options_;

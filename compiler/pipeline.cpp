@@ -20,6 +20,7 @@ struct PipelineRun {
   std::function<void(const std::string& key, const std::function<void()>& step)> within;
   /// Whether the steps so far may have given tensors new indices.
   std::function<bool()> has_renumbered;
+  std::function<std::vector<Firings>(std::optional<FileFormat>)> keep_running;
   PipelineResult result{};
   std::set<const ShapeList*> shapes_given{};
 };
@@ -110,6 +111,14 @@ void store_sparsely(PipelineRun& run) {
   run.asked.signatures.empty() ? store() : run.within(run.asked.signatures.back(), store);
 }
 
+/// Saving would do this too, but the report and the memory plan are to describe what is written.
+void prepare_output(PipelineRun& run) {
+  const Rewrites& rewrites = run.asked.rewrites;
+  if (rewrites.output_path.empty() && !run.asked.target) return;
+  add_firings(run.keep_running(format_for(rewrites.output_path, rewrites.output_format)),
+              run.result.lowerings);
+}
+
 void plan_arena(PipelineRun& run) {
   const Pipeline& asked = run.asked;
   if (!asked.plan_memory && !asked.memory_budget) return;
@@ -153,6 +162,7 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     change_types,
     rewrite_and_lower,
     store_sparsely,
+    prepare_output,
     // Late, so that all other options take the names that the file has.
     change_names,
     plan_arena,
@@ -193,7 +203,12 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
                   .asked = pipeline,
                   .names_inputs = names_inputs,
                   .within = within,
-                  .has_renumbered = [&] { return session.restructurings != restructurings; }};
+                  .has_renumbered = [&] { return session.restructurings != restructurings; },
+                  .keep_running =
+                      [&](std::optional<FileFormat> format) {
+                        return session.guard(
+                            [&] { return session.keep_running(format, Session::IfWrong::go_on); });
+                      }};
   transact([&] {
     if (bundle_) {
       run.result = bundle_->compile(pipeline);

@@ -9,7 +9,7 @@
 #include "ir/lookup.h"
 #include "passes/analysis/in_place.h"
 #include "passes/analysis/stored_changes.h"
-#include "passes/edit/editor.h"
+#include "passes/lower/new_problems.h"
 #include "passes/metadata/entries.h"
 
 namespace shaper {
@@ -48,13 +48,6 @@ void keep_default_names(const Module& module, GivenSizes& given, const Symbols& 
     if (site.index >= sizes.size() || sizes[site.index] != GivenSize{}) continue;
     sizes[site.index].name = symbol->name;
     given.give(input, {.sizes = std::move(sizes)});
-  }
-}
-
-void number_file_operators(Module& module) {
-  size_t count = 0;
-  for (Graph& graph : module.graphs) {
-    for (const NodeId node : graph.node_ids()) graph[node].inherits_from = FileOperatorId(count++);
   }
 }
 
@@ -124,7 +117,7 @@ void Model::Session::rethrow() const {
 
 void Model::Session::read(std::unique_ptr<Source> source) {
   module_ = import_model(std::move(source), listener_);
-  number_file_operators(*module_);
+  lower::number_file_operators(*module_);
   given_ = std::make_unique<GivenSizes>(*module_);
   for (const Format format : {Format::circle, Format::tflite}) {
     if (module_->find_metadata(plan_name_for(format))) planned_formats_.insert(format);
@@ -132,12 +125,14 @@ void Model::Session::read(std::unique_ptr<Source> source) {
 }
 
 GivenSizes& Model::Session::resize() {
+  kept_running_for.reset();
   pending_changes_.reset();
   is_current_ = false;
   return *given_;
 }
 
 void Model::Session::forget_facts() {
+  kept_running_for.reset();
   inference_.reset();
   pending_changes_.reset();
   is_current_ = false;
@@ -220,6 +215,7 @@ void Model::Session::transform(const std::function<void(Module&, Inference&)>& c
   warned_of_stored_shapes_ = true;
   if (!options_.assumptions.empty())
     keep_default_names(*module_, *given_, inference_->rule().symbols());
+  has_unjudged_changes = has_unjudged_changes || given_->resized();
   given_->adopt_facts();
   const std::unique_ptr<Inference> inference = std::move(inference_);
   restructure([&](Module& module) { change(module, *inference); });
@@ -266,15 +262,7 @@ void Model::Session::bring_in_line() {
 
 Module& Model::Session::finished() {
   bring_in_line();
-  if (const auto hazards = find_in_place_hazards(*module_);
-      restructurings > 0 && !hazards.empty()) {
-    transform([&](Module& module, Inference& inference) {
-      Editor(module, inference, module.format).finish(listener_);
-    });
-    bring_in_line();
-  } else {
-    warn_of(hazards, *module_, listener_);
-  }
+  warn_of(find_in_place_hazards(*module_), *module_, listener_);
   renew_plan();
   // An annotation that the model has outgrown is renewed, as it also holds the names of its sizes.
   const bool is_stale = (given_->resized() || restructurings > 0) &&
@@ -285,13 +273,6 @@ Module& Model::Session::finished() {
     set_metadata(amend(), annotation_name, module_->storage.keep(bytes_of(report)));
   }
   return *module_;
-}
-
-Module& Model::Session::finished_for(std::optional<FileFormat> format) {
-  require_same_meaning();
-  require_fit();
-  if (format != FileFormat::text) move_plan_to(target_for(format).format());
-  return finished();
 }
 
 }  // namespace shaper

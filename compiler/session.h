@@ -82,8 +82,9 @@ class Model::Session : public ModelState {
   Inference& infer();
   /// The module with its facts, and with all else that export needs brought in line with them.
   Module& finished();
-  /// The same for a file of this format. It refuses a model that would be wrong there.
-  Module& finished_for(std::optional<FileFormat> format);
+  /// Lets `write` have the module as it is to be in a file of this format, or refuses a model that
+  /// would be wrong there. What is lowered only for that file is taken back afterwards.
+  void with_finished(std::optional<FileFormat> format, const std::function<void()>& write);
   void save(const std::string& path, std::optional<FileFormat> asked);
   /// These two write the module, which must be finished.
   void write(std::optional<FileFormat> format, Sink& sink) const;
@@ -128,12 +129,17 @@ class Model::Session : public ModelState {
   void renew_plan();
   /// Fails if the model has a target, and does not run there.
   void require_fit();
+  [[nodiscard]] bool has_fatal_obstacle();
+  enum class IfWrong : uint8_t { go_on, refuse };
+  /// Lowers what edits have put in the way of the target, for a file of this format.
+  std::vector<Firings> keep_running(std::optional<FileFormat> asked, IfWrong if_wrong);
   /// `locus` may be null.
   [[nodiscard]] Location location_of(const std::shared_ptr<const Locus>& locus) const;
   /// Counts as corrected what was so before a transformation, too.
   [[nodiscard]] Summary summary() const;
 
  private:
+  class Keeper;
   class Planner;
 
   void check_source() const;
@@ -155,7 +161,6 @@ class Model::Session : public ModelState {
   void warn_of_findings();
   std::unique_ptr<Inference> infer_afresh();
   void drop_refused_assumptions();
-  void warn_if_made_for_other(Format format) const;
 
   std::string path_;
   std::string member_;
@@ -172,6 +177,8 @@ class Model::Session : public ModelState {
   std::set<std::string> refused_assumptions_;  ///< Since the outermost began.
 };
 
+/// The rows of the lowerings that have a count.
+std::vector<Firings> lowerings_fired(const std::vector<size_t>& counts);
 /// Adds up the counts of equal names.
 void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all);
 

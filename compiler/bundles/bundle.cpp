@@ -191,8 +191,8 @@ NewSections Model::Bundle::new_sections() {
     Session& session = *member.model.session_;
     session.guard([&] {
       const Format format = session.module().format;
-      session.finished_for(format == Format::circle ? FileFormat::circle : FileFormat::tflite);
-      session.write_binary(format, contents[member.section]);
+      session.with_finished(format == Format::circle ? FileFormat::circle : FileFormat::tflite,
+                            [&] { session.write_binary(format, contents[member.section]); });
     });
   }
   file_->guard([&] { mend_metadata(*layout_, contents); });

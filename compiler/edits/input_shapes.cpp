@@ -65,6 +65,7 @@ void Model::freeze_input(std::string_view input, std::string_view values) {
     const ValueRef ref{session_->entry,
                        find_input(session_->module(), session_->entry, trimmed(input))};
     const Literal literal = parse_literal(values, session_->module()[ref].stored_type);
+    session_->has_unjudged_changes = true;
     shaper::freeze_input(session_->edit(), session_->resize(), ref, literal, session_->listener());
   });
 }

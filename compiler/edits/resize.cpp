@@ -69,6 +69,7 @@ void warn_if_out_of_step(const std::set<std::string_view>& shared_before, const 
 }  // namespace
 
 void Model::Session::change_sizes(const std::function<std::vector<SizeEdit>(Editor&)>& change) {
+  has_unjudged_changes = true;
   size_t copies = 0;
   if (has_shared_subgraphs(module())) {
     transform(

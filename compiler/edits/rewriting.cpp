@@ -77,7 +77,7 @@ void Model::sparsify(const Sparsity& how) {
                          .blocked_axes = how.block_map});
       editor.finish(session_->listener());
     });
-    session_->sparsified_for = target.format();
+    session_->rewritten_for = target.format();
   });
 }
 

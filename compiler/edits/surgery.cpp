@@ -24,6 +24,7 @@ std::vector<std::string> Model::Session::cut(const Cut& cut) {
   const auto tidy = [&](Module& module) {
     compact(module, unchanged_origins(module), {.is_edited = true}, listener_);
   };
+  has_unjudged_changes = true;
   std::vector<std::string> lines;
   if (cut.inputs.empty() && cut.selected.empty()) {
     restructure([&](Module& module) {
@@ -55,6 +56,7 @@ std::vector<std::string> Model::Session::set_types(Side side, std::string_view r
       return calls.is_exposed(graph) && !calls.is_called(graph);
     });
   }
+  has_unjudged_changes = true;
   std::vector<std::string> lines;
   transform([&](Module& module, Inference& inference) {
     Editor editor(module, inference, module.format);

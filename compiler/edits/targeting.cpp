@@ -34,6 +34,15 @@ std::string list_fatal(const Module& module, const TargetFindings& found) {
 
 }  // namespace
 
+std::vector<Firings> lowerings_fired(const std::vector<size_t>& counts) {
+  std::vector<Firings> fired;
+  for (size_t row = 0; row < counts.size(); ++row) {
+    if (counts[row] > 0)
+      fired.push_back({.rewrite = lower::all_lowerings()[row].name, .count = counts[row]});
+  }
+  return fired;
+}
+
 void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
   for (const Firings& each : more) {
     const auto same = std::ranges::find(all, each.rewrite, &Firings::rewrite);
@@ -56,12 +65,8 @@ std::vector<Firings> Model::Session::lower(const Target& where, bool only_early)
   if (!lower::needs_lowering(*module_, where, only_early)) return fired;
   transform([&](Module& module, Inference& inference) {
     Editor editor(module, inference, where);
-    const std::vector<size_t> counts = lower::lower_all(editor, only_early, listener_);
+    fired = lowerings_fired(lower::lower_all(editor, only_early, listener_));
     editor.finish(listener_);
-    for (size_t row = 0; row < counts.size(); ++row) {
-      if (counts[row] > 0)
-        fired.push_back({.rewrite = lower::all_lowerings()[row].name, .count = counts[row]});
-    }
   });
   return fired;
 }
@@ -72,6 +77,11 @@ std::optional<TargetFindings> Model::Session::target_findings() {
   return check_fit(*module_, *target);
 }
 
+bool Model::Session::has_fatal_obstacle() {
+  const TargetFindings found = target_findings().value_or(TargetFindings{});
+  return !std::ranges::all_of(found.obstacles, &TargetFindings::Obstacle::falls_back);
+}
+
 void Model::Session::require_fit() {
   const TargetFindings found = target_findings().value_or(TargetFindings{});
   const auto fatal =
@@ -79,23 +89,6 @@ void Model::Session::require_fit() {
   if (fatal == found.obstacles.end()) return;
   fail_at(locus_of(*module_, fatal->node), "it does not run on its target{}",
           list_fatal(*module_, found));
-}
-
-void Model::Session::warn_if_made_for_other(Format format) const {
-  const auto warn = [&](std::string_view edit, Format other, std::string_view outcome) {
-    listener_.warn(
-        fmt::format("{} for {}, and as a {} file {}\n  hint: give that step the format too", edit,
-                    Target(other).name(), Target(format).name(), outcome));
-  };
-  if (!target && rewritten_for == Format::tflite && format == Format::circle) {
-    const auto obstacles = check_fit(*module_, Target::named("onert", format)).obstacles;
-    if (!obstacles.empty()) {
-      warn("the rewrites were chosen", Format::tflite,
-           "it does not run on onert: " + line_for(*module_, obstacles[0]));
-    }
-  }
-  if (sparsified_for == Format::circle && format == Format::tflite)
-    warn("the weights were made sparse", Format::circle, "they may lack a DENSIFY");
 }
 
 FileFormat Model::format() const {

@@ -4,12 +4,12 @@
 
 #include "ir/tensor/quantization.h"
 #include "ir/validate.h"
+#include "passes/edit/runtime_version.h"
 #include "passes/edit/shared_subgraphs.h"
 #include "passes/metadata/compressed_tensors.h"
 #include "passes/metadata/entries.h"
 #include "passes/metadata/operator_indices.h"
 #include "passes/metadata/renumbering.h"
-#include "passes/metadata/runtime_version.h"
 
 namespace shaper {
 namespace {
@@ -25,7 +25,8 @@ class Compactor {
     for (Graph& graph : module_.graphs) graph.sort();
     find_graphs(how.first);
     buffers_.keep(BufferId(0));
-    for (const GraphId id : module_.graph_ids()) find_values(id, how.keeps_tensors);
+    for (const GraphId id : module_.graph_ids())
+      find_values(id, how.kept_tensors.empty() ? 0 : how.kept_tensors[id.index()]);
     compressed_.keep_tables(values_, buffers_);
     for (const Metadata& entry : module_.metadata) buffers_.keep(entry.buffer);
     for (const BufferId buffer : module_.unnamed_metadata) buffers_.keep(buffer);
@@ -100,7 +101,7 @@ class Compactor {
     }
   }
 
-  void find_values(GraphId id, bool keeps_all) {
+  void find_values(GraphId id, size_t kept) {
     const Graph& graph = module_[id];
     auto& values = values_.emplace_back(graph.values().size());
     if (!graphs_(id)) return;
@@ -110,7 +111,7 @@ class Compactor {
         if (values.keep(value)) pending.push_back(value);
       }
     };
-    if (keeps_all) add(graph.value_ids());
+    add(ValueId::first(kept));
     add(graph.inputs());
     add(graph.outputs());
     for (const NodeId node : graph.schedule()) {

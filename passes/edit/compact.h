@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "ir/module.h"
@@ -20,8 +21,8 @@ Origins unchanged_origins(const Module& module);
 
 struct Compaction {
   bool is_edited = false;
-  /// Whether unused tensors stay, so that all keep their indices.
-  bool keeps_tensors = false;
+  /// For each graph, how many of its first tensors stay even if unused. None if this is empty.
+  std::span<const size_t> kept_tensors{};
   GraphId first{0};  ///< It becomes subgraph 0.
 };
 

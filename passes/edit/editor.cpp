@@ -28,8 +28,7 @@ std::vector<Heritage> heritage_of(const Objections& objections, Purpose purpose)
     const Node& old = Operator(each.op.module(), {node.graph, each.inherited_from}).node();
     if (is_first || all.back().inherits_from) all.back().inherits_from = old.inherits_from;
     const bool is_the_point =
-        (purpose == Purpose::preset && each.is_new_kind) ||
-        (purpose == Purpose::requested && (each.is_new_kind || each.place == node.node));
+        purpose == Purpose::requested || (purpose == Purpose::preset && each.is_new_kind);
     all.back().is_asked_for |= each.inherited_from ? old.is_asked_for : is_the_point;
   }
   return all;
@@ -44,7 +43,9 @@ Editor::Editor(Module& module, Inference& inference, Target target)
       effects_(module, inference.calls()),
       budget_(module),
       origins_(unchanged_origins(module)),
-      journal_(module, inference) {}
+      journal_(module, inference) {
+  for (const Graph& graph : module.graphs) old_tensors_.push_back(graph.values().size());
+}
 
 Operator Editor::add_aside(NodeRef place, Node node) {
   node.position = module_[place].position;
@@ -64,17 +65,17 @@ void Editor::truncate(GraphId graph, size_t values, size_t nodes) {
   origins_[graph.index()].resize(nodes);
 }
 
-Verdict Editor::apply(Patch& patch) {
+Verdict Editor::apply(Patch& patch, bool (*mend)(Editor&, const Objections&)) {
   Verdict verdict;
-  verdict.is_applied = apply(patch, [&](const Objections& objections) {
+  verdict.is_applied = apply_if(patch, [&](const Objections& objections) {
     std::ranges::copy_if(objections, std::back_inserter(verdict.refused),
                          [&](const auto& each) { return !allows(patch.purpose(), target_, each); });
-    return verdict.refused.empty();
+    return verdict.refused.empty() || (mend != nullptr && mend(*this, verdict.refused));
   });
   return verdict;
 }
 
-bool Editor::apply(Patch& patch, absl::FunctionRef<bool(const Objections&)> accepts) {
+bool Editor::apply_if(Patch& patch, absl::FunctionRef<bool(const Objections&)> accepts) {
   absl::Cleanup drop = [&] { patch.drop(); };
   const bool is_required = patch.purpose() == Purpose::required;
   if (patch.changes_nothing() && !(is_required && patch.start_)) return false;
@@ -154,7 +155,8 @@ void Editor::finish(const Listener& listener, bool keeps_tensors) {
   for (Graph& each : module_.graphs) each.sort();
   copy_overwritten_operands(*this, listener);
   module_.adopt_facts();
-  compact(module_, origins_, {.is_edited = has_edited_, .keeps_tensors = keeps_tensors}, listener);
+  if (!keeps_tensors) old_tensors_.clear();
+  compact(module_, origins_, {.is_edited = has_edited_, .kept_tensors = old_tensors_}, listener);
 }
 
 }  // namespace shaper

@@ -34,15 +34,19 @@ class Editor {
   [[nodiscard]] Inference& inference() const { return inference_; }
   [[nodiscard]] const Effects& effects() const { return effects_; }
   [[nodiscard]] const Target& target() const { return target_; }
-  [[nodiscard]] const Origins& origins() const { return origins_; }
+  /// The node that this one was made in the place of, among those that there were at first.
+  [[nodiscard]] NodeRef origin(NodeRef node) const {
+    return {node.graph, origins_[node.graph.index()][node.node.index()].made_for};
+  }
   Budget& budget() { return budget_; }
   std::map<Transposition, BufferId>& transpositions() { return transpositions_; }
 
   /// Applies the patch if its purpose allows all that the target objects to, and else drops it.
-  Verdict apply(Patch& patch);
+  /// `mend` may remove the other objections, by further patches.
+  Verdict apply(Patch& patch, bool (*mend)(Editor&, const Objections&) = nullptr);
   /// Lets `accepts` decide, with the patch in the graph. That may apply further patches to mend
   /// what the target objects to, which are dropped together with this one.
-  bool apply(Patch& patch, absl::FunctionRef<bool(const Objections&)> accepts);
+  bool apply_if(Patch& patch, absl::FunctionRef<bool(const Objections&)> accepts);
 
   /// Removes a node if it is unread, and then those that only it read. False if it stays.
   bool sweep(NodeRef node);
@@ -50,6 +54,7 @@ class Editor {
   void sweep_released();
   /// Ends the editing: adds the copies that keep LiteRT from overwriting live tensors, stores the
   /// facts, and compacts the module. Afterwards, use neither the editor nor its inference.
+  /// With `keeps_tensors`, all old tensors keep their indices, used or not.
   void finish(const Listener& listener, bool keeps_tensors = false);
 
  private:
@@ -77,6 +82,7 @@ class Editor {
   Budget budget_;
   Origins origins_;
   Journal journal_;
+  std::vector<size_t> old_tensors_;  ///< How many each graph had.
 
   std::vector<Released> released_;
   std::vector<Released> released_by_required_;

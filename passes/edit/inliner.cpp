@@ -39,8 +39,7 @@ bool can_copy(const Module& module, const Graph& graph) {
 /// New nodes come last among those of their position. That keeps the order of side effects only if
 /// the node that they replace has its position to itself, as an original has.
 bool keeps_its_turn(const Editor& editor, NodeRef node) {
-  return editor.effects().is_pure(node) ||
-         editor.origins()[node.graph.index()][node.node.index()].made_for == node.node;
+  return editor.effects().is_pure(node) || editor.origin(node) == node;
 }
 
 /// The subgraph that a call is known to run, given its operands; or none.

@@ -1,4 +1,5 @@
 #include "passes/edit/judge.h"
+#include "passes/evaluate/known_tensor.h"
 #include "passes/target/table.h"
 
 #include <algorithm>
@@ -17,10 +18,9 @@ void sort_without_repeats(std::vector<NodeId>& nodes) {
   nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
 }
 
-/// Where an operator did not run, or not on the delegate, another reason for that is no loss.
-bool is_no_worse(const Obstacle& now, const Obstacle& before) {
-  return now == before || (now.table == before.table && now.severity == before.severity &&
-                           now.severity != Severity::wrong && now.table != nullptr);
+bool reads_only_constants(Operator op) {
+  return std::ranges::all_of(op.operands(),
+                             [](Tensor each) { return !each || KnownTensor::of(each); });
 }
 
 }  // namespace
@@ -30,10 +30,15 @@ std::string to_string(const Obstacle& obstacle) {
                      obstacle.reason());
 }
 
+bool is_no_worse(const Obstacle& now, const Obstacle& before) {
+  return now == before || (now.table == before.table && now.severity == before.severity &&
+                           now.severity != Severity::wrong && now.table != nullptr);
+}
+
 bool allows(Purpose purpose, const Target& target, const Objection& objection) {
   using Kind = Obstacle::Kind;
   const Obstacle& obstacle = objection.obstacle;
-  if (objection.inherited_from) return true;
+  if (objection.inherited_from || objection.awaits_folding) return true;
   if (purpose == Purpose::optional || obstacle.severity == Severity::wrong) return false;
   if (obstacle.severity == Severity::slow) return true;
   // The file must be able to hold it, and nobody asks for a rank.
@@ -60,7 +65,8 @@ Judge::Judge(const Journal& journal, size_t mark, const Module& module, const Ta
       found_.push_back({.op = at(id),
                         .obstacle = obstacle,
                         .place = is_new ? places[id.index() - first_new] : id,
-                        .is_made = is_made});
+                        .is_made = is_made,
+                        .awaits_folding = !is_made && reads_only_constants(at(id))});
       codes_.push_back(node.code);
     }
   }

@@ -19,6 +19,8 @@ struct Objection {
   bool is_made = false;  ///< By the patch, as opposed to a neighbour.
   /// Whether the patch has brought in this kind of operator, as a fusion does.
   bool is_new_kind = false;
+  /// Whether the patch has left a neighbour only constants to read, so that it is folded next.
+  bool awaits_folding = false;
   /// The operator that the patch replaces and that had the obstacle too, if any.
   NodeId inherited_from{};
 };
@@ -26,6 +28,9 @@ using Objections = std::vector<Objection>;
 
 /// `gpu lacks this cast`.
 std::string to_string(const Obstacle& obstacle);
+
+/// Where an operator did not run, or not on the delegate, another reason for that is no loss.
+bool is_no_worse(const Obstacle& now, const Obstacle& before);
 
 /// Whether the purpose lets the objection pass.
 bool allows(Purpose purpose, const Target& target, const Objection& objection);

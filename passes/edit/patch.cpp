@@ -177,12 +177,7 @@ void Patch::replace(Tensor result, Tensor with) {
 }
 
 void Patch::forward(Tensor result, Tensor with) {
-  if (can_replace(result, with)) return replace(result, with);
-  const auto sizes = constant_target(with.shape(), with.shape());
-  const Tensor target =
-      sizes ? int32s(*sizes)
-            : op(OpCode::SHAPE, {with}, make(schema::CreateShapeOptions, TensorType::INT32));
-  replace(result, reshape_by(with, target));
+  replace(result, can_replace(result, with) ? with : alias(with));
 }
 
 void Patch::replace(Operator op, const Tensors& elements) {

@@ -89,6 +89,7 @@ class Patch {
   [[nodiscard]] Tensor tensor(ValueId id) const { return {module_, {place_.graph, id}}; }
   [[nodiscard]] Operator reader(Use use) const { return {module_, {place_.graph, use.node}}; }
   [[nodiscard]] bool changes_nothing() const;
+  [[nodiscard]] bool makes_constants() const { return !changes_.stored.empty(); }
   /// From now on, new operators take the place of `op`, which is in the same graph.
   void move_to(Operator op) { place_.node = op.ref().node; }
 
@@ -167,6 +168,8 @@ class Patch {
   Tensor reshape_by(Tensor x, std::span<const int64_t> target) {
     return reshape_by(x, int32s(target));
   }
+  /// A RESHAPE that keeps the shape, whatever that is.
+  Tensor alias(Tensor x);
   /// A plain constant is transposed at once, if the budget allows.
   Tensor transpose(Tensor x, std::span<const size_t> permutation);
   Tensor cast(Tensor x, TensorType type);

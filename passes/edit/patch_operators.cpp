@@ -39,6 +39,12 @@ Tensor Patch::reshape(Tensor x, const Dims& dims) {
   return reshape_by(x, target ? int32s(*target) : list(dims));
 }
 
+Tensor Patch::alias(Tensor x) {
+  const auto sizes = constant_target(x.shape(), x.shape());
+  return reshape_by(x, sizes ? int32s(*sizes)
+                             : op(SHAPE, {x}, make(schema::CreateShapeOptions, TensorType::INT32)));
+}
+
 Tensor Patch::transpose(Tensor x, std::span<const size_t> permutation) {
   if (std::ranges::is_sorted(permutation)) return x;
   const Order order(permutation.begin(), permutation.end());

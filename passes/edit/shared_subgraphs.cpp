@@ -1,6 +1,7 @@
 #include "passes/edit/shared_subgraphs.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ir/call_graph.h"
 #include "ir/tensor/compression.h"
@@ -19,7 +20,17 @@ bool is_copyable(const Module& module, const Graph& graph) {
                               [](const Node& node) { return node.has(Trait::random); });
 }
 
-bool passes_tensors(const Node& node) { return !node.erased && node.code != OpCode::CALL_ONCE; }
+bool counts(const Node& node, Callers callers) {
+  if (node.erased || node.code == OpCode::CALL_ONCE) return false;
+  return callers == Callers::all || node.code == OpCode::IF || node.code == OpCode::WHILE;
+}
+
+/// Its two branches cannot both run in one call of an IF.
+std::vector<GraphId> distinct_callees(const Node& node) {
+  std::vector<GraphId> callees = node.callees();
+  callees.erase(std::ranges::unique(callees).begin(), callees.end());
+  return callees;
+}
 
 /// A node's options, with `map` applied to each subgraph that they name.
 Record with_mapped_callees(Storage& storage, const Node& node,
@@ -31,14 +42,17 @@ Record with_mapped_callees(Storage& storage, const Node& node,
 
 class SubgraphCopier {
  public:
-  explicit SubgraphCopier(Module& module) : module_(module), is_taken_(module.graphs.size()) {}
+  SubgraphCopier(Module& module, Callers callers)
+      : module_(module), callers_(callers), is_taken_(module.graphs.size()) {
+    for (const Graph& graph : module.graphs) tensors_left_ += most_copies * graph.values().size();
+  }
 
   void run() {
     const CallGraph calls(module_);
     std::vector<GraphId> roots;
     for (const GraphId id : module_.graph_ids()) {
       if (calls.is_called(id) && !calls.is_exposed(id)) continue;
-      is_taken_[id.index()] = true;
+      is_taken_[id.index()] = 1;
       roots.push_back(id);
     }
     for (const GraphId id : roots) separate_callees(id);
@@ -47,27 +61,43 @@ class SubgraphCopier {
  private:
   void separate_callees(GraphId id) {
     for (const NodeId node : std::vector(module_[id].callers())) {
-      if (!passes_tensors(module_[id][node])) continue;
-      const Record options = with_mapped_callees(module_.storage, Node(module_[id][node]),
-                                                 [&](GraphId callee) { return take(callee); });
+      if (!counts(module_[id][node], callers_)) {
+        for (const GraphId callee : module_[id][node].callees()) {
+          if (std::exchange(is_taken_[callee.index()], 1) == 0) separate_callees(callee);
+        }
+        continue;
+      }
+      std::map<GraphId, GraphId> own;
+      for (const GraphId callee : distinct_callees(module_[id][node])) own[callee] = take(callee);
+      const Record options = with_mapped_callees(module_.storage, module_[id][node],
+                                                 [&](GraphId callee) { return own.at(callee); });
       module_[id][node].options = options;
     }
   }
 
   GraphId take(GraphId id) {
-    if (is_taken_[id.index()]) {
+    if (is_taken_[id.index()] != 0) {
       if (!is_copyable(module_, module_[id])) return id;
+      const size_t tensors = module_[id].values().size() + 1;
+      if (tensors > tensors_left_)
+        fail("{}too many calls share this subgraph for each to get a copy", locate(module_, id));
+      tensors_left_ -= tensors;
       module_.graphs.push_back(module_[id]);
-      is_taken_.push_back(true);
+      is_taken_.push_back(1);
       id = GraphId(module_.graphs.size() - 1);
     }
-    is_taken_[id.index()] = true;
+    is_taken_[id.index()] = 1;
     separate_callees(id);
     return id;
   }
 
+  /// Calls that are nested can share in ways that multiply.
+  static constexpr size_t most_copies = 64;
+
   Module& module_;
-  std::vector<bool> is_taken_;
+  Callers callers_;
+  std::vector<uint8_t> is_taken_;
+  size_t tensors_left_ = size_t{1} << 20U;
 };
 
 class SubgraphMerger {
@@ -166,23 +196,23 @@ Record with_callees(Storage& storage, const Node& node, const std::vector<GraphI
   });
 }
 
-bool has_shared_subgraphs(const Module& module) {
+bool has_shared_subgraphs(const Module& module, Callers callers) {
   std::vector<int> users(module.graphs.size());
   for (const Signature& signature : module.signatures) users[signature.graph.index()] = 1;
   for (const Graph& graph : module.graphs) {
     for (const NodeId node : graph.callers()) {
-      if (!passes_tensors(graph[node])) continue;
-      for (const GraphId callee : graph[node].callees()) {
-        if (++users[callee.index()] > 1) return true;
+      if (!counts(graph[node], callers)) continue;
+      for (const GraphId callee : distinct_callees(graph[node])) {
+        if (++users[callee.index()] == 2 && is_copyable(module, module[callee])) return true;
       }
     }
   }
   return false;
 }
 
-size_t copy_shared_subgraphs(Module& module) {
+size_t copy_shared_subgraphs(Module& module, Callers callers) {
   const size_t before = module.graphs.size();
-  SubgraphCopier(module).run();
+  SubgraphCopier(module, callers).run();
   return module.graphs.size() - before;
 }
 

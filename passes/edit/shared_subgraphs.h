@@ -11,10 +11,13 @@ namespace shaper {
 /// A node's options, naming these subgraphs in place of `Node::callees`.
 Record with_callees(Storage& storage, const Node& node, const std::vector<GraphId>& callees);
 
-[[nodiscard]] bool has_shared_subgraphs(const Module& module);
+/// Whose subgraphs count.
+enum class Callers : uint8_t { all, branches_and_loops };
 
-/// Appends the copies, and returns their number. A subgraph that holds state stays shared.
-size_t copy_shared_subgraphs(Module& module);
+/// A subgraph that holds state stays shared, and does not count.
+[[nodiscard]] bool has_shared_subgraphs(const Module& module, Callers callers = Callers::all);
+/// Appends the copies, and returns their number. Refuses to make a model many times as large.
+size_t copy_shared_subgraphs(Module& module, Callers callers = Callers::all);
 
 /// Of the last `count` subgraphs, removes those that equal an earlier one, and names the others.
 void merge_subgraph_copies(Module& module, size_t count, const Listener& listener);

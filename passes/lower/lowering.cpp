@@ -78,6 +78,8 @@ class Lowerer {
 
   [[nodiscard]] Driver& driver() { return driver_; }
 
+  bool remove_all(const Objections& objections) { return settle({}, objections); }
+
   /// First looks for operators that the target has nothing against. Failing that, it makes do with
   /// milder obstacles, and with the others that the operator has.
   void lower(Operator op, Obstacles wanted) {
@@ -160,7 +162,7 @@ class Lowerer {
       return std::ranges::none_of(objections, is_unhelped) && settle(op, objections) &&
              !has(op, obstacle);
     };
-    if (editor_.apply(patch, accepts)) return true;
+    if (editor_.apply_if(patch, accepts)) return true;
     applied_.resize(applied_before);
     ++dead_ends_;
     return false;
@@ -234,6 +236,11 @@ bool needs_lowering(const Module& module, const Target& target, bool only_early)
     }
   }
   return !only_early && !find_lost_results(module, target).empty();
+}
+
+bool lower_within_patch(Editor& editor, const Objections& objections) {
+  const Listener silent;
+  return Lowerer(editor, false, silent).remove_all(objections);
 }
 
 std::vector<size_t> lower_all(Editor& editor, bool only_early, const Listener& listener) {

@@ -33,6 +33,9 @@ struct Problem {
 /// Whether some lowering, or with `only_early` an early one, may apply to the module.
 bool needs_lowering(const Module& module, const Target& target, bool only_early);
 
+/// For the objections to a patch that is being applied. False unless it removes them all.
+bool lower_within_patch(Editor& editor, const Objections& objections);
+
 // These return how often each row applied.
 
 /// Lowers all that it can.

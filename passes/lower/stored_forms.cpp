@@ -35,10 +35,8 @@ void output_copy(Patch& patch, Operator op) {
   const std::vector<ValueId>& outputs = patch.module()[patch.graph_id()].outputs();
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Tensor output = patch.tensor(outputs[index]);
-    if (output.value().producer != op.ref().node || output.value().uses.empty() || !output.shape())
-      continue;
-    patch.offer(output);
-    patch.set_output(index, patch.reshape_by(output, patch.reshape_target(output.dims())));
+    if (output.value().producer == op.ref().node && !output.value().uses.empty())
+      patch.set_output(index, patch.alias(output));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/lower/lowering.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -116,8 +117,17 @@ class Run {
   bool apply(size_t row, Operator op, std::string_view subject) {
     Patch patch(editor_, op, purpose_of(row));
     if (!try_to_build(rows_[row].build, patch, op)) return false;
-    const Verdict verdict = editor_.apply(patch);
-    if (listener_.trace && !verdict.refused.empty()) {
+    // A fold is worth the lowering of a reader that cannot take the constant. That may compute the
+    // constant again, so each operator has just one such chance.
+    const NodeRef origin = editor_.origin(op.ref());
+    const bool may_lower = patch.makes_constants() && !lowered_for_.contains(origin);
+    const Verdict verdict = editor_.apply(patch, may_lower ? lower::lower_within_patch : nullptr);
+    if (may_lower && !verdict.refused.empty()) {
+      lowered_for_.insert(origin);
+      for (const Objection& each : verdict.refused)
+        lowered_for_.insert(editor_.origin({origin.graph, each.place}));
+    }
+    if (listener_.trace && !verdict && !verdict.refused.empty()) {
       listener_.trace(fmt::format("{} left {} as it is, since {}", rows_[row].name, subject,
                                   to_string(verdict.refused.front().obstacle)));
     }
@@ -129,6 +139,7 @@ class Run {
   const Listener& listener_;
   std::span<const Row> rows_ = all_rewrites();
   Driver driver_;
+  NodeSet lowered_for_;
 };
 
 }  // namespace

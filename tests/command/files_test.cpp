@@ -58,8 +58,9 @@ print(archive.read("labels.txt"))')");
 }
 
 TEST_F(Files, QuantSpecSurvives) {
-  box.write("q.txt",
-            R"(graph(%x: f32[1,2]) { %y = FULLY_CONNECTED(%x, %x, _) {quant_spec="spec"} })");
+  box.write(
+      "q.txt",
+      R"(graph(%x: f32[1,1]) { %y = FULLY_CONNECTED(%x, f32[1,1]{2}, _) {quant_spec="spec"} })");
   box.ok("q.txt q.tflite");
   EXPECT_THAT(box.ok("--print q.tflite"), HasSubstr(R"(quant_spec="spec")"));
 }
@@ -102,7 +103,7 @@ TEST_F(Files, VersionsAreRaisedOnlyFromCircleToTflite) {
 
 TEST_F(Files, WhatTheTargetLacksIsRefusedByName) {
   for (const auto& [text, output, message] :
-       {std::tuple("graph(%x: f32[2]) { %y = RMS_NORM(%x, %x) }", "o.tflite",
+       {std::tuple("graph(%x: i32[2]) { %y = RMS_NORM(%x, %x) }", "o.tflite",
                    "RMS_NORM #0 'y': TFLite has no operator RMS_NORM"),
         {"graph(%x: q4_0[32]) {}", "o.tflite", "tensor 'x': TFLite has no type GGML_Q4_0"},
         {"model tflite graph(%x: i2[4]) {}", "o.circle", "Circle has no type INT2"},

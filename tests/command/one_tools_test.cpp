@@ -77,7 +77,7 @@ TEST_F(OneTools, ReadsTheConfigOfOnecc) {
   EXPECT_THAT(box.ok("--config m.cfg"),
               AllOf(HasSubstr("fuse_mul_with_conv"), Not(HasSubstr("fuse_activation_function"))));
   EXPECT_THAT(box.ok("'my out#1.circle' --print"),
-              AllOf(HasSubstr("return %relu, %pool"), HasSubstr("ONE_op_table")));
+              AllOf(HasSubstr("return %relu, "), HasSubstr("pool"), HasSubstr("ONE_op_table")));
   box.ok("--config m.cfg classifier.txt other.circle");
   EXPECT_TRUE(box.has("other.circle"));
 

@@ -162,7 +162,8 @@ TEST(DispatchOp, ItsBytecodeMovesAndKeepsItsAlignment) {
 
   EXPECT_THAT(box.run("a.circle a.txt").err, HasSubstr("cannot carry over the bytecode"));
   box.write("printed.txt", box.ok("--print a.circle"));
-  EXPECT_THAT(box.run("printed.txt d.circle").err, HasSubstr("a text model does not have"));
+  EXPECT_THAT(box.run("printed.txt d.circle").err,
+              HasSubstr("this is not a Circle, TFLite or text model"));
 }
 
 TEST(DispatchOp, BytecodeOutsideTheFileIsRefused) {
@@ -184,7 +185,7 @@ TEST(Export, ATensorWithoutANameGetsAnEmptyOne) {
 TEST(ChangingInput, IsAnErrorInTheLibrary) {
   const test::Sandbox box;
   box.write("m.circle", RawModel{}.bytes());
-  Model model = Model::load(box.path("m.circle"));
+  Model model = Model::load(box.path("m.circle"), {.map_file = true});
   std::filesystem::resize_file(box.path("m.circle"), 0);
   EXPECT_THAT([&] { model.save(box.path("out.circle")); },
               ThrowsMessage<Error>(HasSubstr("the file changed while it was being read")));

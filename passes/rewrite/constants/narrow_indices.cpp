@@ -5,6 +5,7 @@
 
 #include "passes/analysis/integer_bounds.h"
 #include "passes/edit/index_types.h"
+#include "passes/lower/lowering.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {
@@ -102,7 +103,7 @@ class IndexNarrower {
         patch.change(op, operands, options);
       }
     }
-    if (pass_.editor.apply(patch)) return true;
+    if (pass_.editor.apply(patch, lower::lower_within_patch)) return true;
     narrowed_.clear();
     return false;
   }

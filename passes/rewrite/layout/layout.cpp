@@ -10,8 +10,7 @@ namespace {
 constexpr int most_sweeps = 8;
 constexpr int most_attempts = 3;
 
-bool improve_around(const rewrite::Pass& pass, Operator transpose, Goal goal,
-                    std::vector<uint8_t>& visits) {
+bool improve_around(const rewrite::Pass& pass, Operator transpose, Goal goal, Visits& visits) {
   const auto order = permutation_of(transpose);
   if (!order || !transpose.operand(0).shape()) return false;
   const auto improve = [&](Tensor start, const Order& proposed) {
@@ -29,7 +28,7 @@ bool improve_around(const rewrite::Pass& pass, Operator transpose, Goal goal,
         return region.move_of(pass.at(each.place)).has_value();
       };
       if (std::ranges::none_of(verdict.refused, is_moved)) break;
-      for (const Objection& each : verdict.refused) visits[each.place.index()] = most_visits;
+      for (const Objection& each : verdict.refused) visits.spend({pass.id, each.place});
     }
     return false;
   };
@@ -40,7 +39,7 @@ bool improve_around(const rewrite::Pass& pass, Operator transpose, Goal goal,
 
 bool optimize(const rewrite::Pass& pass, Goal goal) {
   const Graph& graph = pass.graph();
-  std::vector<uint8_t> visits;
+  Visits visits(pass.editor);
   std::vector<NodeId> nodes = graph.schedule();
   bool changed = false;
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {

@@ -1,7 +1,5 @@
 #include "passes/rewrite/layout/region.h"
 
-#include "passes/edit/editor.h"
-
 namespace shaper::layout {
 namespace {
 
@@ -17,9 +15,8 @@ bool is_computed(Tensor tensor) { return tensor.value().producer || tensor.value
 
 }  // namespace
 
-Region::Region(const Patch& patch, Tensor start, const Order& order, std::vector<uint8_t>& visits)
+Region::Region(const Patch& patch, Tensor start, const Order& order, Visits& visits)
     : patch_(patch), visits_(visits) {
-  visits_.resize(patch.module()[patch.graph_id()].nodes().size());
   spread(start, order);
   while (moves_.size() < most_moves && !(arrivals_.empty() && arrivals_at_reshapes_.empty())) {
     std::deque<Arrival>& queue = arrivals_.empty() ? arrivals_at_reshapes_ : arrivals_;
@@ -30,7 +27,7 @@ Region::Region(const Patch& patch, Tensor start, const Order& order, std::vector
 }
 
 std::optional<size_t> Region::move_of(Operator op) const {
-  const auto found = move_indices_.find(op.ref().node);
+  const auto found = move_indices_.find(op.ref().node.index());
   return found == move_indices_.end() ? std::nullopt : std::optional(found->second);
 }
 
@@ -54,13 +51,13 @@ void Region::spread(Tensor tensor, const Order& order) {
 
 void Region::admit(const Arrival& arrival) {
   const Operator op = arrival.op;
-  uint8_t& visits = visits_[op.ref().node.index()];
-  if (move_of(op) || visits == most_visits || !patch_.editor().effects().is_pure(op.ref()) ||
+
+  if (move_of(op) || visits_.are_spent(op.ref()) || !patch_.editor().effects().is_pure(op.ref()) ||
       op.node().operands.size() + op.node().results.size() > most_neighbours)
     return;
   std::optional<Move> move = find_move(op, arrival.port, arrival.order);
   if (!move) return;
-  ++visits;
+  visits_.count(op.ref());
   for (size_t slot = 0; slot < move->operands.size(); ++slot) {
     if (!can_read(op.operand(slot), move->operands[slot])) return;
   }
@@ -70,7 +67,7 @@ void Region::admit(const Arrival& arrival) {
     const Tensor result = op.result(index);
     if ((!is_entry && result.value().fact.contents) || !gather_copies(result)) return;
   }
-  move_indices_[op.ref().node] = moves_.size();
+  move_indices_[op.ref().node.index()] = moves_.size();
   const Move& added = moves_.emplace_back(std::move(*move));
   for (size_t slot = 0; slot < added.operands.size(); ++slot)
     spread(op.operand(slot), without_units(added.operands[slot]));

@@ -4,7 +4,9 @@
 
 #include <deque>
 #include <map>
+#include <unordered_map>
 
+#include "passes/edit/editor.h"
 #include "passes/rewrite/layout/move.h"
 
 namespace shaper::layout {
@@ -30,8 +32,24 @@ struct Copies {
   [[nodiscard]] Tensor original() const { return copies.front().tensor; }
 };
 
-/// A node that has been in so many regions joins no other.
-inline constexpr uint8_t most_visits = 16;
+/// How many regions each operator has been in, with all that were made in its place. One that has
+/// been in too many joins no other, which keeps the time linear.
+class Visits {
+ public:
+  explicit Visits(const Editor& editor) : editor_(editor) {}
+
+  [[nodiscard]] bool are_spent(NodeRef node) { return of(node) == most; }
+  void count(NodeRef node) { ++of(node); }
+  void spend(NodeRef node) { of(node) = most; }
+
+ private:
+  static constexpr uint8_t most = 16;
+
+  uint8_t& of(NodeRef node) { return counts_[editor_.origin(node)]; }
+
+  const Editor& editor_;
+  NodeMarks<uint8_t> counts_;
+};
 
 class Region {
  public:
@@ -42,8 +60,8 @@ class Region {
   };
 
   /// Gives `start` this order, and follows what that means for its neighbours as far as they can
-  /// move. `visits` counts the regions that each node has been in, and bounds them.
-  Region(const Patch& patch, Tensor start, const Order& order, std::vector<uint8_t>& visits);
+  /// move.
+  Region(const Patch& patch, Tensor start, const Order& order, Visits& visits);
 
   [[nodiscard]] const std::vector<Move>& moves() const { return moves_; }
   /// The index among the moves.
@@ -68,12 +86,12 @@ class Region {
   }
 
   const Patch& patch_;
-  std::vector<uint8_t>& visits_;
+  Visits& visits_;
   std::deque<Arrival> arrivals_;
   /// A reshape cannot tell where axes of size 1 belong, so the other operators decide first.
   std::deque<Arrival> arrivals_at_reshapes_;
   std::vector<Move> moves_;
-  std::map<NodeId, size_t> move_indices_;
+  std::unordered_map<size_t, size_t> move_indices_;
   std::vector<Copies> tensors_;
   std::map<ValueId, Place> places_;
 };

@@ -128,7 +128,7 @@ void sparsify(Editor& editor, ValueRef constant, const SparsityRequest& request)
     }
     return refusal.empty();
   };
-  if (!editor.apply(patch, accepts)) {
+  if (!editor.apply_if(patch, accepts)) {
     fail_at<BadRequest>(locus_of(module, constant), "{} cannot be stored in this format: {}",
                         describe(module, constant), refusal);
   }

@@ -1,4 +1,4 @@
-#include "passes/metadata/runtime_version.h"
+#include "passes/edit/runtime_version.h"
 
 #include <algorithm>
 #include <charconv>
