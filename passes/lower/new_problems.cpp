@@ -64,9 +64,11 @@ NewProblems find_new_problems(const Module& module, const Target& target, const 
                               absl::FunctionRef<const Inheritance&()> inheritance) {
   const auto excuse_for = [&](Operator op, const Obstacle& obstacle) {
     if (!op.node().inherits_from) return Excuse::none;
-    // A Circle model has never run on LiteRT. It was no faster there, though.
-    if (history.is_converted_to_tflite)
-      return obstacle.severity == Severity::slow ? Excuse::full : Excuse::none;
+    // A Circle model has never run on LiteRT, and is promised only its meaning on the runtime.
+    if (history.is_converted_to_tflite) {
+      if (obstacle.severity == Severity::slow) return Excuse::full;
+      return obstacle.table == target.table() ? Excuse::doubtful : Excuse::none;
+    }
     if (obstacle.severity != Severity::wrong && !history.has_unjudged_changes) return Excuse::full;
     return inheritance().excuse_for(op, obstacle);
   };

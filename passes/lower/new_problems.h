@@ -20,7 +20,7 @@ class Inheritance {
  public:
   enum class Excuse : uint8_t {
     none,
-    doubtful,  ///< The wrong form may or may not have taken effect.
+    doubtful,  ///< It is lowered if it can be, and else stays.
     full,
   };
 
