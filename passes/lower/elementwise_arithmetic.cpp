@@ -144,16 +144,4 @@ void add_n(Patch& patch, Operator op) {
   patch.replace(op.result(), sum);
 }
 
-void logic(Patch& patch, Operator op) {
-  using enum OpCode;
-  if (!lacks_kernel(patch)) return;
-  const auto number = [&](size_t slot) {
-    return patch.cast(op.operand(slot), TensorType::FLOAT32);
-  };
-  if (op.is(LOGICAL_NOT))
-    return patch.replace(op.result(), patch.op(GREATER, {patch.scalar(0.5F), number(0)}));
-  patch.replace(op.result(), patch.op(GREATER, {patch.op(ADD, {number(0), number(1)}),
-                                                patch.scalar(op.is(LOGICAL_AND) ? 1.5F : 0.5F)}));
-}
-
 }  // namespace shaper::lower

@@ -6,9 +6,18 @@
 namespace shaper {
 namespace {
 
+std::string reason_of(const SubgraphLimit& limit) { return std::string(limit.reason); }
+
+std::string reason_of(const Limit& limit) {
+  const std::string_view mark = limit.severity == Severity::wrong ? "**" : "";
+  return fmt::format("{0}{1}{0}{2}", mark, limit.reason,
+                     limit.is_for_older_releases ? " in older releases" : "");
+}
+
 template <class Row>
 std::string reasons_of(const std::vector<Row>& limits) {
-  return fmt::format("{}", fmt::join(limits | std::views::transform(&Row::reason), "; "));
+  const auto text = [](const Row& limit) { return reason_of(limit); };
+  return fmt::format("{}", fmt::join(limits | std::views::transform(text), "; "));
 }
 
 std::string line_for(const Kernels& row) {
@@ -27,7 +36,7 @@ std::string line_for(const Kernels& row) {
 std::string list_targets() {
   std::string text =
       "# Target tables\n\n`circle-shaper --list_targets` prints this page. An empty cell sets no "
-      "limit.\n\n"
+      "limit. A limit in bold is one that the target gets wrong, and does not refuse.\n\n"
       "## Lowerings\n\n| Name | Effect |\n|---|---|\n";
   for (const lower::Lowering& lowering : lower::all_lowerings())
     text += fmt::format("| {} | {} |\n", lowering.name, lowering.summary);
@@ -36,10 +45,16 @@ std::string list_targets() {
     text += fmt::format("\n## {}\n\n{}\n", table->name, table->summary);
     if (!table->limits.empty())
       text += fmt::format("\nFor every operator, it {}.\n", reasons_of(table->limits));
+    if (table->merging)
+      text += fmt::format("\nFor some pairs of operators, it {}.\n",
+                          table->merging->lost_result.reason);
     if (!table->subgraph_limits.empty())
       text += fmt::format("\nIt {}.\n", reasons_of(table->subgraph_limits));
     text += "\n| Operators | Types | Highest rank | It also |\n|---|---|---|---|\n";
     for (const Kernels& row : table->kernels.all()) text += line_for(row);
+    if (!table->newest_types) continue;
+    text += "\nOlder releases lack these types.\n\n| Operators | Types | | |\n|---|---|---|---|\n";
+    for (const Kernels& row : table->newest_types->all()) text += line_for(row);
   }
   return text;
 }

@@ -117,21 +117,6 @@ void int32_arithmetic(Patch& patch, Operator op) {
   patch.replace(op, {patch.cast(narrow, result.type())});
 }
 
-void cast_in_steps(Patch& patch, Operator op) {
-  const Tensor x = op[Role::input];
-  const TensorType to = op.result().type();
-  if (x.type() == to) return patch.replace(op, {x});
-  const auto step = [&](Tensor from, TensorType type) {
-    return patch.op(CAST, {from}, patch.make(schema::CreateCastOptions, from.type(), type), type);
-  };
-  if (x.type() != INT32 && to != INT32 && lies_within(x, int32_values))
-    return patch.replace(op, {step(step(x, INT32), to)});
-  // A float outside the range of an integer type does not wrap, as an integer does.
-  const auto values = integer_range(to);
-  if (values && lies_within(x, whole_floats) && (to == BOOL || lies_within(x, *values)))
-    return patch.replace(op, {step(step(x, FLOAT32), to)});
-}
-
 void cast_as_logic(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
   const TensorType to = op.result().type();

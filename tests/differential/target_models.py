@@ -10,6 +10,16 @@ MODELS = {
 graph main(%x: f32[2]) { %y = ADD(%x, f32[2]{@1}) return %y }
 buffer @1 out_of_line = x"0000803f00000040"
 """,
+    "data_dependent_shape": """
+graph main(%x: f32[2,6]) {
+  %t = TANH(%x)
+  %large = GREATER(%t, f32(0))
+  %places = WHERE(%large)
+  %picked = GATHER_ND(%t, %places)
+  %y = SUM(%picked, i32[0]) {keep_dims=true}
+  return %y
+}
+""",
     "no_options": """
 graph main(%x: f32[2,4]) {
   %s = MUL(%x, %x) with {options=none}

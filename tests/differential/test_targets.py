@@ -120,7 +120,7 @@ def pytest_generate_tests(metafunc):
         return [row for row in rows if zlib.crc32(repr(row).encode()) % ROUNDS in rounds]
 
     if "form" in metafunc.fixturenames:
-        forms = [form for family in FAMILIES.values() for form in family]
+        forms = dict.fromkeys(form for family in FAMILIES.values() for form in family)
         rows = [(form, each) for form in forms for each in RUNTIMES if takes(each, form.encoding)]
         metafunc.parametrize(("form", "target"), some(rows), ids=str)
     if "variant" in metafunc.fixturenames:

@@ -4,12 +4,14 @@
 
 #include <cmath>
 
+#include "ir/formula/symbol.h"
 #include "ir/tensor/quantization.h"
 #include "passes/target/partitions.h"
 #include "passes/target/signs.h"
 #include "passes/target/tables/common_limits.h"
 #include "passes/target/tables/gpu_axes.h"
 #include "passes/target/tables/gpu_neighbours.h"
+#include "passes/target/target.h"
 
 namespace shaper {
 namespace gpu {
@@ -269,9 +271,10 @@ bool misplaces_unpacked_weights(Operator op) {
          size_of(weights, 0) != 1;
 }
 
-bool is_composite_named(Operator op, std::initializer_list<std::string_view> names) {
-  const auto* name = op.options<schema::StableHLOCompositeOptions>().name();
-  return name != nullptr && std::ranges::count(names, name->string_view()) > 0;
+bool is_known_composite(Operator op) {
+  const std::string_view name = text_of(op.options<schema::StableHLOCompositeOptions>().name());
+  return name == "odml.group_norm" || name == "odml.rms_norm" ||
+         name == "odml.scaled_dot_product_attention";
 }
 
 std::vector<Kernels> layer_kernels() {
@@ -366,13 +369,8 @@ std::vector<Kernels> layer_kernels() {
       {{STABLEHLO_COMPOSITE},
        reals,
        4,
-       {{[](Operator op) {
-           return !is_composite_named(
-               op, {"odml.group_norm", "odml.rms_norm", "odml.scaled_dot_product_attention"});
-         },
-         "has no kernel for this composite"},
-        wrong({[](Operator op) { return is_composite_named(op, {"odml.rms_norm"}); },
-               "crashes on odml.rms_norm"})}},
+       {{unless(is_known_composite), "has no kernel for this composite"},
+        wrong({is_known_composite, "crashes on this composite"})}},
       {.codes = {CUSTOM},
        .types = reals,
        .rank = 4,
@@ -563,6 +561,31 @@ std::vector<Kernels> movement_kernels() {
   };
 }
 
+/// LiteRT sizes such a result only when it runs the operator.
+bool has_data_dependent_result(Operator op) {
+  const auto is_data = [&](Role role) {
+    return op[role] && !is_constant(op.module(), op[role].value()) &&
+           !op[role].value().fact.contents;
+  };
+  return !op.is(CUSTOM) && (std::ranges::any_of(std::array{Role::begin, Role::size}, is_data) ||
+                            std::ranges::any_of(op.results(), [](Tensor result) {
+                              return !std::ranges::all_of(dims(result), [](Dim size) {
+                                return follows_from_input_sizes(size);
+                              });
+                            }));
+}
+
+bool cannot_be_delegated(const Subgraph& subgraph) {
+  const auto operators =
+      subgraph.module[subgraph.id].schedule() | std::views::transform([&](NodeId node) {
+        return Operator(subgraph.module, {subgraph.id, node});
+      });
+  const Target accelerator = Target::default_for(Format::tflite);
+  return std::ranges::any_of(operators, has_data_dependent_result) &&
+         !std::ranges::all_of(
+             operators, [&](Operator op) { return is_left_to_cpu(accelerator.obstacles(op)); });
+}
+
 Versions highest_versions() {
   Versions highest{};
   for (const OpCode code : all_codes)
@@ -600,6 +623,9 @@ const TargetTable& gpu_table() {
       .limits = {{[](Operator op) { return op.activation() == Activation::SIGN_BIT; },
                   "lacks the activation SIGN_BIT"},
                  wrong(limits::dense_tensors())},
+      .subgraph_limits =
+          {{gpu::cannot_be_delegated, "fails to load a subgraph with a data-dependent shape",
+            "ask --explain what the shape depends on, and cut that off with --change_outputs"}},
       .merging =
           Merging{gpu::are_merged,
                   wrong({gpu::loses_output,
