@@ -2,7 +2,6 @@
 
 #include "ir/support/diagnostics.h"
 #include "passes/target/table.h"
-#include "passes/target/tables/common_limits.h"
 #include "passes/target/versions.h"
 
 namespace shaper {
@@ -96,12 +95,6 @@ Target Target::runtime() const {
   return under;
 }
 
-Target Target::for_draft() const {
-  Target lenient = *this;
-  lenient.is_for_draft_ = true;
-  return lenient;
-}
-
 int32_t Target::highest_version(const TargetTable& table, OpCode code) const {
   if (table.versions == nullptr || code == OpCode::CUSTOM) return INT32_MAX;
   return names_release_ ? highest_version_in(release_, code) : (*table.versions)[row_of(code)];
@@ -140,7 +133,6 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
   };
   const auto check = [&](std::span<const Limit> limits) {
     for (const Limit& limit : limits) {
-      if (is_for_draft_ && limit.reason == limits::static_shapes().reason) continue;
       if ((limit.is_for_older_releases && release_ == newest_release) || !limit.is_hit(op))
         continue;
       const Severity severity = limit.severity == Severity::missing ? refused : limit.severity;

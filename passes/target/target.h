@@ -30,8 +30,6 @@ class Target {
   [[nodiscard]] bool is_delegate() const;
   /// The runtime under a delegate; otherwise the target itself.
   [[nodiscard]] Target runtime() const;
-  /// For a model whose inputs will be made static later.
-  [[nodiscard]] Target for_draft() const;
 
   /// Whether it has a kernel for some form of this builtin operator.
   [[nodiscard]] bool has(OpCode code) const;
@@ -55,7 +53,6 @@ class Target {
   Release release_ = newest_release;
   bool names_release_ = false;
   bool is_named_ = false;
-  bool is_for_draft_ = false;
 };
 
 /// Whether these obstacles of an operator make a delegate leave it to the CPU.

@@ -129,9 +129,15 @@ class Builder:
             values = self.draw(dims, sign, type, scale, zero)
             return self.input(f"{type}[{dims}]{quantization(scale, zero)}", values)
         if kind == "w" and (scale or encoding in ("hybrid", "channels")):
-            type, scale, zero = ("u8", WEIGHT_SCALE, 120) if type == "u8" else ("i8", WEIGHT_SCALE, 0)
+            type, scale, zero = (
+                ("u8", WEIGHT_SCALE, 120) if type == "u8" else ("i8", WEIGHT_SCALE, 0)
+            )
         elif kind == "b" and scale:
-            type, scale, zero = "i64" if type == "i16" else "i32", self.input_scale * WEIGHT_SCALE, 0
+            type, scale, zero = (
+                "i64" if type == "i16" else "i32",
+                self.input_scale * WEIGHT_SCALE,
+                0,
+            )
         elif encoding == "packed" and kind != "b":
             type, scale = "i8", 1 / 64
         values = self.draw(dims, sign, type, scale and scale * (4 if kind == "w" else 1), zero)
@@ -181,7 +187,17 @@ def forms(lines, encodings: str = "f32") -> Iterator[Form]:
 
 
 # One of each rank, with and without a batch, and with channels that do and do not fill a vector.
-SHAPES = [[], [6], [1, 5], [3, 6], [1, 3, 5], [2, 3, 8], [1, 3, 4, 8], [2, 3, 2, 5], [2, 1, 3, 2, 3]]
+SHAPES = [
+    [],
+    [6],
+    [1, 5],
+    [3, 6],
+    [1, 3, 5],
+    [2, 3, 8],
+    [1, 3, 4, 8],
+    [2, 3, 2, 5],
+    [2, 1, 3, 2, 3],
+]
 FILLED = SHAPES[1:]
 IMAGES = [[1, 5, 6, 4], [2, 4, 5, 3]]
 QUANTISED = "i8 u8 i16 mixed"
@@ -212,7 +228,9 @@ def unary() -> Iterator[Form]:
     yield from forms("%y: f32 = DEQUANTIZE(x[2,5])", "u8 i16")
     for type in ("i8", "u8", "i16"):
         zero = 0 if type == "i16" else 3
-        yield from forms(f"%y: {type}{quantization(0.05, zero)} = QUANTIZE(x[2,5])", "f32 i8 u8 i16")
+        yield from forms(
+            f"%y: {type}{quantization(0.05, zero)} = QUANTIZE(x[2,5])", "f32 i8 u8 i16"
+        )
     for a, b in product(["f32", "i32", "bool", "i64", "u8", "i8", "i16"], repeat=2):
         if a != "f32" or b != "u8":  # A negative float has no unsigned value.
             yield from forms(f"%y: {b} = CAST({a}<2,3,5>)")
@@ -226,7 +244,14 @@ def unary() -> Iterator[Form]:
 def broadcasts() -> Iterator[tuple[str, str]]:
     """A shape, and one that stretches to it or the other way round."""
     for shape in ([6], [1, 6], [3, 6], [1, 3, 6], [2, 3, 6], [2, 1, 6], [1, 2, 3, 6], [2, 2, 3, 6]):
-        others = {(), (1,), (1, 1, 1, 1), (*shape[:-1], 1), (1, *shape[1:]), (*[1] * (4 - len(shape)), *shape)}
+        others = {
+            (),
+            (1,),
+            (1, 1, 1, 1),
+            (*shape[:-1], 1),
+            (1, *shape[1:]),
+            (*[1] * (4 - len(shape)), *shape),
+        }
         others |= {tuple(shape[first:]) for first in range(len(shape))}
         others |= {(shape[0], *[1] * (len(shape) - 2), 6)} if len(shape) > 2 else {(2, *shape)}
         for other in sorted(others):
@@ -248,7 +273,9 @@ def binary() -> Iterator[Form]:
         right = "+" if name in ("DIV", "FLOOR_DIV", "FLOOR_MOD", "POW") else ""
         shape = "[1,2,3,5]"
         if name == "ATAN2":  # It does not broadcast.
-            yield from forms([f"ATAN2(x{shape}, x{shape})", f"ATAN2(k{shape}, x{shape})"], "f32 i32")
+            yield from forms(
+                [f"ATAN2(x{shape}, x{shape})", f"ATAN2(k{shape}, x{shape})"], "f32 i32"
+            )
             continue
         pairs = [("x", shape, "x", shape), ("x", shape, "k", "[]"), ("k", "[]", "x", shape)]
         for p, a, q, b in pairs:
@@ -343,7 +370,9 @@ def reductions() -> Iterator[Form]:
     yield from forms(["ARG_MAX(x[2,5], i64(1)) {output_type=INT32}"])
     yield from forms("%r = ROUND(x[4,24]); ARG_MAX(%r, i32(1)) {output_type=INT32}")
     yield from forms("%r = ROUND(x[4,24]); %v, %i = TOPK_V2(%r, i32(5))")
-    yield from forms([f"%v, %i = TOPK_V2(x[{s}], i32({k}))" for s in ("1,40", "2,40") for k in (1, 9, 40)])
+    yield from forms(
+        [f"%v, %i = TOPK_V2(x[{s}], i32({k}))" for s in ("1,40", "2,40") for k in (1, 9, 40)]
+    )
 
 
 def paddings(amounts, type: str = "i32") -> str:
@@ -363,12 +392,19 @@ def pads() -> Iterator[Form]:
     yield from forms(f"PADV2(x[1,3,4,5], {around}, k[])", "i32 i8 half")
     yield from forms(f"MIRROR_PAD(x[1,3,4,5], {around}) {{mode=REFLECT}}", "i32 i8")
     yield from forms(f"MIRROR_PAD(x[1,3,4,5], {around}) {{mode=SYMMETRIC}}")
-    yield from forms(f"MIRROR_PAD(x[3,3,4,5], {paddings([1, 2, 0, 0, 0, 0, 0, 0])}) {{mode=REFLECT}}")
+    yield from forms(
+        f"MIRROR_PAD(x[3,3,4,5], {paddings([1, 2, 0, 0, 0, 0, 0, 0])}) {{mode=REFLECT}}"
+    )
     yield from forms(f"PAD(x[1,3,4,5], {paddings([0, 0, 1, 1, 1, 1, 0, 0], 'i64')})")
     yield from forms(f"PAD(x[1,3,4,5], {paddings([0, 1, 0, 0, 0, 0, 0, 0])})")
-    yield from forms(f"PADV2(x[1,3,4,5], {around}, {fill})" for fill in ("f32(-inf)", "f32(inf)", "x[]", "f32(-3.4e38)"))
+    yield from forms(
+        f"PADV2(x[1,3,4,5], {around}, {fill})"
+        for fill in ("f32(-inf)", "f32(inf)", "x[]", "f32(-3.4e38)")
+    )
     windows = [f"CONV_2D(%p, {CONV}", f"CONV_2D(%p, {CONV}".replace("VALID", "SAME")]
-    windows += [f"DEPTHWISE_CONV_2D(%p, w[1,3,3,4], b[4]) {{padding=VALID, {UNIT_STRIDES}, depth_multiplier=1}}"]
+    windows += [
+        f"DEPTHWISE_CONV_2D(%p, w[1,3,3,4], b[4]) {{padding=VALID, {UNIT_STRIDES}, depth_multiplier=1}}"
+    ]
     for pool, padding in product(["MAX_POOL_2D", "AVERAGE_POOL_2D"], ["VALID", "SAME"]):
         windows.append(f"{pool}(%p) {{padding={padding}, {UNIT_STRIDES}, {POOL}}}")
     for window in windows:
@@ -378,7 +414,9 @@ def pads() -> Iterator[Form]:
         yield from forms(f"%p = PAD(x[1,4,4,4], {around}); {window}".replace("%p", "%out"))
         yield from forms(f"%p = PAD(x[1,4,4,4], {around}); %out = NEG(%p); {window}")
         yield from forms(f"%p = PAD(x[1,4,4,2], {paddings([0, 0, 1, 1, 1, 1, 1, 1])}); {window}")
-        yield from forms(f"%p = PAD(x[1,4,4,4], {around}); %r = RESHAPE(%p, i32[1,6,6,4]); {window.replace('%p', '%r')}")
+        yield from forms(
+            f"%p = PAD(x[1,4,4,4], {around}); %r = RESHAPE(%p, i32[1,6,6,4]); {window.replace('%p', '%r')}"
+        )
         yield from forms(f"%t = TANH(x[1,4,4,4]); %p = PAD(%t, {around}); {window}")
     for pad, add in product(
         [f"PAD(x[1,2,3,4], {channels})", f"PADV2(x[1,2,3,4], {channels}, f32(3))",
@@ -481,7 +519,9 @@ def movement() -> Iterator[Form]:
         "ONE_HOT(i32<3>, i32(5), i32(2), i32(-1)) {axis=-1}", "ONE_HOT(i32<3>, i32(5), f32<>, f32(-1)) {axis=-1}",
     ])  # fmt: skip
     yield from forms("%y: f32 = EMBEDDING_LOOKUP(i32<3>, w[4,8])", "hybrid half packed")
-    yield from forms(["GATHER(k[4,5], i32<3>)", "CONCATENATION(x[2,5], k[2,5]) {axis=1}"], "half packed")
+    yield from forms(
+        ["GATHER(k[4,5], i32<3>)", "CONCATENATION(x[2,5], k[2,5]) {axis=1}"], "half packed"
+    )
 
 
 def layers() -> Iterator[Form]:
@@ -492,11 +532,17 @@ def layers() -> Iterator[Form]:
             steps = f"padding={padding}, stride_h={stride}, stride_w={stride}"
             window = f"filter_height={size}, filter_width={size}"
             yield from forms(f"CONV_2D({x}, w[5,{size},{size},{c}], b[5]) {{{steps}}}", "f32 i8")
-            yield from forms(f"{pool}({x}) {{{steps}, {window}}}" for pool in ("MAX_POOL_2D", "AVERAGE_POOL_2D"))
-            yield from forms(f"DEPTHWISE_CONV_2D({x}, w[1,{size},{size},{2 * c}], b[{2 * c}]) {{{steps}, depth_multiplier=2}}")
+            yield from forms(
+                f"{pool}({x}) {{{steps}, {window}}}" for pool in ("MAX_POOL_2D", "AVERAGE_POOL_2D")
+            )
+            yield from forms(
+                f"DEPTHWISE_CONV_2D({x}, w[1,{size},{size},{2 * c}], b[{2 * c}]) {{{steps}, depth_multiplier=2}}"
+            )
         dilated = f"padding={padding}, {UNIT_STRIDES}, dilation_h_factor=2, dilation_w_factor=3"
         yield from forms(f"CONV_2D({x}, w[4,2,2,{c}], b[4]) {{{dilated}}}")
-        yield from forms(f"DEPTHWISE_CONV_2D({x}, w[1,2,2,{c}], b[{c}]) {{{dilated}, depth_multiplier=1}}")
+        yield from forms(
+            f"DEPTHWISE_CONV_2D({x}, w[1,2,2,{c}], b[{c}]) {{{dilated}, depth_multiplier=1}}"
+        )
     steps = f"padding=SAME, {UNIT_STRIDES}"
     calls = {
         "CONV_2D(x[1,4,4,4], w[4,3,3,4], b[4])": f"{steps}, ",
@@ -518,7 +564,12 @@ def layers() -> Iterator[Form]:
         for line in (plain, unbiased):
             yield from forms(line.replace("w[", "x["))
         yield from forms([plain.replace("b[", "x["), plain.replace("b[", "x[").replace("w[", "x[")])
-    for filters in ("w[4,3,3,2], b[4]", "w[8,1,1,4], b[8]", "w[8,3,3,1], b[8]", "w[16,3,3,1], b[16]"):
+    for filters in (
+        "w[4,3,3,2], b[4]",
+        "w[8,1,1,4], b[8]",
+        "w[8,3,3,1], b[8]",
+        "w[16,3,3,1], b[16]",
+    ):
         yield from forms(f"CONV_2D(x[1,4,4,8], {filters}) {{{steps}}}", "f32 i8 hybrid")
     yield from forms(f"CONV_2D(x[1,4,4,8], x[8,3,3,4], b[8]) {{{steps}}}")
     yield from forms(f"CONV_2D(x[1,4,4,1], w[1,3,3,1], b[1]) {{{steps}}}", "f32 i8 hybrid")
@@ -527,15 +578,23 @@ def layers() -> Iterator[Form]:
         for out in range(least, least + stride):
             yield from forms(
                 f"TRANSPOSE_CONV(i32[1,{out},{out},3], w[3,{size},{size},4], x[1,4,4,4], b[3]) "
-                f"{{padding={padding}, stride_h={stride}, stride_w={stride}}}", "f32 i8" if stride < 3 else "f32"
+                f"{{padding={padding}, stride_h={stride}, stride_w={stride}}}",
+                "f32 i8" if stride < 3 else "f32",
             )
-    yield from forms("TRANSPOSE_CONV(i32[2,8,4,5], w[5,3,2,3], x[2,4,4,3]) {padding=SAME, stride_h=2, stride_w=1}")
+    yield from forms(
+        "TRANSPOSE_CONV(i32[2,8,4,5], w[5,3,2,3], x[2,4,4,3]) {padding=SAME, stride_h=2, stride_w=1}"
+    )
     for pool in ("MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D"):
         yield from forms(f"{pool}(x[1,4,4,3]) {{{steps}, {POOL}}}", f"f32 {QUANTISED}")
         yield from forms(f"{pool}(x[1,4,4,3]) {{{steps}, {POOL}, {ACTIVATIONS[2]}}}")
         yield from forms(f"{pool}(x[1,3,3,3]) {{padding=VALID, {UNIT_STRIDES}, {POOL}}}")
-    for shape, keeps in product(["[8]", "[1,8]", "[1,1,8]", "[1,3,8]", "[1,1,1,8]", "[2,2,3,8]", "[2,1,2,2,8]"], ["true", "false"]):
-        yield from forms(f"FULLY_CONNECTED(x{shape}, w[5,8], b[5]) {{keep_num_dims={keeps}}}", "f32 hybrid i8")
+    for shape, keeps in product(
+        ["[8]", "[1,8]", "[1,1,8]", "[1,3,8]", "[1,1,1,8]", "[2,2,3,8]", "[2,1,2,2,8]"],
+        ["true", "false"],
+    ):
+        yield from forms(
+            f"FULLY_CONNECTED(x{shape}, w[5,8], b[5]) {{keep_num_dims={keeps}}}", "f32 hybrid i8"
+        )
         yield from forms(f"FULLY_CONNECTED(x{shape}, x[5,8], _) {{keep_num_dims={keeps}}}")
     for shape in ("[1,2,2,2]", "[2,4]", "[16]", "[1,16]", "[2,2,4]", "[8,1]"):
         yield from forms(f"FULLY_CONNECTED(x{shape}, w[5,8], b[5])", "f32 i8")
@@ -550,15 +609,25 @@ def layers() -> Iterator[Form]:
     for shape, option in product(["[4,4]", "[2,4,4]", "[1,2,4,4]"], ["adjoint_lhs", "adjoint_rhs"]):
         for right in (f"x{shape}", f"k{shape}"):
             yield from forms(f"BATCH_MATMUL(x{shape}, {right}) {{{option}=true}}")
-    yield from forms(["BATCH_MATMUL(k[2,3,4], x[2,4,5])", "%a = x[2,4,4]; BATCH_MATMUL(%a, %a) {adjoint_rhs=true}"])
+    yield from forms(
+        [
+            "BATCH_MATMUL(k[2,3,4], x[2,4,5])",
+            "%a = x[2,4,4]; BATCH_MATMUL(%a, %a) {adjoint_rhs=true}",
+        ]
+    )
     yield from forms("%a = x[1,4,4]; BATCH_MATMUL(%a, %a) {adjoint_rhs=true}")
-    yield from forms(["BATCH_MATMUL(x[2,3,4], w[4,5])", "BATCH_MATMUL(x[2,3,4], w[2,4,5])"], "hybrid half packed i8")
+    yield from forms(
+        ["BATCH_MATMUL(x[2,3,4], w[4,5])", "BATCH_MATMUL(x[2,3,4], w[2,4,5])"],
+        "hybrid half packed i8",
+    )
     yield from forms("BATCH_MATMUL(x[2,3,4], x[2,4,5])", "i8 i16 mixed")
     for name, image, size, option in product(
         ["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ["[1,4,4,4]", "[2,3,5,3]"], ["[8,8]", "[7,3]", "[1,1]"],
         ["", "align_corners=true", "half_pixel_centers=true"],
     ):  # fmt: skip
-        yield from forms(f"{name}(x{image}, i32{size}) {{{option}}}", "f32 i8" if size == "[8,8]" else "f32")
+        yield from forms(
+            f"{name}(x{image}, i32{size}) {{{option}}}", "f32 i8" if size == "[8,8]" else "f32"
+        )
 
 
 def neighbours() -> Iterator[Form]:
@@ -580,7 +649,9 @@ def neighbours() -> Iterator[Form]:
         yield from forms(f"%a = {layer}; {name}(%a, {constant})")
         yield from forms(f"%out = {layer}; {name}(%out, {constant})")
         if constant == "k[4]":
-            yield from forms(f"%a = {layer}; {name}({constant}, %a)", "hybrid" if "w[" in layer else "f32")
+            yield from forms(
+                f"%a = {layer}; {name}({constant}, %a)", "hybrid" if "w[" in layer else "f32"
+            )
             yield from forms(f"%a = {layer}; %out = TANH(%a); {name}(%a, {constant})")
     for layer in layers:
         yield from forms([f"%out = {layer}; ADD(%out, %out)", f"%out = {layer}; RELU(%out)"])
@@ -618,16 +689,33 @@ def channels() -> Iterator[Form]:
     """The accelerator rounds the last axis up to a multiple of 4, and the rest must not count."""
     for size in (1, 2, 3, 4, 5, 7, 8, 9, 18):
         yield from forms(f"ARG_MAX(x-[2,3,{size}], i32(2)) {{output_type=INT32}}")
-        yield from forms(f"%v, %i = TOPK_V2(x{sign}[3,{size}], i32({min(size, 3)}))" for sign in "+-")
+        yield from forms(
+            f"%v, %i = TOPK_V2(x{sign}[3,{size}], i32({min(size, 3)}))" for sign in "+-"
+        )
         yield from forms(f"REVERSE_V2(x[2,3,{size}], i32[2])")
-    yield from forms([f"%v, %i = TOPK_V2(x-[{s}], i32(3))" for s in ("8", "1,6", "1,1000", "2,3,4,8")])
+    yield from forms(
+        [f"%v, %i = TOPK_V2(x-[{s}], i32(3))" for s in ("8", "1,6", "1,1000", "2,3,4,8")]
+    )
     yield from forms([f"ARG_MAX(x-[{s}], i32(0)) {{output_type=INT32}}" for s in ("5", "5,3")])
     for name, sign in [("REDUCE_MAX", "-"), ("REDUCE_MIN", "+"), ("REDUCE_PROD", "+")]:
         for size in (2, 5, 301):
-            yield from forms(f"{name}(x{sign}[2,{size % 100 if name == 'REDUCE_PROD' else size}], i32[1])", "f32 i32")
-    yield from forms(["%a = LESS(x-[2,5], f32(-0.1)); REDUCE_ALL(%a, i32[1])", "%a = GREATER(x-[2,5], f32(-0.1)); REDUCE_ANY(%a, i32[1])"])
+            yield from forms(
+                f"{name}(x{sign}[2,{size % 100 if name == 'REDUCE_PROD' else size}], i32[1])",
+                "f32 i32",
+            )
+    yield from forms(
+        [
+            "%a = LESS(x-[2,5], f32(-0.1)); REDUCE_ALL(%a, i32[1])",
+            "%a = GREATER(x-[2,5], f32(-0.1)); REDUCE_ANY(%a, i32[1])",
+        ]
+    )
     steps = f"padding=SAME, {UNIT_STRIDES}"
-    makers = ["LOG(x+[1,2,3,5])", "RSQRT(x+[1,2,3,5])", "DIV(x[1,2,3,5], x+[1,2,3,5])", "EXP(x[1,2,3,5])"]
+    makers = [
+        "LOG(x+[1,2,3,5])",
+        "RSQRT(x+[1,2,3,5])",
+        "DIV(x[1,2,3,5], x+[1,2,3,5])",
+        "EXP(x[1,2,3,5])",
+    ]
     makers += ["DIV(x[1,2,3,5], k+[5])"]
     readers = [
         "FULLY_CONNECTED(%a, w[4,5], _)", f"CONV_2D(%a, w[4,3,3,5], b[4]) {{{steps}}}", "SUM(%a, i32[3])",
@@ -645,29 +733,62 @@ def extremes() -> Iterator[Form]:
     """Special numbers, stated versions, and INT16."""
     for number in (0.5, 1, 2, 3, 4):
         yield from forms([f"POW(f32({number}), x[3,4])", f"DIV(f32({number}), x+[3,4])"])
-    yield from forms(["POW(f32[4]{2}, x[3,4])", "%z = RELU(x[3,4]); POW(%z, f32(1.5))", "POW(f32[1,1]{2}, x[3,4])"])
+    yield from forms(
+        [
+            "POW(f32[4]{2}, x[3,4])",
+            "%z = RELU(x[3,4]); POW(%z, f32(1.5))",
+            "POW(f32[1,1]{2}, x[3,4])",
+        ]
+    )
     yield from forms("%z = RELU(x[3,4]); POW(%z, f32(0))")
     yield from forms(f"%z = RELU(x[3,4]); {name}(%z)" for name in ("SQRT", "LOG", "SIGN"))
-    for name, number in product(["MAXIMUM", "MINIMUM", "EQUAL"], ["f32(-inf)", "f32(-3.4028235e38)"]):
+    for name, number in product(
+        ["MAXIMUM", "MINIMUM", "EQUAL"], ["f32(-inf)", "f32(-3.4028235e38)"]
+    ):
         yield from forms(f"{name}(x[3,4], {number})")
     for name in ("TANH", "LOGISTIC", "GELU", "ELU", "HARD_SWISH"):
         yield from forms(f"%a = MUL(x[3,4], f32(200)); {name}(%a)")
-    yield from forms(f"%a = MUL(x[3,4], f32(200)); {last}" for last in ("SOFTMAX(%a) {beta=1}", "GELU(%a) {approximate=true}"))
+    yield from forms(
+        f"%a = MUL(x[3,4], f32(200)); {last}"
+        for last in ("SOFTMAX(%a) {beta=1}", "GELU(%a) {approximate=true}")
+    )
     yield from forms("%a = ROUND(x[3,8]); %h = ADD(%a, f32(0.5)); ROUND(%h)")
-    yield from forms("%m = ADD(x[2,8], f32[8]{-3.4028235e38,-3.4028235e38,-3.4028235e38,-3.4028235e38,0,0,0,0}); SOFTMAX(%m) {beta=1}")
-    yield from forms("%m = ADD(x[2,8], f32[8]{-inf,-inf,-inf,0,-inf,-inf,-inf,-inf}); SOFTMAX(%m) {beta=1}")
+    yield from forms(
+        "%m = ADD(x[2,8], f32[8]{-3.4028235e38,-3.4028235e38,-3.4028235e38,-3.4028235e38,0,0,0,0}); SOFTMAX(%m) {beta=1}"
+    )
+    yield from forms(
+        "%m = ADD(x[2,8], f32[8]{-inf,-inf,-inf,0,-inf,-inf,-inf,-inf}); SOFTMAX(%m) {beta=1}"
+    )
     large = "%a = MUL(x[1,1,3,4], i32[1,1,1,4]{100000001,3,33554433,7})"
     for last in ("ADD(%a, i32(1))", "MUL(%a, i32(1))", "DIV(%a, i32(3))", "FLOOR_DIV(%a, i32(3))", "FLOOR_MOD(%a, i32(3))",
         "FLOOR_DIV(%a, x+[1,1,3,4])", "FLOOR_MOD(%a, x+[1,1,3,4])", "DIV(%a, x+[1,1,3,4])", "SUM(%a, i32[3])", "MAXIMUM(%a, i32(0))",
         "RESHAPE(%a, i32[12])", "GATHER(%a, i32[1,0]) {axis=3}", "ABS(%a)", "REDUCE_MAX(%a, i32[3])", "TRANSPOSE(%a, i32[0,1,3,2])"):  # fmt: skip
         yield from forms(f"{large}; {last}", "i32")
     for name in ("ADD", "MUL"):
-        yield from forms([f"{name}(x[2,5], {other}) {{{ACTIVATIONS[0]}}}" for other in ("x[2,5]", "x[1,5]", "k[5]", "k[]")], "f32 i32 i8")
-        yield from forms([f"{name}(x[2,5], x[5])", f"{name}(x[1,2,3,5], x[5])", f"{name}(x[2,3,5], x[3,5])"], "i8 i32")
-        yield from forms([f"{name}(x[1,2,3,5], x[5]) {{{ACTIVATIONS[0]}}}", f"%a = x[2,5]; {name}(%a, %a)"], "f32 i8 i32")
-    yield from forms(["%a = x[1,2,3,5]; ADD_N(%a, %a)", "%a = x[1,2,3,4]; DYNAMIC_UPDATE_SLICE(%a, %a, i32<4>)"])
-    yield from forms(["%a = x[2,5]; SELECT_V2(%a, %a, x[2,5])", "%a = x[2,5]; LOGICAL_AND(%a, %a)"], "bool")
-    yield from forms(["%a = x[4,4]; FULLY_CONNECTED(%a, %a, _)", "%a = x[4,4]; BATCH_MATMUL(%a, %a)"])
+        yield from forms(
+            [
+                f"{name}(x[2,5], {other}) {{{ACTIVATIONS[0]}}}"
+                for other in ("x[2,5]", "x[1,5]", "k[5]", "k[]")
+            ],
+            "f32 i32 i8",
+        )
+        yield from forms(
+            [f"{name}(x[2,5], x[5])", f"{name}(x[1,2,3,5], x[5])", f"{name}(x[2,3,5], x[3,5])"],
+            "i8 i32",
+        )
+        yield from forms(
+            [f"{name}(x[1,2,3,5], x[5]) {{{ACTIVATIONS[0]}}}", f"%a = x[2,5]; {name}(%a, %a)"],
+            "f32 i8 i32",
+        )
+    yield from forms(
+        ["%a = x[1,2,3,5]; ADD_N(%a, %a)", "%a = x[1,2,3,4]; DYNAMIC_UPDATE_SLICE(%a, %a, i32<4>)"]
+    )
+    yield from forms(
+        ["%a = x[2,5]; SELECT_V2(%a, %a, x[2,5])", "%a = x[2,5]; LOGICAL_AND(%a, %a)"], "bool"
+    )
+    yield from forms(
+        ["%a = x[4,4]; FULLY_CONNECTED(%a, %a, _)", "%a = x[4,4]; BATCH_MATMUL(%a, %a)"]
+    )
     yield from forms("%a = x[4]; GATHER(%a, i32<4>)", "i32")
     for line in [
         "ADD(x[2,5], x[2,5])", "SUB(x[2,5], x[2,5])", "MUL(x[2,5], x[2,5])", "MUL(x[2,5], k[5])", "MAXIMUM(x[2,5], x[2,5])",
@@ -680,7 +801,9 @@ def extremes() -> Iterator[Form]:
     for line in ["TANH(%h)", "MAXIMUM(%h, %g)", "MINIMUM(%h, %g)", "GATHER(%h, i32[1,0])", "LOGISTIC(%h)", "NEG(%h)",
         "STRIDED_SLICE(%h, i32[0,1], i32[2,5], i32[1,2])", "TRANSPOSE(%h, i32[1,0])", "SLICE(%h, i32[0,1], i32[2,3])",
         "CONCATENATION(%h, %g) {axis=1}", "FLOOR(%h)", "RESHAPE(%h, i32[10])", "REVERSE_V2(%h, i32[0])"]:  # fmt: skip
-        yield from forms(f"%h: f16 = CAST(x[2,5]); %g: f16 = CAST(x[2,5]); %r = {line}; %y: f32 = CAST(%r)")
+        yield from forms(
+            f"%h: f16 = CAST(x[2,5]); %g: f16 = CAST(x[2,5]); %r = {line}; %y: f32 = CAST(%r)"
+        )
     image, steps = "x[1,4,4,4]", f"padding=SAME, {UNIT_STRIDES}"
     for line, versions in {
         "ADD(x[2,5], x[2,5])": [6], "SUB(x[2,5], x[2,5])": [2, 3], "MUL(x[2,5], x[2,5])": [8], "DIV(x[2,5], x+[2,5])": [2],
@@ -708,41 +831,139 @@ def placements() -> Iterator[Form]:
                 f"TRANSPOSE_CONV(i32[1,{out},8,3], w[3,{kernel},2,4], x[1,{size},4,4], b[3]) "
                 f"{{padding=SAME, stride_h={stride}, stride_w=2}}"
             )
-    for name, image in product(["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ["[2,4,4,4]", "[3,1,1,4]"]):
+    for name, image in product(
+        ["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ["[2,4,4,4]", "[3,1,1,4]"]
+    ):
         yield from forms(f"{name}(x{image}, i32[8,8])", "i8")
     for shape in ("[6]", "[2,3,5]", "[2,3,2,5]", "[2,1,3,2,3]"):
-        yield from forms([f"ARG_MAX(x{shape}, i32(-1)) {{output_type=INT32}}", f"MEAN(x{shape}, i32[-1])"], "i8")
+        yield from forms(
+            [f"ARG_MAX(x{shape}, i32(-1)) {{output_type=INT32}}", f"MEAN(x{shape}, i32[-1])"], "i8"
+        )
     for shape in ([4], [3, 6], [1, 6], [3, 4, 6], [1, 4, 6], [3, 3, 4, 6], [1, 3, 4, 6]):
         for axis in range(len(shape)):
-            update = listed(max(size - 2, 1) if at == axis else size for at, size in enumerate(shape))
-            yield from forms(f"%at = MAXIMUM(i32<{len(shape)}>, i32(1)); DYNAMIC_UPDATE_SLICE(x{listed(shape)}, x{update}, %at)")
-    for shape in ("1", "6", "1,6", "6,1", "4,3", "1,1,6", "1,6,1", "6,1,1", "2,3,4", "4,3,1", "2,1,3"):
-        yield from forms(f"%a = ADD(i32<{shape}>, i32<{shape}>); ONE_HOT(%a, i32(6), f32(2), f32(-1)) {{axis=-1}}")
-    yield from forms(["ONE_HOT(i32<1>, i32(5), f32(2), f32(-1)) {axis=1}", "ONE_HOT(i32<3,1>, i32(5), f32(2), f32(-1)) {axis=1}"])
+            update = listed(
+                max(size - 2, 1) if at == axis else size for at, size in enumerate(shape)
+            )
+            yield from forms(
+                f"%at = MAXIMUM(i32<{len(shape)}>, i32(1)); DYNAMIC_UPDATE_SLICE(x{listed(shape)}, x{update}, %at)"
+            )
+    for shape in (
+        "1",
+        "6",
+        "1,6",
+        "6,1",
+        "4,3",
+        "1,1,6",
+        "1,6,1",
+        "6,1,1",
+        "2,3,4",
+        "4,3,1",
+        "2,1,3",
+    ):
+        yield from forms(
+            f"%a = ADD(i32<{shape}>, i32<{shape}>); ONE_HOT(%a, i32(6), f32(2), f32(-1)) {{axis=-1}}"
+        )
+    yield from forms(
+        [
+            "ONE_HOT(i32<1>, i32(5), f32(2), f32(-1)) {axis=1}",
+            "ONE_HOT(i32<3,1>, i32(5), f32(2), f32(-1)) {axis=1}",
+        ]
+    )
     for left in ("[3,4]", "[2,3,4]", "[1,2,3,4]"):
         yield from forms(f"BATCH_MATMUL(x{left}, k[5,4]) {{adjoint_rhs=true}}", "f32 half")
         yield from forms(f"BATCH_MATMUL(x{left}, k[3,5]) {{adjoint_lhs=true}}")
         yield from forms(f"BATCH_MATMUL(x{left}, w[4,5])", "i8 hybrid")
-    yield from forms(["BATCH_MATMUL(x[1,4], x[1,5]) {adjoint_lhs=true}", "BATCH_MATMUL(x[3,4], x[1,4]) {adjoint_rhs=true}"])
-    yield from forms(["BATCH_MATMUL(x[3,4], x[1,4,5])", "BATCH_MATMUL(x[3,4], k[1,1,4,5])", "BATCH_MATMUL(x[2,3,4], x[1,2,4,5])"])
+    yield from forms(
+        [
+            "BATCH_MATMUL(x[1,4], x[1,5]) {adjoint_lhs=true}",
+            "BATCH_MATMUL(x[3,4], x[1,4]) {adjoint_rhs=true}",
+        ]
+    )
+    yield from forms(
+        [
+            "BATCH_MATMUL(x[3,4], x[1,4,5])",
+            "BATCH_MATMUL(x[3,4], k[1,1,4,5])",
+            "BATCH_MATMUL(x[2,3,4], x[1,2,4,5])",
+        ]
+    )
     yield from forms("%y: f32 = EMBEDDING_LOOKUP(i32<3>, w[4,8])", "channels")
-    yield from forms(["%y: f32 = EMBEDDING_LOOKUP(i32<3>, w[4,5])", "%w: f32 = DEQUANTIZE(w[4,3,3,4]); CONV_2D(x[1,4,4,4], %w, b[4]) {padding=SAME, stride_h=1, stride_w=1}"], "channels")
+    yield from forms(
+        [
+            "%y: f32 = EMBEDDING_LOOKUP(i32<3>, w[4,5])",
+            "%w: f32 = DEQUANTIZE(w[4,3,3,4]); CONV_2D(x[1,4,4,4], %w, b[4]) {padding=SAME, stride_h=1, stride_w=1}",
+        ],
+        "channels",
+    )
     yield from forms("EMBEDDING_LOOKUP(i32<3>, k[4,8])", "i8 i32")
-    yield from forms(["MUL(x[1,5], k[1,5])", "MUL(x[3,5], k[1,5])", "MUL(x[2,3,5], k[1,3,5])", "MUL(x[2,2,3,5], k[2,2,3,5])"], "packed")
-    yield from forms(["SELECT_V2(bool<2,3,5>, x[2,3,5], k[2,3,5])", "PACK(x[2,5], k[2,5]) {values_count=2}", "BATCH_MATMUL(x[1,2,3,4], k[1,2,4,5])"], "half")
-    yield from forms(["SUB(x[1,2,3,6], x[2,2,3,6])", "SUB(x[1,6], k[2,1,1,6])", "SUB(x[1,1,3,1], k[1,2,3,6])", "SUB(x[1,2,3,1], k[1,2,3,6])"])
-    yield from forms(["GATHER(k[3,4,5], i32<6>) {axis=1}", "GATHER(k[5], i32<6>)", "GATHER(k[2,3,4,5], i32<6>)", "GATHER(x[2,3,5], i32[2,0]) {axis=1, batch_dims=1}"])
-    yield from forms(["STRIDED_SLICE(x[3,3,3], i32[0,0], i32[3,3], i32[1,1])", "STRIDED_SLICE(x[3,4], i32[0], i32[3], i32[1])", "STRIDED_SLICE(x[2,3,5], i32[1], i32[2], i32[1])"])
+    yield from forms(
+        [
+            "MUL(x[1,5], k[1,5])",
+            "MUL(x[3,5], k[1,5])",
+            "MUL(x[2,3,5], k[1,3,5])",
+            "MUL(x[2,2,3,5], k[2,2,3,5])",
+        ],
+        "packed",
+    )
+    yield from forms(
+        [
+            "SELECT_V2(bool<2,3,5>, x[2,3,5], k[2,3,5])",
+            "PACK(x[2,5], k[2,5]) {values_count=2}",
+            "BATCH_MATMUL(x[1,2,3,4], k[1,2,4,5])",
+        ],
+        "half",
+    )
+    yield from forms(
+        [
+            "SUB(x[1,2,3,6], x[2,2,3,6])",
+            "SUB(x[1,6], k[2,1,1,6])",
+            "SUB(x[1,1,3,1], k[1,2,3,6])",
+            "SUB(x[1,2,3,1], k[1,2,3,6])",
+        ]
+    )
+    yield from forms(
+        [
+            "GATHER(k[3,4,5], i32<6>) {axis=1}",
+            "GATHER(k[5], i32<6>)",
+            "GATHER(k[2,3,4,5], i32<6>)",
+            "GATHER(x[2,3,5], i32[2,0]) {axis=1, batch_dims=1}",
+        ]
+    )
+    yield from forms(
+        [
+            "STRIDED_SLICE(x[3,3,3], i32[0,0], i32[3,3], i32[1,1])",
+            "STRIDED_SLICE(x[3,4], i32[0], i32[3], i32[1])",
+            "STRIDED_SLICE(x[2,3,5], i32[1], i32[2], i32[1])",
+        ]
+    )
     for name in ("MAX_POOL_2D", "AVERAGE_POOL_2D"):
         yield from forms(f"{name}(x-[1,5,5,3]) {{padding=SAME, stride_h=2, stride_w=2, {POOL}}}")
-        yield from forms(f"{name}(x[2,4,4,3]) {{padding=VALID, stride_h=4, stride_w=4, filter_height=4, filter_width=4}}")
-    yield from forms(f"DEPTHWISE_CONV_2D(x[1,3,3,1], w[1,1,1,4], b[4]) {{padding=SAME, {UNIT_STRIDES}, depth_multiplier=4}}")
+        yield from forms(
+            f"{name}(x[2,4,4,3]) {{padding=VALID, stride_h=4, stride_w=4, filter_height=4, filter_width=4}}"
+        )
+    yield from forms(
+        f"DEPTHWISE_CONV_2D(x[1,3,3,1], w[1,1,1,4], b[4]) {{padding=SAME, {UNIT_STRIDES}, depth_multiplier=4}}"
+    )
     for stride, padding in product([1, 2], ["SAME", "VALID"]):
-        yield from forms(f"CONV_2D(x[2,4,4,3], x[5,3,3,3], b[5]) {{padding={padding}, stride_h={stride}, stride_w={stride}}}")
-    yield from forms("CONV_2D(x[1,1,1,4], w[5,1,1,4], b[5]) {padding=SAME, stride_h=2, stride_w=2}", "i8")
-    yield from forms("CONV_2D(x[1,4,4,4], w[5,1,1,4], b[5]) {padding=SAME, stride_h=2, stride_w=2}", "hybrid channels u8")
-    yield from forms("CONV_2D(x[1,32,32,32], w[32,3,3,32], b[32]) {padding=SAME, stride_h=1, stride_w=1}")
-    yield from forms([f"PAD(x[1,3,5], {paddings([0, 0, 1, 2, 0, 0])})", f"PAD(x[2,1,3,5], {paddings([0, 0, 1, 2, 0, 0, 1, 0])})"], "i32 i8")
+        yield from forms(
+            f"CONV_2D(x[2,4,4,3], x[5,3,3,3], b[5]) {{padding={padding}, stride_h={stride}, stride_w={stride}}}"
+        )
+    yield from forms(
+        "CONV_2D(x[1,1,1,4], w[5,1,1,4], b[5]) {padding=SAME, stride_h=2, stride_w=2}", "i8"
+    )
+    yield from forms(
+        "CONV_2D(x[1,4,4,4], w[5,1,1,4], b[5]) {padding=SAME, stride_h=2, stride_w=2}",
+        "hybrid channels u8",
+    )
+    yield from forms(
+        "CONV_2D(x[1,32,32,32], w[32,3,3,32], b[32]) {padding=SAME, stride_h=1, stride_w=1}"
+    )
+    yield from forms(
+        [
+            f"PAD(x[1,3,5], {paddings([0, 0, 1, 2, 0, 0])})",
+            f"PAD(x[2,1,3,5], {paddings([0, 0, 1, 2, 0, 0, 1, 0])})",
+        ],
+        "i32 i8",
+    )
     yield from forms(f"PADV2(x[1,1,3,5], {paddings([0, 0, 1, 2, 0, 0, 1, 0])}, k[])", "bool")
 
 
@@ -820,5 +1041,18 @@ def chains() -> Iterator[Form]:
 
 FAMILIES = {
     family.__name__: list(dict.fromkeys(family()))
-    for family in (unary, binary, selections, reductions, pads, movement, layers, neighbours, channels, extremes, placements, chains)
+    for family in (
+        unary,
+        binary,
+        selections,
+        reductions,
+        pads,
+        movement,
+        layers,
+        neighbours,
+        channels,
+        extremes,
+        placements,
+        chains,
+    )
 }

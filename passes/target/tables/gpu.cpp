@@ -345,7 +345,7 @@ std::vector<Kernels> layer_kernels() {
         {[](Operator op) { return op.options<schema::SoftmaxOptions>().beta() != 1; },
          "needs a beta of 1"},
         wrong({unless(when::rank_above(1)), "gives ones for a vector"}),
-        wrong({may_read_masked_channels, "gives NaN where four neighbours in a row are -inf"})}},
+        wrong({may_read_masked_channels, "gives NaN for most rows that start with -inf"})}},
       {{DEQUANTIZE},
        reals,
        max_rank,

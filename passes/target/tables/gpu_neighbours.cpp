@@ -194,26 +194,16 @@ bool reaches_sum_of_channels(Operator op, int& steps_left) {
   });
 }
 
-/// Four at the start of a row always spoil it, and later ones where each row is an image's only.
-bool has_masked_channels(Tensor mask, bool looks_at_start_only) {
-  const std::vector<float> elements = *mask.floats();
-  const auto length = static_cast<size_t>(limits::size_of(mask, -1).number().value_or(1));
-  for (size_t row = 0; length > 0 && row < elements.size(); row += length) {
-    for (size_t first = 0; first < (looks_at_start_only ? 1 : length); first += 4) {
-      const auto four =
-          std::span(elements).subspan(row + first, std::min<size_t>(4, length - first));
-      if (std::ranges::count(four, minus_infinity) == std::ssize(four)) return true;
-    }
-  }
-  return false;
-}
-
-/// `rows` is the input of the SOFTMAX for as long as `tensor` has the same last axis.
-bool may_be_masked(Tensor tensor, Tensor rows, int& steps_left) {
+/// `keeps_rows` for as long as `tensor` has the last axis of the scores.
+bool may_start_masked(Tensor tensor, bool keeps_rows, int& steps_left) {
   if (!tensor.is_float() || steps_left-- <= 0) return false;
   if (tensor.is_plain_constant()) {
-    if (rows) return has_masked_channels(tensor, placed(rows)[height] * placed(rows)[width] != 1);
-    return std::ranges::count(*tensor.floats(), minus_infinity) > 0;
+    const std::vector<float> elements = *tensor.floats();
+    const int64_t length = keeps_rows ? limits::size_of(tensor, -1).number().value_or(1) : 1;
+    for (size_t first = 0; first < elements.size(); first += static_cast<size_t>(length)) {
+      if (elements[first] == minus_infinity) return true;
+    }
+    return false;
   }
   const Operator op = tensor.producer();
   const bool combines = op.is(ADD) || op.is(SUB) || op.is(MUL) || op.is(DIV) || op.is(MINIMUM) ||
@@ -222,10 +212,10 @@ bool may_be_masked(Tensor tensor, Tensor rows, int& steps_left) {
                      op.is(TILE) || op.is(SLICE) || op.is(STRIDED_SLICE) || op.is(GATHER) ||
                      op.is(CONCATENATION) || op.is(PADV2) || op.is(FILL);
   return (combines || moves) && limits::any_operand(op, [&](Tensor operand) {
-           const bool keeps_rows =
+           const bool has_rows =
                combines ||
                (op.has(Trait::view) && limits::size_of(operand, -1) == limits::size_of(tensor, -1));
-           return may_be_masked(operand, keeps_rows ? rows : Tensor{}, steps_left);
+           return may_start_masked(operand, keeps_rows && has_rows, steps_left);
          });
 }
 
@@ -278,7 +268,7 @@ bool spoils_spare_channels(Operator op) {
 
 bool may_read_masked_channels(Operator softmax) {
   int steps_left = 4 * longest_chain;
-  return may_be_masked(softmax[Role::input], softmax[Role::input], steps_left);
+  return may_start_masked(softmax[Role::input], true, steps_left);
 }
 
 }  // namespace shaper::gpu

@@ -20,7 +20,7 @@ bool is_merged_into_reader(Operator op);
 
 /// It divides by the zeros that fill up the last four channels, and a reader sums over those.
 bool spoils_spare_channels(Operator op);
-/// Four neighbours in a row may be `-inf`.
+/// A row may start with `-inf`.
 bool may_read_masked_channels(Operator softmax);
 
 }  // namespace shaper::gpu
