@@ -9,6 +9,8 @@ together with every `%out...`. Operands stand in place, and take the form's enco
 `%a = x[2,3]` names an operand, and further graphs follow a `|`.
 """
 
+# ruff: noqa: E501 - a form is one line.
+
 import re
 import zlib
 from collections.abc import Iterator
