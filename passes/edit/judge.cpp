@@ -42,8 +42,7 @@ bool allows(Purpose purpose, const Target& target, const Objection& objection) {
   if (purpose == Purpose::optional || obstacle.severity == Severity::wrong) return false;
   if (obstacle.severity == Severity::slow) return true;
   // The file must be able to hold it, and nobody asks for a rank.
-  if (target.is_named() || obstacle.table == nullptr || obstacle.kind == Kind::rank) return false;
-  return purpose == Purpose::requested || (objection.is_new_kind && obstacle.kind != Kind::limit);
+  return !target.is_named() && obstacle.table != nullptr && obstacle.kind != Kind::rank;
 }
 
 Judge::Judge(const Journal& journal, size_t mark, const Module& module, const Target& target,

@@ -20,10 +20,10 @@ class Editor;
 /// Why a patch is made. That decides which new obstacles the target lets pass.
 enum class Purpose : uint8_t {
   optional,  ///< None.
-  /// One of -O1: slow ones, and on a default target, that it lacks the operator which is brought
-  /// in.
+  /// One of -O1: slow ones, and on a default target, missing ones. Before the model is written,
+  /// those are lowered that are not on the kind of operator which it brings in.
   preset,
-  requested,  ///< By name: slow ones, and on a default target, missing ones.
+  requested,  ///< By name: the same, and all that it makes stays as it is.
 
   lowering,  ///< Those that passes/lower/ accepts in place of the one that goes.
   /// Any. It is one step of an edit that may change shapes, and whose whole is judged at its end.

@@ -117,10 +117,12 @@ class Run {
   bool apply(size_t row, Operator op, std::string_view subject) {
     Patch patch(editor_, op, purpose_of(row));
     if (!try_to_build(rows_[row].build, patch, op)) return false;
-    // A fold is worth the lowering of a reader that cannot take the constant. That may compute the
-    // constant again, so each operator has just one such chance.
+    // A fold, a resolved operator and what is asked for by name are worth a lowering. That may
+    // bring back what the rewrite took away, so each operator has just one such chance.
     const NodeRef origin = editor_.origin(op.ref());
-    const bool may_lower = patch.makes_constants() && !lowered_for_.contains(origin);
+    const bool may_lower = (patch.makes_constants() || op.is(OpCode::CUSTOM) ||
+                            patch.purpose() == Purpose::requested) &&
+                           !lowered_for_.contains(origin);
     const Verdict verdict = editor_.apply(patch, may_lower ? lower::lower_within_patch : nullptr);
     if (may_lower && !verdict.refused.empty()) {
       lowered_for_.insert(origin);
