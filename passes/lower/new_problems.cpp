@@ -91,20 +91,22 @@ NewProblems find_new_problems(const Module& module, const Target& target, const 
         found.all.push_back({op.ref(), obstacle});
     }
   });
-  // A model that the runtime has never loaded, and still does not, is for another one.
-  bool never_ran = false;
-  if (!found.all.empty()) {
-    for_each_operator(module, [&](Operator op) {
-      never_ran = never_ran ||
-                  (!op.is(OpCode::CUSTOM) &&
-                   std::ranges::any_of(target.obstacles(op), [&](const Obstacle& obstacle) {
-                     return obstacle.severity == Severity::missing && obstacle.table != nullptr &&
-                            excuse_for(op, obstacle) == Excuse::full;
-                   }));
-    });
-  }
-  if (never_ran) return {};
   std::ranges::stable_sort(found.all, {}, &Problem::node);
+
+  // A model that the runtime has never loaded, and still does not, is for another one. That does
+  // not go for custom operators, or for what is misread by the builds of the runtime that have it.
+  bool never_ran = false;
+  const auto stops_it = [&](Operator op, const Obstacle& obstacle) {
+    return obstacle.severity == Severity::missing && obstacle.table != nullptr &&
+           !op.is(OpCode::CUSTOM) && excuse_for(op, obstacle) == Excuse::full &&
+           !std::ranges::binary_search(found.all, op.ref(), {}, &Problem::node);
+  };
+  if (found.all.empty()) return found;
+  for_each_operator(module, [&](Operator op) {
+    never_ran =
+        never_ran || std::ranges::any_of(target.obstacles(op), std::bind_front(stops_it, op));
+  });
+  if (never_ran) return {};
   return found;
 }
 

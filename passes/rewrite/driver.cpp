@@ -38,6 +38,15 @@ void warn_of_growth(size_t before, size_t after, const std::vector<size_t>& coun
                             before / 1000, after / 1000, hints));
 }
 
+/// To lower the very operator that a rewrite makes would undo it.
+bool lower_unless_lacking(Editor& editor, const Objections& objections) {
+  const auto is_lacking = [](const Objection& each) {
+    return each.is_new_kind && each.obstacle.kind == Obstacle::Kind::no_kernel;
+  };
+  return std::ranges::none_of(objections, is_lacking) &&
+         lower::lower_within_patch(editor, objections);
+}
+
 class Run {
  public:
   explicit Run(Rewriter& editor)
@@ -123,7 +132,7 @@ class Run {
     const bool may_lower = (patch.makes_constants() || op.is(OpCode::CUSTOM) ||
                             patch.purpose() == Purpose::requested) &&
                            !lowered_for_.contains(origin);
-    const Verdict verdict = editor_.apply(patch, may_lower ? lower::lower_within_patch : nullptr);
+    const Verdict verdict = editor_.apply(patch, may_lower ? lower_unless_lacking : nullptr);
     if (may_lower && !verdict.refused.empty()) {
       lowered_for_.insert(origin);
       for (const Objection& each : verdict.refused)
