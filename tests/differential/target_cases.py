@@ -22,6 +22,8 @@ RESULT_RANGES = {
     "TANH": (-1, 1),
 }
 
+# LiteRT reads their operands as FLOAT32, whatever the type.
+UNTYPED = {"FAKE_QUANT", "LSH_PROJECTION"}
 TALL = "TALL"  # in place of a type, for a TallCase
 VARIANTS = [F32, TALL, *ENCODINGS]
 
@@ -77,7 +79,7 @@ def draw(seed: str, name: str, variant: str) -> tuple[Example, Case] | None:
     case.finish()
     if variant in ENCODINGS:
         is_simple = len(case.nodes) == len(case.module) == 1
-        if not is_simple or all(tensor.type != F32 for tensor in case.inputs):
+        if name in UNTYPED or not is_simple or all(tensor.type != F32 for tensor in case.inputs):
             return None
         retype(case, variant)
     if any(tensor.type == STRING for tensor in case.tensors):

@@ -28,6 +28,7 @@ RUNTIMES = {
     "onert": "onert",
     "ethos-u": "vela",
 }
+GPU_TYPES = {"float32", "float16", "int8", "uint8", "int32", "int64", "bool"}
 ROUNDS = 4
 ATTEMPTS = 3
 
@@ -44,6 +45,8 @@ STRICTER = {
     "as INT32": "likewise",
     "no signature but": "only the first subgraph is run here",
     "shapes of the first branch": "the outputs may not depend on those shapes",
+    "unused tensor": "it loads one that is a constant",
+    "data-dependent shape": "a few kernels keep to the shape that the file stores",
     "nothing calls": "it loads one that has static shapes and needs no scratch memory",
     "gives NaN": "that takes a 0, a negative number or an infinity among the inputs",
     "no multiple of 4": "the spare channels may happen not to win",
@@ -93,6 +96,9 @@ def objections(fitted: Compiled) -> list[str]:
 
 def check(tool: Tool, example: Example, target: str, tolerance: Tolerance | None) -> None:
     runtime = RUNTIMES[target]
+    types = {each.dtype.name for each in [*example.feed, *example.wanted]}
+    if runtime == "gpu" and not types <= GPU_TYPES:
+        pytest.skip("the accelerator's binding cannot pass these tensors")
     fitted = tool.attempt(example.file, "--target", target, "--verbose", format=format_for(target))
     if not fitted.refused:
         fault, left = outcome(example.edited(fitted.file), runtime, tolerance)
@@ -147,7 +153,9 @@ def test_generated(tool, seed, name, variant, target):
     draws = (target_cases.draw(f"{seed}/{n}", name, variant) for n in range(ATTEMPTS))
     example, case = next(filter(None, draws), None) or pytest.skip("LiteRT has no such model")
     example = example.edited(tool.compile(example.file).file)  # with its true shapes
-    check(tool, example, target, None if case.unstable_values else tolerance_for(example))
+    types = {tensor.type for tensor in case.tensors}
+    share = SHARES["hybrid"] if {"FLOAT32", "INT8"} <= types else 1e-3
+    check(tool, example, target, None if case.unstable_values else tolerance_for(example, share))
 
 
 @pytest.mark.parametrize("target", [each for each in RUNTIMES if takes(each, "f32")])
@@ -155,8 +163,6 @@ def test_generated(tool, seed, name, variant, target):
 def test_model(tool, name, target):
     compiled = tool.compile(MODELS[name])
     inputs = [compiled.graph["tensors"][index] for index in compiled.graph["inputs"]]
-    if not all(takes(target, each["type"]) for each in inputs):
-        pytest.skip("the runtime's binding cannot pass the inputs")
     random = np.random.default_rng(0)
     feed = [random.uniform(-3, 3, each["shape"]).astype(each["type"].lower()) for each in inputs]
     example = Example.of(compiled.file, feed)

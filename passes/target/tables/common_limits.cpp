@@ -6,16 +6,6 @@
 namespace shaper::limits {
 namespace {
 
-when::Test any_parameter(std::function<bool(Operator, Role)> test) {
-  return [test = std::move(test)](Operator op) {
-    using enum Role;
-    constexpr std::array roles{axes,    axis,   begin,        block,      crops,    depth,
-                               end,     k,      size,         multiples,  paddings, sizes,
-                               strides, target, output_shape, permutation};
-    return std::ranges::any_of(roles, [&](Role role) { return op[role] && test(op, role); });
-  };
-}
-
 bool slices_by_position(Operator op) {
   const auto& options = op.options<schema::StridedSliceOptions>();
   return options.ellipsis_mask() == 0 && options.new_axis_mask() == 0 && !options.offset() &&
@@ -42,6 +32,16 @@ bool copies_size_by_zero(Operator op) {
 }
 
 }  // namespace
+
+when::Test any_parameter(std::function<bool(Operator, Role)> test) {
+  return [test = std::move(test)](Operator op) {
+    using enum Role;
+    constexpr std::array roles{axes,    axis,   begin,        block,      crops,    depth,
+                               end,     k,      size,         multiples,  paddings, sizes,
+                               strides, target, output_shape, permutation};
+    return std::ranges::any_of(roles, [&](Role role) { return op[role] && test(op, role); });
+  };
+}
 
 when::Test any_tensor(std::function<bool(Tensor)> test) {
   return [test = std::move(test)](Operator op) {

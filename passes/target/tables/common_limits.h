@@ -13,6 +13,8 @@ bool any_operand(Operator op, const auto& test) {
   });
 }
 
+/// Some operand that gives sizes, axes or paddings.
+when::Test any_parameter(std::function<bool(Operator, Role)> test);
 /// Some operand or result.
 when::Test any_tensor(std::function<bool(Tensor)> test);
 /// The operand is a list of numbers, one of them below zero.

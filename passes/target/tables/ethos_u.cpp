@@ -83,6 +83,13 @@ bool ethos_has_empty_operand(const Subgraph& subgraph) {
   });
 }
 
+bool ethos_has_flags_at_edge(const Subgraph& subgraph) {
+  return subgraph.id.index() == 0 &&
+         std::ranges::any_of(subgraph.module[subgraph.id].values(), [](const Value& value) {
+           return value.fact.type == TensorType::BOOL && (value.is_input || value.is_output());
+         });
+}
+
 bool ethos_takes_resize(Operator op) {
   const Tensor from = op[Role::input];
   if (ethos_size(from, 1) * ethos_size(from, 2) == 1 || same_shape(from, op.result())) return true;
@@ -131,8 +138,7 @@ bool ethos_lacks_scale(Operator op) {
     return Quantization(tensor.value()).is_per_tensor();
   };
   return !op.is(CUSTOM) && std::ranges::count(exempt, op.code()) == 0 &&
-         !(has_one_scale(data_of(op)) &&
-           (has_one_scale(op.result()) || op.result().type() == TensorType::BOOL));
+         !(has_one_scale(data_of(op)) && has_one_scale(op.result()));
 }
 
 std::vector<Kernels> ethos_kernels() {
@@ -202,10 +208,6 @@ std::vector<Kernels> ethos_kernels() {
       {{MAXIMUM, MINIMUM}, narrow, max_rank, {one_scale()}},
       {{ADD, SUB, MUL, NEG, SUM, MIRROR_PAD}, wide},
       {{RESHAPE, SQUEEZE, EXPAND_DIMS}, wide, max_rank, {wrong(one_scale())}},
-      {{EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, SELECT_V2},
-       narrow,
-       max_rank,
-       {wrong({[](Operator) { return true; }, "stops with an error where this is quantised"})}},
       {{TRANSPOSE}, wide, 8},
       {{ABS, EXP, HARD_SWISH, LEAKY_RELU, LOGISTIC, PRELU, QUANTIZE, RELU, RELU6, RELU_0_TO_1,
         RELU_N1_TO_1, SQUARED_DIFFERENCE, TANH, REDUCE_MAX, REDUCE_MIN},
@@ -213,7 +215,8 @@ std::vector<Kernels> ethos_kernels() {
       {{ELU}, {INT8}},
       {{GELU}, {INT8, UINT8}},
       {{LOG, RSQRT}, {INT8, INT16}},
-      {{CONCATENATION, PACK, UNPACK, PAD, PADV2, SLICE, SPLIT, SPLIT_V, TILE}, narrow},
+      {{CONCATENATION, PACK, UNPACK, PAD, PADV2, SLICE, SPLIT, TILE}, narrow},
+      {{SPLIT_V}, narrow, max_rank, {wrong(int32_parameters())}},
       {{STRIDED_SLICE},
        narrow,
        max_rank,
@@ -237,6 +240,9 @@ const TargetTable& ethos_u_table() {
                  {ethos_has_scalar, "takes no computed scalar"},
                  {ethos_lacks_scale, "needs quantised data with one scale"}},
       .subgraph_limits = {
+          {ethos_has_flags_at_edge, "stops with an error at a BOOL input or output",
+           "cut the model elsewhere, or convert it with integers there"},
+
           {ethos_has_empty_operand,
            "stops with an error at an empty constant, such as the shape of a scalar",
            "add -O1, or convert the model without it"}}};

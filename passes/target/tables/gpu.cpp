@@ -11,7 +11,6 @@
 #include "passes/target/tables/common_limits.h"
 #include "passes/target/tables/gpu_axes.h"
 #include "passes/target/tables/gpu_neighbours.h"
-#include "passes/target/target.h"
 
 namespace shaper {
 namespace gpu {
@@ -561,29 +560,52 @@ std::vector<Kernels> movement_kernels() {
   };
 }
 
-/// LiteRT sizes such a result only when it runs the operator.
-bool has_data_dependent_result(Operator op) {
-  const auto is_data = [&](Role role) {
-    return op[role] && !is_constant(op.module(), op[role].value()) &&
-           !op[role].value().fact.contents;
+bool has_unequal_branches(Operator op) {
+  const std::vector<GraphId> branches = op.node().callees();
+  const auto shapes = [&](GraphId id) {
+    const Graph& graph = op.module()[id];
+    return graph.outputs() |
+           std::views::transform([&graph](ValueId each) { return graph[each].fact.shape; });
   };
-  return !op.is(CUSTOM) && (std::ranges::any_of(std::array{Role::begin, Role::size}, is_data) ||
-                            std::ranges::any_of(op.results(), [](Tensor result) {
-                              return !std::ranges::all_of(dims(result), [](Dim size) {
-                                return follows_from_input_sizes(size);
-                              });
-                            }));
+  return op.is(IF) && !std::ranges::equal(shapes(branches.front()), shapes(branches.back()));
 }
 
-bool cannot_be_delegated(const Subgraph& subgraph) {
-  const auto operators =
-      subgraph.module[subgraph.id].schedule() | std::views::transform([&](NodeId node) {
-        return Operator(subgraph.module, {subgraph.id, node});
-      });
-  const Target accelerator = Target::default_for(Format::tflite);
-  return std::ranges::any_of(operators, has_data_dependent_result) &&
-         !std::ranges::all_of(
-             operators, [&](Operator op) { return is_left_to_cpu(accelerator.obstacles(op)); });
+/// Whether LiteRT sizes some result only when it runs the operator.
+bool has_data_dependent_shape(const Subgraph& subgraph) {
+  const Graph& main = subgraph.module[GraphId(0)];
+  const bool has_static_inputs = std::ranges::all_of(
+      main.inputs(), [&](ValueId id) { return is_static(main[id].fact.shape); });
+  const auto is_open = [&](Dim size) {
+    return has_static_inputs ? !size.is_number() : !follows_from_input_sizes(size);
+  };
+  const Test takes_sizes_from_data = limits::any_parameter([&](Operator op, Role role) {
+    const auto numbers = op[role].integers();
+    return !is_constant(op.module(), op[role].value()) &&
+           (!numbers || std::ranges::any_of(*numbers, is_open));
+  });
+  return std::ranges::any_of(subgraph.module[subgraph.id].schedule(), [&](NodeId node) {
+    const Operator op(subgraph.module, {subgraph.id, node});
+    const auto has_open_size = [&](Tensor result) {
+      return std::ranges::any_of(dims(result), is_open);
+    };
+    return !op.is(CUSTOM) && (takes_sizes_from_data(op) || has_unequal_branches(op) ||
+                              std::ranges::any_of(op.results(), has_open_size));
+  });
+}
+
+std::vector<SubgraphLimit> loading_limits() {
+  return {{has_data_dependent_shape, "fails to load a subgraph with a data-dependent shape",
+           "ask --explain what the shape depends on, and cut that off with --change_outputs"},
+          {[](const Subgraph& graph) {
+             return std::ranges::any_of(graph.module[graph.id].values(), &Value::is_variable);
+           },
+           "fails to load a variable tensor",
+           "convert the model with its state as an input and an output"},
+          {[](const Subgraph& graph) {
+             return std::ranges::count(graph.module[graph.id].nodes(), STABLEHLO_SHIFT_LEFT,
+                                       &Node::code) > 0;
+           },
+           "fails to load STABLEHLO_SHIFT_LEFT", "convert the model without it"}};
 }
 
 Versions highest_versions() {
@@ -623,9 +645,7 @@ const TargetTable& gpu_table() {
       .limits = {{[](Operator op) { return op.activation() == Activation::SIGN_BIT; },
                   "lacks the activation SIGN_BIT"},
                  wrong(limits::dense_tensors())},
-      .subgraph_limits =
-          {{gpu::cannot_be_delegated, "fails to load a subgraph with a data-dependent shape",
-            "ask --explain what the shape depends on, and cut that off with --change_outputs"}},
+      .subgraph_limits = gpu::loading_limits(),
       .merging =
           Merging{gpu::are_merged,
                   wrong({gpu::loses_output,
