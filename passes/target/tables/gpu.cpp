@@ -588,8 +588,11 @@ bool has_data_dependent_shape(const Subgraph& subgraph) {
     const auto has_open_size = [&](Tensor result) {
       return std::ranges::any_of(dims(result), is_open);
     };
-    return !op.is(CUSTOM) && (takes_sizes_from_data(op) || has_unequal_branches(op) ||
-                              std::ranges::any_of(op.results(), has_open_size));
+    const bool is_always_sized_late =
+        op.is(UNIQUE) || op.is(WHERE) || op.is(EMBEDDING_LOOKUP_SPARSE);
+    return !op.is(CUSTOM) &&
+           (is_always_sized_late || takes_sizes_from_data(op) || has_unequal_branches(op) ||
+            std::ranges::any_of(op.results(), has_open_size));
   });
 }
 
