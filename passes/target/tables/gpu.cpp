@@ -596,8 +596,18 @@ bool has_data_dependent_shape(const Subgraph& subgraph) {
   });
 }
 
+bool branches_on_int64(const Subgraph& subgraph) {
+  const Test has_int64 = limits::any_tensor([](Tensor each) { return each.type() == INT64; });
+  return std::ranges::any_of(subgraph.module[subgraph.id].schedule(), [&](NodeId node) {
+    const Operator op(subgraph.module, {subgraph.id, node});
+    return op.is(IF) && has_int64(op);
+  });
+}
+
 std::vector<SubgraphLimit> loading_limits() {
-  return {{has_data_dependent_shape, "fails to load a subgraph with a data-dependent shape",
+  return {{branches_on_int64, "fails to run an IF that takes or gives INT64",
+           "convert the model with INT32 there"},
+          {has_data_dependent_shape, "fails to load a subgraph with a data-dependent shape",
            "ask --explain what the shape depends on, and cut that off with --change_outputs"},
           {[](const Subgraph& graph) {
              return std::ranges::any_of(graph.module[graph.id].values(), &Value::is_variable);
