@@ -27,7 +27,8 @@ Tensor in_reals(Patch& patch, Tensor tensor) {
 bool ignores_encodings(Operator op) {
   using enum OpCode;
   if (op.is(NEG)) return limits::symmetric_negation().is_hit(op);
-  return (op.is(MAXIMUM) || op.is(MINIMUM) || op.is(SELECT) || op.is(SELECT_V2)) &&
+  return (op.is(MAXIMUM) || op.is(MINIMUM) || op.is(SELECT) || op.is(SELECT_V2) || op.is(PAD) ||
+          op.is(PADV2)) &&
          limits::rescales()(op);
 }
 

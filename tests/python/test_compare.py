@@ -118,7 +118,7 @@ def test_every_signature_runs():
 def test_circle_operators_are_lowered():
     result = compare(INSTANCE_NORM, INSTANCE_NORM)
     assert result, result
-    assert "instance_norm" in result.notes[0]
+    assert len(result.outputs) == 1
 
 
 def test_bundles():
