@@ -6,8 +6,24 @@
 #include "passes/rewrite/driver.h"
 #include "passes/rewrite/one/sparsify.h"
 #include "passes/rewrite/table.h"
+#include "passes/target/fit.h"
 
 namespace shaper {
+namespace {
+
+/// No table can tell which rewrites a model survives that its default target runs only by luck.
+bool allows_presets(const Module& module, const Target& target, const Listener& listener) {
+  const auto found = target.is_named() ? std::nullopt : find_erratic_call(module, target);
+  if (found) {
+    listener.warn(
+        fmt::format("only rewrites that are named are made, because of {}: {} to run it reliably\n"
+                    "  hint: fix the input shapes, or name another runtime, as in --target luci",
+                    describe(module, found->node), to_string(found->obstacle)));
+  }
+  return !found;
+}
+
+}  // namespace
 
 std::vector<RewriteInfo> available_rewrites() {
   std::vector<RewriteInfo> infos;
@@ -28,7 +44,8 @@ std::vector<Firings> Model::Session::rewrite(const Rewrites& chosen, bool are_re
     return static_cast<size_t>(row - rows.begin());
   };
   for (const std::string& name : chosen.names) options.flags.set(row_of(name));
-  if (are_requested) options.requested = options.flags;
+  const auto named = options.flags;
+  if (are_requested) options.requested = named;
   for (size_t row = 0; row < rows.size(); ++row) {
     options.preset[row] = chosen.o1 && rows[row].in_o1;
     if (options.preset[row] || (chosen.o2 && rows[row].in_o2)) options.flags.set(row);
@@ -44,6 +61,8 @@ std::vector<Firings> Model::Session::rewrite(const Rewrites& chosen, bool are_re
 
   std::vector<size_t> counts;
   transform([&](Module& module, Inference& inference) {
+    if ((chosen.o1 || chosen.o2) && !allows_presets(module, where, listener_))
+      options.flags &= named;
     counts = rewrite::run(module, inference, where, options, listener_);
   });
   std::vector<Firings> fired;

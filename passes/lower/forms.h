@@ -11,6 +11,9 @@ Target objector(const Patch& patch);
 /// Whether that has no kernel for the operator and its type, as opposed to a limit on it.
 bool lacks_kernel(const Patch& patch);
 bool is_for(const Patch& patch, const Limit& limit);
+inline bool is_misread_by_delegate(const Patch& patch) {
+  return patch.obstacle().severity == Severity::wrong && objector(patch).is_delegate();
+}
 /// Too high a rank is for the lowerings of ranks.
 inline bool is_for_rank(const Patch& patch) {
   return patch.obstacle().kind == Obstacle::Kind::rank;

@@ -216,6 +216,8 @@ void merged_transpose(Patch& patch, Operator op) {
 
 void axis_by_axis(Patch& patch, Operator op) {
   if (lacks_kernel(patch)) return;
+  // A delegate misreads quantised borders at any rank.
+  if (is_misread_by_delegate(patch) && op[Role::paddings] && op.result().is_quantized()) return;
   const bool is_slice = op.is(SLICE) || op.is(STRIDED_SLICE);
   require(op.operand(1).integers().has_value());
   const shapes::Cuts cuts = is_slice ? input_cuts(op) : shapes::Cuts{};

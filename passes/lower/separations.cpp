@@ -19,10 +19,6 @@ Tensor recomputed(Patch& patch, Tensor x) {
   return patch.op(MAXIMUM, {x, patch.scalar(values->min, x)}, {}, x);
 }
 
-bool is_misread_by_delegate(const Patch& patch) {
-  return patch.obstacle().severity == Severity::wrong && objector(patch).is_delegate();
-}
-
 }  // namespace
 
 // f(layer(x))  ->  f(layer(x) - 0)

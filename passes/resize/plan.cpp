@@ -126,8 +126,31 @@ void Plan::follow_limit(Operator op, const axes::Holder& holder) {
   amend(op, holder.slot, 0, start->front() + delta->front() * sizes(op.result())[0]);
 }
 
+// A SQUEEZE that names no axes would also drop one that becomes 1.
+void Plan::name_squeezed_axes(Operator op) {
+  const auto may_be_one = [](Dim size) { return decide(equal(size, 1)) != Answer::no; };
+  if (!items(op.options<schema::SqueezeOptions>().squeeze_dims()).empty() ||
+      std::ranges::none_of(sizes(op.result()), may_be_one))
+    return;
+  std::vector<int32_t> dropped;
+  const Dims& old = op[Role::input].dims();
+  for (size_t axis = 0; axis < old.size(); ++axis) {
+    if (old[axis] == 1) dropped.push_back(static_cast<int32_t>(axis));
+  }
+  if (dropped.empty()) {
+    revise(op).replace = [op, now = sizes(op.result())](Patch& patch) {
+      patch.become_reshape(op, op[Role::input], patch.reshape_target(now));
+    };
+    return;
+  }
+  revise(op).make_options = [dropped](Patch& patch) {
+    return patch.make(schema::CreateSqueezeOptionsDirect, &dropped);
+  };
+}
+
 void Plan::follow_sizes(Operator op, const axes::AxisMap& map) {
   const bool changes_result = op.result() && changed_sizes(op.result().ref()) != nullptr;
+  if (changes_result && op.is(OpCode::SQUEEZE)) name_squeezed_axes(op);
   for (const axes::Holder& holder : map.holders) {
     if (holder.kind == Held::piece_sizes) follow_piece_sizes(op, holder);
     if (!changes_result) continue;

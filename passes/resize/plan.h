@@ -78,6 +78,7 @@ class Plan {
 
  private:
   void follow_result_sizes(Operator op, const axes::AxisMap& map, const axes::Holder& holder);
+  void name_squeezed_axes(Operator op);
   void follow_piece_sizes(Operator op, const axes::Holder& holder);
   void follow_multiples(Operator op, const axes::Holder& holder);
   void follow_whole_cuts(Operator op, const axes::AxisMap& map);

@@ -149,4 +149,18 @@ std::vector<Misreading> find_misreadings(const Module& module, const Target& tar
   return found;
 }
 
+std::optional<Misreading> find_erratic_call(const Module& module, const Target& target) {
+  for (const GraphId graph : module.graph_ids()) {
+    for (const NodeId node : module[graph].schedule()) {
+      const Operator op(module, {graph, node});
+      if (!is_call(op)) continue;
+      for (const Obstacle& obstacle : target.obstacles(op)) {
+        if (obstacle.kind == Obstacle::Kind::limit && obstacle.limit->is_erratic)
+          return Misreading{op.ref(), obstacle};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace shaper

@@ -20,4 +20,7 @@ struct Misreading {
 std::vector<Misreading> find_misreadings(const Module& module, const Target& target,
                                          Certainty certainty = Certainty::possible);
 
+/// The first call whose limit is erratic.
+std::optional<Misreading> find_erratic_call(const Module& module, const Target& target);
+
 }  // namespace shaper

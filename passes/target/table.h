@@ -21,6 +21,8 @@ struct Limit {
   /// What a delegate refuses is only slow, since the runtime under it gets the operator.
   Severity severity = Severity::missing;
   bool is_for_older_releases = false;
+  /// The target does run some such models, and an edit anywhere in one may put an end to that.
+  bool is_erratic = false;
 };
 
 /// The same limit, for a target that does not refuse the form but gets it wrong.

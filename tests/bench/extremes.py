@@ -65,6 +65,29 @@ def many_signatures(count: int) -> str:
     return graphs + each(count, "signature s$ = $(x=%x) -> (y=%y)")
 
 
+def transposes_read_twice(count: int) -> str:
+    """Each TRANSPOSE also has a reader in the next step, so one change of layout leads to another."""
+    steps = each(
+        count,
+        "%t^ = TRANSPOSE(%x$, i32[0,2,3,1]) %a$ = TANH(%t^) %x^ = ADD(%a$, %t$)",
+    )
+    return f"graph(%x0: f32[1,4,4,4], %t0: f32[1,4,4,4]) {{ {steps} return %x{count} }}"
+
+
+def many_images(count: int) -> str:
+    pools = each(
+        count,
+        """%t$ = TRANSPOSE(%x$, i32[0,2,3,1])
+        %p$ = MAX_POOL_2D(%t$) {stride_w=1, stride_h=1, filter_width=2, filter_height=2}
+        %y$ = TRANSPOSE(%p$, i32[0,3,1,2])""",
+    )
+    return f"graph({listed(count, '%x$: f32[1,3,4,5]')}) {{ {pools} return {listed(count, '%y$')} }}"
+
+
+def static_signatures(count: int) -> str:
+    return many_signatures(count).replace("batch", "8")
+
+
 def nested_loops(depth: int) -> str:
     """The innermost body doubles a tensor, so its size varies at every level."""
     level = f"""graph(%i: i32[], %t0: f32[1,2]) {{

@@ -7,6 +7,7 @@ from . import extremes
 from .runner import Runner, print_head, print_row
 
 FACTOR = 4
+NHWC = ("--convert_nchw_to_nhwc", "--nchw_to_nhwc_input_shape", "--nchw_to_nhwc_output_shape")
 
 
 @dataclass
@@ -14,6 +15,7 @@ class Row:
     title: str
     text: Callable[[int], str]
     count: int
+    flags: tuple[str, ...] = ()
 
 
 ROWS = [
@@ -25,6 +27,9 @@ ROWS = [
     Row("sizes that each fix the next", extremes.chained_sizes, 2_000),
     Row("subgraphs under IF", extremes.many_branches, 4_000),
     Row("signatures", extremes.many_signatures, 4_000),
+    Row("signatures, `--plan_memory`", extremes.static_signatures, 1_000, ("--plan_memory",)),
+    Row("TRANSPOSEs with two readers", extremes.transposes_read_twice, 2_000),
+    Row("inputs and outputs made NHWC", extremes.many_images, 1_000, NHWC),
     Row("levels of loops", extremes.nested_loops, 60),
     Row("levels of IF", extremes.nested_branches, 60),
 ]
@@ -36,8 +41,9 @@ def report(runner: Runner, rows: list[Row]) -> None:
     )
     for row in rows:
         pair = [runner.compile([row.text(row.count * n)], f"{n}.circle") for n in (1, FACTOR)]
+        command = [runner.tool, *row.flags]
         times = runner.medians(
-            [[runner.tool, *flags, model] for flags in ([], ["-O1"], ["-O2"]) for model in pair], 0
+            [[*command, *level, model] for level in ([], ["-O1"], ["-O2"]) for model in pair], 0
         )
         ratios = [
             f"{large / small:.1f} x" for small, large in zip(times[::2], times[1::2], strict=True)

@@ -52,9 +52,12 @@ def _type_name(dtype: np.dtype) -> str | None:
     return {"S": STRING, "O": None}.get(dtype.kind, dtype.name.upper())
 
 
-def check_report(report: Report, graph: Graph, run: Run, static: bool) -> list[str]:
-    """Raises if a claim is false; returns the shapes that the inputs' sizes do not settle."""
-    claims = report["subgraphs"][0]["tensors"]
+def check_report(report: Report, graph: Graph, run: Run, static: bool, lowered: bool) -> list[str]:
+    """Raises if a claim is false; returns the shapes that the inputs' sizes do not settle.
+
+    New sizes can call for a lowering, whose tensors follow the graph's own.
+    """
+    claims = report["subgraphs"][0]["tensors"][: len(graph.tensors) if lowered else None]
     if [claim["index"] for claim in claims] != list(range(len(graph.tensors))):
         raise Mismatch(f"the report does not list the {len(graph.tensors)} tensors in order")
     given = {} if static else _bind([claims[t.index] for t in graph.inputs], run, {})

@@ -13,7 +13,8 @@ CHAIN = """graph main(%x: f32[2,4], %unread: f32[1]) {
   return %c
 }"""
 # The accelerator gives ones for a SOFTMAX of a vector.
-WRONG_ON_GPU = """graph first(%u: f32[2]) { %v = TANH(%u) return %v }
+WRONG_ON_GPU = """model tflite
+graph first(%u: f32[2]) { %v = TANH(%u) return %v }
 graph main(%x: f32[2,4]) {
   %a = TANH(%x)
   %side = EXP(%a)

@@ -88,11 +88,13 @@ class Trial:
         static: bool = True,
     ) -> bytes:
         exported = tool.compile(file, *flags)
+        lowered = bool(exported.lowerings)
+        assert flags or not lowered
         for sample in samples:
-            vague = judge.check_report(exported.report, self.case, sample.run, static)
+            vague = judge.check_report(exported.report, self.case, sample.run, static, lowered)
             assert why_vague or not vague
         judge.check_signatures(exported.report, signatures(exported.file))
-        self._check_values(exported.file, samples, EXACT)
+        self._check_values(exported.file, samples, ROUNDING if lowered else EXACT)
         return exported.file
 
     def _check_rewrites(self, tool: Tool, plain: bytes, samples: Sequence[Sample]) -> None:

@@ -318,3 +318,13 @@ def test_traces_are_logged(caplog):
     with caplog.at_level("DEBUG", "circle_shaper"):
         load(CLASSIFIER, trace=True).check()
     assert "CONV_2D" in caplog.messages[0]
+
+
+def test_a_lowering_for_the_default_target_is_in_the_file_only():
+    model = load(
+        b"""model tflite graph main(%x: f32[n,3,4]) {
+            %y = PAD(%x, i32[3,2]{0,0,1,2,0,0}) return %y }"""
+    )
+    model.set_input_shapes([[2, 3, 4]])
+    assert "RESHAPE" in load(model.to_bytes()).to_text()
+    assert "RESHAPE" not in model.to_text()

@@ -20,7 +20,7 @@ from typing import Any
 
 Job = dict[str, Any]
 Answer = dict[str, Any]
-# The module to load, and what runs a job with it in a folder of its own.
+# The modules to load once for all jobs, and what runs a job with the last, in a folder of its own.
 Runner = tuple[str, Callable[[ModuleType, Job], Answer]]
 
 _MICRO_ARENA = 1 << 28
@@ -131,7 +131,7 @@ RUNNERS: dict[str, Runner] = {
     "litert": ("ai_edge_litert.interpreter", partial(_interpret, xnnpack=False)),
     "xnnpack": ("ai_edge_litert.interpreter", partial(_interpret, xnnpack=True)),
     "tflite_runtime": ("tflite_runtime.interpreter", partial(_interpret, xnnpack=True)),
-    "gpu": ("ai_edge_litert.options", _accelerate),
+    "gpu": ("ai_edge_litert.compiled_model ai_edge_litert.options", _accelerate),
     "micro": ("tflite_micro", _run_micro),
     "onert": ("onert.infer", _run_onert),
 }
@@ -178,9 +178,9 @@ def serve(runners: Mapping[str, Runner]) -> None:
         pickle.dump(answer, answers)
         answers.flush()
 
-    name, run = runners[sys.argv[1]]
+    names, run = runners[sys.argv[1]]
     try:
-        module = importlib.import_module(name)
+        *_, module = map(importlib.import_module, names.split())
     except (ImportError, OSError) as error:
         send({"missing": str(error)})
         return

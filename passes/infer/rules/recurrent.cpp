@@ -63,7 +63,12 @@ Dim lstm_depth(Operation& op, const LstmSlots& slots, Dim batch, Dim input_depth
   check_gates(op, slots.input_weights, {cells, input_depth});
   check_gates(op, slots.recurrent_weights, is_diagonal ? Dims{cells} : Dims{cells, depth});
   check_gates(op, slots.peepholes, {cells}, LstmSlots::gates - 1);
-  check_gates(op, slots.biases, {cells});
+  // Only the input gate can be omitted, and then its weights are too.
+  const bool has_input_gate =
+      op.has(slots.input_weights) && element_count(op.shape(slots.input_weights)) != 0;
+  for (size_t gate = has_input_gate ? 0 : 1; gate < LstmSlots::gates; ++gate) {
+    if (op.has(slots.biases + gate)) check_shape(op, slots.biases + gate, {cells});
+  }
   check_gates(op, slots.projection, {depth, cells}, 1);
   check_gates(op, slots.projection + 1, {depth}, 1);
   return depth;

@@ -76,6 +76,13 @@ when::Test rescales() {
     const Tensor first = op.result();
     const auto differs = [&](ValueId id) {
       const Tensor other(op.module(), {op.ref().graph, id});
+      // A TRANSPOSE takes its scales along to another axis.
+      if (op.is(OpCode::TRANSPOSE) && Quantization(first.value()).is_per_axis()) {
+        const Quantization a(first.value());
+        const Quantization b(other.value());
+        if (std::ranges::equal(a.scales(), b.scales()) && a.zero_points() == b.zero_points())
+          return false;
+      }
       return other.is_quantized() && other.type() == first.type() && !same_encoding(other, first);
     };
     return std::ranges::any_of(op.node().operands, differs) ||

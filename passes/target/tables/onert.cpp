@@ -162,15 +162,20 @@ std::vector<Kernels> onert_layers() {
       {{SOFTMAX}, {FLOAT32, UINT8, INT8}, 6},
       {{LOG_SOFTMAX}, {FLOAT32}, 6, {static_shapes()}},
       {{L2_NORMALIZATION}, {FLOAT32, UINT8}, 4, {wrong(no_activation())}},
-      {{RMS_NORM}, {FLOAT32}, 4, {{unless(rank_above(2)), "needs rank 3 or 4"}}},
-      {{ROPE}, {FLOAT32}, 4},
+      {{RMS_NORM}, {FLOAT32}, 4, {static_shapes(), {unless(rank_above(2)), "needs rank 3 or 4"}}},
+      {{ROPE}, {FLOAT32}, 4, {static_shapes()}},
       {{IF},
        {},
        6,
        {static_shapes(),
         wrong({onert_misjudges_branch, "gives the results the shapes of the first branch",
                "add -O1, which keeps only the branch that runs"})}},
-      {{WHILE}, {}, 6, {{onert_has_dynamic_loop, "needs static shapes in a loop"}}},
+      {{WHILE},
+       {},
+       6,
+       {{.is_hit = onert_has_dynamic_loop,
+         .reason = "needs static shapes in a loop",
+         .is_erratic = true}}},
   };
 }
 
