@@ -66,7 +66,7 @@ def many_signatures(count: int) -> str:
 
 
 def transposes_read_twice(count: int) -> str:
-    """Each TRANSPOSE also has a reader in the next step, so one change of layout leads to another."""
+    """Each also has a reader in the next step, so one change of layout leads to another."""
     steps = each(
         count,
         "%t^ = TRANSPOSE(%x$, i32[0,2,3,1]) %a$ = TANH(%t^) %x^ = ADD(%a$, %t$)",
@@ -81,7 +81,9 @@ def many_images(count: int) -> str:
         %p$ = MAX_POOL_2D(%t$) {stride_w=1, stride_h=1, filter_width=2, filter_height=2}
         %y$ = TRANSPOSE(%p$, i32[0,3,1,2])""",
     )
-    return f"graph({listed(count, '%x$: f32[1,3,4,5]')}) {{ {pools} return {listed(count, '%y$')} }}"
+    return (
+        f"graph({listed(count, '%x$: f32[1,3,4,5]')}) {{ {pools} return {listed(count, '%y$')} }}"
+    )
 
 
 def static_signatures(count: int) -> str:

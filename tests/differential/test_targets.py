@@ -58,6 +58,8 @@ STRICTER = {
     "has versions up to": "a release may run a feature before it has a version for it",
     "needs FLOAT32 weights": "onert runs some such convolutions, and crashes on others",
     "one scale only": "the rows that are read may happen to have that scale",
+    "2.14 needs one scale": "its XNNPACK leaves some of these to a kernel that ignores the scales",
+    "error at a batch above 1": "Vela does resize images of one pixel",
     "rightly only to UINT8": "only negative results go wrong",
 }
 
