@@ -54,6 +54,17 @@ CLI::ConfigItem included_level(const std::string& group) {
   return item_of(group, "true");
 }
 
+CLI::ConfigItem option_item(std::span<const std::string> lines, size_t index,
+                            const CLI::Option* option, const std::string& name,
+                            const std::optional<std::string>& value) {
+  if (option == nullptr) refuse_unknown_option(lines, index);
+  if (!value) refuse_line(lines, index, "lacks its value");
+  if (option->get_expected_min() > 0) return item_of(name, *value);
+  if (value->find_first_of("\"'") != std::string::npos)
+    refuse_line(lines, index, "has quotes, with which one-optimize would take it as true");
+  return item_of(name, turns_flag_on(*value) ? "true" : "false");
+}
+
 }  // namespace
 
 bool is_onecc_config(std::span<const std::string> lines) {
@@ -84,14 +95,8 @@ std::vector<CLI::ConfigItem> read_onecc_config(std::span<const std::string> line
     }
     if (section == driver_section && name == "include") items.push_back(included_level(value));
     if (section != options_section) continue;
-    const CLI::Option* option = find_option(app, name);
-    if (option == nullptr) refuse_unknown_option(lines, index);
-    if (mark == std::string::npos) refuse_line(lines, index, "lacks its value");
-    const bool is_flag = option->get_expected_min() == 0;
-    if (is_flag && value.find_first_of("\"'") != std::string::npos)
-      refuse_line(lines, index, "has quotes, with which one-optimize would take it as true");
-    const std::string truth = turns_flag_on(value) ? "true" : "false";
-    items.push_back(item_of(name, is_flag ? truth : value));
+    const auto given = mark == std::string::npos ? std::nullopt : std::optional(value);
+    items.push_back(option_item(lines, index, find_option(app, name), name, given));
   }
   if (!has_options) throw CLI::ConfigError("the config file has no [one-optimize] section");
   return items;

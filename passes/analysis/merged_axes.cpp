@@ -1,7 +1,5 @@
 #include "passes/analysis/merged_axes.h"
 
-#include "passes/analysis/axes/axis_map.h"
-
 namespace shaper {
 namespace {
 
@@ -118,15 +116,10 @@ std::string MergedAxes::follow_dense_layer(Operator op) {
   return depth && holds_weights(op[Role::weights]) ? weights_change(depth.mapped()) : "";
 }
 
-std::string MergedAxes::follow_axis_map(Operator op) {
+auto MergedAxes::strides_by_factor(Operator op, const axes::AxisMap& map) const
+    -> std::map<axes::FactorId, Strides> {
   const ValueIds& operands = op.node().operands;
-  if (std::ranges::none_of(operands, [&](ValueId id) { return inner_.contains(id); })) return {};
-  const axes::AxisMap map = axes::axis_map(op);
   std::map<axes::FactorId, Strides> within;
-  const auto inherit = [&](const axes::Axis& axis) -> const Strides* {
-    const auto found = axis.size() == 1 ? within.find(axis[0]) : within.end();
-    return found == within.end() ? nullptr : &found->second;
-  };
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     const auto merged = inner_.find(operands[slot]);
     if (merged == inner_.end()) continue;
@@ -137,10 +130,23 @@ std::string MergedAxes::follow_axis_map(Operator op) {
   }
   // A class token that is joined to a grid, and cut off again, leaves the rows as they are.
   for (const axes::Link& link : map.links) {
-    const auto from = std::ranges::find_if(link.from, [&](auto id) { return within.contains(id); });
+    const auto* from =
+        std::ranges::find_if(link.from, [&](auto id) { return within.contains(id); });
     if (from == link.from.end() || link.stride != 1 || link.window.stride != 1) continue;
     for (const axes::FactorId to : link.to) within.try_emplace(to, within.at(*from));
   }
+  return within;
+}
+
+std::string MergedAxes::follow_axis_map(Operator op) {
+  const ValueIds& operands = op.node().operands;
+  if (std::ranges::none_of(operands, [&](ValueId id) { return inner_.contains(id); })) return {};
+  const axes::AxisMap map = axes::axis_map(op);
+  const auto within = strides_by_factor(op, map);
+  const auto inherit = [&](const axes::Axis& axis) -> const Strides* {
+    const auto found = axis.size() == 1 ? within.find(axis[0]) : within.end();
+    return found == within.end() ? nullptr : &found->second;
+  };
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     if (!holds_weights(op.operand(slot))) continue;
     for (const axes::Axis& axis : map.operands[slot]) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "passes/analysis/axes/axis_map.h"
 #include "passes/analysis/old_shapes.h"
 
 namespace shaper {
@@ -31,6 +32,8 @@ class MergedAxes {
   std::string regroup(Operator op, const DimsChange& from, const DimsChange& to);
   std::string follow_dense_layer(Operator op);
   std::string follow_axis_map(Operator op);
+  [[nodiscard]] std::map<axes::FactorId, Strides> strides_by_factor(Operator op,
+                                                                    const axes::AxisMap& map) const;
 
   const OldShapes& shapes_;
   /// For each axis of a tensor, the strides of the axes that were merged into it.

@@ -29,7 +29,8 @@ bool try_to_build(absl::FunctionRef<BuildPatch> build, Patch& patch, Operator op
 }
 
 Driver::Driver(Editor& editor, std::string_view stage, size_t rows, const Listener& listener)
-    : editor_(editor), stage_(stage), listener_(listener), counts_(rows), cap_(firings_watched) {
+    : editor_(editor), stage_(stage), listener_(listener), counts_(rows) {
+  cap_ += firings_watched;
   listener.begin(stage);
   // Inlining copies a subgraph's nodes once for each call.
   allow_for(editor.inference().calls().called_size());

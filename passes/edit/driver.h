@@ -54,7 +54,7 @@ class Driver {
   std::array<std::vector<size_t>, all_codes.size()> by_root_;
   std::vector<size_t> counts_;
   size_t firings_ = 0;
-  size_t cap_;
+  size_t cap_ = 0;
   std::set<std::string_view> looping_;
 };
 

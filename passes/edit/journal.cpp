@@ -7,6 +7,7 @@ void Journal::link(NodeId aside) {
   steps_.emplace_back(Linked{aside});
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the graph.
 void Journal::exchange(NodeId node, Node& other) {
   graph().unlink_operands(node);
   std::swap(graph()[node], other);

@@ -29,13 +29,13 @@ class Inheritance {
   /// `original` must be inferred and numbered.
   Inheritance(const Module& original, const Target& target);
 
-  [[nodiscard]] Excuse excuse_for(Operator op, const Obstacle& obstacle) const;
+  [[nodiscard]] Excuse excuse_for(Operator op, const Obstacle& obstacle, bool may_be_resized) const;
 
  private:
   struct Had {
     Obstacle obstacle;
     Excuse excuse;
-    bool was_static;
+    std::vector<int64_t> sizes;  ///< Of all its tensors, with -1 for a dynamic one.
   };
 
   bool is_known_ = false;

@@ -30,6 +30,13 @@ void unmerged_result(Patch& patch, Operator op) {
     patch.replace(op.result(), recomputed(patch, patch.copy(op, op.operands()).front()));
 }
 
+// return y, f(y)  ->  return y, f(y - 0)
+void unmerged_input(Patch& patch, Operator op) {
+  const Tensor x = op.operand(0);
+  if (is_misread_by_delegate(patch) && x.value().is_output() && op.result().value().is_output())
+    patch.set_operand(op, Role::input, recomputed(patch, x));
+}
+
 // f(x, x)  ->  f(x, x - 0)
 void distinct_operands(Patch& patch, Operator op) {
   if (!objector(patch).is_delegate() || patch.obstacle().kind != Obstacle::Kind::limit) return;

@@ -50,7 +50,7 @@ class Placement {
       const auto& uses = at(node).result().value().uses;
       if (uses.size() < 2) continue;
       const auto is_inside = [&](const Use& use) { return !is_outside(use.node); };
-      const auto inside = std::ranges::find_if(uses, is_inside);
+      const auto* inside = std::ranges::find_if(uses, is_inside);
       const auto is_other = [&](const Use& use) { return use.node != inside->node; };
       if (inside == uses.end() || std::ranges::none_of(uses, is_other) ||
           std::ranges::any_of(uses,

@@ -37,6 +37,14 @@ RUNTIMES = {
     "micro": Runtime("micro"),
     "onert": Runtime("onert"),
 }
+# The other targets have no runtime here that computes values.
+OF_TARGET = {
+    "litert": "xnnpack",
+    "litert:2.14": "tflite-2.14",
+    "gpu": "gpu",
+    "micro": "micro",
+    "onert": "onert",
+}
 VELA = Runtime(
     "vela",
     FOLDER / "bin/python",

@@ -16,14 +16,6 @@ from .values import Example, Tolerance
 ALL_CASES = {str(case): case for case in text_cases.load("targets/*.txt")}
 CASES = [case for case in ALL_CASES.values() if not case.says("no values", "expect error")]
 RUNS = 3
-# The other targets have no runtime here that computes values.
-RUNTIMES = {
-    "litert": "xnnpack",
-    "litert:2.14": "tflite-2.14",
-    "gpu": "gpu",
-    "micro": "micro",
-    "onert": "onert",
-}
 # A case may draw infinities and huge numbers beside small ones.
 ELEMENTWISE = Tolerance(1e-5, elementwise=True)
 
@@ -64,7 +56,7 @@ def test_values_stay(tool, case):
 
     edited = [each.edited(after.file) for each in islice(examples(case, original), RUNS)]
     assert edited, "LiteRT does not run the original"
-    runtime = RUNTIMES.get(case.flags[case.flags.index("--target") + 1])
+    runtime = runtimes.OF_TARGET.get(case.flags[case.flags.index("--target") + 1])
     for example in edited:
         example.assert_right("litert", ELEMENTWISE)
         # The accelerator takes no other shapes than the stored ones.

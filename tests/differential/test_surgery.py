@@ -185,4 +185,4 @@ def test_onert_multiplies_one_row_by_sparse_blocks(tool):
     # Its kernel reads past the weights for a second row.
     (tool.folder / "two.txt").write_text(sparse_layer(rows=2)[0])
     refusal = tool.run("two.txt", "two.circle", *sparsify(*ONERT_BLOCKS), status=[2])
-    assert "only a batch of 1" in refusal.stderr
+    assert "only the first row" in refusal.stderr

@@ -20,14 +20,7 @@ from .target_forms import FAMILIES, Form
 from .target_models import MODELS
 from .values import Example, Tolerance, difference
 
-RUNTIMES = {
-    "litert": "xnnpack",
-    "litert:2.14": "tflite-2.14",
-    "gpu": "gpu",
-    "micro": "micro",
-    "onert": "onert",
-    "ethos-u": "vela",
-}
+RUNTIMES = runtimes.OF_TARGET | {"ethos-u": "vela"}
 GPU_TYPES = {"float32", "float16", "int8", "uint8", "int32", "int64", "bool"}
 ROUNDS = 4
 ATTEMPTS = 3

@@ -279,7 +279,7 @@ std::optional<Move> find_move(Operator op, Port port, const Order& order) {
   return works() ? std::move(move) : std::nullopt;
 }
 
-Tensors add_moved(Patch& patch, const Move& move, Tensors operands) {
+Tensors add_moved(Patch& patch, const Move& move, const Tensors& operands) {
   if (is_reshape(move.op)) return {add_moved_reshape(patch, move, operands)};
   if (move.op.is(BATCH_MATMUL)) return add_moved_product(patch, move, operands);
   return copy_with_axes(patch, move.op, AxisChange::permuting(move.widest), operands);

@@ -34,6 +34,6 @@ struct Move {
 std::optional<Move> find_move(Operator op, Port port, const Order& order);
 
 /// Adds the moved operator, on operands in their new orders, and returns its results.
-Tensors add_moved(Patch& patch, const Move& move, Tensors operands);
+Tensors add_moved(Patch& patch, const Move& move, const Tensors& operands);
 
 }  // namespace shaper::layout

@@ -118,10 +118,12 @@ void sparsify(Editor& editor, ValueRef constant, const SparsityRequest& request)
   }
 
   // The default target need not have a kernel for what is asked for, but must not misread it.
+  // What only its delegate misreads is lowered before the model is written.
   std::string refusal;
   const auto accepts = [&](const Objections& objections) {
     for (const Objection& each : objections) {
-      if (each.obstacle.severity == Severity::wrong ||
+      const bool is_of_runtime = each.obstacle.table == editor.target().runtime().table();
+      if ((each.obstacle.severity == Severity::wrong && is_of_runtime) ||
           (editor.target().is_named() && each.obstacle.severity == Severity::missing))
         refusal = to_string(each.obstacle);
       module[each.op.ref()].is_asked_for = true;

@@ -26,7 +26,7 @@ using when::rank;
 using when::Test;
 using when::Types;
 using when::unless;
-using when::operator&&;
+using when::operator&&;  // NOLINT(misc-unused-using-decls): the check misses operators.
 
 const Types reals{FLOAT32, FLOAT16, INT8, UINT8};
 const Types numbers{FLOAT32, FLOAT16, INT8, UINT8, INT16, INT32};
@@ -657,6 +657,7 @@ const TargetTable& gpu_table() {
                                  gpu::reduction_kernels(), gpu::movement_kernels()}),
       .limits = {{[](Operator op) { return op.activation() == Activation::SIGN_BIT; },
                   "lacks the activation SIGN_BIT"},
+                 wrong({gpu::joins_two_outputs, "loses the output that it copies to another"}),
                  wrong(limits::dense_tensors())},
       .subgraph_limits = gpu::loading_limits(),
       .merging =

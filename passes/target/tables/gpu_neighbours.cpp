@@ -26,13 +26,14 @@ Operator only_reader(Operator op) {
   return is_one ? reader_at(op, uses.front()) : Operator{};
 }
 
-/// The accelerator removes these before it merges.
-bool is_removed(Operator op) {
+bool changes_nothing(Operator op) {
   const bool may_change_nothing = op.is(RESHAPE) || op.is(SLICE) || op.is(STRIDED_SLICE) ||
                                   op.is(RESIZE_BILINEAR) || op.is(RESIZE_NEAREST_NEIGHBOR);
-  return may_change_nothing && !op.result().value().is_output() &&
-         placed(op.operand(0)) == placed(op.result());
+  return may_change_nothing && placed(op.operand(0)) == placed(op.result());
 }
+
+/// The accelerator removes these before it merges.
+bool is_removed(Operator op) { return changes_nothing(op) && !op.result().value().is_output(); }
 
 Operator skip_removed(Operator reader) {
   for (int step = 0; step < longest_chain && is_removed(reader); ++step)
@@ -119,7 +120,7 @@ Operator absorbs_pad(Operator pad, Operator reader) {
   if (padded_axes(pad) == 1U << channels) {
     const auto amounts = pad[Role::paddings].numbers();
     const bool appends =
-        amounts && (*amounts)[2 * channels] == 0 && !has_spare_channels(pad.operand(0));
+        amounts && (*amounts)[size_t{2} * channels] == 0 && !has_spare_channels(pad.operand(0));
     const bool adds_two = reader.is(ADD) && reader.operand(0) != reader.operand(1) &&
                           is_computed(reader, reader.operand(0)) &&
                           is_computed(reader, reader.operand(1));
@@ -189,8 +190,10 @@ bool reaches_sum_of_channels(Operator op, int& steps_left) {
                                 reader.is(MAX_POOL_2D) || reader.is(RESIZE_BILINEAR) ||
                                 reader.is(RESIZE_NEAREST_NEIGHBOR) || reader.is(SUM) ||
                                 reader.is(MEAN) || pads_image(reader);
-    return keeps_channels && placed(reader.result())[channels] == placed(op.result())[channels] &&
-           steps_left-- > 0 && reaches_sum_of_channels(reader, steps_left);
+    if (!keeps_channels || placed(reader.result())[channels] != placed(op.result())[channels])
+      return false;
+    --steps_left;
+    return steps_left >= 0 && reaches_sum_of_channels(reader, steps_left);
   });
 }
 
@@ -231,6 +234,11 @@ bool is_merged_into_reader(Operator op) { return are_merged(op, only_reader(op))
 
 bool loses_output(Operator op) {
   return op.result().value().is_output() && is_merged_into_reader(op);
+}
+
+bool joins_two_outputs(Operator op) {
+  return !op.is(RESHAPE) && changes_nothing(op) && op.result().value().is_output() &&
+         op.operand(0).value().is_output();
 }
 
 bool merges_other_channels(Operator op) {

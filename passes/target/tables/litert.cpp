@@ -77,7 +77,7 @@ bool broadcasts_beyond_older_ranks(Operator op) {
   if (op.is(MAXIMUM) || op.is(MINIMUM) || op.is(SELECT_V2)) return rank > 5;
   if (op.result().is_quantized()) return true;
   if (op.is(ADD)) return rank > 6;
-  return rank > 5 || !(op.is(SUB) || op.is(DIV) || (op.is(MUL) && op.result().is_float()));
+  return rank > 5 || !(op.is(SUB) || op.is(DIV));
 }
 
 bool has_one_slope_for_all(Operator op) {
