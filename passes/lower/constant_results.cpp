@@ -15,6 +15,22 @@ void constant_result(Patch& patch, Operator op) {
   for (size_t i = 0; data && i < data->size(); ++i) patch.make_constant(op.result(i), (*data)[i]);
 }
 
+void empty_tensors(Patch& patch, Operator op) {
+  const auto is_empty = [](Tensor each) {
+    return each && is_static(each.shape()) && element_count(each.shape()) == 0;
+  };
+  if (!is_misread_by_delegate(patch) || op.node().touches_state || is_call(op)) return;
+  const Tensors results = op.results();
+  if (std::ranges::all_of(results, is_empty)) {
+    for (const Tensor result : results) patch.make_constant(result, Bytes{});
+  } else if (Tensors pieces = op.operands();
+             op.is(OpCode::CONCATENATION) && std::erase_if(pieces, is_empty) > 0) {
+    if (pieces.size() > 1) return patch.change(op, pieces, op.node().options);
+    require(same_encoding(pieces.front(), op.result()) && op.activation() == Activation::NONE);
+    patch.forward(op.result(), pieces.front());
+  }
+}
+
 void sparse_weights(Patch& patch, Operator op) {
   if (op.is(OpCode::DENSIFY) || patch.obstacle().kind == Obstacle::Kind::no_kernel) return;
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {

@@ -100,6 +100,8 @@ def test_parts_along_a_free_factor(map_of, seed, name):
             print(f"factor {factor} of {axis_map}")
             size = axis_map["factors"][factor]["size"]
             for positions in (range(size // 2), range(size // 2, size)):
+                if name == "SQUEEZE" and len(positions) == 1:
+                    continue  # An edit that leaves one position also names the axes that go.
                 part = Part(axis_map, factor, positions)
                 pairs = zip(whole.wanted, axis_map["results"], strict=True)
                 wanted = [part.of(*pair) for pair in pairs]

@@ -40,11 +40,16 @@ def check(tool, model: bytes, format: str, on: tuple[str, ...]) -> None:
 
     has_fixed_batch = b"is_variable" in model or b"TFLite_Detection_PostProcess" in model
     for batch in [SAMPLES * shapes[0][0]] + ([] if has_fixed_batch else ["batch"]):
-        rebatched = tool.compile(model, "--rebatch", str(batch), format=format)
+        rebatched = tool.attempt(model, "--rebatch", str(batch), format=format)
+        # Some lowerings need what onert cannot compute at a dynamic size.
+        if batch == "batch" and format == "circle" and "no lowering helps" in rebatched.stderr:
+            continue
+        assert not rebatched.refused, rebatched.stderr
         assert rebatched.input_shapes[0][0] == batch
         after = Example(rebatched.file, together, wanted)
         after.assert_right("litert", REORDERED)
-        assert_still_right(singles[0], after, on, requested_of=tool)
+        for runtime in set(on) - {"xnnpack"}:
+            assert_still_right(singles[0], after, [runtime], requested_of=tool)
         if "xnnpack" in on:  # It rounds quantised models in its own way, but each sample alike.
             after.wanted = batching.joined([single.outputs_on("xnnpack") for single in singles])
             after.assert_right("xnnpack", REORDERED)

@@ -596,6 +596,16 @@ bool has_data_dependent_shape(const Subgraph& subgraph) {
   });
 }
 
+/// An empty list of sizes or axes is never a tensor there.
+bool has_empty_tensor(Operator op) {
+  const auto is_empty = [](Tensor each) { return each && element_count(each.shape()) == 0; };
+  const auto is_empty_data = [&](Tensor operand) {
+    return is_empty(operand) &&
+           (op.is(CONCATENATION) || operand.type() != INT32 || is_computed(op, operand));
+  };
+  return limits::any_operand(op, is_empty_data) || std::ranges::any_of(op.results(), is_empty);
+}
+
 bool branches_on_int64(const Subgraph& subgraph) {
   const Test has_int64 = limits::any_tensor([](Tensor each) { return each.type() == INT64; });
   return std::ranges::any_of(subgraph.module[subgraph.id].schedule(), [&](NodeId node) {
@@ -657,6 +667,7 @@ const TargetTable& gpu_table() {
                                  gpu::reduction_kernels(), gpu::movement_kernels()}),
       .limits = {{[](Operator op) { return op.activation() == Activation::SIGN_BIT; },
                   "lacks the activation SIGN_BIT"},
+                 wrong({gpu::has_empty_tensor, "crashes on an empty tensor"}),
                  wrong({gpu::joins_two_outputs, "loses the output that it copies to another"}),
                  wrong(limits::dense_tensors())},
       .subgraph_limits = gpu::loading_limits(),
