@@ -23,6 +23,8 @@ void empty_tensors(Patch& patch, Operator op) {
   const Tensors results = op.results();
   if (std::ranges::all_of(results, is_empty)) {
     for (const Tensor result : results) patch.make_constant(result, Bytes{});
+  } else if (op.is(OpCode::SPLIT_V) && std::ranges::any_of(results, is_empty)) {
+    split_as_slices(patch, op);
   } else if (Tensors pieces = op.operands();
              op.is(OpCode::CONCATENATION) && std::erase_if(pieces, is_empty) > 0) {
     if (pieces.size() > 1) return patch.change(op, pieces, op.node().options);
