@@ -62,7 +62,8 @@ Excuse Inheritance::excuse_for(Operator op, const Obstacle& obstacle, bool may_b
   const auto [first, last] = had_.equal_range(origin);
   for (const Had& had : std::ranges::subrange(first, last) | std::views::values) {
     if (!is_no_worse(obstacle, had.obstacle)) continue;
-    if (obstacle.severity == Severity::wrong) {
+    // A composite is misread for its name, whatever its sizes.
+    if (obstacle.severity == Severity::wrong && !op.is(OpCode::STABLEHLO_COMPOSITE)) {
       // A form that was wrong at some sizes of a dynamic model need not have been at those in use.
       if (!are_static(had.sizes) && are_static(sizes)) continue;
       // And one may have happened to be right while an axis had just one element.

@@ -33,7 +33,8 @@ class Runner:
         return self.build / "circle-shaper"
 
     def compile(self, lines: Iterable[str], name: str) -> Path:
-        text = "\n".join(lines).encode()
+        # A conversion would lower some operators.
+        text = "\n".join([f"model {Path(name).suffix[1:]}", *lines]).encode()
         subprocess.run(
             [self.tool, "-", self.folder / name], input=text, check=True, capture_output=True
         )
