@@ -598,7 +598,9 @@ bool has_data_dependent_shape(const Subgraph& subgraph) {
 
 /// An empty list of sizes or axes is never a tensor there.
 bool has_empty_tensor(Operator op) {
-  const auto is_empty = [](Tensor each) { return each && element_count(each.shape()) == 0; };
+  const auto is_empty = [](Tensor each) {
+    return each && is_static(each.shape()) && element_count(each.shape()) == 0;
+  };
   const auto is_empty_data = [&](Tensor operand) {
     return is_empty(operand) &&
            (op.is(CONCATENATION) || operand.type() != INT32 || is_computed(op, operand));
