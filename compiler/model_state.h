@@ -24,6 +24,8 @@ class ModelState {
   std::optional<Target> target;
   /// What resizes have changed so far.
   std::vector<SizeEdit> size_edits;
+  /// What they have asked.
+  std::vector<SizeQuestion> questions;
   /// Whether the JSON report goes into the model.
   bool annotates = false;
   bool is_stripped = false;

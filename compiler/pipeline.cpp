@@ -21,6 +21,10 @@ struct PipelineRun {
   /// Whether the steps so far may have given tensors new indices.
   std::function<bool()> has_renumbered;
   std::function<std::vector<Firings>(std::optional<FileFormat>)> keep_running;
+  /// These two leave questions open, so that `require_answers` can ask them all at once.
+  std::function<void(const ShapeList&)> resize;
+  std::function<void(const Dimension&)> rebatch;
+  std::function<void()> require_answers;
   PipelineResult result{};
   std::set<const ShapeList*> shapes_given{};
 };
@@ -56,7 +60,7 @@ void cut_graph(PipelineRun& run) {
 }
 
 void change_batch(PipelineRun& run) {
-  if (run.asked.rebatch) run.model.rebatch_to(*run.asked.rebatch);
+  if (run.asked.rebatch) run.rebatch(*run.asked.rebatch);
 }
 
 void give_sizes(PipelineRun& run) {
@@ -149,11 +153,9 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     },
     in_each_signature<cut_graph>,
     // Constants are mended from the sizes that the model was made for.
-    [](PipelineRun& run) {
-      for (const ShapeList& shapes : run.asked.resize)
-        run.model.resize_to(shapes.shapes, run.asked.signatures);
-    },
+    [](PipelineRun& run) { std::ranges::for_each(run.asked.resize, run.resize); },
     in_each_signature<change_batch>,
+    [](PipelineRun& run) { run.require_answers(); },
     in_each_signature<give_sizes>,
     // Before the rewrites, which store the inferred shapes.
     [](PipelineRun& run) {
@@ -198,6 +200,15 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
     session.signature = selected;
     session.entry = selected ? find_signature(session.module(), *selected) : GraphId(0);
   };
+  const auto resize = [&](const ShapeList& list) {
+    session.guard([&] {
+      session.resize_baked(input_shapes_of(list.shapes), pipeline.signatures,
+                           choices_of(pipeline.choose));
+    });
+  };
+  const auto rebatch = [&](const Dimension& batch) {
+    session.guard([&] { session.rebatch(given_size_of(batch), choices_of(pipeline.choose)); });
+  };
   const size_t restructurings = session.restructurings;
   PipelineRun run{.model = *this,
                   .asked = pipeline,
@@ -208,7 +219,10 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
                       [&](std::optional<FileFormat> format) {
                         return session.guard(
                             [&] { return session.keep_running(format, Session::IfWrong::go_on); });
-                      }};
+                      },
+                  .resize = resize,
+                  .rebatch = rebatch,
+                  .require_answers = [&] { session.require_answers(); }};
   transact([&] {
     if (bundle_) {
       run.result = bundle_->compile(pipeline);
@@ -216,6 +230,8 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
     }
     for (const auto step : pipeline_steps) step(run);
     session.guard([&] { session.renew_plan(); });
+    if (session.member().empty())
+      warn_of_idle_choices(pipeline.choose, questions(), session.listener());
   });
   return std::move(run.result);
 }

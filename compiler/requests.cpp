@@ -56,6 +56,37 @@ RenamingList::RenamingList(const std::string& text) {
   }
 }
 
+Choice::Choice(const std::string& text) : answer(trimmed(text)) {
+  if (answer == "likely") return;
+  const size_t equals = std::min(text.find('='), text.size());
+  question = trimmed(std::string_view(text).substr(0, equals));
+  answer = trimmed(std::string_view(text).substr(std::min(equals + 1, text.size())));
+  if (question.empty() || answer.empty())
+    throw UsageError(fmt::format("--choose takes ID=ANSWER or likely, not {}", quote(text)));
+}
+
+resize::Choices choices_of(const std::vector<Choice>& choices) {
+  resize::Choices all;
+  for (const auto& [question, answer] : choices) {
+    if (question.empty()) {
+      all.takes_likely = true;
+    } else if (all.answers.try_emplace(question, answer).first->second != answer) {
+      fail<BadRequest>("the question {} got two answers", quote(question));
+    }
+  }
+  return all;
+}
+
+void warn_of_idle_choices(const std::vector<Choice>& choices, const std::vector<Question>& asked,
+                          const Listener& listener) {
+  for (const Choice& choice : choices) {
+    if (choice.question.empty() || std::ranges::count(asked, choice.question, &Question::id) > 0)
+      continue;
+    listener.warn(
+        fmt::format("--choose: there is no question {} at these sizes", quote(choice.question)));
+  }
+}
+
 GivenSize given_size_of(const Dimension& dimension) {
   const auto* number = std::get_if<int64_t>(&dimension);
   return parse_size(number != nullptr ? std::to_string(*number)

@@ -261,6 +261,7 @@ void Model::Session::bring_in_line() {
 }
 
 Module& Model::Session::finished() {
+  require_answers();
   bring_in_line();
   warn_of(find_in_place_hazards(*module_), *module_, listener_);
   renew_plan();

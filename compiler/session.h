@@ -19,6 +19,11 @@ struct Cut;
 class Editor;
 class Sink;
 
+namespace resize {
+struct Choices;
+struct Resized;
+}  // namespace resize
+
 /// What stands behind a Model: the module, and its inference as far as that is up to date.
 class Model::Session : public ModelState {
  public:
@@ -105,9 +110,13 @@ class Model::Session : public ModelState {
   std::vector<std::string> cut(const Cut& cut);
   std::vector<std::string> set_types(Side side, std::string_view request,
                                      const std::vector<std::string>& keys);
-  void resize_baked(const std::vector<InputShape>& shapes, const std::vector<std::string>& keys);
-  void rebatch(GivenSize size);
-  void change_sizes(const std::function<std::vector<SizeEdit>(Editor&)>& change);
+  /// These two take the likely answers where `choices` have none, and leave those questions open.
+  void resize_baked(const std::vector<InputShape>& shapes, const std::vector<std::string>& keys,
+                    const resize::Choices& choices);
+  void rebatch(GivenSize size, const resize::Choices& choices);
+  [[nodiscard]] std::vector<Question> public_questions() const;
+  /// Throws OpenQuestions if there are any.
+  void require_answers() const;
   /// Where all that is dynamic in the inputs is a batch without a name, as Keras leaves it, makes
   /// that 1. `needer` is for the warning.
   void fix_unnamed_batch(std::string_view needer);
@@ -141,7 +150,16 @@ class Model::Session : public ModelState {
  private:
   class Keeper;
   class Planner;
+  class SizeHints;
 
+  void change_sizes(const std::function<resize::Resized(Editor&)>& change);
+  void resize_without_hints(const std::vector<InputShape>& shapes,
+                            const std::vector<std::string>& keys, const resize::Choices& choices);
+  /// For shapes that were refused: lines with the nearest ones that a trial has shown to work.
+  std::string size_hints(const std::vector<InputShape>& shapes,
+                         const std::vector<std::string>& keys, const resize::Choices& choices);
+  /// The graphs that the names in a resize apply in.
+  [[nodiscard]] std::vector<GraphId> resized_graphs(const std::vector<std::string>& keys) const;
   void check_source() const;
   void check_output_path(const std::string& path) const;
   [[noreturn]] void rethrow() const;

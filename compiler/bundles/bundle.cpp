@@ -1,5 +1,6 @@
 #include "compiler/bundles/bundle.h"
 
+#include "compiler/requests.h"
 #include "exporters/c_array_exporter.h"
 #include "importers/binary_importer.h"
 #include "ir/support/output_file.h"
@@ -119,8 +120,19 @@ PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
                                            ? std::vector{pipeline}
                                            : file_->guard([&] { return share_out(pipeline); });
   PipelineResult all;
+  std::vector<std::string> refusals;
+  std::vector<Question> open;
+  std::vector<Question> asked;
   for (size_t i = 0; i < members_.size(); ++i) {
-    const PipelineResult& result = all.models.emplace_back(members_[i].model.compile(shares[i]));
+    try {
+      all.models.push_back(members_[i].model.compile(shares[i]));
+    } catch (const OpenQuestions& error) {
+      refusals.emplace_back(error.what());
+      std::ranges::copy(error.questions(), std::back_inserter(open));
+      continue;
+    }
+    std::ranges::move(members_[i].model.questions(), std::back_inserter(asked));
+    const PipelineResult& result = all.models.back();
     for (const std::string& difference : result.differences)
       all.differences.push_back(members_[i].name + ": " + difference);
     for (const std::string& line : result.new_ports)
@@ -130,6 +142,9 @@ PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
     add_firings(result.fired, all.fired);
     add_firings(result.lowerings, all.lowerings);
   }
+  if (!open.empty())
+    throw OpenQuestions(fmt::to_string(fmt::join(refusals, "\n")), std::move(open));
+  warn_of_idle_choices(pipeline.choose, asked, file_->listener());
   return all;
 }
 

@@ -43,7 +43,7 @@ class Run {
     Pipeline pipeline = request_.pipeline;
     pipeline.rewrites.output_path = job_.output;
     for_each_model([&](size_t) { select_last_signature(); });
-    const PipelineResult result = model_.compile(pipeline);
+    const PipelineResult result = compile(pipeline);
     const auto result_of = [&](size_t index) -> const PipelineResult& {
       return names_.empty() ? result : result.models[index];
     };
@@ -80,6 +80,23 @@ class Run {
     if (!request_.output_dir)
       settings.on_progress = [&console](auto... progress) { console.progress(progress...); };
     return settings;
+  }
+
+  /// A JSON report lists the questions of a resize that they keep from being written.
+  PipelineResult compile(const Pipeline& pipeline) {
+    try {
+      return model_.compile(pipeline);
+    } catch (const OpenQuestions&) {
+      for (const std::string& path : request_.reports) {
+        if (report_kind_for(path) == ReportKind::json) write_report(path);
+      }
+      throw;
+    }
+  }
+
+  void write_report(const std::string& path) {
+    const std::string text = report(report_kind_for(path));
+    path == "-" ? console_.result(text) : write_file(path, text);
   }
 
   /// For the reports. It may be another model's, and `compile` refuses one that none has.
@@ -142,10 +159,7 @@ class Run {
                      isatty(STDOUT_FILENO) == 0);
       });
     }
-    for (const std::string& path : request_.reports) {
-      const std::string text = report(report_kind_for(path));
-      path == "-" ? console_.result(text) : write_file(path, text);
-    }
+    for (const std::string& path : request_.reports) write_report(path);
     for (const std::string& tensor : request_.explained) explain(tensor);
   }
 
@@ -229,6 +243,11 @@ class Run {
   }
 
   void summarize(const Summary& summary, const PipelineResult& result) {
+    for (const Question& question : model_.questions()) {
+      if (!question.is_assumed) continue;
+      tell(fmt::format("{}took {}={}: {}\n  {}\n", prefix(), question.id, question.answer,
+                       question.text, question.answers[0].meaning));
+    }
     for (const std::string& line : result.new_ports) tell(prefix() + line + "\n");
     for (const std::string& line : result.memory) tell(prefix() + line + "\n");
     std::string text = fmt::format("{}{} tensor{}: {} resolved, {} corrected, {} left dynamic",

@@ -201,6 +201,8 @@ class Parser {
     option(
         "--resize", "SHAPES", request_.pipeline.resize,
         "Set new input shapes, and update the constants that depend on them; names may be globs");
+    option("--choose", "ID=ANSWER", request_.pipeline.choose,
+           "Answer a question of --resize; 'likely' takes the likely answer to all others");
     option("--input_shapes", "SHAPES", request_.pipeline.input_shapes,
            "'[1,224,224,3],[1]', or by name 'ids:[batch,seq]'; ?, None or -1 is dynamic");
     flag(

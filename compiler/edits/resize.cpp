@@ -68,7 +68,7 @@ void warn_if_out_of_step(const std::set<std::string_view>& shared_before, const 
 
 }  // namespace
 
-void Model::Session::change_sizes(const std::function<std::vector<SizeEdit>(Editor&)>& change) {
+void Model::Session::change_sizes(const std::function<resize::Resized(Editor&)>& change) {
   has_unjudged_changes = true;
   size_t copies = 0;
   if (has_shared_subgraphs(module())) {
@@ -77,17 +77,38 @@ void Model::Session::change_sizes(const std::function<std::vector<SizeEdit>(Edit
   }
   transform([&](Module& module, Inference& inference) {
     Editor editor(module, inference, module.format);
-    std::ranges::move(change(editor), std::back_inserter(size_edits));
+    resize::Resized resized = change(editor);
+    std::ranges::move(resized.edits, std::back_inserter(size_edits));
+    for (SizeQuestion& question : resized.questions) {
+      const bool is_repeated = std::ranges::any_of(questions, [&](const SizeQuestion& earlier) {
+        return earlier.id == question.id && earlier.answer == question.answer;
+      });
+      if (!is_repeated) questions.push_back(std::move(question));
+    }
     if (copies > 0) merge_subgraph_copies(module, copies, listener());
   });
 }
 
+std::vector<GraphId> Model::Session::resized_graphs(const std::vector<std::string>& keys) const {
+  const std::vector<GraphId> graphs = graphs_of(keys);
+  return without_repeats(graphs.empty() ? entry_graphs(module()) : graphs);
+}
+
 void Model::Session::resize_baked(const std::vector<InputShape>& shapes,
-                                  const std::vector<std::string>& keys) {
+                                  const std::vector<std::string>& keys,
+                                  const resize::Choices& choices) {
+  try {
+    resize_without_hints(shapes, keys, choices);
+  } catch (const resize::SizesRefused& refusal) {
+    throw Fault(refusal.what() + size_hints(shapes, keys, choices), refusal.locus);
+  }
+}
+
+void Model::Session::resize_without_hints(const std::vector<InputShape>& shapes,
+                                          const std::vector<std::string>& keys,
+                                          const resize::Choices& choices) {
   const Module& module = *module_;
-  std::vector<GraphId> graphs = graphs_of(keys);
-  if (graphs.empty()) graphs = entry_graphs(module);
-  resize::NewShapes wanted = resize::match_inputs(module, without_repeats(graphs), shapes);
+  resize::NewShapes wanted = resize::match_inputs(module, resized_graphs(keys), shapes);
   const std::set<std::string_view> in_step = resize::names_in_step(module);
 
   // This is the resize that the refusal of those sizes asks for, so it starts from the stored ones.
@@ -96,7 +117,7 @@ void Model::Session::resize_baked(const std::vector<InputShape>& shapes,
   const std::vector<resize::NewBatch> batches = resize::take_unit_batches(module, wanted);
   give_dynamic_sizes(module, wanted, resize());
   const std::vector<GraphId> entries = entry_graphs(module);
-  change_sizes([&](Editor& editor) { return resize::resize(editor, wanted, listener()); });
+  change_sizes([&](Editor& editor) { return resize::resize(editor, wanted, choices, listener()); });
   for (const resize::NewBatch& batch : batches) {
     const auto entry =
         static_cast<size_t>(std::ranges::find(entries, batch.graph) - entries.begin());
@@ -104,13 +125,13 @@ void Model::Session::resize_baked(const std::vector<InputShape>& shapes,
     std::vector<ValueId> inputs;
     for (const size_t index : batch.inputs) inputs.push_back(module[graph].inputs()[index]);
     change_sizes([&](Editor& editor) {
-      return resize::rebatch(editor, graph, inputs, batch.size, listener());
+      return resize::rebatch(editor, graph, inputs, batch.size, choices, listener());
     });
   }
   warn_if_out_of_step(in_step, module, listener());
 }
 
-void Model::Session::rebatch(GivenSize size) {
+void Model::Session::rebatch(GivenSize size, const resize::Choices& choices) {
   if (size.number == 0) fail<BadRequest>("a batch has at least one sample");
   if (size == GivenSize{}) size.name = "batch";
   infer();
@@ -123,25 +144,33 @@ void Model::Session::rebatch(GivenSize size) {
     // Some operator is made for one sample, and so the model counts as that.
     resize().set_first_sizes(graph, inputs, {.number = 1});
   }
-  change_sizes(
-      [&](Editor& editor) { return resize::rebatch(editor, graph, inputs, size, listener()); });
+  change_sizes([&](Editor& editor) {
+    return resize::rebatch(editor, graph, inputs, size, choices, listener());
+  });
 }
 
-void Model::resize(std::string_view shapes, const std::vector<std::string>& signatures) {
-  resize_to(ShapeList(std::string(shapes)).shapes, signatures);
+void Model::resize(std::string_view shapes, const std::vector<std::string>& signatures,
+                   const std::vector<Choice>& choices) {
+  resize_to(ShapeList(std::string(shapes)).shapes, signatures, choices);
 }
 
 void Model::resize_to(const std::vector<NewShape>& shapes,
-                      const std::vector<std::string>& signatures) {
+                      const std::vector<std::string>& signatures,
+                      const std::vector<Choice>& choices) {
   const Session::Transaction transaction(*session_);
-  session_->guard([&] { session_->resize_baked(input_shapes_of(shapes), signatures); });
+  session_->guard(
+      [&] { session_->resize_baked(input_shapes_of(shapes), signatures, choices_of(choices)); });
+  session_->require_answers();
 }
 
-void Model::rebatch(std::string_view batch) { rebatch_to(std::string(batch)); }
+void Model::rebatch(std::string_view batch, const std::vector<Choice>& choices) {
+  rebatch_to(std::string(batch), choices);
+}
 
-void Model::rebatch_to(const Dimension& batch) {
+void Model::rebatch_to(const Dimension& batch, const std::vector<Choice>& choices) {
   const Session::Transaction transaction(*session_);
-  session_->guard([&] { session_->rebatch(given_size_of(batch)); });
+  session_->guard([&] { session_->rebatch(given_size_of(batch), choices_of(choices)); });
+  session_->require_answers();
 }
 
 std::vector<std::string> Model::size_edits() const {

@@ -77,10 +77,11 @@ void set_error(const char* type, const Arguments&... arguments) {
   PyErr_SetObject(error.type().ptr(), error.ptr());
 }
 
-void set_located_error(const char* type, const Error& error) {
+template <class... More>
+void set_located_error(const char* type, const Error& error, const More&... more) {
   const Location at = error.location();
   set_error(type, std::string(error.what()), at.model, at.subgraph, at.operator_index,
-            at.operator_kind, at.tensor_index, at.tensor_name);
+            at.operator_kind, at.tensor_index, at.tensor_name, more...);
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -88,6 +89,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const UsageError& error) {
     set_located_error("UsageError", error);
+  } catch (const OpenQuestions& error) {
+    set_located_error("OpenQuestions", error, error.questions());
   } catch (const Error& error) {
     set_located_error("ModelError", error);
   } catch (const CompilerBug& bug) {
@@ -114,6 +117,7 @@ void bind_requests(nb::module_& module) {
   nb::class_<NewShape>(module, "NewShape").def(nb::init<std::string, std::vector<Dimension>>());
   nb::class_<ShapeList>(module, "ShapeList").def(nb::init<std::vector<NewShape>>());
   nb::class_<FrozenInput>(module, "FrozenInput").def(nb::init<std::string, std::string>());
+  nb::class_<Choice>(module, "Choice").def(nb::init<std::string>());
   nb::class_<Renaming>(module, "Renaming").def(nb::init<std::string, std::string>());
   nb::class_<RenamingList>(module, "RenamingList").def(nb::init<std::vector<Renaming>>());
   nb::class_<Rewrites>(module, "Rewrites")
@@ -139,6 +143,7 @@ void bind_requests(nb::module_& module) {
       .FIELD(Pipeline, change_inputs)
       .FIELD(Pipeline, change_outputs)
       .FIELD(Pipeline, resize)
+      .FIELD(Pipeline, choose)
       .FIELD(Pipeline, rebatch)
       .FIELD(Pipeline, input_shapes)
       .FIELD(Pipeline, freeze_input)
@@ -161,9 +166,21 @@ void bind_requests(nb::module_& module) {
 
 void bind_results(nb::module_& module) {
   nb::class_<Location>(module, "Location")
+      .RESULT(Location, model)
       .RESULT(Location, subgraph)
       .RESULT(Location, operator_index)
       .RESULT(Location, operator_kind);
+  nb::class_<Question::Answer>(module, "Answer")
+      .RESULT(Question::Answer, name)
+      .RESULT(Question::Answer, meaning);
+  nb::class_<Question>(module, "Question")
+      .RESULT(Question, id)
+      .RESULT(Question, location)
+      .RESULT(Question, text)
+      .RESULT(Question, operators)
+      .RESULT(Question, answers)
+      .RESULT(Question, answer)
+      .RESULT(Question, is_assumed);
   nb::class_<Size>(module, "Size").RESULT(Size, number).RESULT(Size, formula);
   nb::class_<TensorInfo>(module, "TensorInfo")
       .RESULT(TensorInfo, subgraph)
@@ -296,6 +313,7 @@ void bind_model(nb::module_& module) {
       .METHOD(keep_constants)
       .METHOD(changed_meanings)
       .METHOD(size_edits)
+      .METHOD(questions)
       .METHOD(assumptions)
       .METHOD(target_fit)
       .METHOD(infer)

@@ -201,6 +201,7 @@ std::string Model::report(ReportKind kind) {
       Findings findings = session.infer().findings();
       findings.target = session.target_findings();
       findings.size_edits = session.size_edits;
+      findings.questions = session.questions;
       if (kind != ReportKind::json) findings.causes = Causes(module, findings).ranked();
       if (kind == ReportKind::summary || kind == ReportKind::html)
         findings.corrections = list_corrections(module);

@@ -88,12 +88,29 @@ class Report {
                            {"new", edit.after}});
       });
     }
+    if (!findings.questions.empty()) {
+      list(",\n \"questions\": [", findings.questions, "]",
+           [&](const SizeQuestion& question) { text_ += dump(about(question)); });
+    }
     list(",\n \"requirements\": [", requirements, "]}\n",
          [&](const Requirement& r) { text_ += dump(about(r)); });
     return std::move(text_);
   }
 
  private:
+  static Json about(const SizeQuestion& question) {
+    Json answers = Json::array();
+    for (const auto& [name, meaning] : question.answers)
+      answers.push_back({{"name", name}, {"meaning", meaning}});
+    return {{"id", question.id},
+            {"operator", question.where},
+            {"operators", question.operators},
+            {"text", question.text},
+            {"answers", answers},
+            {"answer", question.answer.empty() ? Json() : Json(question.answer)},
+            {"assumed", question.is_assumed}};
+  }
+
   void list(std::string_view open, const auto& items, std::string_view close,
             const auto& write_item) {
     text_ += open;

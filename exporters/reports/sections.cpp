@@ -82,6 +82,13 @@ Sections overview_sections(const Module& module, const Findings& findings) {
   Rows edits;
   for (const SizeEdit& edit : findings.size_edits) edits.emplace_back(to_string(edit), "");
   sections.push_back({"Size edits", std::move(edits)});
+  Rows answers;
+  for (const SizeQuestion& question : findings.questions) {
+    answers.emplace_back(
+        fmt::format("{}={}: {}: {}", question.id, question.answer, question.where, question.text),
+        "");
+  }
+  sections.push_back({"Answers", std::move(answers)});
   Rows corrected;
   for (const std::string& line : findings.corrections) corrected.emplace_back(line, "");
   constexpr size_t most_after_resize = 5;

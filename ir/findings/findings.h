@@ -11,6 +11,7 @@
 #include "ir/formula/condition.h"
 #include "ir/formula/symbol.h"
 #include "ir/graph.h"
+#include "ir/support/diagnostics.h"
 
 namespace shaper {
 
@@ -72,6 +73,23 @@ inline std::string to_string(const SizeEdit& edit) {
   return edit.where + ": " + edit.what + " " + edit.before + " -> " + edit.after;
 }
 
+/// Something that a file does not determine, and on which a resize depends.
+struct SizeQuestion {
+  struct Option {
+    std::string name;
+    std::string meaning;
+  };
+
+  std::string id;
+  std::string where;  ///< The first operator that raises it, by its index before the resize.
+  std::shared_ptr<const Locus> locus;
+  size_t operators = 1;  ///< How many raise it.
+  std::string text;
+  std::vector<Option> answers;  ///< The likely one first.
+  std::string answer;           ///< Empty while it is open.
+  bool is_assumed = false;      ///< It was answered by asking for the likely ones.
+};
+
 /// How a model fits the runtime or delegate that it is meant for.
 struct TargetFindings {
   struct Obstacle {
@@ -121,6 +139,7 @@ struct Findings {
   /// Whether the stored shapes were made for other input sizes.
   bool resized = false;
   std::vector<SizeEdit> size_edits;
+  std::vector<SizeQuestion> questions;
   std::optional<TargetFindings> target;
   std::optional<MemoryPlan> memory;
 

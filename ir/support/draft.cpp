@@ -1,6 +1,6 @@
 #include "ir/support/draft.h"
 
-#include <zlib.h>
+#include "ir/support/zip.h"
 
 namespace shaper {
 namespace {
@@ -9,10 +9,6 @@ bool lies_in(Bytes part, Bytes whole) {
   const std::less_equal<> in_order;
   return in_order(whole.data(), part.data()) &&
          in_order(part.data() + part.size(), whole.data() + whole.size());
-}
-
-uint32_t extend_checksum(uint32_t before, Bytes bytes) {
-  return static_cast<uint32_t>(crc32_z(before, bytes.data(), bytes.size()));
 }
 
 }  // namespace
@@ -37,7 +33,7 @@ void Draft::refer_to(const Source& source, Bytes data) {
 uint32_t Draft::checksum() const {
   uint32_t sum = 0;
   for (const auto& [written, source, copied] : pieces_) {
-    sum = extend_checksum(sum, bytes_of(written));
+    sum = checksum_of(bytes_of(written), sum);
     if (source != nullptr) sum = checksum_of(*source, copied, sum);
   }
   return sum;
@@ -52,7 +48,7 @@ void Draft::write_to(Sink& sink) const {
 
 uint32_t checksum_of(const Source& source, Bytes data, uint32_t before) {
   source.read_in_pieces(data, [&](Bytes piece) {
-    before = extend_checksum(before, piece);
+    before = checksum_of(piece, before);
     return true;
   });
   return before;

@@ -1,9 +1,12 @@
 #pragma once
 
-// Just enough of the zip format to move an archive that is appended to a model.
+// Just enough of the zip format to move an archive that is appended to a model, and to edit a small
+// file in it.
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "ir/support/bytes.h"
@@ -25,5 +28,13 @@ std::optional<size_t> find_zip_end(Bytes bytes);
 
 /// Refuses a Zip64 archive, whose offsets lie elsewhere.
 std::optional<ZipDirectory> find_zip_directory(Bytes bytes);
+
+/// The CRC-32 that zip has. `before` is that of what precedes the bytes.
+uint32_t checksum_of(Bytes bytes, uint32_t before = 0);
+
+/// The bytes with the archive's file of this name edited, and no longer compressed. Nothing if
+/// there is no such file that can be read, or `edit` changes nothing.
+std::optional<std::vector<uint8_t>> edit_zip_file(
+    Bytes bytes, std::string_view name, const std::function<void(std::string& text)>& edit);
 
 }  // namespace shaper

@@ -369,7 +369,9 @@ bool may_address(Operator op) {
 }  // namespace
 
 Meanings::Meanings(const Module& module, std::set<NodeRef> warned)
-    : shapes_(module), warned_(std::move(warned)), has_fixed_paddings_(has_fixed_paddings(module)) {
+    : shapes_(module),
+      warned_(std::move(warned)),
+      has_fixed_paddings_(PaddingHabits(module).has_fixed_paddings()) {
   for (const GraphId graph : module.graph_ids()) {
     for_each_with_bounds(module, graph, [&](Operator op, IntegerBounds& bounds) {
       if (!may_address(op) || op[Role::filter] || op[Role::weights]) return;

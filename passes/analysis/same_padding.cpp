@@ -1,9 +1,10 @@
 #include "passes/analysis/same_padding.h"
 
-namespace shaper {
-namespace {
+#include "passes/analysis/layer_names.h"
 
-bool pads_evenly(Operator pad) {
+namespace shaper {
+
+bool is_even_pad(Operator pad) {
   const auto amounts =
       info(pad.code()).family == Family::Pad ? pad[Role::paddings].numbers() : std::nullopt;
   for (size_t i = 0; amounts && i + 1 < amounts->size(); i += 2) {
@@ -11,8 +12,6 @@ bool pads_evenly(Operator pad) {
   }
   return amounts.has_value();
 }
-
-}  // namespace
 
 bool is_strided_window(const axes::Link& link) {
   return link.kind == axes::Link::Kind::window && link.window.stride != 1;
@@ -30,24 +29,20 @@ Dim same_padding(const axes::Link& window, Dim size) {
   return max((ceil_div(size, stride) - 1) * stride + window_span(window) - size, 0);
 }
 
-bool has_fixed_paddings(const Module& module) {
-  bool shows_habit = false;
+PaddingHabits::PaddingHabits(const Module& module) : is_pytorch(is_from_pytorch(module)) {
   for (const GraphId graph : module.graph_ids()) {
     for (const NodeId node : module[graph].schedule()) {
       const Operator op(module, {graph, node});
       if (!op[Role::filter] && info(op.code()).family != Family::Pool) continue;
-      shows_habit |= op.result().value().name.find("torch.") != std::string_view::npos;
       const axes::AxisMap map = axes::axis_map(op);
       for (const axes::Link& link : map.links) {
         if (!is_strided_window(link)) continue;
-        if (op[Role::filter] && pads_as_same(link) &&
-            floor_mod(same_padding(link, map[link.from[0]].size), 2) == 1)
-          return false;
-        shows_habit |= !pads_as_same(link) && pads_evenly(op[Role::input].producer());
+        (op[Role::filter] ? pads_by_size : rounds_up) |=
+            pads_as_same(link) && floor_mod(same_padding(link, map[link.from[0]].size), 2) == 1;
+        pads_evenly |= !pads_as_same(link) && is_even_pad(op[Role::input].producer());
       }
     }
   }
-  return shows_habit;
 }
 
 }  // namespace shaper

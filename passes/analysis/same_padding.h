@@ -14,8 +14,21 @@ bool pads_as_same(const axes::Link& window);
 /// What SAME adds to `size` elements, of which the smaller half goes before them.
 Dim same_padding(const axes::Link& window, Dim size);
 
-/// Whether a model shows that habit, by its names or by its explicit pads, and has no
-/// convolution whose SAME padding is uneven.
-bool has_fixed_paddings(const Module& module);
+/// What the strided windows of a model show of how its framework pads.
+struct PaddingHabits {
+  bool is_pytorch = false;    ///< By its names.
+  bool pads_evenly = false;   ///< Some window has a PAD with equal amounts on both sides.
+  bool pads_by_size = false;  ///< Some convolution has an uneven SAME padding.
+  bool rounds_up = false;     ///< Some pool has more padding behind than before.
+
+  explicit PaddingHabits(const Module& module);
+  /// Whether SAME is likely to stand for a fixed padding.
+  [[nodiscard]] bool has_fixed_paddings() const {
+    return (is_pytorch || pads_evenly) && !pads_by_size;
+  }
+};
+
+/// Whether it is a PAD with equal amounts on both sides of each axis.
+bool is_even_pad(Operator pad);
 
 }  // namespace shaper

@@ -4,6 +4,11 @@ namespace shaper::resize {
 
 using Held = axes::Holder::Kind;
 
+std::string describe_with_shape(Operator reader, Tensor tensor) {
+  return fmt::format("{} {}", describe(reader.module()[reader.ref().graph], tensor.id()),
+                     to_string(tensor.shape()));
+}
+
 Dims held_entries(Operator op, size_t slot) {
   const Tensor list = op.operand(slot);
   const auto entries = list.integers();
@@ -39,6 +44,11 @@ void Plan::set_sizes(Tensor tensor, Dims sizes) {
 const Revision* Plan::revision(NodeRef node) const {
   const auto found = revisions_.find(node);
   return found == revisions_.end() ? nullptr : &found->second;
+}
+
+bool Plan::remakes(Operator op, size_t slot) const {
+  const Revision* planned = revision(op.ref());
+  return planned != nullptr && planned->operands.contains(slot);
 }
 
 void Plan::amend(Operator op, size_t slot, size_t entry, Dim value) {
@@ -166,10 +176,6 @@ void Plan::note(Operator op, std::string what, std::string before, std::string a
                    .what = std::move(what),
                    .before = std::move(before),
                    .after = std::move(after)});
-}
-
-void Plan::warn(Operator op, std::string_view message) {
-  warnings.push_back(fmt::format("{}: {}", describe(module_, op.ref()), message));
 }
 
 }  // namespace shaper::resize

@@ -17,13 +17,29 @@ class Refusal : public Fault {
   using Fault::Fault;
 };
 
-template <class... Arguments>
+/// The network itself, as it has been read, does not work at these sizes. That tells against the
+/// reading, which a lack of means to carry it out does not.
+class Contradiction : public Refusal {
+ public:
+  using Refusal::Refusal;
+};
+
+/// One that holds at every other size, since weights are in the way.
+class FixedByWeights : public Contradiction {
+ public:
+  using Contradiction::Contradiction;
+};
+
+template <class Kind = Refusal, class... Arguments>
 [[noreturn]] void refuse(Operator op, fmt::format_string<Arguments...> why,
                          Arguments&&... arguments) {
-  throw Refusal(fmt::format("{}: {}", describe(op.module(), op.ref()),
-                            fmt::format(why, std::forward<Arguments>(arguments)...)),
-                locus_of(op.module(), op.ref()));
+  throw Kind(fmt::format("{}: {}", describe(op.module(), op.ref()),
+                         fmt::format(why, std::forward<Arguments>(arguments)...)),
+             locus_of(op.module(), op.ref()));
 }
+
+/// For a message: `'name' [2,3]`.
+std::string describe_with_shape(Operator reader, Tensor tensor);
 
 /// A new value for an option, or for one entry of an integer operand.
 struct Amendment {
@@ -61,6 +77,7 @@ class Plan {
 
   Revision& revise(Operator op) { return revisions_[op.ref()]; }
   [[nodiscard]] const Revision* revision(NodeRef node) const;
+  [[nodiscard]] bool remakes(Operator op, size_t slot) const;
   /// These do nothing if the value is the old one.
   void amend(Operator op, size_t slot, size_t entry, Dim value);
   void amend(Operator op, std::string_view option, Dim value);
@@ -71,10 +88,8 @@ class Plan {
 
   /// Lists an edit that is no amendment.
   void note(Operator op, std::string what, std::string before, std::string after);
-  void warn(Operator op, std::string_view message);
 
   std::vector<SizeEdit> edits;
-  std::vector<std::string> warnings;
 
  private:
   void follow_result_sizes(Operator op, const axes::AxisMap& map, const axes::Holder& holder);

@@ -1,11 +1,11 @@
 #include "passes/resize/resize.h"
 
 #include "ir/lookup.h"
+#include "passes/metadata/attached_sizes.h"
 #include "passes/metadata/entries.h"
 #include "passes/resize/batch/follower.h"
 #include "passes/resize/batch/mixing.h"
 #include "passes/resize/planner.h"
-#include "passes/resize/size_hints.h"
 #include "passes/resize/update.h"
 
 namespace shaper::resize {
@@ -42,75 +42,101 @@ void name_input_sizes(Module& module, const Plan& plan, GraphId id) {
   }
 }
 
-std::vector<SizeEdit> carry_out(Editor& editor, Plan& plan, const std::vector<GraphId>& entries,
-                                const std::vector<GraphId>& graphs, const Listener& listener) {
-  for (const GraphId entry : entries) name_input_sizes(editor.module(), plan, entry);
-  update_graphs(editor, plan, graphs);
-  if (!plan.is_empty()) drop_memory_plans(editor.module());
+/// The first input of the first subgraph, which is what attached files describe.
+Tensor first_input(const Module& module) {
+  const std::vector<ValueId>& inputs = module[GraphId(0)].inputs();
+  return inputs.empty() ? Tensor{} : Tensor(module, {GraphId(0), inputs[0]});
+}
+
+Resized carry_out(Editor& editor, Planned planned, const std::vector<GraphId>& entries,
+                  const std::vector<GraphId>& graphs, const Listener& listener) {
+  Module& module = editor.module();
+  Plan& plan = planned.plan;
+  if (const Tensor input = first_input(module))
+    std::ranges::move(follow_attached_sizes(module, input.dims(), plan.sizes(input)),
+                      std::back_inserter(plan.edits));
+  for (const GraphId entry : entries) name_input_sizes(module, plan, entry);
+  try {
+    update_graphs(editor, plan, graphs);
+  } catch (const Refusal& refusal) {
+    throw Refusal(refusal.what() + notes_on_open(planned.questions), refusal.locus);
+  }
+  if (!plan.is_empty()) drop_memory_plans(module);
   editor.finish(listener);
-  std::ranges::for_each(plan.warnings, listener.warn);
   if (listener.trace) {
     for (const SizeEdit& edit : plan.edits) listener.trace(to_string(edit));
   }
-  return std::move(plan.edits);
+  return {.edits = std::move(plan.edits), .questions = std::move(planned.questions)};
 }
 
-/// An output with one row that would get several has taken in the rest of a larger input.
-void require_same_batch(const Module& module, const Plan& plan, GraphId id) {
-  const auto first_size_changes = [&](ValueId value) {
-    const Dims* sizes = plan.changed_sizes({id, value});
-    return sizes != nullptr && sizes->front() != module[id][value].fact.shape->front();
-  };
-  if (std::ranges::any_of(module[id].inputs(), first_size_changes)) return;
-  for (const ValueId value : module[id].outputs()) {
-    const Tensor output(module, {id, value});
-    if (!first_size_changes(value) || output.shape()->front() != 1) continue;
-    refuse(Operator(module, {id, output.value().producer}),
-           "the new size would spill into its batch, as {}", to_string(plan.sizes(output)));
+std::vector<GraphId> graphs_with(const NewShapes& shapes) {
+  std::vector<GraphId> entries;
+  for (const ValueRef input : shapes | std::views::keys) {
+    if (entries.empty() || entries.back() != input.graph) entries.push_back(input.graph);
   }
+  return entries;
 }
 
-/// The converter had no need to keep what an axis of size 1 made no difference to.
-void warn_of_unit_axes(const Module& module, Plan& plan, const GivenList& given) {
-  for (const SizeSystem::Given& each : given) {
-    if (each.old != 1 || each.value == 1) continue;
-    plan.warnings.push_back(fmt::format(
-        "input {}: a size of 1 changes, and converters leave out what does nothing at that size; "
-        "compare the result with the original network",
-        describe_port(module, each.input.ref())));
+/// `size_for` is asked for each size that is a number.
+GivenList given_list(GraphSizes& sizes, const NewShapes& shapes,
+                     const std::function<Dim(ValueRef, size_t axis, const GivenSize&)>& size_for) {
+  GivenList given;
+  for (const auto& [ref, wanted] : shapes) {
+    const Tensor input(sizes.module(), ref);
+    for (size_t axis = 0; axis < input.rank(); ++axis) {
+      const Dim old = input.dims()[axis];
+      given.push_back({.size = sizes.size(input, axis),
+                       .old = old,
+                       .value = old.is_number() ? size_for(ref, axis, wanted[axis]) : old,
+                       .input = input,
+                       .axis = axis});
+    }
+  }
+  return given;
+}
+
+Planned plan_or_refuse(Planner& planner, const GivenList& given, const Choices& choices) {
+  try {
+    return planner.plan(given, choices);
+  } catch (const Refusal& refusal) {
+    throw SizesRefused(refusal.what(), refusal.locus);
   }
 }
 
 }  // namespace
 
-std::vector<SizeEdit> resize(Editor& editor, const NewShapes& shapes, const Listener& listener) {
+Resized resize(Editor& editor, const NewShapes& shapes, const Choices& choices,
+               const Listener& listener) {
   listener.begin("resizing");
-  const Module& module = editor.module();
-  std::vector<GraphId> entries;
-  for (const ValueRef input : shapes | std::views::keys) {
-    if (entries.empty() || entries.back() != input.graph) entries.push_back(input.graph);
+  const std::vector<GraphId> entries = graphs_with(shapes);
+  Planner planner(editor.module(), entries, Change::sizes);
+  const GivenList given =
+      given_list(planner.sizes(), shapes, std::bind_front(new_size, std::ref(editor)));
+  return carry_out(editor, plan_or_refuse(planner, given, choices), entries,
+                   planner.sizes().graphs(), listener);
+}
+
+SizeTrials::SizeTrials(Module& module, const NewShapes& shapes)
+    : planner_(std::make_unique<Planner>(module, graphs_with(shapes), Change::sizes)) {}
+
+SizeTrials::~SizeTrials() = default;
+
+SizeTrials::Prospect SizeTrials::judge(const NewShapes& shapes, const Choices& choices) {
+  if (planner_->is_spent()) return Prospect::refused;
+  const Module& module = planner_->sizes().module();
+  const GivenList given = given_list(
+      planner_->sizes(), shapes, [&](ValueRef input, size_t axis, const GivenSize& size) {
+        return size.number ? *size.number : (*module[input].fact.shape)[axis];
+      });
+  try {
+    const auto is_open = [](const SizeQuestion& each) {
+      return each.answer.empty() || each.is_assumed;
+    };
+    return std::ranges::any_of(planner_->plan(given, choices).questions, is_open) ? Prospect::asks
+                                                                                  : Prospect::fits;
+  } catch (const Complaint&) {
+    return Prospect::refused;
   }
-  GraphSizes sizes(module, entries);
-  GivenList given;
-  for (const auto& [ref, wanted] : shapes) {
-    const Tensor input(module, ref);
-    for (size_t axis = 0; axis < input.shape().value_or(Dims{}).size(); ++axis) {
-      const Dim old = (*input.shape())[axis];
-      given.push_back({.size = sizes.size(input, axis),
-                       .old = old,
-                       .value = old.is_number() ? new_size(editor, ref, axis, wanted[axis]) : old,
-                       .input = input});
-    }
-  }
-  Tables tables(Cutting::allowed);
-  const auto plan_for = [&](const GivenList& list) {
-    Plan plan = make_plan(sizes, list, tables);
-    for (const GraphId entry : entries) require_same_batch(module, plan, entry);
-    return plan;
-  };
-  Plan plan = plan_or_suggest(given, plan_for, sizes.system().size_count());
-  warn_of_unit_axes(module, plan, given);
-  return carry_out(editor, plan, entries, sizes.graphs(), listener);
 }
 
 std::vector<ValueId> batched_inputs(const Module& module, GraphId graph) {
@@ -137,8 +163,8 @@ bool has_free_batch(const Module& module, GraphId graph, const std::vector<Value
   return !batch.contains(nullptr) && keeps_samples_apart(module, graph, batch);
 }
 
-std::vector<SizeEdit> rebatch(Editor& editor, GraphId graph, const std::vector<ValueId>& inputs,
-                              const GivenSize& batch, const Listener& listener) {
+Resized rebatch(Editor& editor, GraphId graph, const std::vector<ValueId>& inputs,
+                const GivenSize& batch, const Choices& choices, const Listener& listener) {
   listener.begin("rebatching");
   const Module& module = editor.module();
   const Dim old = module[graph][inputs[0]].fact.shape->front();
@@ -149,19 +175,19 @@ std::vector<SizeEdit> rebatch(Editor& editor, GraphId graph, const std::vector<V
     BatchFollower follower(editor, size);
     follower.follow_entry(graph, inputs);
     follower.make_plan(plan);
-    return carry_out(editor, plan, {graph}, follower.graphs(), listener);
+    return carry_out(editor, {.plan = std::move(plan)}, {graph}, follower.graphs(), listener);
   }
   // A larger batch shows in the old sizes, and is a size like any other that must stay free.
-  GraphSizes sizes(module, {graph});
+  Planner planner(editor.module(), {graph}, Change::batch);
+  GraphSizes& sizes = planner.sizes();
   GivenList given;
   for (const ValueId id : inputs) {
     const Tensor input(module, {graph, id});
     given.push_back({.size = sizes.size(input, 0), .old = old, .value = size, .input = input});
   }
-  Tables tables(Cutting::refused);
-  Plan plan = make_plan(sizes, given, tables);
+  Planned planned = planner.plan(given, choices);
   require_samples_apart(sizes);
-  return carry_out(editor, plan, {graph}, sizes.graphs(), listener);
+  return carry_out(editor, std::move(planned), {graph}, sizes.graphs(), listener);
 }
 
 }  // namespace shaper::resize

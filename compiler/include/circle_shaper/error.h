@@ -5,6 +5,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace shaper {
 
@@ -31,6 +32,36 @@ class Error : public std::runtime_error {
 
  private:
   std::shared_ptr<const Location> location_;  ///< Shared, so that a copy cannot throw.
+};
+
+/// Something that a file does not determine, and on which a resize depends.
+struct Question {
+  struct Answer {
+    std::string name;
+    std::string meaning;
+  };
+
+  std::string id;  ///< The same in every run, and for every layer that raises it.
+  Location location;
+  std::string text;             ///< It names the first operator that raises it, and the constant.
+  size_t operators = 1;         ///< How many raise it.
+  std::vector<Answer> answers;  ///< The likely one first.
+  std::string answer;           ///< Empty while it is open.
+  bool is_assumed = false;      ///< It was answered by asking for the likely ones.
+};
+
+/// A resize needs answers. Without `Settings::undo_failed_edits`, the model is left with the likely
+/// ones: it can be queried, and not saved.
+class OpenQuestions : public Error {
+ public:
+  OpenQuestions(const std::string& message, std::vector<Question> questions)
+      : Error(message, questions.at(0).location),
+        questions_(std::make_shared<std::vector<Question>>(std::move(questions))) {}
+
+  [[nodiscard]] const std::vector<Question>& questions() const { return *questions_; }
+
+ private:
+  std::shared_ptr<const std::vector<Question>> questions_;
 };
 
 /// The request is at fault: it is malformed, or names what the model does not have.

@@ -51,7 +51,7 @@ struct Renaming {
   std::string to;
 };
 
-// Each of the next three is also made from the text of its option, and then throws UsageError.
+// Each of the next four is also made from the text of its option, and then throws UsageError.
 // NOLINTBEGIN(*-explicit-*)
 
 struct ShapeList {
@@ -81,6 +81,17 @@ struct RenamingList {
   RenamingList(const char* text) : RenamingList(std::string(text)) {}
 
   std::vector<Renaming> renamings;
+};
+
+/// An answer to a Question.
+struct Choice {
+  Choice(std::string id, std::string name) : question(std::move(id)), answer(std::move(name)) {}
+  /// `ID=ANSWER`, or `likely` for the likely answers to all others.
+  Choice(const std::string& text);
+  Choice(const char* text) : Choice(std::string(text)) {}
+
+  std::string question;  ///< Empty for `likely`.
+  std::string answer;
 };
 
 // NOLINTEND(*-explicit-*)
@@ -170,6 +181,7 @@ struct Pipeline {
   std::optional<Sparsity> sparsify;
   bool plan_memory = false;
   std::optional<uint64_t> memory_budget;
+  std::vector<Choice> choose;
 
   /// Whether any option asks for a change to the model.
   [[nodiscard]] bool edits() const;
@@ -257,15 +269,20 @@ class Model {
   /// Turns an input into a constant; `values` is as in `[224,224]`.
   void freeze_input(std::string_view input, std::string_view values);
   /// As `--resize`: new input shapes, and the constants that hold the old ones mended. Names apply
-  /// in these signatures; without any, in the selected one, or else in all.
-  void resize(std::string_view shapes, const std::vector<std::string>& signatures = {});
+  /// in these signatures; without any, in the selected one, or else in all. Throws OpenQuestions
+  /// for those that `choices` do not answer.
+  void resize(std::string_view shapes, const std::vector<std::string>& signatures = {},
+              const std::vector<Choice>& choices = {});
   void resize_to(const std::vector<NewShape>& shapes,
-                 const std::vector<std::string>& signatures = {});
+                 const std::vector<std::string>& signatures = {},
+                 const std::vector<Choice>& choices = {});
+  /// Those that resizes have raised, with the answers that were taken.
+  [[nodiscard]] std::vector<Question> questions() const;
   /// A line for each constant or option that `resize` and `rebatch` have changed.
   [[nodiscard]] std::vector<std::string> size_edits() const;
   /// As `--rebatch`: a number, or a name for a dynamic batch.
-  void rebatch(std::string_view batch);
-  void rebatch_to(const Dimension& batch);
+  void rebatch(std::string_view batch, const std::vector<Choice>& choices = {});
+  void rebatch_to(const Dimension& batch, const std::vector<Choice>& choices = {});
   /// Has the JSON report stored in the model whenever that is saved.
   void annotate();
   /// Rewrites for the input sizes that the model accepts now, removes what is dead, and returns

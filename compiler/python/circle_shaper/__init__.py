@@ -9,7 +9,7 @@
 
 from . import _core
 from ._compare import Comparison, Difference, compare
-from ._errors import CompilerBug, Error, ModelError, ModelWarning, UsageError
+from ._errors import CompilerBug, Error, ModelError, ModelWarning, OpenQuestions, UsageError
 from ._info import (
     Block,
     Cost,
@@ -17,6 +17,7 @@ from ._info import (
     MemoryPlan,
     Operator,
     Optimization,
+    Question,
     Requirement,
     Rewrite,
     Shape,
@@ -42,8 +43,10 @@ __all__ = [
     "Model",
     "ModelError",
     "ModelWarning",
+    "OpenQuestions",
     "Operator",
     "Optimization",
+    "Question",
     "Requirement",
     "Rewrite",
     "Shape",

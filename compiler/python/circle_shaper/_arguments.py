@@ -15,6 +15,7 @@ Format = Literal["circle", "tflite", "text"]
 Dimension = SupportsIndex | str | Formula | None
 Shapes = Mapping[str, Sequence[Dimension]] | Sequence[Sequence[Dimension]]
 Keys = str | Iterable[str]
+Choices = Mapping[str, str] | Keys
 Names = str | Tensor | Iterable[str | Tensor]
 
 Member = TypeVar("Member", bound=Enum)
@@ -53,6 +54,11 @@ def new_shapes(shapes: Shapes) -> list[_core.NewShape]:
 
 def names(given: Keys) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
+
+
+def choices(given: Choices) -> list[str]:
+    """As `--choose` takes them."""
+    return [f"{q}={a}" for q, a in given.items()] if isinstance(given, Mapping) else names(given)
 
 
 def typed_ports(types: str | Mapping[str, str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ._errors import UsageError
+from ._errors import UsageError, needing_litert
 from ._model import Model, Source
 
 RUNTIME_NAMES = {
@@ -136,10 +136,6 @@ def compare(
         raise UsageError(f"there is no runtime {on!r}; there are xnnpack, gpu, micro and onert")
     if b is None and on is None:
         raise UsageError("give a second model, or a runtime to compare with LiteRT's own kernels")
-    try:
+    with needing_litert("compare"):
         from ._comparer import Comparer
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"compare needs LiteRT: pip install 'circle-shaper[compare]' ({error})", name=error.name
-        ) from error
     return Comparer(seed, runs, rtol, atol, shapes or {}, inputs or {}).run(a, b, on, signature)

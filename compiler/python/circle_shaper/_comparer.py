@@ -1,6 +1,5 @@
 """Pairing the entry points and tensors of two models, and measuring how they differ."""
 
-import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -30,26 +29,6 @@ def _paired(first: Collection[str], second: Collection[str]) -> dict[str, str]:
     if len(rest[0]) == len(rest[1]):
         pairs.update(zip(rest[0], rest[1], strict=True))
     return {name: pairs[name] for name in first if name in pairs}
-
-
-def _largest_error(x: Array, y: Array) -> float:
-    if x.shape != y.shape:
-        return math.inf
-    unequal = (x != y) & ~((x != x) & (y != y))
-    if not unequal.any():
-        return 0.0
-    if x.dtype.kind in "SO" or y.dtype.kind in "SO":
-        return math.inf
-    # Python's own numbers do not wrap around, and keep all 64 bits of an integer.
-    wide = np.result_type(x, y, np.float64) if x.dtype.kind in "fc" else np.dtype(object)
-    error = float(np.abs(x[unequal].astype(wide) - y[unequal].astype(wide)).max())
-    return math.inf if math.isnan(error) else error
-
-
-def _magnitude(x: Array) -> float:
-    if x.dtype.kind in "SO":
-        return 0.0
-    return float(np.abs(x[np.isfinite(x)] * 1.0).max(initial=0))
 
 
 def _named_tensors(entry: Entry) -> dict[str, Tensor]:
@@ -267,10 +246,10 @@ class Comparer:
 
     def _measure(self, label: str, name: str, a: Entry, *sides: tuple[Tensor, Array]) -> Difference:
         x, y = (np.asarray(_samples.real_values(values, tensor)) for tensor, values in sides)
-        magnitude = _magnitude(x)
+        magnitude = _samples.magnitude(x)
         step = max((t.scales[0] for t, _ in sides if _samples.is_quantized(t)), default=0.0)
         tolerance = self.atol + self.rtol * magnitude + step if x.dtype.kind in "fc" else 0.0
-        error, maker = _largest_error(x, y), _described(a.makers.get(sides[0][0].index))
+        error, maker = _samples.largest_error(x, y), _described(a.makers.get(sides[0][0].index))
         return Difference(name, label, error, tolerance, magnitude, (x.shape, y.shape), maker)
 
 

@@ -29,6 +29,9 @@ class ShapeList:
 class FrozenInput:
     def __init__(self, arg0: str, arg1: str, /) -> None: ...
 
+class Choice:
+    def __init__(self, arg: str, /) -> None: ...
+
 class Renaming:
     def __init__(self, arg0: str, arg1: str, /) -> None: ...
 
@@ -147,6 +150,12 @@ class Pipeline:
     def resize(self, arg: Sequence[ShapeList], /) -> None: ...
 
     @property
+    def choose(self) -> list[Choice]: ...
+
+    @choose.setter
+    def choose(self, arg: Sequence[Choice], /) -> None: ...
+
+    @property
     def rebatch(self) -> int | str | None: ...
 
     @rebatch.setter
@@ -256,6 +265,9 @@ class Pipeline:
 
 class Location:
     @property
+    def model(self) -> str: ...
+
+    @property
     def subgraph(self) -> int | None: ...
 
     @property
@@ -263,6 +275,35 @@ class Location:
 
     @property
     def operator_kind(self) -> str: ...
+
+class Answer:
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def meaning(self) -> str: ...
+
+class Question:
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def location(self) -> Location: ...
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def operators(self) -> int: ...
+
+    @property
+    def answers(self) -> list[Answer]: ...
+
+    @property
+    def answer(self) -> str: ...
+
+    @property
+    def is_assumed(self) -> bool: ...
 
 class Size:
     @property
@@ -499,6 +540,8 @@ class Model:
     def changed_meanings(self) -> list[str]: ...
 
     def size_edits(self) -> list[str]: ...
+
+    def questions(self) -> list[Question]: ...
 
     def assumptions(self) -> list[str]: ...
 

@@ -1,5 +1,11 @@
 """The exceptions and the warning. The extension raises them by name."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ._info import Question
+
 
 class Error(Exception):
     """A call has failed. Attributes that are not known, or do not apply, are None.
@@ -36,6 +42,18 @@ class ModelError(Error):
     """The model or a file is at fault, or the model cannot do what is asked."""
 
 
+class OpenQuestions(ModelError):
+    """A resize needs answers.
+
+    Attributes:
+        questions: All of them. `Model.resize` takes answers as `choose`.
+    """
+
+    def __init__(self, message: str, *location: Any) -> None:
+        super().__init__(message, *location[:-1])
+        self.questions = [Question.of(each) for each in location[-1]] if location else []
+
+
 class UsageError(Error, ValueError):
     """An argument is malformed, or names what the model does not have."""
 
@@ -46,3 +64,13 @@ class CompilerBug(RuntimeError):
 
 class ModelWarning(UserWarning):
     """What the command would print as a warning."""
+
+
+@contextmanager
+def needing_litert(what: str) -> Iterator[None]:
+    """For an import of what runs models."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"{what} needs LiteRT: pip install 'circle-shaper[compare]' ({error})"
+        raise ModuleNotFoundError(message, name=error.name) from error

@@ -12,8 +12,8 @@ from typing import Any, Literal, Self, TypeVar
 
 from . import _arguments as arguments
 from . import _core, _info
-from ._arguments import Format, Keys, Names, Path, Shapes
-from ._errors import CompilerBug, Error, ModelError, ModelWarning, UsageError
+from ._arguments import Choices, Format, Keys, Names, Path, Shapes
+from ._errors import CompilerBug, Error, ModelError, ModelWarning, UsageError, needing_litert
 from ._info import Tensor
 
 Source = Path | bytes | bytearray | memoryview
@@ -205,15 +205,44 @@ class Model:
 
     # Resizing.
 
-    def resize(self, shapes: Shapes, *, signatures: Keys = ()) -> None:
+    def resize(
+        self,
+        shapes: Shapes,
+        *,
+        signatures: Keys = (),
+        choose: Choices = (),
+        example: tuple[Any, Any] | None = None,
+        rtol: float = 1e-3,
+    ) -> None:
         """Gives inputs new shapes, and updates the constants that hold the old ones.
 
         Args:
             shapes: {"image": [1, "h", "w", 3]}, or a list with a shape for each input. A dimension
                 is an int, a name for a dynamic one, or None. Input names may be globs.
             signatures: By default the selected one, or else all.
+            choose: Answers by the ids of their questions, or "likely", or a list such as
+                ["pool-8166=ceil", "likely"].
+            example: The inputs and outputs of one run of the original network at other sizes than
+                the model has. Each is an array, a list or a dictionary by name. The answers that
+                reproduce it on LiteRT are taken. Needs circle-shaper[compare].
+            rtol: How far an output may be from the example's, as a share of its largest value.
+
+        Raises:
+            OpenQuestions: The file does not determine the result.
+            ModelError: The model cannot have these shapes, or no answers reproduce the example.
         """
-        self._compile(signatures, resize=[_core.ShapeList(arguments.new_shapes(shapes))])
+        lists = [_core.ShapeList(arguments.new_shapes(shapes))]
+        keys, chosen = arguments.names(signatures), arguments.choices(choose)
+
+        def resize(model: Model, choices: list[str]) -> None:
+            model._compile(keys, resize=lists, choose=list(map(_core.Choice, choices)))
+
+        if example is None:
+            return resize(self, chosen)
+        with needing_litert("an example"):
+            from ._example import resize_by_example
+        with self._lock:
+            resize_by_example(self, resize, chosen, example, keys, rtol)
 
     def set_input_shapes(
         self, shapes: Shapes, *, signatures: Keys = (), keep_constants: bool = False
@@ -237,9 +266,12 @@ class Model:
         with self._using() as model:
             model.set_input_values(self._name_of(input), values)
 
-    def rebatch(self, batch: int | str | None, *, signatures: Keys = ()) -> None:
+    def rebatch(
+        self, batch: int | str | None, *, signatures: Keys = (), choose: Choices = ()
+    ) -> None:
         """Changes a fixed batch size to another, or with a name or None to a dynamic one."""
-        self._compile(signatures, rebatch=arguments.dimension(batch))
+        choices = list(map(_core.Choice, arguments.choices(choose)))
+        self._compile(signatures, rebatch=arguments.dimension(batch), choose=choices)
 
     def dynamic_batch_to_single_batch(self, *, signatures: Keys = ()) -> None:
         """Makes each input's first dimension 1 where it is dynamic."""
@@ -461,6 +493,12 @@ class Model:
         """A line for each constant or option that `resize` and `rebatch` have changed."""
         with self._using() as model:
             return model.size_edits()
+
+    @property
+    def questions(self) -> list[_info.Question]:
+        """Those that `resize` and `rebatch` have raised, with the answers that were taken."""
+        with self._using() as model:
+            return list(map(_info.Question.of, model.questions()))
 
     @property
     def changed_meanings(self) -> list[str]:

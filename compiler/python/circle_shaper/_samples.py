@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -116,6 +117,26 @@ def encoded(values: Array, tensor: Tensor) -> Array:
         steps = np.rint(values / tensor.scales[0]) + sum(tensor.zero_points)
         values = np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max)
     return np.array(values, dtype=dtype, order="C")
+
+
+def largest_error(x: Array, y: Array) -> float:
+    if x.shape != y.shape:
+        return math.inf
+    unequal = (x != y) & ~((x != x) & (y != y))
+    if not unequal.any():
+        return 0.0
+    if x.dtype.kind in "SO" or y.dtype.kind in "SO":
+        return math.inf
+    # Python's own numbers do not wrap around, and keep all 64 bits of an integer.
+    wide = np.result_type(x, y, np.float64) if x.dtype.kind in "fc" else np.dtype(object)
+    error = float(np.abs(x[unequal].astype(wide) - y[unequal].astype(wide)).max())
+    return math.inf if math.isnan(error) else error
+
+
+def magnitude(x: Array) -> float:
+    if x.dtype.kind in "SO":
+        return 0.0
+    return float(np.abs(x[np.isfinite(x)] * 1.0).max(initial=0))
 
 
 def sample(

@@ -20,6 +20,14 @@ std::optional<Position> find_factor(const AxisMap& map, const Axes& axes, Factor
   return std::nullopt;
 }
 
+std::optional<size_t> find_axis(const AxisMap& map, const Axes& axes, const Axis& axis) {
+  const auto long_ones = std::views::filter([&](FactorId id) { return map[id].size != 1; });
+  for (size_t place = 0; place < axes.size(); ++place) {
+    if (std::ranges::equal(axes[place] | long_ones, axis | long_ones)) return place;
+  }
+  return std::nullopt;
+}
+
 AxisMap axis_map(Operator op) {
   const Graph& graph = op.module()[op.ref().graph];
   const auto is_ranked = [&](ValueId id) { return !id || graph[id].fact.shape.has_value(); };

@@ -116,6 +116,9 @@ struct Position {
 
 std::optional<Position> find_factor(const AxisMap& map, const Axes& axes, FactorId factor);
 
+/// Which of `axes` has the same factors as `axis`, those of size 1 apart.
+std::optional<size_t> find_axis(const AxisMap& map, const Axes& axes, const Axis& axis);
+
 /// The map for the shapes that inference has found. Where nothing is known of an operator, or it
 /// calls a subgraph, each axis is one fixed factor.
 AxisMap axis_map(Operator op);

@@ -104,7 +104,8 @@ class AttributeWriter {
 
 class AttributePlanner {
  public:
-  AttributePlanner(GraphSizes& sizes, Plan& plan, Operator op) : plan_(plan), op_(op) {
+  AttributePlanner(GraphSizes& sizes, Plan& plan, Operator op)
+      : plan_(plan), questions_(sizes.system().questions()), op_(op) {
     for (size_t index = 0; index < op.node().results.size(); ++index)
       results_.push_back(sizes.lengths(op.result(index)));
     for (size_t slot = 0; slot < op.node().operands.size(); ++slot)
@@ -133,13 +134,18 @@ class AttributePlanner {
     const auto is_part = [&](std::string_view part) {
       return name.find(part) != std::string_view::npos;
     };
-    if (std::ranges::none_of(other_attributes, is_part) &&
-        (changed_run(name, operands_, old, false) || changed_run(name, results_, old, false)))
-      plan_.warn(
-          op_,
-          fmt::format("its attribute {} equals a size that changes, and is assumed not to change",
-                      name));
-    return old;
+    if (std::ranges::any_of(other_attributes, is_part)) return old;
+    auto now = changed_run(name, operands_, old, false);
+    if (!now) now = changed_run(name, results_, old, false);
+    if (!now) return old;
+    const std::array readings{Reading{"keep", "it stays " + to_string(old), "keep"},
+                              Reading{"follow", "it becomes " + to_string(now), "follow"}};
+    const Doubt doubt{
+        .topic = "attribute",
+        .op = op_,
+        .pattern = std::string(name),
+        .text = fmt::format("its attribute {} equals a size that changes", quote(name))};
+    return questions_.ask(doubt, readings) == 0 ? old : *now;
   }
 
   /// The batch times the heads, which are the first two axes of a cache.
@@ -173,6 +179,7 @@ class AttributePlanner {
   }
 
   Plan& plan_;
+  Questions& questions_;
   Operator op_;
   std::vector<LengthList> results_;
   std::vector<LengthList> operands_;
@@ -193,7 +200,9 @@ void plan_attributes(GraphSizes& sizes, Plan& plan, Operator composite) {
   if (bytes.size() < stored.size() ||
       !flexbuffers::VerifyBuffer(bytes.data(), bytes.size(), &visited) ||
       !flexbuffers::GetRoot(bytes).IsMap())
-    return plan.warn(composite, "its attributes cannot be read, and stay as they are");
+    return sizes.system().questions().confirm(
+        {.topic = "attribute", .op = composite, .text = "its attributes cannot be read"}, "keep",
+        "they hold no size that changes");
 
   const flexbuffers::Map map = flexbuffers::GetRoot(bytes).AsMap();
   AttributePlanner planner(sizes, plan, composite);

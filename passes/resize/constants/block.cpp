@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ir/tensor/quantization.h"
+#include "passes/evaluate/real_encoding.h"
 
 namespace shaper::resize::tables {
 namespace {
@@ -71,7 +72,7 @@ bool Block::repeats_along(size_t axis) const {
 }
 
 Block Block::section(size_t axis, size_t begin, size_t count) const {
-  Block result{.axes = axes, .counts = counts, .precision = precision};
+  Block result{.axes = axes, .counts = counts, .precision = precision, .is_boolean = is_boolean};
   result.counts[axis] = count;
   const size_t step = stride(axis);
   for (size_t start = begin * step; start < values.size(); start += step * counts[axis]) {
@@ -79,6 +80,18 @@ Block Block::section(size_t axis, size_t begin, size_t count) const {
     result.values.insert(result.values.end(), run.begin(), run.end());
   }
   return result;
+}
+
+std::optional<Block> block_of(Tensor constant) {
+  auto values = constant.is_plain_constant() ? kernels::numbers_in(constant) : std::nullopt;
+  if (!values || values->empty()) return std::nullopt;
+  Block block{.values = std::move(*values),
+              .precision = precision_of(constant),
+              .is_boolean = constant.type() == TensorType::BOOL};
+  for (const Dim size : constant.dims())
+    block.axes.push_back({.old = static_cast<size_t>(size.offset())});
+  block.counts = old_counts(block.axes);
+  return block;
 }
 
 Lines::Lines(const Block& block, const Counts& along) : block_(block), counts_(block.counts) {

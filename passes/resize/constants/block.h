@@ -18,6 +18,9 @@ struct Axis {
   /// Its place in a list of new sizes. Axes of equal old and equal new sizes share one.
   size_t size = 0;
   bool changes = false;
+  bool is_centred = false;
+  bool counts_blocks = false;  ///< It was the outer part of an axis whose inner part stays.
+  std::optional<size_t> input_axis;  ///< The one that it follows.
   Length::Kind kind = Length::Kind::plain;
   std::vector<Axis> parts;
 
@@ -56,12 +59,17 @@ Precision precision_of(Tensor table);
 /// Like `==`, but a NaN is the same as another.
 inline bool is_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
+inline bool is_uniform(std::span<const double> values) {
+  return std::ranges::all_of(values, [&](double value) { return is_same(value, values[0]); });
+}
+
 struct Block {
   Axes axes;
   /// The old sizes, or 1 along an axis whose repeats are left out.
   Counts counts;
   std::vector<double> values;
   Precision precision;
+  bool is_boolean = false;
 
   [[nodiscard]] size_t stride(size_t axis) const {
     return count_of(std::span(counts).subspan(axis + 1));
@@ -71,6 +79,9 @@ struct Block {
   [[nodiscard]] bool repeats_along(size_t axis) const;
   [[nodiscard]] Block section(size_t axis, size_t begin, size_t count) const;
 };
+
+/// The elements of a plain constant, along axes that do not change. Nothing if they are no numbers.
+std::optional<Block> block_of(Tensor constant);
 
 /// A block taken apart into lines, or planes, that run along some axes. Each has its own
 /// coefficients in a formula.

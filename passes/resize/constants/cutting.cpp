@@ -14,23 +14,30 @@ bool has_grid(const Length* length) {
 
 }  // namespace
 
-size_t axis_to_cut(Tensor table, const LengthList& lengths) {
+size_t axis_to_cut(Operator reader, Tensor table, const LengthList& lengths) {
   const auto changed = std::ranges::find_if(lengths, &Length::changes);
   const Length& length = **changed;
+  const std::string subject = "its constant " + describe_with_shape(reader, table);
   const auto is_long = [&](const Length* other) { return other->changes || other->old != 1; };
   if (std::ranges::count_if(lengths, &Length::changes) > 1 || has_grid(&length) ||
-      std::ranges::count_if(lengths, is_long) > 2)
-    fail("follows no known formula, and learned values on a grid hold for one size only");
-  if (length.kind != Length::Kind::plain)
-    fail("follows no known formula, and cannot be cut along an axis of several joined parts");
-  if (proven(at_least(length.now, length.old + 1)))
-    fail("follows no known formula, and learned positions cannot grow past {}",
-         to_string(length.old));
+      std::ranges::count_if(lengths, is_long) > 2) {
+    refuse<FixedByWeights>(
+        reader, "{} follows no known formula, and such learned values hold for one size only",
+        subject);
+  }
+  const auto require = [&](bool condition, std::string_view otherwise) {
+    if (!condition) refuse(reader, "{} {}", subject, otherwise);
+  };
+  require(length.kind == Length::Kind::plain,
+          "follows no known formula, and cannot be cut along an axis of several joined parts");
+  require(
+      !proven(at_least(length.now, length.old + 1)),
+      "follows no known formula, and learned positions cannot grow past " + to_string(length.old));
   const Quantization quantization(table.value());
-  if (byte_width(table.type()) == 0 || quantization.details())
-    fail("is packed or quantised in blocks, and cannot be cut");
-  if (!length.now.is_number() && !quantization.is_uniform())
-    fail("is quantised per channel, and cannot be cut at run time");
+  require(byte_width(table.type()) != 0 && !quantization.details(),
+          "is packed or quantised in blocks, and cannot be cut");
+  require(length.now.is_number() || quantization.is_uniform(),
+          "is quantised per channel, and cannot be cut at run time");
   return static_cast<size_t>(changed - lengths.begin());
 }
 

@@ -47,7 +47,7 @@ class KnownIndices : public Relation {
     const auto step = static_cast<size_t>(address_.column ? indices.shape()->back().offset() : 1);
     std::map<int64_t, Dim> moved;
     for (const int64_t old : distinct)
-      moved[old] = moved_position(system, plan, old, distinct.size() == 1);
+      moved[old] = moved_position(system, old, distinct.size() == 1);
     for (size_t i = 0; i < positions_.size(); ++i) {
       const Dim position = moved[positions_[i]];
       if (position == positions_[i]) continue;
@@ -65,7 +65,7 @@ class KnownIndices : public Relation {
     const Dim count = system.solution(progression_->along).now;
     const Dim last = progression_->first + progression_->step * (count - 1);
     const Dim size = system.old(address_.axis);
-    if (decide(at_most(last + 1, size)) == Answer::no) {
+    if (shaper::decide(at_most(last + 1, size)) == Answer::no) {
       refuse(op, "its indices would reach {}, in an axis of {} elements", to_string(last),
              to_string(size));
     }
@@ -73,7 +73,30 @@ class KnownIndices : public Relation {
       refuse(op, "its indices count down, and it is unclear from where at another size");
   }
 
-  Dim moved_position(SizeSystem& system, Plan& plan, int64_t old, bool may_guess) const {
+  /// The formula for one position that the structure of the axis does not place.
+  Dim ask_for_position(SizeSystem& system, int64_t old) const {
+    const Length& axis = system.solution(address_.axis);
+    std::vector<Reading> readings;
+    Dims positions;
+    for (const auto& [anchor, name, meaning] : named_anchors) {
+      const auto position = new_position(axis, old, anchor);
+      if (!position || std::ranges::count(positions, *position) > 0) continue;
+      const std::string now = to_string(system.now(*position));
+      const bool is_middle = anchor == Anchor::share && floor_div(axis.old, 2) == old;
+      readings.insert(is_middle ? readings.begin() : readings.end(),
+                      {std::string(name), fmt::format("{}: {}", meaning, now), now});
+      positions.insert(is_middle ? positions.begin() : positions.end(), *position);
+    }
+    if (readings.empty()) refuse_table(axis);
+    const Doubt doubt{.topic = "index",
+                      .op = op,
+                      .pattern = std::to_string(old),
+                      .text = fmt::format("its index {} is into {} elements, and there are now {}",
+                                          old, to_string(axis.old), to_string(axis.now))};
+    return positions[system.questions().ask(doubt, readings)];
+  }
+
+  Dim moved_position(SizeSystem& system, int64_t old, bool may_ask) const {
     const Length& axis = system.solution(address_.axis);
     const Dim old_span = address_.span ? system.old(address_.span) : 1;
     const Dim span = address_.span ? system.solution(address_.span).now : 1;
@@ -83,16 +106,12 @@ class KnownIndices : public Relation {
     if (!position) position = new_position(axis, old);
     if (const auto end = new_position(axis, old + old_span); end && !position)
       position = *end - span;
-    if (!position && may_guess) {
-      position = new_position(axis, old, Guessing::nearest_end);
-      plan.warn(
-          op, fmt::format("its index {} is assumed to keep its distance from the nearer end", old));
-    }
-    if (!position) refuse_table(axis);
-    if (decide(at_least(*position, 0)) == Answer::no ||
-        decide(at_most(*position + span, axis.now)) == Answer::no) {
-      refuse(op, "{} elements from position {} would not fit an axis of {}", to_string(span),
-             to_string(*position), to_string(axis.now));
+    if (!position && !may_ask) refuse_table(axis);
+    position = system.now(position ? *position : ask_for_position(system, old));
+    if (shaper::decide(at_least(*position, 0)) == Answer::no ||
+        shaper::decide(at_most(*position + span, axis.now)) == Answer::no) {
+      refuse<Contradiction>(op, "{} elements from position {} would not fit an axis of {}",
+                            to_string(span), to_string(*position), to_string(axis.now));
     }
     return *position;
   }
@@ -124,7 +143,7 @@ bool relate_known_indices(SizeSystem& system, const Address& address, const Size
   }
   SizeIds related = index_axes + SizeIds{address.axis};
   if (address.span) related.push_back(address.span);
-  system.hold(address.axis);
+  system.hold(address.axis, Hold::picked);
   system.relate<KnownIndices>(address, related, std::move(*positions), progression);
   return true;
 }
@@ -133,7 +152,7 @@ void require_span_fits(SizeSystem& system, const Address& address) {
   if (!address.span) return;
   const Dim span = system.solution(address.span).now;
   const Dim size = system.solution(address.axis).now;
-  if (decide(at_most(span, size)) == Answer::no) {
+  if (shaper::decide(at_most(span, size)) == Answer::no) {
     refuse(address.op, "{} elements would not fit an axis of {}", to_string(span), to_string(size));
   }
 }

@@ -53,9 +53,11 @@ class AddressedAlike : public Relation {
 
   void propagate(SizeSystem& /*system*/) override {}
 
-  void assume(SizeSystem& system, Assumption /*assumption*/) override {
-    const SizeId lead =
-        *std::ranges::find_if(sizes, [&](SizeId size) { return system.changes(size); });
+  void decide(SizeSystem& system, Step step) override {
+    const auto changed =
+        std::ranges::find_if(sizes, [&](SizeId size) { return system.changes(size); });
+    if (changed == sizes.end()) return Relation::decide(system, step);
+    const SizeId lead = *changed;
     for (const SizeId size : sizes) {
       if (system.changes(size) && system.known(size)->now != system.known(lead)->now) {
         refuse(op,
@@ -79,7 +81,7 @@ class RestOfAxis : public Relation {
     const Length* axis = system.known(sizes[0]);
     if (axis == nullptr) return;
     const Dim old = system.old(sizes[1]);
-    system.set(sizes[1], system.lengths().plain(old, old + axis->now - axis->old, axis), op);
+    system.set(sizes[1], system.lengths().plain(old, old + axis->formula - axis->old, axis), op);
   }
 };
 
@@ -208,8 +210,16 @@ void RunTimeIndices::plan(SizeSystem& system, Plan& plan) const {
     plan_index_bounds(system, plan, family);
 }
 
+std::set<std::pair<NodeRef, size_t>> RunTimeIndices::accounted_numbers() const {
+  std::set<std::pair<NodeRef, size_t>> all;
+  for (const Family& family : families_ | std::views::values) {
+    for (const auto& [op, slot] : family.numbers) all.emplace(op.ref(), slot);
+  }
+  return all;
+}
+
 void relate_run_time_slice(SizeSystem& system, const Address& address, Dim start, SizeId taken) {
-  system.hold(address.axis);
+  system.hold(address.axis, Hold::picked);
   if (!start.is_unknown() && start + system.old(taken) == system.old(address.axis))
     system.relate<RestOfAxis>(address.op, address.axis, taken);
 }

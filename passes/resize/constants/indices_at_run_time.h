@@ -22,6 +22,8 @@ class RunTimeIndices {
   void relate(SizeSystem& system);
   /// Once the system is solved, and the constants whose shape changes are planned.
   void plan(SizeSystem& system, Plan& plan) const;
+  /// The operands that `plan` accounts for.
+  [[nodiscard]] std::set<std::pair<NodeRef, size_t>> accounted_numbers() const;
 
   struct Family {
     std::vector<Address> addresses;

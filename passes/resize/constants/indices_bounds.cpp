@@ -90,8 +90,7 @@ class BoundPlanner {
     // What is joined to an index as another column is planned as an index of its own.
     if ((op.is(PACK) || op.is(CONCATENATION)) && !columns_.empty()) return;
     const auto numbers = operand.numbers();
-    const Revision* revision = plan_.revision(op.ref());
-    const bool is_remade = revision != nullptr && revision->operands.contains(slot);
+    const bool is_remade = plan_.remakes(op, slot);
     if (!numbers && !operand.integers() && !is_remade) refuse_offsets(op);
     if (!numbers || numbers->empty()) return;
     if (std::ranges::count(*numbers, numbers->front()) == std::ssize(*numbers) &&
@@ -156,9 +155,14 @@ class BoundPlanner {
              old);
     }
     if (changes_axis_ && !is_size_that_stays(old)) {
-      plan_.warn(op, fmt::format("it computes with an index into an axis that changes, and its {} "
-                                 "is assumed not to change",
-                                 old));
+      const std::string number = std::to_string(old);
+      system_.questions().confirm(
+          {.topic = "bound",
+           .op = op,
+           .pattern = number,
+           .text = fmt::format(
+               "it computes with its constant {} and an index into an axis that changes", number)},
+          "keep", "the number has nothing to do with the size");
     }
     return old;
   }
@@ -179,17 +183,21 @@ class BoundPlanner {
 };
 
 /// As when a cache outgrows a table of positions that was longer than it.
-void warn_of_outgrown_axes(SizeSystem& system, Plan& plan, const std::vector<Address>& addresses,
-                           const Length& grown) {
+void ask_of_outgrown_axes(SizeSystem& system, const std::vector<Address>& addresses,
+                          const Length& grown) {
   for (const Address& address : addresses) {
     const Length& axis = system.solution(address.axis);
     if (axis.changes || !proven(at_least(axis.old, grown.old)) ||
         proven(at_least(axis.old, grown.now)))
       continue;
-    return plan.warn(
-        address.op,
-        fmt::format("it has {} positions, and its indices also address an axis that grows to {}",
-                    to_string(axis.old), to_string(grown.now)));
+    return system.questions().confirm(
+        {.topic = "reach",
+         .op = address.op,
+         .text = fmt::format(
+             "its {} has {} positions, and its indices also address an axis that grows to {}",
+             describe_with_shape(address.op, address.op[Role::input]), to_string(axis.old),
+             to_string(grown.now))},
+        "keep", "no index will go past those positions");
   }
 }
 
@@ -210,7 +218,7 @@ void plan_index_bounds(SizeSystem& system, Plan& plan, const RunTimeIndices::Fam
            "unclear what they are for {}",
            to_string(changed->old), to_string(changed->now));
   }
-  if (changed != nullptr) warn_of_outgrown_axes(system, plan, family.addresses, *changed);
+  if (changed != nullptr) ask_of_outgrown_axes(system, family.addresses, *changed);
   BoundPlanner planner(system, plan);
   for (const Address& address : family.addresses) planner.add(address);
   std::set<std::pair<NodeRef, size_t>> done;

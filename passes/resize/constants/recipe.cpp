@@ -25,36 +25,47 @@ void drop_repeats(Block& block) {
   }
 }
 
-std::optional<Fit> fit_formula(const Block& block, Averaging averaging) {
-  if (block.varying_axes().empty()) {
-    if (auto mean = averaging == Averaging::possible ? fit_mean(block) : std::nullopt) return mean;
-    return Fit{.pattern = Pattern::fill,
-               .expression = Expression::numbers(block.counts, block.values)};
+/// How a block was reached from the whole table.
+struct Descent {
+  bool is_piece = false;
+  bool is_flattened = false;
+};
+
+Fits first_fits(const Block& block, std::initializer_list<Fits (*)(const Block&)> families) {
+  for (const auto family : families) {
+    if (Fits fits = family(block); !fits.empty()) return fits;
   }
-  for (const auto fit : {fit_band, fit_range, fit_sinusoid}) {
-    if (auto found = fit(block)) return found;
-  }
-  return std::nullopt;
+  return {};
 }
 
-std::optional<Recipe> search_recipe(Block block, Averaging averaging);
+/// Of two windows, the second is more often the masked last one than number 1.
+bool has_two_blocks(const Block& block) {
+  return std::ranges::any_of(block.varying_axes(), [&](size_t axis) {
+    return block.counts[axis] == 2 && block.axes[axis].counts_blocks;
+  });
+}
 
-std::optional<Recipe> recipe_of_factors(Block block, size_t axis, Averaging averaging) {
-  const Axes parts = block.axes[axis].parts;
-  const Counts counts = old_counts(parts);
+std::optional<Recipe> search_recipe(Block block, Descent descent);
+
+std::optional<Recipe> recipe_of_factors(Block block, size_t axis, Descent descent) {
+  Axes parts = block.axes[axis].parts;
+  for (size_t i = 0; i + 1 < parts.size(); ++i) parts[i].counts_blocks = !parts[i + 1].input_axis && !parts[i + 1].changes;
+  const Counts counts = block.counts[axis] == 1 ? Counts(parts.size(), 1) : old_counts(parts);
   const auto at = static_cast<ptrdiff_t>(axis);
   block.axes.insert(block.axes.erase(block.axes.begin() + at), parts.begin(), parts.end());
   block.counts.insert(block.counts.erase(block.counts.begin() + at), counts.begin(), counts.end());
-  return search_recipe(std::move(block), averaging);
+  descent.is_flattened = true;
+  return search_recipe(std::move(block), descent);
 }
 
-std::optional<Recipe> recipe_of_pieces(const Block& block, size_t axis, Averaging averaging) {
+std::optional<Recipe> recipe_of_pieces(const Block& block, size_t axis, Descent descent) {
   Recipe recipe{.block = {.axes = block.axes}, .joined_axis = axis};
+  descent.is_piece = true;
   size_t begin = 0;
   for (const Axis& part : block.axes[axis].parts) {
     Block piece = block.section(axis, begin, part.old);
     piece.axes[axis] = part;
-    auto found = search_recipe(std::move(piece), averaging);
+    auto found = search_recipe(std::move(piece), descent);
     if (!found) return std::nullopt;
     recipe.pieces.push_back(std::move(*found));
     begin += part.old;
@@ -62,20 +73,41 @@ std::optional<Recipe> recipe_of_pieces(const Block& block, size_t axis, Averagin
   return recipe;
 }
 
+/// The numbers of a whole table that repeats are accounted for as scalars are.
+std::optional<Recipe> recipe_of_fill(Block block, Descent descent) {
+  const auto product = std::ranges::find_if(block.axes, [](const Axis& axis) {
+    return axis.changes && axis.kind == Length::Kind::product;
+  });
+  if (descent.is_piece && product != block.axes.end()) {
+    const auto axis = static_cast<size_t>(product - block.axes.begin());
+    return recipe_of_factors(std::move(block), axis, descent);
+  }
+  Fits fits = descent.is_piece ? fit_piece_fill(block) : Fits{as_fill(block)};
+  return Recipe{.block = std::move(block), .fits = std::move(fits)};
+}
+
 /// An axis is tried whole before it is taken apart, since positions may count through all parts.
-std::optional<Recipe> search_recipe(Block block, Averaging averaging) {
+std::optional<Recipe> search_recipe(Block block, Descent descent) {
   drop_unit_axes(block);
   drop_repeats(block);
-  if (auto fit = fit_formula(block, averaging))
-    return Recipe{.block = std::move(block), .fit = std::move(*fit)};
-  for (const size_t axis : block.varying_axes()) {
+  if (block.varying_axes().empty()) return recipe_of_fill(std::move(block), descent);
+  Fits fits = first_fits(block, {fit_centred, fit_band, fit_range, fit_reciprocal, fit_sinusoid});
+  for (const size_t axis : fits.empty() ? block.varying_axes() : Counts{}) {
     const Length::Kind kind = block.axes[axis].kind;
-    if (kind == Length::Kind::product) return recipe_of_factors(std::move(block), axis, averaging);
-    if (kind == Length::Kind::sum) return recipe_of_pieces(block, axis, averaging);
+    if (kind == Length::Kind::product) return recipe_of_factors(std::move(block), axis, descent);
+    if (kind == Length::Kind::sum) return recipe_of_pieces(block, axis, descent);
   }
-  if (is_tied_to_size(block))
-    fail<Doubt>("is a window or a sinusoid whose shape is tied to the old size");
-  return std::nullopt;
+  if (fits.empty()) {
+    fits = first_fits(block, {fit_distances, fit_borders});
+  } else if (has_two_blocks(block)) {
+    const Fits borders = fit_borders(block);
+    fits.insert(fits.begin(), borders.begin(), borders.end());
+  }
+  if (fits.empty() && is_tied_to_size(block))
+    fail<TiedToSize>("is a window or a sinusoid whose shape is tied to the old size");
+  if (fits.empty()) fits = fit_grid(block, descent.is_flattened);
+  if (fits.empty()) return std::nullopt;
+  return Recipe{.block = std::move(block), .fits = std::move(fits)};
 }
 
 Counts new_counts(const Axes& axes, const Dims& sizes) {
@@ -85,27 +117,23 @@ Counts new_counts(const Axes& axes, const Dims& sizes) {
 }
 
 /// Old and new elements are rounded differently, so they mix only where no two must be equal.
-bool keeps_old_elements(const Recipe& recipe, const Counts& counts) {
-  if (recipe.fit.expression.contains(Expression::Kind::size)) return false;
-  const Counts varying = recipe.block.varying_axes();
-  const auto grows = [&](size_t axis) { return counts[axis] > recipe.block.counts[axis]; };
+bool keeps_old_elements(const Block& old, const Fit& fit, const Counts& counts) {
+  const Counts varying = old.varying_axes();
+  if (varying.empty() || fit.expression.contains(Expression::Kind::size)) return false;
+  const auto grows = [&](size_t axis) { return counts[axis] > old.counts[axis]; };
   return std::ranges::none_of(varying, grows) ||
-         (varying.size() == 1 && recipe.fit.pattern != Pattern::relative_positions);
+         (varying.size() == 1 && fit.pattern != Pattern::relative_positions);
 }
 
-std::vector<double> evaluate_formula(const Recipe& recipe, const Counts& counts) {
-  const Block& old = recipe.block;
-  const bool stays = keeps_old_elements(recipe, counts);
-  const Counts varying = old.varying_axes();
-  std::vector<double> values(count_of(counts));
+std::vector<double> evaluate_formula(const Block& old, const Fit& fit, const Counts& counts) {
+  std::vector<double> values = fit.expression.evaluate(counts);
+  if (!keeps_old_elements(old, fit, counts)) return values;
+  Counts common = counts;
+  for (const size_t axis : old.varying_axes())
+    common[axis] = std::min(counts[axis], old.counts[axis]);
   Counts index(counts.size());
-  const auto is_stored = [&](size_t axis) { return index[axis] < old.counts[axis]; };
-  for (double& value : values) {
-    value = stays && std::ranges::all_of(varying, is_stored)
-                ? old.values[broadcast_offset(index, old.counts)]
-                : recipe.fit.expression.at(index, counts);
-    advance(index, counts);
-  }
+  for (bool more = !values.empty(); more; more = advance(index, common))
+    values[broadcast_offset(index, counts)] = old.values[broadcast_offset(index, old.counts)];
   return values;
 }
 
@@ -118,12 +146,17 @@ std::vector<const Recipe*> Recipe::leaves() const {
   return all;
 }
 
-std::vector<double> Recipe::evaluate(const Dims& sizes) const {
+const Fit& Recipe::fit(std::string_view reading) const {
+  const auto named = std::ranges::find(fits, reading, &Fit::name);
+  return named == fits.end() ? fits[0] : *named;
+}
+
+std::vector<double> Recipe::evaluate(std::string_view reading, const Dims& sizes) const {
   const Counts counts = new_counts(block.axes, sizes);
-  if (pieces.empty()) return evaluate_formula(*this, counts);
+  if (pieces.empty()) return evaluate_formula(block, fit(reading), counts);
   std::vector<std::vector<double>> parts;
   parts.reserve(pieces.size());
-  for (const Recipe& piece : pieces) parts.push_back(piece.evaluate(sizes));
+  for (const Recipe& piece : pieces) parts.push_back(piece.evaluate(reading, sizes));
   const size_t rows = count_of(std::span(counts).first(joined_axis));
   std::vector<double> values;
   for (size_t row = 0; row < rows; ++row) {
@@ -135,10 +168,11 @@ std::vector<double> Recipe::evaluate(const Dims& sizes) const {
   return values;
 }
 
-std::optional<Recipe> find_recipe(Block block, Averaging averaging) {
+std::optional<Recipe> find_recipe(Block block) {
   if (std::ranges::any_of(block.axes, has_unit_part))
-    fail<Doubt>("has one element along a part of an axis that changes, which shows no formula");
-  return search_recipe(std::move(block), averaging);
+    fail<TiedToSize>(
+        "has one element along a part of an axis that changes, which shows no formula");
+  return search_recipe(std::move(block), {});
 }
 
 }  // namespace shaper::resize::tables

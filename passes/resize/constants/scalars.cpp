@@ -1,48 +1,14 @@
 #include "passes/resize/constants/scalars.h"
 
-#include <cmath>
-
 #include "ir/tensor/quantization.h"
-#include "passes/analysis/movement.h"
-#include "passes/analysis/uniform_constant.h"
+#include "passes/resize/constants/making.h"
+#include "passes/resize/constants/scalar_readings.h"
 
 namespace shaper::resize {
 namespace {
 
 using enum OpCode;
-
-/// How many views may lie between a sum and its factor.
-constexpr int most_views = 8;
-
-struct Ratio {
-  Dim above;
-  Dim below;
-
-  [[nodiscard]] bool is_number() const { return above.is_number() && below.is_number(); }
-  [[nodiscard]] double value() const {
-    return static_cast<double>(above.offset()) / static_cast<double>(below.offset());
-  }
-  [[nodiscard]] std::string text() const {
-    const auto term = [](Dim dim) {
-      return dim.is_number() ? to_string(dim) : "(" + to_string(dim) + ")";
-    };
-    return below == 1 ? to_string(above) : term(above) + "/" + term(below);
-  }
-};
-
-/// What the result of a reduction over `count` elements may be scaled by.
-std::vector<Ratio> usual_factors(bool is_mean, Dim count, bool divides) {
-  std::vector<Ratio> ratios = is_mean ? std::vector<Ratio>{{count, count - 1}}
-                                      : std::vector<Ratio>{{1, count}, {1, count - 1}};
-  if (divides) {
-    for (Ratio& ratio : ratios) std::swap(ratio.above, ratio.below);
-  }
-  return ratios;
-}
-
-bool passes_values_on(Operator op) {
-  return is_reshape_or_transpose(op) || op.is(QUANTIZE) || op.is(DEQUANTIZE) || op.is(CAST);
-}
+using tables::Block;
 
 /// The same integers, which stand for `factor` times as much.
 Tensor rescaled(Patch& patch, Tensor constant, double factor) {
@@ -61,170 +27,138 @@ Tensor rescaled(Patch& patch, Tensor constant, double factor) {
                         constant.data().first(byte_width(constant.type())));
 }
 
-Tensor real_ratio(Patch& patch, const Dims& dims, const Ratio& ratio) {
-  const auto real = [&](Dim value) {
-    if (value.is_number())
-      return patch.floats(dims, std::array{static_cast<float>(value.offset())});
-    return patch.cast(patch.integers(dims, {value}), TensorType::FLOAT32);
-  };
-  if (ratio.is_number()) return patch.floats(dims, std::array{static_cast<float>(ratio.value())});
-  return ratio.below == 1 ? real(ratio.above)
-                          : patch.op(DIV, {real(ratio.above), real(ratio.below)});
+/// An exponent is never a size, and integers that inference follows are sizes that it has planned.
+bool computes_with(Operator op, size_t slot) {
+  if (op.has(Trait::elementwise))
+    return op.node().operands.size() > 1 && !(op.is(POW) && slot == 1) && !op.result().integers();
+  return op.operand(slot).is_float() && (op.is(BROADCAST_TO) || op.is(FILL) ||
+                                         op.is(CONCATENATION) || op.is(PACK) || op.is(PADV2));
 }
 
-class CountFactors {
+class ScalarPlanner {
  public:
-  CountFactors(GraphSizes& sizes, Plan& plan, std::set<NodeRef>& followed, Operator reduction)
-      : sizes_(sizes), plan_(plan), followed_(followed), reduction_(reduction) {}
+  ScalarPlanner(GraphSizes& sizes, Plan& plan, const GivenList& given)
+      : sizes_(sizes),
+        plan_(plan),
+        questions_(sizes.system().questions()),
+        reader_(sizes, given),
+        accounted_(sizes.run_time_indices().accounted_numbers()) {}
 
-  void run() {
-    const Count count = count_of(reduction_);
-    if (count.old == count.now || !count.old.is_number()) return;
-    if (reduction_.is(SUM) && reduction_.result().is_quantized() &&
-        !proven(at_most(count.now, count.old))) {
-      plan_.warn(reduction_, fmt::format("it now adds {} elements, and the range of its quantised "
-                                         "result was calibrated for {}",
-                                         to_string(count.now), to_string(count.old)));
+  void plan_operator(Operator op) {
+    for (size_t slot = 0; slot < op.node().operands.size(); ++slot) plan_operand(op, slot);
+    if (op.is(SOFTMAX)) plan_beta(op);
+    if (op.is(SUM) && op.result().is_quantized()) {
+      const Dim old = element_count(op.operand(0).shape()) * product(plan_.sizes(op.result()));
+      const Dim now = product(plan_.sizes(op.operand(0))) * element_count(op.result().shape());
+      if (!proven(at_most(now, old))) confirm_range(op, "it adds more elements");
     }
-    count_earlier();
-    look_after(reduction_.result(), count, most_views);
-    if (!has_followed_ && reduction_.is(SUM)) look_before(count);
   }
 
  private:
-  struct Count {
-    Dim old = 1;
-    Dim now = 1;
-  };
-
-  Count count_of(Operator op) {
-    const axes::AxisMap map = axes::axis_map(op);
-    const LengthList axes = sizes_.operand_lengths(op, 0);
-    Count count;
-    for (size_t axis = 0; axis < axes.size(); ++axis) {
-      if (map[map.operands[0][axis][0]].kind == axes::Factor::Kind::reduced)
-        count = {.old = count.old * axes[axis]->old, .now = count.now * axes[axis]->now};
-    }
-    return count;
-  }
-
-  void count_earlier() {
-    Operator maker = reduction_.operand(0).producer();
-    for (int reach = most_views; reach > 0; --reach, maker = maker.operand(0).producer()) {
-      if (passes_values_on(maker)) continue;
-      if (!maker.is(reduction_.code())) return;
-      const Count more = count_of(maker);
-      earlier_ = {.old = earlier_.old * more.old, .now = earlier_.now * more.now};
-    }
-  }
-
-  void look_after(Tensor tensor, Count count, int reach) {
-    if (reach == 0) return;
-    for (const Use& use : tensor.value().uses) {
-      const Operator reader(sizes_.module(), {tensor.ref().graph, use.node});
-      if (use.slot == 0 && passes_values_on(reader)) {
-        look_after(reader.result(), count, reach - 1);
-      } else if (use.slot == 0 && reader.is(reduction_.code())) {
-        const Count more = count_of(reader);
-        look_after(reader.result(), {.old = count.old * more.old, .now = count.now * more.now},
-                   reach - 1);
-      } else if (reader.is(MUL) || (use.slot == 0 && (reader.is(DIV) || reader.is(FLOOR_DIV)))) {
-        const size_t slot = 1 - use.slot;
-        const Count whole{.old = count.old * earlier_.old, .now = count.now * earlier_.now};
-        if (follow(reader, slot, count) || follow(reader, slot, whole) || !reduction_.is(SUM))
-          continue;
-        if (const auto scalar = read_scalar(reader.operand(slot));
-            scalar && !is_plain_factor(reader, count, *scalar)) {
-          plan_.warn(
-              reader,
-              fmt::format(
-                  "it scales a sum of {} elements, now {}, and its {:g} is assumed not to change",
-                  to_string(count.old), to_string(count.now), scalar->value));
-        }
+  /// Empty unless the constant has only a few numbers that could be sizes.
+  const std::optional<Block>& numbers_in(Tensor constant) {
+    const auto [known, is_new] = blocks_.try_emplace(constant.ref());
+    if (is_new) {
+      auto block = tables::block_of(constant);
+      if (block && !telling_numbers(*block).empty()) {
+        // A quantised scalar is rounded once.
+        block->precision.step /= 2;
+        known->second = std::move(block);
       }
     }
+    return known->second;
   }
 
-  /// Whether the factor is too plain to hide the count: a sign, or the count as a multiplier.
-  static bool is_plain_factor(Operator scaling, Count count, Scalar scalar) {
-    return std::abs(scalar.value) == 1 ||
-           (scaling.is(MUL) && scalar.value == static_cast<double>(count.old.offset()));
-  }
-
-  void look_before(Count count) {
-    Tensor tensor = reduction_.operand(0);
-    for (int reach = most_views; reach > 0 && tensor.has_one_reader(); --reach) {
-      const Operator maker = tensor.producer();
-      if (maker.is(MUL) || maker.is(DIV)) {
-        if (!follow(maker, 1, count) && maker.is(MUL)) follow(maker, 0, count);
-        return;
-      }
-      if (maker.is(SUM)) {
-        const Count more = count_of(maker);
-        count = {.old = count.old * more.old, .now = count.now * more.now};
-      } else if (!passes_values_on(maker)) {
-        return;
-      }
-      tensor = maker.operand(0);
+  void plan_operand(Operator op, size_t slot) {
+    constexpr int64_t most_elements = 256;
+    const Tensor operand = op.operand(slot);
+    const Operator decoder = operand.producer(DEQUANTIZE);
+    const Tensor stored = decoder ? decoder.operand(0) : operand;
+    if (!stored.is_plain_constant()) return;
+    const LengthList lengths = sizes_.operand_lengths(op, slot);
+    // A decoder's constant that changes its shape is met at the decoder.
+    const bool is_met_here =
+        any_changes(lengths)
+            ? !decoder
+            : element_count(stored.shape()).offset() <= most_elements && computes_with(op, slot);
+    if (!is_met_here || plan_.remakes(op, slot) || accounted_.contains({op.ref(), slot})) return;
+    std::optional<Block> block = numbers_in(stored);
+    Dims dims;
+    for (size_t axis = 0; block && axis < lengths.size(); ++axis) {
+      dims.push_back(lengths[axis]->now);
+      if (!lengths[axis]->changes) continue;
+      block = block->repeats_along(axis) ? std::optional(block->section(axis, 0, 1)) : std::nullopt;
     }
+    if (!block) return;
+    const auto reading = reader_.read(op, slot, *block);
+    if (reading) replace(op, slot, *block, *reading, dims);
   }
 
-  /// False if the operand does not state the count.
-  bool follow(Operator op, size_t slot, Count count) {
-    if (followed_.contains(op.ref())) return has_followed_ = true;
-    const auto scalar = read_scalar(op.operand(slot));
-    if (!scalar || !count.old.is_number()) return false;
-    const std::vector<Ratio> old = usual_factors(reduction_.is(MEAN), count.old, !op.is(MUL));
-    const std::vector<Ratio> now = usual_factors(reduction_.is(MEAN), count.now, !op.is(MUL));
-    // Where the encoding cannot tell 1/n from 1/(n-1), the first is likelier.
-    for (size_t i = 0; i < old.size(); ++i) {
-      const bool is_idle = scalar->value == 1 && count.old != 1;
-      if (old[i].below == 0 || is_idle ||
-          std::abs(old[i].value() - scalar->value) > scalar->tolerance)
-        continue;
-      replace(op, slot, old[i], now[i]);
-      return has_followed_ = true;
+  void replace(Operator op, size_t slot, const Block& old, const ScalarReading& reading,
+               Dims dims) {
+    const Tensor operand = op.operand(slot);
+    const std::string before = text_of(old.values);
+    plan_.note(op, std::string(info(op.code()).operand_name(slot)), before, reading.outcome);
+    // One number may have become one for each coordinate.
+    if (product(dims) == 1)
+      dims = to_dims(std::vector<int64_t>(old.counts.begin(), old.counts.end()));
+    const auto values = reading.values;
+    if (values && !std::ranges::all_of(*values, [](double x) { return std::isfinite(x); }))
+      refuse(op, "its constant {} would become {}", before, reading.outcome);
+    const double growth = values ? (*values)[0] / old.values[0] : 2;
+    if (op.result().is_quantized() && !reading.is_mean && growth > 1)
+      confirm_range(op, "its constant grows");
+    if (values && tables::is_uniform(*values) && is_static(dims) && element_count(operand.shape()) == 1 &&
+        Quantization(operand.value()).is_per_tensor() && !operand.is_float()) {
+      plan_.revise(op).operands[slot] = [=](Patch& patch) {
+        return rescaled(patch, operand, growth);
+      };
+      return;
     }
-    return false;
+    tables::plan_table(plan_, op, slot, reading.elements, dims);
   }
 
-  void replace(Operator op, size_t slot, const Ratio& old, const Ratio& now) {
-    const Tensor factor = op.operand(slot);
-    if (now.above == 0 || now.below == 0)
-      refuse(op, "its factor {} would become {}", old.text(), now.text());
-    const bool is_integer = !factor.is_quantized() && integer_range(factor.type());
-    const bool can_rescale = now.is_number() && byte_width(factor.type()) > 0 &&
-                             Quantization(factor.value()).is_per_tensor();
-    if (!same_shape(op.result(), op.operand(1 - slot)) && element_count(factor.shape()) != 1)
-      refuse(op, "its factor {} must become {}, and it also broadcasts", old.text(), now.text());
-    if (!factor.is_float() && !(is_integer && now.below == 1) && !can_rescale)
-      refuse(op, "its factor {} must become {}, which its type cannot hold", old.text(),
-             now.text());
-    followed_.insert(op.ref());
-    plan_.note(op, "factor", old.text(), now.text());
-    plan_.revise(op).operands[slot] = [=](Patch& patch) {
-      const Dims ones(factor.shape()->size(), 1);
-      if (factor.is_float()) return real_ratio(patch, ones, now);
-      return is_integer ? patch.integers(ones, {now.above}, factor.type())
-                        : rescaled(patch, factor, now.value() / old.value());
-    };
+  /// A converter may fold a scale into it.
+  void plan_beta(Operator op) {
+    const float beta = op.options<schema::SoftmaxOptions>().beta();
+    if (beta == 1) return;
+    Block block{.values = {beta}, .precision = tables::Precision{.relative = 0x1p-22}};
+    const auto reading = reader_.read(op, std::nullopt, block);
+    if (!reading) return;
+    if (!reading->values) refuse(op, "its option beta cannot be {}", reading->outcome);
+    plan_.note(op, "beta", text_of(block.values), reading->outcome);
+    plan_.revise(op).make_options =
+        [now = static_cast<float>(reading->values->front())](Patch& patch) {
+          return patch.make(schema::CreateSoftmaxOptions, now);
+        };
+  }
+
+  void confirm_range(Operator op, std::string_view why) {
+    questions_.confirm(
+        {.topic = "range",
+         .op = op,
+         .text = fmt::format(
+             "{}, and the range of its quantised result was calibrated at the old size", why)},
+        "keep", "the values still fit that range");
   }
 
   GraphSizes& sizes_;
   Plan& plan_;
-  std::set<NodeRef>& followed_;
-  Operator reduction_;
-  Count earlier_;  ///< Of the like reductions just before it, as when rows are summed first.
-  bool has_followed_ = false;
+  Questions& questions_;
+  ScalarReader reader_;
+  std::set<std::pair<NodeRef, size_t>> accounted_;
+  std::map<ValueRef, std::optional<Block>> blocks_;
 };
 
 }  // namespace
 
-void plan_count_factors(GraphSizes& sizes, Plan& plan) {
-  std::set<NodeRef> followed;
-  sizes.for_each_affected([&](Operator op) {
-    if (op.is(SUM) || op.is(MEAN)) CountFactors(sizes, plan, followed, op).run();
-  });
+void plan_scalars(GraphSizes& sizes, Plan& plan, const GivenList& given) {
+  if (plan.is_empty()) return;
+  ScalarPlanner planner(sizes, plan, given);
+  for (const GraphId id : sizes.graphs()) {
+    for (const NodeId node : sizes.module()[id].schedule())
+      planner.plan_operator({sizes.module(), {id, node}});
+  }
 }
 
 }  // namespace shaper::resize

@@ -4,8 +4,9 @@
 
 namespace shaper::resize {
 
-/// For each SUM or MEAN over a count `n` that changes: plans the factors beside it that state `n`,
-/// such as the `1/n` that makes a mean of a sum.
-void plan_count_factors(GraphSizes& sizes, Plan& plan);
+/// Accounts for each number in the arithmetic that equals a simple function of a size which
+/// changes, such as the `1/n` that makes a mean of a sum. The operators around it show that it
+/// follows, or that it has another cause, or else it is a question.
+void plan_scalars(GraphSizes& sizes, Plan& plan, const GivenList& given);
 
 }  // namespace shaper::resize

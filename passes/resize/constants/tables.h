@@ -5,6 +5,7 @@
 
 #include "passes/resize/constants/recipe.h"
 #include "passes/resize/plan.h"
+#include "passes/resize/questions.h"
 
 namespace shaper::resize {
 
@@ -20,7 +21,7 @@ class Tables {
   /// Within one plan, the readers that need the same constant share it.
   void begin_plan() { planned_.clear(); }
   /// For an operand with these axes, of which at least one changes. It may refuse.
-  void plan(Plan& plan, Operator op, size_t slot, const LengthList& lengths);
+  void plan(Plan& plan, Questions& questions, Operator op, size_t slot, const LengthList& lengths);
 
  private:
   using Maker = std::function<Tensor(Patch&)>;
@@ -28,20 +29,19 @@ class Tables {
   /// What is known of a constant whose axes are built in one way.
   struct Finding {
     tables::Axes axes;
-    tables::Averaging averaging = tables::Averaging::impossible;
     std::optional<tables::Recipe> recipe;
-    std::string doubt;
+    std::string obstacle;  ///< Why it can neither be made again nor cut.
   };
 
   struct Planned {
     tables::Axes axes;
     Dims sizes;
-    std::string how;
     Maker make;
   };
 
-  std::shared_ptr<const Finding> study(Tensor table, const tables::Axes& axes,
-                                       tables::Averaging averaging);
+  std::shared_ptr<const Finding> study(Tensor table, const tables::Axes& axes);
+  Maker plan_cut(Questions& questions, Operator op, Tensor table, const LengthList& lengths,
+                 const Dims& dims) const;
 
   Cutting cutting_;
   std::map<ValueRef, std::vector<std::shared_ptr<const Finding>>> findings_;

@@ -1,7 +1,9 @@
 #include "passes/resize/solver/graph_sizes.h"
 
 #include "ir/tensor/constants.h"
+#include "passes/analysis/uniform_constant.h"
 #include "passes/resize/solver/relations.h"
+#include "passes/resize/solver/relative_shift.h"
 
 namespace shaper::resize {
 namespace {
@@ -50,10 +52,26 @@ SizeIds fixed_sizes_of(const axes::AxisMap& map, const SizeIds& factors, SizeId 
 
 }  // namespace
 
-GraphSizes::GraphSizes(const Module& module, const std::vector<GraphId>& entries)
+GraphSizes::GraphSizes(Module& module, const std::vector<GraphId>& entries)
     : module_(module), system_(module), values_(module.graphs.size()) {
   for (const GraphId entry : entries) add_graph(entry);
+  for (const GraphId entry : entries) add_ports(entry);
   indices_.relate(system_);
+}
+
+void GraphSizes::add_ports(GraphId entry) {
+  for (const ValueId id : module_[entry].inputs()) {
+    const Tensor input(module_, {entry, id});
+    for (size_t axis = 0; axis < input.rank(); ++axis) system_.mark_input(size(input, axis));
+  }
+  for (const ValueId id : module_[entry].outputs()) {
+    const Tensor output(module_, {entry, id});
+    SizeIds axes;
+    for (size_t axis = 0; output.producer() && axis < output.rank(); ++axis)
+      axes.push_back(size(output, axis));
+    for (size_t axis = 0; axis < axes.size(); ++axis)
+      system_.mark_loose_end(output.producer(), axes, axis);
+  }
 }
 
 SizeId GraphSizes::add_sizes(Tensor tensor) {
@@ -129,7 +147,18 @@ void GraphSizes::add_graph(GraphId id) {
 }
 
 void GraphSizes::add_operator(Operator op) {
-  is_call(op) ? add_call(op) : add_map(op, axes::axis_map(op));
+  if (is_call(op)) {
+    add_call(op);
+  } else if (const auto shift = relative_shift_map(op)) {
+    add_map(op, *shift);
+    const size_t last = op.result().rank() - 1;
+    relate_distances(system_, op, size(op.result(), last - 1), size(op.result(), last));
+  } else if (op.is(OpCode::TOPK_V2) && same_shape(op.operand(0), op.result()) &&
+             op.operand(1).numbers() && op.result().rank() > 0) {
+    add_sorting(op);
+  } else {
+    add_map(op, axes::axis_map(op));
+  }
   indices_.add_operator(op);
   const std::vector<Tensor> operands = op.operands();
   const bool is_computed_once =
@@ -138,6 +167,14 @@ void GraphSizes::add_operator(Operator op) {
   for (const ValueId result : op.node().results) {
     if (result) values_[op.ref().graph.index()][result.index()].is_fixed = is_computed_once;
   }
+}
+
+void GraphSizes::add_sorting(Operator op) {
+  axes::AxisMap map = axes::axis_map(op);
+  const size_t last = op.result().rank() - 1;
+  map.factors[map.results[0][last][0].index()].kind = Factor::Kind::addressed;
+  add_map(op, map);
+  relate_sorting(system_, op, operand_size(op, 0, last), size(op.result(), last));
 }
 
 // Where the two differ, as in a loop whose variable grows, nothing is known of other sizes.
@@ -179,6 +216,10 @@ void GraphSizes::add_call(Operator op) {
 }
 
 void GraphSizes::add_indices(const Address& address) {
+  const auto size_of = [&](Operator op, size_t slot, size_t axis) {
+    return operand_size(op, slot, axis);
+  };
+  if (index_tables_.relate(system_, address, size_of)) return;
   SizeIds axes;
   const size_t rank = rank_or_zero(address.op.operand(address.slot));
   for (size_t axis = 0; axis + (address.column ? 1 : 0) < rank; ++axis)
@@ -201,8 +242,19 @@ bool GraphSizes::add_run_time_slice(Operator op, const Link& link, SizeId from, 
   return true;
 }
 
-void GraphSizes::add_link(Operator op, const axes::AxisMap& map, const Link& link,
-                          const SizeIds& factors) {
+void GraphSizes::add_links(Operator op, const axes::AxisMap& map, const SizeIds& factors) {
+  std::vector<LinkedSizes> windows;
+  for (const Link& link : map.links) {
+    if (link.kind == Link::Kind::window) {
+      windows.push_back({link, factors[link.from[0].index()], factors[link.to[0].index()]});
+    } else {
+      add_link(op, link, factors);
+    }
+  }
+  if (!windows.empty()) relate_windows(system_, op, windows);
+}
+
+void GraphSizes::add_link(Operator op, const Link& link, const SizeIds& factors) {
   const SizeIds from = sizes_of(link.from, factors);
   const SizeIds to = sizes_of(link.to, factors);
   switch (link.kind) {
@@ -227,7 +279,9 @@ void GraphSizes::add_link(Operator op, const axes::AxisMap& map, const Link& lin
       relate_product(system_, op, whole, from);
       return relate_product(system_, op, whole, to);
     }
-    default: return relate_window(system_, op, map, link, from[0], to[0]);
+    case Link::Kind::pad:
+    case Link::Kind::crop: return relate_pad(system_, op, {link, from[0], to[0]});
+    default: return relate_resampling(system_, op, {link, from[0], to[0]});
   }
 }
 
@@ -242,9 +296,28 @@ void GraphSizes::add_search(Operator op, const axes::AxisMap& map) {
   }
 }
 
+void GraphSizes::add_loose_ends(Operator op, const axes::AxisMap& map) {
+  // What is computed from an input has its sizes from there.
+  if (map.operands.empty() || !op.operand(0) || !is_fixed(op.operand(0))) return;
+  SizeIds axes;
+  for (size_t axis = 0; axis < map.operands[0].size(); ++axis)
+    axes.push_back(operand_size(op, 0, axis));
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const bool takes_last = std::ranges::any_of(map.links, [&](const Link& link) {
+      return link.kind == Link::Kind::slice && link.axis == axis &&
+             link.start + 1 == system_.old(axes[axis]);
+    });
+    if (takes_last || any_is(map, map.operands[0][axis], Factor::Kind::reduced))
+      system_.mark_loose_end(op, axes, axis);
+  }
+}
+
 void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
   SizeIds factors;
-  for (const Factor& factor : map.factors) factors.push_back(system_.add_size(factor.size));
+  for (const Factor& factor : map.factors) {
+    factors.push_back(system_.add_size(factor.size));
+    if (factor.kind == Factor::Kind::created) system_.mark_stated(factors.back());
+  }
   const auto add_axis = [&](Tensor tensor, size_t axis, SizeId size, const axes::Axis& parts) {
     for (const SizeId fixed : fixed_sizes_of(map, factors, size, parts))
       system_.pin(fixed, op, tensor, axis);
@@ -264,7 +337,9 @@ void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
       }
       const SizeId own = operand_size(op, slot, axis);
       add_axis(operand, axis, own, parts);
-      if (is_stored && system_.old(own) != 1) system_.hold(own);
+      if (is_stored) system_.mark_stated(own);
+      if (is_stored && system_.old(own) != 1 && !read_scalar(operand))
+        system_.hold(own, Hold::data);
       const bool is_weights =
           holds_weights(op, slot) || any_is(map, parts, Factor::Kind::contracted);
       if (is_weights && is_fixed(operand)) system_.pin(own, op, operand, axis);
@@ -272,8 +347,9 @@ void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
   }
   for (const auto& [factor, operands] : stretched)
     relate_stretch(system_, op, factors[factor.index()], operands);
-  for (const Link& link : map.links) add_link(op, map, link, factors);
+  add_links(op, map, factors);
   add_search(op, map);
+  add_loose_ends(op, map);
   for (size_t index = 0; index < map.results.size(); ++index) {
     for (size_t axis = 0; axis < map.results[index].size(); ++axis)
       add_axis(op.result(index), axis, size(op.result(index), axis), map.results[index][axis]);

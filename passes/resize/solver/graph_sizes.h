@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "passes/resize/constants/index_tables.h"
 #include "passes/resize/constants/indices_at_run_time.h"
 #include "passes/resize/solver/size_system.h"
 
@@ -10,7 +11,7 @@ namespace shaper::resize {
 /// The size system of some entry graphs and all that they call, built from the axis maps.
 class GraphSizes {
  public:
-  GraphSizes(const Module& module, const std::vector<GraphId>& entries);
+  GraphSizes(Module& module, const std::vector<GraphId>& entries);
 
   [[nodiscard]] const Module& module() const { return module_; }
   SizeSystem& system() { return system_; }
@@ -35,12 +36,15 @@ class GraphSizes {
 
  private:
   void add_graph(GraphId id);
+  void add_ports(GraphId entry);
+  void add_loose_ends(Operator op, const axes::AxisMap& map);
   void add_operator(Operator op);
+  void add_sorting(Operator op);
   void add_call(Operator op);
   void tie_or_pin(Operator op, Tensor tensor, SizeId first, Tensor other);
   void add_map(Operator op, const axes::AxisMap& map);
-  void add_link(Operator op, const axes::AxisMap& map, const axes::Link& link,
-                const SizeIds& factors);
+  void add_links(Operator op, const axes::AxisMap& map, const SizeIds& factors);
+  void add_link(Operator op, const axes::Link& link, const SizeIds& factors);
   void add_search(Operator op, const axes::AxisMap& map);
   void add_indices(const Address& address);
   bool add_run_time_slice(Operator op, const axes::Link& link, SizeId from, SizeId taken);
@@ -56,6 +60,7 @@ class GraphSizes {
   const Module& module_;
   SizeSystem system_;
   RunTimeIndices indices_;
+  IndexTables index_tables_;
   std::vector<GraphId> graphs_;
   std::vector<std::vector<PerValue>> values_;
   std::map<std::pair<NodeRef, size_t>, SizeId> constants_;

@@ -20,27 +20,34 @@ class SumRelation : public Relation {
     if (system.known(whole()) == nullptr || !std::ranges::all_of(open, is_as_first)) return;
 
     const Length& total = *system.known(whole());
-    const Dim rest = total.now - system.lengths().sum(known)->now;
-    if (decide(divides(std::ssize(open), rest)) == Answer::no)
-      refuse(op, "{} elements do not make {} equal pieces", to_string(rest), open.size());
+    const Dim rest = total.formula - system.lengths().sum(known)->formula;
+    if (shaper::decide(divides(std::ssize(open), system.now(rest))) == Answer::no) {
+      refuse<Contradiction>(op, "{} elements do not make {} equal pieces",
+                            to_string(system.now(rest)), open.size());
+    }
     const Dim size = floor_div(rest, std::ssize(open));
     const Dim begin = old_begin(system, open[0]);
     const Length* piece = system.lengths().section(total, begin, begin + system.old(open[0]));
-    if (piece == nullptr || piece->now != size)
+    if (piece == nullptr || piece->now != system.now(size))
       piece = system.lengths().plain(system.old(open[0]), size, &total);
     system.set(open[0], piece, op);
   }
 
-  void assume(SizeSystem& system, Assumption assumption) override {
+  void decide(SizeSystem& system, Step step) override {
     const bool splits = !op.is(OpCode::CONCATENATION);
-    if (!system.changes(whole())) return Relation::assume(system, assumption);
-    if (assumption == Assumption::forward && !splits) return;
-    if (share_out(system, Guessing::never) || assumption != Assumption::rest_stays) return;
-    if (splits ? share_out(system, Guessing::nearest_end) : keep_constants(system)) return;
+    if (!system.follows(whole())) return Relation::decide(system, step);
+    if (step < Step::backward && !splits) return;
+    if (share_out(system, sizes_by(system, splits ? Anchor::edge : Anchor::none))) return;
+    if (splits && step != Step::certain && ask_for_bounds(system)) return;
+    if (step != Step::rest_stays || settle_constants(system)) return;
     refuse(op,
            "its {} pieces must come to {} elements in place of {}, and it is unclear which of them "
            "changes",
            parts().size(), to_string(system.known(whole())->now), to_string(system.old(whole())));
+  }
+
+  [[nodiscard]] Onward onward(SizeId size, const SizeSystem& system) const override {
+    return {.size = system.are_tied(size, whole()) ? SizeId{} : whole()};
   }
 
  private:
@@ -55,32 +62,60 @@ class SumRelation : public Relation {
     return begin;
   }
 
-  /// Sizes the open parts by where their bounds now lie. False if that is not known for all.
-  bool share_out(SizeSystem& system, Guessing guessing) const {
+  /// The lengths of all parts, by where their bounds now lie. Empty if that is not known for each.
+  LengthList sizes_by(SizeSystem& system, Anchor anchor) const {
     const Length& total = *system.known(whole());
-    std::vector<std::pair<SizeId, const Length*>> found;
+    LengthList found;
     Dim begin = 0;
     for (const SizeId part : parts()) {
       const Dim end = begin + system.old(part);
-      const auto first = new_position(total, begin, guessing);
-      const auto last = new_position(total, end, guessing);
-      if (system.known(part) == nullptr) {
-        if (!first || !last) return false;
-        const Length* exact = system.lengths().section(total, begin, end);
-        found.emplace_back(part, exact != nullptr
-                                     ? exact
-                                     : system.lengths().plain(end - begin, *last - *first, &total));
+      const Length* length = system.known(part);
+      if (length == nullptr) length = system.lengths().section(total, begin, end);
+      if (length == nullptr) {
+        const auto first = new_position(total, begin, anchor);
+        const auto last = new_position(total, end, anchor);
+        if (!first || !last) return {};
+        length = system.lengths().plain(end - begin, *last - *first, &total);
       }
+      found.push_back(length);
       begin = end;
     }
-    for (const auto& [part, length] : found) system.set(part, length, op);
-    return true;
+    return found;
   }
 
-  bool keep_constants(SizeSystem& system) const {
-    for (size_t slot = 0; slot < parts().size(); ++slot) {
+  bool share_out(SizeSystem& system, const LengthList& lengths) const {
+    for (size_t i = 0; i < lengths.size(); ++i) system.set(parts()[i], lengths[i], op);
+    return !lengths.empty();
+  }
+
+  bool ask_for_bounds(SizeSystem& system) const {
+    std::vector<LengthList> ways;
+    std::vector<Reading> readings;
+    for (const NamedAnchor& each : named_anchors) {
+      LengthList lengths = sizes_by(system, each.anchor);
+      if (lengths.empty()) continue;
+      Dims now;
+      for (const Length* length : lengths) now.push_back(length->now);
+      readings.push_back({.name = std::string(each.name),
+                          .meaning = fmt::format("{}: {}", each.meaning, to_string(now)),
+                          .outcome = to_string(now)});
+      ways.push_back(std::move(lengths));
+    }
+    if (ways.empty()) return false;
+    Dims old;
+    for (const SizeId part : parts()) old.push_back(system.old(part));
+    const Doubt doubt{.topic = "pieces",
+                      .op = op,
+                      .pattern = to_string(old),
+                      .text = fmt::format("it cuts an axis into {}, and that now has {} elements",
+                                          to_string(old), to_string(system.known(whole())->now))};
+    return share_out(system, ways[system.questions().ask(doubt, readings)]);
+  }
+
+  bool settle_constants(SizeSystem& system) const {
+    for (size_t slot = 0; slot < parts().size() && op.is(OpCode::CONCATENATION); ++slot) {
       if (system.known(parts()[slot]) != nullptr || !op.operand(slot).is_plain_constant()) continue;
-      system.keep(parts()[slot], op);
+      system.settle(parts()[slot], op);
       return true;
     }
     return false;
@@ -95,10 +130,10 @@ class StretchRelation : public Relation {
   void propagate(SizeSystem& system) override {
     const auto operands = std::span(sizes).first(sizes.size() - 1);
     for (const SizeId operand : operands) {
-      if (system.changes(operand)) system.set(sizes.back(), system.known(operand), op);
+      if (system.follows(operand)) system.set(sizes.back(), system.known(operand), op);
     }
     const auto stays = [&](SizeId size) {
-      return system.known(size) != nullptr && !system.changes(size);
+      return system.known(size) != nullptr && !system.follows(size);
     };
     if (std::ranges::all_of(operands, stays)) system.keep(sizes.back(), op);
   }
@@ -107,7 +142,8 @@ class StretchRelation : public Relation {
 }  // namespace
 
 void relate_sum(SizeSystem& system, Operator op, SizeId whole, const SizeIds& parts) {
-  parts.size() == 1 ? system.tie(whole, parts[0]) : system.relate<SumRelation>(op, whole, parts);
+  if (parts.size() == 1) return system.tie(whole, parts[0]);
+  system.relate<SumRelation>(op, whole, parts);
 }
 
 void relate_stretch(SizeSystem& system, Operator op, SizeId result, const SizeIds& operands) {

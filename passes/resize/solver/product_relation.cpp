@@ -22,27 +22,35 @@ class ProductRelation : public Relation {
     const SizeIds open = open_parts(system);
     if (open.empty()) return system.set(whole(), system.lengths().product(known_parts(system)), op);
     if (system.known(whole()) == nullptr) return;
-    if (!system.changes(whole())) {
+    if (!system.follows(whole())) {
       for (const SizeId part : parts()) system.keep(part, op, whole());
-    } else if (!distribute(system, false) && open.size() == 1) {
+    } else if (!distribute(system, Step::certain, false) && open.size() == 1) {
       const Length& total = *system.known(whole());
-      const Dim others = system.lengths().product(known_parts(system))->now;
+      const Dim others = system.lengths().product(known_parts(system))->formula;
       system.set(open[0], quotient(system, total, system.old(open[0]), others), op);
     }
   }
 
-  void assume(SizeSystem& system, Assumption assumption) override {
+  void decide(SizeSystem& system, Step step) override {
     if (system.known(whole()) == nullptr) {
       for (const SizeId part : open_parts(system)) {
-        if (assumption == Assumption::rest_stays || system.old(part) == 1) system.keep(part, op);
+        if (step == Step::rest_stays || system.old(part) == 1) system.settle(part, op);
       }
-    } else if (!distribute(system, true) && assumption == Assumption::rest_stays) {
-      Dims sizes;
-      for (const SizeId part : parts()) sizes.push_back(system.old(part));
+    } else if (!distribute(system, step, true) && step == Step::rest_stays) {
+      if (!system.changes(whole())) return Relation::decide(system, step);
       refuse(op, "it splits {} elements into {}, and it is unclear which of these grows to make {}",
-             to_string(system.old(whole())), to_string(sizes),
+             to_string(system.old(whole())), to_string(old_parts(system)),
              to_string(system.known(whole())->now));
     }
+  }
+
+  [[nodiscard]] Onward onward(SizeId size, const SizeSystem& system) const override {
+    SizeIds long_parts;
+    std::ranges::copy_if(parts() | std::views::reverse, std::back_inserter(long_parts),
+                         [&](SizeId part) { return system.old(part) != 1; });
+    const bool is_whole = system.are_tied(size, whole());
+    if (long_parts.size() == 1) return {.size = is_whole ? long_parts[0] : whole()};
+    return {.block = is_whole && !long_parts.empty() ? system.old(long_parts[0]) : 1};
   }
 
   [[nodiscard]] SizeId product_of(SizeId size, const SizeSystem& system) const override {
@@ -53,6 +61,12 @@ class ProductRelation : public Relation {
   [[nodiscard]] SizeId whole() const { return sizes.back(); }
   [[nodiscard]] std::span<const SizeId> parts() const {
     return std::span(sizes).first(sizes.size() - 1);
+  }
+
+  [[nodiscard]] Dims old_parts(const SizeSystem& system) const {
+    Dims dims;
+    for (const SizeId part : parts()) dims.push_back(system.old(part));
+    return dims;
   }
 
   [[nodiscard]] SizeIds open_parts(const SizeSystem& system) const {
@@ -71,11 +85,12 @@ class ProductRelation : public Relation {
   }
 
   const Length* quotient(SizeSystem& system, const Length& total, Dim old, Dim divisor) const {
-    if (decide(divides(divisor, total.now)) == Answer::no) {
-      refuse(op, "it splits an axis into blocks of {}, which {} elements do not fill",
-             to_string(divisor), to_string(total.now));
+    if (shaper::decide(divides(system.now(divisor), total.now)) == Answer::no) {
+      refuse<Contradiction>(op,
+                            "it splits an axis into blocks of {}, which {} elements do not fill",
+                            to_string(system.now(divisor)), to_string(total.now));
     }
-    return system.lengths().plain(old, floor_div(total.now, divisor), &total);
+    return system.lengths().plain(old, floor_div(total.formula, divisor), &total);
   }
 
   /// Nothing if the old sizes do not line up, as 2 x 3 and 3 x 2 do not.
@@ -103,37 +118,67 @@ class ProductRelation : public Relation {
     return pieces;
   }
 
-  /// Of the pieces of one factor that changes, the only one that can take the change.
-  [[nodiscard]] const Piece* growing_piece(const SizeSystem& system, std::span<const Piece> pieces,
-                                           bool avoids_held) const {
-    const Piece* found = nullptr;
+  /// Of the pieces of one factor that follows an input, those that can take the change.
+  [[nodiscard]] std::vector<const Piece*> free_pieces(const SizeSystem& system,
+                                                      std::span<const Piece> pieces,
+                                                      bool spares_picked) const {
+    std::vector<const Piece*> free;
     for (const Piece& piece : pieces) {
       const SizeId part = parts()[piece.part];
-      const bool stays = system.known(part) != nullptr ? !system.changes(part)
-                                                       : avoids_held && system.is_held(part);
-      if (stays && pieces.size() > 1) continue;
-      if (found != nullptr) return nullptr;
-      found = &piece;
+      const bool stays = system.known(part) != nullptr
+                             ? !system.follows(part)
+                             : spares_picked && system.hold_of(part) == Hold::picked;
+      if (!stays || pieces.size() == 1) free.push_back(&piece);
     }
-    return found;
+    if (!free.empty() || !spares_picked) return free;
+    return free_pieces(system, pieces, false);
   }
 
-  /// Hands the factors of the whole out to the parts. False if there is more than one way.
-  bool distribute(SizeSystem& system, bool avoids_held) const {
+  /// Windows, patches and heads lie innermost, and their number changes more often than their size.
+  const Piece* ask_for_growing(SizeSystem& system, const Length& factor,
+                               const std::vector<const Piece*>& pieces) const {
+    Dims old;
+    std::vector<Reading> readings;
+    for (const Piece* piece : pieces) {
+      old.push_back(piece->old);
+      std::string name = readings.empty() ? "outer" : numbered("middle", readings.size() - 1);
+      if (piece == pieces.back()) name = "inner";
+      readings.push_back({.name = name,
+                          .meaning = fmt::format("the {} changes", to_string(piece->old)),
+                          .outcome = factor.changes ? name : ""});
+    }
+    const Doubt doubt{
+        .topic = "split",
+        .op = op,
+        .pattern = to_string(old.back()),
+        .text = fmt::format("it splits {} elements into {}, and there are now {}",
+                            to_string(factor.old), to_string(old), to_string(factor.now)),
+        .yields_to_weights = true};
+    return pieces[system.questions().ask(doubt, readings)];
+  }
+
+  /// Hands the factors of the whole out to the parts. False if that must wait for a later step.
+  bool distribute(SizeSystem& system, Step step, bool spares_picked) const {
     const LengthList factors = system.lengths().factors(*system.known(whole()));
     const auto pieces = line_up(system, factors);
     if (!pieces) return false;
     std::vector<LengthList> shares(parts().size());
-    for (const Piece& piece : *pieces) {
-      const Length& factor = *factors[piece.factor];
-      const std::span siblings(std::ranges::equal_range(*pieces, piece.factor, {}, &Piece::factor));
-      const Piece* growing =
-          factor.changes ? growing_piece(system, siblings, avoids_held) : nullptr;
-      if (factor.changes && growing == nullptr) return false;
-      const Length* share = siblings.size() == 1 ? &factor : system.lengths().unchanged(piece.old);
-      if (siblings.size() > 1 && growing == &piece)
-        share = quotient(system, factor, piece.old, floor_div(factor.old, piece.old));
-      shares[piece.part].push_back(share);
+    for (size_t index = 0; index < factors.size(); ++index) {
+      const Length& factor = *factors[index];
+      const std::span siblings(std::ranges::equal_range(*pieces, index, {}, &Piece::factor));
+      const Piece* growing = nullptr;
+      if (factor.follows) {
+        const auto free = free_pieces(system, siblings, spares_picked);
+        if (free.empty() || (free.size() > 1 && step == Step::certain)) return false;
+        growing = free.size() == 1 ? free[0] : ask_for_growing(system, factor, free);
+      }
+      for (const Piece& piece : siblings) {
+        const Length* share =
+            siblings.size() == 1 ? &factor : system.lengths().unchanged(piece.old);
+        if (siblings.size() > 1 && growing == &piece)
+          share = quotient(system, factor, piece.old, floor_div(factor.old, piece.old));
+        shares[piece.part].push_back(share);
+      }
     }
     for (size_t part = 0; part < shares.size(); ++part)
       system.set(parts()[part], system.lengths().product(shares[part]), op);

@@ -13,9 +13,21 @@ void relate_sum(SizeSystem& system, Operator op, SizeId whole, const SizeIds& pa
 /// All were 1, and `result` is whichever of `operands` no longer is.
 void relate_stretch(SizeSystem& system, Operator op, SizeId result, const SizeIds& operands);
 
-/// For a link of the kind window, spread, resample, pad or crop.
-void relate_window(SizeSystem& system, Operator op, const axes::AxisMap& map,
-                   const axes::Link& link, SizeId from, SizeId to);
+/// A link, and the sizes at its ends.
+struct LinkedSizes {
+  axes::Link link;
+  SizeId from;
+  SizeId to;
+};
+
+/// For all links of the kind window that an operator has.
+void relate_windows(SizeSystem& system, Operator op, const std::vector<LinkedSizes>& windows);
+/// For a link of the kind pad or crop.
+void relate_pad(SizeSystem& system, Operator op, const LinkedSizes& pad);
+/// For a link of the kind resample or spread.
+void relate_resampling(SizeSystem& system, Operator op, const LinkedSizes& resampling);
+/// For a TOPK_V2 whose `k` was the size of the axis.
+void relate_sorting(SizeSystem& system, Operator op, SizeId from, SizeId to);
 /// `to` is 1 for a slice that picks one position.
 void relate_slice(SizeSystem& system, Operator op, const axes::Link& link, SizeId from, SizeId to);
 

@@ -2,7 +2,6 @@
 
 #include "ir/lookup.h"
 #include "ir/tensor/constants.h"
-#include "passes/resize/solver/fixed_padding.h"
 
 namespace shaper::resize {
 namespace {
@@ -13,20 +12,23 @@ namespace {
   const std::string name = describe(op.module()[op.ref().graph], tensor.id());
   const std::string size = to_string((*tensor.shape())[axis]);
   if (op.is(OpCode::FULLY_CONNECTED) && slot == op.slot(Role::weights) && axis == 1)
-    refuse(op, "this dense layer takes {} features, since its weights {} are {}", size, name,
-           to_string(tensor.shape()));
+    refuse<FixedByWeights>(op, "this dense layer takes {} features, since its weights {} are {}",
+                           size, name, to_string(tensor.shape()));
   const std::string_view role =
       slot < operands.size() ? info(op.code()).operand_name(slot) : "result";
-  refuse(op, "axis {} of its {} {} {} must keep the size {}", axis, role, name,
-         to_string(tensor.shape()), size);
+  const std::string why = fmt::format("axis {} of its {} {} must keep the size {}", axis, role,
+                                      describe_with_shape(op, tensor), size);
+  // An operator of which nothing is known may well take other sizes.
+  if (op.has(Trait::opaque) || op.has(Trait::stablehlo)) refuse(op, "{}", why);
+  refuse<FixedByWeights>(op, "{}", why);
 }
 
 }  // namespace
 
-void Relation::assume(SizeSystem& system, Assumption assumption) {
-  if (assumption != Assumption::rest_stays) return;
-  system.keep(*std::ranges::find(sizes, nullptr, [&](SizeId size) { return system.known(size); }),
-              op);
+void Relation::decide(SizeSystem& system, Step step) {
+  if (step != Step::rest_stays) return;
+  system.settle(*std::ranges::find(sizes, nullptr, [&](SizeId size) { return system.known(size); }),
+                op);
 }
 
 SizeId SizeSystem::add_size(Dim old) {
@@ -47,40 +49,83 @@ void SizeSystem::tie(SizeId a, SizeId b) {
   // Sizes that only a run shows to be equal, or to broadcast, have no common old value.
   if (old(a) != old(b)) return;
   const auto [first, second] = std::minmax({root(a), root(b)});
-  sizes_[first.index()].is_held |= sizes_[second.index()].is_held;
-  sizes_[second.index()].parent = first;
+  Size& kept = sizes_[first.index()];
+  Size& joined = sizes_[second.index()];
+  kept.hold = std::max(kept.hold, joined.hold);
+  kept.is_stated |= joined.is_stated;
+  kept.is_input |= joined.is_input;
+  joined.parent = first;
 }
 
 void SizeSystem::pin(SizeId size, Operator op, Tensor tensor, size_t axis) {
   pins_.push_back({.size = size, .op = op, .tensor = tensor, .axis = axis});
 }
 
-bool SizeSystem::has_fixed_paddings() {
-  if (!has_fixed_paddings_) has_fixed_paddings_ = shaper::has_fixed_paddings(module_);
-  return *has_fixed_paddings_;
+const PaddingHabits& SizeSystem::habits() {
+  if (!habits_) habits_.emplace(module_);
+  return *habits_;
 }
 
-bool SizeSystem::is_held(SizeId size, int depth) const {
-  if (at(size).is_held) return true;
-  return depth > 0 && std::ranges::any_of(at(size).relations, [&](uint32_t index) {
-           const SizeId product = relations_[index]->product_of(size, *this);
-           return product && !changes(product) && is_held(product, depth - 1);
-         });
+Hold SizeSystem::hold_of(SizeId size, int depth) const {
+  Hold hold = at(size).hold;
+  if (depth == 0) return hold;
+  for (const uint32_t index : at(size).relations) {
+    if (hold == Hold::picked) break;
+    const SizeId product = relations_[index]->product_of(size, *this);
+    if (product && !follows(product)) hold = std::max(hold, hold_of(product, depth - 1));
+  }
+  return hold;
+}
+
+std::vector<int64_t> SizeSystem::later_divisors(SizeId size) const {
+  int steps_left = 1024;
+  std::vector<int64_t> blocks;
+  std::set<int64_t, std::greater<>> strides;
+  std::set<SizeId> seen{root(size)};
+  std::deque<std::pair<SizeId, Dim>> next{{size, 1}};
+  for (; !next.empty(); next.pop_front()) {
+    const auto [from, stride] = next.front();
+    if (stride.is_number() && stride != 1) strides.insert(stride.offset());
+    for (const uint32_t index : at(from).relations) {
+      if (--steps_left < 0) break;
+      const Relation::Onward onward = relations_[index]->onward(from, *this);
+      if (const auto block = (onward.block * stride).number(); block && onward.block != 1)
+        blocks.push_back(*block);
+      if (onward.size && seen.insert(root(onward.size)).second)
+        next.emplace_back(onward.size, stride * onward.stride);
+    }
+  }
+  blocks.insert(blocks.end(), strides.begin(), strides.end());
+  return blocks;
+}
+
+LengthList SizeSystem::changed_from(Dim old) const {
+  const auto found = old.is_number() ? changed_.find(old.offset()) : changed_.end();
+  return found == changed_.end() ? LengthList{} : found->second;
 }
 
 void SizeSystem::set(SizeId size, const Length* value, Operator op, SizeId cause) {
   Size& unknown = at(size);
-  if (value->changes && decide(at_least(value->now, min(value->old, 1))) == Answer::no)
-    refuse(op, "a size of {} would become {}", to_string(value->old), to_string(value->now));
+  if (value->changes && decide(at_least(value->now, min(value->old, 1))) == Answer::no) {
+    refuse<Contradiction>(op, "a size of {} would become {}", to_string(value->old),
+                          to_string(value->now));
+  }
   const Pin* const pin = cause ? at(cause).pin : nullptr;
   if (unknown.value == nullptr) {
     unknown.value = value;
     unknown.pin = pin;
+    if (value->old.is_number() && value->now != value->old) {
+      LengthList& alike = changed_[value->old.offset()];
+      const auto is_twin = [&](const Length* other) {
+        return other->now == value->now && other->root == value->root;
+      };
+      if (std::ranges::none_of(alike, is_twin)) alike.push_back(value);
+    }
     for (const uint32_t index : unknown.relations) {
       pending_.insert(index);
-      if (!value->changes) continue;
+      if (!value->follows) continue;
       is_affected_[index] = true;
-      undecided_.emplace(Assumption::forward, index);
+      undecided_.emplace(Step::certain, index);
     }
     return;
   }
@@ -88,8 +133,9 @@ void SizeSystem::set(SizeId size, const Length* value, Operator op, SizeId cause
   if (in_the_way != nullptr && unknown.value->changes != value->changes)
     refuse_pinned(in_the_way->op, in_the_way->tensor, in_the_way->axis);
   if (decide(equal(unknown.value->now, value->now)) == Answer::no) {
-    refuse(op, "a size of {} would become {} here, but it is tied to one that becomes {}",
-           to_string(value->old), to_string(value->now), to_string(unknown.value->now));
+    refuse<Contradiction>(
+        op, "a size of {} would become {} here, but it is tied to one that becomes {}",
+        to_string(value->old), to_string(value->now), to_string(unknown.value->now));
   }
 }
 
@@ -97,26 +143,64 @@ void SizeSystem::keep(SizeId size, Operator op, SizeId cause) {
   if (known(size) == nullptr || changes(size)) set(size, lengths_.unchanged(old(size)), op, cause);
 }
 
+void SizeSystem::settle(const LooseEnd& end) {
+  const SizeId size = end.axes[end.axis];
+  // Ones and twos are everywhere.
+  const bool may_follow = at(size).is_stated && !at(size).is_input && old(size).offset() > 2;
+  LengthList options = may_follow ? changed_from(old(size)) : LengthList{};
+  if (options.empty()) return keep(size, end.op);
+  // A constant with data along it is likelier to be learned than to be made from the size. The two
+  // axes of a grid follow different sides.
+  const auto unlikely = std::ranges::stable_partition(options, [&](const Length* option) {
+    return at(size).hold != Hold::data && std::ranges::none_of(end.axes, [&](SizeId other) {
+      return follows(other) && known(other)->root == option->root;
+    });
+  });
+  options.insert(unlikely.begin(), lengths_.unchanged(old(size)));
+  std::vector<Reading> readings;
+  std::map<std::string, size_t> named;
+  for (const Length* option : options) {
+    const std::string name = option->follows ? option->name() : "keep";
+    const std::string now = to_string(option->now);
+    readings.push_back({numbered(name, named[name]++),
+                        option->follows ? "it is that size, now " + now : "it stays", now});
+  }
+  const Doubt doubt{
+      .topic = "length",
+      .op = end.op,
+      .pattern = fmt::format("{} {}", to_string(old(size)), end.axis),
+      .text = fmt::format("a constant gives it an axis of {}, which equals a size that changes",
+                          to_string(old(size))),
+      .names_sizes = true};
+  set(size, options[questions_->ask(doubt, readings)], end.op);
+}
+
 void SizeSystem::reset() {
-  lengths_ = {};
+  lengths_ = Lengths(module_.formulas);
+  changed_.clear();
   pending_.clear();
   undecided_.clear();
   is_affected_.assign(relations_.size(), false);
-  for (Size& size : sizes_)
-    size = {.old = size.old, .parent = size.parent, .is_held = size.is_held};
+  for (Size& size : sizes_) {
+    size.value = nullptr;
+    size.pin = nullptr;
+    size.relations.clear();
+  }
   for (uint32_t index = 0; index < relations_.size(); ++index) {
+    relations_[index]->reset();
     for (const SizeId size : relations_[index]->sizes) at(size).relations.push_back(index);
   }
 }
 
 void SizeSystem::give(const Given& given) {
   const Length* const other = known(given.size);
-  if (other == nullptr) return set(given.size, lengths_.plain(old(given.size), given.value), {});
+  if (other == nullptr)
+    return set(given.size, lengths_.given(old(given.size), given.value, given.axis), {});
   if (decide(equal(other->now, given.value)) != Answer::no) return;
-  fail_at<Refusal>(locus_of(module_, given.input.ref()),
-                   "input {} would have a size of {}, which the model ties to one of {}",
-                   describe_port(module_, given.input.ref()), to_string(given.value),
-                   to_string(other->now));
+  fail_at<Contradiction>(locus_of(module_, given.input.ref()),
+                         "input {} would have a size of {}, which the model ties to one of {}",
+                         describe_port(module_, given.input.ref()), to_string(given.value),
+                         to_string(other->now));
 }
 
 void SizeSystem::apply(const Pin& pin) {
@@ -134,7 +218,23 @@ bool SizeSystem::is_open(const Relation& relation) const {
   return std::ranges::any_of(relation.sizes, [&](SizeId size) { return known(size) == nullptr; });
 }
 
-void SizeSystem::solve(const std::vector<Given>& given) {
+void SizeSystem::decide_all() {
+  for (propagate(); !undecided_.empty(); propagate()) {
+    const auto [step, index] = undecided_.extract(undecided_.begin()).value();
+    Relation& relation = *relations_[index];
+    if (!is_open(relation)) continue;
+    relation.decide(*this, step);
+    const bool has_news = !pending_.empty();
+    if (!has_news && step == Step::rest_stays)
+      fail<InternalError>("{} left its sizes open",
+                          describe(relation.op.module(), relation.op.ref()));
+    undecided_.emplace(
+        has_news ? Step::certain : Step{static_cast<uint8_t>(static_cast<int>(step) + 1)}, index);
+  }
+}
+
+void SizeSystem::solve(const std::vector<Given>& given, Questions& questions) {
+  questions_ = &questions;
   reset();
   for (const Given& each : given) give(each);
   propagate();
@@ -142,20 +242,12 @@ void SizeSystem::solve(const std::vector<Given>& given) {
     apply(pin);
     propagate();
   }
-  while (!undecided_.empty()) {
-    const auto [assumption, index] = undecided_.extract(undecided_.begin()).value();
-    Relation& relation = *relations_[index];
-    if (!is_open(relation)) continue;
-    relation.assume(*this, assumption);
-    const bool has_news = !pending_.empty();
-    if (!has_news && assumption == Assumption::rest_stays)
-      fail<InternalError>("{} left its sizes open",
-                          describe(relation.op.module(), relation.op.ref()));
-    undecided_.emplace(has_news
-                           ? Assumption::forward
-                           : Assumption{static_cast<uint8_t>(static_cast<int>(assumption) + 1)},
-                       index);
-    propagate();
+  decide_all();
+  for (const LooseEnd& end : loose_ends_) {
+    const SizeId size = end.axes[end.axis];
+    if (known(size) != nullptr || !at(size).is_stated) continue;
+    settle(end);
+    decide_all();
   }
 }
 

@@ -4,7 +4,9 @@
 #include <set>
 #include <vector>
 
+#include "passes/analysis/same_padding.h"
 #include "passes/resize/plan.h"
+#include "passes/resize/questions.h"
 #include "passes/resize/solver/length.h"
 
 namespace shaper::resize {
@@ -14,11 +16,19 @@ using SizeIds = absl::InlinedVector<SizeId, 4>;
 
 class SizeSystem;
 
-/// What is assumed once nothing more follows, in the order in which it is tried.
-enum class Assumption : uint8_t {
-  forward,     ///< The likeliest result for the operands' new sizes.
-  backward,    ///< The likeliest operands for a result that its readers have sized.
+/// What is done once nothing more follows. Each step is taken for all relations before the next.
+enum class Step : uint8_t {
+  certain,     ///< A result gets the size that all readings give it.
+  asked,       ///< It gets that of the chosen reading.
+  backward,    ///< An operand gets the size for a result that its readers have sized.
   rest_stays,  ///< Sizes that nothing has reached keep their old value.
+};
+
+/// Why one of two factors may be the one that does not grow.
+enum class Hold : uint8_t {
+  none,
+  data,    ///< A constant has data along it.
+  picked,  ///< Slices or indices pick from it.
 };
 
 /// What one operator says of several sizes. It holds for the old ones, so it matters only once one
@@ -32,12 +42,24 @@ class Relation {
 
   /// Sets the sizes that follow from the known ones.
   virtual void propagate(SizeSystem& system) = 0;
-  /// May set further sizes. It must set one, or refuse, by the last kind of assumption.
-  virtual void assume(SizeSystem& system, Assumption assumption);
-  /// Once all sizes are known, and if one of them changes: plans what the operator must hold.
+  /// May set further sizes. It must set one, or refuse, by the last step.
+  virtual void decide(SizeSystem& system, Step step);
+  /// Forgets what it has decided.
+  virtual void reset() {}
+  /// Once all sizes are known, and if one of them follows an input: plans what the operator must
+  /// hold.
   virtual void record(SizeSystem& /*system*/, Plan& /*plan*/) {}
   /// The size that `size` is a factor of, if that is what this relation says.
   [[nodiscard]] virtual SizeId product_of(SizeId /*size*/, const SizeSystem& /*system*/) const {
+    return {};
+  }
+  /// What becomes of `size` further on.
+  struct Onward {
+    SizeId size;     ///< The axis that is made of it, if any.
+    Dim stride = 1;  ///< How many elements go into one of that.
+    Dim block = 1;   ///< The size of the innermost part that it is split into.
+  };
+  [[nodiscard]] virtual Onward onward(SizeId /*size*/, const SizeSystem& /*system*/) const {
     return {};
   }
 
@@ -49,7 +71,8 @@ class Relation {
 /// relations lead from one to the next. Equal old numbers tie nothing.
 class SizeSystem {
  public:
-  explicit SizeSystem(const Module& module) : module_(module) {}
+  /// It adds formulas to the module, and changes nothing else.
+  explicit SizeSystem(Module& module) : module_(module), lengths_(module.formulas) {}
 
   // Building.
 
@@ -57,15 +80,21 @@ class SizeSystem {
   void tie(SizeId a, SizeId b);
   /// `axis` of the operand `tensor` of `op`, or of its result, must keep its size.
   void pin(SizeId size, Operator op, Tensor tensor, size_t axis);
-  /// Says that a constant has data along a size, or a slice picks from it. That does not pin it,
-  /// but another is likelier to grow.
-  void hold(SizeId size) { at(size).is_held = true; }
-  /// As in fixed_padding.h, looked up once.
-  bool has_fixed_paddings();
+  void hold(SizeId size, Hold why) { at(size).hold = std::max(at(size).hold, why); }
+  /// Says that a constant states a size, or that it is an input's.
+  void mark_stated(SizeId size) { at(size).is_stated = true; }
+  void mark_input(SizeId size) { at(size).is_input = true; }
+  /// Says that no reader will size an axis of this tensor, whose length matters all the same: the
+  /// model returns it, sums along it, or takes its end.
+  void mark_loose_end(Operator op, const SizeIds& axes, size_t axis) {
+    loose_ends_.push_back({.op = op, .axes = axes, .axis = axis});
+  }
+  const PaddingHabits& habits();
   /// Relations must be added in the order in which their operators run.
   template <class Kind, class... Arguments>
-  void relate(Arguments&&... arguments) {
-    relations_.push_back(std::make_unique<Kind>(std::forward<Arguments>(arguments)...));
+  Kind& relate(Arguments&&... arguments) {
+    auto relation = std::make_unique<Kind>(std::forward<Arguments>(arguments)...);
+    return static_cast<Kind&>(*relations_.emplace_back(std::move(relation)));
   }
 
   // Solving. It can be done again, for other given sizes.
@@ -75,9 +104,10 @@ class SizeSystem {
     Dim old;
     Dim value;
     Tensor input;
+    size_t axis = 0;
   };
-  /// Throws a Refusal.
-  void solve(const std::vector<Given>& given);
+  /// Throws a Refusal. `questions` must last until the next call.
+  void solve(const std::vector<Given>& given, Questions& questions);
   void record(Plan& plan);
   /// A length for any size; unchanged for one that nothing has reached.
   const Length& solution(SizeId size);
@@ -85,18 +115,29 @@ class SizeSystem {
   // For relations.
 
   Lengths& lengths() { return lengths_; }
+  Questions& questions() { return *questions_; }
+  [[nodiscard]] Dim now(Dim formula) const { return lengths_.now(formula); }
   [[nodiscard]] Dim old(SizeId size) const { return at(size).old; }
   /// Null while it is unknown.
   [[nodiscard]] const Length* known(SizeId size) const { return at(size).value; }
   [[nodiscard]] bool changes(SizeId size) const {
     return known(size) != nullptr && known(size)->changes;
   }
+  [[nodiscard]] bool follows(SizeId size) const {
+    return known(size) != nullptr && known(size)->follows;
+  }
   [[nodiscard]] bool are_tied(SizeId a, SizeId b) const { return root(a) == root(b); }
-  /// Whether it, or a product that it is a factor of, is held.
-  [[nodiscard]] bool is_held(SizeId size, int depth = 3) const;
+  /// Of it, or of a product that it is a factor of.
+  [[nodiscard]] Hold hold_of(SizeId size, int depth = 3) const;
+  /// The numbers that later operators divide a size by: first blocks, then strides.
+  [[nodiscard]] std::vector<int64_t> later_divisors(SizeId size) const;
+  /// The lengths that change and had this size, one for each new size and root.
+  [[nodiscard]] LengthList changed_from(Dim old) const;
   /// Refuses if it has another value already. `cause` is the size that this one follows from.
   void set(SizeId size, const Length* value, Operator op, SizeId cause = {});
   void keep(SizeId size, Operator op, SizeId cause = {});
+  /// For a size that nothing reaches. It stays, but asks if a constant states an old size there.
+  void settle(SizeId size, Operator op) { settle({.op = op, .axes = {size}}); }
   [[nodiscard]] size_t size_count() const { return sizes_.size(); }
 
  private:
@@ -107,10 +148,18 @@ class SizeSystem {
     size_t axis;
   };
 
+  struct LooseEnd {
+    Operator op;
+    SizeIds axes;
+    size_t axis = 0;
+  };
+
   struct Size {
     Dim old;
     mutable SizeId parent;
-    bool is_held = false;
+    Hold hold = Hold::none;
+    bool is_stated = false;
+    bool is_input = false;
     const Length* value = nullptr;
     const Pin* pin = nullptr;  ///< What its value goes back to, if that is a pin.
     absl::InlinedVector<uint32_t, 2> relations;
@@ -123,18 +172,23 @@ class SizeSystem {
   void give(const Given& given);
   void apply(const Pin& pin);
   void propagate();
+  void decide_all();
+  void settle(const LooseEnd& end);
   [[nodiscard]] bool is_open(const Relation& relation) const;
 
-  const Module& module_;
-  std::optional<bool> has_fixed_paddings_;
+  Module& module_;
+  std::optional<PaddingHabits> habits_;
+  Questions* questions_ = nullptr;
   std::vector<Size> sizes_;
   std::vector<Pin> pins_;
+  std::vector<LooseEnd> loose_ends_;
   std::vector<std::unique_ptr<Relation>> relations_;
   Lengths lengths_;
   /// The relations that have news, first to last.
   std::set<uint32_t> pending_;
-  /// Those that have a size which changes, with the next assumption that each is to try.
-  std::set<std::pair<Assumption, uint32_t>> undecided_;
+  /// Those that have a size which follows an input, each with its next step.
+  std::set<std::pair<Step, uint32_t>> undecided_;
+  std::map<int64_t, LengthList> changed_;
   std::vector<bool> is_affected_;
 };
 

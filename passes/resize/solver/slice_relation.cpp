@@ -1,131 +1,278 @@
 // A slice that takes part of an axis. Each of its bounds counts from the front, from the back, or
 // from where two joined pieces meet, unless its readers say how much it takes.
 
+#include "passes/resize/solver/axis_relation.h"
 #include "passes/resize/solver/relations.h"
 
 namespace shaper::resize {
 namespace {
 
-class SliceRelation : public Relation {
- public:
-  SliceRelation(Operator of, const axes::Link& link, SizeId from, SizeId to)
-      : Relation(of, {from, to}), axis_(link.axis), start_(link.start), stride_(link.stride) {}
+bool is_slice(Operator op) { return op.is(OpCode::SLICE) || op.is(OpCode::STRIDED_SLICE); }
 
-  void propagate(SizeSystem& system) override { is_guess_ &= system.known(to()) != nullptr; }
+/// Whether a slice and one other make up an axis, and are joined again.
+bool is_piece_of_roll(Operator slice, size_t axis) {
+  const Tensor input = slice[Role::input];
+  if (!slice.result().has_one_reader()) return false;
+  const Operator join(slice.module(), {slice.ref().graph, slice.result().value().uses[0].node});
+  const Tensors pieces = join.operands();
+  return join.is(OpCode::CONCATENATION) && pieces.size() == 2 && same_shape(join.result(), input) &&
+         join.result().dims()[axis] != slice.result().dims()[axis] &&
+         std::ranges::all_of(pieces, [&](Tensor piece) {
+           return is_slice(piece.producer()) && piece.producer()[Role::input] == input;
+         });
+}
 
-  void assume(SizeSystem& system, Assumption assumption) override {
-    if (!system.changes(from())) return Relation::assume(system, assumption);
-    const Length& whole = *system.known(from());
-    const Dim count = system.old(to());
-    if (reverses(system))
-      return system.set(to(), system.lengths().plain(count, whole.now, &whole), op);
-    const auto [begin, end] = old_bounds(system);
-    const Length* exact = stride_ == 1 ? system.lengths().section(whole, begin, end) : nullptr;
-    if (exact != nullptr) return system.set(to(), exact, op);
-    const auto first = is_phase() ? begin : new_position(whole, begin, Guessing::nearest_end);
-    const auto last = new_position(whole, end, Guessing::nearest_end);
-    if (first && last) {
-      const Dim now = ceil_div(*last - *first, stride_);
-      const auto is_plain = [&](Dim bound) {
-        return new_position(whole, bound) || bound == 1 || bound == whole.old - 1;
-      };
-      is_guess_ = !is_phase() && !(is_plain(begin) && is_plain(end));
-      if (count != 1 || now == 1 || is_phase())
-        return system.set(to(), system.lengths().plain(count, now, &whole), op);
-    }
-    if (assumption == Assumption::rest_stays) refuse_bounds(system);
+/// Whether slices of one size go through all of an axis, as the steps of a loop did.
+bool is_unrolled_step(Operator slice, Dim size, Dim count) {
+  constexpr size_t most_readers = 64;
+  const Tensor input = slice[Role::input];
+  int64_t alike = 0;
+  for (const Use& use : input.value().uses | std::views::take(most_readers)) {
+    const Operator reader(slice.module(), {slice.ref().graph, use.node});
+    alike += is_slice(reader) && same_shape(reader.result(), slice.result()) ? 1 : 0;
   }
+  constexpr int64_t plenty = 16;
+  return alike >= plenty || (alike >= 3 && proven(at_least(alike * count + count, size)));
+}
+
+class SliceRelation : public ReadRelation {
+ public:
+  using ReadRelation::ReadRelation;
 
   void record(SizeSystem& system, Plan& plan) override {
     const Length& whole = system.solution(from());
     const Dim count = system.solution(to()).now;
-    if (reverses(system)) return record_reversal(plan, whole);
-    const Dim span = (count - 1) * stride_ + 1;
-    const Dim begin = new_begin(system, whole, span);
-    if (is_guess_) {
-      const auto [first, last] = old_bounds(system);
-      plan.warn(
-          op,
-          fmt::format(
-              "its bounds {}:{} on axis {} are assumed to keep their distance from the nearer end",
-              to_string(first), to_string(last), axis_));
-    }
-    if (decide(at_least(begin, 0)) == Answer::no ||
-        decide(at_most(begin + span, whole.now)) == Answer::no) {
-      refuse(op, "it would take {} elements from position {} of {} {}", to_string(count),
-             to_string(begin), describe(op.module()[op.ref().graph], op[Role::input].id()),
-             to_string(plan.sizes(op[Role::input])));
+    const axes::AxisMap map = axes::axis_map(op);
+    if (!whole.changes && !system.changes(to())) return;
+    if (reverses(system)) return plan.amend_cut(op, map, link().axis, whole.now - 1, -max_size);
+    if (!has_known_bounds()) refuse_unread(system);
+    const Dim span = (count - 1) * link().stride + 1;
+    const std::optional<SizeReading>& reading = chosen(system);
+    const Dim begin = system.now(reading ? reading->start : begin_for_readers(system));
+    if (shaper::decide(at_least(begin, 0)) == Answer::no ||
+        shaper::decide(at_most(begin + span, whole.now)) == Answer::no) {
+      refuse<Contradiction>(op, "it would take {} elements from position {} of {} {}",
+                            to_string(count), to_string(begin),
+                            describe(op.module()[op.ref().graph], op[Role::input].id()),
+                            to_string(plan.sizes(op[Role::input])));
     }
     const bool reaches_end =
-        old_bounds(system).second == whole.old && count == ceil_div(whole.now - begin, stride_);
-    plan.amend_cut(op, axes::axis_map(op), axis_, begin, reaches_end ? whole.now : begin + span);
+        old_end(system) == whole.old && count == ceil_div(whole.now - begin, link().stride);
+    plan.amend_cut(op, map, link().axis, begin, reaches_end ? whole.now : begin + span);
   }
 
  private:
-  [[nodiscard]] SizeId from() const { return sizes[0]; }
-  [[nodiscard]] SizeId to() const { return sizes[1]; }
+  [[nodiscard]] Dim old_begin() const { return link().start; }
+  /// A last step that passes the end of the axis counts as ending there.
+  [[nodiscard]] Dim old_end(const SizeSystem& system) const {
+    const Dim next = old_begin() + system.old(to()) * link().stride;
+    return proven(at_least(next, system.old(from()))) ? system.old(from())
+                                                      : next - link().stride + 1;
+  }
+  [[nodiscard]] bool has_known_bounds() const {
+    return follows_from_input_sizes(old_begin()) && proven(at_least(link().stride, 1));
+  }
   /// Whether it takes one of each block of `stride`, as `x[1::2]` does.
   [[nodiscard]] bool is_phase() const {
-    return stride_ != 1 && proven(at_most(start_ + 1, stride_));
+    return link().stride != 1 && proven(at_most(old_begin() + 1, link().stride));
   }
   [[nodiscard]] bool reverses(const SizeSystem& system) const {
-    return stride_ == -1 && system.old(to()) == system.old(from());
+    return link().stride == -1 && system.old(to()) == system.old(from());
   }
 
-  /// A last step that passes the end of the axis counts as ending there.
-  [[nodiscard]] std::pair<Dim, Dim> old_bounds(const SizeSystem& system) const {
-    if (!follows_from_input_sizes(start_) || !proven(at_least(stride_, 1))) refuse_bounds(system);
-    const Dim next = start_ + system.old(to()) * stride_;
-    return {start_,
-            proven(at_least(next, system.old(from()))) ? system.old(from()) : next - stride_ + 1};
+  /// Adds the reading in which the bounds have these anchors in `whole`, if they do.
+  void add_anchored(const SizeSystem& system, const Length& whole, const NamedAnchor& first,
+                    Anchor last, SizeReadings& all) const {
+    const auto begin = is_phase() ? old_begin() : new_position(whole, old_begin(), first.anchor);
+    auto end = new_position(whole, old_end(system), last);
+    if (!begin || !end) return;
+    const Dim count = ceil_div(*end - *begin, link().stride);
+    // One position does not become a stretch.
+    if (system.old(to()) == 1 && count != 1 && !is_phase()) return;
+    all.push_back({std::string(first.name), first.meaning, count, *begin});
   }
 
-  Dim new_begin(SizeSystem& system, const Length& whole, Dim span) const {
-    if (!whole.changes && !follows_from_input_sizes(start_)) return start_;
-    const auto [begin, end] = old_bounds(system);
-    if (begin == 0 || is_phase()) return begin;
-    if (end == whole.old && (begin == whole.old - 1 || system.changes(to()) == whole.changes))
-      return whole.now - span;
-    if (const auto exact = new_position(whole, begin); exact && end != whole.old) return *exact;
-    if (const auto exact = new_position(whole, end)) return *exact - span;
-    const Dim margin = whole.old - (end - begin);
-    if (!is_guess_ && system.changes(to()) &&
-        (begin == floor_div(margin, 2) || begin == ceil_div(margin, 2))) {
-      return begin == floor_div(margin, 2) ? floor_div(whole.now - span, 2)
-                                           : ceil_div(whole.now - span, 2);
+  SizeReadings roll_readings(SizeSystem& system) const {
+    const Length& input = *system.known(from());
+    const Length& whole = *system.lengths().plain(input.old, input.formula);
+    const Dim cut = old_begin() == 0 ? old_end(system) : old_begin();
+    const bool is_front_shorter = proven(at_most(2 * cut, whole.old));
+    SizeReadings all;
+    const auto add = [&](Anchor anchor, std::string_view name, std::string_view meaning) {
+      add_anchored(system, whole, {anchor, name, meaning}, anchor, all);
+    };
+    if (cut == ceil_div(whole.old, 2))
+      add(Anchor::share_up, "half", "it rolls by half of the axis");
+    if (cut == floor_div(whole.old, 2)) add(Anchor::share, "half_back", "it rolls back by half");
+    add(is_front_shorter ? Anchor::start : Anchor::end, "shift", "the shorter piece stays");
+    if (all.size() > 1 || (cut != 1 && cut != whole.old - 1))
+      add(is_front_shorter ? Anchor::end : Anchor::start, "rest", "the longer piece stays");
+    return all;
+  }
+
+  /// Those in which it cuts the axis back to a size that it had. One is certain after a pad that
+  /// filled the axis up.
+  SizeReadings restorations(const Length& whole, Dim count, bool only_certain) const {
+    SizeReadings all;
+    if (link().stride != 1 || count == 1) return all;
+    for (const Length* earlier : earlier_lengths(whole, count) | std::views::reverse) {
+      const Length* next = &whole;
+      while (next != earlier && !(next->is_filled_up && next->source->formula == earlier->formula))
+        next = next->source;
+      if (only_certain && next == earlier) continue;
+      const bool is_centred = old_begin() == floor_div(whole.old - count, 2);
+      if (old_begin() != 0 && !is_centred) continue;
+      all.push_back(
+          {numbered("restore", all.size()), "it restores an earlier size", earlier->formula,
+           old_begin() == 0 ? 0 : floor_div(whole.formula - earlier->formula, 2), earlier});
     }
-    const auto first = new_position(whole, begin, Guessing::nearest_end);
-    const auto last = new_position(whole, end, Guessing::nearest_end);
-    if (!first || !last ||
-        decide(equal(ceil_div(*last - *first, stride_), system.solution(to()).now)) == Answer::no)
-      refuse_bounds(system);
-    return *first;
+    return all;
   }
 
-  void record_reversal(Plan& plan, const Length& whole) const {
-    plan.amend_cut(op, axes::axis_map(op), axis_, whole.now - 1, -max_size);
+  /// Those in which `count` elements lie in the middle.
+  void add_centred(const SizeSystem& system, Dim count, SizeReadings& all) const {
+    const Length& whole = *system.known(from());
+    const Dim margin = whole.old - system.old(to());
+    if (link().stride != 1 || old_begin() == 0 || old_end(system) == whole.old) return;
+    if (old_begin() == ceil_div(margin, 2) && system.old(to()) == 1)
+      all.push_back({"middle", "it takes element n/2", count, floor_div(whole.formula, 2)});
+    if (old_begin() == floor_div(margin, 2))
+      all.push_back({"centre", "it crops the centre", count, floor_div(whole.formula - count, 2)});
+    if (old_begin() == ceil_div(margin, 2)) {
+      all.push_back({"centre_up", "it crops the centre, rounding up", count,
+                     ceil_div(whole.formula - count, 2)});
+    }
   }
 
-  [[noreturn]] void refuse_bounds(const SizeSystem& system) const {
+  SizeReadings anchored_readings(const SizeSystem& system) const {
+    const Length& whole = *system.known(from());
+    const Dim count = system.old(to());
+    SizeReadings all;
+    if (is_unrolled_step(op, whole.old, count)) return all;
+    if (proven(at_most(2 * count, whole.old))) add_centred(system, count, all);
+    const bool is_half =
+        count != 1 && (count == floor_div(whole.old, 2) || count == ceil_div(whole.old, 2));
+    for (const bool is_early : {true, false}) {
+      for (const NamedAnchor& each : named_anchors) {
+        if (is_early == (is_half == (each.anchor >= Anchor::share)))
+          add_anchored(system, whole, each, each.anchor, all);
+      }
+    }
+    add_anchored(system, whole, {Anchor::start, "margins", "it keeps both margins"}, Anchor::end,
+                 all);
+    add_centred(system, count, all);
+    return all;
+  }
+
+  SizeReadings readings(SizeSystem& system) const override {
+    const Length& whole = *system.known(from());
+    if (reverses(system)) return {{.size = whole.formula}};
+    if (!has_known_bounds()) return {};
+    SizeReadings all = restorations(whole, system.old(to()), true);
+    if (!all.empty()) return all;
+    const Length* exact = link().stride == 1
+                              ? system.lengths().section(whole, old_begin(), old_end(system))
+                              : nullptr;
+    if (exact != nullptr && whole.changes)
+      return {
+          {.size = exact->formula, .start = *new_position(whole, old_begin()), .length = exact}};
+    if (is_piece_of_roll(op, link().axis)) return roll_readings(system);
+    all = restorations(whole, system.old(to()), false);
+    const size_t restoring = all.size();
+    add_anchored(system, whole, {Anchor::edge, "edges", "it keeps its distances from the ends"},
+                 Anchor::edge, all);
+    if (all.size() == restoring)
+      std::ranges::move(anchored_readings(system), std::back_inserter(all));
+    return all;
+  }
+
+  /// For a result whose readers need a size that no reading gives.
+  Dim begin_for_readers(SizeSystem& system) const {
+    const Length& whole = system.solution(from());
+    const Dim count = system.solution(to()).formula;
+    const Dim span = (count - 1) * link().stride + 1;
+    const Dim end = old_end(system);
+    if (old_begin() == 0 || is_phase()) return old_begin();
+    if (end == whole.old) return whole.formula - span;
+    if (whole.follows) {
+      if (const auto exact = new_position(whole, old_begin())) return *exact;
+      if (const auto exact = new_position(whole, end)) return *exact - span;
+    }
+    SizeReadings all;
+    add_centred(system, count, all);
+    if (!all.empty() && whole.follows) return all[0].start;
+    if (!system.follows(to())) refuse_unread(system);
+    all.push_back({"start", "it keeps its start", count, old_begin()});
+    all.push_back({"end", "it keeps its distance from the end", count,
+                   whole.formula - (whole.old - end) - span});
+    return choose_among(system, all).start;
+  }
+
+  [[nodiscard]] std::string outcome(const SizeSystem& system,
+                                    const SizeReading& reading) const override {
+    const Dim begin = system.now(reading.start);
+    return fmt::format("{}:{}", to_string(begin),
+                       to_string(begin + (system.now(reading.size) - 1) * link().stride + 1));
+  }
+
+  [[nodiscard]] Doubt doubt(const SizeSystem& system) const override {
+    const Dim size = system.old(from());
+    const bool rolls = is_piece_of_roll(op, link().axis);
+    const Dim count = system.old(to());
+    const auto from_nearer_end = [&](Dim bound) {
+      return to_string(proven(at_most(2 * bound, size)) ? bound : bound - size);
+    };
+    return {.topic = rolls ? "roll" : "slice",
+            .op = op,
+            .pattern = rolls
+                           ? to_string(min(count, size - count))
+                           : from_nearer_end(old_begin()) + ":" + from_nearer_end(old_end(system)),
+            .text = fmt::format("its bounds take {}:{} of {} elements, and axis {} now has {}",
+                                to_string(old_begin()), to_string(old_end(system)), to_string(size),
+                                link().axis, to_string(system.known(from())->now))};
+  }
+
+  [[noreturn]] void refuse_unread(const SizeSystem& system) const override {
     refuse(
         op,
         "it takes {} of the {} elements of axis {} from position {}, and it is unclear where that "
         "lies at another size; a loop that was unrolled cannot be resized",
-        to_string(system.old(to())), to_string(system.old(from())), axis_, to_string(start_));
+        to_string(system.old(to())), to_string(system.old(from())), link().axis,
+        to_string(old_begin()));
+  }
+};
+
+/// Converters write a sort as the largest `k` of `k` elements.
+class SortRelation : public ReadRelation {
+ public:
+  using ReadRelation::ReadRelation;
+
+  void record(SizeSystem& system, Plan& plan) override {
+    plan.amend(op, 1, 0, system.solution(to()).now);
   }
 
-  size_t axis_;
-  Dim start_;
-  Dim stride_;
-  /// Whether a bound further than one element from either end was tied to the nearer one.
-  bool is_guess_ = false;
+ private:
+  SizeReadings readings(SizeSystem& system) const override {
+    return {{"all", "it sorts all elements", system.known(from())->formula},
+            {"fixed", "it takes a fixed number", system.old(to())}};
+  }
+  [[nodiscard]] Doubt doubt(const SizeSystem& system) const override {
+    return {.topic = "top_k",
+            .op = op,
+            .text = fmt::format("its k is {}, as the size of the axis was",
+                                to_string(system.old(to())))};
+  }
 };
 
 }  // namespace
 
 void relate_slice(SizeSystem& system, Operator op, const axes::Link& link, SizeId from, SizeId to) {
-  system.hold(from);
+  system.hold(from, Hold::picked);
   system.relate<SliceRelation>(op, link, from, to);
+}
+
+void relate_sorting(SizeSystem& system, Operator op, SizeId from, SizeId to) {
+  system.relate<SortRelation>(op, axes::Link{}, from, to);
 }
 
 }  // namespace shaper::resize

@@ -1,64 +1,22 @@
-// Windows, the pads that make room for them, and the upsamplings that undo them.
+// Convolutions and pools.
 
-#include "passes/resize/solver/fixed_padding.h"
-#include "passes/resize/solver/global_pool.h"
+#include "ir/tensor/constants.h"
+#include "passes/resize/solver/axis_relation.h"
+#include "passes/resize/solver/pools.h"
 #include "passes/resize/solver/relations.h"
+#include "passes/resize/solver/window_kinds.h"
 
 namespace shaper::resize {
 namespace {
 
 using axes::Link;
+using schema::Padding;
 
-/// The axis of this old size that `length` was made of; of several, the earliest.
-const Length* restored(const Length& length, Dim size) {
-  const Length* found = nullptr;
-  // The bound keeps the time linear in very deep models.
-  constexpr int most_steps = 4096;
-  const Length* earlier = &length;
-  for (int step = 0; earlier != nullptr && step < most_steps; ++step, earlier = earlier->source) {
-    if (earlier->old == size) found = earlier;
-  }
-  return found;
+Dim valid_positions(const Link& window, Dim size) {
+  return floor_div(size - window_span(window), window.window.stride) + 1;
 }
 
-/// A relation between one axis of an operand and one of the result.
-class AxisRelation : public Relation {
- public:
-  AxisRelation(Operator of, Link link, SizeId from, SizeId to)
-      : Relation(of, {from, to}), link_(std::move(link)) {}
-
-  void propagate(SizeSystem& /*system*/) override {}
-
- protected:
-  [[nodiscard]] SizeId from() const { return sizes[0]; }
-  [[nodiscard]] SizeId to() const { return sizes[1]; }
-  [[nodiscard]] const Link& link() const { return link_; }
-
-  void derive(SizeSystem& system, Dim size) const {
-    system.set(to(), system.lengths().plain(system.old(to()), size, system.known(from())), op,
-               from());
-  }
-
-  /// For two sizes whose difference is fixed.
-  void derive_operand(SizeSystem& system) const {
-    if (system.known(to()) == nullptr) return;
-    const Dim size = system.old(from()) + system.known(to())->now - system.old(to());
-    system.set(from(), system.lengths().plain(system.old(from()), size), op, to());
-  }
-
-  void amend_paddings(Plan& plan, Dim before, Dim after) const {
-    const axes::AxisMap map = axes::axis_map(op);
-    const axes::Holder& holder = *map.find(axes::Holder::Kind::paddings);
-    const size_t entry = 2 * (link_.axis - holder.axes[0]);
-    if (decide(at_least(after, 0)) == Answer::no) refuse(op, "its padding would be negative");
-    plan.amend(op, holder.slot, entry, before);
-    plan.amend(op, holder.slot, entry + 1, after);
-  }
-
- private:
-  Link link_;
-};
-
+/// One that is what its options say.
 class WindowRelation : public AxisRelation {
  public:
   using AxisRelation::AxisRelation;
@@ -66,253 +24,176 @@ class WindowRelation : public AxisRelation {
   void propagate(SizeSystem& system) override {
     const Dim stride = link().window.stride;
     if (system.known(from()) == nullptr) return stride == 1 ? derive_operand(system) : void();
-    const Dim size = system.known(from())->now;
-    if (!system.changes(from())) return system.keep(to(), op, from());
+    const Dim size = system.known(from())->formula;
+    if (!system.follows(from())) return system.keep(to(), op, from());
     if (stride == 1 && system.old(from()) == system.old(to()))
       return system.set(to(), system.known(from()), op);
-    derive(system, pads_as_same(link()) ? ceil_div(size, stride)
-                                        : floor_div(size - window_span(link()), stride) + 1);
+    derive(system, pads_as_same(link()) ? ceil_div(size, stride) : valid_positions(link(), size));
   }
 };
 
-/// A strided pool that fitted its input exactly does not show whether PyTorch rounds its size up.
-/// It does where its readers say so.
-class ExactPoolRelation : public AxisRelation {
+Tensor padded_for(Patch& patch, Operator window, const Dims& amounts) {
+  const Tensor input = window[Role::input];
+  const Tensor paddings = patch.integers({std::ssize(amounts) / 2, 2}, amounts);
+  if (!window.is(OpCode::MAX_POOL_2D)) return patch.op(OpCode::PAD, {input, paddings}, {}, input);
+  const auto integers = integer_range(input.type());
+  const Element lowest = integers
+                             ? Element{.dim = integers->min}
+                             : Element{.dim = 1, .scale = std::numeric_limits<float>::lowest()};
+  const Tensor fill =
+      patch.constant(input, {}, *encode(patch.module().storage, input.type(), {lowest}));
+  return patch.op(OpCode::PADV2, {input, paddings, fill}, {}, input);
+}
+
+/// One that may have been something else in the network. Its two axes are planned together.
+class ReadWindow : public ReadRelation {
  public:
-  using AxisRelation::AxisRelation;
+  ReadWindow(Operator of, const LinkedSizes& window, Slidings kinds)
+      : ReadRelation(of, window.link, window.from, window.to), kinds_(std::move(kinds)) {}
+
+  void set_axes(std::vector<ReadWindow*> axes) { axes_ = std::move(axes); }
 
   void propagate(SizeSystem& system) override {
-    const Length* input = system.known(from());
-    if (input != nullptr && (fits(input->now) || !input->now.is_number()))
-      derive(system, rounded_down(input->now));
-  }
-
-  void assume(SizeSystem& system, Assumption assumption) override {
-    if (system.known(from()) == nullptr) return Relation::assume(system, assumption);
-    derive(system, rounded_down(system.known(from())->now));
+    if (kinds_.size() == 1 && kinds_[0] >= Sliding::whole) return system.keep(to(), op);
+    if (system.known(from()) == nullptr) return;
+    if (!system.follows(from())) return system.keep(to(), op, from());
+    if (system.known(to()) == nullptr) decide(system, Step::certain);
   }
 
   void record(SizeSystem& system, Plan& plan) override {
+    const auto is_changed = [&](const ReadWindow* axis) { return system.changes(axis->from()); };
+    const auto first = std::ranges::find_if(axes_, is_changed);
+    const Sliding kind = sliding(system);
+    if (!is_changed(this)) return;
     const Dim size = system.solution(from()).now;
-    if (!size.is_number() || fits(size)) return;
-    if (system.solution(to()).now == rounded_down(size)) {
-      return plan.warn(
-          op,
-          "its window no longer fits the input exactly, and is assumed to round down; with "
-          "ceil_mode, the original network would give one more element");
+    if (kind == Sliding::whole) plan_global_pool(plan, op, link().axis, size);
+    if (kind == Sliding::adaptive) plan_adaptive_pool(plan, op, link().axis, size);
+    if (*first == this) plan_padding(system, plan);
+  }
+
+ private:
+  static constexpr std::array names{"same", "floor", "ceil", "whole", "adaptive"};
+  static constexpr std::array meanings{"it is padded as SAME, by the size",
+                                       "its padding is fixed, and it rounds down",
+                                       "its padding is fixed, and it rounds up, as with ceil_mode",
+                                       "it covers the whole axis", "it is an adaptive pool"};
+
+  /// What it puts before and after `size` elements.
+  [[nodiscard]] std::pair<Dim, Dim> amounts(const SizeSystem& system, Sliding kind,
+                                            Dim size) const {
+    const Dim padded = kind == Sliding::same ? size : system.old(from());
+    const Dim total =
+        pads_as_same(link()) && kind < Sliding::whole ? same_padding(link(), padded) : 0;
+    const Dim before = floor_div(total, 2);
+    return {before, kind == Sliding::ceil ? before + link().window.stride - 1 : total - before};
+  }
+
+  [[nodiscard]] Dim positions(const SizeSystem& system, Sliding kind, Dim size) const {
+    if (kind >= Sliding::whole) return system.old(to());
+    if (kind == Sliding::same) return ceil_div(size, link().window.stride);
+    const auto [before, after] = amounts(system, kind, size);
+    return valid_positions(link(), size + before + after);
+  }
+
+  SizeReadings readings(SizeSystem& system) const override {
+    const Dim size = system.known(from())->formula;
+    SizeReadings all;
+    for (const Sliding kind : kinds_) {
+      const auto index = static_cast<size_t>(kind);
+      all.push_back({names.at(index), meanings.at(index), positions(system, kind, size),
+                     amounts(system, kind, size).first});
     }
-    // With more padding, SAME would also put some before the input.
-    if (window_span(link()) != 2 || link().window.stride != 2)
-      refuse(op, "its readers need it to round its size up");
-    if (plan.revision(op.ref()) == nullptr)
-      plan.amend(op, "padding", static_cast<int64_t>(schema::Padding::SAME));
+    return all;
   }
 
-  [[nodiscard]] static bool fits(const Link& window, Dim size) {
-    return proven(divides(window.window.stride, size - window_span(window)));
+  static Sliding kind_of(const SizeReading& reading) {
+    return Sliding{static_cast<uint8_t>(std::ranges::find(names, reading.name) - names.begin())};
   }
 
- private:
-  [[nodiscard]] bool fits(Dim size) const { return fits(link(), size); }
-  [[nodiscard]] Dim rounded_down(Dim size) const {
-    return floor_div(size - window_span(link()), link().window.stride) + 1;
+  [[nodiscard]] std::string outcome(const SizeSystem& system,
+                                    const SizeReading& reading) const override {
+    const std::string count = to_string(system.now(reading.size));
+    if (kind_of(reading) >= Sliding::whole && system.changes(from()))
+      return count + " over all elements";
+    const Dim before = system.now(reading.start);
+    return fmt::format("{} windows{}", count,
+                       before == 0 ? "" : ", after a padding of " + to_string(before));
   }
+
+  [[nodiscard]] Doubt doubt(const SizeSystem& system) const override {
+    const std::string window =
+        fmt::format("window of {} with a stride of {}", to_string(link().taps),
+                    to_string(Dim(link().window.stride)));
+    return {
+        .topic = op[Role::filter] ? "padding" : "pool",
+        .op = op,
+        .text = fmt::format("its {} went over {} elements, and there are now {}", window,
+                            to_string(system.old(from())), to_string(system.known(from())->now))};
+  }
+
+  /// Refuses if its readers need a size that no reading gives.
+  Sliding sliding(SizeSystem& system) {
+    if (const auto& reading = chosen(system)) return kind_of(*reading);
+    const SizeReading reading = choose_among(system, readings(system));
+    adopt(system, reading);
+    return kind_of(reading);
+  }
+
+  /// Keeps the padding as it is read: by the option if that can say it, or else in a PAD.
+  void plan_padding(SizeSystem& system, Plan& plan) const {
+    Dims all(2 * op[Role::input].rank(), 0);
+    bool is_same = true;
+    bool is_valid = true;
+    for (ReadWindow* axis : axes_) {
+      const Link& window = axis->link();
+      const Sliding kind = axis->sliding(system);
+      if (kind >= Sliding::whole) continue;
+      const Dim size = system.solution(axis->from()).now;
+      const auto [before, after] = axis->amounts(system, kind, size);
+      const Dim count = axis->positions(system, kind, size);
+      all[2 * window.axis] = before;
+      all[2 * window.axis + 1] = after;
+      is_same &= before == floor_div(same_padding(window, size), 2) &&
+                 count == ceil_div(size, window.window.stride);
+      is_valid &= before == 0 && count == valid_positions(window, size);
+    }
+    if (pads_as_same(link()) ? is_same : is_valid) return;
+    const Padding option = is_same ? Padding::SAME : Padding::VALID;
+    if (is_same || is_valid) return plan.amend(op, "padding", static_cast<int64_t>(option));
+    const size_t slot = op.slot(Role::input);
+    if (plan.remakes(op, slot) ||
+        (!op[Role::filter] && !(op.is(OpCode::MAX_POOL_2D) && fits_elements(op.result().type()))))
+      refuse(op, "it leaves its padding out of its result, which no PAD can express at this size");
+    plan.note(op, "padding", pads_as_same(link()) ? "SAME" : "VALID", to_string(all));
+    Revision& revision = plan.revise(op);
+    revision.operands[slot] = [all, window = op](Patch& patch) {
+      return padded_for(patch, window, all);
+    };
+    revision.amendments.push_back(
+        {.option = "padding", .value = static_cast<int64_t>(option), .is_listed = false});
+  }
+
+  Slidings kinds_;
+  std::vector<ReadWindow*> axes_;
 };
-
-/// A window whose SAME padding stands for a fixed one.
-class FixedPaddingRelation : public AxisRelation {
- public:
-  FixedPaddingRelation(Operator of, const Link& link, SizeId from, SizeId to, FixedPadding padding)
-      : AxisRelation(of, link, from, to), padding_(padding) {}
-
-  void propagate(SizeSystem& system) override {
-    if (system.known(from()) == nullptr) return;
-    derive(system, padding_.positions(link(), system.known(from())->now));
-  }
-  void record(SizeSystem& /*system*/, Plan& plan) override { plan_fixed_padding(plan, op); }
-
- private:
-  FixedPadding padding_;
-};
-
-/// A pool whose window was the whole axis.
-class GlobalPoolRelation : public AxisRelation {
- public:
-  using AxisRelation::AxisRelation;
-
-  void propagate(SizeSystem& system) override { system.keep(to(), op); }
-  void record(SizeSystem& system, Plan& plan) override {
-    plan_global_pool(plan, op, link().axis, system.solution(from()).now);
-  }
-};
-
-/// A transposed convolution gives `stride` elements for each that it is given, unless its result is
-/// joined to something else.
-class SpreadRelation : public AxisRelation {
- public:
-  using AxisRelation::AxisRelation;
-
-  void assume(SizeSystem& system, Assumption assumption) override {
-    if (!system.changes(from())) return Relation::assume(system, assumption);
-    derive(system, system.old(to()) +
-                       (system.known(from())->now - system.old(from())) * link().window.stride);
-  }
-};
-
-/// A resampling whose result is joined to nothing restores the input's size, or keeps its factor.
-class ResampleRelation : public AxisRelation {
- public:
-  using AxisRelation::AxisRelation;
-
-  void assume(SizeSystem& system, Assumption assumption) override {
-    if (!system.changes(from())) return Relation::assume(system, assumption);
-    const Length& input = *system.known(from());
-    const Length* earlier = restored(input, system.old(to()));
-    const auto scaled = by_factor(input, system.old(to()));
-    if (earlier != nullptr && (earlier->source == nullptr || !scaled))
-      return system.set(to(), earlier, op);
-    if (scaled) return derive(system, *scaled);
-    if (assumption != Assumption::rest_stays) return;
-    refuse(op,
-           "it resamples {} elements to {}, which is neither a simple factor nor an earlier size",
-           to_string(input.old), to_string(system.old(to())));
-  }
-
- private:
-  [[nodiscard]] std::optional<Dim> by_factor(const Length& input, Dim old_size) const {
-    const auto from = input.old.number();
-    const auto to = old_size.number();
-    if (!from || !to || *from <= 0 || *to <= 1) return std::nullopt;
-    if (*to % *from == 0) return input.now * (*to / *from);
-    if (*from % *to == 0) return floor_div(input.now, *from / *to);
-    const bool aligns_corners = op.node().options.scalar("align_corners") != 0;
-    if (aligns_corners && *from > 1 && (*to - 1) % (*from - 1) == 0)
-      return (input.now - 1) * ((*to - 1) / (*from - 1)) + 1;
-    if (2 * *to % *from == 0) return floor_div(input.now * (2 * *to / *from), 2);
-    return std::nullopt;
-  }
-};
-
-class PadRelation : public AxisRelation {
- public:
-  using AxisRelation::AxisRelation;
-
-  void propagate(SizeSystem& system) override {
-    if (system.known(from()) == nullptr) return derive_operand(system);
-    Lengths& lengths = system.lengths();
-    const Dim after = system.old(to()) - system.old(from()) - link().start;
-    system.set(to(),
-               lengths.sum({lengths.unchanged(link().start), system.known(from()),
-                            lengths.unchanged(after)}),
-               op, from());
-  }
-};
-
-/// A pad that states the SAME padding of the convolution after it.
-class SamePadRelation : public AxisRelation {
- public:
-  SamePadRelation(Operator of, const Link& link, SizeId from, SizeId to, Link window)
-      : AxisRelation(of, link, from, to), window_(std::move(window)) {}
-
-  void propagate(SizeSystem& system) override {
-    const Length* input = system.known(from());
-    if (input != nullptr) derive(system, input->now + same_padding(window_, input->now));
-  }
-
-  void record(SizeSystem& system, Plan& plan) override {
-    const Dim total = system.solution(to()).now - system.solution(from()).now;
-    amend_paddings(plan, floor_div(total, 2), total - floor_div(total, 2));
-  }
-
- private:
-  Link window_;
-};
-
-/// SPACE_TO_BATCH_ND pads as its convolution would, and then up to whole blocks.
-class BlockPadRelation : public AxisRelation {
- public:
-  using AxisRelation::AxisRelation;
-
-  void propagate(SizeSystem& system) override {
-    if (system.known(from()) == nullptr) return;
-    const Dim old_after = system.old(to()) * link().stride - system.old(from()) - link().start;
-    derive(system, ceil_div(system.known(from())->now + link().start + min(old_after, link().start),
-                            link().stride));
-  }
-
-  void record(SizeSystem& system, Plan& plan) override {
-    amend_paddings(
-        plan, link().start,
-        system.solution(to()).now * link().stride - system.solution(from()).now - link().start);
-  }
-};
-
-/// BATCH_TO_SPACE_ND crops what that has added.
-class BlockCropRelation : public AxisRelation {
- public:
-  using AxisRelation::AxisRelation;
-
-  void assume(SizeSystem& system, Assumption assumption) override {
-    if (system.known(from()) == nullptr) return Relation::assume(system, assumption);
-    const Length& input = *system.known(from());
-    if (const Length* earlier = restored(input, system.old(to())))
-      return system.set(to(), earlier, op);
-    if (assumption == Assumption::rest_stays)
-      refuse(op, "it crops to {} elements, which is not an earlier size",
-             to_string(system.old(to())));
-  }
-
-  void record(SizeSystem& system, Plan& plan) override {
-    amend_paddings(
-        plan, link().start,
-        system.solution(from()).now * link().stride - system.solution(to()).now - link().start);
-  }
-};
-
-/// The window of the one convolution that reads a pad, if the amounts are its SAME padding. Equal
-/// amounts on both sides are how PyTorch pads, at any size.
-std::optional<Link> window_padded_by(Operator pad, const Link& link, Dim size, Dim padded) {
-  const Dim total = padded - size;
-  if (!pad.result().has_one_reader() || link.start * 2 + 1 != total) return std::nullopt;
-  const Operator reader(pad.module(), {pad.ref().graph, pad.result().value().uses[0].node});
-  if (!reader[Role::filter] || reader[Role::input] != pad.result()) return std::nullopt;
-  for (const Link& window : axes::axis_map(reader).links) {
-    if (window.kind == Link::Kind::window && window.axis == link.axis && !pads_as_same(window) &&
-        same_padding(window, size) == total)
-      return window;
-  }
-  return std::nullopt;
-}
-
-void relate_pad(SizeSystem& system, Operator op, const Link& link, SizeId from, SizeId to) {
-  if (op.is(OpCode::SPACE_TO_BATCH_ND)) return system.relate<BlockPadRelation>(op, link, from, to);
-  if (const auto window = window_padded_by(op, link, system.old(from), system.old(to)))
-    return system.relate<SamePadRelation>(op, link, from, to, *window);
-  system.relate<PadRelation>(op, link, from, to);
-}
-
-void relate_sliding_window(SizeSystem& system, Operator op, const axes::AxisMap& map,
-                           const Link& link, SizeId from, SizeId to) {
-  if (pools_whole_axis(op, map, link)) return system.relate<GlobalPoolRelation>(op, link, from, to);
-  if (const auto padding = FixedPadding::of(op, map, link); padding && system.has_fixed_paddings())
-    return system.relate<FixedPaddingRelation>(op, link, from, to, *padding);
-  if (!op[Role::filter] && !pads_as_same(link) && link.window.stride != 1 &&
-      ExactPoolRelation::fits(link, system.old(from)) && system.has_fixed_paddings())
-    return system.relate<ExactPoolRelation>(op, link, from, to);
-  system.relate<WindowRelation>(op, link, from, to);
-}
 
 }  // namespace
 
-void relate_window(SizeSystem& system, Operator op, const axes::AxisMap& map, const Link& link,
-                   SizeId from, SizeId to) {
-  switch (link.kind) {
-    case Link::Kind::spread: return system.relate<SpreadRelation>(op, link, from, to);
-    case Link::Kind::resample: return system.relate<ResampleRelation>(op, link, from, to);
-    case Link::Kind::pad: return relate_pad(system, op, link, from, to);
-    case Link::Kind::crop: return system.relate<BlockCropRelation>(op, link, from, to);
-    default: return relate_sliding_window(system, op, map, link, from, to);
+void relate_windows(SizeSystem& system, Operator op, const std::vector<LinkedSizes>& windows) {
+  std::vector<Slidings> kinds;
+  bool is_as_stored = true;
+  for (const auto& [link, from, to] : windows) {
+    kinds.push_back(slidings_of(op, link, system.habits()));
+    is_as_stored &= kinds.back() == Slidings{pads_as_same(link) ? Sliding::same : Sliding::floor};
   }
+  if (is_as_stored) {
+    for (const auto& [link, from, to] : windows) system.relate<WindowRelation>(op, link, from, to);
+    return;
+  }
+  std::vector<ReadWindow*> axes;
+  for (size_t i = 0; i < windows.size(); ++i)
+    axes.push_back(&system.relate<ReadWindow>(op, windows[i], kinds[i]));
+  for (ReadWindow* axis : axes) axis->set_axes(axes);
 }
 
 }  // namespace shaper::resize

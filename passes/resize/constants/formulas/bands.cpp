@@ -117,56 +117,64 @@ void require_values_free_of_size(const std::vector<double>& diagonals, const Axi
     return value != 0 && precision.matches(std::abs(value), 1 / static_cast<double>(axis.old));
   };
   if (std::ranges::count_if(diagonals, is_share) > 2)
-    fail<Doubt>("holds 1/{}, which may come from its size", axis.old);
+    fail<TiedToSize>("holds 1/{}, which may come from its size", axis.old);
 }
 
-std::optional<Fit> fit_band_along(const Block& block, size_t row_axis, size_t column_axis) {
+Fits fit_band_along(const Block& block, size_t row_axis, size_t column_axis) {
   const Axis& rows = block.axes[row_axis];
   const Axis& columns = block.axes[column_axis];
   const Lines lines(block, {row_axis, column_axis});
   std::vector<std::vector<double>> planes;
   for (size_t line = 0; line < lines.size(); ++line) {
     auto diagonals = diagonals_of(lines[line], columns.old);
-    if (!diagonals) return std::nullopt;
+    if (!diagonals) return {};
     planes.push_back(std::move(*diagonals));
   }
   const auto from_top = fit_bands(planes, rows.old - 1, block.precision);
   const auto from_bottom = fit_bands(planes, columns.old - 1, block.precision);
-  if (!from_top && !from_bottom) return std::nullopt;
+  if (!from_top && !from_bottom) return {};
   for (const std::vector<double>& diagonals : planes) {
     require_values_free_of_size(diagonals, rows, block.precision);
     require_values_free_of_size(diagonals, columns, block.precision);
   }
 
   const Expression distance = Expression::index(column_axis) - Expression::index(row_axis);
-  if (rows.size == columns.size) return band_formula(lines, *from_top, distance);
+  if (rows.size == columns.size) return {band_formula(lines, *from_top, distance)};
   const auto any = [](const std::optional<std::vector<Band>>& bands, auto test) {
     return bands && std::ranges::any_of(*bands, test);
   };
   const bool is_top = any(from_top, &Band::marks_diagonal);
   const bool is_bottom = any(from_bottom, &Band::marks_diagonal);
-  if (is_top && !is_bottom) return band_formula(lines, *from_top, distance);
-  if (is_bottom && !is_top) {
-    const Expression excess = Expression::size(column_axis) - Expression::size(row_axis);
-    return band_formula(lines, *from_bottom, distance - excess);
-  }
-  if (is_top || any(from_top, &Band::has_edge) || any(from_bottom, &Band::has_edge))
-    fail<Doubt>("has a diagonal that could keep to the top left or to the bottom right");
-  return std::nullopt;
+  if (!is_top && !is_bottom && !any(from_top, &Band::has_edge) &&
+      !any(from_bottom, &Band::has_edge))
+    return {};
+  Fits fits;
+  const auto add = [&](Fit fit, const char* name, const char* corner) {
+    fit.name = name;
+    fit.meaning = fmt::format("its diagonal keeps to the {}", corner);
+    fit.proof = is_top || is_bottom ? Proof::whole : Proof::none;
+    fits.push_back(std::move(fit));
+  };
+  const Expression excess = Expression::size(column_axis) - Expression::size(row_axis);
+  if (from_top && (is_top || !is_bottom))
+    add(band_formula(lines, *from_top, distance), "top", "top left");
+  if (from_bottom && (is_bottom || !is_top))
+    add(band_formula(lines, *from_bottom, distance - excess), "bottom", "bottom right");
+  return fits;
 }
 
 }  // namespace
 
-std::optional<Fit> fit_band(const Block& block) {
+Fits fit_band(const Block& block) {
   const Counts varying = block.varying_axes();
   if (varying.size() == 2) return fit_band_along(block, varying[0], varying[1]);
-  if (varying.size() != 1) return std::nullopt;
+  if (varying.size() != 1) return {};
   for (size_t other = 0; other < block.counts.size(); ++other) {
     if (other == varying[0] || block.counts[other] == 1) continue;
-    if (auto fit = fit_band_along(block, std::min(other, varying[0]), std::max(other, varying[0])))
-      return fit;
+    Fits fits = fit_band_along(block, std::min(other, varying[0]), std::max(other, varying[0]));
+    if (!fits.empty()) return fits;
   }
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace shaper::resize::tables

@@ -246,14 +246,14 @@ Fit wave_formula(const Block& block, const Lines& lines, const std::vector<Wave>
 
 }  // namespace
 
-std::optional<Fit> fit_sinusoid(const Block& block) {
+Fits fit_sinusoid(const Block& block) {
   const Counts along = block.varying_axes();
   size_t shortest = SIZE_MAX;
   for (const size_t axis : along) shortest = std::min(shortest, block.counts[axis]);
-  if (block.precision.is_exact() || shortest < 3) return std::nullopt;
+  if (block.precision.is_exact() || shortest < 3) return {};
   const Lines lines(block, along);
   const auto strands = strands_of(block, lines);
-  if (!strands) return std::nullopt;
+  if (!strands) return {};
 
   double amplitude = 1;
   auto waves = fit_waves(*strands, amplitude, block.precision.at(1));
@@ -261,14 +261,14 @@ std::optional<Fit> fit_sinusoid(const Block& block) {
     amplitude = scaled_amplitude(*strands, block.precision);
     waves = fit_waves(*strands, amplitude, 2 * block.precision.at(amplitude) / amplitude);
   }
-  if (!waves) return std::nullopt;
+  if (!waves) return {};
   const Wave fastest = std::ranges::max(*waves, {}, [](const Wave& w) { return w.frequency.low; });
   const size_t count = block.counts[along[fastest.nth]];
   if (divides_axis(fastest.frequency.loosened(4 * angle_rounding), count))
-    fail<Doubt>("is a sinusoid whose frequency is tied to the size {}, as in a DFT", count);
+    fail<TiedToSize>("is a sinusoid whose frequency is tied to the size {}, as in a DFT", count);
   // With several axes, a flat line does not tell which of them it would follow.
   if (along.size() == 1 || std::ranges::none_of(*waves, &Wave::is_flat)) narrow_by_law(*waves);
-  return wave_formula(block, lines, *waves, amplitude);
+  return {wave_formula(block, lines, *waves, amplitude)};
 }
 
 bool is_tied_to_size(const Block& block) {

@@ -1,0 +1,283 @@
+// Pads. Their amounts may be fixed, make room for a window, fill an axis up to whole blocks, or put
+// a piece in its place within a larger tensor.
+
+#include "passes/analysis/layer_names.h"
+#include "passes/analysis/movement.h"
+#include "passes/resize/solver/axis_relation.h"
+#include "passes/resize/solver/relations.h"
+#include "passes/resize/solver/window_kinds.h"
+
+namespace shaper::resize {
+namespace {
+
+using axes::Link;
+
+const Length* padded_length(Lengths& lengths, const Length* input, Dim before, Dim after) {
+  return lengths.sum({lengths.unchanged(before), input, lengths.unchanged(after)});
+}
+
+/// Equal amounts on both sides are how PyTorch pads, at any size.
+class EvenPadRelation : public AxisRelation {
+ public:
+  using AxisRelation::AxisRelation;
+
+  void propagate(SizeSystem& system) override {
+    if (system.known(from()) == nullptr) return derive_operand(system);
+    system.set(to(),
+               padded_length(system.lengths(), system.known(from()), link().start, link().start),
+               op, from());
+  }
+};
+
+/// A strided window without padding of its own, which is all that reads a pad.
+struct PaddedWindow {
+  Operator op;
+  Link link;
+};
+
+std::optional<PaddedWindow> window_after(Operator pad, size_t axis) {
+  constexpr int most_views = 4;
+  Tensor tensor = pad.result();
+  for (int views = 0; views <= most_views && tensor.has_one_reader(); ++views) {
+    const Operator reader(pad.module(), {pad.ref().graph, tensor.value().uses[0].node});
+    if (reader[Role::input] != tensor) break;
+    const axes::AxisMap map = axes::axis_map(reader);
+    for (const Link& link : map.links) {
+      if (is_strided_window(link) && link.axis == axis && !pads_as_same(link))
+        return PaddedWindow{.op = reader, .link = link};
+    }
+    if (!is_reshape_or_transpose(reader)) break;
+    const auto moved = axes::find_axis(map, map.results[0], map.operands[0][axis]);
+    if (!moved) break;
+    axis = *moved;
+    tensor = reader.result();
+  }
+  return std::nullopt;
+}
+
+/// Empty if the amounts have nothing to do with the window.
+Slidings slidings_for(Operator pad, const PaddedWindow& window, Dim size, Dim before, Dim after,
+                      const PaddingHabits& habits) {
+  if (habits.is_pytorch && is_from_layer(pad, "pooling.MaxPool") && !is_even_pad(pad))
+    return {Sliding::ceil};
+  const Dim total = before + after;
+  if (same_padding(window.link, size) != total || before != floor_div(total, 2)) return {};
+  Slidings kinds = slidings_of_pad(pad, window.op, before == after, habits);
+  if (kinds.size() > 1 && before != after && window.op.is(OpCode::MAX_POOL_2D))
+    kinds.insert(kinds.begin(), Sliding::ceil);
+  return kinds;
+}
+
+class PadRelation : public ReadRelation {
+ public:
+  PadRelation(Operator of, const LinkedSizes& pad, std::optional<PaddedWindow> window,
+              Slidings kinds)
+      : ReadRelation(of, pad.link, pad.from, pad.to),
+        window_(std::move(window)),
+        kinds_(std::move(kinds)) {}
+
+  void propagate(SizeSystem& system) override {
+    const Length* input = system.known(from());
+    const Length* result = system.known(to());
+    if (input != nullptr && result == nullptr && !input->follows) system.keep(to(), op, from());
+    if (input != nullptr || result == nullptr) return;
+    const Length* place =
+        system.lengths().section(*result, before(), before() + system.old(from()));
+    if (place != nullptr && (result->kind == Length::Kind::sum || !result->follows))
+      system.set(from(), place, op, to());
+  }
+
+  void decide(SizeSystem& system, Step step) override {
+    if (system.known(from()) != nullptr) return ReadRelation::decide(system, step);
+    if (step >= Step::backward) derive_operand(system);
+  }
+
+  void record(SizeSystem& system, Plan& plan) override {
+    const Dim total = system.solution(to()).now - system.solution(from()).now;
+    const std::optional<SizeReading>& reading = chosen(system);
+    const Dim front = system.now(reading ? reading->start : place_within_result(system));
+    amend_paddings(plan, front, total - front);
+  }
+
+ private:
+  [[nodiscard]] Dim before() const { return link().start; }
+  [[nodiscard]] Dim after(const SizeSystem& system) const {
+    return system.old(to()) - system.old(from()) - before();
+  }
+
+  SizeReading fixed(SizeSystem& system) const {
+    const Length* length =
+        padded_length(system.lengths(), system.known(from()), before(), after(system));
+    return {"fixed", "its amounts are fixed", length->formula, before(), length};
+  }
+
+  SizeReading for_window(SizeSystem& system, Sliding kind) const {
+    const Dim size = system.known(from())->formula;
+    if (kind == Sliding::floor) return fixed(system);
+    if (kind == Sliding::ceil) {
+      const Dim stride = window_->link.window.stride;
+      const Dim span = window_span(window_->link);
+      return {"ceil", "it lets the pool round up, as with ceil_mode",
+              ceil_div(size + 2 * before() - span, stride) * stride + span, before()};
+    }
+    const Dim total = same_padding(window_->link, size);
+    return {"same", "it pads as SAME does, by the size", size + total, floor_div(total, 2)};
+  }
+
+  /// To a multiple of what later operators divide the axis by.
+  SizeReadings fillings(SizeSystem& system) const {
+    constexpr size_t most = 4;
+    const Length& input = *system.known(from());
+    const Dim old = system.old(to());
+    const Dim total = old - input.old;
+    SizeReadings all;
+    if (before() != 0 && before() != floor_div(total, 2)) return all;
+    for (const int64_t block : system.later_divisors(to())) {
+      const std::string name = fmt::format("multiple{}", block);
+      if (block < 2 || ceil_div(input.old, block) * block != old || all.size() == most ||
+          std::ranges::count(all, name, &SizeReading::name) > 0)
+        continue;
+      Length* length = system.lengths().plain(old, ceil_div(input.formula, block) * block, &input);
+      length->is_filled_up = true;
+      const Dim front = before() == 0 ? 0 : floor_div(length->formula - input.formula, 2);
+      all.push_back({name, "it fills the axis up to whole blocks", length->formula, front, length});
+    }
+    return all;
+  }
+
+  SizeReadings readings(SizeSystem& system) const override {
+    SizeReadings all;
+    for (const Sliding kind : kinds_) all.push_back(for_window(system, kind));
+    if (!all.empty()) return all;
+    if (system.follows(from())) all = fillings(system);
+    all.push_back(fixed(system));
+    // A few elements are a shift, or the look-ahead of a convolution.
+    constexpr int64_t least_for_length = 4;
+    if (all.size() == 1 && before() == 0 && proven(at_least(after(system), least_for_length)))
+      all.push_back({"length", "it pads up to a fixed length", system.old(to()), 0});
+    return all;
+  }
+
+  /// For a result whose readers need a size that no reading gives: the amounts make that up.
+  Dim place_within_result(SizeSystem& system) const {
+    const Length& input = system.solution(from());
+    const Length& result = system.solution(to());
+    const Dim total = result.formula - input.formula;
+    const Dim old_total = result.old - input.old;
+    // Then fixed amounts may be right too, and the sizes that are asked for wrong.
+    if (input.follows && !(result.follows && old_total == 1)) {
+      if (!kinds_.empty() || !system.now(total).is_number()) {
+        const SizeReading reading = choose_among(system, readings(system));
+        adopt(system, reading);
+        return reading.start;
+      }
+      if (proven(at_least(system.now(total), 0)))
+        system.questions().confirm(doubt(system), "fit", "it pads up to what its readers need");
+    }
+    SizeReadings all;
+    const auto add = [&](std::string_view name, std::string_view meaning, Dim front) {
+      all.push_back({std::string(name), meaning, result.formula, front});
+    };
+    if (before() == floor_div(old_total, 2)) add("centre", "it centres", floor_div(total, 2));
+    if (after(system) == 0) {
+      add("end", "it pads in front", total);
+    } else if (const auto exact = new_position(result, before(), Anchor::edge)) {
+      add("start", "it keeps its place", *exact);
+    } else {
+      for (const auto& [anchor, name, meaning] : named_anchors) {
+        if (const auto front = new_position(result, before(), anchor)) add(name, meaning, *front);
+      }
+    }
+    return all.empty() ? before() : choose_among(system, all).start;
+  }
+
+  [[nodiscard]] std::string outcome(const SizeSystem& system,
+                                    const SizeReading& reading) const override {
+    const Dim size = system.now(reading.size);
+    const Dim front = system.now(reading.start);
+    // Padding that no window reaches makes no difference.
+    if (!kinds_.empty()) {
+      const Dim count = floor_div(size - window_span(window_->link), window_->link.window.stride);
+      return fmt::format("{} windows, after a padding of {}", to_string(count + 1),
+                         to_string(front));
+    }
+    return fmt::format("{} before and {} after", to_string(front),
+                       to_string(size - front - system.known(from())->now));
+  }
+
+  [[nodiscard]] Doubt doubt(const SizeSystem& system) const override {
+    return {.topic = "padding",
+            .op = op,
+            .text = fmt::format(
+                "its paddings put {} before and {} after {} elements, and there are now {}",
+                to_string(before()), to_string(after(system)), to_string(system.old(from())),
+                to_string(system.known(from())->now))};
+  }
+
+  std::optional<PaddedWindow> window_;
+  Slidings kinds_;
+};
+
+/// SPACE_TO_BATCH_ND pads as its convolution would, and then up to whole blocks.
+class BlockPadRelation : public AxisRelation {
+ public:
+  using AxisRelation::AxisRelation;
+
+  void propagate(SizeSystem& system) override {
+    if (system.known(from()) == nullptr) return;
+    const Dim old_after = system.old(to()) * link().stride - system.old(from()) - link().start;
+    derive(system,
+           ceil_div(system.known(from())->formula + link().start + min(old_after, link().start),
+                    link().stride));
+  }
+
+  void record(SizeSystem& system, Plan& plan) override {
+    amend_paddings(
+        plan, link().start,
+        system.solution(to()).now * link().stride - system.solution(from()).now - link().start);
+  }
+};
+
+/// BATCH_TO_SPACE_ND crops what that has added.
+class BlockCropRelation : public ReadRelation {
+ public:
+  using ReadRelation::ReadRelation;
+
+  void record(SizeSystem& system, Plan& plan) override {
+    amend_paddings(
+        plan, link().start,
+        system.solution(from()).now * link().stride - system.solution(to()).now - link().start);
+  }
+
+ private:
+  SizeReadings readings(SizeSystem& system) const override {
+    const LengthList earlier = earlier_lengths(*system.known(from()), system.old(to()));
+    if (earlier.empty()) return {};
+    return {{"restore", "it restores an earlier size", earlier[0]->formula, 0, earlier[0]}};
+  }
+  [[nodiscard]] Doubt doubt(const SizeSystem& /*system*/) const override { return {.op = op}; }
+};
+
+}  // namespace
+
+void relate_pad(SizeSystem& system, Operator op, const LinkedSizes& pad) {
+  const auto& [link, from, to] = pad;
+  if (link.kind == Link::Kind::crop) {
+    system.relate<BlockCropRelation>(op, link, from, to);
+  } else if (op.is(OpCode::SPACE_TO_BATCH_ND)) {
+    system.relate<BlockPadRelation>(op, link, from, to);
+  } else {
+    const Dim after = system.old(to) - system.old(from) - link.start;
+    const auto window = window_after(op, link.axis);
+    const Slidings kinds =
+        window ? slidings_for(op, *window, system.old(from), link.start, after, system.habits())
+               : Slidings{};
+    if (link.start == after && (kinds.empty() || kinds == Slidings{Sliding::floor})) {
+      system.relate<EvenPadRelation>(op, link, from, to);
+    } else {
+      system.relate<PadRelation>(op, pad, window, kinds);
+    }
+  }
+}
+
+}  // namespace shaper::resize
