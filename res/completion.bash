@@ -22,6 +22,7 @@ _circle_shaper() {
     --print_man_page
     --print_completion
     --resize
+    --choose
     --input_shapes
     --keep_constants
     --signature

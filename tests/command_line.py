@@ -25,6 +25,11 @@ class Compiled:
         return self.file is None
 
     @property
+    def open_questions(self) -> list[Any]:
+        asked = self.report.get("questions", []) if self.report else []
+        return [question for question in asked if question["answer"] is None]
+
+    @property
     def graph(self) -> Any:
         """The report's first subgraph."""
         return self.report["subgraphs"][0]

@@ -16,18 +16,6 @@ using Prospect = resize::SizeTrials::Prospect;
 /// How far from a refused size the search goes.
 constexpr int64_t widest_search = 64;
 
-/// The axes of a request that had one size and are to get one other. They are varied together.
-struct AxisGroup {
-  int64_t old = 0;
-  int64_t wanted = 0;
-  std::vector<std::pair<size_t, size_t>> places;  ///< A shape of the request, and its axis.
-  std::string name;                               ///< Of the first, for a message.
-
-  void set(Shapes& shapes, int64_t size) const {
-    for (const auto& [shape, axis] : places) shapes[shape].sizes[axis].number = size;
-  }
-};
-
 std::string as_option(const Shapes& shapes) {
   std::vector<std::string> texts;
   for (const auto& [input, sizes] : shapes) {
@@ -85,6 +73,18 @@ class Model::Session::SizeHints {
   }
 
  private:
+  /// The axes of a request that had one size and are to get one other. They are varied together.
+  struct AxisGroup {
+    int64_t old = 0;
+    int64_t wanted = 0;
+    std::vector<std::pair<size_t, size_t>> places;  ///< A shape of the request, and its axis.
+    std::string name;                               ///< Of the first, for a message.
+
+    void set(Shapes& shapes, int64_t size) const {
+      for (const auto& [shape, axis] : places) shapes[shape].sizes[axis].number = size;
+    }
+  };
+
   [[nodiscard]] resize::NewShapes matched(const Shapes& shapes) const {
     resize::NewShapes all = resize::match_inputs(module_, graphs_, shapes);
     resize::take_unit_batches(module_, all);

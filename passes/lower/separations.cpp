@@ -32,9 +32,8 @@ void unmerged_result(Patch& patch, Operator op) {
 
 // return y, f(y)  ->  return y, f(y - 0)
 void unmerged_input(Patch& patch, Operator op) {
-  const Tensor x = op.operand(0);
-  if (is_misread_by_delegate(patch) && x.value().is_output() && op.result().value().is_output())
-    patch.set_operand(op, Role::input, recomputed(patch, x));
+  if (is_misread_by_delegate(patch) && same_shape(op.operand(0), op.result()))
+    patch.set_operand(op, Role::input, recomputed(patch, op.operand(0)));
 }
 
 // f(x, x)  ->  f(x, x - 0)

@@ -39,7 +39,7 @@ struct Doubt {
   std::string text;  ///< Continues a message about the operator.
   /// Even a lone reading must be confirmed.
   bool is_guess = false;
-  /// Its answers name sizes that change, and so are no part of its id.
+  /// Which answers it has depends on the new sizes, so they are no part of its id.
   bool names_sizes = false;
   /// Each reading lets another size grow, so one that weights rule out is disproved.
   bool yields_to_weights = false;

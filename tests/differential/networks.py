@@ -100,9 +100,6 @@ def transposed_skip(g: Network, x: Tensor) -> Tensor:
 
 
 def upsampling(g: Network, x: Tensor) -> Tensor:
-    earlier = {size for tensor in g.tensors if tensor.data is None for size in tensor.shape[1:-1]}
-    if any(2 * size in earlier for size in x.shape[1:3]):
-        g.undecidable = "doubling also restores an earlier size"
     return g.resample(x, *(2 * size for size in x.shape[1:3]))
 
 

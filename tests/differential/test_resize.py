@@ -1,9 +1,10 @@
 """Builds one random network at two sizes, resizes the first to the second's, and compares values.
 
-Sizes collide on purpose, with a width and with each other. Only networks whose file determines the
-result are drawn, so a refusal fails as a wrong model does.
+Sizes collide on purpose, with a width and with each other. A resize must be right, or ask, with the
+right model among its answers. Any other refusal fails as a wrong model does.
 """
 
+from collections.abc import Callable
 from itertools import count
 from random import Random
 
@@ -41,10 +42,27 @@ def example(network: Network) -> Example:
     return Example.of(encode(network, lambda _, tensor: tensor.shape), network.feed)
 
 
-def resized(tool, file: bytes, shape: list[int | str], format: str = "tflite") -> bytes:
-    done = tool.compile(file, "--resize", f"[{','.join(map(str, shape))}]", format=format)
-    assert done.input_shapes == [shape]
-    return done.file
+def resized(
+    tool, file: bytes, shape: list[int | str], is_right: Callable, format: str = "tflite"
+) -> bytes:
+    """Answers as the network's author would, who can tell the right model."""
+    choices: list[list[str]] = [[]]
+    for chosen in choices:
+        done = tool.attempt(
+            file, "--resize", f"[{','.join(map(str, shape))}]", *chosen, format=format
+        )
+        for question in done.open_questions[:1]:
+            names = (answer["name"] for answer in question["answers"])
+            choices += [[*chosen, "--choose", f"{question['id']}={name}"] for name in names]
+        assert chosen or done.open_questions or not done.refused, done.stderr
+        if not done.refused and (not chosen or is_right(done.file)):
+            assert done.input_shapes == [shape]
+            return done.file
+    raise AssertionError(f"none of {choices} gives the right model")
+
+
+def gives(network: Network) -> Callable[[bytes], bool]:
+    return lambda file: not example(network).edited(file).fault_on("litert", REORDERED)
 
 
 @pytest.mark.parametrize("format", DEFAULT_RUNTIMES)
@@ -52,24 +70,31 @@ def test_to_numbers(tool, seed, kind, number, format):
     old, new = twins(seed, kind)
     before = example(old)
     before = before.edited(tool.compile(before.file, format=format).file)
-    after = example(new).edited(resized(tool, before.file, shape_of(new), format))
+    after = example(new).edited(resized(tool, before.file, shape_of(new), gives(new), format))
     after.assert_right("litert", REORDERED)
     assert_still_right(before, after)
 
 
 def test_there_and_back(tool, seed, kind, number):
     old, new = twins(seed, kind, both_determined=True)
-    there = resized(tool, example(old).file, shape_of(new))
-    example(old).edited(resized(tool, there, shape_of(old))).assert_right("litert", REORDERED)
+    there = resized(tool, example(old).file, shape_of(new), gives(new))
+    example(old).edited(resized(tool, there, shape_of(old), gives(old))).assert_right(
+        "litert", REORDERED
+    )
 
 
 def test_to_names(tool, seed, kind, number):
     old, new = twins(seed, kind)
     before = example(old)
-    file = resized(tool, before.file, [1, *"hw"[: KINDS[kind][1]], WIDTH])
+
+    def takes_new_size(file: bytes) -> bool:
+        """The formulas may hold for only some sizes, and the model says for which."""
+        return not tool.attempt(file, "--input_shapes", str(shape_of(new))).refused
+
+    shape = [1, *"hw"[: KINDS[kind][1]], WIDTH]
+    file = resized(tool, before.file, shape, lambda f: not takes_new_size(f) or gives(new)(f))
     before.edited(file).assert_right("litert", REORDERED)
-    # The formulas may hold for only some sizes, and the model says for which.
-    if not tool.attempt(file, "--input_shapes", str(shape_of(new))).refused:
+    if takes_new_size(file):
         after = example(new).edited(file)
         after.assert_right("litert", REORDERED)
         assert_still_right(before, after)

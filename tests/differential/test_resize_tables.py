@@ -27,6 +27,7 @@ class Table:
     tolerance: float = 1e-5
     heads: bool = False  # the axis is an a*b grid, and then the grid of a stride of 2
     is_cut: bool = False
+    asks: bool = False
 
     def dims(self, sizes: tuple[int | str, ...]) -> list[str]:
         named = dict(zip("ab", map(str, sizes), strict=False))
@@ -70,8 +71,10 @@ LEARNED = np.random.default_rng(0).normal(size=(2, 12))
 TABLES = [
     Table("rows", lambda n: np.tile([3, -1, 7], (n, 1)), "a,3", (4,), (9,)),
     Table("half_fill", lambda n: np.full(n, 0.75), "a", (4,), (9,), "float16"),
-    Table("mean", lambda n: np.full(n, 1 / n), "a", (6,), (10,)),
-    Table("mean_of_grid", lambda h, w: np.full((h, w), 1 / h / w), "a,b", (3, 4), (5, 6)),
+    Table("mean", lambda n: np.full(n, 1 / n), "a", (6,), (10,), asks=True),
+    Table(
+        "mean_of_grid", lambda h, w: np.full((h, w), 1 / h / w), "a,b", (3, 4), (5, 6), asks=True
+    ),
     Table(
         "lines", lambda n: np.arange(n)[:, None] * [0, 1, 3] + [0, 0, 5], "a,3", (5,), (8,), "int32"
     ),
@@ -167,10 +170,10 @@ def input_dims(table: Table, sizes: tuple[int | str, ...]) -> list[str]:
 
 def resize(tool, table: Table, model: bytes | str, sizes: tuple[int | str, ...]) -> bytes:
     dims = input_dims(table, sizes)
-    done = tool.compile(model, "--resize", f"[{','.join(dims)}]")
+    done = tool.compile(model, "--resize", f"[{','.join(dims)}]", "--choose", "likely")
     assert list(map(str, done.input_shapes[0])) == dims
     if table.dtype not in ("int8", "float16"):
-        assert ("warning" in done.stderr) == table.is_cut
+        assert "questions" not in done.report or table.is_cut or table.asks
     return done.file
 
 

@@ -19,7 +19,7 @@ struct Axis {
   size_t size = 0;
   bool changes = false;
   bool is_centred = false;
-  bool counts_blocks = false;  ///< It was the outer part of an axis whose inner part stays.
+  bool counts_blocks = false;        ///< It was the outer part of an axis whose inner part stays.
   std::optional<size_t> input_axis;  ///< The one that it follows.
   Length::Kind kind = Length::Kind::plain;
   std::vector<Axis> parts;

@@ -79,8 +79,7 @@ Expression binary(Kind kind, Expression a, Expression b) {
 }  // namespace
 
 Expression Expression::numbers(Counts counts, std::vector<double> values) {
-  if (is_uniform(values))
-    return number(values[0]);
+  if (is_uniform(values)) return number(values[0]);
   return {.counts = std::move(counts), .values = std::move(values)};
 }
 

@@ -68,19 +68,23 @@ std::optional<GatheredResampling::Method> try_method(const Sampling& sampling,
   const Expression from = Expression::of(size);
   const Expression to = Expression::number(static_cast<double>(count));
   const std::vector<Tap> taps = taps_of(sampling, 0, from, sampling_step(sampling, from, to));
-  GatheredResampling::Method method{.sampling = &sampling};
+  const bool keeps_step = taps.size() > 1 && sampling.alignment == Sampling::Alignment::edges &&
+                          size % static_cast<int64_t>(count) == 0;
+  GatheredResampling::Method method{.sampling = &sampling, .keeps_step = keeps_step};
   std::set<size_t> gathered;
   std::set<size_t> weighted;
   for (const Table& table : tables) {
-    const Counts found =
-        taps.size() == 1 && table.holds_weights ? Counts{} : taps_giving(table, taps, size);
+    const Counts found = (taps.size() == 1 || keeps_step) && table.holds_weights
+                             ? Counts{}
+                             : taps_giving(table, taps, size);
     if (found.size() > 1 || (found.empty() && !table.holds_weights)) return std::nullopt;
     method.taps.push_back(found.empty() ? std::nullopt : std::optional(found[0]));
     if (!found.empty()) (table.holds_weights ? weighted : gathered).insert(found[0]);
   }
   // Between two taps, one weight gives the other.
   const size_t least_weights = taps.size() > 2 ? taps.size() : taps.size() - 1;
-  if (gathered.size() < taps.size() || weighted.size() < least_weights) return std::nullopt;
+  if (gathered.size() < taps.size() || (!keeps_step && weighted.size() < least_weights))
+    return std::nullopt;
   // A run of neighbours is a slice, however near its length is to that of the axis.
   const std::vector<double>& first = tables[0].traced.block.values;
   if (taps.size() == 1 && first.back() - first.front() == static_cast<double>(count - 1))

@@ -18,6 +18,8 @@ struct GatheredResampling {
   struct Method {
     const Sampling* sampling = nullptr;
     std::vector<std::optional<size_t>> taps;  ///< Nothing for a table that is about something else.
+    /// Its step is whole, so that each tap has one weight, which holds only for that step.
+    bool keeps_step = false;
   };
 
   std::vector<Table> tables;

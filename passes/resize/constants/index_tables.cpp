@@ -251,7 +251,7 @@ class ResampledAxis : public ResampleRelation {
       const tables::Sampling& sampling = *method.sampling;
       const bool aligns = sampling.alignment == tables::Sampling::Alignment::corners;
       for (const bool by_factor : {false, true}) {
-        if (by_factor && (aligns || !may_keep_factor)) continue;
+        if (by_factor ? aligns || !may_keep_factor : method.keeps_step && !keeps_ratio) continue;
         const Dim Length::* size = by_factor ? &Length::old : &Length::now;
         const Expression step =
             sampling_step(sampling, Expression::of(input.*size), Expression::of(result.*size));
@@ -264,13 +264,19 @@ class ResampledAxis : public ResampleRelation {
           reading.outcome = outcome_of(ways.back(), input, result, reading);
       }
     }
+    if (ways.empty()) {
+      refuse(op, "its weights hold only for resampling {} elements to {}, or in that ratio",
+             to_string(input.old), to_string(result.old));
+    }
     const Doubt doubt{
         .topic = "sampling",
         .op = op,
         .text = fmt::format("its indices {} resample {} elements to {}, and now {} to {}",
                             describe_with_shape(op, tables_[0].reader.operand(tables_[0].slot)),
                             to_string(input.old), to_string(result.old), to_string(input.now),
-                            to_string(result.now))};
+                            to_string(result.now)),
+        .is_guess = ways[0].first->keeps_step && !keeps_ratio,
+        .names_sizes = true};
     return ways[system.questions().ask(doubt, readings)];
   }
 
@@ -321,7 +327,8 @@ bool IndexTables::relate(SizeSystem& system, const Address& address, const SizeO
   if (!gathers || !system.old(address.axis).is_number()) return false;
   const auto table = tables::trace_table(address.op, address.slot, address.column);
   if (!table || table->axes.empty() || table->axes.size() > 2 ||
- tables::is_uniform(table->block.values)) return false;
+      tables::is_uniform(table->block.values))
+    return false;
   if (table->axes.size() == 2) return relate_windows_of(system, address, *table, size_of);
   return relate_resampling(system, address, *table, size_of) ||
          relate_extension(system, address, *table, size_of);

@@ -49,7 +49,8 @@ std::optional<Recipe> search_recipe(Block block, Descent descent);
 
 std::optional<Recipe> recipe_of_factors(Block block, size_t axis, Descent descent) {
   Axes parts = block.axes[axis].parts;
-  for (size_t i = 0; i + 1 < parts.size(); ++i) parts[i].counts_blocks = !parts[i + 1].input_axis && !parts[i + 1].changes;
+  for (size_t i = 0; i + 1 < parts.size(); ++i)
+    parts[i].counts_blocks = !parts[i + 1].input_axis && !parts[i + 1].changes;
   const Counts counts = block.counts[axis] == 1 ? Counts(parts.size(), 1) : old_counts(parts);
   const auto at = static_cast<ptrdiff_t>(axis);
   block.axes.insert(block.axes.erase(block.axes.begin() + at), parts.begin(), parts.end());
@@ -98,13 +99,15 @@ std::optional<Recipe> search_recipe(Block block, Descent descent) {
     if (kind == Length::Kind::sum) return recipe_of_pieces(block, axis, descent);
   }
   if (fits.empty()) {
-    fits = first_fits(block, {fit_distances, fit_borders});
+    fits = first_fits(block, {fit_distances, fit_blocks, fit_borders});
   } else if (has_two_blocks(block)) {
     const Fits borders = fit_borders(block);
     fits.insert(fits.begin(), borders.begin(), borders.end());
   }
   if (fits.empty() && is_tied_to_size(block))
     fail<TiedToSize>("is a window or a sinusoid whose shape is tied to the old size");
+  if (fits.empty() && is_smooth(block))
+    fail<TiedToSize>("follows an unknown formula, which may hold the old size");
   if (fits.empty()) fits = fit_grid(block, descent.is_flattened);
   if (fits.empty()) return std::nullopt;
   return Recipe{.block = std::move(block), .fits = std::move(fits)};

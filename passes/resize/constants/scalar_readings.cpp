@@ -41,8 +41,7 @@ KnownSize as_known(const Length& length) {
 
 std::string text_of(std::span<const double> numbers) {
   constexpr size_t most_shown = 4;
-  if (tables::is_uniform(numbers))
-    return fmt::format("{:.6g}", numbers[0]);
+  if (tables::is_uniform(numbers)) return fmt::format("{:.6g}", numbers[0]);
   return fmt::format("[{:.6g}{}]", fmt::join(numbers | std::views::take(most_shown), ","),
                      numbers.size() > most_shown ? ",..." : "");
 }

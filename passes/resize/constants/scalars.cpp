@@ -108,8 +108,9 @@ class ScalarPlanner {
     const double growth = values ? (*values)[0] / old.values[0] : 2;
     if (op.result().is_quantized() && !reading.is_mean && growth > 1)
       confirm_range(op, "its constant grows");
-    if (values && tables::is_uniform(*values) && is_static(dims) && element_count(operand.shape()) == 1 &&
-        Quantization(operand.value()).is_per_tensor() && !operand.is_float()) {
+    if (values && tables::is_uniform(*values) && is_static(dims) &&
+        element_count(operand.shape()) == 1 && Quantization(operand.value()).is_per_tensor() &&
+        !operand.is_float()) {
       plan_.revise(op).operands[slot] = [=](Patch& patch) {
         return rescaled(patch, operand, growth);
       };

@@ -24,7 +24,37 @@ bool has_simple_ratio(Dim from, Dim to, bool aligns_corners) {
          (aligns_corners && proven(divides(from - 1, to - 1)));
 }
 
+/// Whether only pointwise layers lie between a tensor and one that an adaptive pool reads.
+bool is_beside_adaptive_pool(const Module& module, Tensor tensor) {
+  constexpr int most_steps = 8;
+  for (int step = 0; step < most_steps; ++step) {
+    const Operator maker = tensor.producer();
+    const Dims filter = maker[Role::filter].dims();
+    const bool is_pointwise = filter.size() == 4 && filter[1] * filter[2] == 1;
+    if (!is_pointwise && !maker.has(Trait::elementwise) && !maker.is(OpCode::TRANSPOSE))
+      return false;
+    tensor = maker.operand(0);
+    for (const Use& use : tensor.value().uses) {
+      const Operator reader(module, {tensor.ref().graph, use.node});
+      if (reader.is(OpCode::AVERAGE_POOL_2D) && is_from_layer(reader, "Adaptive")) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+/// In a pyramid of pools, the one with as many cells as the map had does nothing, and is dropped.
+/// The resampling that undoes it is all that is left.
+void ResampleRelation::record(SizeSystem& system, Plan& /*plan*/) {
+  if (system.changes(from()) && system.old(from()) == system.old(to()) &&
+      is_beside_adaptive_pool(op.module(), op.operand(0))) {
+    refuse(op,
+           "it seems to undo an adaptive pool of {} cells, which the converter dropped as it did "
+           "nothing at this size; export the network at another size",
+           to_string(system.old(from())));
+  }
+}
 
 SizeReadings ResampleRelation::by_factor(const Length& input, Dim old_size) const {
   const auto from = input.old.number();

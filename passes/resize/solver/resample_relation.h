@@ -11,6 +11,8 @@ class ResampleRelation : public ReadRelation {
   ResampleRelation(Operator of, axes::Link link, SizeId from, SizeId to, bool aligns_corners)
       : ReadRelation(of, std::move(link), from, to), aligns_corners_(aligns_corners) {}
 
+  void record(SizeSystem& system, Plan& plan) override;
+
  protected:
   SizeReadings readings(SizeSystem& system) const override;
   [[nodiscard]] Doubt doubt(const SizeSystem& system) const override;

@@ -148,13 +148,18 @@ void SizeSystem::settle(const LooseEnd& end) {
   // Ones and twos are everywhere.
   const bool may_follow = at(size).is_stated && !at(size).is_input && old(size).offset() > 2;
   LengthList options = may_follow ? changed_from(old(size)) : LengthList{};
-  if (options.empty()) return keep(size, end.op);
-  // A constant with data along it is likelier to be learned than to be made from the size. The two
-  // axes of a grid follow different sides.
-  const auto unlikely = std::ranges::stable_partition(options, [&](const Length* option) {
-    return at(size).hold != Hold::data && std::ranges::none_of(end.axes, [&](SizeId other) {
+  // The two axes of a grid follow different sides, of which one may stay.
+  const auto is_other_side = [&](const Length* option) {
+    return std::ranges::any_of(end.axes, [&](SizeId other) {
       return follows(other) && known(other)->root == option->root;
     });
+  };
+  if (options.empty() || (std::ranges::count(kept_sides_, old(size)) > 0 &&
+                          std::ranges::all_of(options, is_other_side)))
+    return keep(size, end.op);
+  // A constant with data along it is likelier to be learned than to be made from the size.
+  const auto unlikely = std::ranges::stable_partition(options, [&](const Length* option) {
+    return at(size).hold != Hold::data && !is_other_side(option);
   });
   options.insert(unlikely.begin(), lengths_.unchanged(old(size)));
   std::vector<Reading> readings;
@@ -178,6 +183,7 @@ void SizeSystem::settle(const LooseEnd& end) {
 void SizeSystem::reset() {
   lengths_ = Lengths(module_.formulas);
   changed_.clear();
+  kept_sides_.clear();
   pending_.clear();
   undecided_.clear();
   is_affected_.assign(relations_.size(), false);
@@ -193,6 +199,7 @@ void SizeSystem::reset() {
 }
 
 void SizeSystem::give(const Given& given) {
+  if (given.value == given.old) kept_sides_.push_back(given.old);
   const Length* const other = known(given.size);
   if (other == nullptr)
     return set(given.size, lengths_.given(old(given.size), given.value, given.axis), {});

@@ -189,6 +189,7 @@ class SizeSystem {
   /// Those that have a size which follows an input, each with its next step.
   std::set<std::pair<Step, uint32_t>> undecided_;
   std::map<int64_t, LengthList> changed_;
+  Dims kept_sides_;  ///< The given sizes that stay.
   std::vector<bool> is_affected_;
 };
 

@@ -178,6 +178,9 @@ class SliceRelation : public ReadRelation {
           {.size = exact->formula, .start = *new_position(whole, old_begin()), .length = exact}};
     if (is_piece_of_roll(op, link().axis)) return roll_readings(system);
     all = restorations(whole, system.old(to()), false);
+    // Taking a fixed number off the end gives that size too, as after a causal convolution.
+    if (all.size() == 1 && old_begin() == 0 && (whole.formula - all[0].size).is_number())
+      return all;
     const size_t restoring = all.size();
     add_anchored(system, whole, {Anchor::edge, "edges", "it keeps its distances from the ends"},
                  Anchor::edge, all);

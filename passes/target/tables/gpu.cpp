@@ -671,6 +671,8 @@ const TargetTable& gpu_table() {
                   "lacks the activation SIGN_BIT"},
                  wrong({gpu::has_empty_tensor, "crashes on an empty tensor"}),
                  wrong({gpu::joins_two_outputs, "loses the output that it copies to another"}),
+                 wrong(
+                     {gpu::meets_own_input, "fails to load a copy that is read beside its source"}),
                  wrong(limits::dense_tensors())},
       .subgraph_limits = gpu::loading_limits(),
       .merging =

@@ -241,6 +241,14 @@ bool joins_two_outputs(Operator op) {
          op.operand(0).value().is_output();
 }
 
+bool meets_own_input(Operator op) {
+  return (op.is(SLICE) || op.is(STRIDED_SLICE)) && is_removed(op) &&
+         std::ranges::any_of(op.result().value().uses, [&](const Use& use) {
+           return limits::any_operand(reader_at(op, use),
+                                      [&](Tensor operand) { return operand == op.operand(0); });
+         });
+}
+
 bool merges_other_channels(Operator op) {
   const Operator reader = next_after(op);
   if (!reader) return false;

@@ -14,6 +14,8 @@ bool are_merged(Operator producer, Operator reader);
 bool loses_output(Operator op);
 /// A slice or resize that changes nothing, from one output to another.
 bool joins_two_outputs(Operator op);
+/// A slice that changes nothing, whose reader also reads its input.
+bool meets_own_input(Operator op);
 /// A MUL or ADD of a constant is merged, though it broadcasts or the convolution has groups.
 bool merges_other_channels(Operator op);
 /// A PAD is merged into its reader, which treats the border otherwise.

@@ -85,11 +85,15 @@ Fits fit_sinusoid(const Block& block);
 Fits fit_centred(const Block& block);
 /// Any function of `j - i`, as relative positions are.
 Fits fit_distances(const Block& block);
+/// A band or a range whose elements are blocks, as in a mask for chunks.
+Fits fit_blocks(const Block& block);
 /// The same everywhere but near the ends.
 Fits fit_borders(const Block& block);
 /// Learned values on a grid, which are interpolated.
 Fits fit_grid(const Block& block, bool is_flattened);
 
+/// Whether it must come from some formula, and so is not learned.
+bool is_smooth(const Block& block);
 /// Whether it is a window function, or a sinusoid whose period comes from the size of its axis.
 bool is_tied_to_size(const Block& block);
 

@@ -32,6 +32,32 @@ bool levels_off(std::vector<double> line) {
   return runs.back() > (before > 1 ? 2 * before : 1);
 }
 
+/// Learned values are rough, and those of a formula bend slowly.
+bool is_smooth_line(std::span<const double> x) {
+  double steepest = 0;
+  double roughest = 0;
+  for (size_t i = 3; i < x.size(); ++i) {
+    steepest = std::max(steepest, std::abs(x[i] - x[i - 1]));
+    roughest = std::max(roughest, std::abs(x[i] - 3 * x[i - 1] + 3 * x[i - 2] - x[i - 3]));
+  }
+  constexpr size_t least_evidence = 6;
+  return x.size() >= least_evidence && 2 * roughest < steepest;
+}
+
+/// Whether each plane is a function of the row plus one of the column.
+bool is_rows_plus_columns(const Block& block, const Counts& axes) {
+  const Lines planes(block, axes);
+  const size_t width = block.counts[axes[1]];
+  const double tolerance = 4 * block.precision.along(block.values);
+  for (size_t plane = 0; plane < planes.size(); ++plane) {
+    const std::vector<double> x = planes[plane];
+    for (size_t at = 0; at < x.size(); ++at) {
+      if (std::abs(x[at] - x[at % width] - x[at - at % width] + x[0]) > tolerance) return false;
+    }
+  }
+  return true;
+}
+
 /// As masks and labels are, and learned values are not.
 bool holds_whole_numbers(const Block& block) {
   return std::ranges::all_of(block.values, [](double value) { return value == std::round(value); });
@@ -96,8 +122,7 @@ Expression interpolated(const Block& block, const Lookup& lookup, const Sampling
 bool has_flat_line(const Block& block, size_t axis) {
   const Lines lines(block, {axis});
   size_t flat = 0;
-  for (size_t line = 0; line < lines.size(); ++line)
-    flat += is_uniform(lines[line]) ? 1U : 0U;
+  for (size_t line = 0; line < lines.size(); ++line) flat += is_uniform(lines[line]) ? 1U : 0U;
   // A few may be flat by their rounding.
   return 4 * flat >= lines.size();
 }
@@ -147,6 +172,8 @@ Fits fit_distances(const Block& block) {
     places.emplace_back(columns, clamped(distance, 0, longest));
     const std::vector<double> ahead = Lines(block, {columns})[0];
     const std::vector<double> behind = Lines(block, {rows})[0];
+    // A smooth function of the distance may be one of the size too.
+    if (is_smooth_line(ahead) || is_smooth_line(behind)) fit.proof = Proof::none;
     // Distances that wrap around depend on the size.
     if (!levels_off(ahead) && std::equal(ahead.begin() + 1, ahead.end(), behind.rbegin()))
       return {};
@@ -155,6 +182,42 @@ Fits fit_distances(const Block& block) {
   }
   fit.expression = Lookup(block)(places);
   return reproduces(fit.expression, block) ? Fits{fit} : Fits{};
+}
+
+Fits fit_blocks(const Block& block) {
+  Block coarse = block;
+  Places places;
+  for (const size_t axis : block.varying_axes()) {
+    const Counts runs = runs_along(block, axis);
+    if (runs.size() < 3 || runs[0] == 1 || runs.back() > runs[0] ||
+        std::count(runs.begin(), runs.end() - 1, runs[0]) + 1 != std::ssize(runs))
+      return {};
+    const auto run = static_cast<double>(runs[0]);
+    const Expression firsts = Lookup(coarse)({{axis, Expression::index(axis) * run}});
+    coarse.counts[axis] = coarse.axes[axis].old = runs.size();
+    coarse.values = firsts.evaluate(coarse.counts);
+    places.emplace_back(axis, floored(Expression::index(axis) / Expression::number(run)));
+  }
+  Fits fits = fit_band(coarse);
+  if (fits.empty()) fits = fit_range(coarse);
+  if (fits.empty() || fits[0].expression.contains(Expression::Kind::size)) return {};
+  Fit fit{.pattern = fits[0].pattern,
+          .expression = fits[0].expression,
+          .name = "blocks",
+          .meaning = "it goes on in blocks of the same size",
+          .proof = Proof::none};
+  for (const auto& [axis, place] : places) fit.expression = fit.expression.with_index(axis, place);
+  return {fit};
+}
+
+bool is_smooth(const Block& block) {
+  return std::ranges::all_of(block.varying_axes(), [&](size_t axis) {
+    const Lines lines(block, {axis});
+    for (size_t line = 0; line < lines.size(); ++line) {
+      if (!is_uniform(lines[line]) && !is_smooth_line(lines[line])) return false;
+    }
+    return true;
+  });
 }
 
 Fits fit_borders(const Block& block) {
@@ -183,7 +246,8 @@ Fits fit_grid(const Block& block, bool is_flattened) {
                            ? block.axes[varying[0]].input_axis != block.axes[varying[1]].input_axis
                            : varying.size() == 1 && (is_flattened || long_axes == 3);
   // Values for the rows and for the columns alone are made, or cut, each on their own.
-  if (!is_grid || holds_whole_numbers(block) ||
+  if (!is_grid || (varying.size() == 2 && is_rows_plus_columns(block, varying)) ||
+      holds_whole_numbers(block) ||
       std::ranges::any_of(varying, [&](size_t axis) { return has_flat_line(block, axis); }))
     return {};
   const Lookup lookup(block);

@@ -39,8 +39,7 @@ bool is_evident(const Ramp& ramp, double step, size_t count) {
 std::optional<Ramp> fit_ramp(const std::vector<double>& values, const Counts& counts,
                              Precision precision) {
   Ramp ramp{.start = values[0], .steps = std::vector<double>(counts.size())};
-  if (is_uniform(values))
-    return ramp;
+  if (is_uniform(values)) return ramp;
   ramp.tolerance = precision.along(values);
   if (!std::isfinite(ramp.tolerance)) return std::nullopt;
   for (size_t axis = 0; axis < counts.size(); ++axis) {
