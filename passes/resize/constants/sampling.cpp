@@ -23,7 +23,6 @@ std::vector<Tap> smooth_taps(const Expression& position, const Expression& from,
   const Expression zero = Expression::number(0);
   const Expression one = Expression::number(1);
   std::vector<Tap> taps;
-  Expression total = zero;
   for (int offset = 1 - reach; offset <= reach; ++offset) {
     const Expression index = floored(position) + offset;
     const Expression away = (index - position) / maximum(step, one);
@@ -35,9 +34,7 @@ std::vector<Tap> smooth_taps(const Expression& position, const Expression& from,
     taps.push_back(
         {.index = clamped(index, 0, from - 1),
          .weight = Expression::of(Expression::Kind::choice, {margin, zero, weight, zero})});
-    total = std::move(total) + taps.back().weight;
   }
-  for (Tap& tap : taps) tap.weight = std::move(tap.weight) / total;
   return taps;
 }
 

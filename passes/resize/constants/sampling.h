@@ -47,7 +47,8 @@ struct Tap {
 /// How many elements of the source lie between two of the result.
 Expression sampling_step(const Sampling& sampling, const Expression& from, const Expression& to);
 
-/// For the places along `axis` of the result, and a source of `from` elements.
+/// For the places along `axis` of the result, and a source of `from` elements. With antialiasing,
+/// the weights have yet to be divided by their sum.
 std::vector<Tap> taps_of(const Sampling& sampling, size_t axis, const Expression& from,
                          const Expression& step);
 

@@ -1,6 +1,7 @@
 #include "passes/resize/solver/resample_relation.h"
 
 #include "passes/analysis/layer_names.h"
+#include "passes/resize/constants/traced_table.h"
 #include "passes/resize/solver/relations.h"
 
 namespace shaper::resize {
@@ -43,6 +44,15 @@ bool is_beside_adaptive_pool(const Module& module, Tensor tensor) {
 }
 
 }  // namespace
+
+/// A mask of ones gives the same from any size.
+void ResampleRelation::decide(SizeSystem& system, Step step) {
+  if (step == Step::rest_stays && system.known(from()) == nullptr) {
+    const auto table = tables::trace_table(op, 0);
+    if (table && tables::is_uniform(table->block.values)) return system.keep(from(), op);
+  }
+  ReadRelation::decide(system, step);
+}
 
 /// In a pyramid of pools, the one with as many cells as the map had does nothing, and is dropped.
 /// The resampling that undoes it is all that is left.

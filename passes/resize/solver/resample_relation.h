@@ -11,6 +11,7 @@ class ResampleRelation : public ReadRelation {
   ResampleRelation(Operator of, axes::Link link, SizeId from, SizeId to, bool aligns_corners)
       : ReadRelation(of, std::move(link), from, to), aligns_corners_(aligns_corners) {}
 
+  void decide(SizeSystem& system, Step step) override;
   void record(SizeSystem& system, Plan& plan) override;
 
  protected:

@@ -110,13 +110,16 @@ Expression interpolated(const Block& block, const Lookup& lookup, const Sampling
   const Expression from = Expression::number(static_cast<double>(block.counts[axis]));
   const Expression step = sampling_step(sampling, from, Expression::size(axis));
   Expression sum = Expression::number(0);
+  Expression total = sum;
   places.emplace_back(axis, Expression{});
   for (Tap& tap : taps_of(sampling, axis, from, step)) {
     places.back().second = std::move(tap.index);
+    total = std::move(total) + tap.weight;
     sum = std::move(sum) +
           interpolated(block, lookup, sampling, axes.subspan(1), places) * std::move(tap.weight);
   }
-  return sum;
+  if (sampling.kernel != Sampling::Kernel::smooth_cubic) return sum;
+  return std::move(sum) / std::move(total);
 }
 
 bool has_flat_line(const Block& block, size_t axis) {
