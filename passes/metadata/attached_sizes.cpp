@@ -7,12 +7,8 @@
 namespace shaper {
 namespace {
 
-/// Replaces the numbers after a key in JSON or in a Python dictionary, if they are `old`.
-bool replace_numbers(std::string& text, std::string_view key, const Dims& old, const Dims& now) {
-  size_t at =
-      std::min(text.find(fmt::format("\"{}\":", key)), text.find(fmt::format("'{}':", key)));
-  if (at == std::string::npos) return false;
-  at += key.size() + 3;
+/// Replaces the numbers from `at` on, if they are `old`.
+bool replace_numbers_at(std::string& text, size_t at, const Dims& old, const Dims& now) {
   std::string edited = text;
   for (size_t i = 0; i < old.size(); ++i) {
     at = std::min(edited.find_first_not_of(" \t\r\n[(,", at), edited.size());
@@ -20,11 +16,24 @@ bool replace_numbers(std::string& text, std::string_view key, const Dims& old, c
     const char* first = edited.data() + at;
     const char* last = std::from_chars(first, edited.data() + edited.size(), number).ptr;
     if (last == first || old[i] != number) return false;
-    const std::string digits = std::to_string(now[i].number().value_or(number));
+    const std::string digits = to_string(now[i]);
     edited.replace(at, static_cast<size_t>(last - first), digits);
     at += digits.size();
   }
-  return std::exchange(text, edited) != edited;
+  text = std::move(edited);
+  return true;
+}
+
+/// After each use of a key in JSON or in a Python dictionary.
+bool replace_numbers(std::string& text, std::string_view key, const Dims& old, const Dims& now) {
+  if (old == now || !is_static(now)) return false;
+  bool has_replaced = false;
+  for (const char mark : {'"', '\''}) {
+    const std::string label = fmt::format("{0}{1}{0}:", mark, key);
+    for (size_t at = text.find(label); at != std::string::npos; at = text.find(label, at + 1))
+      has_replaced |= replace_numbers_at(text, at + label.size(), old, now);
+  }
+  return has_replaced;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Layers that hide their input's size: each as NumPy computes it, and as a converter writes it down.
+"""Layers that hide their input's size: as NumPy computes them, and as converters write them.
 
 An input is an image `%x` of the shape [1,h,w,2], and the result is `%y`.
 """
@@ -186,9 +186,8 @@ def resample(x, kind, axis, count):
 
 def resampling(kind, factor=3, changes=None):
     def export(h, w):
-        lines = [
-            f"%t0 = CONV_2D(%x, {literal(np.eye(2)[:, None, None])}, f32[2]{{0}}) {{stride_h=1, stride_w=1}}"
-        ]
+        identity = literal(np.eye(2)[:, None, None])
+        lines = [f"%t0 = CONV_2D(%x, {identity}, f32[2]{{0}}) {{stride_h=1, stride_w=1}}"]
         for at, (index, weight) in enumerate(taps(kind, w, int(factor * w)), 1):
             lines += [f"%g{at} = GATHER(%t0, {literal(index, 'int32')}) {{axis=2}}"]
             lines += [f"%m{at} = MUL(%g{at}, {literal(weight[:, None])})"]
@@ -243,6 +242,32 @@ def with_grid(x):
     return x + resample(resample(GRID, "cubic", 1, x.shape[1]), "cubic", 2, x.shape[2])
 
 
+def filled(x, front_share):
+    """Pads the width to a multiple of 4, and sums each 4 columns."""
+    total = -x.shape[2] % 4
+    front = int(total * front_share)
+    return sums_of_four(np.pad(x, [(0, 0), (0, 0), (front, total - front), (0, 0)]))
+
+
+def sums_of_four(x):
+    return x.reshape(1, x.shape[1], -1, 4, 2).sum(3) + FILTER[0, 0, 0]
+
+
+def export_sums_of_four():
+    ones = np.eye(2)[:, None, None].repeat(4, 2)
+    options = "padding=VALID, stride_h=1, stride_w=4"
+    return f"%y = CONV_2D(%p, {literal(ones)}, {literal(FILTER[0, 0, 0])}) {{{options}}}"
+
+
+def filling(name, front_share):
+    def export(h, w):
+        front = int(-w % 4 * front_share)
+        amounts = ints((0, 0), (0, 0), (front, -w % 4 - front), (0, 0))
+        return f"%p = PAD(%x, {amounts})\n{export_sums_of_four()}"
+
+    return Layer(name, lambda x: filled(x, front_share), export, PARTIAL, asks=True)
+
+
 def chunk_mask(n):
     chunks = np.arange(n) // 2
     return np.where(chunks <= chunks[:, None], 0, -100)
@@ -289,6 +314,13 @@ LAYERS = [
         "mean_of_all",
         lambda x: x.sum((1, 2)) / x.size,
         scaled_sum(lambda n: 0.5 / n),
+        USUAL,
+        asks=True,
+    ),
+    Layer(
+        "log_count",
+        lambda x: x - math.log(x.shape[2]),
+        lambda h, w: f"%y = SUB(%x, {literal(math.log(w))})",
         USUAL,
         asks=True,
     ),
@@ -340,6 +372,24 @@ LAYERS = [
     ),
     Layer(
         "circular", lambda x: np.pad(x, [(0, 0), (0, 0), (2, 2), (0, 0)], "wrap"), circular, USUAL
+    ),
+    filling("centred_filling", 0.5),
+    filling("front_filling", 1),
+    Layer(
+        "whole_blocks",
+        lambda x: sums_of_four(x[:, :, : x.shape[2] // 4 * 4]),
+        lambda h, w: (
+            f"%p = SLICE(%x, i32[0,0,0,0], i32[1,{h},{w // 4 * 4},2])\n" + export_sums_of_four()
+        ),
+        ODD,
+        asks=True,
+    ),
+    Layer(
+        "half_mask",
+        lambda x: x * (np.arange(x.shape[2]) < x.shape[2] // 2)[:, None],
+        lambda h, w: f"%y = MUL(%x, {literal((np.arange(w) < w // 2)[:, None])})",
+        USUAL,
+        asks=True,
     ),
     Layer("roll", lambda x: np.roll(x, 2, 1), roll, USUAL, asks=True),
     Layer(

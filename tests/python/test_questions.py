@@ -5,9 +5,10 @@ import json
 import pickle
 import zipfile
 
-import circle_shaper
 import numpy as np
 import pytest
+
+import circle_shaper
 from circle_shaper import ModelError, OpenQuestions, UsageError
 
 # It is `x[:, 2:9] * 12` at 12 elements.

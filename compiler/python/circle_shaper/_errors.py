@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ._info import Question
+from ._info import question_of
 
 
 class Error(Exception):
@@ -51,7 +51,7 @@ class OpenQuestions(ModelError):
 
     def __init__(self, message: str, *location: Any) -> None:
         super().__init__(message, *location[:-1])
-        self.questions = [Question.of(each) for each in location[-1]] if location else []
+        self.questions = [question_of(each) for each in location[-1]] if location else []
 
 
 class UsageError(Error, ValueError):

@@ -174,6 +174,27 @@ class Rewrite:
     in_level_2: bool
 
 
+@dataclass(frozen=True)
+class Question:
+    """Something that a file does not determine, and on which a resize depends.
+
+    Attributes:
+        id: The same in every run, and for every layer that raises it.
+        text: It names the first operator that raises it, and the constant.
+        operators: How many raise it.
+        answers: What each means, by name. The likely one is first.
+        answer: The one that was taken; None while it is open.
+        is_assumed: Whether it was answered by asking for the likely ones.
+    """
+
+    id: str
+    text: str
+    operators: int
+    answers: dict[str, str]
+    answer: str | None
+    is_assumed: bool
+
+
 def size_of(size: _core.Size) -> int | Formula:
     return Formula(size.formula) if size.number is None else size.number
 
@@ -218,28 +239,7 @@ def memory_plan_of(info: _core.MemoryPlanInfo) -> MemoryPlan:
     return MemoryPlan(info.bytes, info.lower_bound, info.unplanned_bytes, info.whole_arena, blocks)
 
 
-@dataclass(frozen=True)
-class Question:
-    """Something that a file does not determine, and on which a resize depends.
-
-    Attributes:
-        id: The same in every run, and for every layer that raises it.
-        text: It names the first operator that raises it, and the constant.
-        operators: How many raise it.
-        answers: What each means, by name. The likely one is first.
-        answer: The one that was taken; None while it is open.
-        is_assumed: Whether it was answered by asking for the likely ones.
-    """
-
-    id: str
-    text: str
-    operators: int
-    answers: dict[str, str]
-    answer: str | None
-    is_assumed: bool
-
-    @staticmethod
-    def of(question: _core.Question) -> "Question":
-        answers = {each.name: each.meaning for each in question.answers}
-        taken = (question.answer or None, question.is_assumed)
-        return Question(question.id, question.text, question.operators, answers, *taken)
+def question_of(info: _core.Question) -> Question:
+    answers = {each.name: each.meaning for each in info.answers}
+    taken = (info.answer or None, info.is_assumed)
+    return Question(info.id, info.text, info.operators, answers, *taken)

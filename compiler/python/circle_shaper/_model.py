@@ -498,7 +498,7 @@ class Model:
     def questions(self) -> list[_info.Question]:
         """Those that `resize` and `rebatch` have raised, with the answers that were taken."""
         with self._using() as model:
-            return list(map(_info.Question.of, model.questions()))
+            return list(map(_info.question_of, model.questions()))
 
     @property
     def changed_meanings(self) -> list[str]:

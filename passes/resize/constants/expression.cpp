@@ -61,6 +61,7 @@ Array array_of(const Expression& expression, const Counts& sizes) {
     case Kind::minimum: return each([](auto x) { return std::min(x(0), x(1)); });
     case Kind::floor: return each([](auto x) { return std::floor(x(0)); });
     case Kind::root: return each([](auto x) { return std::sqrt(x(0)); });
+    case Kind::logarithm: return each([](auto x) { return std::log(x(0)); });
     case Kind::cosine: return each([](auto x) { return std::cos(x(0)); });
     case Kind::single: return each([](auto x) { return double{static_cast<float>(x(0))}; });
     case Kind::choice: return each([](auto x) { return x(x(0) >= x(1) ? 2 : 3); });

@@ -21,6 +21,7 @@ struct Expression {
     minimum,
     floor,
     root,
+    logarithm,
     cosine,
     single,  ///< Rounded to FLOAT32.
     choice,  ///< `a >= b ? c : d`.

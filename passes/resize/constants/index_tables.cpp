@@ -2,6 +2,7 @@
 
 #include "ir/support/zip.h"
 #include "passes/resize/constants/making.h"
+#include "passes/resize/solver/padding_relation.h"
 #include "passes/resize/solver/resample_relation.h"
 
 namespace shaper::resize {
@@ -59,43 +60,46 @@ constexpr std::array extensions{
               }}};
 
 /// The whole axis, and some more elements at its ends.
-class ExtendedAxis : public AxisRelation {
+class ExtendedAxis : public PaddingRelation {
  public:
   ExtendedAxis(const Address& address, SizedTable table, size_t axis, const Extension& extension,
                int64_t before)
-      : AxisRelation(address.op, index_link(), address.axis, table.sizes[axis]),
+      : PaddingRelation(address.op, {.kind = axes::Link::Kind::pad, .start = before}, address.axis,
+                        table.sizes[axis]),
         table_(std::move(table)),
         axis_(axis),
-        extension_(extension),
-        before_(before) {}
+        extension_(extension) {}
 
   void propagate(SizeSystem& system) override {
-    const Length* input = system.known(from());
-    if (input == nullptr) return derive_operand(system);
-    Lengths& lengths = system.lengths();
-    system.set(to(),
-               lengths.sum({lengths.unchanged(before_), input,
-                            lengths.unchanged(system.old(to()) - input->old - before_)}),
-               op, from());
+    if (system.known(from()) == nullptr) return derive_operand(system);
+    if (!system.follows(from())) return system.keep(to(), op, from());
+    if (system.known(to()) == nullptr) decide(system, Step::certain);
   }
 
   void record(SizeSystem& system, Plan& plan) override {
     if (!system.changes(from())) return;
+    const SizeReading reading = chosen(system).value_or(fixed(system));
+    adopt(system, reading);
     const Dim size = system.known(from())->now;
-    const Dim widest = max(before_, system.old(to()) - system.old(from()) - before_);
-    if (&extension_ != extensions.data() && proven(at_most(size, widest)))
+    const Dim front = system.now(reading.start);
+    const Dim widest = max(front, system.now(reading.size) - size - front);
+    if (&extension_ != extensions.data() && proven(at_most(size, widest))) {
       refuse(op, "it pads by {}, which needs a longer axis than {}", to_string(widest),
              to_string(size));
-    table_.plan(system, plan, extension_.name,
-                extension_.index(Expression::index(axis_) - static_cast<double>(before_),
-                                 Expression::of(size)));
+    }
+    table_.plan(
+        system, plan, extension_.name,
+        extension_.index(Expression::index(axis_) - Expression::of(front), Expression::of(size)));
   }
 
  private:
+  SizeReadings readings(SizeSystem& system) const override {
+    return fixed_or_filling(system, false);
+  }
+
   SizedTable table_;
   size_t axis_;
   const Extension& extension_;
-  int64_t before_;
 };
 
 bool relate_extension(SizeSystem& system, const Address& address, const TracedTable& table,

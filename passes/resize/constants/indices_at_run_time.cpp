@@ -54,7 +54,7 @@ class AddressedAlike : public Relation {
   void propagate(SizeSystem& /*system*/) override {}
 
   void decide(SizeSystem& system, Step step) override {
-    const auto changed =
+    const auto* const changed =
         std::ranges::find_if(sizes, [&](SizeId size) { return system.changes(size); });
     if (changed == sizes.end()) return Relation::decide(system, step);
     const SizeId lead = *changed;

@@ -85,6 +85,7 @@ class TableArithmetic {
       case Kind::minimum: return patch_.op(OpCode::MINIMUM, in);
       case Kind::floor: return patch_.op(OpCode::FLOOR, in);
       case Kind::root: return patch_.op(OpCode::SQRT, in);
+      case Kind::logarithm: return patch_.op(OpCode::LOG, in);
       case Kind::cosine: return patch_.op(OpCode::COS, in);
       case Kind::single: return in[0];
       case Kind::lookup: return look_up(*expression.table, in[0]);

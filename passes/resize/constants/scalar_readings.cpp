@@ -104,13 +104,13 @@ class ScalarReader::Study {
   [[nodiscard]] bool is_commonplace() const {
     constexpr auto usual =
         std::to_array<double>({2, 3, 4, 5, 6, 8, 10, 100, 1e3, 1e4, 1e5, 1e6, std::numbers::sqrt2});
-    return std::ranges::all_of(numbers_, [&](double number) {
+    return std::ranges::all_of(numbers_, [&](double stored) {
       return std::ranges::any_of(usual, [&](double each) {
-        return block_.precision.matches(number, each) || block_.precision.matches(number, 1 / each);
+        return block_.precision.matches(stored, each) || block_.precision.matches(stored, 1 / each);
       });
     });
   }
-  [[nodiscard]] bool is_pixel_scale() const { return is_among({255, 256, 127.5, 128}); }
+  [[nodiscard]] bool is_pixel_scale() const { return is_among({255, 127.5}); }
   [[nodiscard]] bool is_scale_for(Dim count) const {
     const double n = old_number(count);
     return count.is_number() &&
@@ -178,7 +178,9 @@ class ScalarReader::Study {
   /// Whether something other than a size that changes accounts for it.
   [[nodiscard]] bool has_other_cause() const {
     if (is_among({3, 6}) && is_beside_relu6(op_, data_)) return true;
-    if (is_pixel_scale() && lineage_.is_pixels) return true;
+    if (lineage_.input && (is_pixel_scale() || (is_among({128, 256}) &&
+                                                std::ranges::count(lineage_.input.dims(), 3) > 0)))
+      return true;
     // The ranks of the bins of a distribution.
     if (numbers_.size() > 1 && block_.values[0] == 0 && std::ranges::is_sorted(block_.values) &&
         block_.values.back() == static_cast<double>(block_.values.size() - 1))
@@ -189,7 +191,10 @@ class ScalarReader::Study {
         lineage_.has_positions)
       return false;
     const double width = old_number(axes.back()->old);
-    return is_among({std::sqrt(width)}) || (reader_.sizes_.is_fixed(data_) && is_among({width}));
+    constexpr size_t rank_with_heads = 4;
+    return (is_factor(std::sqrt(width)) && lineage_.is_looked_up) ||
+           (is_factor(1 / std::sqrt(width)) && axes.size() >= rank_with_heads) ||
+           (reader_.sizes_.is_fixed(data_) && is_among({width}));
   }
 
   /// Whether it takes the places in a map back to those in the input.
@@ -281,6 +286,10 @@ class ScalarReader::Study {
 
   [[nodiscard]] bool is_likely_size(const SizeMatch& match) const {
     if (is_stride() || (is_pixel_scale() && !lineage_.has_positions)) return false;
+    const Dims dims = data_.dims();
+    if (!dims.empty() && !reader_.sizes_.lengths(data_).back()->follows &&
+        is_among({std::sqrt(old_number(dims.back()))}))
+      return false;
     // A power of 2 is some function of some size in most networks.
     const double exponent = std::log2(numbers_[0]);
     if (exponent == std::round(exponent) && (near_matches_ == 0 || !is_direct(*match.function)))
@@ -290,7 +299,8 @@ class ScalarReader::Study {
            (normalises && (is_fill_ || (lineage_.has_positions && !is_among({2}))));
   }
 
-  std::optional<ScalarReading> ask(std::vector<SizeMatch> matches, bool is_likely) const {
+  [[nodiscard]] std::optional<ScalarReading> ask(std::vector<SizeMatch> matches,
+                                                 bool is_likely) const {
     constexpr size_t most_matches = 4;
     std::vector<std::optional<ScalarReading>> ways;
     std::vector<Reading> readings;

@@ -31,8 +31,9 @@ Tensor rescaled(Patch& patch, Tensor constant, double factor) {
 bool computes_with(Operator op, size_t slot) {
   if (op.has(Trait::elementwise))
     return op.node().operands.size() > 1 && !(op.is(POW) && slot == 1) && !op.result().integers();
-  return op.operand(slot).is_float() && (op.is(BROADCAST_TO) || op.is(FILL) ||
-                                         op.is(CONCATENATION) || op.is(PACK) || op.is(PADV2));
+  return op.operand(slot).is_float() &&
+         (op.is(BROADCAST_TO) || op.is(FILL) || op.is(CONCATENATION) || op.is(PACK) ||
+          op.is(PADV2) || op.is(FULLY_CONNECTED) || op.is(BATCH_MATMUL));
 }
 
 class ScalarPlanner {

@@ -20,25 +20,31 @@ constexpr std::array functions{SizeFunction{"1/n", 1, 0, -1},
                                SizeFunction{"(n-1)/2", 0.5, 1, 1},
                                SizeFunction{"1/(2n)", 0.5, 0, -1},
                                SizeFunction{"2n", 2, 0, 1},
+                               SizeFunction{"log(n)", 1, 0, 0},
                                SizeFunction{"pi/n", half_circle, 0, -1},
                                SizeFunction{"2pi/n", 2 * half_circle, 0, -1},
                                SizeFunction{"pi/(n-1)", half_circle, 1, -1},
                                SizeFunction{"2pi/(n-1)", 2 * half_circle, 1, -1}};
 
+/// A function of one size.
+struct SizeTerm {
+  const SizeFunction* function = nullptr;
+  const KnownSize* size = nullptr;
+
+  [[nodiscard]] bool changes() const { return size != nullptr && size->changes; }
+  friend bool operator==(const SizeTerm&, const SizeTerm&) = default;
+};
+
 class SizeMatcher {
  public:
-  SizeMatcher(const Block& block, std::span<const KnownSize> sizes, const SizeFunction& function)
-      : block_(block), sizes_(sizes), function_(function) {}
-
-  [[nodiscard]] bool gives(const KnownSize& size, double number) const {
-    return size.old > 1 && block_.precision.matches(number, function_.at(size.old));
-  }
+  SizeMatcher(const Block& block, std::span<const KnownSize> sizes)
+      : block_(block), sizes_(sizes) {}
 
   /// For one number throughout.
-  void add_each(double number, std::vector<SizeMatch>& all) const {
+  void add_each(double number, const SizeFunction& function, std::vector<SizeMatch>& all) const {
     std::vector<const KnownSize*> sides;
     for (const KnownSize& size : sizes_) {
-      if (gives(size, number) && size.order) sides.push_back(&size);
+      if (gives({&function, &size}, number) && size.order) sides.push_back(&size);
     }
     std::ranges::sort(sides, {}, &KnownSize::order);
     const auto pairs = std::ranges::find_if(block_.counts | std::views::reverse,
@@ -47,62 +53,77 @@ class SizeMatcher {
         pairs.base() != block_.counts.begin()) {
       const size_t stride =
           block_.stride(static_cast<size_t>(pairs.base() - block_.counts.begin()) - 1);
-      all.push_back(match("xy", "of the width and the height in turn",
-                          [&](size_t at) { return sides[1 - at / stride % 2]; }));
+      all.push_back(
+          {"xy", fmt::format("it is {}, of the width and the height in turn", function.name),
+           elements([&](size_t at) { return SizeTerm{&function, sides[1 - at / stride % 2]}; }),
+           &function});
     }
     for (const KnownSize& size : sizes_) {
-      if (!size.changes || !gives(size, number)) continue;
-      all.push_back(match(size.label, fmt::format("where n was {:g}", size.old),
-                          [&](size_t) { return &size; }));
+      const SizeTerm term{&function, &size};
+      if (!size.changes || !gives(term, number)) continue;
+      all.push_back({size.label, fmt::format("it is {}, where n was {:g}", function.name, size.old),
+                     elements([&](size_t) { return term; }), &function});
     }
   }
 
-  /// For several, each of which has its own size.
-  void add_joint(const std::vector<double>& numbers, std::vector<SizeMatch>& all) const {
-    const auto size_for = [&](double number) -> const KnownSize* {
-      const auto found =
-          std::ranges::find_if(sizes_, [&](const KnownSize& size) { return gives(size, number); });
-      return found == sizes_.end() ? nullptr : &*found;
+  /// For several, of which at least `least` have their own size and one of these functions.
+  void add_joint(const std::vector<double>& numbers, std::span<const SizeFunction> allowed,
+                 size_t least, std::vector<SizeMatch>& all) const {
+    const auto term_for = [&](double number) {
+      for (const SizeFunction& function : allowed) {
+        for (const KnownSize& size : sizes_) {
+          if (gives({&function, &size}, number)) return SizeTerm{&function, &size};
+        }
+      }
+      return SizeTerm{};
     };
-    if (!std::ranges::all_of(numbers, size_for) ||
-        std::ranges::none_of(numbers, [&](double number) { return size_for(number)->changes; }))
-      return;
-    all.push_back(match("follow", "each of its own size",
-                        [&](size_t at) { return size_for(std::abs(block_.values[at])); }));
+    std::vector<SizeTerm> terms;
+    std::vector<std::string> texts;
+    for (const double number : numbers) {
+      const SizeTerm term = term_for(number);
+      if (term.size == nullptr) continue;
+      terms.push_back(term);
+      texts.push_back(fmt::format("{} of {:g}", term.function->name, term.size->old));
+    }
+    if (terms.size() < least || std::ranges::none_of(terms, &SizeTerm::changes)) return;
+    all.push_back({"follow", fmt::format("it holds {}", fmt::join(texts, ", ")),
+                   elements([&](size_t at) { return term_for(std::abs(block_.values[at])); }),
+                   std::ranges::min(terms, {}, &SizeTerm::function).function});
   }
 
  private:
-  SizeMatch match(std::string name, std::string_view how,
-                  const std::function<const KnownSize*(size_t at)>& size_at) const {
+  [[nodiscard]] bool gives(SizeTerm term, double number) const {
+    return term.size->old > 1 &&
+           block_.precision.matches(number, term.function->at(term.size->old));
+  }
+
+  Expression elements(const std::function<SizeTerm(size_t at)>& term_at) const {
     std::vector<double> rest = block_.values;
-    std::vector<std::vector<double>> signs(sizes_.size());
+    std::vector<std::pair<SizeTerm, std::vector<double>>> signs;
     for (size_t at = 0; at < rest.size(); ++at) {
-      if (rest[at] == 0 || std::abs(rest[at]) == 1 || !size_at(at)->changes) continue;
-      std::vector<double>& own = signs[static_cast<size_t>(size_at(at) - sizes_.data())];
-      own.resize(rest.size());
-      own[at] = std::copysign(1.0, std::exchange(rest[at], 0));
+      const SizeTerm term = rest[at] == 0 || std::abs(rest[at]) == 1 ? SizeTerm{} : term_at(at);
+      if (!term.changes()) continue;
+      auto own = std::ranges::find(signs, term, &decltype(signs)::value_type::first);
+      if (own == signs.end()) own = signs.emplace(own, term, std::vector<double>(rest.size()));
+      own->second[at] = std::copysign(1.0, std::exchange(rest[at], 0));
     }
     Expression sum = Expression::numbers(block_.counts, std::move(rest));
-    for (size_t i = 0; i < signs.size(); ++i) {
-      if (signs[i].empty()) continue;
-      sum = std::move(sum) +
-            Expression::numbers(block_.counts, std::move(signs[i])) * function_.of(sizes_[i].now);
+    for (auto& [term, where] : signs) {
+      sum = std::move(sum) + Expression::numbers(block_.counts, std::move(where)) *
+                                 term.function->of(term.size->now);
     }
-    return {.name = std::move(name),
-            .meaning = fmt::format("it is {}, {}", function_.name, how),
-            .expression = block_.precision.is_exact() ? floored(std::move(sum)) : std::move(sum),
-            .function = &function_};
+    return block_.precision.is_exact() ? floored(std::move(sum)) : std::move(sum);
   }
 
   const Block& block_;
   std::span<const KnownSize> sizes_;
-  const SizeFunction& function_;
 };
 
 }  // namespace
 
 Expression SizeFunction::of(const Expression& size) const {
   Expression base = size - less;
+  if (power == 0) return Expression::of(Expression::Kind::logarithm, {std::move(base)}) * scale;
   if (std::abs(power) != 1) base = Expression::of(Expression::Kind::root, {std::move(base)});
   return power > 0 ? std::move(base) * scale : Expression::number(scale) / std::move(base);
 }
@@ -124,11 +145,14 @@ std::vector<double> telling_numbers(const Block& block) {
 std::vector<SizeMatch> match_sizes(const Block& block, std::span<const KnownSize> sizes) {
   const std::vector<double> numbers = telling_numbers(block);
   std::vector<SizeMatch> all;
+  const SizeMatcher matcher(block, sizes);
   for (const SizeFunction& function : functions) {
-    const SizeMatcher matcher(block, sizes, function);
-    if (numbers.size() == 1) matcher.add_each(numbers[0], all);
-    if (numbers.size() > 1) matcher.add_joint(numbers, all);
+    if (numbers.size() == 1) matcher.add_each(numbers[0], function, all);
+    if (numbers.size() > 1) matcher.add_joint(numbers, {&function, 1}, numbers.size(), all);
   }
+  // As in `(w/2, h/2, w, h)`. Most of a few numbers seldom match by chance, but two whole ones do.
+  if (all.empty() && numbers.size() > 2)
+    matcher.add_joint(numbers, functions, numbers.size() - 1, all);
   return all;
 }
 

@@ -14,9 +14,11 @@ struct SizeFunction {
   std::string_view name;
   double scale = 1;
   double less = 0;
-  double power = 1;  ///< Plus or minus 1 or 1/2.
+  double power = 1;  ///< Plus or minus 1 or 1/2. 0 stands for the logarithm.
 
-  [[nodiscard]] double at(double size) const { return scale * std::pow(size - less, power); }
+  [[nodiscard]] double at(double size) const {
+    return scale * (power == 0 ? std::log(size - less) : std::pow(size - less, power));
+  }
   [[nodiscard]] Expression of(const Expression& size) const;
 };
 
@@ -33,7 +35,7 @@ struct KnownSize {
   std::optional<size_t> order;
 };
 
-/// One way in which all of a block's numbers, 0 and 1 apart, are a function of sizes.
+/// One way in which a block's numbers, 0 and 1 apart, are functions of sizes.
 struct SizeMatch {
   std::string name;
   std::string meaning;

@@ -66,6 +66,8 @@ void add_counts_before(GraphSizes& sizes, Tensor data, std::vector<TermCount>& a
     } else if (const Tensor scaled = scaled_by(maker); scaled && !nearer) {
       data = scaled;
       is_scaled = true;
+    } else if (maker.is(SQRT) && !nearer) {
+      is_scaled = true;
     } else if (!passes_values_on(maker)) {
       return;
     }
@@ -127,7 +129,8 @@ Lineage lineage_of(GraphSizes& sizes, Tensor data) {
       add_length(length, lineage.lengths);
     const Operator maker = tensor.producer();
     const Family family = info(maker.code()).family;
-    lineage.is_pixels |= is_elementwise && tensor.value().is_input;
+    if (is_elementwise && tensor.value().is_input) lineage.input = tensor;
+    lineage.is_looked_up |= maker.is(EMBEDDING_LOOKUP) || maker.is(GATHER) || maker.is(GATHER_ND);
     lineage.has_positions |= maker && family == Family::ArgExtreme;
     if (!maker || maker[Role::filter] || maker[Role::weights]) {
       is_elementwise &= !maker;

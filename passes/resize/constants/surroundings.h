@@ -25,7 +25,8 @@ struct Lineage {
   /// first.
   LengthList lengths;
   bool has_positions = false;  ///< A grid or the place of a maximum goes into it.
-  bool is_pixels = false;      ///< It is an input, element by element.
+  bool is_looked_up = false;   ///< It comes from an embedding.
+  Tensor input;                ///< The one that it is, element by element.
   /// Whether it is an even column of some tensor, which coordinates have `x` in.
   std::optional<bool> is_even_column;
 };

@@ -45,7 +45,7 @@ class ReadRelation : public AxisRelation {
   using AxisRelation::AxisRelation;
 
   void decide(SizeSystem& system, Step step) override;
-  void reset() override { chosen_.reset(); }
+  void forget() override { chosen_.reset(); }
 
  protected:
   /// The likeliest first. The operand's size is known.

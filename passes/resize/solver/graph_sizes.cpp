@@ -50,6 +50,11 @@ SizeIds fixed_sizes_of(const axes::AxisMap& map, const SizeIds& factors, SizeId 
   return fixed;
 }
 
+void mark_stored(SizeSystem& system, SizeId size, Tensor constant) {
+  system.mark_stated(size);
+  if (system.old(size) != 1 && !read_scalar(constant)) system.hold(size, Hold::data);
+}
+
 }  // namespace
 
 GraphSizes::GraphSizes(Module& module, const std::vector<GraphId>& entries)
@@ -337,9 +342,7 @@ void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
       }
       const SizeId own = operand_size(op, slot, axis);
       add_axis(operand, axis, own, parts);
-      if (is_stored) system_.mark_stated(own);
-      if (is_stored && system_.old(own) != 1 && !read_scalar(operand))
-        system_.hold(own, Hold::data);
+      if (is_stored) mark_stored(system_, own, operand);
       const bool is_weights =
           holds_weights(op, slot) || any_is(map, parts, Factor::Kind::contracted);
       if (is_weights && is_fixed(operand)) system_.pin(own, op, operand, axis);

@@ -3,7 +3,7 @@
 
 #include "passes/analysis/layer_names.h"
 #include "passes/analysis/movement.h"
-#include "passes/resize/solver/axis_relation.h"
+#include "passes/resize/solver/padding_relation.h"
 #include "passes/resize/solver/relations.h"
 #include "passes/resize/solver/window_kinds.h"
 
@@ -12,11 +12,7 @@ namespace {
 
 using axes::Link;
 
-const Length* padded_length(Lengths& lengths, const Length* input, Dim before, Dim after) {
-  return lengths.sum({lengths.unchanged(before), input, lengths.unchanged(after)});
-}
-
-/// Equal amounts on both sides are how PyTorch pads, at any size.
+/// Equal amounts that make room for a window are the same at any size.
 class EvenPadRelation : public AxisRelation {
  public:
   using AxisRelation::AxisRelation;
@@ -29,7 +25,7 @@ class EvenPadRelation : public AxisRelation {
   }
 };
 
-/// A strided window without padding of its own, which is all that reads a pad.
+/// A window without padding of its own, which is all that reads a pad.
 struct PaddedWindow {
   Operator op;
   Link link;
@@ -43,7 +39,7 @@ std::optional<PaddedWindow> window_after(Operator pad, size_t axis) {
     if (reader[Role::input] != tensor) break;
     const axes::AxisMap map = axes::axis_map(reader);
     for (const Link& link : map.links) {
-      if (is_strided_window(link) && link.axis == axis && !pads_as_same(link))
+      if (link.kind == Link::Kind::window && link.axis == axis && !pads_as_same(link))
         return PaddedWindow{.op = reader, .link = link};
     }
     if (!is_reshape_or_transpose(reader)) break;
@@ -55,31 +51,43 @@ std::optional<PaddedWindow> window_after(Operator pad, size_t axis) {
   return std::nullopt;
 }
 
-/// Empty if the amounts have nothing to do with the window.
+/// Empty unless the window says more of the amounts than that they may be fixed.
 Slidings slidings_for(Operator pad, const PaddedWindow& window, Dim size, Dim before, Dim after,
                       const PaddingHabits& habits) {
+  if (!is_strided_window(window.link)) return {};
   if (habits.is_pytorch && is_from_layer(pad, "pooling.MaxPool") && !is_even_pad(pad))
     return {Sliding::ceil};
   const Dim total = before + after;
   if (same_padding(window.link, size) != total || before != floor_div(total, 2)) return {};
   Slidings kinds = slidings_of_pad(pad, window.op, before == after, habits);
+  if (kinds == Slidings{Sliding::floor}) return {};
   if (kinds.size() > 1 && before != after && window.op.is(OpCode::MAX_POOL_2D))
     kinds.insert(kinds.begin(), Sliding::ceil);
   return kinds;
 }
 
-class PadRelation : public ReadRelation {
+/// Whether windows overlap, and so need that much room at the borders.
+bool needs_room(const std::optional<PaddedWindow>& window, Dim total) {
+  return window &&
+         proven(at_least(window_span(window->link) - 1, max(total, window->link.window.stride)));
+}
+
+class PadRelation : public PaddingRelation {
  public:
   PadRelation(Operator of, const LinkedSizes& pad, std::optional<PaddedWindow> window,
               Slidings kinds)
-      : ReadRelation(of, pad.link, pad.from, pad.to),
+      : PaddingRelation(of, pad.link, pad.from, pad.to),
         window_(std::move(window)),
         kinds_(std::move(kinds)) {}
 
   void propagate(SizeSystem& system) override {
     const Length* input = system.known(from());
     const Length* result = system.known(to());
-    if (input != nullptr && result == nullptr && !input->follows) system.keep(to(), op, from());
+    if (input != nullptr && result == nullptr && !input->follows)
+      return system.keep(to(), op, from());
+    // Equal amounts do not put a piece in its place, so the result need not wait for its readers.
+    if (input != nullptr && result == nullptr && before() == after(system))
+      return decide(system, Step::certain);
     if (input != nullptr || result == nullptr) return;
     const Length* place =
         system.lengths().section(*result, before(), before() + system.old(from()));
@@ -100,17 +108,6 @@ class PadRelation : public ReadRelation {
   }
 
  private:
-  [[nodiscard]] Dim before() const { return link().start; }
-  [[nodiscard]] Dim after(const SizeSystem& system) const {
-    return system.old(to()) - system.old(from()) - before();
-  }
-
-  SizeReading fixed(SizeSystem& system) const {
-    const Length* length =
-        padded_length(system.lengths(), system.known(from()), before(), after(system));
-    return {"fixed", "its amounts are fixed", length->formula, before(), length};
-  }
-
   SizeReading for_window(SizeSystem& system, Sliding kind) const {
     const Dim size = system.known(from())->formula;
     if (kind == Sliding::floor) return fixed(system);
@@ -124,38 +121,11 @@ class PadRelation : public ReadRelation {
     return {"same", "it pads as SAME does, by the size", size + total, floor_div(total, 2)};
   }
 
-  /// To a multiple of what later operators divide the axis by.
-  SizeReadings fillings(SizeSystem& system) const {
-    constexpr size_t most = 4;
-    const Length& input = *system.known(from());
-    const Dim old = system.old(to());
-    const Dim total = old - input.old;
-    SizeReadings all;
-    if (before() != 0 && before() != floor_div(total, 2)) return all;
-    for (const int64_t block : system.later_divisors(to())) {
-      const std::string name = fmt::format("multiple{}", block);
-      if (block < 2 || ceil_div(input.old, block) * block != old || all.size() == most ||
-          std::ranges::count(all, name, &SizeReading::name) > 0)
-        continue;
-      Length* length = system.lengths().plain(old, ceil_div(input.formula, block) * block, &input);
-      length->is_filled_up = true;
-      const Dim front = before() == 0 ? 0 : floor_div(length->formula - input.formula, 2);
-      all.push_back({name, "it fills the axis up to whole blocks", length->formula, front, length});
-    }
-    return all;
-  }
-
   SizeReadings readings(SizeSystem& system) const override {
     SizeReadings all;
     for (const Sliding kind : kinds_) all.push_back(for_window(system, kind));
     if (!all.empty()) return all;
-    if (system.follows(from())) all = fillings(system);
-    all.push_back(fixed(system));
-    // A few elements are a shift, or the look-ahead of a convolution.
-    constexpr int64_t least_for_length = 4;
-    if (all.size() == 1 && before() == 0 && proven(at_least(after(system), least_for_length)))
-      all.push_back({"length", "it pads up to a fixed length", system.old(to()), 0});
-    return all;
+    return fixed_or_filling(system, needs_room(window_, before() + after(system)));
   }
 
   /// For a result whose readers need a size that no reading gives: the amounts make that up.
@@ -193,25 +163,12 @@ class PadRelation : public ReadRelation {
 
   [[nodiscard]] std::string outcome(const SizeSystem& system,
                                     const SizeReading& reading) const override {
-    const Dim size = system.now(reading.size);
-    const Dim front = system.now(reading.start);
+    if (kinds_.empty()) return PaddingRelation::outcome(system, reading);
     // Padding that no window reaches makes no difference.
-    if (!kinds_.empty()) {
-      const Dim count = floor_div(size - window_span(window_->link), window_->link.window.stride);
-      return fmt::format("{} windows, after a padding of {}", to_string(count + 1),
-                         to_string(front));
-    }
-    return fmt::format("{} before and {} after", to_string(front),
-                       to_string(size - front - system.known(from())->now));
-  }
-
-  [[nodiscard]] Doubt doubt(const SizeSystem& system) const override {
-    return {.topic = "padding",
-            .op = op,
-            .text = fmt::format(
-                "its paddings put {} before and {} after {} elements, and there are now {}",
-                to_string(before()), to_string(after(system)), to_string(system.old(from())),
-                to_string(system.known(from())->now))};
+    const Dim room = system.now(reading.size) - window_span(window_->link);
+    return fmt::format("{} windows, after a padding of {}",
+                       to_string(floor_div(room, window_->link.window.stride) + 1),
+                       to_string(system.now(reading.start)));
   }
 
   std::optional<PaddedWindow> window_;
@@ -272,7 +229,9 @@ void relate_pad(SizeSystem& system, Operator op, const LinkedSizes& pad) {
     const Slidings kinds =
         window ? slidings_for(op, *window, system.old(from), link.start, after, system.habits())
                : Slidings{};
-    if (link.start == after && (kinds.empty() || kinds == Slidings{Sliding::floor})) {
+    const bool is_explained =
+        after == 0 || needs_room(window, 2 * after) || is_named_fixed_padding(op);
+    if (link.start == after && kinds.empty() && is_explained) {
       system.relate<EvenPadRelation>(op, link, from, to);
     } else {
       system.relate<PadRelation>(op, pad, window, kinds);

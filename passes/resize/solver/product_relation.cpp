@@ -138,13 +138,15 @@ class ProductRelation : public Relation {
   const Piece* ask_for_growing(SizeSystem& system, const Length& factor,
                                const std::vector<const Piece*>& pieces) const {
     Dims old;
+    for (const Piece* piece : pieces) old.push_back(piece->old);
     std::vector<Reading> readings;
     for (const Piece* piece : pieces) {
-      old.push_back(piece->old);
+      Dims now = old;
+      now[readings.size()] = floor_div(factor.now, floor_div(factor.old, piece->old));
       std::string name = readings.empty() ? "outer" : numbered("middle", readings.size() - 1);
       if (piece == pieces.back()) name = "inner";
       readings.push_back({.name = name,
-                          .meaning = fmt::format("the {} changes", to_string(piece->old)),
+                          .meaning = "it splits them into " + to_string(now),
                           .outcome = factor.changes ? name : ""});
     }
     const Doubt doubt{

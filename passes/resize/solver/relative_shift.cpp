@@ -22,7 +22,7 @@ bool is_shifting_slice(Operator op) {
   return cuts_of(op) && op.result().shape() == rest;
 }
 
-/// From the positions to the distances, which may have the padding before them.
+/// From the positions to the distances, which have the padding before them.
 class DistanceRelation : public Relation {
  public:
   using Relation::Relation;
@@ -31,11 +31,12 @@ class DistanceRelation : public Relation {
     const Length* positions = system.known(sizes[0]);
     if (positions == nullptr) return;
     Lengths& lengths = system.lengths();
+    const Dim old = system.old(sizes[1]) - 1;
+    const bool is_centred = old != positions->old;
     Length* distances =
-        lengths.plain(2 * positions->old - 1, 2 * positions->formula - 1, positions);
-    distances->is_centred = true;
-    const Length* padding = lengths.unchanged(system.old(sizes[1]) - distances->old);
-    system.set(sizes[1], lengths.sum({padding, distances}), op);
+        lengths.plain(old, is_centred ? 2 * positions->formula - 1 : positions->formula, positions);
+    distances->is_centred = is_centred;
+    system.set(sizes[1], lengths.sum({lengths.unchanged(1), distances}), op);
   }
 };
 
@@ -70,7 +71,8 @@ std::optional<axes::AxisMap> relative_shift_map(Operator op) {
 
 void relate_distances(SizeSystem& system, Operator op, SizeId rows, SizeId columns) {
   const bool is_first = !is_shifting_slice(op.operand(0).producer());
-  if (is_first && system.old(rows) == 2 * system.old(columns))
+  if (is_first &&
+      (system.old(rows) == 2 * system.old(columns) || system.old(rows) == system.old(columns) + 1))
     system.relate<DistanceRelation>(op, SizeIds{columns, rows});
 }
 

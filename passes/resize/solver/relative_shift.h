@@ -11,8 +11,8 @@ namespace shaper::resize {
 /// For either of those reshapes, a map that says so.
 std::optional<axes::AxisMap> relative_shift_map(Operator op);
 
-/// For the last two sizes of such a reshape's result. If `m` was `2*n - 1`, it lists the distances
-/// between any two positions.
+/// For the last two sizes of such a reshape's result. If `m` was `2*n - 1` or `n`, it lists the
+/// distances between any two positions, or those in one direction.
 void relate_distances(SizeSystem& system, Operator op, SizeId rows, SizeId columns);
 
 }  // namespace shaper::resize

@@ -85,11 +85,12 @@ std::vector<int64_t> SizeSystem::later_divisors(SizeId size) const {
   std::deque<std::pair<SizeId, Dim>> next{{size, 1}};
   for (; !next.empty(); next.pop_front()) {
     const auto [from, stride] = next.front();
-    if (stride.is_number() && stride != 1) strides.insert(stride.offset());
+    if (stride.is_number() && stride.offset() > 1) strides.insert(stride.offset());
     for (const uint32_t index : at(from).relations) {
       if (--steps_left < 0) break;
       const Relation::Onward onward = relations_[index]->onward(from, *this);
-      if (const auto block = (onward.block * stride).number(); block && onward.block != 1)
+      if (const auto block = (onward.block * stride).number();
+          block && *block > 1 && onward.block != 1)
         blocks.push_back(*block);
       if (onward.size && seen.insert(root(onward.size)).second)
         next.emplace_back(onward.size, stride * onward.stride);
@@ -193,7 +194,7 @@ void SizeSystem::reset() {
     size.relations.clear();
   }
   for (uint32_t index = 0; index < relations_.size(); ++index) {
-    relations_[index]->reset();
+    relations_[index]->forget();
     for (const SizeId size : relations_[index]->sizes) at(size).relations.push_back(index);
   }
 }

@@ -45,7 +45,7 @@ class Relation {
   /// May set further sizes. It must set one, or refuse, by the last step.
   virtual void decide(SizeSystem& system, Step step);
   /// Forgets what it has decided.
-  virtual void reset() {}
+  virtual void forget() {}
   /// Once all sizes are known, and if one of them follows an input: plans what the operator must
   /// hold.
   virtual void record(SizeSystem& /*system*/, Plan& /*plan*/) {}

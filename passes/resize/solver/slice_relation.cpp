@@ -22,15 +22,19 @@ bool is_piece_of_roll(Operator slice, size_t axis) {
          });
 }
 
+/// How many slices of its input give as much as it does, itself included.
+int64_t count_alike(Operator slice) {
+  constexpr size_t most_readers = 64;
+  return std::ranges::count_if(
+      slice[Role::input].value().uses | std::views::take(most_readers), [&](const Use& use) {
+        const Operator reader(slice.module(), {slice.ref().graph, use.node});
+        return is_slice(reader) && same_shape(reader.result(), slice.result());
+      });
+}
+
 /// Whether slices of one size go through all of an axis, as the steps of a loop did.
 bool is_unrolled_step(Operator slice, Dim size, Dim count) {
-  constexpr size_t most_readers = 64;
-  const Tensor input = slice[Role::input];
-  int64_t alike = 0;
-  for (const Use& use : input.value().uses | std::views::take(most_readers)) {
-    const Operator reader(slice.module(), {slice.ref().graph, use.node});
-    alike += is_slice(reader) && same_shape(reader.result(), slice.result()) ? 1 : 0;
-  }
+  const int64_t alike = count_alike(slice);
   constexpr int64_t plenty = 16;
   return alike >= plenty || (alike >= 3 && proven(at_least(alike * count + count, size)));
 }
@@ -61,7 +65,16 @@ class SliceRelation : public ReadRelation {
     plan.amend_cut(op, map, link().axis, begin, reaches_end ? whole.now : begin + span);
   }
 
+  void decide(SizeSystem& system, Step step) override {
+    if (system.known(from()) == nullptr && step == Step::backward && drops_first(system))
+      return derive_operand(system);
+    ReadRelation::decide(system, step);
+  }
+
  private:
+  [[nodiscard]] bool drops_first(const SizeSystem& system) const {
+    return old_begin() == 1 && link().stride == 1 && old_end(system) == system.old(from());
+  }
   [[nodiscard]] Dim old_begin() const { return link().start; }
   /// A last step that passes the end of the axis counts as ending there.
   [[nodiscard]] Dim old_end(const SizeSystem& system) const {
@@ -112,7 +125,7 @@ class SliceRelation : public ReadRelation {
 
   /// Those in which it cuts the axis back to a size that it had. One is certain after a pad that
   /// filled the axis up.
-  SizeReadings restorations(const Length& whole, Dim count, bool only_certain) const {
+  [[nodiscard]] SizeReadings restorations(const Length& whole, Dim count, bool only_certain) const {
     SizeReadings all;
     if (link().stride != 1 || count == 1) return all;
     for (const Length* earlier : earlier_lengths(whole, count) | std::views::reverse) {
@@ -127,6 +140,17 @@ class SliceRelation : public ReadRelation {
            old_begin() == 0 ? 0 : floor_div(whole.formula - earlier->formula, 2), earlier});
     }
     return all;
+  }
+
+  /// Those in which it drops what does not fill a block that later operators divide the axis by.
+  void add_whole_blocks(const SizeSystem& system, SizeReadings& all) const {
+    const Length& whole = *system.known(from());
+    if (old_begin() != 0 || link().stride != 1 || count_alike(op) > 1) return;
+    for (const int64_t block : system.later_divisors(to())) {
+      if (floor_div(whole.old, block) * block != system.old(to())) continue;
+      all.push_back({fmt::format("multiple{}", block), "it keeps whole blocks",
+                     floor_div(whole.formula, block) * block});
+    }
   }
 
   /// Those in which `count` elements lie in the middle.
@@ -144,7 +168,7 @@ class SliceRelation : public ReadRelation {
     }
   }
 
-  SizeReadings anchored_readings(const SizeSystem& system) const {
+  [[nodiscard]] SizeReadings anchored_readings(const SizeSystem& system) const {
     const Length& whole = *system.known(from());
     const Dim count = system.old(to());
     SizeReadings all;
@@ -181,11 +205,11 @@ class SliceRelation : public ReadRelation {
     // Taking a fixed number off the end gives that size too, as after a causal convolution.
     if (all.size() == 1 && old_begin() == 0 && (whole.formula - all[0].size).is_number())
       return all;
-    const size_t restoring = all.size();
+    add_whole_blocks(system, all);
+    const size_t others = all.size();
     add_anchored(system, whole, {Anchor::edge, "edges", "it keeps its distances from the ends"},
                  Anchor::edge, all);
-    if (all.size() == restoring)
-      std::ranges::move(anchored_readings(system), std::back_inserter(all));
+    if (all.size() == others) std::ranges::move(anchored_readings(system), std::back_inserter(all));
     return all;
   }
 
@@ -196,6 +220,10 @@ class SliceRelation : public ReadRelation {
     const Dim span = (count - 1) * link().stride + 1;
     const Dim end = old_end(system);
     if (old_begin() == 0 || is_phase()) return old_begin();
+    if (drops_first(system) && system.old(to()) != 1) {
+      refuse<Contradiction>(op, "it drops the first of {} elements, and its readers need {}",
+                            to_string(whole.now), to_string(system.now(count)));
+    }
     if (end == whole.old) return whole.formula - span;
     if (whole.follows) {
       if (const auto exact = new_position(whole, old_begin())) return *exact;

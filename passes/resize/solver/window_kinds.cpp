@@ -83,7 +83,11 @@ Slidings pool_slidings(Operator op, const axes::AxisMap& map, const Link& window
   if (is_from_layer(op, "pooling.AvgPool") || is_from_layer(op, "pooling.MaxPool")) return kinds;
   const auto is_long = [](const Link& link) { return proven(at_least(link.taps, 3)); };
   const bool has_long_side = std::ranges::any_of(map.links, is_long);
-  if (covers && has_long_side) return {Sliding::whole};
+  // Code may have a small square window written out. Another was taken from the input's shape.
+  const bool may_be_written_out = habits.is_pytorch && map.links[0].taps == map.links[1].taps &&
+                                  proven(at_most(window.taps, 8));
+  if (covers && has_long_side)
+    return may_be_written_out ? Slidings{Sliding::whole, kinds[0]} : Slidings{Sliding::whole};
   // A maximum over 2 elements is far more often the last of several halvings.
   if (covers)
     kinds.insert(op.is(OpCode::MAX_POOL_2D) ? kinds.end() : kinds.begin(), Sliding::whole);
@@ -108,6 +112,10 @@ Slidings slidings_of_pad(Operator pad, Operator window, bool is_even, const Padd
   if (is_named_same(pad, habits) || is_named_same(window, habits)) return {Sliding::same};
   if (is_from_layer(pad, "padding.ZeroPad") || is_from_layer(pad, "padding.ConstantPad"))
     return {Sliding::floor};
+  // A convolution pads evenly by itself, so code that pads before one works the amounts out.
+  if (pad.is(OpCode::PAD) && is_from_layer(window, "modules.conv.") &&
+      !is_from_layer(pad, "modules.conv."))
+    return {Sliding::same, Sliding::floor};
   if (is_even ? !habits.pads_by_size : !habits.is_pytorch)
     return {is_even ? Sliding::floor : Sliding::same};
   return {Sliding::same, Sliding::floor};

@@ -30,6 +30,16 @@ class WindowRelation : public AxisRelation {
       return system.set(to(), system.known(from()), op);
     derive(system, pads_as_same(link()) ? ceil_div(size, stride) : valid_positions(link(), size));
   }
+
+  /// litert-torch writes some pools so, and among them those with `ceil_mode`.
+  void record(SizeSystem& system, Plan& /*plan*/) override {
+    const auto fits = [&](Dim size) {
+      return proven(divides(link().window.stride, size - window_span(link())));
+    };
+    if (op.has(Trait::stablehlo) && system.habits().is_pytorch && fits(system.old(from())) &&
+        !fits(system.solution(from()).now))
+      refuse(op, "its window no longer fits the input exactly, and it may have to round up");
+  }
 };
 
 Tensor padded_for(Patch& patch, Operator window, const Dims& amounts) {

@@ -103,6 +103,25 @@ std::optional<Fit> stretch_runs(const Block& block, const Lookup& lookup, Stretc
   return fit;
 }
 
+/// For one value in the first half of an axis, and another in the second.
+Fits as_halves(const Block& block, const Lookup& lookup) {
+  const Counts varying = block.varying_axes();
+  const size_t axis = varying[0];
+  const size_t count = block.counts[axis];
+  if (varying.size() > 1 || count < 4 ||
+      runs_along(block, axis) != Counts{count / 2, count - count / 2})
+    return {};
+  const Expression place =
+      Expression::of(Expression::Kind::choice,
+                     {Expression::index(axis), floored(Expression::size(axis) * 0.5),
+                      Expression::number(static_cast<double>(count - 1)), Expression::number(0)});
+  return {{.pattern = Pattern::borders,
+           .expression = lookup({{axis, place}}),
+           .name = "halves",
+           .meaning = "each of its values fills half of the axis",
+           .proof = Proof::none}};
+}
+
 Expression interpolated(const Block& block, const Lookup& lookup, const Sampling& sampling,
                         std::span<const size_t> axes, Places places = {}) {
   if (axes.empty()) return lookup(places);
@@ -229,7 +248,7 @@ Fits fit_borders(const Block& block) {
        {Stretched::last, "start", "its start stays, and its last values repeat"},
        {Stretched::first, "end", "its end stays, and its first values repeat"}}};
   const Lookup lookup(block);
-  Fits fits;
+  Fits fits = as_halves(block, lookup);
   for (const auto& [which, name, meaning] : ways) {
     auto fit = stretch_runs(block, lookup, which);
     if (!fit) break;

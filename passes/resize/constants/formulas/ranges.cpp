@@ -171,10 +171,11 @@ std::vector<Course> courses_along(const std::vector<Ramp>& ramps, size_t nth, do
     if (!fit && std::abs(step - std::round(step)) > tolerance)
       fit = as_normalised(ramp, step, count, round_spans(ramp, step, count));
     spanned += fit ? 1U : 0U;
-    spanning.lines.push_back(fit.value_or(Progress{}));
+    spanning.lines.push_back(
+        fit.value_or(Progress{.step = step * (count - 1), .low = ramp.start, .shortfall = 1}));
     if (step == 0) continue;
     steps.insert(std::abs(step));
-    has_round_steps &= is_round(step, tolerance);
+    has_round_steps &= is_round(step, tolerance) || std::abs(step - std::round(step)) <= tolerance;
     const double decades = std::log10(std::abs(step));
     has_telling_step |= ramp.start == 0 && std::abs(decades - std::round(decades)) < 1e-6;
     is_centred |= has_zero_in_middle(ramp, step, count);
@@ -196,11 +197,8 @@ std::vector<Course> courses_along(const std::vector<Ramp>& ramps, size_t nth, do
   const bool is_span_likely = usual == ramps.size() || !has_round_steps;
   if (spanned == ramps.size() && (is_span_likely || steps.size() == 1))
     courses.insert(is_span_likely ? courses.begin() : courses.end(), spanning);
-  const auto flat =
-      std::ranges::count(ramps, 0.0, [&](const Ramp& ramp) { return ramp.steps[nth]; });
-  if (spanned < ramps.size() && std::cmp_greater(usual, flat) && !has_round_steps &&
-      steps.size() == 2)
-    fail<TiedToSize>("has ranges of which only some are normalised to its size");
+  // A step that nobody would write down may well be made of the size.
+  if (spanned < ramps.size() && !has_round_steps && steps.size() <= 2) courses.push_back(spanning);
   return courses;
 }
 
