@@ -24,6 +24,11 @@ bool pads_as_same(const axes::Link& window) {
   return padding != nullptr && *padding == schema::Padding::SAME;
 }
 
+Dim stated_padding(const axes::Link& window) {
+  const auto* padding = std::get_if<shapes::ExplicitPadding>(&window.window.padding);
+  return padding == nullptr ? 0 : padding->before + padding->after;
+}
+
 Dim same_padding(const axes::Link& window, Dim size) {
   const Dim stride = window.window.stride;
   return max((ceil_div(size, stride) - 1) * stride + window_span(window) - size, 0);

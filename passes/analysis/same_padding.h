@@ -11,6 +11,8 @@ bool is_strided_window(const axes::Link& link);
 /// The length of a window, dilation included.
 Dim window_span(const axes::Link& window);
 bool pads_as_same(const axes::Link& window);
+/// The amounts that its options give as numbers, both sides together.
+Dim stated_padding(const axes::Link& window);
 /// What SAME adds to `size` elements, of which the smaller half goes before them.
 Dim same_padding(const axes::Link& window, Dim size);
 

@@ -207,6 +207,37 @@ def gathered(table):
     )
 
 
+def in_frames(x):
+    """As `Tensor.unfold` with a size of 3 and a step of 2."""
+    return np.lib.stride_tricks.sliding_window_view(x[0], 3, 1)[:, ::2]
+
+
+def export_frames(h, w):
+    starts = np.arange(0, w - 2, 2)
+    sizes = (h, len(starts), 2)
+    lists = {"rows": np.arange(h)[:, None, None], "starts": starts[:, None], "depths": np.arange(2)}
+    columns = "".join(
+        f"""%all_{name} = BROADCAST_TO({literal(values, "int32")}, {ints(*sizes)})
+        %{name} = RESHAPE(%all_{name}, {ints(*sizes, 1)})\n"""
+        for name, values in lists.items()
+    )
+    return f"""{columns}%joined = CONCATENATION(%rows, %starts, %depths) {{axis=3}}
+        %firsts = RESHAPE(%joined, {ints(*sizes, 1, 3)})
+        %window = PAD(i32[1,1,1,3,1]{{0,1,2}}, i32[5,2]{{0,0,0,0,0,0,0,0,1,1}})
+        %places = ADD(%firsts, %window)
+        %image = RESHAPE(%x, i32[{h},{w},2])
+        %y = GATHER_ND(%image, %places)"""
+
+
+def export_signal_frames(h, w):
+    """The converter has folded the starts and the batch's zeros into one constant."""
+    starts = [[[[0, start]] for start in range(0, w - 2, 2)]]
+    return f"""%sums = SUM(%x, i32[1,3])
+        %window = PAD(i32[1,1,3,1]{{0,1,2}}, i32[4,2]{{0,0,0,0,0,0,1,0}})
+        %places = ADD(%window, {literal(starts, "int32")})
+        %y = GATHER_ND(%sums, %places)"""
+
+
 def relative_bias(n):
     return BY_DISTANCE[(np.arange(n) - np.arange(n)[:, None]).clip(-3, 3) + 3]
 
@@ -413,6 +444,14 @@ LAYERS = [
     Layer(
         "unfold",
         *gathered(lambda n: np.arange(3)[:, None] + np.arange(0, n - 2, 2)),
+        USUAL,
+        asks=True,
+    ),
+    Layer("frames", in_frames, export_frames, USUAL, asks=True),
+    Layer(
+        "signal_frames",
+        lambda x: in_frames(x.sum((1, 3))[None]),
+        export_signal_frames,
         USUAL,
         asks=True,
     ),

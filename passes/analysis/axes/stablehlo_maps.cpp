@@ -75,9 +75,11 @@ bool map_hlo_reduce_window(Mapper& m) {
   const auto is_dense = [&](size_t axis) {
     return entry_or(options.base_dilations(), axis, 1) == 1;
   };
+  const auto padding = [&](size_t axis, size_t side) {
+    return entry_or(options.padding(), 2 * axis + side, 0);
+  };
   const auto is_unpadded = [&](size_t axis) {
-    return entry_or(options.padding(), 2 * axis, 0) == 0 &&
-           entry_or(options.padding(), 2 * axis + 1, 0) == 0;
+    return padding(axis, 0) == 0 && padding(axis, 1) == 0;
   };
   const auto stays = [&](size_t axis) {
     return taps(axis) == 1 && stride(axis) == 1 && is_dense(axis) && is_unpadded(axis);
@@ -86,13 +88,17 @@ bool map_hlo_reduce_window(Mapper& m) {
   for (size_t axis = 0; axis < m.result().size(); ++axis) {
     const bool keeps_size =
         stride(axis) == 1 && (*m.op.operand(0).shape())[axis] == m.result_dims()[axis];
-    // With a stride, the padding may have been worked out for this size.
-    if (stays(axis) || !is_dense(axis) || !(is_unpadded(axis) || keeps_size)) continue;
-    m.slide(axis,
-            {.padding = is_unpadded(axis) ? schema::Padding::VALID : schema::Padding::SAME,
-             .stride = stride(axis),
-             .dilation = entry_or(options.window_dilations(), axis, 1)},
-            taps(axis));
+    if (stays(axis) || !is_dense(axis)) continue;
+    shapes::Window window{.stride = stride(axis),
+                          .dilation = entry_or(options.window_dilations(), axis, 1)};
+    if (!is_unpadded(axis) && keeps_size) {
+      window.padding = schema::Padding::SAME;
+    } else if (!is_unpadded(axis)) {
+      // Uneven amounts were worked out for this size.
+      if (padding(axis, 0) != padding(axis, 1)) continue;
+      window.padding = shapes::ExplicitPadding{padding(axis, 0), padding(axis, 1)};
+    }
+    m.slide(axis, window, taps(axis));
   }
   return treat_all_as_first(m);
 }

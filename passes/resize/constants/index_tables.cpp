@@ -11,10 +11,15 @@ namespace {
 using tables::Expression;
 using tables::TracedTable;
 
+Expression at_least_else(const Expression& a, const Expression& b, Expression then,
+                         Expression otherwise) {
+  return Expression::of(Expression::Kind::choice, {a, b, std::move(then), std::move(otherwise)});
+}
+
 /// A table, and the sizes of all its axes.
 struct SizedTable {
   SizedTable(const TracedTable& table, const IndexTables::SizeOf& size_of)
-      : reader(table.reader), slot(table.slot) {
+      : reader(table.reader), slot(table.slot), column(table.column) {
     for (size_t axis = 0; axis < table.block.axes.size(); ++axis)
       sizes.push_back(size_of(reader, slot, axis));
   }
@@ -25,11 +30,18 @@ struct SizedTable {
     for (const SizeId size : sizes) dims.push_back(system.solution(size).now);
     plan.note(reader, fmt::format("{} ({})", info(reader.code()).operand_name(slot), how),
               to_string(reader.operand(slot).shape()), to_string(dims));
+    if (column) {
+      const Expression here = Expression::index(dims.size() - 1);
+      const Expression there = Expression::number(static_cast<double>(*column));
+      elements = at_least_else(minimum(here, there), maximum(here, there), std::move(elements),
+                               Expression::number(0));
+    }
     tables::plan_table(plan, reader, slot, std::move(elements), dims);
   }
 
   Operator reader;
   size_t slot;
+  std::optional<size_t> column;
   SizeIds sizes;
 };
 
@@ -40,11 +52,6 @@ struct Extension {
   std::string_view name;
   Expression (*index)(const Expression& place, const Expression& size);
 };
-
-Expression at_least_else(const Expression& a, const Expression& b, Expression then,
-                         Expression otherwise) {
-  return Expression::of(Expression::Kind::choice, {a, b, std::move(then), std::move(otherwise)});
-}
 
 constexpr std::array extensions{
     Extension{"repeated edges", [](const Expression& place,
@@ -121,19 +128,32 @@ bool relate_extension(SizeSystem& system, const Address& address, const TracedTa
   return false;
 }
 
-/// `first + a*i + b*j`: one axis of the table goes through a window, and the other moves that.
+/// `a*i + b*j`, in one table or as the sum of two: one axis goes through a window, and the other
+/// moves that.
 class UnfoldedAxis : public Relation {
  public:
   struct Direction {
+    size_t table;
     size_t axis;
     int64_t step;
   };
+  using Directions = std::vector<Direction>;
 
-  UnfoldedAxis(const Address& address, SizedTable table, std::array<Direction, 2> directions)
-      : Relation(address.op,
-                 {address.axis, table.sizes[directions[0].axis], table.sizes[directions[1].axis]}),
-        table_(std::move(table)),
-        directions_(directions) {}
+  UnfoldedAxis(const Address& address, std::vector<SizedTable> tables, Directions directions)
+      : Relation(address.op, {address.axis, tables[directions[0].table].sizes[directions[0].axis],
+                              tables[directions[1].table].sizes[directions[1].axis]}),
+        tables_(std::move(tables)),
+        directions_(std::move(directions)) {}
+
+  /// What one of the tables holds.
+  static Expression places_in(size_t table, const Directions& directions) {
+    Expression place = Expression::number(0);
+    for (const Direction& each : directions) {
+      if (each.table == table)
+        place = std::move(place) + Expression::index(each.axis) * static_cast<double>(each.step);
+    }
+    return place;
+  }
 
   void propagate(SizeSystem& system) override {
     if (system.known(sizes[0]) == nullptr) return;
@@ -160,17 +180,17 @@ class UnfoldedAxis : public Relation {
         .topic = "unfold",
         .op = op,
         .text = fmt::format("its indices {} list windows",
-                            describe_with_shape(op, table_.reader.operand(table_.slot))),
+                            describe_with_shape(op, tables_[0].reader.operand(tables_[0].slot))),
         .yields_to_weights = true};
     system.keep(sizes[1 + system.questions().ask(doubt, readings)], op);
   }
 
   void record(SizeSystem& system, Plan& plan) override {
-    Expression place = Expression::number(0);
-    for (const auto& [axis, step] : directions_)
-      place = std::move(place) + Expression::index(axis) * static_cast<double>(step);
-    if (system.changes(sizes[1]) || system.changes(sizes[2]))
-      table_.plan(system, plan, "windows", std::move(place));
+    for (const size_t nth : {size_t{0}, size_t{1}}) {
+      const size_t table = directions_[nth].table;
+      if (system.changes(sizes[1 + nth]))
+        tables_[table].plan(system, plan, "windows", places_in(table, directions_));
+    }
   }
 
  private:
@@ -187,29 +207,38 @@ class UnfoldedAxis : public Relation {
       system.set(sizes[1 + moving], system.lengths().plain(old, formula, &input), op);
   }
 
-  SizedTable table_;
-  std::array<Direction, 2> directions_;
+  std::vector<SizedTable> tables_;
+  Directions directions_;
 };
 
-bool relate_windows_of(SizeSystem& system, const Address& address, const TracedTable& table,
-                       const IndexTables::SizeOf& size_of) {
-  std::array<UnfoldedAxis::Direction, 2> directions{};
-  Expression place = Expression::number(0);
-  int64_t longest_step = 0;
-  for (const size_t nth : {size_t{0}, size_t{1}}) {
-    const size_t axis = table.axes[nth].first;
-    const double step = table.block.values[table.block.stride(axis)];
-    if (step < 1) return false;
-    directions.at(nth) = {.axis = axis, .step = static_cast<int64_t>(step)};
-    longest_step = std::max(longest_step, directions.at(nth).step);
-    place = std::move(place) + Expression::index(axis) * step;
+/// A gather of windows is exported as their starts, plus a range that is padded to a column.
+bool is_window_of_sum(const TracedTable& term) { return term.reader.is(OpCode::PAD); }
+
+bool relate_windows_of(SizeSystem& system, const Address& address,
+                       const std::vector<TracedTable>& terms, const IndexTables::SizeOf& size_of) {
+  UnfoldedAxis::Directions directions;
+  std::set<size_t> index_axes;
+  Dim left_over = system.old(address.axis) - 1;
+  for (size_t nth = 0; nth < terms.size(); ++nth) {
+    const tables::Block& block = terms[nth].block;
+    for (const auto& [axis, index_axis] : terms[nth].axes) {
+      const double step = block.values[block.stride(axis)];
+      if (step < 1) return false;
+      directions.push_back({.table = nth, .axis = axis, .step = static_cast<int64_t>(step)});
+      index_axes.insert(index_axis);
+    }
+    if (!reproduces(UnfoldedAxis::places_in(nth, directions), block)) return false;
+    left_over = left_over - static_cast<int64_t>(block.values.back());
   }
   // No further window would have fitted.
-  const Dim left_over =
-      system.old(address.axis) - 1 - static_cast<int64_t>(table.block.values.back());
-  if (!reproduces(place, table.block) || !proven(at_most(left_over + 1, longest_step)))
+  if (directions.size() != 2 || index_axes.size() != 2 ||
+      !proven(at_most(left_over + 1, std::max(directions[0].step, directions[1].step))))
     return false;
-  system.relate<UnfoldedAxis>(address, SizedTable(table, size_of), directions);
+  if (is_window_of_sum(terms.back())) std::ranges::reverse(directions);
+  std::vector<SizedTable> sized;
+  sized.reserve(terms.size());
+  for (const TracedTable& term : terms) sized.emplace_back(term, size_of);
+  system.relate<UnfoldedAxis>(address, std::move(sized), std::move(directions));
   return true;
 }
 
@@ -329,13 +358,14 @@ bool IndexTables::relate_resampling(SizeSystem& system, const Address& address,
 bool IndexTables::relate(SizeSystem& system, const Address& address, const SizeOf& size_of) {
   const bool gathers = address.op.is(OpCode::GATHER) || address.op.is(OpCode::GATHER_ND);
   if (!gathers || !system.old(address.axis).is_number()) return false;
-  const auto table = tables::trace_table(address.op, address.slot, address.column);
-  if (!table || table->axes.empty() || table->axes.size() > 2 ||
-      tables::is_uniform(table->block.values))
-    return false;
-  if (table->axes.size() == 2) return relate_windows_of(system, address, *table, size_of);
-  return relate_resampling(system, address, *table, size_of) ||
-         relate_extension(system, address, *table, size_of);
+  const auto terms = tables::trace_terms(address.op, address.slot, address.column);
+  if (terms.empty()) return false;
+  const TracedTable& table = terms[0];
+  if (terms.size() > 1 || table.axes.size() != 1)
+    return relate_windows_of(system, address, terms, size_of);
+  if (tables::is_uniform(table.block.values) || is_window_of_sum(table)) return false;
+  return relate_resampling(system, address, table, size_of) ||
+         relate_extension(system, address, table, size_of);
 }
 
 }  // namespace shaper::resize

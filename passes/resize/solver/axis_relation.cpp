@@ -96,7 +96,7 @@ const std::optional<SizeReading>& ReadRelation::chosen(SizeSystem& system) {
   const auto fits = [&](const SizeReading& each) { return system.now(each.size) == wanted; };
   const auto first = std::ranges::find_if(all, fits);
   if (first == all.end()) return chosen_;
-  if (std::ranges::count_if(all, fits) == 1) return chosen_ = *first;
+  if (std::ranges::count_if(all, fits) == 1 && !doubt(system).is_guess) return chosen_ = *first;
   std::vector<Reading> answers = as_answers(system, all);
   for (size_t i = 0; i < all.size(); ++i) answers[i].fits = fits(all[i]);
   return chosen_ = all[system.questions().ask(doubt(system), answers)];

@@ -39,7 +39,8 @@ std::optional<PaddedWindow> window_after(Operator pad, size_t axis) {
     if (reader[Role::input] != tensor) break;
     const axes::AxisMap map = axes::axis_map(reader);
     for (const Link& link : map.links) {
-      if (link.kind == Link::Kind::window && link.axis == axis && !pads_as_same(link))
+      if (link.kind == Link::Kind::window && link.axis == axis && !pads_as_same(link) &&
+          stated_padding(link) == 0)
         return PaddedWindow{.op = reader, .link = link};
     }
     if (!is_reshape_or_transpose(reader)) break;
@@ -55,7 +56,7 @@ std::optional<PaddedWindow> window_after(Operator pad, size_t axis) {
 Slidings slidings_for(Operator pad, const PaddedWindow& window, Dim size, Dim before, Dim after,
                       const PaddingHabits& habits) {
   if (!is_strided_window(window.link)) return {};
-  if (habits.is_pytorch && is_from_layer(pad, "pooling.MaxPool") && !is_even_pad(pad))
+  if (habits.is_pytorch && is_from_layer(pad, "modules.pooling.") && !is_even_pad(pad))
     return {Sliding::ceil};
   const Dim total = before + after;
   if (same_padding(window.link, size) != total || before != floor_div(total, 2)) return {};
@@ -104,6 +105,9 @@ class PadRelation : public PaddingRelation {
     const Dim total = system.solution(to()).now - system.solution(from()).now;
     const std::optional<SizeReading>& reading = chosen(system);
     const Dim front = system.now(reading ? reading->start : place_within_result(system));
+    if (kinds_ == Slidings{Sliding::ceil} && window_->op.is(OpCode::AVERAGE_POOL_2D) &&
+        total != before() + after(system))
+      refuse(op, "its pool rounds up, and the last window would get another divisor");
     amend_paddings(plan, front, total - front);
   }
 
@@ -114,8 +118,9 @@ class PadRelation : public PaddingRelation {
     if (kind == Sliding::ceil) {
       const Dim stride = window_->link.window.stride;
       const Dim span = window_span(window_->link);
+      const Dim room = size + before() + room_to_round_up(window_->link, before());
       return {"ceil", "it lets the pool round up, as with ceil_mode",
-              ceil_div(size + 2 * before() - span, stride) * stride + span, before()};
+              floor_div(room - span, stride) * stride + span, before()};
     }
     const Dim total = same_padding(window_->link, size);
     return {"same", "it pads as SAME does, by the size", size + total, floor_div(total, 2)};
@@ -229,8 +234,9 @@ void relate_pad(SizeSystem& system, Operator op, const LinkedSizes& pad) {
     const Slidings kinds =
         window ? slidings_for(op, *window, system.old(from), link.start, after, system.habits())
                : Slidings{};
+    // Half of an even window on each side is one more than it needs.
     const bool is_explained =
-        after == 0 || needs_room(window, 2 * after) || is_named_fixed_padding(op);
+        after == 0 || needs_room(window, 2 * after - 1) || is_named_fixed_padding(op);
     if (link.start == after && kinds.empty() && is_explained) {
       system.relate<EvenPadRelation>(op, link, from, to);
     } else {

@@ -3,6 +3,19 @@
 #include "passes/analysis/layer_names.h"
 
 namespace shaper::resize {
+namespace {
+
+/// A circular padding is exported as a PAD whose zeros are then overwritten.
+bool pads_with_constant(Operator op) {
+  const auto overwrites = [&](const auto& use) {
+    const Operator reader(op.module(), {op.ref().graph, use.node});
+    return reader.is(OpCode::SELECT) || reader.is(OpCode::SELECT_V2);
+  };
+  return (op.is(OpCode::PAD) || op.is(OpCode::PADV2)) &&
+         std::ranges::none_of(op.result().value().uses, overwrites);
+}
+
+}  // namespace
 
 bool is_named_fixed_padding(Operator op) {
   constexpr std::array layers{"modules.conv.", "modules.pooling.", "modules.padding.",
@@ -49,8 +62,9 @@ SizeReadings PaddingRelation::fixed_or_filling(SizeSystem& system, bool makes_ro
   all.push_back(fixed(system));
   if (fills_blocks || makes_room) return all;
   if (total == 1) add_filling(system, 2, all);
-  // One element on each side is a border.
-  if (proven(at_least(max(before(), after(system)), 2))) {
+  // One element on each side is a border, and so are the axis's own elements on both.
+  if ((pads_with_constant(op) || is_one_sided) &&
+      proven(at_least(max(before(), after(system)), 2))) {
     const Dim old = system.old(to());
     all.push_back({"length", "it pads up to a fixed length", old,
                    front_of(system, old - system.known(from())->formula)});

@@ -17,18 +17,20 @@ bool is_named_same(Operator op, const PaddingHabits& habits) {
          (habits.pads_by_size && is_within_layer(op, "modeling_mobilenet"));
 }
 
-/// The ResNets of the common libraries have no `ceil_mode`.
+/// The ResNets of the common libraries have no `ceil_mode` in their maximum pools.
 bool may_round_up(Operator pool) {
   constexpr std::array libraries{"torchvision.models.resnet.", "timm.models.resnet.",
                                  "modeling_resnet."};
-  return std::ranges::none_of(libraries,
-                              [&](const char* name) { return is_within_layer(pool, name); });
+  return !pool.is(OpCode::MAX_POOL_2D) || std::ranges::none_of(libraries, [&](const char* name) {
+    return is_within_layer(pool, name);
+  });
 }
 
-/// A network's pools mostly round alike. These two round up.
+/// A network's pools mostly round alike. These round up.
 void add_rounding_up(Operator pool, const PaddingHabits& habits, Slidings& kinds) {
   const bool is_likely = habits.rounds_up || is_within_layer(pool, "models.squeezenet.") ||
-                         is_within_layer(pool, "models.googlenet.");
+                         is_within_layer(pool, "models.googlenet.") ||
+                         is_within_layer(pool, "timm.models.resnet.");
   kinds.insert(is_likely ? kinds.begin() : kinds.end(), Sliding::ceil);
 }
 
@@ -100,6 +102,10 @@ Slidings pool_slidings(Operator op, const axes::AxisMap& map, const Link& window
 }
 
 }  // namespace
+
+Dim room_to_round_up(const Link& window, Dim before) {
+  return min(before + window.window.stride, window_span(window)) - 1;
+}
 
 Slidings slidings_of(Operator op, const Link& window, const PaddingHabits& habits) {
   if (is_pool(op)) return pool_slidings(op, axes::axis_map(op), window, habits);

@@ -16,6 +16,10 @@ enum class Sliding : uint8_t {
 
 using Slidings = absl::InlinedVector<Sliding, 4>;
 
+/// The padding at the end with which rounding down gives the windows of `ceil_mode`. That keeps no
+/// window that would start behind the last element.
+Dim room_to_round_up(const axes::Link& window, Dim before);
+
 /// Those that the operator, its names and the model's habits allow, the likeliest first.
 Slidings slidings_of(Operator op, const axes::Link& window, const PaddingHabits& habits);
 

@@ -12,8 +12,22 @@ namespace {
 using axes::Link;
 using schema::Padding;
 
+/// How far it can move over `size` elements.
+Dim travel(const Link& window, Dim size) {
+  return size + stated_padding(window) - window_span(window);
+}
+
 Dim valid_positions(const Link& window, Dim size) {
-  return floor_div(size - window_span(window), window.window.stride) + 1;
+  return floor_div(travel(window, size), window.window.stride) + 1;
+}
+
+Doubt window_doubt(const SizeSystem& system, Operator op, const Link& window, SizeId input) {
+  return {.topic = op[Role::filter] ? "padding" : "pool",
+          .op = op,
+          .text = fmt::format(
+              "its window of {} with a stride of {} went over {} elements, and there are now {}",
+              to_string(window.taps), to_string(window.window.stride), to_string(system.old(input)),
+              to_string(system.known(input)->now))};
 }
 
 /// One that is what its options say.
@@ -23,22 +37,49 @@ class WindowRelation : public AxisRelation {
 
   void propagate(SizeSystem& system) override {
     const Dim stride = link().window.stride;
-    if (system.known(from()) == nullptr) return stride == 1 ? derive_operand(system) : void();
-    const Dim size = system.known(from())->formula;
+    if (system.known(from()) == nullptr)
+      return stride == 1 ? derive_operand(system) : derive_from_twin(system);
     if (!system.follows(from())) return system.keep(to(), op, from());
     if (stride == 1 && system.old(from()) == system.old(to()))
       return system.set(to(), system.known(from()), op);
-    derive(system, pads_as_same(link()) ? ceil_div(size, stride) : valid_positions(link(), size));
+    derive(system, positions(system.known(from())->formula));
   }
 
-  /// litert-torch writes some pools so, and among them those with `ceil_mode`.
+  /// litert-torch writes some pools so, and among them those with `ceil_mode`. Other converters
+  /// write SAME as numbers.
   void record(SizeSystem& system, Plan& /*plan*/) override {
+    if (!op.has(Trait::stablehlo)) return;
+    const Dim old = system.old(from());
+    const Dim now = system.solution(from()).now;
     const auto fits = [&](Dim size) {
-      return proven(divides(link().window.stride, size - window_span(link())));
+      return proven(divides(link().window.stride, travel(link(), size)));
     };
-    if (op.has(Trait::stablehlo) && system.habits().is_pytorch && fits(system.old(from())) &&
-        !fits(system.solution(from()).now))
-      refuse(op, "its window no longer fits the input exactly, and it may have to round up");
+    const auto is_as_same = [&](Dim size) {
+      return same_padding(link(), size) == stated_padding(link());
+    };
+    const bool may_differ = system.habits().is_pytorch ? fits(old) && !fits(now)
+                                                       : stated_padding(link()) != 0 &&
+                                                             is_as_same(old) && !is_as_same(now);
+    if (may_differ) {
+      system.questions().confirm(window_doubt(system, op, link(), from()), "floor",
+                                 "its padding is fixed, and it rounds down");
+    }
+  }
+
+ private:
+  [[nodiscard]] Dim positions(Dim size) const {
+    return pads_as_same(link()) ? ceil_div(size, link().window.stride)
+                                : valid_positions(link(), size);
+  }
+
+  /// An average is divided by the same window over a constant of ones.
+  void derive_from_twin(SizeSystem& system) const {
+    const Length* result = system.known(to());
+    if (result == nullptr || !op.operand(0).is_plain_constant()) return;
+    for (const Length* earlier : earlier_lengths(*result, system.old(from()))) {
+      if (positions(earlier->formula) == result->formula)
+        return system.set(from(), earlier, op, to());
+    }
   }
 };
 
@@ -95,7 +136,7 @@ class ReadWindow : public ReadRelation {
     const Dim total =
         pads_as_same(link()) && kind < Sliding::whole ? same_padding(link(), padded) : 0;
     const Dim before = floor_div(total, 2);
-    return {before, kind == Sliding::ceil ? before + link().window.stride - 1 : total - before};
+    return {before, kind == Sliding::ceil ? room_to_round_up(link(), before) : total - before};
   }
 
   [[nodiscard]] Dim positions(const SizeSystem& system, Sliding kind, Dim size) const {
@@ -131,14 +172,10 @@ class ReadWindow : public ReadRelation {
   }
 
   [[nodiscard]] Doubt doubt(const SizeSystem& system) const override {
-    const std::string window =
-        fmt::format("window of {} with a stride of {}", to_string(link().taps),
-                    to_string(Dim(link().window.stride)));
-    return {
-        .topic = op[Role::filter] ? "padding" : "pool",
-        .op = op,
-        .text = fmt::format("its {} went over {} elements, and there are now {}", window,
-                            to_string(system.old(from())), to_string(system.known(from())->now))};
+    Doubt doubt = window_doubt(system, op, link(), from());
+    // Its readers may have axes of size 1 only because a converter put a RESHAPE for a TRANSPOSE.
+    doubt.is_guess = kinds_[0] == Sliding::whole && kinds_.size() > 1 && system.changes(from());
+    return doubt;
   }
 
   /// Refuses if its readers need a size that no reading gives.
