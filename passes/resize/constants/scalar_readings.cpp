@@ -72,6 +72,7 @@ class ScalarReader::Study {
       matches = matches_of_sizes();
       is_likely = !matches.empty() && is_likely_size(matches[0]);
     }
+    if (matches.empty()) matches = matches_of_aspect();
     // Whatever scales a sum may hide the number of its terms.
     if (const TermCount* sum = scaled_sum(); sum != nullptr && !is_explained) {
       const double share = 1 / std::abs(factor() * old_number(sum->old));
@@ -282,6 +283,30 @@ class ScalarReader::Study {
               (function.scale != 1 || function.power == 0.5));
     });
     return matches;
+  }
+
+  /// One side of an image over the other.
+  [[nodiscard]] std::vector<SizeMatch> matches_of_aspect() const {
+    if (block_.values.size() != 1 || block_.precision.is_exact() || is_commonplace()) return {};
+    static constexpr int64_t most_channels = 4;
+    auto sides =
+        reader_.given_ | std::views::filter([](const SizeSystem::Given& each) {
+          return each.input.rank() == 4 && each.axis > 0 && each.old.number() > most_channels;
+        });
+    for (const SizeSystem::Given& above : sides) {
+      for (const SizeSystem::Given& below : sides) {
+        if (above.input != below.input || above.axis != below.axis + 1) continue;
+        const double ratio = old_number(above.old) / old_number(below.old);
+        if (!is_among({ratio})) continue;
+        const Expression now = Expression::of(above.value) / Expression::of(below.value);
+        const Expression sign = Expression::number(std::copysign(1.0, block_.values[0]));
+        return {{.name = "aspect",
+                 .meaning = fmt::format("it is the ratio of the sides {} and {}",
+                                        to_string(above.old), to_string(below.old)),
+                 .expression = is(ratio) ? sign * now : sign / now}};
+      }
+    }
+    return {};
   }
 
   [[nodiscard]] bool is_likely_size(const SizeMatch& match) const {

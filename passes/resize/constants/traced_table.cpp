@@ -121,10 +121,11 @@ std::optional<TracedTable> trace_table(Operator op, size_t slot, std::optional<s
 
 std::vector<TracedTable> trace_terms(Operator op, size_t slot, std::optional<size_t> column) {
   const Operator sum = op.operand(slot).producer();
+  const bool is_sum = sum.is(ADD) && sum.activation() == Activation::NONE;
   std::vector<TracedTable> terms;
-  for (size_t nth = 0; nth < (sum.is(ADD) ? 2U : 1U); ++nth) {
-    auto term = sum.is(ADD) ? trace(sum, nth, column, before(sum, nth, own_axes(sum.result())))
-                            : trace_table(op, slot, column);
+  for (size_t nth = 0; nth < (is_sum ? 2U : 1U); ++nth) {
+    auto term = is_sum ? trace(sum, nth, column, before(sum, nth, own_axes(sum.result())))
+                       : trace_table(op, slot, column);
     if (!term) return {};
     if (!is_zero(term->block)) terms.push_back(std::move(*term));
   }
