@@ -110,6 +110,16 @@ std::optional<int64_t> column_taken(GraphSizes& sizes, Operator slice) {
   return std::nullopt;
 }
 
+/// Whether an operand that no input goes into lies along an axis that changes.
+bool reads_grid(GraphSizes& sizes, Operator op) {
+  for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
+    const Tensor operand = op.operand(slot);
+    if (operand && sizes.is_fixed(operand) && any_changes(sizes.operand_lengths(op, slot)))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<TermCount> counts_around(GraphSizes& sizes, Operator op, Tensor data) {
@@ -140,12 +150,9 @@ Lineage lineage_of(GraphSizes& sizes, Tensor data) {
     if (!lineage.is_even_column && (maker.is(SLICE) || maker.is(STRIDED_SLICE))) {
       if (const auto column = column_taken(sizes, maker)) lineage.is_even_column = *column % 2 == 0;
     }
-    for (size_t slot = 0; slot < maker.node().operands.size(); ++slot) {
-      const Tensor operand = maker.operand(slot);
-      if (!operand) continue;
-      lineage.has_positions |=
-          sizes.is_fixed(operand) && any_changes(sizes.operand_lengths(maker, slot));
-      if (!operand.is_plain_constant() && std::ranges::count(found, operand) == 0)
+    lineage.has_positions |= reads_grid(sizes, maker);
+    for (const Tensor operand : maker.operands()) {
+      if (operand && !operand.is_plain_constant() && std::ranges::count(found, operand) == 0)
         found.push_back(operand);
     }
   }

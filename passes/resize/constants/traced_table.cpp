@@ -60,7 +60,7 @@ Destinations before(Operator op, size_t slot, const Destinations& after) {
 /// Nothing if another column holds something too.
 std::optional<Block> lone_column(const Block& block, size_t column) {
   const size_t last = block.counts.size() - 1;
-  const Block wanted = block.section(last, column, 1);
+  Block wanted = block.section(last, column, 1);
   for (size_t other = 0; other < block.counts[last] && !is_zero(wanted); ++other) {
     if (other != column && !is_zero(block.section(last, other, 1))) return std::nullopt;
   }
