@@ -124,6 +124,14 @@ bool same_encoding(Tensor a, Tensor b);
 /// Whether both are ranked, and equal in shape for every size that the model accepts.
 bool same_shape(Tensor a, Tensor b);
 
+/// Whether its shape is static, and has no elements.
+inline bool is_statically_empty(Tensor tensor) {
+  return tensor && is_static(tensor.shape()) && element_count(tensor.shape()) == 0;
+}
+/// The operator behind a use of a tensor in the graph of `op`.
+inline Operator reader_at(Operator op, const Use& use) {
+  return {op.module(), {op.ref().graph, use.node}};
+}
 /// Whether it hands its tensors to subgraphs that the model has.
 inline bool is_call(Operator op) { return op.has(Trait::calls) && !op.node().callees().empty(); }
 

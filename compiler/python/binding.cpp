@@ -166,7 +166,6 @@ void bind_requests(nb::module_& module) {
 
 void bind_results(nb::module_& module) {
   nb::class_<Location>(module, "Location")
-      .RESULT(Location, model)
       .RESULT(Location, subgraph)
       .RESULT(Location, operator_index)
       .RESULT(Location, operator_kind);
@@ -175,7 +174,6 @@ void bind_results(nb::module_& module) {
       .RESULT(Question::Answer, meaning);
   nb::class_<Question>(module, "Question")
       .RESULT(Question, id)
-      .RESULT(Question, location)
       .RESULT(Question, text)
       .RESULT(Question, operators)
       .RESULT(Question, answers)

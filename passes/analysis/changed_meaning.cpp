@@ -225,7 +225,7 @@ void search_after(Operator start, const OldShapes& shapes, TermCount count,
     for (size_t index = 0; index < op.node().results.size(); ++index) {
       for (const Use& use : op.result(index).value().uses) {
         if (reached.size() == most_searched_operators) break;
-        const Operator reader(op.module(), {op.ref().graph, use.node});
+        const Operator reader = reader_at(op, use);
         if (reader.is(start.code()) && adds_terms(reader) && !reader.is(OpCode::BATCH_MATMUL)) {
           reached.emplace_back(reader, count_terms(reader, shapes, so_far));
         } else if (reader.has(Trait::elementwise) || is_reshape_or_transpose(reader)) {

@@ -16,17 +16,14 @@ void constant_result(Patch& patch, Operator op) {
 }
 
 void empty_tensors(Patch& patch, Operator op) {
-  const auto is_empty = [](Tensor each) {
-    return each && is_static(each.shape()) && element_count(each.shape()) == 0;
-  };
   if (!is_misread_by_delegate(patch) || op.node().touches_state || is_call(op)) return;
   const Tensors results = op.results();
-  if (std::ranges::all_of(results, is_empty)) {
+  if (std::ranges::all_of(results, is_statically_empty)) {
     for (const Tensor result : results) patch.make_constant(result, Bytes{});
-  } else if (op.is(OpCode::SPLIT_V) && std::ranges::any_of(results, is_empty)) {
+  } else if (op.is(OpCode::SPLIT_V) && std::ranges::any_of(results, is_statically_empty)) {
     split_as_slices(patch, op);
   } else if (Tensors pieces = op.operands();
-             op.is(OpCode::CONCATENATION) && std::erase_if(pieces, is_empty) > 0) {
+             op.is(OpCode::CONCATENATION) && std::erase_if(pieces, is_statically_empty) > 0) {
     if (pieces.size() > 1) return patch.change(op, pieces, op.node().options);
     require(same_encoding(pieces.front(), op.result()) && op.activation() == Activation::NONE);
     patch.forward(op.result(), pieces.front());

@@ -265,9 +265,6 @@ class Pipeline:
 
 class Location:
     @property
-    def model(self) -> str: ...
-
-    @property
     def subgraph(self) -> int | None: ...
 
     @property
@@ -286,9 +283,6 @@ class Answer:
 class Question:
     @property
     def id(self) -> str: ...
-
-    @property
-    def location(self) -> Location: ...
 
     @property
     def text(self) -> str: ...

@@ -149,6 +149,11 @@ Expression operator-(Expression a, double b) { return std::move(a) + Expression:
 Expression operator*(Expression a, double b) { return std::move(a) * Expression::number(b); }
 Expression floored(Expression a) { return Expression::of(Kind::floor, {std::move(a)}); }
 
+Expression at_least_else(Expression a, Expression b, Expression then, Expression otherwise) {
+  return Expression::of(Kind::choice,
+                        {std::move(a), std::move(b), std::move(then), std::move(otherwise)});
+}
+
 Expression clamped(Expression a, double low, Expression high) {
   return minimum(maximum(std::move(a), Expression::number(low)), std::move(high));
 }

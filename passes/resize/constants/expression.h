@@ -65,6 +65,8 @@ Expression operator-(Expression a, double b);
 Expression operator*(Expression a, double b);
 Expression maximum(Expression a, Expression b);
 Expression minimum(Expression a, Expression b);
+/// `a >= b ? then : otherwise`.
+Expression at_least_else(Expression a, Expression b, Expression then, Expression otherwise);
 Expression floored(Expression a);
 Expression clamped(Expression a, double low, Expression high);
 

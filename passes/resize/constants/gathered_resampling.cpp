@@ -23,7 +23,7 @@ class WeightFinder {
     if (!axis || seen_.size() == most_operators || !seen_.insert(op.ref()).second) return;
     if (op.is(OpCode::MUL)) add_factors(op, map, along);
     for (const Use& use : op.result().value().uses) {
-      const Operator reader(op.module(), {op.ref().graph, use.node});
+      const Operator reader = reader_at(op, use);
       if (!is_reshape_or_transpose(reader) && !reader.is(OpCode::MUL) && !reader.is(OpCode::ADD) &&
           !reader.is(OpCode::SUB))
         continue;
@@ -101,7 +101,7 @@ std::optional<GatheredResampling> find_gathered_resampling(const Address& addres
   std::vector<Table> weights;
   WeightFinder finder(count, weights);
   for (const Use& use : op[Role::input].value().uses) {
-    const Operator gather(op.module(), {op.ref().graph, use.node});
+    const Operator gather = reader_at(op, use);
     if (!gather.is(op.code()) || gather[Role::input] != op[Role::input] ||
         gather.node().options.scalar("axis") != op.node().options.scalar("axis") ||
         gather.operand(address.slot).shape() != op.operand(address.slot).shape())

@@ -11,11 +11,6 @@ namespace {
 using tables::Expression;
 using tables::TracedTable;
 
-Expression at_least_else(const Expression& a, const Expression& b, Expression then,
-                         Expression otherwise) {
-  return Expression::of(Expression::Kind::choice, {a, b, std::move(then), std::move(otherwise)});
-}
-
 /// A table, and the sizes of all its axes.
 struct SizedTable {
   SizedTable(const TracedTable& table, const IndexTables::SizeOf& size_of)

@@ -18,9 +18,8 @@ using Meanings = absl::InlinedVector<Meaning, 4>;
 bool is_selection(Operator op) { return op.is(SELECT) || op.is(SELECT_V2); }
 
 bool only_feeds_selections(Operator op) {
-  return std::ranges::all_of(op.result().value().uses, [&](const Use& use) {
-    return is_selection({op.module(), {op.ref().graph, use.node}});
-  });
+  return std::ranges::all_of(op.result().value().uses,
+                             [&](const Use& use) { return is_selection(reader_at(op, use)); });
 }
 
 /// What an operand can state, the likeliest first.

@@ -27,13 +27,11 @@ std::vector<Tap> smooth_taps(const Expression& position, const Expression& from,
     const Expression index = floored(position) + offset;
     const Expression away = (index - position) / maximum(step, one);
     const Expression distance = minimum(maximum(away, away * -1), Expression::number(2));
-    const Expression weight = Expression::of(
-        Expression::Kind::choice,
-        {distance, one, far_cubic(distance, sharpness), near_cubic(distance, sharpness)});
+    const Expression weight = at_least_else(distance, one, far_cubic(distance, sharpness),
+                                            near_cubic(distance, sharpness));
     const Expression margin = minimum(index, from - 1 - index);
-    taps.push_back(
-        {.index = clamped(index, 0, from - 1),
-         .weight = Expression::of(Expression::Kind::choice, {margin, zero, weight, zero})});
+    taps.push_back({.index = clamped(index, 0, from - 1),
+                    .weight = at_least_else(margin, zero, weight, zero)});
   }
   return taps;
 }

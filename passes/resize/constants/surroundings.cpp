@@ -79,7 +79,7 @@ void add_counts_after(GraphSizes& sizes, Operator op, std::vector<TermCount>& al
   for (size_t next = 0; next < found.size() && next < widest_reach; ++next) {
     const auto [maker, nearer] = found[next];
     for (const Use& use : maker.result().value().uses | std::views::take(widest_reach)) {
-      const Operator reader(op.module(), {op.ref().graph, use.node});
+      const Operator reader = reader_at(op, use);
       if (const auto count = count_of(sizes, reader)) {
         if (nearer && nearer->kind != count->kind) continue;
         add_count(*count, nearer, all);
@@ -174,9 +174,8 @@ bool is_beside_relu6(Operator op, Tensor data) {
   const Operator product = data.producer(MUL);
   return clamps(op) || comes_from_clamp(data) || comes_from_clamp(product.operand(0)) ||
          comes_from_clamp(product.operand(1)) ||
-         std::ranges::any_of(op.result().value().uses, [&](const Use& use) {
-           return Operator(op.module(), {op.ref().graph, use.node}).is(RELU6);
-         });
+         std::ranges::any_of(op.result().value().uses,
+                             [&](const Use& use) { return reader_at(op, use).is(RELU6); });
 }
 
 }  // namespace shaper::resize

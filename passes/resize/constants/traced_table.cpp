@@ -73,8 +73,7 @@ std::optional<TracedTable> stored_table(Operator op, size_t slot, std::optional<
   const Tensor constant = op.operand(slot);
   if (!proven(at_most(element_count(constant.shape()), most_elements))) return std::nullopt;
   auto block = block_of(constant);
-  if (!block || block->values.empty()) return std::nullopt;
-  if (column) block = lone_column(*block, *column);
+  if (block && column) block = lone_column(*block, *column);
   if (!block) return std::nullopt;
   TracedTable table{.reader = op, .slot = slot, .block = std::move(*block), .column = column};
   const bool is_fill = is_uniform(table.block.values);

@@ -35,7 +35,7 @@ std::optional<PaddedWindow> window_after(Operator pad, size_t axis) {
   constexpr int most_views = 4;
   Tensor tensor = pad.result();
   for (int views = 0; views <= most_views && tensor.has_one_reader(); ++views) {
-    const Operator reader(pad.module(), {pad.ref().graph, tensor.value().uses[0].node});
+    const Operator reader = reader_at(pad, tensor.value().uses[0]);
     if (reader[Role::input] != tensor) break;
     const axes::AxisMap map = axes::axis_map(reader);
     for (const Link& link : map.links) {

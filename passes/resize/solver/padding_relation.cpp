@@ -8,7 +8,7 @@ namespace {
 /// A circular padding is exported as a PAD whose zeros are then overwritten.
 bool pads_with_constant(Operator op) {
   const auto overwrites = [&](const auto& use) {
-    const Operator reader(op.module(), {op.ref().graph, use.node});
+    const Operator reader = reader_at(op, use);
     return reader.is(OpCode::SELECT) || reader.is(OpCode::SELECT_V2);
   };
   return (op.is(OpCode::PAD) || op.is(OpCode::PADV2)) &&

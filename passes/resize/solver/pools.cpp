@@ -6,9 +6,10 @@ namespace {
 using enum OpCode;
 using schema::ActivationFunctionType;
 
+OpCode reduction_of(Operator pool) { return pool.is(AVERAGE_POOL_2D) ? MEAN : REDUCE_MAX; }
+
 void become_reduction(Patch& patch, Operator pool, const Dims& axes) {
-  const OpCode code = pool.is(AVERAGE_POOL_2D) ? MEAN : REDUCE_MAX;
-  patch.become(pool, code, {pool[Role::input], patch.list(axes)},
+  patch.become(pool, reduction_of(pool), {pool[Role::input], patch.list(axes)},
                patch.make(schema::CreateReducerOptions, true));
 }
 
@@ -28,7 +29,7 @@ void plan_reduction(Plan& plan, Operator pool) {
   Revision& revision = plan.revise(pool);
   if (revision.replace) return;
   plan.note(pool, "operator", std::string(info(pool.code()).name),
-            pool.is(AVERAGE_POOL_2D) ? "MEAN" : "REDUCE_MAX");
+            std::string(info(reduction_of(pool)).name));
   revision.replace = [=](Patch& patch) { become_reduction(patch, pool, axes); };
 }
 
@@ -69,8 +70,8 @@ void plan_adaptive_pool(Plan& plan, Operator op, size_t axis, Dim size) {
   set_window(plan, op, axis, 1);
   auto& make = plan.revise(op).operands[op.slot(Role::input)];
   make = [=, other_axis = make](Patch& patch) {
-    return reduced_cells(patch, op.is(AVERAGE_POOL_2D) ? MEAN : REDUCE_MAX,
-                         other_axis ? other_axis(patch) : op[Role::input], axis, size, count);
+    return reduced_cells(patch, reduction_of(op), other_axis ? other_axis(patch) : op[Role::input],
+                         axis, size, count);
   };
 }
 

@@ -46,8 +46,7 @@ std::optional<axes::AxisMap> relative_shift_map(Operator op) {
   if (!swaps_last_sizes(op)) return std::nullopt;
   const Tensor result = op.result();
   const bool is_first =
-      result.has_one_reader() &&
-      is_shifting_slice({op.module(), {op.ref().graph, result.value().uses[0].node}});
+      result.has_one_reader() && is_shifting_slice(reader_at(op, result.value().uses[0]));
   if (!is_first && !is_shifting_slice(op.operand(0).producer())) return std::nullopt;
 
   axes::AxisMap map{.operands = {{}}, .results = {{}}, .holders = axes::axis_map(op).holders};

@@ -26,7 +26,7 @@ bool has_simple_ratio(Dim from, Dim to, bool aligns_corners) {
 }
 
 /// Whether only pointwise layers lie between a tensor and one that an adaptive pool reads.
-bool is_beside_adaptive_pool(const Module& module, Tensor tensor) {
+bool is_beside_adaptive_pool(Tensor tensor) {
   constexpr int most_steps = 8;
   for (int step = 0; step < most_steps; ++step) {
     const Operator maker = tensor.producer();
@@ -36,7 +36,7 @@ bool is_beside_adaptive_pool(const Module& module, Tensor tensor) {
       return false;
     tensor = maker.operand(0);
     for (const Use& use : tensor.value().uses) {
-      const Operator reader(module, {tensor.ref().graph, use.node});
+      const Operator reader = reader_at(maker, use);
       if (reader.is(OpCode::AVERAGE_POOL_2D) && is_from_layer(reader, "Adaptive")) return true;
     }
   }
@@ -58,7 +58,7 @@ void ResampleRelation::decide(SizeSystem& system, Step step) {
 /// The resampling that undoes it is all that is left.
 void ResampleRelation::record(SizeSystem& system, Plan& /*plan*/) {
   if (system.changes(from()) && system.old(from()) == system.old(to()) &&
-      is_beside_adaptive_pool(op.module(), op.operand(0))) {
+      is_beside_adaptive_pool(op.operand(0))) {
     refuse(op,
            "it seems to undo an adaptive pool of {} cells, which the converter dropped as it did "
            "nothing at this size; export the network at another size",

@@ -13,7 +13,7 @@ bool is_slice(Operator op) { return op.is(OpCode::SLICE) || op.is(OpCode::STRIDE
 bool is_piece_of_roll(Operator slice, size_t axis) {
   const Tensor input = slice[Role::input];
   if (!slice.result().has_one_reader()) return false;
-  const Operator join(slice.module(), {slice.ref().graph, slice.result().value().uses[0].node});
+  const Operator join = reader_at(slice, slice.result().value().uses[0]);
   const Tensors pieces = join.operands();
   return join.is(OpCode::CONCATENATION) && pieces.size() == 2 && same_shape(join.result(), input) &&
          join.result().dims()[axis] != slice.result().dims()[axis] &&
@@ -27,7 +27,7 @@ int64_t count_alike(Operator slice) {
   constexpr size_t most_readers = 64;
   return std::ranges::count_if(
       slice[Role::input].value().uses | std::views::take(most_readers), [&](const Use& use) {
-        const Operator reader(slice.module(), {slice.ref().graph, use.node});
+        const Operator reader = reader_at(slice, use);
         return is_slice(reader) && same_shape(reader.result(), slice.result());
       });
 }

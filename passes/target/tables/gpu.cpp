@@ -598,14 +598,12 @@ bool has_data_dependent_shape(const Subgraph& subgraph) {
 
 /// An empty list of sizes or axes is never a tensor there.
 bool has_empty_tensor(Operator op) {
-  const auto is_empty = [](Tensor each) {
-    return each && is_static(each.shape()) && element_count(each.shape()) == 0;
-  };
   const auto is_empty_data = [&](Tensor operand) {
-    return is_empty(operand) &&
+    return is_statically_empty(operand) &&
            (op.is(CONCATENATION) || operand.type() != INT32 || is_computed(op, operand));
   };
-  return limits::any_operand(op, is_empty_data) || std::ranges::any_of(op.results(), is_empty);
+  return limits::any_operand(op, is_empty_data) ||
+         std::ranges::any_of(op.results(), is_statically_empty);
 }
 
 bool branches_on_int64(const Subgraph& subgraph) {

@@ -15,10 +15,6 @@ using enum OpCode;
 constexpr int longest_chain = 12;
 constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
 
-Operator reader_at(Operator op, const Use& use) {
-  return {op.module(), {op.ref().graph, use.node}};
-}
-
 /// The one operator that reads the result, be it twice.
 Operator only_reader(Operator op) {
   const auto& uses = op.result().value().uses;

@@ -19,7 +19,7 @@ bool onert_cannot_load(Tensor tensor) {
 /// Whether every reader gives what it would if `rows` had come as a matrix.
 bool onert_restores_rank(Operator op, Tensor rows) {
   const auto restores = [&](const Use& use) {
-    const Operator reader(op.module(), {op.ref().graph, use.node});
+    const Operator reader = reader_at(op, use);
     if (reader.is(OpCode::RESHAPE)) return reader[Role::target].is_plain_constant();
     const Tensor other = reader.operand(use.slot == 0 ? 1 : 0);
     return reader.has(Trait::broadcasts) && reader.node().operands.size() == 2 &&

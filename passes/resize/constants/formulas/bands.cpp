@@ -100,7 +100,7 @@ Fit band_formula(const Lines& lines, const std::vector<Band>& bands, const Expre
   Expression value = each(&Band::centre) + each(&Band::below) * maximum(zero - distance, zero) +
                      each(&Band::above) * maximum(distance, zero);
   const auto keep_where_at_least = [&](const Expression& a, const Expression& b) {
-    value = Expression::of(Expression::Kind::choice, {a, b, value, each(&Band::outside)});
+    value = at_least_else(a, b, value, each(&Band::outside));
   };
   if (!each(&Band::first).is(-no_edge)) keep_where_at_least(distance, each(&Band::first));
   if (!each(&Band::last).is(no_edge)) keep_where_at_least(each(&Band::last), distance);

@@ -94,9 +94,8 @@ std::optional<Fit> stretch_runs(const Block& block, const Lookup& lookup, Stretc
     const Expression from_end = index - Expression::size(axis) + static_cast<double>(count);
     places.emplace_back(
         axis,
-        Expression::of(Expression::Kind::choice,
-                       {from_end, Expression::number(static_cast<double>(count - tail)), from_end,
-                        minimum(index, Expression::number(static_cast<double>(head)))}));
+        at_least_else(from_end, Expression::number(static_cast<double>(count - tail)), from_end,
+                      minimum(index, Expression::number(static_cast<double>(head)))));
     fit.limits.push_back({.axis = axis, .least = head + tail + 1});
   }
   fit.expression = lookup(places);
@@ -112,9 +111,8 @@ Fits as_halves(const Block& block, const Lookup& lookup) {
       runs_along(block, axis) != Counts{count / 2, count - count / 2})
     return {};
   const Expression place =
-      Expression::of(Expression::Kind::choice,
-                     {Expression::index(axis), floored(Expression::size(axis) * 0.5),
-                      Expression::number(static_cast<double>(count - 1)), Expression::number(0)});
+      at_least_else(Expression::index(axis), floored(Expression::size(axis) * 0.5),
+                    Expression::number(static_cast<double>(count - 1)), Expression::number(0));
   return {{.pattern = Pattern::borders,
            .expression = lookup({{axis, place}}),
            .name = "halves",
