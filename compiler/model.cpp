@@ -131,7 +131,7 @@ std::vector<std::string> Model::bundled_models() const {
 
 void Model::select_model(std::string_view name) {
   if (!bundle_) session_->guard([] { fail<BadRequest>("this is a plain model, not a bundle"); });
-  session_ = bundle_->find(name).model.session_;
+  session_ = bundle_->select(name).model.session_;
 }
 
 void Model::register_rule(const std::string& custom_operator, CustomRule rule) {

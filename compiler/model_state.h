@@ -8,6 +8,7 @@
 #include "ir/findings/findings.h"
 #include "passes/analysis/changed_meaning.h"
 #include "passes/infer/options.h"
+#include "passes/metadata/language_settings.h"
 #include "passes/target/target.h"
 
 namespace shaper {
@@ -22,6 +23,13 @@ class ModelState {
   std::optional<std::string> signature;
   /// The runtime or delegate that the model is made for.
   std::optional<Target> target;
+  /// Whether the GPU is ruled out, as by a dynamic context.
+  bool is_for_cpu = false;
+  /// Whether it is one of the models in a .litertlm file.
+  bool is_in_litertlm = false;
+  /// What its bundle says of it. A plain model has the defaults, and a model that only accompanies
+  /// the language model of its bundle has nothing.
+  std::optional<lm::Settings> language = lm::Settings{};
   /// What resizes have changed so far.
   std::vector<SizeEdit> size_edits;
   /// What they have asked.

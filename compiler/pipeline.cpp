@@ -5,6 +5,7 @@
 
 #include "circle_shaper/model.h"
 #include "compiler/bundles/bundle.h"
+#include "compiler/edits/language.h"
 #include "compiler/requests.h"
 #include "ir/lookup.h"
 
@@ -178,14 +179,46 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
 bool Pipeline::edits() const {
   const auto has_any = [](const auto&... lists) { return (!lists.empty() || ...); };
   return has_any(keep_signatures, change_inputs, change_outputs, resize, input_shapes, freeze_input,
-                 input_type, output_type, rename, rewrites.names) ||
+                 input_type, output_type, rename, rewrites.names, replace_model, prefill) ||
+ context || dynamic_context ||
          select_operators || rebatch || dynamic_batch_to_single_batch || rewrites.o1 ||
          rewrites.o2 || target || sort_by_signature || strip || annotate || generate_profile_data ||
          sparsify || plan_memory || memory_budget;
 }
 
+void Model::replace_model(std::string_view name, const std::string& path) {
+  Pipeline pipeline;
+  pipeline.replace_model.emplace_back(std::string(name), path);
+  compile(pipeline);
+}
+
+std::vector<std::string> Model::set_context(int64_t tokens, const std::vector<Choice>& choices) {
+  Pipeline pipeline;
+  pipeline.context = tokens;
+  pipeline.choose = choices;
+  return compile(pipeline).language;
+}
+
+std::vector<std::string> Model::set_prefill(const std::vector<int64_t>& lengths,
+                                            const std::vector<Choice>& choices) {
+  if (lengths.empty()) session_->guard([] { fail<BadRequest>("no prefill length is given"); });
+  Pipeline pipeline;
+  pipeline.prefill = lengths;
+  pipeline.choose = choices;
+  return compile(pipeline).language;
+}
+
+std::vector<std::string> Model::make_context_dynamic(const std::vector<Choice>& choices) {
+  Pipeline pipeline;
+  pipeline.dynamic_context = true;
+  pipeline.choose = choices;
+  return compile(pipeline).language;
+}
+
 PipelineResult Model::compile(const Pipeline& pipeline) {
-  Session& session = *session_;
+  // A replacement may put another session in its place.
+  const std::shared_ptr<Session> at_start = session_;
+  Session& session = *at_start;
   const auto names_inputs = [&](const ShapeList& list) {
     Directory& names = session.module().directory();
     return std::ranges::all_of(list.shapes, [&](const NewShape& shape) {
@@ -226,8 +259,15 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
   transact([&] {
     if (bundle_) {
       run.result = bundle_->compile(pipeline);
+      session_ = bundle_->find(session.member()).model.session_;
       return;
     }
+    session.guard([&] {
+      if (pipeline.model || !pipeline.replace_model.empty())
+        fail<BadRequest>("this is a plain model, not a bundle");
+      if (LanguageEdit::is_asked(pipeline))
+        run.result.language = LanguageEdit(session, pipeline, LanguageEdit::Output::plain).run();
+    });
     for (const auto step : pipeline_steps) step(run);
     session.guard([&] { session.renew_plan(); });
     if (session.member().empty())

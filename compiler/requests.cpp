@@ -65,6 +65,14 @@ Choice::Choice(const std::string& text) : answer(trimmed(text)) {
     throw UsageError(fmt::format("--choose takes ID=ANSWER or likely, not {}", quote(text)));
 }
 
+Replacement::Replacement(const std::string& text) {
+  const size_t equals = std::min(text.find('='), text.size());
+  model = trimmed(std::string_view(text).substr(0, equals));
+  path = trimmed(std::string_view(text).substr(std::min(equals + 1, text.size())));
+  if (model.empty() || path.empty())
+    throw UsageError(fmt::format("--replace_model takes NAME=FILE, not {}", quote(text)));
+}
+
 resize::Choices choices_of(const std::vector<Choice>& choices) {
   resize::Choices all;
   for (const auto& [question, answer] : choices) {

@@ -78,6 +78,16 @@ std::shared_ptr<Model::Session> Model::Session::copy(const Settings& settings) c
   return copy;
 }
 
+std::shared_ptr<Model::Session> Model::Session::copy_into_bundle(const Session& old) const {
+  std::shared_ptr<Session> successor = copy(old.settings_);
+  successor->member_ = old.member_;
+  successor->target = old.target;
+  successor->is_in_litertlm = old.is_in_litertlm;
+  successor->language = old.language;
+  successor->options_.custom_rules = old.options_.custom_rules;
+  return successor;
+}
+
 std::string Model::Session::with_path(std::string_view message) const {
   std::string located =
       member_.empty() ? std::string(message) : fmt::format("{}: {}", member_, message);

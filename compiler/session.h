@@ -36,6 +36,8 @@ class Model::Session : public ModelState {
   static Model load(const std::string& path, const Settings& settings,
                     const std::function<std::unique_ptr<Source>(const Listener&)>& open);
   [[nodiscard]] std::shared_ptr<Session> copy(const Settings& settings) const;
+  /// A copy that takes the place of `old` in its bundle.
+  [[nodiscard]] std::shared_ptr<Session> copy_into_bundle(const Session& old) const;
 
   /// Runs `work`, and turns what it throws into the public errors. It fails if the model's file has
   /// changed before or during the work.
@@ -104,6 +106,8 @@ class Model::Session : public ModelState {
   /// Call within a change that renames or drops signatures. `new_key` gives nothing for a lost one.
   void follow_signatures(
       const std::function<std::optional<std::string>(const std::string&)>& new_key);
+  /// Runs a change that drops or adds signatures.
+  void change_signatures(const std::function<void(Module&)>& change);
   /// The graphs of these signatures; without any, that of the selected one, if any.
   [[nodiscard]] std::vector<GraphId> graphs_of(const std::vector<std::string>& keys) const;
   /// These two return a line for each input or output that the caller must know anew.
@@ -114,6 +118,9 @@ class Model::Session : public ModelState {
   void resize_baked(const std::vector<InputShape>& shapes, const std::vector<std::string>& keys,
                     const resize::Choices& choices);
   void rebatch(GivenSize size, const resize::Choices& choices);
+  /// Likewise, for inputs that are known by their place.
+  void resize_inputs(std::map<ValueRef, std::vector<GivenSize>> wanted,
+                     const resize::Choices& choices);
   [[nodiscard]] std::vector<Question> public_questions() const;
   /// Throws OpenQuestions if there are any.
   void require_answers() const;
@@ -125,7 +132,8 @@ class Model::Session : public ModelState {
   void keep_constants(bool keep);
   /// Runs a change that drops operators, and forgets the changed meanings of those.
   void follow_changes(const std::function<void()>& cut);
-  /// The model's target if it has one, with the format that is asked for.
+  /// The model's target if it has one, with the format that is asked for. Without a format, a
+  /// model of a bundle stays in that.
   [[nodiscard]] Target target_for(std::optional<FileFormat> asked) const;
   /// Unless `are_requested`, even those that are named are optional.
   std::vector<Firings> rewrite(const Rewrites& chosen, bool are_requested = true);
@@ -136,9 +144,9 @@ class Model::Session : public ModelState {
   std::vector<std::string> plan_memory(std::optional<uint64_t> budget, Format format);
   /// Plans the model again if an edit has dropped its plan, or else warns that it is lost.
   void renew_plan();
-  /// Fails if the model has a target, and does not run there.
-  void require_fit();
-  [[nodiscard]] bool has_fatal_obstacle();
+  /// Fails if the model does not run there.
+  void require_fit(const Target& where);
+  [[nodiscard]] bool has_fatal_obstacle(const Target& where);
   enum class IfWrong : uint8_t { go_on, refuse };
   /// Lowers what edits have put in the way of the target, for a file of this format.
   std::vector<Firings> keep_running(std::optional<FileFormat> asked, IfWrong if_wrong);
@@ -160,6 +168,7 @@ class Model::Session : public ModelState {
                          const std::vector<std::string>& keys, const resize::Choices& choices);
   /// The graphs that the names in a resize apply in.
   [[nodiscard]] std::vector<GraphId> resized_graphs(const std::vector<std::string>& keys) const;
+  TargetFindings findings_for(const Target& where);
   void check_source() const;
   void check_output_path(const std::string& path) const;
   [[noreturn]] void rethrow() const;

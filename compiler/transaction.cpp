@@ -44,9 +44,30 @@ void Model::Session::Transaction::undo() noexcept {
   session_.module_->cached_directory.reset();
 }
 
+Model::Bundle::Transaction::Transaction(Model& owner)
+    : owner_(owner), messages_(owner.bundle_->messages_), baseline_(owner.bundle_->baseline_) {
+  for (const Member& member : owner.bundle_->members_)
+    members_.emplace_back(member.model.session_, member.inputs);
+}
+
+Model::Bundle::Transaction::~Transaction() {
+  if (std::uncaught_exceptions() <= exceptions_at_start_) return;
+  Bundle& bundle = *owner_.bundle_;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    Member& member = bundle.members_[i];
+    if (owner_.session_->member() == member.name) owner_.session_ = members_[i].first;
+    std::tie(member.model.session_, member.inputs) = std::move(members_[i]);
+  }
+  bundle.messages_ = std::move(messages_);
+  bundle.baseline_ = std::move(baseline_);
+}
+
 void Model::transact(const std::function<void()>& edits) {
+  // It comes first, as it keeps alive the sessions that the others refer to.
+  std::optional<Bundle::Transaction> of_bundle;
   std::list<Session::Transaction> transactions;
   if (bundle_) {
+    of_bundle.emplace(*this);
     for (Bundle::Member& member : bundle_->members())
       transactions.emplace_back(*member.model.session_);
   } else {

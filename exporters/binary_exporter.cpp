@@ -165,7 +165,7 @@ class Exporter {
         writer.bytes(Tensor::VT_SHAPE_SIGNATURE, bytes_of(fields->signature));
       writer.scalar(Tensor::VT_HAS_RANK, 1);
     }
-    writer.scalar(Tensor::VT_TYPE, static_cast<int64_t>(written_type(value)));
+    writer.scalar(Tensor::VT_TYPE, static_cast<int64_t>(known_type(value)));
     writer.scalar(Tensor::VT_BUFFER, value.buffer.index());
     // onert crashes on a tensor that has no name at all.
     writer.bytes(Tensor::VT_NAME, present(value.name));

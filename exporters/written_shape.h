@@ -6,15 +6,6 @@
 
 namespace shaper {
 
-/// What exporters write for a value: what inference found, or else what was stored.
-inline Shape known_shape(const Value& value) {
-  return value.fact.visited ? value.fact.shape : value.stored.shape();
-}
-
-inline TensorType written_type(const Value& value) {
-  return value.fact.visited ? value.fact.type : value.stored_type;
-}
-
 /// Nothing for an unranked value.
 inline std::optional<ShapeFields> written_shape(const Graph& graph, const Value& value,
                                                 Placeholders placeholders) {

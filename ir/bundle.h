@@ -20,6 +20,8 @@ enum class SectionKind : uint8_t {
   other,
   model,
   bundle,
+  tokenizer,
+  weights,  ///< Of a model that keeps them outside.
   // Protobuf messages that repeat sizes of the models. The last is MediaPipe's.
   llm_metadata,
   executor_metadata,

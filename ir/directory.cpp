@@ -21,6 +21,21 @@ std::string_view Directory::port_name(ValueRef value) const {
   return found != port_names_.end() ? found->second : module_[value].name;
 }
 
+NodeRef Directory::first_caller(GraphId graph) {
+  if (first_callers_.empty()) {
+    first_callers_.resize(module_.graphs.size());
+    for (const GraphId id : module_.graph_ids()) {
+      for (const NodeId node : module_[id].callers()) {
+        for (const GraphId callee : module_[id][node].callees()) {
+          NodeRef& first = first_callers_[callee.index()];
+          if (!first.node && !module_[id][node].erased) first = {id, node};
+        }
+      }
+    }
+  }
+  return first_callers_[graph.index()];
+}
+
 Directory::Names Directory::index_names(GraphId id, Among among) const {
   const Graph& graph = module_[id];
   Names names;

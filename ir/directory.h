@@ -30,6 +30,8 @@ class Directory {
   }
   /// The name by which callers know an input or output: its signature's, else the tensor's.
   [[nodiscard]] std::string_view port_name(ValueRef value) const;
+  /// An operator that calls the subgraph, or none.
+  NodeRef first_caller(GraphId graph);
   /// A tensor's own name goes before a name in a signature.
   Bearers named(GraphId graph, Among among, std::string_view name);
 
@@ -42,6 +44,7 @@ class Directory {
   std::vector<std::vector<const Signature*>> signatures_;
   std::map<ValueRef, std::string_view> port_names_;
   std::map<std::pair<GraphId, Among>, Names> names_;  ///< Each is made when first asked for.
+  std::vector<NodeRef> first_callers_;                ///< Likewise.
 };
 
 }  // namespace shaper

@@ -68,6 +68,15 @@ struct Value {
   [[nodiscard]] bool is_quantized() const { return traits.quantized; }
 };
 
+/// What inference found, or else what was stored.
+inline Shape known_shape(const Value& value) {
+  return value.fact.visited ? value.fact.shape : value.stored.shape();
+}
+
+inline TensorType known_type(const Value& value) {
+  return value.fact.visited ? value.fact.type : value.stored_type;
+}
+
 /// An operator.
 struct Node {
   OpCode code = OpCode::ADD;

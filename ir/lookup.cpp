@@ -70,6 +70,53 @@ std::vector<std::string> split_lists(const std::vector<std::string>& lists, cons
   return pieces;
 }
 
+/// Where the pattern matches a name that a signature gives to an input and an output, leaves just
+/// the output.
+void prefer_outputs(const Module& module, GraphId graph, std::string_view pattern,
+                    std::vector<ValueId>& matches) {
+  for (const Signature* signature : module.directory().signatures(graph)) {
+    for (const auto& [name, output] : signature->outputs) {
+      if (!matches_glob(pattern, name)) continue;
+      const auto input = std::ranges::find(signature->inputs, name, &Signature::Port::name);
+      if (input == signature->inputs.end() || std::erase(matches, input->value) == 0) continue;
+      if (std::ranges::count(matches, output) == 0) matches.push_back(output);
+    }
+  }
+}
+
+std::vector<ValueId> match_among(const Module& module, GraphId graph,
+                                 const std::vector<std::string>& lists, bool are_outputs) {
+  const size_t expected = are_outputs ? module[graph].outputs().size() : 0;
+  const auto is_name = [&](std::string_view name) {
+    return static_cast<bool>(module.directory().named(graph, Among::tensors, name).first);
+  };
+  std::vector<std::string> patterns = split_lists(lists, [](std::string_view) { return false; });
+  if (patterns.size() != expected || !std::ranges::all_of(patterns, is_name))
+    patterns = split_lists(lists, is_name);
+
+  std::vector<ValueId> variable;
+  std::ranges::copy_if(module[graph].value_ids(), std::back_inserter(variable), [&](ValueId id) {
+    return module[graph][id].producer || module[graph][id].is_input;
+  });
+  std::vector<ValueId> found;
+  for (const std::string& pattern : patterns) {
+    std::vector<ValueId> matches;
+    if (!is_name(pattern) && pattern.find_first_of("*?[") != std::string::npos)
+      matches = ports_matching(module, graph, variable, pattern);
+    if (matches.empty()) {
+      const ValueRef named = find_tensor(module, graph, pattern);
+      if (named.graph != graph) {
+        fail<BadRequest>("{} is not in subgraph {}\n  hint: --signature picks another signature",
+                         describe(module, named), graph.index());
+      }
+      matches = {named.value};
+    }
+    if (are_outputs) prefer_outputs(module, graph, pattern, matches);
+    std::ranges::copy(matches, std::back_inserter(found));
+  }
+  return found;
+}
+
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
@@ -131,34 +178,13 @@ std::vector<ValueId> ports_matching(const Module& module, GraphId graph,
 }
 
 std::vector<ValueId> match_tensors(const Module& module, GraphId graph,
-                                   const std::vector<std::string>& lists, size_t expected) {
-  const auto is_name = [&](std::string_view name) {
-    return static_cast<bool>(module.directory().named(graph, Among::tensors, name).first);
-  };
-  std::vector<std::string> patterns = split_lists(lists, [](std::string_view) { return false; });
-  if (patterns.size() != expected || !std::ranges::all_of(patterns, is_name))
-    patterns = split_lists(lists, is_name);
+                                   const std::vector<std::string>& lists) {
+  return match_among(module, graph, lists, false);
+}
 
-  std::vector<ValueId> variable;
-  std::ranges::copy_if(module[graph].value_ids(), std::back_inserter(variable), [&](ValueId id) {
-    return module[graph][id].producer || module[graph][id].is_input;
-  });
-  std::vector<ValueId> found;
-  for (const std::string& pattern : patterns) {
-    const size_t before = found.size();
-    if (!is_name(pattern) && pattern.find_first_of("*?[") != std::string::npos) {
-      std::ranges::copy(ports_matching(module, graph, variable, pattern),
-                        std::back_inserter(found));
-    }
-    if (found.size() > before) continue;
-    const ValueRef named = find_tensor(module, graph, pattern);
-    if (named.graph != graph) {
-      fail<BadRequest>("{} is not in subgraph {}\n  hint: --signature picks another signature",
-                       describe(module, named), graph.index());
-    }
-    found.push_back(named.value);
-  }
-  return found;
+std::vector<ValueId> match_outputs(const Module& module, GraphId graph,
+                                   const std::vector<std::string>& lists) {
+  return match_among(module, graph, lists, true);
 }
 
 std::vector<size_t> match_signatures(const Module& module, const std::vector<std::string>& lists) {

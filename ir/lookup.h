@@ -25,10 +25,13 @@ bool matches_glob(std::string_view pattern, std::string_view name);
 std::vector<ValueId> ports_matching(const Module& module, GraphId graph,
                                     const std::vector<ValueId>& ports, std::string_view pattern);
 /// The tensors of one subgraph that lists such as `a,b` give by name, index or glob. A comma within
-/// a tensor's name separates nothing, unless that gives the `expected` number of tensors. A glob
-/// leaves out constants.
+/// a tensor's name separates nothing. A glob leaves out constants.
 std::vector<ValueId> match_tensors(const Module& module, GraphId graph,
-                                   const std::vector<std::string>& lists, size_t expected = 0);
+                                   const std::vector<std::string>& lists);
+/// Likewise for new outputs. Every comma separates if that gives as many as there are outputs. A
+/// name that a signature gives to an input and an output, as to a cache, means the output.
+std::vector<ValueId> match_outputs(const Module& module, GraphId graph,
+                                   const std::vector<std::string>& lists);
 /// The indices of the signatures that lists give by key, glob or `#index`, without repeats.
 std::vector<size_t> match_signatures(const Module& module, const std::vector<std::string>& lists);
 

@@ -1,5 +1,6 @@
 #include "compiler/bundles/bundle.h"
 
+#include "compiler/edits/language.h"
 #include "compiler/requests.h"
 #include "exporters/c_array_exporter.h"
 #include "importers/binary_importer.h"
@@ -19,12 +20,6 @@ void for_each_named_input(const Module& module, const auto& visit) {
   for (const ValueId input : graph.inputs()) visit(std::string(graph[input].name), graph[input]);
 }
 
-std::vector<int64_t> numbers_or_dynamic(const Shape& shape) {
-  std::vector<int64_t> sizes;
-  for (const Dim dim : shape.value_or(Dims{})) sizes.push_back(dim.number().value_or(-1));
-  return sizes;
-}
-
 /// Adds those of the inputs as `read` that the module still has, with their new sizes.
 void add_histories(const std::vector<InputHistory>& read, const Module& module,
                    std::vector<InputHistory>& histories) {
@@ -36,7 +31,7 @@ void add_histories(const std::vector<InputHistory>& read, const Module& module,
     if (match == end) return;
     InputHistory history = *match->second;
     unmatched.erase(match);
-    history.after = numbers_or_dynamic(value.fact.shape);
+    history.after = numbers_or_dynamic(known_shape(value));
     if (history.after.size() == history.before.size()) histories.push_back(std::move(history));
   });
 }
@@ -53,19 +48,29 @@ Model::Bundle::Bundle(std::shared_ptr<Session> file, std::shared_ptr<const Sourc
                       BundleLayout layout, const Settings& settings)
     : file_(std::move(file)),
       source_(std::move(source)),
-      layout_(std::make_shared<BundleLayout>(std::move(layout))) {
+      layout_(std::make_shared<BundleLayout>(std::move(layout))),
+      messages_(messages_of(*layout_)) {
   read_members(*layout_, "", settings);
   file_->guard([&] {
     if (!members_.empty()) return;
     fail("this {} holds no TFLite model",
          layout_->format == BundleFormat::task ? "zip archive" : "bundle");
   });
+  file_->guard([&] { find_language_model(); });
 }
 
 Model::Bundle::Bundle(const Bundle& other, const Settings& settings)
-    : file_(other.file_->copy(settings)), source_(other.source_), layout_(other.layout_) {
+    : file_(other.file_->copy(settings)), source_(other.source_), layout_(other.layout_), messages_(other.messages_), baseline_(other.baseline_), selected_(other.selected_) {
   for (const auto& [name, section, model, inputs] : other.members_)
     members_.push_back({name, section, model.copy(settings), inputs});
+}
+
+std::vector<InputHistory> Model::Bundle::inputs_of(const Module& module) {
+  std::vector<InputHistory> inputs;
+  for_each_named_input(module, [&](std::string name, const Value& value) {
+    inputs.push_back({.name = std::move(name), .before = numbers_or_dynamic(known_shape(value))});
+  });
+  return inputs;
 }
 
 void Model::Bundle::read_members(const BundleLayout& layout, const std::string& folder,
@@ -75,19 +80,16 @@ void Model::Bundle::read_members(const BundleLayout& layout, const std::string& 
     if (section.kind != SectionKind::model) continue;
     std::string name = new_name(folder + section.name);
     const auto session = std::make_shared<Session>(file_->path(), settings, name);
-    std::vector<InputHistory> inputs;
+    session->is_in_litertlm = layout.format == BundleFormat::litertlm;
+    session->language.reset();
     session->guard([&] {
       if (!binary_format(section.data)) fail("the bundle is damaged: this is not a TFLite model");
       session->read(source_of_model(source_, section.data));
-      for_each_named_input(session->module(), [&](std::string input, const Value& value) {
-        inputs.push_back(
-            {.name = std::move(input), .before = numbers_or_dynamic(value.stored.shape())});
-      });
     });
     members_.push_back({.name = std::move(name),
                         .section = &section,
                         .model = Model(session, nullptr),
-                        .inputs = std::move(inputs)});
+                        .inputs = inputs_of(session->module())});
   }
 }
 
@@ -100,6 +102,11 @@ std::string Model::Bundle::new_name(std::string name) const {
   while (std::ranges::count(members_, name, &Member::name) > 0)
     name += fmt::format("#{}", members_.size());
   return name;
+}
+
+bool Model::Bundle::is_outermost(const Member& member) const {
+  return std::ranges::any_of(layout_->sections,
+                             [&](const BundleSection& each) { return &each == member.section; });
 }
 
 std::string Model::Bundle::list_names() const {
@@ -115,11 +122,17 @@ Model::Bundle::Member& Model::Bundle::find(std::string_view name) {
   });
 }
 
+Model::Bundle::Member& Model::Bundle::select(std::string_view name) {
+  Member& member = name.empty() ? members_[0] : find(name);
+  selected_ = name;
+  return member;
+}
+
 PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
-  const std::vector<Pipeline> shares = members_.size() == 1
-                                           ? std::vector{pipeline}
-                                           : file_->guard([&] { return share_out(pipeline); });
   PipelineResult all;
+  for (const Replacement& replacement : pipeline.replace_model) replace(replacement);
+  if (LanguageEdit::is_asked(pipeline)) all.language = edit_language_model(pipeline);
+  const std::vector<Pipeline> shares = share_out(pipeline);
   std::vector<std::string> refusals;
   std::vector<Question> open;
   std::vector<Question> asked;
@@ -148,17 +161,25 @@ PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
   return all;
 }
 
-void Model::Bundle::mend_metadata(const BundleLayout& layout, NewSections& contents) {
+BundleMessages Model::Bundle::updated_messages(const BundleLayout& layout,
+                                               const Listener& listener) {
   std::vector<InputHistory> inputs;
   for (const BundleSection& section : layout.sections) {
-    if (section.nested) mend_metadata(*section.nested, contents);
     if (section.kind != SectionKind::model) continue;
     const Member& member = *std::ranges::find(members_, &section, &Member::section);
     add_histories(member.inputs, member.model.session_->module(), inputs);
   }
+  BundleMessages messages = &layout == layout_.get() ? messages_ : messages_of(layout);
+  follow_sizes(messages, inputs, listener);
+  return messages;
+}
+
+void Model::Bundle::add_metadata(const BundleLayout& layout, NewSections& contents) {
   for (const BundleSection& section : layout.sections) {
-    if (const auto message = with_new_sizes(layout, section, inputs, file_->listener()))
-      contents[&section].write(bytes_of(*message));
+    if (section.nested) add_metadata(*section.nested, contents);
+  }
+  for (const auto& [section, bytes] : updated_messages(layout, file_->listener())) {
+    if (bytes != as_text(section->data)) contents[section].write(bytes_of(bytes));
   }
 }
 
@@ -174,10 +195,11 @@ std::vector<std::string> Model::Bundle::diff(Bundle& other) {
 }
 
 Model& Model::Bundle::only_model(const std::string& path) {
+  if (!selected_.empty()) return find(selected_).model;
   file_->guard([&] {
     if (members_.size() == 1) return;
     fail<BadRequest>(
-        "{} can hold one model, but the bundle has {}: {}\n  hint: write it to a {} file",
+        "{} can hold one model, but the bundle has {}: {}\n  hint: pick one with --model, or write a {} file",
         quote(path), members_.size(), list_names(), extension_of(layout_->format));
   });
   return members_[0].model;
@@ -205,12 +227,16 @@ NewSections Model::Bundle::new_sections() {
   for (const Member& member : members_) {
     Session& session = *member.model.session_;
     session.guard([&] {
-      const Format format = session.module().format;
-      session.with_finished(format == Format::circle ? FileFormat::circle : FileFormat::tflite,
+      const Format format = *binary_format(member.section->data);
+      const bool stays = session.target_for({}).format() == format;
+      const FileFormat asked = format == Format::circle ? FileFormat::circle : FileFormat::tflite;
+      session.with_finished(stays ? std::nullopt : std::optional(asked),
                             [&] { session.write_binary(format, contents[member.section]); });
+      session.infer();
     });
   }
-  file_->guard([&] { mend_metadata(*layout_, contents); });
+  require_no_new_breach();
+  file_->guard([&] { add_metadata(*layout_, contents); });
   return contents;
 }
 

@@ -186,7 +186,7 @@ class OptionSharer {
     if (chosen.size() > 1) {
       fail<BadRequest>(
           "--select_operators, --input_type and --output_type are for one model of a bundle{}\n"
-          "  hint: --signature picks one",
+          "  hint: --model picks one",
           list_models());
     }
     chosen[0]->share.select_operators = asked_.select_operators;
@@ -255,14 +255,27 @@ class OptionSharer {
 
 }  // namespace
 
-std::vector<Pipeline> Model::Bundle::share_out(const Pipeline& pipeline) {
+std::vector<Pipeline> Model::Bundle::share_out(const Pipeline& whole) {
+  // The bundle itself has seen to these.
+  Pipeline pipeline = whole;
+  pipeline.model.reset();
+  pipeline.replace_model.clear();
+  pipeline.context.reset();
+  pipeline.prefill.clear();
+  pipeline.dynamic_context = false;
+  if (whole.model || members_.size() == 1) {
+    const Member& only = whole.model ? find(*whole.model) : members_[0];
+    std::vector<Pipeline> shares(members_.size());
+    shares[static_cast<size_t>(&only - members_.data())] = pipeline;
+    return shares;
+  }
   std::vector<Recipient> recipients;
   recipients.reserve(members_.size());
   for (Member& member : members_) {
     recipients.push_back(
         {.name = member.name, .model = &member.model, .module = &member.model.session_->module()});
   }
-  OptionSharer(pipeline, recipients).run();
+  file_->guard([&] { OptionSharer(pipeline, recipients).run(); });
   std::vector<Pipeline> shares;
   std::ranges::transform(recipients, std::back_inserter(shares), &Recipient::share);
   return shares;

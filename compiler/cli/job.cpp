@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 namespace shaper::cli {
@@ -52,14 +53,16 @@ class Run {
 
     bool passes = equals_other_model();
     bool runs = true;
-    std::vector<Summary> summaries;
+    std::map<size_t, Summary> summaries;
     for_each_model([&](size_t index) {
-      passes &= gates_hold(result_of(index).differences, summaries.emplace_back(model_.summary()));
+      passes &= gates_hold(result_of(index).differences, summaries[index] = model_.summary());
       const TargetFit fit = model_.target_fit();
       runs &= runs_on_target(fit);
       passes &= is_delegated_enough(fit);
     });
     if (runs && passes && !job_.output.empty()) save();
+    if (wants_overview()) tell(model_.overview());
+    for (const std::string& line : result.language) tell(file_prefix() + line + "\n");
     for_each_model([&](size_t index) { summarize(summaries[index], result_of(index)); });
     if (!request_.output_dir) leave_to_exit(std::move(model_));
     if (!runs) return Status::bad_model;
@@ -121,7 +124,16 @@ class Run {
         changes[0]));
   }
 
+  /// For a language model's bundle of which nothing else is asked.
+  bool wants_overview() {
+    const bool asks = request_.pipeline.edits() || request_.pipeline.check || request_.diff ||
+                      request_.print || !request_.reports.empty() || !request_.explained.empty();
+    if (asks || names_.empty() || !job_.output.empty()) return false;
+    return job_.input.ends_with(".litertlm") || model_.language_model();
+  }
+
   void save() {
+    if (!names_.empty()) model_.select_model(request_.pipeline.model.value_or(""));
     const auto format = request_.pipeline.rewrites.output_format;
     format ? model_.save(job_.output, *format) : model_.save(job_.output);
   }
@@ -136,10 +148,11 @@ class Run {
     return lines.empty();
   }
 
-  /// Selects each model of a bundle in turn. A plain model counts as the only one.
+  /// Selects each model of a bundle in turn, or just that of `--model`. A plain model counts as the only one.
   void for_each_model(const std::function<void(size_t index)>& work) {
     if (names_.empty()) work(0);
     for (size_t index = 0; index < names_.size(); ++index) {
+      if (request_.pipeline.model.value_or(names_[index]) != names_[index]) continue;
       selected_ = names_[index];
       model_.select_model(selected_);
       work(index);
@@ -166,11 +179,11 @@ class Run {
   std::string report(ReportKind kind) {
     if (names_.empty() || kind == ReportKind::html) return model_.report(kind);
     std::string text;
-    for_each_model([&](size_t index) {
+    for_each_model([&](size_t) {
       if (kind == ReportKind::json) {
-        text += fmt::format("{}\"{}\": ", index == 0 ? "" : ",", selected_);
+        text += fmt::format("{}\"{}\": ", text.empty() ? "" : ",", selected_);
       } else {
-        text += (index == 0 ? "" : "\n") + heading(kind == ReportKind::dot ? "// " : "");
+        text += (text.empty() ? "" : "\n") + heading(kind == ReportKind::dot ? "// " : "");
       }
       text += model_.report(kind);
     });
@@ -180,14 +193,16 @@ class Run {
   /// In each model that has the tensor.
   void explain(const std::string& tensor) {
     std::vector<std::string> refusals;
+    bool is_found = false;
     for_each_model([&](size_t) {
       try {
         console_.result(heading() + model_.explain(tensor));
+        is_found = true;
       } catch (const UsageError& error) {
         refusals.emplace_back(error.what());
       }
     });
-    if (refusals.size() >= std::max<size_t>(names_.size(), 1)) throw UsageError(refusals[0]);
+    if (!is_found) throw UsageError(refusals[0]);
   }
 
   /// Standard output may hold a model or a report, which nothing must follow.
@@ -197,9 +212,12 @@ class Run {
     is_taken ? console_.aside(text) : console_.result(text);
   }
 
+  [[nodiscard]] std::string file_prefix() const {
+    return request_.output_dir ? job_.input + ": " : "";
+  }
+
   [[nodiscard]] std::string prefix() const {
-    return (request_.output_dir ? job_.input + ": " : "") +
-           (names_.empty() ? "" : selected_ + ": ");
+    return file_prefix() + (names_.empty() ? "" : selected_ + ": ");
   }
 
   [[nodiscard]] std::string input_name() const {

@@ -59,6 +59,7 @@ class Parser {
     });
     add_general();
     add_resizing();
+    add_language_models();
     add_surgery();
     add_questions();
     add_rewrites();
@@ -220,6 +221,23 @@ class Parser {
          "Set each input's first dimension to 1 where it is dynamic");
   }
 
+  void add_language_models() {
+    group_ = "Language models and bundles";
+    Pipeline& asked = request_.pipeline;
+    option("--context", "N", asked.context, "Make the caches and masks hold this many tokens")
+        ->transform(without_leading_zeros);
+    option("--prefill", "LIST", asked.prefill,
+           "Leave prefill signatures of exactly these lengths: '8,32,128'")
+        ->delimiter(',')
+        ->transform(without_leading_zeros);
+    flag("--dynamic_context", asked.dynamic_context,
+         "Let the cache grow with the chat, which makes short ones faster on the CPU");
+    option("--model", "NAME", asked.model,
+           "The model of a bundle that all other options are for; an output such as x.tflite gets it");
+    option("--replace_model", "NAME=FILE", asked.replace_model,
+           "Check a model, put it into the bundle, and update the metadata");
+  }
+
   void add_surgery() {
     group_ = "Surgery, by name, glob or #index";
     Pipeline& asked = request_.pipeline;
@@ -259,7 +277,7 @@ class Parser {
   void add_targets() {
     group_ = "Targets";
     option("--target", "NAME", request_.pipeline.target,
-           "Make the model run on litert, litert:2.14, gpu, micro, ethos-u, onert or luci");
+           "Make the model run on litert, litert:2.14, gpu, litert-lm, micro, ethos-u, onert or luci");
     flag("--require_target", request_.require_target,
          "Exit 3 if a delegate leaves operators to the CPU");
     flag("--plan_memory", request_.pipeline.plan_memory,

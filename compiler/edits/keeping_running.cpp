@@ -75,7 +75,7 @@ class Model::Session::Keeper {
         !find_in_place_hazards(inferred()).empty())
       edit([](Editor& /*editor*/) {});
     if (!target_.is_named()) return lower_new_problems(fired);
-    if (session_.has_fatal_obstacle()) add_firings(session_.lower(target_, false), fired);
+    if (session_.has_fatal_obstacle(target_)) add_firings(session_.lower(target_, false), fired);
     return {};
   }
 
@@ -155,7 +155,7 @@ void Model::Session::with_finished(std::optional<FileFormat> format,
   const size_t before = restructurings;
   keep_running(format, IfWrong::refuse);
   if (restructurings == before) trial.reset();
-  require_fit();
+  if (target) require_fit(target_for(format));
   if (format != FileFormat::text) move_plan_to(target_for(format).format());
   finished();
   write();

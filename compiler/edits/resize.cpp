@@ -110,7 +110,12 @@ void Model::Session::resize_without_hints(const std::vector<InputShape>& shapes,
   const Module& module = *module_;
   resize::NewShapes wanted = resize::match_inputs(module, resized_graphs(keys), shapes);
   const std::set<std::string_view> in_step = resize::names_in_step(module);
+  resize_inputs(std::move(wanted), choices);
+  warn_if_out_of_step(in_step, module, listener());
+}
 
+void Model::Session::resize_inputs(resize::NewShapes wanted, const resize::Choices& choices) {
+  const Module& module = *module_;
   // This is the resize that the refusal of those sizes asks for, so it starts from the stored ones.
   if (!pending_changes().empty()) take_back_static_sizes(module, wanted, resize());
   infer();
@@ -128,7 +133,6 @@ void Model::Session::resize_without_hints(const std::vector<InputShape>& shapes,
       return resize::rebatch(editor, graph, inputs, batch.size, choices, listener());
     });
   }
-  warn_if_out_of_step(in_step, module, listener());
 }
 
 void Model::Session::rebatch(GivenSize size, const resize::Choices& choices) {

@@ -20,6 +20,17 @@ std::vector<GraphId> Model::Session::graphs_of(const std::vector<std::string>& k
   return graphs;
 }
 
+void Model::Session::change_signatures(const std::function<void(Module&)>& change) {
+  settle_sizes();
+  restructure([&](Module& module) {
+    follow_changes([&] { change(module); });
+    follow_signatures([&](const std::string& key) {
+      const bool stays = std::ranges::count(module.signatures, key, &Signature::key) > 0;
+      return stays ? std::optional(key) : std::nullopt;
+    });
+  });
+}
+
 std::vector<std::string> Model::Session::cut(const Cut& cut) {
   const auto tidy = [&](Module& module) {
     compact(module, unchanged_origins(module), {.is_edited = true}, listener_);
@@ -88,15 +99,8 @@ std::vector<std::string> Model::select_operators(const std::string& operators) {
 void Model::keep_signatures(const std::vector<std::string>& keys) {
   const Session::Transaction transaction(*session_);
   session_->guard([&] {
-    session_->settle_sizes();
-    session_->restructure([&](Module& module) {
-      session_->follow_changes(
-          [&] { shaper::keep_signatures(module, keys, session_->listener()); });
-      session_->follow_signatures([&](const std::string& key) {
-        const bool stays = std::ranges::count(module.signatures, key, &Signature::key) > 0;
-        return stays ? std::optional(key) : std::nullopt;
-      });
-    });
+    session_->change_signatures(
+        [&](Module& module) { shaper::keep_signatures(module, keys, session_->listener()); });
   });
 }
 

@@ -4,6 +4,7 @@
 #include "passes/lower/listing.h"
 #include "passes/lower/lowering.h"
 #include "passes/target/fit.h"
+#include "passes/target/tables/litert_lm.h"
 
 namespace shaper {
 namespace {
@@ -56,7 +57,9 @@ void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
 
 Target Model::Session::target_for(std::optional<FileFormat> asked) const {
   const Format format = binary_format_of(asked, target ? target->format() : module_->format);
-  return target ? Target::named(target->name(), format) : Target::default_for(format);
+  Target where = target ? Target::named(target->name(), format) : Target::default_for(format);
+  if (is_for_cpu && !where.is_named()) where = where.runtime();
+  return is_in_litertlm && !asked ? where.in_litert_lm() : where;
 }
 
 std::vector<Firings> Model::Session::lower(const Target& where, bool only_early) {
@@ -71,19 +74,30 @@ std::vector<Firings> Model::Session::lower(const Target& where, bool only_early)
   return fired;
 }
 
-std::optional<TargetFindings> Model::Session::target_findings() {
-  if (!target) return std::nullopt;
+TargetFindings Model::Session::findings_for(const Target& where) {
   infer();
-  return check_fit(*module_, *target);
+  if (!where.is_litert_lm()) return check_fit(*module_, where);
+  TargetFindings found = check_fit(*module_, where.runtime());
+  if (!language) return found;
+  const lm::LanguageModel model(*module_, language->states);
+  for (const lm::Breach& breach : lm::find_breaches(*module_, model, *language)) {
+    found.obstacles.push_back({.node = {GraphId(0), NodeId{}},
+                               .reason = where.name() + " " + breach.reason,
+                               .advice = breach.advice});
+  }
+  return found;
 }
 
-bool Model::Session::has_fatal_obstacle() {
-  const TargetFindings found = target_findings().value_or(TargetFindings{});
-  return !std::ranges::all_of(found.obstacles, &TargetFindings::Obstacle::falls_back);
+std::optional<TargetFindings> Model::Session::target_findings() {
+  return target ? std::optional(findings_for(*target)) : std::nullopt;
 }
 
-void Model::Session::require_fit() {
-  const TargetFindings found = target_findings().value_or(TargetFindings{});
+bool Model::Session::has_fatal_obstacle(const Target& where) {
+  return !std::ranges::all_of(findings_for(where).obstacles, &TargetFindings::Obstacle::falls_back);
+}
+
+void Model::Session::require_fit(const Target& where) {
+  const TargetFindings found = findings_for(where);
   const auto fatal =
       std::ranges::find(found.obstacles, false, &TargetFindings::Obstacle::falls_back);
   if (fatal == found.obstacles.end()) return;
@@ -102,13 +116,15 @@ TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
   const Target target = session_->guard([&] {
     const Format usual = Target::format_read_by(name).value_or(session_->module().format);
     const auto asked = format_for(rewrites.output_path, rewrites.output_format);
-    return *(session_->target = Target::named(name, binary_format_of(asked, usual)));
+    session_->target = Target::named(name, binary_format_of(asked, usual));
+    return *(session_->target = session_->target_for(asked));
   });
   if (target.runtime().name() == "micro")
     session_->guard([&] { session_->fix_unnamed_batch("TFLite Micro"); });
+  const Target needed = target.is_litert_lm() ? target.runtime() : target;
   const auto lower = [&](bool only_early) {
     const std::vector<Firings> fired =
-        session_->guard([&] { return session_->lower(session_->target_for({}), only_early); });
+        session_->guard([&] { return session_->lower(needed, only_early); });
     add_firings(fired, result.lowerings);
     return !fired.empty();
   };

@@ -191,7 +191,7 @@ class Report {
   void write(const Value& value, ValueId id) {
     print(R"( {{"index":{},"name":)", id.index());
     write_name(value.name);
-    print(R"(,"type":"{}","shape":)", name_of(written_type(value)));
+    print(R"(,"type":"{}","shape":)", name_of(known_type(value)));
     if (const Shape shape = known_shape(value)) {
       row(*shape, [&](Dim dim) { dim.is_unknown() ? write_name(to_string(dim)) : write(dim); });
     } else {

@@ -103,7 +103,7 @@ std::string GraphPrinter::definition(ValueId id) {
   std::vector<std::string> attributes = attributes_of(value);
   if (!has_literal(value)) {
     const Shape shape = known_shape(value);
-    text += fmt::format(": {}{}", short_name_of(written_type(value)), to_string(shape));
+    text += fmt::format(": {}{}", short_name_of(known_type(value)), to_string(shape));
     if (const auto fields = written_shape(graph_, value, placeholders_);
         fields && fields->sizes != ShapeFields(*shape, {}).sizes) {
       attributes.push_back(fmt::format("shape=[{}]", fmt::join(fields->sizes, ",")));

@@ -13,6 +13,9 @@ constexpr size_t major_version_field = 8, list_end_field = 24, list_start = 32;
 SectionKind kind_of_data_type(uint8_t type) {
   switch (type) {
     case 3: return SectionKind::model;
+    case 4:
+    case 6: return SectionKind::tokenizer;
+    case 7: return SectionKind::weights;
     case 5: return SectionKind::llm_metadata;
     case 8: return SectionKind::embedding_metadata;
     case 9: return SectionKind::executor_metadata;

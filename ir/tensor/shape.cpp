@@ -28,4 +28,10 @@ std::string to_string(const Shape& shape) {
   return text + "]";
 }
 
+std::vector<int64_t> numbers_or_dynamic(const Shape& shape) {
+  std::vector<int64_t> sizes;
+  for (const Dim dim : shape.value_or(Dims{})) sizes.push_back(dim.number().value_or(-1));
+  return sizes;
+}
+
 }  // namespace shaper

@@ -67,4 +67,7 @@ std::string to_string(const Shape& shape);
 
 inline bool is_static(const Shape& shape) { return shape && are_numbers(*shape); }
 
+/// -1 for each dynamic size. Empty for an unranked shape.
+std::vector<int64_t> numbers_or_dynamic(const Shape& shape);
+
 }  // namespace shaper

@@ -65,8 +65,8 @@ class Compactor {
   }
 
  private:
-  void find_graphs(GraphId first) {
-    std::vector pending{first};
+  void find_graphs(const std::vector<GraphId>& first) {
+    std::vector pending = first;
     for (const Signature& signature : module_.signatures) pending.push_back(signature.graph);
     // LiteRT finds the subgraphs that test a delegate by their names.
     for (const GraphId id : module_.graph_ids()) {

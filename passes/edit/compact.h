@@ -23,7 +23,7 @@ struct Compaction {
   bool is_edited = false;
   /// For each graph, how many of its first tensors stay even if unused. None if this is empty.
   std::span<const size_t> kept_tensors{};
-  GraphId first{0};  ///< It becomes subgraph 0.
+  std::vector<GraphId> first{GraphId(0)};  ///< They become the first subgraphs.
 };
 
 /// Drops erased nodes and all tensors, buffers and subgraphs that nothing refers to, puts the

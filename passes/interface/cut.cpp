@@ -201,7 +201,7 @@ Cut cut_at_tensors(const Module& module, GraphId graph, const std::vector<std::s
   const std::vector<ValueId>& old = module[graph].outputs();
   Cut cut{.graph = graph,
           .inputs = distinct(match_tensors(module, graph, inputs)),
-          .outputs = outputs.empty() ? old : match_tensors(module, graph, outputs, old.size())};
+          .outputs = outputs.empty() ? old : match_outputs(module, graph, outputs)};
   for (const ValueId input : cut.inputs) require_feedable(module, {graph, input});
   return cut;
 }

@@ -1,11 +1,13 @@
 #include "passes/interface/signatures.h"
 
 #include <map>
+#include <set>
 
 #include "ir/call_graph.h"
 #include "ir/lookup.h"
 #include "passes/edit/compact.h"
 #include "passes/edit/ports.h"
+#include "passes/edit/shared_subgraphs.h"
 
 namespace shaper {
 namespace {
@@ -53,6 +55,35 @@ void describe_new_main_graph(Module& module, GraphId main, const Listener& liste
   }
 }
 
+/// The graphs in `first` become the first subgraphs.
+void set_signatures(Module& module, std::vector<Signature> signatures, std::vector<GraphId> first,
+                    const Listener& listener) {
+  if (first[0].index() != 0) {
+    if (CallGraph(module).is_called(first[0])) {
+      fail<BadRequest>("signature {} cannot come first, as another subgraph calls its own",
+                       quote(signatures[0].key));
+    }
+    describe_new_main_graph(module, first[0], listener);
+  }
+  module.signatures = std::move(signatures);
+  module.cached_directory.reset();
+  compact(module, unchanged_origins(module), {.first = std::move(first)}, listener);
+}
+
+/// Converters start the names of a signature's graph and ports with its key.
+void set_key(Module& module, Signature& signature, const std::string& key) {
+  Graph& graph = module[signature.graph];
+  const auto renew = [&](std::string_view& name) {
+    if (name.starts_with(signature.key))
+      name = module.storage.keep(std::string_view(key + std::string(name.substr(signature.key.size()))));
+  };
+  renew(graph.name);
+  std::set<ValueId> ports(graph.inputs().begin(), graph.inputs().end());
+  ports.insert(graph.outputs().begin(), graph.outputs().end());
+  for (const ValueId port : ports) renew(graph[port].name);
+  signature.key = module.storage.keep(std::string_view(key));
+}
+
 }  // namespace
 
 void keep_signatures(Module& module, const std::vector<std::string>& lists,
@@ -62,16 +93,26 @@ void keep_signatures(Module& module, const std::vector<std::string>& lists,
     kept.push_back(module.signatures[index]);
   if (kept.empty()) fail<BadRequest>("at least one signature must stay");
   const GraphId main = kept[0].graph;
-  if (main.index() != 0) {
-    if (CallGraph(module).is_called(main)) {
-      fail<BadRequest>("signature {} cannot come first, as another subgraph calls its own",
-                       quote(kept[0].key));
+  set_signatures(module, std::move(kept), {main}, listener);
+}
+
+void copy_signatures(Module& module, const std::vector<SignatureCopy>& copies,
+                     const Listener& listener) {
+  std::vector<Signature> signatures;
+  std::vector<GraphId> graphs;
+  for (const SignatureCopy& copy : copies) {
+    Signature& signature =
+        signatures.emplace_back(*std::ranges::find(module.signatures, copy.of, &Signature::key));
+    if (std::ranges::count(graphs, signature.graph) > 0) {
+      module.graphs.push_back(module[signature.graph]);
+      signature.graph = GraphId(module.graphs.size() - 1);
     }
-    describe_new_main_graph(module, main, listener);
+    graphs.push_back(signature.graph);
   }
-  module.signatures = std::move(kept);
+  for (size_t i = 0; i < copies.size(); ++i) set_key(module, signatures[i], copies[i].key);
   module.cached_directory.reset();
-  compact(module, unchanged_origins(module), {.first = main}, listener);
+  set_signatures(module, std::move(signatures), std::move(graphs), listener);
+  copy_shared_subgraphs(module);
 }
 
 void sort_by_signature(Module& module, const Listener& listener) {

@@ -2,10 +2,8 @@
 
 // The sizes that a bundle's metadata repeats from its models.
 
-#include <optional>
-
-#include "ir/bundle.h"
 #include "ir/support/diagnostics.h"
+#include "passes/metadata/bundle_messages.h"
 
 namespace shaper {
 
@@ -16,10 +14,8 @@ struct InputHistory {
   std::vector<int64_t> after;
 };
 
-/// The message of a section of metadata with the new sizes, or nothing if it stays as it is.
-/// `bundle` holds the section, and `inputs` are those of its models.
-std::optional<std::string> with_new_sizes(const BundleLayout& bundle, const BundleSection& section,
-                                          const std::vector<InputHistory>& inputs,
-                                          const Listener& listener);
+/// Gives the messages of a bundle the new sizes of its models' `inputs`.
+void follow_sizes(BundleMessages& messages, const std::vector<InputHistory>& inputs,
+                  const Listener& listener);
 
 }  // namespace shaper

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,12 +16,14 @@ class Renumbering {
 
   /// False if it was kept already.
   bool keep(Key id) { return id && !std::exchange(new_ids_[id.index()], id); }
-  /// Call once all are known. `first`, if any, moves to the front.
-  void number(Key first = {}) {
-    size_t next = first ? 1 : 0;
+  /// Call once all are known. `first` are distinct and kept, and move to the front.
+  void number(std::span<const Key> first = {}) {
+    for (const Key id : first) new_ids_[id.index()] = {};
+    size_t next = first.size();
     for (Key& id : new_ids_) {
-      if (id) id = Key(id == first ? 0 : next++);
+      if (id) id = Key(next++);
     }
+    for (size_t place = 0; place < first.size(); ++place) new_ids_[first[place].index()] = Key(place);
   }
   /// None for one that goes.
   Key operator()(Key id) const {

@@ -123,7 +123,7 @@ void Planner::make_plan(const GivenList& given, Questions& questions, Attempt& a
 
 Planner::Attempt Planner::attempt(const GivenList& given, Answers answers) {
   attempts_left_ -= is_spent() ? 0U : 1U;
-  Questions questions(answers);
+  Questions questions(answers, known_);
   Attempt attempt{.answers = std::move(answers)};
   try {
     make_plan(given, questions, attempt);
@@ -193,6 +193,7 @@ bool Planner::weed_out(const GivenList& given, const Attempt& found, const Answe
 }
 
 Planned Planner::plan(const GivenList& given, const Choices& choices) {
+  known_ = choices.known;
   Attempt found = search(given, choices.answers, 0);
   const size_t attempts_before = attempts_left_;
   std::vector<SizeQuestion> questions;

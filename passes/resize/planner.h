@@ -48,6 +48,7 @@ class Planner {
   Change change_;
   GraphSizes sizes_;
   Tables tables_;
+  Knowledge known_;
   size_t attempts_left_;
 };
 

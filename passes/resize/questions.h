@@ -16,9 +16,19 @@ namespace shaper::resize {
 /// The name of an answer, by the id of its question.
 using Answers = std::map<std::string, std::string, std::less<>>;
 
+/// What the caller knows of a kind of network, and its file does not show.
+struct Knowledge {
+  /// An answer by topic. A question that has it is not asked.
+  Answers answers;
+  /// Sizes that stay, such as a ring buffer's. An index bound that equals one stays too, and an
+  /// input's axis that is one of them plus an earlier axis is those two end to end.
+  std::set<int64_t> fixed_sizes;
+};
+
 struct Choices {
   Answers answers;
   bool takes_likely = false;  ///< For all other questions.
+  Knowledge known{};
 };
 
 /// One way to read something in the file.
@@ -55,7 +65,12 @@ class Questions {
     bool yields_to_weights = false;
   };
 
-  explicit Questions(Answers answers) : answers_(std::move(answers)) {}
+  Questions(Answers answers, const Knowledge& known)
+      : answers_(std::move(answers)), known_(known) {}
+
+  [[nodiscard]] bool is_fixed(Dim size) const {
+    return size.is_number() && known_.fixed_sizes.contains(size.offset());
+  }
 
   /// The index of the reading to go on with: the one that is chosen, or else the first that fits,
   /// of which there must be one. Throws BadRequest for an answer that the question does not have.
@@ -70,6 +85,7 @@ class Questions {
   void record(const std::string& id, const Doubt& doubt, std::span<const Reading> readings);
 
   Answers answers_;
+  const Knowledge& known_;
   std::vector<Asked> asked_;
   std::map<std::string, size_t> places_;
 };

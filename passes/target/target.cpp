@@ -2,6 +2,7 @@
 
 #include "ir/support/diagnostics.h"
 #include "passes/target/table.h"
+#include "passes/target/tables/litert_lm.h"
 #include "passes/target/versions.h"
 
 namespace shaper {
@@ -38,12 +39,22 @@ const Kernels* row_for(const TargetTable& table, Operator op, TensorType type) {
   return found;
 }
 
+/// A kernel runs in the place of such a composite, and so only the CPU runs its decomposition.
+bool belongs_to_native_composite(Operator op) {
+  const Module& module = op.module();
+  return lm::is_native_composite(op) ||
+         lm::is_native_composite({module, module.directory().first_caller(op.ref().graph)});
+}
+
 const KnownTarget& known_target(std::string_view name) {
+  static constexpr KnownTarget litert_lm{lm::target_name, gpu_table, Format::tflite};
+  if (name == litert_lm.name) return litert_lm;
   const auto* found =
       std::ranges::find(known_targets, name.substr(0, name.find(':')), &KnownTarget::name);
   if (found == known_targets.end()) {
-    fail<BadRequest>("there is no target {}\n  the targets are: {}", quote(name),
-                     fmt::join(known_targets | std::views::transform(&KnownTarget::name), ", "));
+    fail<BadRequest>("there is no target {}\n  the targets are: {}, {}", quote(name),
+                     fmt::join(known_targets | std::views::transform(&KnownTarget::name), ", "),
+                     lm::target_name);
   }
   return *found;
 }
@@ -62,7 +73,8 @@ Target Target::named(std::string_view name, Format format) {
   }
   Target target(format);
   target.table_ = &known.table();
-  target.is_named_ = true;
+  target.is_litert_lm_ = target.takes_composites_ = name == lm::target_name;
+  target.is_named_ = !target.is_litert_lm_;
   if (name == known.name) return target;
   const std::string_view number = name.substr(known.name.size() + 1);
   const auto release = known.table == litert_table ? release_named(number) : std::nullopt;
@@ -81,7 +93,14 @@ Target Target::default_for(Format format) {
   return target;
 }
 
+Target Target::in_litert_lm() const {
+  Target target = *this;
+  target.takes_composites_ = true;
+  return target;
+}
+
 std::string Target::name() const {
+  if (is_litert_lm_) return std::string(lm::target_name);
   if (table_ == nullptr) return format_ == Format::circle ? "Circle" : "TFLite";
   if (!names_release_) return std::string(table_->name);
   return fmt::format("{}:{}.{}", table_->name, release_.series, release_.number);
@@ -168,6 +187,8 @@ Obstacles Target::obstacles(Operator op) const {
     return found;
   }
   if (table_ == nullptr) return found;
+  if (takes_composites_ && table_ == &gpu_table() && belongs_to_native_composite(op))
+    return runtime().obstacles(op);
   add_obstacles(*table_, op, found);
   if (!is_delegate()) return found;
   const bool is_left = is_left_to_cpu(found);

@@ -22,6 +22,12 @@ class Target {
   /// Nothing for one that reads both.
   static std::optional<Format> format_read_by(std::string_view name);
 
+  /// The same target for a model that LiteRT-LM runs, whose GPU accelerator takes composites.
+  [[nodiscard]] Target in_litert_lm() const;
+  /// `litert-lm` judges operators as the default target does, and the model as a whole by the rules
+  /// in tables/litert_lm.h.
+  [[nodiscard]] bool is_litert_lm() const { return is_litert_lm_; }
+
   [[nodiscard]] Format format() const { return format_; }
   /// Null if only the format is known.
   [[nodiscard]] const TargetTable* table() const { return table_; }
@@ -53,6 +59,8 @@ class Target {
   Release release_ = newest_release;
   bool names_release_ = false;
   bool is_named_ = false;
+  bool is_litert_lm_ = false;
+  bool takes_composites_ = false;
 };
 
 /// Whether these obstacles of an operator make a delegate leave it to the CPU.

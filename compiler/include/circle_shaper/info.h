@@ -80,6 +80,17 @@ struct RequirementInfo {
   [[nodiscard]] bool holds(const SizeValues& values) const;
 };
 
+/// A language model as its runtime will see it. Lengths are in tokens.
+struct LanguageModelInfo {
+  std::optional<int64_t> context{};         ///< Nothing if there is no limit.
+  std::optional<int64_t> cache_length{};    ///< As it is stored; nothing if it is dynamic.
+  bool can_be_lowered = false;              ///< Whether a smaller context on loading saves time.
+  std::vector<int64_t> prefill{};           ///< Ascending; empty if the length is dynamic.
+  std::optional<int64_t> longest_prompt{};  ///< In LiteRT-LM; nothing outside a bundle.
+  uint64_t cache_bytes_per_token = 0;
+  uint64_t fixed_state_bytes = 0;  ///< Of ring buffers and convolution states.
+};
+
 /// Where the tensors lie in the arena.
 struct MemoryPlanInfo {
   struct Block {

@@ -51,7 +51,7 @@ struct Renaming {
   std::string to;
 };
 
-// Each of the next four is also made from the text of its option, and then throws UsageError.
+// Each of the next five is also made from the text of its option, and then throws UsageError.
 // NOLINTBEGIN(*-explicit-*)
 
 struct ShapeList {
@@ -92,6 +92,17 @@ struct Choice {
 
   std::string question;  ///< Empty for `likely`.
   std::string answer;
+};
+
+/// A file that takes the place of one model of a bundle.
+struct Replacement {
+  Replacement(std::string name, std::string file) : model(std::move(name)), path(std::move(file)) {}
+  /// `NAME=FILE`.
+  Replacement(const std::string& text);
+  Replacement(const char* text) : Replacement(std::string(text)) {}
+
+  std::string model;
+  std::string path;
 };
 
 // NOLINTEND(*-explicit-*)
@@ -182,6 +193,11 @@ struct Pipeline {
   bool plan_memory = false;
   std::optional<uint64_t> memory_budget;
   std::vector<Choice> choose;
+  std::optional<std::string> model{};
+  std::vector<Replacement> replace_model{};
+  std::optional<int64_t> context{};
+  std::vector<int64_t> prefill{};
+  bool dynamic_context = false;
 
   /// Whether any option asks for a change to the model.
   [[nodiscard]] bool edits() const;
@@ -195,6 +211,7 @@ struct PipelineResult {
   std::vector<Firings> lowerings;
   std::vector<PipelineResult> models;  ///< For each of `bundled_models`. The above are their sum.
   std::vector<std::string> memory;     ///< What `plan_memory` says.
+  std::vector<std::string> language;   ///< The context and the prefill lengths, if they were set.
 };
 
 enum class ReportKind : uint8_t {
@@ -226,8 +243,11 @@ class Model {
   /// The names of the models in a .litertlm or .task bundle; none for a plain model. `compile`,
   /// `save` and `register_rule` are for the whole bundle, and all else for the selected model.
   [[nodiscard]] std::vector<std::string> bundled_models() const;
-  /// At first it is the first.
+  /// At first, and after an empty name, it is the first. Once one is selected by name, `save`
+  /// writes just that to a file that can hold only one.
   void select_model(std::string_view name);
+  /// As `--replace_model`: checks the model in this file, and puts it into the bundle.
+  void replace_model(std::string_view name, const std::string& path);
 
   void register_rule(const std::string& custom_operator, CustomRule rule);
 
@@ -283,6 +303,12 @@ class Model {
   /// As `--rebatch`: a number, or a name for a dynamic batch.
   void rebatch(std::string_view batch, const std::vector<Choice>& choices = {});
   void rebatch_to(const Dimension& batch, const std::vector<Choice>& choices = {});
+  /// As `--context`, `--prefill` and `--dynamic_context`, for a language model or its whole bundle.
+  /// Each returns the lines that the command prints. `compile` does several in one resize.
+  std::vector<std::string> set_context(int64_t tokens, const std::vector<Choice>& choices = {});
+  std::vector<std::string> set_prefill(const std::vector<int64_t>& lengths,
+                                       const std::vector<Choice>& choices = {});
+  std::vector<std::string> make_context_dynamic(const std::vector<Choice>& choices = {});
   /// Has the JSON report stored in the model whenever that is saved.
   void annotate();
   /// Rewrites for the input sizes that the model accepts now, removes what is dead, and returns
@@ -349,6 +375,10 @@ class Model {
   CostInfo cost(size_t subgraph = 0);
   /// The one that `plan_memory` made or the file has, if any.
   std::optional<MemoryPlanInfo> memory_plan();
+  /// Of the whole bundle. Nothing if there is no language model.
+  std::optional<LanguageModelInfo> language_model();
+  /// A few lines on the whole bundle: its sections, signatures, context, weights and cache.
+  std::string overview();
   std::string report(ReportKind kind);
   std::string explain(std::string_view tensor);
   /// A line for each tensor whose stored shape or type is not the inferred one.
@@ -375,6 +405,7 @@ class Model {
  private:
   class Session;
   class Bundle;
+  class LanguageEdit;
   explicit Model(std::shared_ptr<Session> session, std::unique_ptr<Bundle> bundle);
 
   std::shared_ptr<Session> session_;  ///< Of the selected model.

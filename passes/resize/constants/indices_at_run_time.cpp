@@ -19,6 +19,12 @@ bool is_run_time_index(Operator reader, Tensor tensor) {
          !std::ranges::all_of(*entries, [](Dim entry) { return follows_from_input_sizes(entry); });
 }
 
+/// Whether real numbers count the elements for which a condition holds, at any size.
+bool is_count(Tensor tensor) {
+  const Operator sum = tensor.producer(SUM);
+  return sum && sum[Role::input].producer(CAST)[Role::input].type() == TensorType::BOOL;
+}
+
 /// The slots whose elements an operator passes on, or computes with.
 std::pair<size_t, size_t> data_slots(Operator op) {
   if (op.has(Trait::elementwise)) return {0, op.node().operands.size()};
@@ -116,7 +122,8 @@ void RunTimeIndices::add_operator(Operator op) {
   if (!member) return;
   for (size_t slot = first; slot < last; ++slot) {
     const Tensor operand = op.operand(slot);
-    if (operand.type() == TensorType::BOOL || is_run_time_index(op, operand)) continue;
+    if (operand.type() == TensorType::BOOL || is_run_time_index(op, operand) || is_count(operand))
+      continue;
     const bool is_table = !op.has(Trait::elementwise) && last - first == 1;
     if (is_table || !integer_range(operand.type())) {
       obscure_.emplace_back(member, op);

@@ -22,6 +22,19 @@ bool only_feeds_selections(Operator op) {
                              [&](const Use& use) { return is_selection(reader_at(op, use)); });
 }
 
+/// `position - 64`, where that is only compared with the positions of a whole axis: the edge of a
+/// sliding window.
+bool is_window_edge(Operator op) {
+  const auto compares_with_axis = [&](const Use& use) {
+    const Operator reader = reader_at(op, use);
+    return reader.has(Trait::elementwise) && reader.result().type() == TensorType::BOOL &&
+           reader.node().operands.size() == 2 &&
+           element_count(reader.operand(1 - use.slot).shape()) != 1;
+  };
+  return (op.is(ADD) || op.is(SUB)) &&
+         std::ranges::all_of(op.result().value().uses, compares_with_axis);
+}
+
 /// What an operand can state, the likeliest first.
 Meanings meanings_at(Operator op, size_t slot) {
   using enum Meaning;
@@ -137,6 +150,7 @@ class BoundPlanner {
   }
 
   [[nodiscard]] Dim new_number(Operator op, size_t slot, int64_t old, size_t column) const {
+    if (system_.questions().is_fixed(old)) return old;
     for (const size_t where : {column, any_column}) {
       for (const Meaning meaning : meanings_at(op, slot)) {
         const auto found = meanings_.find({meaning, old, where});
@@ -148,7 +162,7 @@ class BoundPlanner {
       }
     }
     if (std::abs(old) <= 1) return old;
-    if (doubtful_.contains(old)) {
+    if (doubtful_.contains(old) && !is_window_edge(op)) {
       refuse(op,
              "it computes an index with {}, and it is unclear whether that is a size which changes",
              old);

@@ -199,11 +199,19 @@ void SizeSystem::reset() {
   }
 }
 
-void SizeSystem::give(const Given& given) {
+const Length* SizeSystem::length_of(const Given& given, std::span<const Given> earlier_axes) {
+  for (const Given& rest : earlier_axes) {
+    const Dim front = given.old - rest.old;
+    if (rest.value != rest.old && questions_->is_fixed(front) && given.value == front + rest.value)
+      return lengths_.sum({lengths_.unchanged(front), known(rest.size)});
+  }
+  return lengths_.given(old(given.size), given.value, given.axis);
+}
+
+void SizeSystem::give(const Given& given, std::span<const Given> earlier_axes) {
   if (given.value == given.old) kept_sides_.push_back(given.old);
   const Length* const other = known(given.size);
-  if (other == nullptr)
-    return set(given.size, lengths_.given(old(given.size), given.value, given.axis), {});
+  if (other == nullptr) return set(given.size, length_of(given, earlier_axes), {});
   if (decide(equal(other->now, given.value)) != Answer::no) return;
   fail_at<Contradiction>(locus_of(module_, given.input.ref()),
                          "input {} would have a size of {}, which the model ties to one of {}",
@@ -244,7 +252,8 @@ void SizeSystem::decide_all() {
 void SizeSystem::solve(const std::vector<Given>& given, Questions& questions) {
   questions_ = &questions;
   reset();
-  for (const Given& each : given) give(each);
+  for (size_t at = 0; at < given.size(); ++at)
+    give(given[at], std::span(given).first(at).last(given[at].axis));
   propagate();
   for (const Pin& pin : pins_) {
     apply(pin);

@@ -106,7 +106,7 @@ class SizeSystem {
     Tensor input;
     size_t axis = 0;
   };
-  /// Throws a Refusal. `questions` must last until the next call.
+  /// Each input's axes come in order. Throws a Refusal. `questions` must last until the next call.
   void solve(const std::vector<Given>& given, Questions& questions);
   void record(Plan& plan);
   /// A length for any size; unchanged for one that nothing has reached.
@@ -169,7 +169,8 @@ class SizeSystem {
   Size& at(SizeId size) { return sizes_[root(size).index()]; }
   [[nodiscard]] const Size& at(SizeId size) const { return sizes_[root(size).index()]; }
   void reset();
-  void give(const Given& given);
+  const Length* length_of(const Given& given, std::span<const Given> earlier_axes);
+  void give(const Given& given, std::span<const Given> earlier_axes);
   void apply(const Pin& pin);
   void propagate();
   void decide_all();

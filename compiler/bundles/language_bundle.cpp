@@ -1,0 +1,213 @@
+// The language model of a bundle: keeping it and the metadata as LiteRT-LM needs them.
+
+#include <cctype>
+
+#include "compiler/bundles/bundle.h"
+#include "compiler/edits/language.h"
+#include "compiler/queries/language_info.h"
+#include "passes/analysis/position_tables.h"
+
+namespace shaper {
+namespace {
+
+constexpr std::string_view main_type = "tf_lite_prefill_decode";
+
+constexpr std::array<std::pair<lm::Feed, std::string_view>, 2> embedder_types{
+    {{lm::Feed::embeddings, "tf_lite_embedder"},
+     {lm::Feed::per_layer_embeddings, "tf_lite_per_layer_embedder"}}};
+
+/// These compute masks and update caches for an NPU's model, which has its sizes compiled in.
+constexpr std::array<std::string_view, 2> npu_types{"tf_lite_aux", "tf_lite_mtp_aux"};
+
+void refuse_any(const lm::Breaches& breaches) {
+  constexpr size_t most_listed = 8;
+  if (breaches.empty()) return;
+  std::string lines;
+  for (const lm::Breach& breach : breaches | std::views::take(most_listed))
+    lines += fmt::format("\n  {} {}; {}", lm::target_name, breach.reason, breach.advice);
+  if (breaches.size() > most_listed)
+    lines += fmt::format("\n  and {} more", breaches.size() - most_listed);
+  fail("LiteRT-LM would not run the bundle, or would write other text with it{}", lines);
+}
+
+/// Those that the model's names and operators show, and those that only the old list has.
+std::vector<lm::State> states_of_new_model(const Module& module,
+                                           const std::vector<lm::State>& listed) {
+  const lm::LanguageModel model(module, {});
+  if (listed.empty() || model.decode() == nullptr) return listed;
+  std::map<std::string, lm::State> states;
+  for (const lm::State& state : listed) {
+    if (model.decode()->inputs.contains(state.name)) states[state.name] = state;
+  }
+  const bool is_ring_hidden = model.has_ring_mask() && model.rings().empty();
+  for (const lm::State& state : model.states()) {
+    if ((state.axis && !is_ring_hidden) || !states.contains(state.name)) states[state.name] = state;
+  }
+  const auto all = states | std::views::values;
+  return {all.begin(), all.end()};
+}
+
+}  // namespace
+
+const Module* Model::Bundle::model_of_type(std::string_view type) const {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  const auto found = std::ranges::find_if(
+      members_, [&](const Member& each) { return std::ranges::equal(each.name, type, {}, lower); });
+  return found == members_.end() ? nullptr : &found->model.session_->module();
+}
+
+void Model::Bundle::find_language_model() {
+  const Module* named = model_of_type(main_type);
+  const auto found = std::ranges::find_if(members_, [&](const Member& member) {
+    const Module& module = member.model.session_->module();
+    if (named != nullptr) return &module == named;
+    return is_outermost(member) &&
+           std::ranges::count(module.signatures, "decode", &Signature::key) > 0;
+  });
+  if (found == members_.end()) return;
+  Session& session = *found->model.session_;
+  session.language = lm::read_settings(messages_);
+  Baseline baseline{.model = {session.module(), session.language->states}, .breached_rules = {}};
+  for (lm::Breach& breach : find_breaches(baseline.model))
+    baseline.breached_rules.insert(std::move(breach.rule));
+  baseline_ = std::make_shared<const Baseline>(std::move(baseline));
+}
+
+Model::Bundle::Member* Model::Bundle::language_member() {
+  const auto found = std::ranges::find_if(
+      members_, [](const Member& member) { return member.model.session_->language.has_value(); });
+  return found == members_.end() ? nullptr : &*found;
+}
+
+lm::Settings Model::Bundle::language_settings() {
+  return lm::read_settings(updated_messages(*layout_, Listener{}));
+}
+
+lm::Breaches Model::Bundle::find_breaches(const lm::LanguageModel& model) {
+  const Session& session = *language_member()->model.session_;
+  lm::Breaches all = lm::find_breaches(session.module(), model, *session.language);
+  for (const auto& [feed, type] : embedder_types)
+    std::ranges::move(find_embedder_breaches(model, feed, model_of_type(type)), std::back_inserter(all));
+  return all;
+}
+
+void Model::Bundle::require_no_new_breach() {
+  if (!baseline_) return;
+  Session& session = *language_member()->model.session_;
+  session.ask([&](const Module& module) {
+    const lm::LanguageModel model(module, session.language->states);
+    lm::Breaches breaches = find_harmful_changes(baseline_->model, model);
+    const bool excuses_none = session.target && session.target->is_litert_lm();
+    for (lm::Breach& breach : find_breaches(model)) {
+      if (excuses_none || !baseline_->breached_rules.contains(breach.rule))
+        breaches.push_back(std::move(breach));
+    }
+    refuse_any(breaches);
+  });
+}
+
+/// Says that the metadata describes the models as they are now.
+void Model::Bundle::note_inputs() {
+  for (Member& member : members_) {
+    if (is_outermost(member)) member.inputs = inputs_of(member.model.session_->module());
+  }
+}
+
+/// Makes the metadata follow the resizes so far.
+void Model::Bundle::settle_metadata() {
+  for (const Member& member : members_) {
+    Session& session = *member.model.session_;
+    session.guard([&] { session.settle_sizes(); });
+  }
+  file_->guard([&] { messages_ = updated_messages(*layout_, Listener{}); });
+  note_inputs();
+  if (const Member* member = language_member())
+    member->model.session_->language = lm::read_settings(messages_);
+}
+
+/// Writes the language model's own settings into the metadata.
+void Model::Bundle::store_language_settings() {
+  Session& session = *language_member()->model.session_;
+  const lm::LanguageModel model(session.module(), session.language->states);
+  const int64_t most_tokens = session.language->most_tokens;
+  std::vector<lm::SizedState> states = model.states();
+  for (lm::SizedState& state : states) {
+    if (state.length == lm::dynamic) state.length = most_tokens;
+  }
+  file_->guard([&] {
+    lm::write_settings(messages_, states, model.is_dynamic() ? most_tokens : model.cache_length(),
+                       most_tokens);
+  });
+  note_inputs();
+}
+
+std::vector<std::string> Model::Bundle::edit_language_model(const Pipeline& pipeline) {
+  const Member* member = language_member();
+  file_->guard([&] {
+    if (member == nullptr)
+      fail("this bundle holds no language model: none of {} has the signature 'decode'", list_names());
+    if (pipeline.model && &find(*pipeline.model) != member)
+      fail<BadRequest>("{} is not the language model; that is {}", quote(*pipeline.model), quote(member->name));
+    for (const std::string_view type : npu_types) {
+      if (model_of_type(type) != nullptr)
+        fail("this bundle is made for an NPU, whose sizes cannot change: it has the model {}", quote(type));
+    }
+  });
+  settle_metadata();
+
+  using Output = LanguageEdit::Output;
+  const bool can_set_limit = std::ranges::any_of(messages_, [](const BundleMessage& message) {
+    return message.section->kind == SectionKind::llm_metadata;
+  });
+  Output output = can_set_limit ? Output::litertlm : Output::task;
+  if (format_for(pipeline.rewrites.output_path, pipeline.rewrites.output_format)) output = Output::plain;
+
+  Session& session = *member->model.session_;
+  LanguageEdit edit = session.guard([&] { return LanguageEdit(session, pipeline, output); });
+  std::vector<std::string> lines = session.guard([&] { return edit.run(); });
+  for (const Member& other : members_) {
+    Session& theirs = *other.model.session_;
+    if (&other != member) theirs.guard([&] { edit.follow(theirs); });
+  }
+  store_language_settings();
+  if (output != Output::plain) require_no_new_breach();
+  return lines;
+}
+
+/// For a language model that has just taken the place of `old`.
+void Model::Bundle::adopt_language_model(const Module& old) {
+  Session& session = *language_member()->model.session_;
+  lm::Settings& settings = *session.language;
+  const lm::LanguageModel before(old, settings.states);
+  settings.states = states_of_new_model(session.module(), settings.states);
+  const lm::LanguageModel model(session.module(), settings.states);
+  lm::Breaches breaches = find_breaches(model);
+  const auto vocabulary = [](const lm::LanguageModel& of) {
+    const lm::Port* logits = of.decode() == nullptr ? nullptr : find_port(of.decode()->outputs, "logits");
+    return logits == nullptr ? 0 : logits->width();
+  };
+  if (breaches.empty() && vocabulary(before) != 0 && vocabulary(before) != vocabulary(model)) {
+    fail("the new model has a vocabulary of {}, and the bundle's tokenizer was for one of {}",
+         vocabulary(model), vocabulary(before));
+  }
+  refuse_any(breaches);
+  require_language_model(model);
+
+  if (model.is_dynamic()) {
+    if (before.cache_length() != 0) settings.most_tokens = std::max<int64_t>(context_of(before, settings), 0);
+    session.infer();
+    for (const lm::PositionTable& table : lm::find_position_tables(
+             session.module(), model.decode()->input(lm::Feed::positions)->value))
+      settings.most_tokens = std::min(settings.most_tokens, table.positions);
+  } else if (model.cache_length() != before.cache_length()) {
+    // Exporters take the next prime after the context that they are asked for.
+    constexpr int64_t usual_step = 32;
+    const int64_t length = model.cache_length();
+    const bool rounds = has_placeholder_context(model) && length > usual_step;
+    settings.most_tokens = rounds ? length / usual_step * usual_step : length;
+  }
+  baseline_ = std::make_shared<const Baseline>(Baseline{.model = model, .breached_rules = {}});
+  store_language_settings();
+}
+
+}  // namespace shaper
