@@ -80,6 +80,12 @@ bool same_encoding(Tensor a, Tensor b) {
   return !a.is_quantized() || same_contents(a.value().quantization(), b.value().quantization());
 }
 
+bool holds_sizes(Tensor tensor) {
+  const auto entries = tensor.integers();
+  return entries &&
+         std::ranges::all_of(*entries, [](Dim entry) { return follows_from_input_sizes(entry); });
+}
+
 bool same_shape(Tensor a, Tensor b) {
   return a.value().fact.shape && a.value().fact.shape == b.value().fact.shape;
 }

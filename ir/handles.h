@@ -128,6 +128,8 @@ bool same_shape(Tensor a, Tensor b);
 inline bool is_statically_empty(Tensor tensor) {
   return tensor && is_static(tensor.shape()) && element_count(tensor.shape()) == 0;
 }
+/// Whether its elements are integers that follow from the sizes of the inputs, if not numbers.
+bool holds_sizes(Tensor tensor);
 /// The operator behind a use of a tensor in the graph of `op`.
 inline Operator reader_at(Operator op, const Use& use) {
   return {op.module(), {op.ref().graph, use.node}};

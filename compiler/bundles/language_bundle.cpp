@@ -96,7 +96,7 @@ void Model::Bundle::require_no_new_breach() {
   Session& session = *language_member()->model.session_;
   session.ask([&](const Module& module) {
     const lm::LanguageModel model(module, session.language->states);
-    lm::Breaches breaches = find_harmful_changes(baseline_->model, model);
+    lm::Breaches breaches = find_harmful_changes(baseline_->model, model, *session.language);
     const bool excuses_none = session.target && session.target->is_litert_lm();
     for (lm::Breach& breach : find_breaches(model)) {
       if (excuses_none || !baseline_->breached_rules.contains(breach.rule))

@@ -8,6 +8,7 @@
 #include "passes/edit/driver.h"
 #include "passes/edit/inliner.h"
 #include "passes/interface/signatures.h"
+#include "passes/resize/decoder_knowledge.h"
 #include "passes/target/tables/litert_lm.h"
 
 namespace shaper {
@@ -17,13 +18,6 @@ using lm::Feed;
 
 constexpr int64_t largest_context = int64_t{1} << 24U;
 constexpr size_t most_prefills = 64;
-
-/// What a token gives depends neither on how many are fed at once nor on how many fit. So a number
-/// that happens to equal one of those lengths stays, as a sliding window of 64 does.
-resize::Knowledge knowledge_of(const lm::LanguageModel& model) {
-  return {.answers = {{"number", "keep"}, {"bound", "keep"}, {"positions", "cut"}},
-          .fixed_sizes = model.rings()};
-}
 
 /// The shapes that a resize asks for. Each input that is touched has all its axes given.
 class ShapeRequest {
@@ -105,7 +99,6 @@ Model::LanguageEdit::LanguageEdit(Session& session, const Pipeline& asked, Outpu
       cache_length_(before_.cache_length()) {
   require_language_model(before_);
   check_request();
-  choices_.known = knowledge_of(before_);
 }
 
 lm::LanguageModel Model::LanguageEdit::settled(Session& session) {
@@ -146,19 +139,21 @@ void Model::LanguageEdit::check_prefill(int64_t length) const {
     fail("a prefill of {} tokens does not fit into the context of {}\n  hint: raise that with "
          "--context", length, context_);
   }
-  if (const auto rings = before_.rings(); !rings.empty() && length > *rings.begin()) {
-    fail("a prefill of {} tokens would overwrite itself in the ring buffer of {}", length,
-         *rings.begin());
+  if (const int64_t most = longest_prefill(before_, *session_.language); length > most) {
+    fail("a prefill of {} tokens would overwrite some that it needs in the ring buffer of {}\n"
+         "  hint: it can take at most {}", length, *before_.rings().begin(), most);
   }
 }
 
-/// It is made of the signature that is nearest in length. One of a single token may have lost an
-/// axis, and so comes last.
+/// It is made of the signature that is nearest in length. Those come last in which the length is
+/// hard to tell from other numbers: 1, 2, or that of a ring buffer.
 Model::LanguageEdit::Prefill Model::LanguageEdit::prefill_of(int64_t length) const {
   const std::vector<const lm::Step*> prefills = before_.prefills();
   if (prefills.empty()) fail("it has no prefill signature that others could be made of");
+  const std::set<int64_t> rings = before_.rings();
   const lm::Step* source = std::ranges::min(prefills, {}, [&](const lm::Step* step) {
-    return std::pair(step->length() == 1 && length != 1, std::abs(step->length() - length));
+    const int64_t old = step->length();
+    return std::tuple(old != length, old == 1, old == 2 || rings.contains(old), std::abs(old - length));
   });
   return {.source = source, .length = length, .key = fmt::format("prefill_{}", length)};
 }
@@ -178,7 +173,7 @@ std::vector<Model::LanguageEdit::Prefill> Model::LanguageEdit::fitting_prefills(
 
 std::vector<Model::LanguageEdit::Prefill> Model::LanguageEdit::wanted_prefills() const {
   if (asked_.dynamic_context) {
-    const lm::Step* source = prefill_of(2).source;
+    const lm::Step* source = prefill_of(0).source;
     const int64_t length = std::min(source->length(), asked_.context.value_or(INT64_MAX));
     return {{.source = source, .length = length, .key = "prefill"}};
   }
@@ -241,18 +236,17 @@ void Model::LanguageEdit::set_prefill_signatures(const std::vector<Prefill>& pre
 
 /// A table that is as long as the cache is resized with it. Any other sets a limit.
 void Model::LanguageEdit::check_positions() {
+  if (!asked_.context) return;
   session_.infer();
   const lm::LanguageModel model = present();
   const Module& module = session_.module();
   for (const lm::PositionTable& table :
        lm::find_position_tables(module, model.decode()->input(Feed::positions)->value)) {
-    if (table.rows == model.cache_length()) continue;
-    if (asked_.context && context_ > table.positions) {
+    if (table.rows != model.cache_length() && context_ > table.positions) {
       fail_at(locus_of(module, table.lookup.ref()),
               "{}: its table of positions cannot grow, so the context is at most {}",
               describe(module, table.lookup.ref()), table.positions);
     }
-    choices_.known.answers["reach"] = "keep";
   }
 }
 
@@ -268,7 +262,11 @@ void Model::LanguageEdit::resize(const GivenSize& cache,
     if (changes_cache || changes_tokens) request.set_cache_length(model, step, cache);
     if (changes_tokens) request.set_tokens(model, step, count->second);
   }
-  if (!request.shapes.empty()) session_.resize_inputs(std::move(request.shapes), choices_);
+  if (request.shapes.empty()) return;
+  session_.infer();
+  resize::Choices choices = choices_;
+  choices.known = resize::decoder_knowledge(session_.module(), model, tokens);
+  session_.resize_inputs(std::move(request.shapes), choices);
 }
 
 void Model::LanguageEdit::make_dynamic() {

@@ -2,6 +2,9 @@
 
 #include <map>
 
+#include "ir/tensor/constants.h"
+#include "passes/analysis/lookups.h"
+
 namespace shaper::lm {
 namespace {
 
@@ -26,20 +29,12 @@ std::optional<int64_t> offset_of_result(Operator op, const Offsets& offsets) {
 }
 
 /// The size of the axis that a lookup addresses, in the constant that its table is made of.
-std::optional<int64_t> stored_rows(Operator lookup) {
-  Tensor table = lookup.is(OpCode::EMBEDDING_LOOKUP) ? lookup[Role::table] : lookup[Role::input];
+std::optional<int64_t> stored_rows(const Module& module, const Lookup& lookup) {
+  Tensor table = lookup.table;
   while (table.made_by() == OpCode::DEQUANTIZE || table.made_by() == OpCode::SLICE)
     table = table.producer()[Role::input];
-  if (!is_constant(lookup.module(), table.value())) return std::nullopt;
-  const auto rank = static_cast<int64_t>(table.rank());
-  int64_t axis = lookup.is(OpCode::GATHER) ? lookup.options<schema::GatherOptions>().axis() : 0;
-  if (axis < 0) axis += rank;
-  return axis >= 0 && axis < rank ? table.dims()[static_cast<size_t>(axis)].number() : std::nullopt;
-}
-
-Tensor indices_of(Operator op) {
-  if (op.is(OpCode::EMBEDDING_LOOKUP)) return op[Role::ids];
-  return op.is(OpCode::GATHER) || op.is(OpCode::GATHER_ND) ? op[Role::indices] : Tensor{};
+  if (!is_constant(module, table.value()) || lookup.axis >= table.rank()) return std::nullopt;
+  return table.dims()[lookup.axis].number();
 }
 
 }  // namespace
@@ -49,8 +44,9 @@ std::vector<PositionTable> find_position_tables(const Module& module, ValueRef p
   Offsets offsets{{positions.value, 0}};
   for (const NodeId node : module[positions.graph].schedule()) {
     const Operator op(module, {positions.graph, node});
-    if (const auto index = offsets.find(indices_of(op).id()); index != offsets.end()) {
-      if (const auto rows = stored_rows(op))
+    const Lookup lookup = lookup_of(op);
+    if (const auto index = offsets.find(lookup.indices.id()); index != offsets.end()) {
+      if (const auto rows = stored_rows(module, lookup))
         tables.push_back({.lookup = op, .rows = *rows, .positions = *rows - index->second});
     } else if (const auto offset = offset_of_result(op, offsets)) {
       offsets[op.result().id()] = *offset;

@@ -34,11 +34,8 @@ bool outcomes_differ(std::span<const Reading> readings) {
 }
 
 size_t Questions::ask(const Doubt& doubt, std::span<const Reading> readings) {
-  if (const auto answer = known_.answers.find(doubt.topic); answer != known_.answers.end()) {
-    const auto named = std::ranges::find(readings, answer->second, &Reading::name);
-    if (named != readings.end() && named->fits)
-      return static_cast<size_t>(named - readings.begin());
-  }
+  if (const Reading* right = known_.settle ? known_.settle(doubt, readings) : nullptr)
+    return static_cast<size_t>(right - readings.data());
   auto taken = std::ranges::find_if(readings, &Reading::fits);
   if (doubt.is_guess || outcomes_differ(readings)) {
     const std::string id = id_of(doubt, readings);

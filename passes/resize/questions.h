@@ -2,6 +2,7 @@
 
 // Where a file has several readings that give different models, a resize asks which is meant.
 
+#include <functional>
 #include <map>
 #include <set>
 #include <span>
@@ -15,21 +16,6 @@ namespace shaper::resize {
 
 /// The name of an answer, by the id of its question.
 using Answers = std::map<std::string, std::string, std::less<>>;
-
-/// What the caller knows of a kind of network, and its file does not show.
-struct Knowledge {
-  /// An answer by topic. A question that has it is not asked.
-  Answers answers;
-  /// Sizes that stay, such as a ring buffer's. An index bound that equals one stays too, and an
-  /// input's axis that is one of them plus an earlier axis is those two end to end.
-  std::set<int64_t> fixed_sizes;
-};
-
-struct Choices {
-  Answers answers;
-  bool takes_likely = false;  ///< For all other questions.
-  Knowledge known{};
-};
 
 /// One way to read something in the file.
 struct Reading {
@@ -53,6 +39,21 @@ struct Doubt {
   bool names_sizes = false;
   /// Each reading lets another size grow, so one that weights rule out is disproved.
   bool yields_to_weights = false;
+};
+
+/// What the caller knows of a kind of network, and its file does not show.
+struct Knowledge {
+  /// The reading that is right, in which case nothing is asked; or null.
+  std::function<const Reading*(const Doubt&, std::span<const Reading>)> settle;
+  /// Sizes that stay, such as a ring buffer's. An index bound that equals one stays too, and an
+  /// input's axis that is one of them plus an earlier axis is those two end to end.
+  std::set<int64_t> fixed_sizes;
+};
+
+struct Choices {
+  Answers answers;
+  bool takes_likely = false;  ///< For all other questions.
+  Knowledge known{};
 };
 
 /// The questions of one plan.

@@ -55,6 +55,12 @@ bool map_unpooling(Mapper& m) {
   return true;
 }
 
+bool map_gated_delta(Mapper& m) {
+  if (!m.einsum("bgtd,bgtd,bhtv,bht,bht,bhdv->bhtv,bhdv", "ghdv", Kind::fixed)) return false;
+  m.mark("t", Kind::coupled);
+  return true;
+}
+
 bool map_attention(Mapper& m) {
   const bool shares_keys = m.op.operand(0).shape()->front() != m.op.operand(1).shape()->front();
   if (!m.einsum(shares_keys ? "bthd,uegd,uegv->bthv" : "bthd,begd,begv->bthv", "uhgdv",
@@ -87,6 +93,7 @@ bool describe_runtime_operator(Mapper& m, std::string_view name) {
   if (name == "Table") return m.einsum("*->*");
   if (name == "NumericVerify")
     return same_shape(m.op.operand(0), m.op.operand(1)) && m.einsum("*,*->*");
+  if (name == "gated_delta_update") return map_gated_delta(m);
   if (name == "aeq.hadamard_rotation") return m.einsum("*c->*c", "c", Kind::fixed);
   if (name == "DenseImageWarp") {
     if (!m.einsum("nhwc,nhwv->nhwc", "v", Kind::fixed)) return false;

@@ -230,12 +230,20 @@ bool map_gather_nd(Mapper& m) {
   return true;
 }
 
+/// Whether a run says where an update starts along this axis, though not along all. It is addressed
+/// then even if the update fills it, as in a prefill of a whole cache.
+bool starts_at_run_time(Operator update, size_t axis) {
+  const Dims start = update[Role::start].integers().value_or(Dims{});
+  return axis < start.size() && !follows_from_input_sizes(start[axis]) &&
+         std::ranges::any_of(start, &Dim::is_number);
+}
+
 bool map_update(Mapper& m) {
   Axes& update = m.operand(Role::update) = m.result() = map_input(m);
   const Dims& sizes = m.dims(Role::update);
   if (sizes.size() != update.size()) return false;
   for (size_t axis = 0; axis < update.size(); ++axis) {
-    if (sizes[axis] == m.result_dims()[axis]) continue;
+    if (sizes[axis] == m.result_dims()[axis] && !starts_at_run_time(m.op, axis)) continue;
     update[axis] = {m.factor(sizes[axis], Kind::addressed)};
     link_index_column(m, Role::start, axis, m.result()[axis], update[axis]);
   }

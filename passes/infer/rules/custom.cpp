@@ -179,6 +179,22 @@ bool sequence_gru(Operation& op) {
   return true;
 }
 
+/// The linear attention of Qwen3.5, which LiteRT-LM has a kernel for.
+bool gated_delta_update(Operation& op) {
+  enum Operand : uint8_t { queries, keys, values, rates, gates, state };
+  const auto [batch, key_heads, steps, depth] = op.dims<4>(queries);
+  const Dim heads = op.dims<4>(values)[1];
+  const Dim width = op.dims<4>(values)[3];
+  check_shape(op, keys, {batch, key_heads, steps, depth});
+  check_shape(op, values, {batch, heads, steps, width});
+  check_shape(op, rates, {batch, heads, steps});
+  check_shape(op, gates, {batch, heads, steps});
+  check_shape(op, state, {batch, heads, depth, width});
+  op.result(0, Dims{batch, heads, steps, width}, op.type(queries));
+  op.result(1, op.shape(state), op.stored_type(FLOAT32, 1));
+  return true;
+}
+
 bool transposed_convolution_with_bias(Operation& op) {
   const auto window = raw_window(op.node().custom_options, 3);
   if (!window) return false;
@@ -255,6 +271,7 @@ std::span<const CustomOperator> runtime_operators() {
       {"Table", 2, 1, table_lookup},
       {"UNIDIRECTIONAL_SEQUENCE_GRU", 6, 2, sequence_gru},
       {"aeq.hadamard_rotation", 1, 1, hadamard_rotation},
+      {"gated_delta_update", 6, 2, gated_delta_update},
       {"odml.scaled_dot_product_attention", 4, 1, scaled_dot_product_attention},
       {"odml.update_external_kv_cache", 5, 2, update_external_kv_cache},
       {"odml.update_kv_cache", 3, 2, update_kv_cache},

@@ -13,10 +13,8 @@ bool has_index_type(Tensor tensor) {
 }
 
 bool is_run_time_index(Operator reader, Tensor tensor) {
-  if (!has_index_type(tensor) || is_constant(reader.module(), tensor.value())) return false;
-  const auto entries = tensor.integers();
-  return !entries ||
-         !std::ranges::all_of(*entries, [](Dim entry) { return follows_from_input_sizes(entry); });
+  return has_index_type(tensor) && !is_constant(reader.module(), tensor.value()) &&
+         !holds_sizes(tensor);
 }
 
 /// Whether real numbers count the elements for which a condition holds, at any size.

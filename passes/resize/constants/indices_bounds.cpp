@@ -170,7 +170,7 @@ class BoundPlanner {
     if (changes_axis_ && !is_size_that_stays(old)) {
       const std::string number = std::to_string(old);
       system_.questions().confirm(
-          {.topic = "bound",
+          {.topic = is_window_edge(op) ? "window" : "bound",
            .op = op,
            .pattern = number,
            .text = fmt::format(
@@ -208,7 +208,7 @@ void ask_of_outgrown_axes(SizeSystem& system, const std::vector<Address>& addres
          .op = address.op,
          .text = fmt::format(
              "its {} has {} positions, and its indices also address an axis that grows to {}",
-             describe_with_shape(address.op, address.op[Role::input]), to_string(axis.old),
+             describe_with_shape(address.op, address.op.operand(address.slot == 0 ? 1 : 0)), to_string(axis.old),
              to_string(grown.now))},
         "keep", "no index will go past those positions");
   }

@@ -16,8 +16,10 @@ using Kind = Expression::Kind;
 /// Computes in INT32 for tables of integers and BOOL that need no fractions, and else in FLOAT32.
 class TableArithmetic {
  public:
-  TableArithmetic(Patch& patch, Tensor table, std::string_view reading, const Dims& sizes)
-      : patch_(patch), table_(table), reading_(reading), sizes_(sizes) {}
+  /// With `rows`, a vector, it computes just those along the first axis.
+  TableArithmetic(Patch& patch, Tensor table, std::string_view reading, const Dims& sizes,
+                  Tensor rows = {})
+      : patch_(patch), table_(table), reading_(reading), sizes_(sizes), rows_(rows) {}
 
   Tensor make(const Recipe& recipe, const Dims& dims) {
     const bool is_integer =
@@ -48,6 +50,7 @@ class TableArithmetic {
     if (recipe.pieces.empty()) {
       computed_.clear();
       const Tensor values = computed(recipe.fit(reading_).expression, dims);
+      if (rows_) dims[0] = rows_.dims()[0];
       if (element_count(values.shape()) == product(dims)) return patch_.reshape(values, dims);
       return patch_.op(OpCode::BROADCAST_TO, {values, patch_.list(dims)}, {}, values);
     }
@@ -111,8 +114,10 @@ class TableArithmetic {
 
   Tensor index(size_t axis, const Dims& dims) {
     Dims shape(dims.size(), 1);
-    shape[axis] = dims[axis];
-    const Tensor range = patch_.op(OpCode::RANGE, {scalar(0), scalar(dims[axis]), scalar(1)});
+    const bool is_picked = rows_ && axis == 0;
+    shape[axis] = is_picked ? rows_.dims()[0] : dims[axis];
+    const Tensor range =
+        is_picked ? rows_ : patch_.op(OpCode::RANGE, {scalar(0), scalar(dims[axis]), scalar(1)});
     return patch_.reshape(cast(range, working_), shape);
   }
 
@@ -120,6 +125,7 @@ class TableArithmetic {
   Tensor table_;
   std::string_view reading_;
   const Dims& sizes_;
+  Tensor rows_;
   /// It has the encoding to compute in.
   Tensor working_;
   std::vector<std::pair<const Expression*, Tensor>> computed_;
@@ -141,6 +147,12 @@ void require_room_at_any_size(Tensor table, const Fit& fit) {
        table.is_quantized() ? "quantisation" : "type");
 }
 
+void require_computable(Tensor table, const Recipe& recipe, std::string_view reading) {
+  if (!table.is_uniformly_encoded())
+    fail("is quantised per channel, so it cannot be computed at run time");
+  for (const Recipe* leaf : recipe.leaves()) require_room_at_any_size(table, leaf->fit(reading));
+}
+
 }  // namespace
 
 Tensor make_table(Patch& patch, Tensor like, const Recipe& recipe, std::string_view reading,
@@ -154,10 +166,16 @@ Tensor make_table(Patch& patch, Tensor like, const Recipe& recipe, std::string_v
   const auto width = static_cast<double>(std::max(byte_width(like.type()), sizeof(float)));
   if (are_known && patch.budget().spend(count * width, count))
     return patch.numbers(like, dims, recipe.evaluate(reading, sizes));
-  if (!like.is_uniformly_encoded())
-    fail("is quantised per channel, so it cannot be computed at run time");
-  for (const Recipe* leaf : leaves) require_room_at_any_size(like, leaf->fit(reading));
+  require_computable(like, recipe, reading);
   return TableArithmetic(patch, like, reading, sizes).make(recipe, dims);
+}
+
+Tensor make_rows(Patch& patch, Tensor like, const Recipe& recipe, std::string_view reading,
+                 const Dims& sizes, const Dims& dims, Tensor positions) {
+  require_computable(like, recipe, reading);
+  const Dims count{element_count(positions.shape())};
+  return TableArithmetic(patch, like, reading, sizes, patch.reshape(positions, count))
+      .make(recipe, count + part(dims, 1));
 }
 
 void plan_table(Plan& plan, Operator op, size_t slot, Expression elements, const Dims& dims) {

@@ -12,6 +12,11 @@ namespace shaper::resize::tables {
 Tensor make_table(Patch& patch, Tensor like, const Recipe& recipe, std::string_view reading,
                   const Dims& sizes, const Dims& dims);
 
+/// The rows of such a table at these positions, in the shape of `[positions] + dims[1:]`. It has no
+/// pieces, and its first axis is its recipe's.
+Tensor make_rows(Patch& patch, Tensor like, const Recipe& recipe, std::string_view reading,
+                 const Dims& sizes, const Dims& dims, Tensor positions);
+
 /// Plans an operand of the shape `dims` with these elements.
 void plan_table(Plan& plan, Operator op, size_t slot, Expression elements, const Dims& dims);
 

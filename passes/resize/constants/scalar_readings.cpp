@@ -208,12 +208,18 @@ class ScalarReader::Study {
            });
   }
 
-  /// The sizes in the data's lineage and of the inputs. That of its own coordinate comes first.
+  /// The sizes in the data's lineage and of its entry's inputs. That of its own coordinate comes first.
   [[nodiscard]] std::vector<KnownSize> near_sizes() const {
     std::vector<KnownSize> known;
     LengthList lengths = lineage_.lengths;
-    for (const SizeSystem::Given& each : reader_.given_)
-      lengths.push_back(&reader_.sizes_.system().solution(each.size));
+    GraphId entry = op_.ref().graph;
+    Directory& directory = op_.module().directory();
+    while (directory.first_caller(entry).node) entry = directory.first_caller(entry).graph;
+    for (const SizeSystem::Given& each : reader_.given_) {
+      const GraphId graph = each.input.ref().graph;
+      if (graph == entry || graph == op_.ref().graph)
+        lengths.push_back(&reader_.sizes_.system().solution(each.size));
+    }
     for (const Length* length : lengths) {
       if (!length->old.is_number()) continue;
       KnownSize size = as_known(*length);

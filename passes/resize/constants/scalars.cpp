@@ -27,10 +27,10 @@ Tensor rescaled(Patch& patch, Tensor constant, double factor) {
                         constant.data().first(byte_width(constant.type())));
 }
 
-/// An exponent is never a size, and integers that inference follows are sizes that it has planned.
+/// An exponent is never a size, and arithmetic on sizes has been planned.
 bool computes_with(Operator op, size_t slot) {
   if (op.has(Trait::elementwise))
-    return op.node().operands.size() > 1 && !(op.is(POW) && slot == 1) && !op.result().integers();
+    return op.node().operands.size() > 1 && !(op.is(POW) && slot == 1) && !holds_sizes(op.result());
   return op.operand(slot).is_float() &&
          (op.is(BROADCAST_TO) || op.is(FILL) || op.is(CONCATENATION) || op.is(PACK) ||
           op.is(PADV2) || op.is(FULLY_CONNECTED) || op.is(BATCH_MATMUL));

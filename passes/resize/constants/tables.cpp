@@ -6,6 +6,7 @@
 #include "ir/support/zip.h"
 #include "ir/tensor/quantization.h"
 #include "passes/analysis/layer_names.h"
+#include "passes/analysis/lookups.h"
 #include "passes/resize/constants/cutting.h"
 #include "passes/resize/constants/making.h"
 
@@ -197,6 +198,22 @@ class TableReadings {
   const Dims& sizes_;
 };
 
+/// The indices of an operator that takes rows of its table at positions which only a run can tell.
+Tensor run_time_rows(Operator op, size_t slot) {
+  const Lookup lookup = lookup_of(op);
+  if (!lookup.indices || lookup.table != op.operand(slot) || lookup.axis != 0) return {};
+  return is_constant(op.module(), lookup.indices.value()) ? Tensor{} : lookup.indices;
+}
+
+/// A mask for all pairs of positions is such a table: a step reads a few of its rows.
+bool is_better_computed_by_row(const tables::Recipe& recipe, const tables::Axes& axes,
+                               const Dims& dims) {
+  constexpr int64_t most_stored = int64_t{1} << 16;
+  return recipe.pieces.empty() && recipe.block.axes[0] == axes[0] &&
+         std::ranges::count_if(axes, &tables::Axis::changes) > 1 &&
+         !proven(at_most(product(dims), most_stored));
+}
+
 /// Makes the tensor for the first reader, and hands it to the others.
 std::function<Tensor(Patch&)> made_once(Operator op, std::string subject,
                                         std::function<Tensor(Patch&)> make) {
@@ -238,6 +255,9 @@ Tables::Maker Tables::plan_cut(Questions& questions, Operator op, Tensor table,
         {.topic = "positions", .op = op, .text = subject + " follows no known formula"}, "cut",
         fmt::format("it is learned positions, of which the first {} stay", to_string(dims[axis])));
   }
+  // A lookup needs no cut, and a cache that grows in steps may pass the table's end by a few rows.
+  if (const Lookup lookup = lookup_of(op); lookup.table == table && lookup.axis == axis && !dims[axis].is_number())
+    return [=](Patch& /*patch*/) { return table; };
   return [=](Patch& patch) { return tables::cut_table(patch, table, axis, dims[axis]); };
 }
 
@@ -265,6 +285,19 @@ void Tables::plan(Plan& plan, Questions& questions, Operator op, size_t slot,
     const TableReadings readings(*finding->recipe, sizes);
     const std::string reading = readings.choose(questions, op, table);
     how = readings.patterns(reading);
+    if (run_time_rows(op, slot) && is_better_computed_by_row(*finding->recipe, axes, dims)) {
+      plan.note(op, fmt::format("{} ({})", info(op.code()).operand_name(slot), how),
+                to_string(table.shape()), "the rows that are read, computed at run time");
+      const Maker rows = made_once(op, subject, [=](Patch& patch) {
+        return tables::make_rows(patch, table, *finding->recipe, reading, sizes, dims,
+                                 run_time_rows(op, slot));
+      });
+      plan.revise(op).replace = [=, result = plan.sizes(op.result())](Patch& patch) {
+        const Tensor values = rows(patch);
+        patch.become_reshape(op, values, patch.reshape_target(result));
+      };
+      return;
+    }
     make = [=](Patch& patch) {
       return tables::make_table(patch, table, *finding->recipe, reading, sizes, dims);
     };

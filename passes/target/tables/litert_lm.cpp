@@ -251,6 +251,14 @@ int64_t longest_prompt(const LanguageModel& model, const Settings& settings) {
   return std::min(cache - left, context - 1);
 }
 
+int64_t longest_prefill(const LanguageModel& model, const Settings& settings) {
+  const std::set<int64_t> rings = model.rings();
+  if (rings.empty()) return max_size;
+  int64_t longest = *rings.begin() - settings.sliding_window;
+  for (const Step* prefill : model.prefills()) longest = std::max(longest, prefill->length());
+  return longest;
+}
+
 Breaches find_breaches(const Module& module, const LanguageModel& model, const Settings& settings) {
   return BreachFinder(module, model).run(settings);
 }
@@ -276,7 +284,7 @@ Breaches find_embedder_breaches(const LanguageModel& model, Feed feed, const Mod
   return found.all;
 }
 
-Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& now) {
+Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& now, const Settings& settings) {
   if (before.decode() == nullptr || now.decode() == nullptr || before.prefills().empty()) return {};
   BreachList found;
   for (const auto& [name, port] : before.decode()->inputs) {
@@ -293,8 +301,13 @@ Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& 
     found.add("", use_context, "would take the context of {}, which is a prime, for a placeholder",
               now.cache_length());
   }
+  const int64_t most_at_once = longest_prefill(before, settings);
   for (const Step* prefill : now.prefills()) {
     const int64_t length = prefill->length();
+    if (length > most_at_once) {
+      found.add("", use_prefill, "can write at most {} tokens at once into the ring buffer, not {}",
+                most_at_once, length);
+    }
     if (is_placeholder(length) && std::ranges::count(before.prefills(), length, &Step::length) == 0) {
       found.add("", fmt::format("take {} or {}", length - 1, length + 1),
                 "would take the prefill length {}, which is a prime, for a placeholder", length);

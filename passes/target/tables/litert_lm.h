@@ -30,6 +30,10 @@ int64_t context_of(const LanguageModel& model, const Settings& settings);
 /// A prompt is cut into pieces of the prefill lengths, each of which must fit into the cache whole.
 int64_t longest_prompt(const LanguageModel& model, const Settings& settings);
 
+/// The CPU may write a prefill's tokens into a ring buffer before it has read the old ones, so they
+/// must fit beside the sliding window. Any length that the model has already counts as fitting.
+int64_t longest_prefill(const LanguageModel& model, const Settings& settings);
+
 /// Something that keeps the runtime from starting, or makes it write other text.
 struct Breach {
   std::string rule;  ///< The same for the same fault at other sizes.
@@ -43,6 +47,6 @@ Breaches find_breaches(const Module& module, const LanguageModel& model, const S
 /// For the model that gives these embeddings. `embedder` is null if the bundle has none.
 Breaches find_embedder_breaches(const LanguageModel& model, Feed feed, const Module* embedder);
 /// Those that only a comparison with the model before an edit shows.
-Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& now);
+Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& now, const Settings& settings);
 
 }  // namespace shaper::lm
