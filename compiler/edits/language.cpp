@@ -7,6 +7,7 @@
 #include "passes/analysis/position_tables.h"
 #include "passes/edit/driver.h"
 #include "passes/edit/inliner.h"
+#include "passes/interface/cut.h"
 #include "passes/interface/signatures.h"
 #include "passes/resize/decoder_knowledge.h"
 #include "passes/target/tables/litert_lm.h"
@@ -269,8 +270,19 @@ void Model::LanguageEdit::resize(const GivenSize& cache,
   session_.resize_inputs(std::move(request.shapes), choices);
 }
 
+/// The runtime never reads them, and sizes their buffer before the inputs have their new shapes.
+void Model::LanguageEdit::drop_prefill_logits() {
+  const lm::LanguageModel model = present();
+  const lm::Port* logits = find_port(model.prefills()[0]->outputs, "logits");
+  if (logits == nullptr) return;
+  Cut cut{.graph = logits->value.graph, .inputs = {}, .outputs = session_.module()[logits->value.graph].outputs()};
+  std::erase(cut.outputs, logits->value.value);
+  if (!cut.outputs.empty()) session_.cut(cut);
+}
+
 void Model::LanguageEdit::make_dynamic() {
   session_.is_for_cpu = true;
+  drop_prefill_logits();
   // Their attributes hold sizes, which cannot be dynamic.
   session_.transform([&](Module& module, Inference& inference) {
     Editor editor(module, inference, module.format);
@@ -292,7 +304,7 @@ std::vector<std::string> Model::LanguageEdit::run() {
   for (const Prefill& prefill : prefills) tokens[prefill.key] = {.number = prefill.length};
   resize({.number = cache_length_}, tokens);
   if (asked_.dynamic_context && !before_.is_dynamic()) make_dynamic();
-  session_.language->most_tokens = std::max<int64_t>(context_, 0);
+  if (asked_.context || asked_.dynamic_context) session_.language->most_tokens = std::max<int64_t>(context_, 0);
 
   session_.infer();
   return describe_context(language_info(present(), *session_.language, output_ != Output::plain));

@@ -43,6 +43,7 @@ class Model::LanguageEdit {
   void set_prefill_signatures(const std::vector<Prefill>& prefills);
   void check_positions();
   void resize(const GivenSize& cache, const std::map<std::string, GivenSize>& tokens);
+  void drop_prefill_logits();
   void make_dynamic();
 
   Session& session_;

@@ -118,6 +118,10 @@ void bind_requests(nb::module_& module) {
   nb::class_<ShapeList>(module, "ShapeList").def(nb::init<std::vector<NewShape>>());
   nb::class_<FrozenInput>(module, "FrozenInput").def(nb::init<std::string, std::string>());
   nb::class_<Choice>(module, "Choice").def(nb::init<std::string>());
+  nb::class_<Replacement>(module, "Replacement")
+      .def("__init__", [](Replacement* place, std::string name, const nb::bytes& path) {
+        new (place) Replacement(std::move(name), std::string(path.c_str(), path.size()));
+      });
   nb::class_<Renaming>(module, "Renaming").def(nb::init<std::string, std::string>());
   nb::class_<RenamingList>(module, "RenamingList").def(nb::init<std::vector<Renaming>>());
   nb::class_<Rewrites>(module, "Rewrites")
@@ -161,7 +165,12 @@ void bind_requests(nb::module_& module) {
       .FIELD(Pipeline, generate_profile_data)
       .FIELD(Pipeline, sparsify)
       .FIELD(Pipeline, plan_memory)
-      .FIELD(Pipeline, memory_budget);
+      .FIELD(Pipeline, memory_budget)
+      .FIELD(Pipeline, model)
+      .FIELD(Pipeline, replace_model)
+      .FIELD(Pipeline, context)
+      .FIELD(Pipeline, prefill)
+      .FIELD(Pipeline, dynamic_context);
 }
 
 void bind_results(nb::module_& module) {
@@ -245,7 +254,16 @@ void bind_results(nb::module_& module) {
       .RESULT(PipelineResult, new_ports)
       .RESULT(PipelineResult, fired)
       .RESULT(PipelineResult, lowerings)
-      .RESULT(PipelineResult, memory);
+      .RESULT(PipelineResult, memory)
+      .RESULT(PipelineResult, language);
+  nb::class_<LanguageModelInfo>(module, "LanguageModelInfo")
+      .RESULT(LanguageModelInfo, context)
+      .RESULT(LanguageModelInfo, cache_length)
+      .RESULT(LanguageModelInfo, can_be_lowered)
+      .RESULT(LanguageModelInfo, prefill)
+      .RESULT(LanguageModelInfo, longest_prompt)
+      .RESULT(LanguageModelInfo, cache_bytes_per_token)
+      .RESULT(LanguageModelInfo, fixed_state_bytes);
 }
 
 nb::bytes model_bytes(Model& model, std::optional<FileFormat> format) {
@@ -326,6 +344,8 @@ void bind_model(nb::module_& module) {
       .METHOD(requirements)
       .METHOD(cost)
       .METHOD(memory_plan)
+      .METHOD(language_model)
+      .METHOD(overview)
       .METHOD(report)
       .METHOD(explain)
       .METHOD(diff)

@@ -81,6 +81,9 @@ Settings read_settings(const BundleMessages& messages) {
     } else if (section->kind == SectionKind::executor_metadata) {
       for (const std::string_view executor : proto::strings_in(bytes, proto::llm_executor))
         read_executor(executor, settings);
+    } else if (section->kind == SectionKind::llm_parameters) {
+      for (const std::string_view parameters : proto::strings_in(bytes, proto::transformer))
+        settings.most_tokens = proto::number_in(parameters, proto::max_seq_length).value_or(0);
     }
   }
   return settings;
@@ -90,7 +93,7 @@ void write_settings(BundleMessages& messages, const std::vector<SizedState>& sta
                     int64_t cache_length, int64_t most_tokens) {
   for (auto& [section, bytes] : messages) {
     if (section->kind == SectionKind::llm_metadata) {
-      proto::set_number(bytes, proto::max_num_tokens, most_tokens);
+      if (most_tokens > 0) proto::set_number(bytes, proto::max_num_tokens, most_tokens);
     } else if (section->kind == SectionKind::executor_metadata) {
       bytes = proto::with_strings(bytes, proto::llm_executor, [&](std::string_view executor) {
         return updated_executor(executor, states, cache_length);

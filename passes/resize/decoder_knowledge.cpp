@@ -25,36 +25,36 @@ std::set<GraphId> graphs_of(const Module& module, std::string_view key) {
 
 /// A constant operand of one element. A real number means the same wherever it stands; an integer
 /// only at the same kind of operator.
-struct Scalar {
+struct SoleNumber {
   double value = 0;
   std::optional<OpCode> integer_of;
 
-  friend auto operator<=>(const Scalar&, const Scalar&) = default;
+  friend auto operator<=>(const SoleNumber&, const SoleNumber&) = default;
 };
 
-std::vector<Scalar> scalars_of(Operator op) {
-  std::vector<Scalar> scalars;
-  if (op.is(OpCode::SOFTMAX)) scalars.push_back({op.options<schema::SoftmaxOptions>().beta(), {}});
+std::vector<SoleNumber> sole_numbers(Operator op) {
+  std::vector<SoleNumber> numbers;
+  if (op.is(OpCode::SOFTMAX)) numbers.push_back({op.options<schema::SoftmaxOptions>().beta(), {}});
   for (const Tensor operand : op.operands()) {
     if (element_count(operand.shape()) != 1) continue;
     if (const auto real = operand.single_float()) {
-      scalars.push_back({*real, {}});
+      numbers.push_back({*real, {}});
     } else if (const auto integers = operand.numbers()) {
-      scalars.push_back({static_cast<double>(integers->front()), op.code()});
+      numbers.push_back({static_cast<double>(integers->front()), op.code()});
     }
   }
-  std::erase_if(scalars, [](const Scalar& each) { return std::isnan(each.value); });
-  return scalars;
+  std::erase_if(numbers, [](const SoleNumber& each) { return std::isnan(each.value); });
+  return numbers;
 }
 
 class Witness {
  public:
   Witness(const Module& module, const lm::LanguageModel& model,
           const std::map<std::string, GivenSize>& prefill_lengths)
-      : cache_length_(static_cast<double>(model.cache_length())) {
+      : cache_length_(static_cast<double>(model.cache_length())), rings_(model.rings()) {
     for (const GraphId graph : graphs_of(module, "decode")) {
       for (const NodeId node : module[graph].schedule())
-        std::ranges::copy(scalars_of({module, {graph, node}}), std::inserter(in_decode_, in_decode_.end()));
+        std::ranges::copy(sole_numbers({module, {graph, node}}), std::inserter(in_decode_, in_decode_.end()));
     }
     for (const lm::Step* prefill : model.prefills()) {
       const auto now = prefill_lengths.find(prefill->key);
@@ -75,24 +75,27 @@ class Witness {
     // The caller has held the context against those tables.
     if (doubt.topic == "reach" && knows_tables_) return with(&Reading::name, "keep");
     if (doubt.topic != "number" && doubt.topic != "bound" && doubt.topic != "window") return nullptr;
-    const std::vector<Scalar> scalars = scalars_of(doubt.op);
-    const auto stays = [&](const Scalar& each) {
+    const std::vector<SoleNumber> numbers = sole_numbers(doubt.op);
+    const auto stays = [&](const SoleNumber& each) {
+      if (each.integer_of && rings_.contains(static_cast<int64_t>(each.value))) return true;
       const bool may_bound_cache = each.integer_of && std::abs(each.value - cache_length_) <= 1;
       return in_decode_.contains(each) && (!may_bound_cache || doubt.topic == "window");
     };
-    if (!scalars.empty() && std::ranges::all_of(scalars, stays)) return with(&Reading::name, "keep");
+    if (!numbers.empty() && std::ranges::all_of(numbers, stays)) return with(&Reading::name, "keep");
     const auto length = lengths_.find(doubt.op.ref().graph);
-    if (length == lengths_.end() || scalars.size() != 1) return nullptr;
+    if (length == lengths_.end() || numbers.size() != 1) return nullptr;
     const auto [old, now] = length->second;
-    const bool counts_tokens = scalars[0].integer_of && scalars[0].value == static_cast<double>(old) &&
-                               scalars[0].value != cache_length_ &&
-                               in_decode_.contains({1, scalars[0].integer_of});
+    // A limit that is the prefill length here, and that `decode` lacks.
+    const bool counts_tokens = numbers[0].integer_of == OpCode::MINIMUM &&
+                               numbers[0].value == static_cast<double>(old) &&
+                               numbers[0].value != cache_length_;
     return counts_tokens ? with(&Reading::outcome, std::to_string(now)) : nullptr;
   }
 
  private:
   double cache_length_;
-  std::set<Scalar> in_decode_;
+  std::set<int64_t> rings_;
+  std::set<SoleNumber> in_decode_;
   std::map<GraphId, std::pair<int64_t, int64_t>> lengths_;  ///< Old and new, of each prefill's graphs.
   bool knows_tables_ = false;
 };

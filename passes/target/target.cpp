@@ -73,7 +73,7 @@ Target Target::named(std::string_view name, Format format) {
   }
   Target target(format);
   target.table_ = &known.table();
-  target.is_litert_lm_ = target.takes_composites_ = name == lm::target_name;
+  target.is_litert_lm_ = target.is_in_litert_lm_ = name == lm::target_name;
   target.is_named_ = !target.is_litert_lm_;
   if (name == known.name) return target;
   const std::string_view number = name.substr(known.name.size() + 1);
@@ -95,7 +95,7 @@ Target Target::default_for(Format format) {
 
 Target Target::in_litert_lm() const {
   Target target = *this;
-  target.takes_composites_ = true;
+  target.is_in_litert_lm_ = true;
   return target;
 }
 
@@ -159,6 +159,7 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
     }
   };
 
+  if (is_in_litert_lm_ && &table == &litert_table() && lm::is_own_operator(op)) return;
   const TensorType type = data_of(op).type();
   const Kernels* row = row_for(table, op, type);
   const int32_t highest = highest_version(table, op.code());
@@ -187,7 +188,7 @@ Obstacles Target::obstacles(Operator op) const {
     return found;
   }
   if (table_ == nullptr) return found;
-  if (takes_composites_ && table_ == &gpu_table() && belongs_to_native_composite(op))
+  if (is_in_litert_lm_ && table_ == &gpu_table() && belongs_to_native_composite(op))
     return runtime().obstacles(op);
   add_obstacles(*table_, op, found);
   if (!is_delegate()) return found;

@@ -22,7 +22,7 @@ class Target {
   /// Nothing for one that reads both.
   static std::optional<Format> format_read_by(std::string_view name);
 
-  /// The same target for a model that LiteRT-LM runs, whose GPU accelerator takes composites.
+  /// The same target for a model that LiteRT-LM runs, which has kernels of its own.
   [[nodiscard]] Target in_litert_lm() const;
   /// `litert-lm` judges operators as the default target does, and the model as a whole by the rules
   /// in tables/litert_lm.h.
@@ -60,7 +60,7 @@ class Target {
   bool names_release_ = false;
   bool is_named_ = false;
   bool is_litert_lm_ = false;
-  bool takes_composites_ = false;
+  bool is_in_litert_lm_ = false;
 };
 
 /// Whether these obstacles of an operator make a delegate leave it to the CPU.

@@ -14,7 +14,7 @@ from pathlib import Path
 import _runtimes
 from _runtimes import Crashed, Refused, Run, Runtime
 
-__all__ = ["Crashed", "Refused", "Run", "compile_with_vela", "run"]
+__all__ = ["Crashed", "Refused", "Run", "chat", "compile_with_vela", "run"]
 
 FOLDER = Path(os.environ.get("SHAPER_RUNTIMES", Path(__file__).parents[2] / "build-runtimes"))
 # After these a run counts as hung. Some kernels do hang on a model that is invalid on purpose.
@@ -51,6 +51,11 @@ VELA = Runtime(
     Path(__file__).with_name("vela_runner.py"),
     {"PYTHONPATH": str(Path(_runtimes.__file__).parent)},
 )
+LITERT_LM = Runtime(
+    "litert-lm",
+    program=Path(__file__).with_name("litert_lm_runner.py"),
+    environment=VELA.environment,
+)
 
 
 def run(runtime: str, file: bytes, feed, **options) -> Run:
@@ -73,3 +78,17 @@ def compile_with_vela(file: bytes) -> VelaOutput:
     left = re.search(r"CPU operators = (\d+)", answer["log"])
     assert left, f"Vela's summary has changed its form:\n{answer['log']}"
     return VelaOutput(answer["file"], int(left[1]), answer["log"])
+
+
+@dataclass
+class Chat:
+    texts: list[str]  # the answers to all prompts but the last
+    score: float  # of a fixed answer to the last
+    longest_prompt: int
+
+
+def chat(bundle: Path, *lengths: int) -> Chat:
+    """With LiteRT-LM on the CPU, in prompts of these lengths. Raises as `run` does."""
+    prompts = [" ".join(f"w{4 + (i * i + n) % 53}" for i in range(n)) for n in lengths]
+    answer = LITERT_LM.ask(file=bundle.read_bytes(), prompts=prompts, seconds=SECONDS)
+    return Chat(answer["texts"], answer["score"], answer["longest_prompt"])

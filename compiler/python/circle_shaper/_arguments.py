@@ -45,6 +45,16 @@ def dimension(given: Dimension) -> int | str:
     return str(given) if isinstance(given, str | Formula) else operator.index(given)
 
 
+def length(tokens: int) -> int:
+    if not hasattr(tokens, "__index__") or not 0 < tokens < 2**31:
+        raise UsageError(f"a length is a positive whole number of tokens, not {tokens!r}")
+    return operator.index(tokens)
+
+
+def lengths(given: int | Iterable[int]) -> list[int]:
+    return list(map(length, given if isinstance(given, Iterable) else [given]))
+
+
 def new_shapes(shapes: Shapes) -> list[_core.NewShape]:
     pairs = list(shapes.items()) if isinstance(shapes, Mapping) else [("", each) for each in shapes]
     if any(isinstance(shape, str) or not isinstance(shape, Iterable) for _, shape in pairs):

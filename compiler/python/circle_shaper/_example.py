@@ -147,7 +147,8 @@ class _Example:
 
     def _entry(self, model: Model) -> Entry:
         side = Side("the resized model", model, "litert")
-        return Entry.of(side, self._runtime, side.files([])[model._selected or ""], self._key)
+        name = model._selected or next(iter(model.bundled_models), "")
+        return Entry.of(side, self._runtime, side.files([])[name], self._key)
 
     def _error_of(self, entry: Entry) -> tuple[float, str]:
         try:

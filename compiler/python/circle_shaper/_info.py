@@ -138,6 +138,29 @@ class MemoryPlan:
 
 
 @dataclass(frozen=True)
+class LanguageModel:
+    """A language model as its runtime will see it. Lengths are in tokens.
+
+    Attributes:
+        context: How many a chat can have; None if there is no limit.
+        cache_length: As it is stored; None if it is dynamic.
+        can_be_lowered: Whether a smaller context on loading saves time and memory.
+        prefill: The lengths of the prefill signatures; empty if the length is dynamic.
+        longest_prompt: In LiteRT-LM; None outside a bundle.
+        cache_bytes_per_token: Of all global caches.
+        fixed_state_bytes: Of ring buffers and convolution states.
+    """
+
+    context: int | None
+    cache_length: int | None
+    can_be_lowered: bool
+    prefill: tuple[int, ...]
+    longest_prompt: int | None
+    cache_bytes_per_token: int
+    fixed_state_bytes: int
+
+
+@dataclass(frozen=True)
 class Summary:
     """Counts of tensors: all, static ones, dynamic ones, and those with a corrected shape."""
 
@@ -237,6 +260,13 @@ def memory_plan_of(info: _core.MemoryPlanInfo) -> MemoryPlan:
         for each in info.blocks
     )
     return MemoryPlan(info.bytes, info.lower_bound, info.unplanned_bytes, info.whole_arena, blocks)
+
+
+def language_model_of(info: _core.LanguageModelInfo) -> LanguageModel:
+    lengths = (info.context, info.cache_length, info.can_be_lowered, tuple(info.prefill))
+    return LanguageModel(
+        *lengths, info.longest_prompt, info.cache_bytes_per_token, info.fixed_state_bytes
+    )
 
 
 def question_of(info: _core.Question) -> Question:

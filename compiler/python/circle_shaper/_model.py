@@ -64,6 +64,8 @@ class Model:
     """
 
     _is_quiet = False
+    _selected = ""
+    _is_only_selected = False
 
     def __init__(
         self,
@@ -79,7 +81,7 @@ class Model:
             self._model = _core.Model.from_bytes(bytes(source), settings)
         else:
             self._model = _core.Model.load(arguments.file_name(source), settings)
-        self._selected = next(iter(self.bundled_models), None)
+        self._is_bundle = bool(self.bundled_models)
 
     def _start(self, options: tuple[bool, bool, bool, bool]) -> _core.Settings:
         """Sets up what no two models share."""
@@ -135,12 +137,14 @@ class Model:
             try:
                 yield each(model)
             finally:
-                if self._selected is not None:
+                if self._is_bundle:
                     model.select_model(self._selected)
 
     def _compile(self, signatures: Keys = (), **options: object) -> _core.PipelineResult:
         pipeline = _core.Pipeline()
         pipeline.signatures = arguments.names(signatures)
+        if self._is_only_selected and "replace_model" not in options:
+            pipeline.model = self._selected
         for name, value in options.items():
             setattr(pipeline, name, value)
         return self._as_one_edit(lambda model: model.compile(pipeline))
@@ -162,7 +166,7 @@ class Model:
         if isinstance(given, str):
             return given
         plain = given.name or f"#{given.subgraph}:{given.index}"
-        if self._selected is not None:  # The models of a bundle have only names in common.
+        if self._is_bundle:  # The models of a bundle have only names in common.
             return plain
         try:
             with suppress(UsageError):
@@ -192,11 +196,18 @@ class Model:
         with self._using() as model:
             return model.bundled_models()
 
-    def select_model(self, name: str) -> None:
-        """Picks the model of a bundle that queries describe. Edits apply to the whole bundle."""
+    def select_model(self, name: str, *, only: bool = False) -> None:
+        """Picks the model of a bundle that queries describe, and that `save("x.tflite")` writes.
+
+        Edits apply to the whole bundle, or with `only` to this model, as the command's --model.
+        """
         with self._using() as model:
             model.select_model(name)
-            self._selected = name
+            self._selected, self._is_only_selected = name, only and bool(name)
+
+    def replace_model(self, name: str, path: Path) -> None:
+        """Checks the model in this file, puts it into the bundle, and updates the metadata."""
+        self._compile(replace_model=[_core.Replacement(name, arguments.file_name(path))])
 
     def select_signature(self, key: str) -> None:
         """Picks the entry point that `inputs`, `outputs` and edits refer to."""
@@ -255,7 +266,7 @@ class Model:
         """
         new = arguments.new_shapes(shapes)
         with self._using() as model:
-            if self._selected is not None or signatures:
+            if self._is_bundle or signatures:
                 self._compile(signatures, input_shapes=[_core.ShapeList(new)])
             else:
                 model.set_input_shapes_to(new)
@@ -304,6 +315,45 @@ class Model:
         if not found:
             raise UsageError(f"{conditions!r} is not assumed")
 
+    # Language models.
+
+    def set_context(
+        self, tokens: int, *, prefill: int | Iterable[int] = (), choose: Choices = ()
+    ) -> list[str]:
+        """Makes the caches, masks and metadata of a language model hold this many tokens.
+
+        `prefill` is as for `set_prefill`. Returns the lines that the command prints.
+        """
+        return self._edit_language_model(
+            choose, context=arguments.length(tokens), prefill=arguments.lengths(prefill)
+        )
+
+    def set_prefill(self, lengths: int | Iterable[int], *, choose: Choices = ()) -> list[str]:
+        """Leaves prefill signatures of exactly these lengths. Returns as `set_context` does."""
+        if not (wanted := arguments.lengths(lengths)):
+            raise UsageError("no prefill length is given")
+        return self._edit_language_model(choose, prefill=wanted)
+
+    def make_context_dynamic(self, *, choose: Choices = ()) -> list[str]:
+        """Lets the cache grow with the chat, on the CPU. Returns as `set_context` does."""
+        return self._edit_language_model(choose, dynamic_context=True)
+
+    def _edit_language_model(self, choose: Choices, **options: object) -> list[str]:
+        choices = list(map(_core.Choice, arguments.choices(choose)))
+        return self._compile((), choose=choices, **options).language
+
+    @property
+    def language_model(self) -> _info.LanguageModel | None:
+        """Its context, prefill lengths and cache; None if this is no language model."""
+        with self._using() as model:
+            found = model.language_model()
+        return None if found is None else _info.language_model_of(found)
+
+    def overview(self) -> str:
+        """A few lines on a bundle: its sections, signatures, weights, context and cache."""
+        with self._using() as model:
+            return model.overview()
+
     # Rewriting.
 
     def optimize(
@@ -320,8 +370,9 @@ class Model:
 
         Args:
             level: 2 for a smaller and faster model, 1 for circle2circle's set, or 0 for none.
-            target: "litert", "litert:2.14", "gpu", "micro", "ethos-u", "onert" or "luci". Later
-                edits keep to it, and `save` refuses what does not run there; see `target_fit`.
+            target: "litert", "litert:2.14", "gpu", "litert-lm", "micro", "ethos-u", "onert" or
+                "luci". Later edits keep to it, and `save` refuses what does not run there; see
+                `target_fit`.
             format: The format that the model will be saved in; by default its `format`.
             enable: More rewrites, by their names in `available_rewrites`.
             disable: Rewrites to leave out.

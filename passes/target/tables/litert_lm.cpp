@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "passes/analysis/uniform_constant.h"
+
 namespace shaper::lm {
 namespace {
 
@@ -58,6 +60,13 @@ bool stores_ones(const StoredShape& stored) {
   });
 }
 
+/// Whether an axis that is a multiple of `size` lies within a longer one than 1.
+bool has_rows_of(const StoredShape& stored, int64_t size) {
+  const auto outermost = std::ranges::find_if(stored.sizes, [](int32_t each) { return each != 1; });
+  return outermost != stored.sizes.end() &&
+         std::any_of(outermost + 1, stored.sizes.end(), [&](int32_t each) { return each % size == 0; });
+}
+
 class BreachFinder {
  public:
   BreachFinder(const Module& module, const LanguageModel& model) : module_(module), model_(model) {
@@ -85,6 +94,7 @@ class BreachFinder {
       check_prefill(*prefill);
     }
     if (model_.is_dynamic()) check_dynamic();
+    if (has_placeholder_context(model_)) check_constants();
     return std::move(found_.all);
   }
 
@@ -151,7 +161,7 @@ class BreachFinder {
     for (const Port* port : {given, returned}) {
       if (in_decode == nullptr || (port->type == in_decode->type && port->sizes == in_decode->sizes))
         continue;
-      found_.add(state.name, use_context, "keeps {} in one buffer, but it is {} in {} and {} in 'decode'",
+      found_.add("", "change it in all signatures, as --context does", "keeps {} in one buffer, but it is {} in {} and {} in 'decode'",
                  quote(state.name), spell(*port), quote(step.key), spell(*in_decode));
     }
     if (!stores_ones(module_[returned->value].stored) &&
@@ -170,6 +180,21 @@ class BreachFinder {
     }
     if ((prefill.length() == dynamic) != model_.is_dynamic())
       found_.add("", use_dynamic, "needs the prefill length and the cache both dynamic, or neither");
+  }
+
+  /// The runtime shortens a constant by its shape alone, which keeps only its first row right.
+  void check_constants() {
+    for (const GraphId graph : module_.graph_ids()) {
+      for (const ValueId id : module_[graph].value_ids()) {
+        const Tensor tensor(module_, {graph, id});
+        if (tensor.buffer().empty() || !has_rows_of(tensor.value().stored, model_.cache_length()) ||
+            read_scalar(tensor))
+          continue;
+        found_.add("", "leave out the rewrite that made it",
+                   "would misread {}, whose rows are a multiple of the placeholder {}",
+                   describe(module_, tensor.ref()), model_.cache_length());
+      }
+    }
   }
 
   void check_dynamic() {
@@ -304,6 +329,8 @@ Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& 
   const int64_t most_at_once = longest_prefill(before, settings);
   for (const Step* prefill : now.prefills()) {
     const int64_t length = prefill->length();
+    if (now.is_dynamic() && !before.is_dynamic() && prefill->outputs.contains("logits"))
+      found.add("", use_dynamic, "may fail on the 'logits' of a dynamic prefill");
     if (length > most_at_once) {
       found.add("", use_prefill, "can write at most {} tokens at once into the ring buffer, not {}",
                 most_at_once, length);

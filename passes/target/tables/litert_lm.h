@@ -18,6 +18,11 @@ inline constexpr auto native_composites = std::to_array<std::string_view>(
 
 bool is_native_composite(Operator op);
 
+/// A custom operator that its CPU has a kernel for, and LiteRT alone has not.
+inline constexpr std::string_view own_operator = "gated_delta_update";
+
+inline bool is_own_operator(Operator op) { return op.node().custom_name == own_operator; }
+
 /// The runtime takes such a width of a mask, or length of a prefill, for a placeholder. On loading
 /// it puts a smaller number in its place, in every size that is a multiple of it.
 bool is_placeholder(int64_t size);
