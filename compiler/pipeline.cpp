@@ -180,10 +180,10 @@ bool Pipeline::edits() const {
   const auto has_any = [](const auto&... lists) { return (!lists.empty() || ...); };
   return has_any(keep_signatures, change_inputs, change_outputs, resize, input_shapes, freeze_input,
                  input_type, output_type, rename, rewrites.names, replace_model, prefill) ||
- context || dynamic_context ||
-         select_operators || rebatch || dynamic_batch_to_single_batch || rewrites.o1 ||
-         rewrites.o2 || target || sort_by_signature || strip || annotate || generate_profile_data ||
-         sparsify || plan_memory || memory_budget;
+         context || dynamic_context || select_operators || rebatch ||
+         dynamic_batch_to_single_batch || rewrites.o1 || rewrites.o2 || target ||
+         sort_by_signature || strip || annotate || generate_profile_data || sparsify ||
+         plan_memory || memory_budget;
 }
 
 void Model::replace_model(std::string_view name, const std::string& path) {

@@ -6,6 +6,7 @@
 #include "exporters/payloads.h"
 #include "exporters/table_batches.h"
 #include "exporters/written_shape.h"
+#include "ir/tensor/quantization.h"
 #include "ir/wire/table_writer.h"
 
 namespace shaper {
@@ -31,6 +32,17 @@ bool has_same_numbers(const StoredShape& stored, const Shape& shape) {
                              [](Dim dim, int32_t size) { return dim.identical(size); });
 }
 
+bool has_many_scales(const Value& value) {
+  constexpr size_t many = 128;
+  return value.is_quantized() && Quantization(value).scales().size() >= many;
+}
+
+struct SharedTable {
+  Record record;
+  Offset offset = 0;
+  int sharers = 0;
+};
+
 /// Ample but for very long names, so that the builder need not move.
 size_t table_bytes(const Module& module) {
   constexpr size_t per_table = 256;
@@ -38,6 +50,9 @@ size_t table_bytes(const Module& module) {
   for (const Graph& graph : module.graphs) {
     const size_t values = graph.values().size();
     size += values * (values < TableBatches::least_length ? 2 * per_table : sizeof(Offset));
+    for (const Value& value : graph.values()) {
+      if (has_many_scales(value)) size += 4 * Quantization(value).scales().size_bytes();
+    }
     const size_t nodes = graph.nodes().size();
     size += nodes * (nodes < TableBatches::least_length ? per_table : sizeof(Offset));
   }
@@ -169,6 +184,8 @@ class Exporter {
     writer.scalar(Tensor::VT_BUFFER, value.buffer.index());
     // onert crashes on a tensor that has no name at all.
     writer.bytes(Tensor::VT_NAME, present(value.name));
+    if (&builder == &builder_ && has_many_scales(value))
+      writer.offset(Tensor::VT_QUANTIZATION, shared_quantization(value));
     writer.carry(value.extras);
     return writer.finish();
   }
@@ -190,6 +207,22 @@ class Exporter {
     writer.carry(node.extras);
     if (node.custom_options.data() == nullptr) return writer.finish();
     return payloads_.finish(writer, slots, payloads_.options_of(node), payloads_.place_of(node));
+  }
+
+  /// The signatures of a language model share their weights, and so need their scales only once.
+  [[gnu::noinline]] Offset shared_quantization(const Value& value) {
+    // The importer refuses a file that unfolds too far.
+    constexpr int most_sharers = 8;
+    module_.source->will_read(bytes_of(Quantization(value).scales()));
+    const Record parameters = value.quantization();
+    SharedTable& last = quantizations_[value.buffer];
+    if (last.sharers % most_sharers == 0 || !same_contents(last.record, parameters)) {
+      TableWriter writer = table(*types_.tensor.field(Tensor::VT_QUANTIZATION).table);
+      writer.carry(parameters);
+      last = {.record = parameters, .offset = writer.finish()};
+    }
+    ++last.sharers;
+    return last.offset;
   }
 
   uint32_t code_index(NodeRef ref) {
@@ -254,6 +287,7 @@ class Exporter {
   Builder builder_;
   std::map<std::tuple<OpCode, int32_t, std::string_view>, uint32_t> code_indices_;
   std::vector<Offset> code_tables_;
+  std::map<BufferId, SharedTable> quantizations_;
 };
 
 }  // namespace

@@ -30,6 +30,11 @@ _circle_shaper() {
     --freeze_input
     --rebatch
     --dynamic_batch_to_single_batch
+    --context
+    --prefill
+    --dynamic_context
+    --model
+    --replace_model
     --change_outputs
     --change_inputs
     --select_operators

@@ -94,7 +94,10 @@ class Step:
         self.lines: list[str] = []
         self.callees: list[str] = []
         self.outputs: dict[str, str] = {}
-        self.inputs = {"input_pos": f"i32[{length}]", "mask": f"f32[1,1,{length},{network.context}]"}
+        self.inputs = {
+            "input_pos": f"i32[{length}]",
+            "mask": f"f32[1,1,{length},{network.context}]",
+        }
         if network.has_embedder:
             self.inputs["embeddings"] = f"f32[1,{length},{network.width}]"
         else:
@@ -164,7 +167,10 @@ class Step:
         whole = self.join(1, "%kv_cache_c_0", x)
         places = self.op("ADD", self.reshape(count, 1), "i32[0,1]")
         self.outputs["kv_cache_c_0"] = self.op("GATHER", whole, places, options="{axis=1}")
-        image, taps = self.reshape(whole, 1, 1, n + 2, width), self.weights.get("taps", 1, 1, 3, width)
+        image, taps = (
+            self.reshape(whole, 1, 1, n + 2, width),
+            self.weights.get("taps", 1, 1, 3, width),
+        )
         options = "{padding=VALID, stride_h=1, stride_w=1, depth_multiplier=1}"
         y = self.op("DEPTHWISE_CONV_2D", image, taps, f"f32[{width}]{{0}}", options=options)
         return self.op("ADD", x, self.reshape(y, 1, n, width))
@@ -214,14 +220,21 @@ class Step:
         hot = self.op("MUL", hot, self.reshape(real, n, 1))
         is_new = self.op("GREATER", self.op("SUM", hot, "i32[0]"), "f32(0)")
         keys = self.op("BATCH_MATMUL", hot, k, options="{adjoint_lhs=true}")
-        for name, new, where in (("k", keys, (ring, 1)), ("v", self.op("BATCH_MATMUL", v, hot), (1, ring))):
+        for name, new, where in (
+            ("k", keys, (ring, 1)),
+            ("v", self.op("BATCH_MATMUL", v, hot), (1, ring)),
+        ):
             state = f"kv_cache_{name}_0"
-            self.outputs[state] = self.op("SELECT_V2", self.reshape(is_new, 1, 1, *where), new, f"%{state}")
+            self.outputs[state] = self.op(
+                "SELECT_V2", self.reshape(is_new, 1, 1, *where), new, f"%{state}"
+            )
 
     def attend(self, x: str, layer: int, cos: str, sin: str) -> str:
         net, n, group = self.net, self.n, HEADS // KEY_HEADS
         q = self.rotate(self.heads(x, "q", layer, HEADS), HEADS, cos, sin)
-        q = self.reshape(self.op("MUL", q, f"f32({net.depth**-0.5})"), 1, KEY_HEADS, group * n, net.depth)
+        q = self.reshape(
+            self.op("MUL", q, f"f32({net.depth**-0.5})"), 1, KEY_HEADS, group * n, net.depth
+        )
         k = self.rotate(self.heads(x, "k", layer, KEY_HEADS), KEY_HEADS, cos, sin)
         v = self.op("TRANSPOSE", self.heads(x, "v", layer, KEY_HEADS), "i32[0,1,3,2]")
         start = self.part("%input_pos", [n], 0, 1)
@@ -233,7 +246,10 @@ class Step:
             keys, values = self.write(0, k, v, self.op("FLOOR_MOD", start, f"i32({net.ring})"))
         else:
             shape = [1, 1, n, net.ring + n]
-            old, new = self.part("%local_mask", shape, 0, net.ring), self.part("%local_mask", shape, net.ring, n)
+            old, new = (
+                self.part("%local_mask", shape, 0, net.ring),
+                self.part("%local_mask", shape, net.ring, n),
+            )
             mask = self.join(3, old, new)
             keys, values = self.join(2, "%kv_cache_k_0", k), self.join(3, "%kv_cache_v_0", v)
             self.write_ring(k, v)

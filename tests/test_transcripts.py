@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from language_models import Network, export
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES += [ROOT / "res/circle-shaper.1", ROOT / "res/completion.bash"]
@@ -29,6 +31,8 @@ def replayed(page: str, tool, models: list[Path]) -> str:
     folder = tool.folder / "examples"
     (tool.folder / "circle-shaper").symlink_to(tool.executable)
     shutil.copytree(ROOT / "res/examples", folder)
+    if "$ circle-shaper model.litertlm" in page:
+        shutil.copy(export(tool, "model", Network(context=1024, prefill=(128,))), folder)
     for model in models:
         shutil.copy(model, folder)
     environment = {**os.environ, "PATH": f"{tool.folder}:{os.environ['PATH']}"}

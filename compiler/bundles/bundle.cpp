@@ -60,7 +60,12 @@ Model::Bundle::Bundle(std::shared_ptr<Session> file, std::shared_ptr<const Sourc
 }
 
 Model::Bundle::Bundle(const Bundle& other, const Settings& settings)
-    : file_(other.file_->copy(settings)), source_(other.source_), layout_(other.layout_), messages_(other.messages_), baseline_(other.baseline_), selected_(other.selected_) {
+    : file_(other.file_->copy(settings)),
+      source_(other.source_),
+      layout_(other.layout_),
+      messages_(other.messages_),
+      baseline_(other.baseline_),
+      selected_(other.selected_) {
   for (const auto& [name, section, model, inputs] : other.members_)
     members_.push_back({name, section, model.copy(settings), inputs});
 }
@@ -199,7 +204,8 @@ Model& Model::Bundle::only_model(const std::string& path) {
   file_->guard([&] {
     if (members_.size() == 1) return;
     fail<BadRequest>(
-        "{} can hold one model, but the bundle has {}: {}\n  hint: pick one with --model, or write a {} file",
+        "{} can hold one model, but the bundle has {}: {}\n  hint: pick one with --model, or write "
+        "a {} file",
         quote(path), members_.size(), list_names(), extension_of(layout_->format));
   });
   return members_[0].model;

@@ -87,7 +87,8 @@ lm::Breaches Model::Bundle::find_breaches(const lm::LanguageModel& model) {
   const Session& session = *language_member()->model.session_;
   lm::Breaches all = lm::find_breaches(session.module(), model, *session.language);
   for (const auto& [feed, type] : embedder_types)
-    std::ranges::move(find_embedder_breaches(model, feed, model_of_type(type)), std::back_inserter(all));
+    std::ranges::move(find_embedder_breaches(model, feed, model_of_type(type)),
+                      std::back_inserter(all));
   return all;
 }
 
@@ -145,12 +146,15 @@ std::vector<std::string> Model::Bundle::edit_language_model(const Pipeline& pipe
   const Member* member = language_member();
   file_->guard([&] {
     if (member == nullptr)
-      fail("this bundle holds no language model: none of {} has the signature 'decode'", list_names());
+      fail("this bundle holds no language model: none of {} has the signature 'decode'",
+           list_names());
     if (pipeline.model && &find(*pipeline.model) != member)
-      fail<BadRequest>("{} is not the language model; that is {}", quote(*pipeline.model), quote(member->name));
+      fail<BadRequest>("{} is not the language model; that is {}", quote(*pipeline.model),
+                       quote(member->name));
     for (const std::string_view type : npu_types) {
       if (model_of_type(type) != nullptr)
-        fail("this bundle is made for an NPU, whose sizes cannot change: it has the model {}", quote(type));
+        fail("this bundle is made for an NPU, whose sizes cannot change: it has the model {}",
+             quote(type));
     }
   });
   settle_metadata();
@@ -160,7 +164,8 @@ std::vector<std::string> Model::Bundle::edit_language_model(const Pipeline& pipe
     return message.section->kind == SectionKind::llm_metadata;
   });
   Output output = can_set_limit ? Output::litertlm : Output::task;
-  if (format_for(pipeline.rewrites.output_path, pipeline.rewrites.output_format)) output = Output::plain;
+  if (format_for(pipeline.rewrites.output_path, pipeline.rewrites.output_format))
+    output = Output::plain;
 
   Session& session = *member->model.session_;
   LanguageEdit edit = session.guard([&] { return LanguageEdit(session, pipeline, output); });
@@ -183,7 +188,8 @@ void Model::Bundle::adopt_language_model(const Module& old) {
   const lm::LanguageModel model(session.module(), settings.states);
   lm::Breaches breaches = find_breaches(model);
   const auto vocabulary = [](const lm::LanguageModel& of) {
-    const lm::Port* logits = of.decode() == nullptr ? nullptr : find_port(of.decode()->outputs, "logits");
+    const lm::Port* logits =
+        of.decode() == nullptr ? nullptr : find_port(of.decode()->outputs, "logits");
     return logits == nullptr ? 0 : logits->width();
   };
   if (breaches.empty() && vocabulary(before) != 0 && vocabulary(before) != vocabulary(model)) {
@@ -194,7 +200,8 @@ void Model::Bundle::adopt_language_model(const Module& old) {
   require_language_model(model);
 
   if (model.is_dynamic()) {
-    if (before.cache_length() != 0) settings.most_tokens = std::max<int64_t>(context_of(before, settings), 0);
+    settings.most_tokens =
+        before.cache_length() != 0 ? context_of(before, settings) : lm::default_context;
     session.infer();
     for (const lm::PositionTable& table : lm::find_position_tables(
              session.module(), model.decode()->input(lm::Feed::positions)->value))

@@ -37,7 +37,8 @@ void Model::Bundle::replace(const Replacement& replacement) {
     const std::string before = outline_of(old->module()[GraphId(0)]);
     const std::string now = outline_of(module[GraphId(0)]);
     if (now != before)
-      fail("{} takes and returns {}, but the model in the bundle {}", quote(replacement.path), now, before);
+      fail("{} takes and returns {}, but the model in the bundle {}", quote(replacement.path), now,
+           before);
   });
   require_no_new_breach();
 }

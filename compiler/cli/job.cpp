@@ -148,7 +148,8 @@ class Run {
     return lines.empty();
   }
 
-  /// Selects each model of a bundle in turn, or just that of `--model`. A plain model counts as the only one.
+  /// Selects each model of a bundle in turn, or just that of `--model`. A plain model counts as the
+  /// only one.
   void for_each_model(const std::function<void(size_t index)>& work) {
     if (names_.empty()) work(0);
     for (size_t index = 0; index < names_.size(); ++index) {

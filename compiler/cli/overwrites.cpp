@@ -78,7 +78,8 @@ void refuse_stray_output(const Request& request, const std::vector<std::string>&
 void refuse_overwrites(const Request& request, const std::vector<std::string>& config_files) {
   std::vector<std::string> taken = config_files;
   if (request.diff) taken.push_back(*request.diff == "-" ? "/dev/stdin" : *request.diff);
-  for (const Replacement& replacement : request.pipeline.replace_model) taken.push_back(replacement.path);
+  for (const Replacement& replacement : request.pipeline.replace_model)
+    taken.push_back(replacement.path);
   for (const Job& job : request.jobs) {
     if (!job.output.empty() && job.output != "-") require_apart("output", job.output, taken);
   }

@@ -232,8 +232,9 @@ class Parser {
         ->transform(without_leading_zeros);
     flag("--dynamic_context", asked.dynamic_context,
          "Let the cache grow with the chat, which makes short ones faster on the CPU");
-    option("--model", "NAME", asked.model,
-           "The model of a bundle that all other options are for; an output such as x.tflite gets it");
+    option(
+        "--model", "NAME", asked.model,
+        "The model of a bundle that all other options are for; an output such as x.tflite gets it");
     option("--replace_model", "NAME=FILE", asked.replace_model,
            "Check a model, put it into the bundle, and update the metadata");
   }
@@ -276,8 +277,9 @@ class Parser {
 
   void add_targets() {
     group_ = "Targets";
-    option("--target", "NAME", request_.pipeline.target,
-           "Make the model run on litert, litert:2.14, gpu, litert-lm, micro, ethos-u, onert or luci");
+    option(
+        "--target", "NAME", request_.pipeline.target,
+        "Make the model run on litert, litert:2.14, gpu, litert-lm, micro, ethos-u, onert or luci");
     flag("--require_target", request_.require_target,
          "Exit 3 if a delegate leaves operators to the CPU");
     flag("--plan_memory", request_.pipeline.plan_memory,

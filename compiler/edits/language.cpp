@@ -137,12 +137,16 @@ void Model::LanguageEdit::check_request() const {
 void Model::LanguageEdit::check_prefill(int64_t length) const {
   if (length < 1) fail<BadRequest>("a prefill takes at least one token, not {}", length);
   if (length > context_) {
-    fail("a prefill of {} tokens does not fit into the context of {}\n  hint: raise that with "
-         "--context", length, context_);
+    fail(
+        "a prefill of {} tokens does not fit into the context of {}\n  hint: raise that with "
+        "--context",
+        length, context_);
   }
   if (const int64_t most = longest_prefill(before_, *session_.language); length > most) {
-    fail("a prefill of {} tokens would overwrite some that it needs in the ring buffer of {}\n"
-         "  hint: it can take at most {}", length, *before_.rings().begin(), most);
+    fail(
+        "a prefill of {} tokens would overwrite some that it needs in the ring buffer of {}\n"
+        "  hint: it can take at most {}",
+        length, *before_.rings().begin(), most);
   }
 }
 
@@ -154,7 +158,8 @@ Model::LanguageEdit::Prefill Model::LanguageEdit::prefill_of(int64_t length) con
   const std::set<int64_t> rings = before_.rings();
   const lm::Step* source = std::ranges::min(prefills, {}, [&](const lm::Step* step) {
     const int64_t old = step->length();
-    return std::tuple(old != length, old == 1, old == 2 || rings.contains(old), std::abs(old - length));
+    return std::tuple(old != length, old == 1, old == 2 || rings.contains(old),
+                      std::abs(old - length));
   });
   return {.source = source, .length = length, .key = fmt::format("prefill_{}", length)};
 }
@@ -191,7 +196,9 @@ std::vector<Model::LanguageEdit::Prefill> Model::LanguageEdit::wanted_prefills()
 int64_t Model::LanguageEdit::new_cache_length(const std::vector<Prefill>& prefills) const {
   if (!asked_.context || before_.is_dynamic()) return before_.cache_length();
   if (output_ == Output::plain || asked_.dynamic_context) return context_;
-  const auto divides = [](int64_t divisor, int64_t size) { return size > 0 && size % divisor == 0; };
+  const auto divides = [](int64_t divisor, int64_t size) {
+    return size > 0 && size % divisor == 0;
+  };
   int64_t length = context_;
   if (output_ == Output::litertlm && has_placeholder_context(before_)) {
     std::set<int64_t> others = stored_sizes(session_.module());
@@ -228,7 +235,8 @@ void Model::LanguageEdit::set_prefill_signatures(const std::vector<Prefill>& pre
     if (!step.is_prefill()) {
       copies.push_back({.of = step.key, .key = step.key});
     } else if (!std::exchange(is_placed, true)) {
-      for (const Prefill& each : prefills) copies.push_back({.of = each.source->key, .key = each.key});
+      for (const Prefill& each : prefills)
+        copies.push_back({.of = each.source->key, .key = each.key});
     }
   }
   session_.change_signatures(
@@ -275,7 +283,9 @@ void Model::LanguageEdit::drop_prefill_logits() {
   const lm::LanguageModel model = present();
   const lm::Port* logits = find_port(model.prefills()[0]->outputs, "logits");
   if (logits == nullptr) return;
-  Cut cut{.graph = logits->value.graph, .inputs = {}, .outputs = session_.module()[logits->value.graph].outputs()};
+  Cut cut{.graph = logits->value.graph,
+          .inputs = {},
+          .outputs = session_.module()[logits->value.graph].outputs()};
   std::erase(cut.outputs, logits->value.value);
   if (!cut.outputs.empty()) session_.cut(cut);
 }
@@ -304,7 +314,7 @@ std::vector<std::string> Model::LanguageEdit::run() {
   for (const Prefill& prefill : prefills) tokens[prefill.key] = {.number = prefill.length};
   resize({.number = cache_length_}, tokens);
   if (asked_.dynamic_context && !before_.is_dynamic()) make_dynamic();
-  if (asked_.context || asked_.dynamic_context) session_.language->most_tokens = std::max<int64_t>(context_, 0);
+  if (asked_.context || asked_.dynamic_context) session_.language->most_tokens = context_;
 
   session_.infer();
   return describe_context(language_info(present(), *session_.language, output_ != Output::plain));

@@ -33,7 +33,8 @@ std::optional<std::string> why_no_language_model(const lm::LanguageModel& model)
     for (const lm::Step& step : model.steps()) {
       const lm::Port* cache = find_port(step.inputs, state.name);
       if (cache != nullptr && cache->size(*state.axis) != model.cache_length())
-        return fmt::format("its caches differ in length, as {} of {} does", quote(state.name), quote(step.key));
+        return fmt::format("its caches differ in length, as {} of {} does", quote(state.name),
+                           quote(step.key));
     }
   }
   if (model.cache_length() == 0) return "it has no global cache, such as 'kv_cache_k_0'";
@@ -55,13 +56,14 @@ void require_language_model(const lm::LanguageModel& model) {
 LanguageModelInfo language_info(const lm::LanguageModel& model, const lm::Settings& settings,
                                 bool is_bundled) {
   LanguageModelInfo info{.cache_length = unless_dynamic(model.cache_length())};
-  info.context = is_bundled ? unless_dynamic(context_of(model, settings)) : info.cache_length;
+  info.context = is_bundled ? context_of(model, settings) : info.cache_length;
   info.can_be_lowered = is_bundled && has_placeholder_context(model);
-  if (is_bundled) info.longest_prompt = unless_dynamic(longest_prompt(model, settings));
+  if (is_bundled) info.longest_prompt = longest_prompt(model, settings);
   for (const lm::Step* prefill : model.prefills()) {
     const int64_t length = prefill->length();
     const bool falls = is_bundled && lm::is_placeholder(length);
-    if (length != lm::dynamic) info.prefill.push_back(falls ? lm::default_for_placeholder(length) : length);
+    if (length != lm::dynamic)
+      info.prefill.push_back(falls ? lm::default_for_placeholder(length) : length);
   }
   for (const lm::SizedState& state : model.states()) {
     const lm::Port* port = find_port(model.decode()->inputs, state.name);
@@ -80,15 +82,22 @@ std::vector<std::string> describe_context(const LanguageModelInfo& info) {
   if (!info.cache_length) {
     context += ", in a cache that grows; for the CPU";
   } else if (info.can_be_lowered) {
-    context += fmt::format(", or fewer if asked on loading ({} is a placeholder)", *info.cache_length);
+    context +=
+        fmt::format(", or fewer if asked on loading ({} is a placeholder)", *info.cache_length);
   } else if (info.cache_length != info.context) {
     context += fmt::format(", in a cache of {}", *info.cache_length);
   }
-  std::string prefill = info.prefill.empty() ? "none" : fmt::format("{} tokens at once", fmt::join(info.prefill, ", "));
+  if (info.longest_prompt && info.cache_length && info.context > lm::default_context)
+    context += fmt::format("; on a GPU, more than {} need the caller's max_num_tokens",
+                           lm::default_context);
+  std::string prefill = info.prefill.empty()
+                            ? "none"
+                            : fmt::format("{} tokens at once", fmt::join(info.prefill, ", "));
   if (!info.cache_length) prefill = "any number of tokens at once";
   if (info.context && info.longest_prompt && *info.longest_prompt + 1 < *info.context) {
-    prefill += fmt::format("; a prompt can use only {} of the context, as none fits into the last {}",
-                           *info.longest_prompt, *info.context - *info.longest_prompt);
+    prefill +=
+        fmt::format("; a prompt can use only {} of the context, as none fits into the last {}",
+                    *info.longest_prompt, *info.context - *info.longest_prompt);
   }
   return {"context: " + context, "prefill: " + prefill};
 }

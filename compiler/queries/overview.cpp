@@ -37,7 +37,8 @@ std::string list_some(const std::vector<std::string>& items) {
 std::string list_sections(const BundleLayout& layout) {
   std::vector<std::string> items;
   for (const BundleSection& section : layout.sections)
-    items.push_back(fmt::format("{} ({})", name_of_section(section), spell_bytes(section.data.size())));
+    items.push_back(
+        fmt::format("{} ({})", name_of_section(section), spell_bytes(section.data.size())));
   return list_some(items);
 }
 
@@ -64,19 +65,23 @@ std::string list_weights(const Module& module) {
   for (const auto& [type, bytes] : by_type) by_size.emplace(bytes, type);
   std::vector<std::string> items;
   for (const auto& [bytes, type] : by_size) {
-    if (bytes * 100 >= total) items.push_back(fmt::format("{} {}", spell_bytes(bytes), name_of(type)));
+    if (bytes * 100 >= total)
+      items.push_back(fmt::format("{} {}", spell_bytes(bytes), name_of(type)));
   }
   return list_some(items);
 }
 
 std::string describe_cache(const LanguageModelInfo& info) {
-  std::string text = fmt::format("cache: {} bytes for each token", fmt::group_digits(info.cache_bytes_per_token));
+  std::string text =
+      fmt::format("cache: {} bytes for each token", fmt::group_digits(info.cache_bytes_per_token));
   if (info.context) {
     const auto tokens = static_cast<uint64_t>(*info.context);
-    text += fmt::format(", {} for the whole context", spell_bytes(info.cache_bytes_per_token * tokens));
+    text +=
+        fmt::format(", {} for the whole context", spell_bytes(info.cache_bytes_per_token * tokens));
   }
   if (info.fixed_state_bytes > 0)
-    text += fmt::format("; {} in ring buffers and other states", spell_bytes(info.fixed_state_bytes));
+    text +=
+        fmt::format("; {} in ring buffers and other states", spell_bytes(info.fixed_state_bytes));
   return text;
 }
 

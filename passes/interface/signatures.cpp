@@ -75,7 +75,8 @@ void set_key(Module& module, Signature& signature, const std::string& key) {
   Graph& graph = module[signature.graph];
   const auto renew = [&](std::string_view& name) {
     if (name.starts_with(signature.key))
-      name = module.storage.keep(std::string_view(key + std::string(name.substr(signature.key.size()))));
+      name = module.storage.keep(
+          std::string_view(key + std::string(name.substr(signature.key.size()))));
   };
   renew(graph.name);
   std::set<ValueId> ports(graph.inputs().begin(), graph.inputs().end());

@@ -57,11 +57,13 @@ std::string list_targets() {
     text += "\nOlder releases lack these types.\n\n| Operators | Types | | |\n|---|---|---|---|\n";
     for (const Kernels& row : table->newest_types->all()) text += line_for(row);
   }
-  return text + fmt::format(
-                    "\n## {}\n\nLiteRT-LM 0.20.1 runs operators as litert and gpu do, and the custom operator {}. Its GPU "
-                    "accelerator also has kernels for the composites {}. What it asks of a model as "
-                    "a whole is in [Language models](language-models.md#what-is-refused).\n",
-                    lm::target_name, lm::own_operator, fmt::join(lm::native_composites, ", "));
+  return text +
+         fmt::format(
+             "\n## {}\n\nLiteRT-LM 0.20.1 runs operators as litert and gpu do, and the custom "
+             "operator {}. Its GPU "
+             "accelerator also has kernels for the composites {}. What it asks of a model as "
+             "a whole is in [Language models](language-models.md#what-is-refused).\n",
+             lm::target_name, lm::own_operator, fmt::join(lm::native_composites, ", "));
 }
 
 }  // namespace shaper

@@ -28,13 +28,14 @@ namespace proto {
 using Tag = uint32_t;
 
 // The numbers of the fields, by message.
-inline constexpr Tag max_num_tokens = 5;                                           // LlmMetadata
-inline constexpr Tag llm_executor = 1;                                             // ExecutorMetadata
-inline constexpr Tag max_history_size = 1, state_buffers = 2, mask_settings = 3;  // LlmExecutorMetadata
+inline constexpr Tag max_num_tokens = 5;  // LlmMetadata
+inline constexpr Tag llm_executor = 1;    // ExecutorMetadata
+inline constexpr Tag max_history_size = 1, state_buffers = 2,
+                     mask_settings = 3;        // LlmExecutorMetadata
 inline constexpr Tag sliding_window_size = 3;  // AttentionMaskSettings
 inline constexpr Tag prefill_input = 1, prefill_output = 2, decode_input = 3, decode_output = 4,
                      state_type = 6, sequence_axis = 7, minimum_length = 8,
-                     maximum_length = 9;                           // StateBuffer
+                     maximum_length = 9;                          // StateBuffer
 inline constexpr Tag min_input_length = 5, max_input_length = 6;  // EmbeddingMetadata
 inline constexpr Tag transformer = 1;                             // LlmParameters
 inline constexpr Tag max_seq_length = 2;                          // TransformerParameters

@@ -39,8 +39,8 @@ struct SizedState : State {
   int64_t length = 0;
 };
 
-/// Makes the metadata describe a model with these states, of which a chat may use `most_tokens`, unless that is 0.
-/// `cache_length` is that of its global caches.
+/// Makes the metadata describe a model with these states, of which a chat may use `most_tokens`,
+/// unless that is 0. `cache_length` is that of its global caches.
 void write_settings(BundleMessages& messages, const std::vector<SizedState>& states,
                     int64_t cache_length, int64_t most_tokens);
 

@@ -23,7 +23,8 @@ class Renumbering {
     for (Key& id : new_ids_) {
       if (id) id = Key(next++);
     }
-    for (size_t place = 0; place < first.size(); ++place) new_ids_[first[place].index()] = Key(place);
+    for (size_t place = 0; place < first.size(); ++place)
+      new_ids_[first[place].index()] = Key(place);
   }
   /// None for one that goes.
   Key operator()(Key id) const {

@@ -54,7 +54,8 @@ class Witness {
       : cache_length_(static_cast<double>(model.cache_length())), rings_(model.rings()) {
     for (const GraphId graph : graphs_of(module, "decode")) {
       for (const NodeId node : module[graph].schedule())
-        std::ranges::copy(sole_numbers({module, {graph, node}}), std::inserter(in_decode_, in_decode_.end()));
+        std::ranges::copy(sole_numbers({module, {graph, node}}),
+                          std::inserter(in_decode_, in_decode_.end()));
     }
     for (const lm::Step* prefill : model.prefills()) {
       const auto now = prefill_lengths.find(prefill->key);
@@ -74,14 +75,16 @@ class Witness {
     if (doubt.topic == "positions") return with(&Reading::name, "cut");
     // The caller has held the context against those tables.
     if (doubt.topic == "reach" && knows_tables_) return with(&Reading::name, "keep");
-    if (doubt.topic != "number" && doubt.topic != "bound" && doubt.topic != "window") return nullptr;
+    if (doubt.topic != "number" && doubt.topic != "bound" && doubt.topic != "window")
+      return nullptr;
     const std::vector<SoleNumber> numbers = sole_numbers(doubt.op);
     const auto stays = [&](const SoleNumber& each) {
       if (each.integer_of && rings_.contains(static_cast<int64_t>(each.value))) return true;
       const bool may_bound_cache = each.integer_of && std::abs(each.value - cache_length_) <= 1;
       return in_decode_.contains(each) && (!may_bound_cache || doubt.topic == "window");
     };
-    if (!numbers.empty() && std::ranges::all_of(numbers, stays)) return with(&Reading::name, "keep");
+    if (!numbers.empty() && std::ranges::all_of(numbers, stays))
+      return with(&Reading::name, "keep");
     const auto length = lengths_.find(doubt.op.ref().graph);
     if (length == lengths_.end() || numbers.size() != 1) return nullptr;
     const auto [old, now] = length->second;
@@ -96,7 +99,8 @@ class Witness {
   double cache_length_;
   std::set<int64_t> rings_;
   std::set<SoleNumber> in_decode_;
-  std::map<GraphId, std::pair<int64_t, int64_t>> lengths_;  ///< Old and new, of each prefill's graphs.
+  std::map<GraphId, std::pair<int64_t, int64_t>>
+      lengths_;  ///< Old and new, of each prefill's graphs.
   bool knows_tables_ = false;
 };
 

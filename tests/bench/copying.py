@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from language_models import Network, write_bundle
+
 from . import models
 from .runner import Command, Runner, print_head, print_row
 
@@ -40,20 +42,33 @@ def chain(count: int, batch: str = "1") -> Model:
     return lambda runner: runner.compile(models.chain(count, batch), "in.circle")
 
 
-def language_model(runner: Runner) -> Path:
-    path = runner.compile(models.language_model(), "in.tflite")
-    models.unshare_weights(path)
-    return path
+def language_bundle(runner: Runner) -> Path:
+    """About as deep and wide as Qwen3-1.7B. Its language model lies beside it, for --replace_model."""
+    bundle = runner.folder / "in.litertlm"
+    if not bundle.exists():
+        network = Network(1280, (128,), layers=28, width=2048, hidden=4096, shares_layers=True)
+        model = runner.compile(network.text().splitlines()[1:], "language.tflite")
+        models.unshare_weights(model)
+        write_bundle(bundle, network, {"PREFILL_DECODE": model})
+    return bundle
 
 
-LONGER_CACHE = ("--resize", "kv_cache_*:[1,4096,1024]")
+def bundle_row(*flags: str) -> Row:
+    title = f"1 GiB bundle, `{' '.join(flags[:2])}`".replace("tf_lite_prefill_decode", "NAME")
+    return Row(title, language_bundle, 1.3, 100, flags)
+
+
 WIDEN = ("--fold_dequantize",)
 SCALE = ("--fuse_mul_with_fullyconnected",)
 
 ROWS = [
     Row("1 GiB of weights in 64 layers", layers(64, False), 1.3, 100),
     Row("3 GiB, behind the flatbuffer", layers(192, True), 1.3, 100),
-    Row("1 GiB language model, longer cache", language_model, 1.3, 100, LONGER_CACHE),
+    bundle_row("--context", "4096"),
+    bundle_row("--prefill", "8,32,128"),
+    bundle_row("--dynamic_context"),
+    bundle_row("--model", "tf_lite_prefill_decode", "--output_format", "tflite"),
+    bundle_row("--replace_model", "tf_lite_prefill_decode=language.tflite"),
     Row("ResNet-50", lambda runner: runner.compile(models.resnet50(), "in.circle"), 1.5),
     Row("one operator", chain(1), 2),
     Row("100,000 operators", chain(100_000), 12, 50),
@@ -95,7 +110,7 @@ def rival_cell(runner: Runner, rival: Path, model: Path, copy: float) -> str:
     try:
         seconds, peak = runner.seconds_and_peak(["timeout", str(RIVAL_SECONDS), rival, model])
     except subprocess.CalledProcessError as error:
-        (runner.folder / "out.circle").unlink(missing_ok=True)
+        (runner.folder / "out").unlink(missing_ok=True)
         return f"over {RIVAL_SECONDS} s" if error.returncode == TIMED_OUT else "fails"
     if seconds < SECONDS_WORTH_REPEATING:
         copy, seconds = runner.medians([["cp", model], [rival, model]])

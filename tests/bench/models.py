@@ -1,6 +1,7 @@
 """The benchmark's models: most in the text form, and those of gigabytes written directly."""
 
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 
 import flatbuffers
@@ -67,18 +68,33 @@ def write_layers(
 
 
 def unshare_weights(path: Path) -> None:
-    """Gives each reader a copy of its weights, which makes a model larger than text may be."""
+    """Gives each layer INT8 weights of its own, which makes a model larger than text may be.
+
+    The signatures list their layers in the same order, and go on sharing them. Each has its own
+    copy of the scales, as in an export.
+    """
     model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
-    graph = model.subgraphs[0]
-    for operator in graph.operators:
-        code = model.operatorCodes[operator.opcodeIndex].builtinCode
-        if code == schema.BuiltinOperator.FULLY_CONNECTED:
-            shared = graph.tensors[operator.inputs[1]]
-            operator.inputs = [operator.inputs[0], len(graph.tensors), -1]
-            graph.tensors.append(schema.TensorT(shape=shared.shape, buffer=len(model.buffers)))
-            model.buffers.append(model.buffers[shared.buffer])
+    copies: dict[int, int] = {}
+    for graph in model.subgraphs:
+        codes = [model.operatorCodes[each.opcodeIndex].builtinCode for each in graph.operators]
+        layers = compress(graph.operators, np.equal(codes, schema.BuiltinOperator.FULLY_CONNECTED))
+        for index, operator in enumerate(layers):
+            weights = graph.tensors[operator.inputs[1]]
+            if index not in copies:
+                copies[index] = len(model.buffers)
+                floats = model.buffers[weights.buffer].data
+                model.buffers.append(schema.BufferT(data=floats[: len(floats) // 4]))
+            rows = weights.shape[0]
+            weights.type, weights.buffer = schema.TensorType.INT8, copies[index]
+            weights.quantization = schema.QuantizationParametersT(
+                scale=np.full(rows, 0.01, np.float32), zeroPoint=np.zeros(rows, np.int64)
+            )
+    used = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
+    model.buffers = [
+        each if i in used else schema.BufferT() for i, each in enumerate(model.buffers)
+    ]
     size = sum(len(buffer.data) for buffer in model.buffers if buffer.data is not None)
-    builder = flatbuffers.Builder(size + (1 << 20))
+    builder = flatbuffers.Builder(size + (1 << 25))
     builder.Finish(model.Pack(builder), b"TFL3")
     path.write_bytes(builder.Output())
 
@@ -147,34 +163,6 @@ def transformer(layers: int = 12) -> Iterator[str]:
         yield dense(f"u{i}", f"r{i}", 1024, 256) + f" %g{i} = GELU(%u{i})"
         yield dense(f"d{i}", f"g{i}", 256, 1024) + f" %x{i + 1} = ADD(%r{i}, %d{i})"
     yield f"%y = CONCATENATION(%x{layers}, %extra) {{axis=1}} return %y }}"
-
-
-def language_model(layers: int = 22, width: int = 1024, length: int = 1280) -> Iterator[str]:
-    """A decoding step with the length of its caches baked in. Layers share their weights."""
-    heads, depth = 8, width // 8
-
-    def dense(name: str, x: str, units: int = width, inputs: int = width) -> str:
-        return f"%{name} = FULLY_CONNECTED(%{x}, %w{units}x{inputs}, _)"
-
-    caches = [f"{part}{i}" for i in range(layers) for part in "kv"]
-    inputs = ", ".join(f"%kv_cache_{name}: f32[1,{length},{width}]" for name in caches)
-    yield f"graph main(%x0: f32[1,{width}], %at: i32[3], %mask: f32[1,1,{length}], {inputs}) {{"
-    for units, columns in ((width, width), (4 * width, width), (width, 4 * width)):
-        yield f"%w{units}x{columns} = f32[{units},{columns}]{{noise}}"
-    for i in range(layers):
-        for name in (f"k{i}", f"v{i}"):
-            yield dense(name, f"x{i}") + f" %row_{name} = RESHAPE(%{name}, i32[1,1,{width}])"
-            yield f"%new_{name} = DYNAMIC_UPDATE_SLICE(%kv_cache_{name}, %row_{name}, %at)"
-            yield f"%split_{name} = RESHAPE(%new_{name}, i32[{length},{heads},{depth}])"
-            yield f"%heads_{name} = TRANSPOSE(%split_{name}, i32[1,0,2])"
-        yield dense(f"q{i}", f"x{i}") + f" %qh{i} = RESHAPE(%q{i}, i32[{heads},1,{depth}])"
-        yield f"%s{i} = BATCH_MATMUL(%qh{i}, %heads_k{i}) {{adjoint_rhs=true}}"
-        yield f"%m{i} = ADD(%s{i}, %mask) %p{i} = SOFTMAX(%m{i}) {{beta=1}}"
-        yield f"%a{i} = BATCH_MATMUL(%p{i}, %heads_v{i}) %c{i} = RESHAPE(%a{i}, i32[1,{width}])"
-        yield dense(f"o{i}", f"c{i}") + f" %r{i} = ADD(%x{i}, %o{i})"
-        yield dense(f"u{i}", f"r{i}", units=4 * width) + f" %g{i} = GELU(%u{i})"
-        yield dense(f"d{i}", f"g{i}", inputs=4 * width) + f" %x{i + 1} = ADD(%r{i}, %d{i})"
-    yield f"return %x{layers}, " + ", ".join(f"%new_{name}" for name in caches) + " }"
 
 
 def baked_chain(count: int) -> Iterator[str]:

@@ -42,7 +42,7 @@ class Runner:
 
     def seconds(self, command: Command) -> float:
         """The command gets a new file to write as its last argument."""
-        output = self.folder / "out.circle"
+        output = self.folder / "out"
         start = time.perf_counter()
         subprocess.run([*command, output], check=True, capture_output=True, cwd=self.folder)
         elapsed = time.perf_counter() - start

@@ -17,7 +17,9 @@ def longest_prompt(engine) -> int:
 
 def chat(lm, job):
     Path("model.litertlm").write_bytes(job["file"])
-    engine = lm.Engine("model.litertlm", backend=lm.Backend.CPU(thread_count=1), cache_dir=":nocache")
+    engine = lm.Engine(
+        "model.litertlm", backend=lm.Backend.CPU(thread_count=1), cache_dir=":nocache"
+    )
     greedy = lm.SamplerConfig(top_k=1, top_p=1.0, temperature=1.0)
     texts = []
     with engine.create_session(

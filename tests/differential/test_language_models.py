@@ -113,7 +113,13 @@ def test_the_context_of_a_dynamic_model(tool):
 
 @pytest.mark.parametrize(
     "network",
-    [Network(96, (4, 16)), Network(layers=3), Network(layers=1), Network(131), NETWORKS["convolution"]],
+    [
+        Network(96, (4, 16)),
+        Network(layers=3),
+        Network(layers=1),
+        Network(131),
+        NETWORKS["convolution"],
+    ],
     ids=["longer", "more_layers", "fewer_layers", "placeholder", "more_states"],
 )
 def test_a_replacement_gets_its_metadata(tool, network):
@@ -144,14 +150,18 @@ def test_rewrites_keep_the_chat_and_the_composites(tool, network):
     old = export(tool, "old", network)
     new = edit(tool, old, "-O2", "--strip", "--target", "gpu")
     assert_same_chat(new, old, 20, 20)
-    assert circle_shaper.load(new).to_text().count("= STABLEHLO_COMPOSITE") == 9
+    # Of nine, one was in the part of the prefill's last layer that no cache needs.
+    assert circle_shaper.load(new).to_text().count("= STABLEHLO_COMPOSITE") == 8
 
 
 def test_python_edits_step_by_step(tool):
     model = circle_shaper.load(export(tool, "old", NETWORKS["embedder"]))
     model.resize({"kv_cache_k_*": [1, 2, 80, 8]})
     assert model.language_model.context == 80
-    assert model.set_context(128, prefill=16) == ["context: 128 tokens", "prefill: 16 tokens at once"]
+    assert model.set_context(128, prefill=16) == [
+        "context: 128 tokens",
+        "prefill: 16 tokens at once",
+    ]
     twin = copy.copy(model)
     model.set_prefill([4, 32])
     twin.make_context_dynamic()

@@ -202,3 +202,23 @@ def test_to_names(tool, table):
     dynamic = resize(tool, table, model_text(table), ("a", "b")[: len(table.old)])
     assert_holds_table(table, dynamic, table.old)
     assert_holds_table(table, dynamic, table.new)
+
+
+@pytest.mark.parametrize("lookup", ["GATHER(%m, %at)", "EMBEDDING_LOOKUP(%at, %m)"])
+@pytest.mark.parametrize("size", ["600", "n"])
+def test_only_the_rows_of_a_large_mask_that_are_read_are_computed(tool, lookup, size):
+    mask = ",".join(map(str, causal(8).ravel()))
+    text = f"""model tflite
+    graph main(%cache: f32[8], %new: f32[1], %at: i32[1]) {{
+      %next = DYNAMIC_UPDATE_SLICE(%cache, %new, %at)
+      %m = f32[8,8]{{{mask}}}
+      %row = {lookup}
+      %y = ADD(%row, %next)
+      return %y
+    }}"""
+    resized = tool.compile(text, "--resize", f"cache:[{size}]")
+    shapes = [tensor["shape"] for tensor in resized.graph["tensors"]]
+    assert all(len(shape) < 2 or shape[0] == 1 for shape in shapes), shapes
+    feed = [np.zeros(600, np.float32), np.zeros(1, np.float32), np.array([417], np.int32)]
+    [row] = runtimes.run("xnnpack", resized.file, feed).outputs
+    np.testing.assert_array_equal(row, causal(600)[[417]])

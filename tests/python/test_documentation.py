@@ -10,6 +10,7 @@ import pytest
 from samples import CHANNELS_FIRST, ROOT, tflite
 
 import circle_shaper
+from language_models import Network, export
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("in_folder")]
 
@@ -30,9 +31,11 @@ def test_the_stub_is_current():
     assert stub.read_text() == Path("_core.pyi").read_text(), "run ./dev docs"
 
 
-def test_the_manual_runs():
+@pytest.mark.parametrize("name", ["python.md", "language-models.md"])
+def test_the_manual_runs(tool, name):
     Path("m.tflite").write_bytes(tflite(CHANNELS_FIRST))
-    page = (ROOT / "docs/python.md").read_text()
+    export(tool, "model", Network())
+    page = (ROOT / "docs" / name).read_text()
     blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})

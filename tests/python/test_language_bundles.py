@@ -227,3 +227,29 @@ tf_lite_prefill_decode: .*
 """,
         said,
     )
+
+
+def test_without_a_limit_the_runtime_gives_4096_tokens(tool):
+    bundle = export(tool, "m", Network(context=6144), max_num_tokens=0)
+    assert circle_shaper.load(bundle).language_model.context == 4096
+    said = tool.run(bundle, "out.litertlm", "--context", "6144").stdout
+    assert "context: 6144 tokens; on a GPU, more than 4096 need" in said
+
+
+def test_signatures_share_the_scales_of_their_weights(tool):
+    scales = ",".join(str(1 + row) for row in range(4096))
+    weights = f"%w {{quantization={{scale=[{scales}], zero_point=[0]}}}} = i8[4096,1]{{@1}}"
+
+    def size_with(count: int) -> int:
+        graph = f"(%x: f32[1,1]) {{ {weights} %y = FULLY_CONNECTED(%x, %w, _) return %y }}"
+        lines = [f"graph g{i}{graph}" for i in range(count)]
+        lines += [f"signature s{i} = g{i}(x=%x) -> (y=%y)" for i in range(count)]
+        file = tool.compile(
+            "\n".join(["model tflite", *lines, f'buffer @1 = x"{"01" * 4096}"'])
+        ).file
+        assert circle_shaper.load(file).tensor(f"#{count - 1}:1").scales == tuple(range(1, 4097))
+        return len(file)
+
+    assert size_with(4) < 1.1 * size_with(1)
+    # So many that the importer would refuse them if they all shared one table.
+    assert size_with(80) < 15 * size_with(1)

@@ -82,7 +82,7 @@ struct RequirementInfo {
 
 /// A language model as its runtime will see it. Lengths are in tokens.
 struct LanguageModelInfo {
-  std::optional<int64_t> context{};         ///< Nothing if there is no limit.
+  std::optional<int64_t> context{};         ///< Nothing for a dynamic model outside a bundle.
   std::optional<int64_t> cache_length{};    ///< As it is stored; nothing if it is dynamic.
   bool can_be_lowered = false;              ///< Whether a smaller context on loading saves time.
   std::vector<int64_t> prefill{};           ///< Ascending; empty if the length is dynamic.

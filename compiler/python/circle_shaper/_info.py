@@ -142,7 +142,7 @@ class LanguageModel:
     """A language model as its runtime will see it. Lengths are in tokens.
 
     Attributes:
-        context: How many a chat can have; None if there is no limit.
+        context: How many a chat can have; None for a dynamic model outside a bundle.
         cache_length: As it is stored; None if it is dynamic.
         can_be_lowered: Whether a smaller context on loading saves time and memory.
         prefill: The lengths of the prefill signatures; empty if the length is dynamic.

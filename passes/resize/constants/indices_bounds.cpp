@@ -167,7 +167,7 @@ class BoundPlanner {
              "it computes an index with {}, and it is unclear whether that is a size which changes",
              old);
     }
-    if (changes_axis_ && !is_size_that_stays(old)) {
+    if (doubtful_.contains(old) || (changes_axis_ && !is_size_that_stays(old))) {
       const std::string number = std::to_string(old);
       system_.questions().confirm(
           {.topic = is_window_edge(op) ? "window" : "bound",
@@ -200,16 +200,16 @@ void ask_of_outgrown_axes(SizeSystem& system, const std::vector<Address>& addres
                           const Length& grown) {
   for (const Address& address : addresses) {
     const Length& axis = system.solution(address.axis);
-    if (axis.changes || !proven(at_least(axis.old, grown.old)) ||
-        proven(at_least(axis.old, grown.now)))
+    if (axis.changes || system.questions().is_fixed(axis.old) ||
+        !proven(at_least(axis.old, grown.old)) || proven(at_least(axis.old, grown.now)))
       continue;
     return system.questions().confirm(
         {.topic = "reach",
          .op = address.op,
          .text = fmt::format(
              "its {} has {} positions, and its indices also address an axis that grows to {}",
-             describe_with_shape(address.op, address.op.operand(address.slot == 0 ? 1 : 0)), to_string(axis.old),
-             to_string(grown.now))},
+             describe_with_shape(address.op, address.op.operand(address.slot == 0 ? 1 : 0)),
+             to_string(axis.old), to_string(grown.now))},
         "keep", "no index will go past those positions");
   }
 }

@@ -208,7 +208,8 @@ class ScalarReader::Study {
            });
   }
 
-  /// The sizes in the data's lineage and of its entry's inputs. That of its own coordinate comes first.
+  /// The sizes in the data's lineage and of its entry's inputs. That of its own coordinate comes
+  /// first.
   [[nodiscard]] std::vector<KnownSize> near_sizes() const {
     std::vector<KnownSize> known;
     LengthList lengths = lineage_.lengths;

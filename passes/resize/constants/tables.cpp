@@ -256,7 +256,8 @@ Tables::Maker Tables::plan_cut(Questions& questions, Operator op, Tensor table,
         fmt::format("it is learned positions, of which the first {} stay", to_string(dims[axis])));
   }
   // A lookup needs no cut, and a cache that grows in steps may pass the table's end by a few rows.
-  if (const Lookup lookup = lookup_of(op); lookup.table == table && lookup.axis == axis && !dims[axis].is_number())
+  if (const Lookup lookup = lookup_of(op);
+      lookup.table == table && lookup.axis == axis && !dims[axis].is_number())
     return [=](Patch& /*patch*/) { return table; };
   return [=](Patch& patch) { return tables::cut_table(patch, table, axis, dims[axis]); };
 }

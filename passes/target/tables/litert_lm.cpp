@@ -64,7 +64,8 @@ bool stores_ones(const StoredShape& stored) {
 bool has_rows_of(const StoredShape& stored, int64_t size) {
   const auto outermost = std::ranges::find_if(stored.sizes, [](int32_t each) { return each != 1; });
   return outermost != stored.sizes.end() &&
-         std::any_of(outermost + 1, stored.sizes.end(), [&](int32_t each) { return each % size == 0; });
+         std::any_of(outermost + 1, stored.sizes.end(),
+                     [&](int32_t each) { return each % size == 0; });
 }
 
 class BreachFinder {
@@ -109,7 +110,8 @@ class BreachFinder {
         check_feed(step, port, *feed);
       } else if (!state_names_.contains(name)) {
         found_.add(name, keep_it, "does not fill the input {}; beside the states it fills {}",
-                   quote(name), fmt::join(feed_names | std::views::transform(&FeedName::name), ", "));
+                   quote(name),
+                   fmt::join(feed_names | std::views::transform(&FeedName::name), ", "));
       }
     }
     for (const SizedState& state : model_.states()) check_state(step, state);
@@ -131,8 +133,8 @@ class BreachFinder {
     }
     if (feed != Feed::mask && feed != Feed::local_mask) return;
     const bool is_ring_mask = feed == Feed::local_mask && !rings_.empty();
-    const int64_t width = is_ring_mask ? *rings_.begin() + (step.is_prefill() ? tokens : 0)
-                                       : model_.cache_length();
+    const int64_t width =
+        is_ring_mask ? *rings_.begin() + (step.is_prefill() ? tokens : 0) : model_.cache_length();
     if (width != 0 && port.width() != width) {
       found_.add(name, use_context, "needs {} of {} to be {} wide, like its cache, and not {}",
                  quote(name), quote(step.key), width, spell(port));
@@ -159,10 +161,12 @@ class BreachFinder {
                  quote(state.name), quote(step.key));
     }
     for (const Port* port : {given, returned}) {
-      if (in_decode == nullptr || (port->type == in_decode->type && port->sizes == in_decode->sizes))
+      if (in_decode == nullptr ||
+          (port->type == in_decode->type && port->sizes == in_decode->sizes))
         continue;
-      found_.add("", "change it in all signatures, as --context does", "keeps {} in one buffer, but it is {} in {} and {} in 'decode'",
-                 quote(state.name), spell(*port), quote(step.key), spell(*in_decode));
+      found_.add("", "change it in all signatures, as --context does",
+                 "keeps {} in one buffer, but it is {} in {} and {} in 'decode'", quote(state.name),
+                 spell(*port), quote(step.key), spell(*in_decode));
     }
     if (!stores_ones(module_[returned->value].stored) &&
         has_computed_reshape(module_, returned->value.graph))
@@ -172,14 +176,17 @@ class BreachFinder {
   void check_prefill(const Step& prefill) {
     for (const auto& [name, port] : decode_->inputs) {
       if (feed_named(name) && !prefill.inputs.contains(name))
-        found_.add(name, keep_it, "needs {} in {}, as in 'decode'", quote(name), quote(prefill.key));
+        found_.add(name, keep_it, "needs {} in {}, as in 'decode'", quote(name),
+                   quote(prefill.key));
     }
     if (!rings_.empty() && prefill.length() > *rings_.begin()) {
-      found_.add("", use_prefill, "would write the {} tokens of {} over each other, in a ring of {}",
+      found_.add("", use_prefill,
+                 "would write the {} tokens of {} over each other, in a ring of {}",
                  prefill.length(), quote(prefill.key), *rings_.begin());
     }
     if ((prefill.length() == dynamic) != model_.is_dynamic())
-      found_.add("", use_dynamic, "needs the prefill length and the cache both dynamic, or neither");
+      found_.add("", use_dynamic,
+                 "needs the prefill length and the cache both dynamic, or neither");
   }
 
   /// The runtime shortens a constant by its shape alone, which keeps only its first row right.
@@ -258,14 +265,14 @@ bool has_placeholder_context(const LanguageModel& model) {
 
 int64_t context_of(const LanguageModel& model, const Settings& settings) {
   const int64_t cache = model.cache_length();
-  const int64_t limit = settings.most_tokens;
-  if (limit > 0 && (limit < cache || model.is_dynamic())) return limit;
+  const int64_t limit = settings.most_tokens > 0 ? settings.most_tokens : default_context;
+  if (limit < cache || model.is_dynamic()) return limit;
   return has_placeholder_context(model) ? default_for_placeholder(cache) : cache;
 }
 
 int64_t longest_prompt(const LanguageModel& model, const Settings& settings) {
   const int64_t context = context_of(model, settings);
-  if (model.is_dynamic()) return context == dynamic ? dynamic : context - 1;
+  if (model.is_dynamic()) return context - 1;
   const int64_t cache = has_placeholder_context(model) ? context : model.cache_length();
   int64_t left = cache;
   const std::vector<const Step*> prefills = model.prefills();
@@ -295,7 +302,8 @@ Breaches find_embedder_breaches(const LanguageModel& model, Feed feed, const Mod
   BreachList found;
   const std::vector<Step> steps = embedder == nullptr ? std::vector<Step>{} : steps_of(*embedder);
   if (steps.empty() || steps[0].inputs.size() != 1 || steps[0].outputs.size() != 1) {
-    found.add(wanted->name, keep_it, "needs an embedder that makes {} of a token", quote(wanted->name));
+    found.add(wanted->name, keep_it, "needs an embedder that makes {} of a token",
+              quote(wanted->name));
     return found.all;
   }
   const Port& token = steps[0].inputs.begin()->second;
@@ -309,7 +317,8 @@ Breaches find_embedder_breaches(const LanguageModel& model, Feed feed, const Mod
   return found.all;
 }
 
-Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& now, const Settings& settings) {
+Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& now,
+                              const Settings& settings) {
   if (before.decode() == nullptr || now.decode() == nullptr || before.prefills().empty()) return {};
   BreachList found;
   for (const auto& [name, port] : before.decode()->inputs) {
@@ -335,7 +344,8 @@ Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& 
       found.add("", use_prefill, "can write at most {} tokens at once into the ring buffer, not {}",
                 most_at_once, length);
     }
-    if (is_placeholder(length) && std::ranges::count(before.prefills(), length, &Step::length) == 0) {
+    if (is_placeholder(length) &&
+        std::ranges::count(before.prefills(), length, &Step::length) == 0) {
       found.add("", fmt::format("take {} or {}", length - 1, length + 1),
                 "would take the prefill length {}, which is a prime, for a placeholder", length);
     }

@@ -30,7 +30,10 @@ bool is_placeholder(int64_t size);
 int64_t default_for_placeholder(int64_t placeholder);
 bool has_placeholder_context(const LanguageModel& model);
 
-/// How many tokens a chat can have. It is `dynamic` if nothing limits it.
+/// The limit where the metadata has none. On most GPUs, only the caller can ask for more.
+inline constexpr int64_t default_context = 4096;
+
+/// How many tokens a chat can have.
 int64_t context_of(const LanguageModel& model, const Settings& settings);
 /// A prompt is cut into pieces of the prefill lengths, each of which must fit into the cache whole.
 int64_t longest_prompt(const LanguageModel& model, const Settings& settings);
@@ -52,6 +55,7 @@ Breaches find_breaches(const Module& module, const LanguageModel& model, const S
 /// For the model that gives these embeddings. `embedder` is null if the bundle has none.
 Breaches find_embedder_breaches(const LanguageModel& model, Feed feed, const Module* embedder);
 /// Those that only a comparison with the model before an edit shows.
-Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& now, const Settings& settings);
+Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& now,
+                              const Settings& settings);
 
 }  // namespace shaper::lm
