@@ -85,6 +85,11 @@ std::shared_ptr<Model::Session> Model::Session::copy_into_bundle(const Session& 
   successor->is_in_litertlm = old.is_in_litertlm;
   successor->language = old.language;
   successor->options_.custom_rules = old.options_.custom_rules;
+  if (old.signature &&
+      std::ranges::count(module_->signatures, *old.signature, &Signature::key) > 0) {
+    successor->signature = old.signature;
+    successor->entry = find_signature(*module_, *old.signature);
+  }
   return successor;
 }
 

@@ -135,7 +135,9 @@ Model::Bundle::Member& Model::Bundle::select(std::string_view name) {
 
 PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
   PipelineResult all;
-  for (const Replacement& replacement : pipeline.replace_model) replace(replacement);
+  for (const Replacement& replacement : pipeline.replace_model) {
+    if (auto lines = replace(replacement); !lines.empty()) all.language = std::move(lines);
+  }
   if (LanguageEdit::is_asked(pipeline)) all.language = edit_language_model(pipeline);
   const std::vector<Pipeline> shares = share_out(pipeline);
   std::vector<std::string> refusals;

@@ -3,7 +3,7 @@
 #include "compiler/session.h"
 #include "exporters/bundles/bundle_exporter.h"
 #include "passes/metadata/bundle_sizes.h"
-#include "passes/target/tables/litert_lm.h"
+#include "passes/target/language_breaches.h"
 
 namespace shaper {
 
@@ -31,6 +31,7 @@ class Model::Bundle {
   Member& find(std::string_view name);
   /// An empty name selects none, and gives the first.
   Member& select(std::string_view name);
+  [[nodiscard]] bool has_selection() const { return !selected_.empty(); }
   /// The one with the signature `decode`, or null.
   Member* language_member();
   /// What the metadata would say of it, if the bundle were written now.
@@ -74,10 +75,12 @@ class Model::Bundle {
   void settle_metadata();
   void store_language_settings();
   std::vector<std::string> edit_language_model(const Pipeline& pipeline);
-  void adopt_language_model(const Module& old);
 
   // In replacement.cpp.
-  void replace(const Replacement& replacement);
+  /// Returns the lines for the summary.
+  std::vector<std::string> replace(const Replacement& replacement);
+  std::optional<lm::Settings> adopt_metadata(Bundle& donor);
+  std::vector<std::string> adopt_language_model(const Module& old, Bundle* donor);
 
   std::shared_ptr<Session> file_;
   std::shared_ptr<const Source> source_;

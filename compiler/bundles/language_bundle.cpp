@@ -4,8 +4,6 @@
 
 #include "compiler/bundles/bundle.h"
 #include "compiler/edits/language.h"
-#include "compiler/queries/language_info.h"
-#include "passes/analysis/position_tables.h"
 
 namespace shaper {
 namespace {
@@ -18,34 +16,6 @@ constexpr std::array<std::pair<lm::Feed, std::string_view>, 2> embedder_types{
 
 /// These compute masks and update caches for an NPU's model, which has its sizes compiled in.
 constexpr std::array<std::string_view, 2> npu_types{"tf_lite_aux", "tf_lite_mtp_aux"};
-
-void refuse_any(const lm::Breaches& breaches) {
-  constexpr size_t most_listed = 8;
-  if (breaches.empty()) return;
-  std::string lines;
-  for (const lm::Breach& breach : breaches | std::views::take(most_listed))
-    lines += fmt::format("\n  {} {}; {}", lm::target_name, breach.reason, breach.advice);
-  if (breaches.size() > most_listed)
-    lines += fmt::format("\n  and {} more", breaches.size() - most_listed);
-  fail("LiteRT-LM would not run the bundle, or would write other text with it{}", lines);
-}
-
-/// Those that the model's names and operators show, and those that only the old list has.
-std::vector<lm::State> states_of_new_model(const Module& module,
-                                           const std::vector<lm::State>& listed) {
-  const lm::LanguageModel model(module, {});
-  if (listed.empty() || model.decode() == nullptr) return listed;
-  std::map<std::string, lm::State> states;
-  for (const lm::State& state : listed) {
-    if (model.decode()->inputs.contains(state.name)) states[state.name] = state;
-  }
-  const bool is_ring_hidden = model.has_ring_mask() && model.rings().empty();
-  for (const lm::State& state : model.states()) {
-    if ((state.axis && !is_ring_hidden) || !states.contains(state.name)) states[state.name] = state;
-  }
-  const auto all = states | std::views::values;
-  return {all.begin(), all.end()};
-}
 
 }  // namespace
 
@@ -177,44 +147,6 @@ std::vector<std::string> Model::Bundle::edit_language_model(const Pipeline& pipe
   store_language_settings();
   if (output != Output::plain) require_no_new_breach();
   return lines;
-}
-
-/// For a language model that has just taken the place of `old`.
-void Model::Bundle::adopt_language_model(const Module& old) {
-  Session& session = *language_member()->model.session_;
-  lm::Settings& settings = *session.language;
-  const lm::LanguageModel before(old, settings.states);
-  settings.states = states_of_new_model(session.module(), settings.states);
-  const lm::LanguageModel model(session.module(), settings.states);
-  lm::Breaches breaches = find_breaches(model);
-  const auto vocabulary = [](const lm::LanguageModel& of) {
-    const lm::Port* logits =
-        of.decode() == nullptr ? nullptr : find_port(of.decode()->outputs, "logits");
-    return logits == nullptr ? 0 : logits->width();
-  };
-  if (breaches.empty() && vocabulary(before) != 0 && vocabulary(before) != vocabulary(model)) {
-    fail("the new model has a vocabulary of {}, and the bundle's tokenizer was for one of {}",
-         vocabulary(model), vocabulary(before));
-  }
-  refuse_any(breaches);
-  require_language_model(model);
-
-  if (model.is_dynamic()) {
-    settings.most_tokens =
-        before.cache_length() != 0 ? context_of(before, settings) : lm::default_context;
-    session.infer();
-    for (const lm::PositionTable& table : lm::find_position_tables(
-             session.module(), model.decode()->input(lm::Feed::positions)->value))
-      settings.most_tokens = std::min(settings.most_tokens, table.positions);
-  } else if (model.cache_length() != before.cache_length()) {
-    // Exporters take the next prime after the context that they are asked for.
-    constexpr int64_t usual_step = 32;
-    const int64_t length = model.cache_length();
-    const bool rounds = has_placeholder_context(model) && length > usual_step;
-    settings.most_tokens = rounds ? length / usual_step * usual_step : length;
-  }
-  baseline_ = std::make_shared<const Baseline>(Baseline{.model = model, .breached_rules = {}});
-  store_language_settings();
 }
 
 }  // namespace shaper

@@ -128,18 +128,23 @@ class Run {
   bool wants_overview() {
     const bool asks = request_.pipeline.edits() || request_.pipeline.check || request_.diff ||
                       request_.print || !request_.reports.empty() || !request_.explained.empty();
-    if (asks || names_.empty() || !job_.output.empty()) return false;
+    if (asks || request_.pipeline.model || names_.empty() || !job_.output.empty()) return false;
     return job_.input.ends_with(".litertlm") || model_.language_model();
   }
 
-  void save() {
+  void select_picked_model() {
     if (!names_.empty()) model_.select_model(request_.pipeline.model.value_or(""));
+  }
+
+  void save() {
+    select_picked_model();
     const auto format = request_.pipeline.rewrites.output_format;
     format ? model_.save(job_.output, *format) : model_.save(job_.output);
   }
 
   bool equals_other_model() {
     if (!request_.diff) return true;
+    select_picked_model();
     Model other = Model::load(*request_.diff, settings());
     const std::vector<std::string> lines = model_.diff(other);
     for (const std::string& line : lines) tell(line + "\n");

@@ -161,6 +161,11 @@ Model::LanguageEdit::Prefill Model::LanguageEdit::prefill_of(int64_t length) con
     return std::tuple(old != length, old == 1, old == 2 || rings.contains(old),
                       std::abs(old - length));
   });
+  if (source->length() == 1 && length != 1) {
+    fail(
+        "its only prefill takes one token, and so does not show which axes would grow\n"
+        "  hint: start from a model with a longer one");
+  }
   return {.source = source, .length = length, .key = fmt::format("prefill_{}", length)};
 }
 
@@ -169,8 +174,8 @@ std::vector<Model::LanguageEdit::Prefill> Model::LanguageEdit::fitting_prefills(
   std::vector<Prefill> kept;
   for (const lm::Step& step : before_.steps()) {
     const int64_t length = step.length();
-    const bool falls = output_ != Output::plain && lm::is_placeholder(length);
-    if (step.is_prefill() && (falls ? lm::default_for_placeholder(length) : length) <= context_)
+    const int64_t loaded = output_ == Output::plain ? length : lm::length_on_loading(length);
+    if (step.is_prefill() && loaded <= context_)
       kept.push_back({.source = &step, .length = length, .key = step.key});
   }
   if (!kept.empty() || before_.prefills().empty()) return kept;

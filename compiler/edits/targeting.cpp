@@ -4,7 +4,7 @@
 #include "passes/lower/listing.h"
 #include "passes/lower/lowering.h"
 #include "passes/target/fit.h"
-#include "passes/target/tables/litert_lm.h"
+#include "passes/target/language_breaches.h"
 
 namespace shaper {
 namespace {

@@ -59,12 +59,12 @@ LanguageModelInfo language_info(const lm::LanguageModel& model, const lm::Settin
   info.context = is_bundled ? context_of(model, settings) : info.cache_length;
   info.can_be_lowered = is_bundled && has_placeholder_context(model);
   if (is_bundled) info.longest_prompt = longest_prompt(model, settings);
-  for (const lm::Step* prefill : model.prefills()) {
-    const int64_t length = prefill->length();
-    const bool falls = is_bundled && lm::is_placeholder(length);
-    if (length != lm::dynamic)
-      info.prefill.push_back(falls ? lm::default_for_placeholder(length) : length);
+  if (is_bundled) {
+    info.prefill = prefill_lengths_of(model);
+  } else {
+    std::ranges::transform(model.prefills(), std::back_inserter(info.prefill), &lm::Step::length);
   }
+  std::erase(info.prefill, lm::dynamic);
   for (const lm::SizedState& state : model.states()) {
     const lm::Port* port = find_port(model.decode()->inputs, state.name);
     if (port == nullptr) continue;
@@ -78,7 +78,7 @@ LanguageModelInfo language_info(const lm::LanguageModel& model, const lm::Settin
 }
 
 std::vector<std::string> describe_context(const LanguageModelInfo& info) {
-  std::string context = info.context ? fmt::format("{} tokens", *info.context) : "any length";
+  std::string context = info.context ? fmt::format("{} tokens", *info.context) : "up to the caller";
   if (!info.cache_length) {
     context += ", in a cache that grows; for the CPU";
   } else if (info.can_be_lowered) {
@@ -95,9 +95,9 @@ std::vector<std::string> describe_context(const LanguageModelInfo& info) {
                             : fmt::format("{} tokens at once", fmt::join(info.prefill, ", "));
   if (!info.cache_length) prefill = "any number of tokens at once";
   if (info.context && info.longest_prompt && *info.longest_prompt + 1 < *info.context) {
-    prefill +=
-        fmt::format("; a prompt can use only {} of the context, as none fits into the last {}",
-                    *info.longest_prompt, *info.context - *info.longest_prompt);
+    prefill += fmt::format(
+        "; a prompt can use only {} of the context, as its last piece must fit whole; {} are left",
+        *info.longest_prompt, *info.context - *info.longest_prompt);
   }
   return {"context: " + context, "prefill: " + prefill};
 }

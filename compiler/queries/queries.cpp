@@ -239,7 +239,10 @@ std::string Model::explain(std::string_view tensor) {
 
 std::vector<std::string> Model::diff(Model& other) {
   if (bundle_ && other.bundle_) return bundle_->diff(*other.bundle_);
-  if (bundled_models().size() > 1 || other.bundled_models().size() > 1)
+  const auto is_several = [](const Model& model) {
+    return model.bundled_models().size() > 1 && !model.bundle_->has_selection();
+  };
+  if (is_several(*this) || is_several(other))
     return {"only one of the two is a bundle of several models"};
   return other.session_->ask([&](const Module& theirs) {
     return session_->ask([&](const Module& ours) {

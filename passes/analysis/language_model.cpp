@@ -1,5 +1,7 @@
 #include "passes/analysis/language_model.h"
 
+#include "ir/handles.h"
+
 namespace shaper::lm {
 namespace {
 
@@ -122,6 +124,9 @@ LanguageModel::LanguageModel(const Module& module, const std::vector<State>& lis
   for (SizedState& state : states_) {
     const Port* port = find_port(step->inputs, state.name);
     if (port != nullptr && state.axis) state.length = port->size(*state.axis);
+    if (const Port* next = find_port(step->outputs, state.name))
+      updates_caches_in_composites_ |=
+          Tensor(module, next->value).made_by() == OpCode::STABLEHLO_COMPOSITE;
     if (state.is_global() && state.length != 0)
       cache_length_ = cache_length_ == 0 ? state.length : std::min(cache_length_, state.length);
   }

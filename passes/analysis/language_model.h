@@ -100,6 +100,8 @@ class LanguageModel {
   [[nodiscard]] bool is_dynamic() const { return cache_length_ == dynamic; }
   /// Whether a prefill's local mask is as wide as a ring buffer and the new tokens together.
   [[nodiscard]] bool has_ring_mask() const { return has_ring_mask_; }
+  /// As exports for the GPU do.
+  [[nodiscard]] bool updates_caches_in_composites() const { return updates_caches_in_composites_; }
   /// Whether a state is a cache that holds only the latest tokens.
   [[nodiscard]] bool is_ring(const SizedState& state) const;
   /// Whether it holds all of the context.
@@ -116,6 +118,7 @@ class LanguageModel {
   std::vector<SizedState> states_;
   int64_t cache_length_ = 0;
   bool has_ring_mask_ = false;
+  bool updates_caches_in_composites_ = false;
 };
 
 }  // namespace shaper::lm

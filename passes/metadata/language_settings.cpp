@@ -74,7 +74,7 @@ State read_state(std::string_view message) {
 }
 
 Settings read_settings(const BundleMessages& messages) {
-  Settings settings;
+  Settings settings{.states = {}, .is_of_bundle = true};
   for (const auto& [section, bytes] : messages) {
     if (section->kind == SectionKind::llm_metadata) {
       settings.most_tokens = proto::number_in(bytes, proto::max_num_tokens).value_or(0);

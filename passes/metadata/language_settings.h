@@ -28,6 +28,7 @@ struct Settings {
   std::vector<State> states;
   int64_t sliding_window = 0;
   int64_t most_tokens = 0;
+  bool is_of_bundle = false;
 };
 
 /// From a `StateBuffer`.

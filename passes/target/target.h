@@ -25,7 +25,7 @@ class Target {
   /// The same target for a model that LiteRT-LM runs, which has kernels of its own.
   [[nodiscard]] Target in_litert_lm() const;
   /// `litert-lm` judges operators as the default target does, and the model as a whole by the rules
-  /// in tables/litert_lm.h.
+  /// in language_breaches.h.
   [[nodiscard]] bool is_litert_lm() const { return is_litert_lm_; }
 
   [[nodiscard]] Format format() const { return format_; }

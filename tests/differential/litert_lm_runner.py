@@ -7,11 +7,13 @@ from _runner import serve
 
 
 def longest_prompt(engine) -> int:
+    """Up to which every prompt fits. A longer one may, where it needs no padding."""
     fits = 0
-    for step in (256, 128, 64, 32, 16, 8, 4, 2, 1):
-        with engine.create_session(apply_prompt_template=False) as session, suppress(RuntimeError):
-            session.run_prefill(["w5 " * (fits + step)])
-            fits += step
+    with suppress(RuntimeError):
+        while True:
+            with engine.create_session(apply_prompt_template=False) as session:
+                session.run_prefill(["w5 " * (fits + 1)])
+            fits += 1
     return fits
 
 

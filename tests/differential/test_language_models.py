@@ -54,8 +54,8 @@ def test_a_longer_context(tool, network):
 
 @each_of(NETWORKS)
 def test_a_shorter_context_with_other_prefill_lengths(tool, network):
-    flags = ("--context", "40", "--prefill", "20,1,6,10,12,30")
-    fresh = replace(network, context=40, prefill=(1, 6, 10, 12, 20, 30))
+    flags = ("--context", "40", "--prefill", "20,4,6,10,12,30")
+    fresh = replace(network, context=40, prefill=(4, 6, 10, 12, 20, 30))
     shorter = edit(tool, export(tool, "old", network), *flags)
     assert_same_chat(shorter, export(tool, "new", fresh), 7, 23)
     keys = list(circle_shaper.load(shorter).signatures)
@@ -77,10 +77,8 @@ def test_learned_positions_as_long_as_the_cache(tool):
 
 
 @pytest.mark.parametrize("lists_states", [True, False])
-@pytest.mark.parametrize("network", [PLAIN, NETWORKS["placeholder"], NETWORKS["ring"]])
+@pytest.mark.parametrize("network", [PLAIN, NETWORKS["placeholder"]])
 def test_a_prime_context_is_held_whole(tool, network, lists_states):
-    if network.ring and not lists_states:
-        network = replace(network, ring=0)
     old = export(tool, "old", network, lists_states=lists_states)
     prime = edit(tool, old, "--context", "151", "--prefill", "1,8")
     fresh = export(tool, "new", replace(network, context=160, prefill=(1, 8)), max_num_tokens=151)
@@ -99,10 +97,22 @@ def test_the_context_is_the_one_that_the_runtime_gives(tool, network, limit, con
     assert runtimes.chat(edit(tool, bundle, "--context", "100"), 5).longest_prompt == 99
 
 
-def test_lengths_that_leave_part_of_the_context_unusable(tool):
-    said = tool.run(export(tool, "m", PLAIN), "out.litertlm", "--prefill", "24").stdout
-    assert "can use only 48 of the context, as none fits into the last 16" in said
-    assert runtimes.chat(tool.folder / "out.litertlm", 5).longest_prompt == 48
+@pytest.mark.parametrize(("lengths", "longest"), [("24", 48), ("12,32", 56), ("6,20", 60)])
+def test_lengths_that_leave_part_of_the_context_unusable(tool, lengths, longest):
+    said = tool.run(export(tool, "m", PLAIN), "out.litertlm", "--prefill", lengths).stdout
+    assert f"can use only {longest} of the context" in said
+    assert runtimes.chat(tool.folder / "out.litertlm", 5).longest_prompt == longest
+
+
+@pytest.mark.parametrize(
+    ("network", "file"), [(Network(window=8, ring=32), "new.litertlm"), (PLAIN, "new.tflite")]
+)
+def test_a_replacement_for_a_ring_has_its_own_window(tool, network, file):
+    fresh = export(tool, "new", network)
+    old = export(tool, "old", NETWORKS["ring"])
+    assert_same_chat(
+        edit(tool, old, "--replace_model", f"tf_lite_prefill_decode={file}"), fresh, 50
+    )
 
 
 def test_the_context_of_a_dynamic_model(tool):

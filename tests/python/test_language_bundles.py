@@ -50,6 +50,8 @@ def refusal(tool, source, *flags, status=1) -> str:
         (PLAIN, ("--prefill", "80"), "does not fit into the context of 64"),
         (RING, ("--prefill", "40"), "at most 32"),
         (RING, ("--prefill", "5"), "which is 53, for a placeholder"),
+        (RING, ("--prefill", "1,8"), "prefill of one token"),
+        (Network(prefill=(1,)), ("--prefill", "8"), "only prefill takes one token"),
         (RING, ("--dynamic_context",), "ring buffer"),
         (RING, ("--freeze_input", "param_tensor=0,8,8,0,0,0,0"), "needs 'param_tensor'"),
         (Network(learned_positions=64), ("--context", "65"), "cannot grow past 64"),
@@ -155,6 +157,7 @@ def test_one_model_is_picked(tool):
     said = tool.run("m.litertlm", "x.tflite", *picked, "--report", "r.json").stdout
     assert Path("x.tflite").read_bytes() == Path("m_embedder.tflite").read_bytes()
     assert MAIN not in said
+    tool.run("m.litertlm", *picked, "--diff", "x.tflite")
     assert list(json.loads(Path("r.json").read_text())["models"]) == ["tf_lite_embedder"]
 
     tool.run("m.litertlm", "out.litertlm", *picked, "--strip")
@@ -186,6 +189,18 @@ def test_a_replacement_is_checked(tool, name, network, reason):
         model.replace_model(name, "new.tflite")
     assert model.to_bytes() == old.read_bytes()
     assert model.inputs == circle_shaper.load(old).inputs
+
+
+def test_what_a_replacement_cannot_tell_is_refused(tool):
+    export(tool, "new", RING)
+    flags = ("--replace_model", f"{MAIN}=new.tflite")
+    assert "sliding_window_size" in refusal(
+        tool, export(tool, "m", PLAIN, lists_states=False), *flags
+    )
+    assert "other ring buffers" in refusal(tool, export(tool, "m", replace(RING, ring=32)), *flags)
+    export(tool, "few", replace(EMBEDDER, vocabulary=20))
+    flags = ("--replace_model", "tf_lite_embedder=few_embedder.tflite")
+    assert "in 20 rows" in refusal(tool, export(tool, "m", EMBEDDER), *flags)
 
 
 def test_a_replacement_takes_the_other_options(tool):

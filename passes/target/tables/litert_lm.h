@@ -1,6 +1,6 @@
 #pragma once
 
-// What LiteRT-LM 0.20.1 asks of a language model as a whole. Its operators run on LiteRT.
+// What LiteRT-LM 0.20.1 runs beyond LiteRT, and which lengths it makes of those in a model.
 
 #include "ir/handles.h"
 #include "passes/analysis/language_model.h"
@@ -26,8 +26,10 @@ inline bool is_own_operator(Operator op) { return op.node().custom_name == own_o
 /// The runtime takes such a width of a mask, or length of a prefill, for a placeholder. On loading
 /// it puts a smaller number in its place, in every size that is a multiple of it.
 bool is_placeholder(int64_t size);
-/// That number, unless the metadata or the caller asks for another.
-int64_t default_for_placeholder(int64_t placeholder);
+/// What a stored length becomes, unless the metadata or the caller asks for another.
+int64_t length_on_loading(int64_t stored);
+/// The context that a model was exported for. Exporters take the next prime after a round number.
+int64_t context_for_placeholder(int64_t placeholder);
 bool has_placeholder_context(const LanguageModel& model);
 
 /// The limit where the metadata has none. On most GPUs, only the caller can ask for more.
@@ -35,27 +37,14 @@ inline constexpr int64_t default_context = 4096;
 
 /// How many tokens a chat can have.
 int64_t context_of(const LanguageModel& model, const Settings& settings);
-/// A prompt is cut into pieces of the prefill lengths, each of which must fit into the cache whole.
+/// As they are on loading, the shortest first.
+std::vector<int64_t> prefill_lengths_of(const LanguageModel& model);
+/// Every prompt up to this length fits. One is cut into the longest pieces that it fills, and its
+/// rest is padded to the shortest, which must fit into the cache whole.
 int64_t longest_prompt(const LanguageModel& model, const Settings& settings);
 
 /// The CPU may write a prefill's tokens into a ring buffer before it has read the old ones, so they
 /// must fit beside the sliding window. Any length that the model has already counts as fitting.
 int64_t longest_prefill(const LanguageModel& model, const Settings& settings);
-
-/// Something that keeps the runtime from starting, or makes it write other text.
-struct Breach {
-  std::string rule;  ///< The same for the same fault at other sizes.
-  std::string reason;
-  std::string advice;
-};
-
-using Breaches = std::vector<Breach>;
-
-Breaches find_breaches(const Module& module, const LanguageModel& model, const Settings& settings);
-/// For the model that gives these embeddings. `embedder` is null if the bundle has none.
-Breaches find_embedder_breaches(const LanguageModel& model, Feed feed, const Module* embedder);
-/// Those that only a comparison with the model before an edit shows.
-Breaches find_harmful_changes(const LanguageModel& before, const LanguageModel& now,
-                              const Settings& settings);
 
 }  // namespace shaper::lm
