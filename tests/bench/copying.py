@@ -13,6 +13,8 @@ from .runner import Command, Runner, print_head, print_row
 
 Model = Callable[[Runner], Path]
 
+MAIN = "tf_lite_prefill_decode"
+
 RIVAL_SECONDS = 120
 TIMED_OUT = 124
 # circle2circle runs once where that takes longer than this.
@@ -54,8 +56,8 @@ def language_bundle(runner: Runner) -> Path:
 
 
 def bundle_row(*flags: str) -> Row:
-    title = f"1 GiB bundle, `{' '.join(flags[:2])}`".replace("tf_lite_prefill_decode", "NAME")
-    return Row(title, language_bundle, 1.3, 100, flags)
+    option = " ".join(flags[:2]).replace(MAIN, "NAME").replace("language.tflite", "FILE")
+    return Row(f"1 GiB bundle, `{option}`", language_bundle, 1.3, 100, flags)
 
 
 WIDEN = ("--fold_dequantize",)
@@ -67,8 +69,8 @@ ROWS = [
     bundle_row("--context", "4096"),
     bundle_row("--prefill", "8,32,128"),
     bundle_row("--dynamic_context"),
-    bundle_row("--model", "tf_lite_prefill_decode", "--output_format", "tflite"),
-    bundle_row("--replace_model", "tf_lite_prefill_decode=language.tflite"),
+    bundle_row("--model", MAIN, "--output_format", "tflite"),
+    bundle_row("--replace_model", f"{MAIN}=language.tflite"),
     Row("ResNet-50", lambda runner: runner.compile(models.resnet50(), "in.circle"), 1.5),
     Row("one operator", chain(1), 2),
     Row("100,000 operators", chain(100_000), 12, 50),
