@@ -45,7 +45,7 @@ def chain(count: int, batch: str = "1") -> Model:
 
 
 def language_bundle(runner: Runner) -> Path:
-    """About as deep and wide as Qwen3-1.7B. Its language model lies beside it, for --replace_model."""
+    """About as deep and wide as Qwen3-1.7B. Its model lies beside it, for --replace_model."""
     bundle = runner.folder / "in.litertlm"
     if not bundle.exists():
         network = Network(1280, (128,), layers=28, width=2048, hidden=4096, shares_layers=True)
