@@ -77,8 +77,8 @@ void inline_composites(Editor& editor) {
   for (const Signature& signature : module.signatures) {
     const Graph& graph = module[signature.graph];
     // The list grows by the composites that were inside others.
-    for (size_t index = 0; index < graph.callers().size(); ++index) {
-      const Operator op(module, {signature.graph, graph.callers()[index]});
+    for (size_t next = 0; next < graph.callers().size();) {
+      const Operator op(module, {signature.graph, graph.callers()[next++]});
       if (op.node().erased || !op.is(OpCode::STABLEHLO_COMPOSITE)) continue;
       Patch patch(editor, op, Purpose::required);
       if (try_to_build(inline_call, patch, op)) editor.apply(patch);
