@@ -48,13 +48,17 @@ size_t table_bytes(const Module& module) {
   constexpr size_t per_table = 256;
   size_t size = per_table * (module.buffers.size() + module.graphs.size());
   for (const Graph& graph : module.graphs) {
-    const size_t values = graph.values().size();
-    size += values * (values < TableBatches::least_length ? 2 * per_table : sizeof(Offset));
-    for (const Value& value : graph.values()) {
-      if (has_many_scales(value)) size += 4 * Quantization(value).scales().size_bytes();
-    }
     const size_t nodes = graph.nodes().size();
     size += nodes * (nodes < TableBatches::least_length ? per_table : sizeof(Offset));
+    const size_t values = graph.values().size();
+    if (values >= TableBatches::least_length) {
+      size += values * sizeof(Offset);
+      continue;
+    }
+    for (const Value& value : graph.values()) {
+      size += 2 * per_table;
+      if (has_many_scales(value)) size += 4 * Quantization(value).scales().size_bytes();
+    }
   }
   return std::min<size_t>(size, FLATBUFFERS_MAX_BUFFER_SIZE / 2);
 }

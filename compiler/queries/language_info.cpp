@@ -56,12 +56,13 @@ void require_language_model(const lm::LanguageModel& model) {
 LanguageModelInfo language_info(const lm::LanguageModel& model, const lm::Settings& settings,
                                 bool is_bundled) {
   LanguageModelInfo info{.cache_length = unless_dynamic(model.cache_length())};
-  info.context = is_bundled ? context_of(model, settings) : info.cache_length;
-  info.can_be_lowered = is_bundled && has_placeholder_context(model);
-  if (is_bundled) info.longest_prompt = longest_prompt(model, settings);
   if (is_bundled) {
+    info.context = context_of(model, settings);
+    info.can_be_lowered = has_placeholder_context(model);
+    info.longest_prompt = longest_prompt(model, settings);
     info.prefill = prefill_lengths_of(model);
   } else {
+    info.context = info.cache_length;
     std::ranges::transform(model.prefills(), std::back_inserter(info.prefill), &lm::Step::length);
   }
   std::erase(info.prefill, lm::dynamic);

@@ -48,9 +48,7 @@ std::optional<std::vector<Stride>> strides_of(Operator op, AddressedAxes axes) {
 
 Tensor add_slice(Patch& patch, Tensor input, size_t axis, const std::vector<Stride>& strides) {
   std::vector<int64_t> begins(input.shape()->size());
-  std::vector<int64_t> sizes;
-  const Dims dims = *input.shape();
-  for (const Dim size : dims) sizes.push_back(size.number().value_or(-1));
+  std::vector<int64_t> sizes = numbers_or_dynamic(input.shape());
   for (const Stride& stride : strides) {
     begins[axis] = stride.first;
     sizes[axis++] = stride.count;
