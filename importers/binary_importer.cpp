@@ -23,8 +23,6 @@ using schema::circle::Tensor;
 /// Rules read such buffers on each visit: axes, targets and paddings. Among the weights, each read
 /// could cost a page fault.
 constexpr size_t most_bytes_copied = 128;
-/// The graph has all that is often needed of a table, so the file's pages need not add to it.
-constexpr size_t tables_between_unloads = size_t{1} << 14U;
 
 template <class Table>
 auto tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
@@ -106,7 +104,7 @@ class Importer {
   }
 
   void count_table() {
-    if (++tables_read_ % tables_between_unloads == 0) module_.source->unload();
+    if (++tables_read_ % Source::tables_between_unloads == 0) module_.source->unload();
   }
 
   /// Data stored behind the flatbuffer. An offset of 0 or 1 means that there is none.

@@ -47,6 +47,9 @@ class Source {
   bool read_in_pieces(Bytes data, const std::function<bool(Bytes)>& read) const;
   /// Gives all pages of the file back now.
   void unload() const;
+  /// For a walk over all tables. The graph has all that is often needed of them, so the file's
+  /// pages need not add to it.
+  static constexpr size_t tables_between_unloads = size_t{1} << 14U;
 
   [[nodiscard]] DerivedData& derived() const { return derived_; }
 

@@ -211,6 +211,7 @@ bool Inference::touches_formula(NodeRef node) const {
 [[gnu::flatten, gnu::noinline]] void Inference::drain() {
   for (size_t done = 0; !worklist_.empty(); ++done) {
     listener_.advance("inferring", done, done + worklist_.size());
+    if ((done + 1) % Source::tables_between_unloads == 0) module_.source->unload();
     const NodeRef node = worklist_.pop();
     if (learned_is_suspect_ && (is_symbolic_.contains(node) || touches_formula(node))) {
       worklist_.push(node);
