@@ -34,6 +34,8 @@ class ModelState {
   std::vector<SizeEdit> size_edits;
   /// What they have asked.
   std::vector<SizeQuestion> questions;
+  /// What quantising has made of each tensor of weights.
+  std::vector<QuantizedWeights> quantized;
   /// Whether the JSON report goes into the model.
   bool annotates = false;
   bool is_stripped = false;

@@ -26,6 +26,8 @@ struct PipelineRun {
   std::function<void(const ShapeList&)> resize;
   std::function<void(const Dimension&)> rebatch;
   std::function<void()> require_answers;
+  std::function<TargetResult(const std::function<void()>& before_lowering)> retarget;
+  std::function<std::vector<std::string>(const Quantizing&)> quantize;
   PipelineResult result{};
   std::set<const ShapeList*> shapes_given{};
 };
@@ -95,14 +97,33 @@ void change_names(PipelineRun& run) {
   if (run.asked.strip) run.model.strip();
 }
 
-void rewrite_and_lower(PipelineRun& run) {
-  if (!run.asked.target) {
-    run.result.fired = run.model.rewrite(run.asked.rewrites);
-    return;
+void quantize_layers(PipelineRun& run) {
+  Quantizing how = *run.asked.quantize;
+  for (const std::string& glob : how.skip) refuse_stale_index(run, glob);
+  const Rewrites& rewrites = run.asked.rewrites;
+  if (!how.output_format)
+    how.output_format = format_for(rewrites.output_path, rewrites.output_format);
+  run.result.quantized = run.quantize(how);
+  change_types(run);
+}
+
+/// The tensors that lowerings make have no ranges, so a static mode comes before them. The others
+/// come after, as most lowerings need FLOAT32 weights.
+void rewrite_quantize_and_lower(PipelineRun& run) {
+  const Pipeline& asked = run.asked;
+  if (!asked.quantize) change_types(run);
+  const bool comes_first =
+      asked.quantize && asked.target && needs_ranges(quantize_request_of(*asked.quantize).mode);
+  if (asked.target) {
+    TargetResult result = run.retarget([&] {
+      if (comes_first) quantize_layers(run);
+    });
+    run.result.fired = std::move(result.rewrites);
+    run.result.lowerings = std::move(result.lowerings);
+  } else {
+    run.result.fired = run.model.rewrite(asked.rewrites);
   }
-  TargetResult result = run.model.retarget(*run.asked.target, run.asked.rewrites);
-  run.result.fired = std::move(result.rewrites);
-  run.result.lowerings = std::move(result.lowerings);
+  if (asked.quantize && !comes_first) quantize_layers(run);
 }
 
 void store_sparsely(PipelineRun& run) {
@@ -162,8 +183,7 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     [](PipelineRun& run) {
       if (run.asked.check) run.result.differences = run.model.differences();
     },
-    change_types,
-    rewrite_and_lower,
+    rewrite_quantize_and_lower,
     store_sparsely,
     prepare_output,
     // Late, so that all other options take the names that the file has.
@@ -183,7 +203,7 @@ bool Pipeline::edits() const {
          context || dynamic_context || select_operators || rebatch ||
          dynamic_batch_to_single_batch || rewrites.o1 || rewrites.o2 || target ||
          sort_by_signature || strip || annotate || generate_profile_data || sparsify ||
-         plan_memory || memory_budget;
+         plan_memory || memory_budget || quantize;
 }
 
 void Model::replace_model(std::string_view name, const std::string& path) {
@@ -255,7 +275,11 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
                       },
                   .resize = resize,
                   .rebatch = rebatch,
-                  .require_answers = [&] { session.require_answers(); }};
+                  .require_answers = [&] { session.require_answers(); },
+                  .retarget = [&](const std::function<void()>& before_lowering) {
+                    return session.guard([&] { return session.retarget(*pipeline.target, pipeline.rewrites, before_lowering); });
+                  },
+                  .quantize = [&](const Quantizing& how) { return session.guard([&] { return session.quantize(how); }); }};
   transact([&] {
     if (bundle_) {
       run.result = bundle_->compile(pipeline);
@@ -265,6 +289,7 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
     session.guard([&] {
       if (pipeline.model || !pipeline.replace_model.empty())
         fail<BadRequest>("this is a plain model, not a bundle");
+      if (pipeline.quantize) quantize_request_of(*pipeline.quantize);  // Before any work is done.
       if (LanguageEdit::is_asked(pipeline))
         run.result.language = LanguageEdit(session, pipeline, LanguageEdit::Output::plain).run();
     });

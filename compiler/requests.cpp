@@ -25,6 +25,13 @@ std::vector<std::string> assignments_in(std::string_view list) {
   return parts;
 }
 
+std::optional<Precision> precision_named(std::string name) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return c == '_' ? '-' : std::tolower(c); });
+  const auto* found = std::ranges::find(precision_names, trimmed(name));
+  if (found == precision_names.end()) return std::nullopt;
+  return static_cast<Precision>(found - precision_names.begin());
+}
+
 }  // namespace
 
 ShapeList::ShapeList(const std::string& text) {
@@ -111,6 +118,23 @@ std::vector<InputShape> input_shapes_of(const std::vector<NewShape>& shapes) {
     std::ranges::transform(dimensions, std::back_inserter(shape.sizes), given_size_of);
   }
   return result;
+}
+
+quantize::Request quantize_request_of(const Quantizing& how) {
+  const std::optional<Precision> mode = precision_named(how.mode);
+  if (mode.value_or(Precision::float32) == Precision::float32) {
+    fail<BadRequest>("there is no mode {} of quantising\n  the modes are: {}", quote(how.mode),
+                     fmt::join(precision_names | std::views::drop(1), ", "));
+  }
+  quantize::Request request{.mode = *mode};
+  for (const std::string& text : how.skip) {
+    // Names hold colons too, as in `dense/MatMul:0`.
+    const size_t colon = text.rfind(':');
+    const auto own = colon == std::string::npos ? std::nullopt : precision_named(text.substr(colon + 1));
+    request.exceptions.push_back(
+        {std::string(trimmed(own ? text.substr(0, colon) : text)), own.value_or(Precision::float32)});
+  }
+  return request;
 }
 
 std::vector<Renaming> all_renamings(const std::vector<RenamingList>& lists) {

@@ -4,6 +4,7 @@
 
 #include "circle_shaper/model.h"
 #include "ir/tensor/input_shape.h"
+#include "passes/quantize/plan.h"
 #include "passes/resize/questions.h"
 
 namespace shaper {
@@ -18,6 +19,9 @@ resize::Choices choices_of(const std::vector<Choice>& choices);
 /// Such a choice may be meant for other sizes, or be mistyped.
 void warn_of_idle_choices(const std::vector<Choice>& choices, const std::vector<Question>& asked,
                           const Listener& listener);
+
+/// Throws BadRequest for a mode that there is not.
+quantize::Request quantize_request_of(const Quantizing& how);
 
 std::vector<Renaming> all_renamings(const std::vector<RenamingList>& lists);
 

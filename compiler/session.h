@@ -80,6 +80,8 @@ class Model::Session : public ModelState {
   GivenSizes& resize();
   /// For any other change, after which inference starts over.
   Module& edit();
+  /// For a change that leaves the facts true.
+  Module& amend();
   InferenceOptions& edit_options();
 
   void assume(std::string_view conditions);
@@ -138,6 +140,12 @@ class Model::Session : public ModelState {
   /// Unless `are_requested`, even those that are named are optional.
   std::vector<Firings> rewrite(const Rewrites& chosen, bool are_requested = true);
   std::vector<Firings> lower(const Target& where, bool only_early);
+  /// Sets the target, applies the rewrites, and lowers what the target lacks. `before_lowering` sees
+  /// the operators that the rewrites have left.
+  TargetResult retarget(std::string_view name, const Rewrites& rewrites,
+                        const std::function<void()>& before_lowering);
+  /// Returns the lines for the summary.
+  std::vector<std::string> quantize(const Quantizing& how);
   std::optional<TargetFindings> target_findings();
   /// The plan that the model has, or else if wanted the runtime's own. Nothing for a dynamic model.
   std::optional<MemoryPlan> memory_findings(bool only_stored = true);
@@ -174,8 +182,6 @@ class Model::Session : public ModelState {
   [[noreturn]] void rethrow() const;
   [[nodiscard]] std::string with_path(std::string_view message) const;
   void forget_facts();
-  /// For a change that leaves the facts true.
-  Module& amend();
   void bring_in_line();
   std::unique_ptr<Meanings> find_old_meanings();
   /// Those of the sizes that are given now.

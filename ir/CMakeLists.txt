@@ -19,4 +19,4 @@ target_include_directories(shaper_headers SYSTEM INTERFACE
 target_compile_definitions(shaper_headers INTERFACE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 target_link_libraries(shaper_headers INTERFACE fmt::fmt-header-only)
 
-shaper_layer(ir ZLIB::ZLIB)
+shaper_layer(ir ZLIB::ZLIB Threads::Threads)

@@ -159,6 +159,8 @@ PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
       all.new_ports.push_back(members_[i].name + ": " + line);
     for (const std::string& line : result.memory)
       all.memory.push_back(members_[i].name + ": " + line);
+    for (const std::string& line : result.quantized)
+      all.quantized.push_back(members_[i].name + ": " + line);
     add_firings(result.fired, all.fired);
     add_firings(result.lowerings, all.lowerings);
   }

@@ -6,6 +6,7 @@
 #include "compiler/requests.h"
 #include "ir/lookup.h"
 #include "passes/interface/renaming.h"
+#include "passes/quantize/quantize.h"
 #include "passes/resize/request.h"
 
 namespace shaper {
@@ -92,6 +93,7 @@ class OptionSharer {
     share_tensors(&Pipeline::change_inputs);
     share_tensors(&Pipeline::change_outputs);
     share_surgery();
+    if (asked_.quantize) share_skipped_layers();
     for (const ShapeList& shapes : asked_.resize) {
       share_shapes(shapes, &Pipeline::resize, [](const Recipient& one, const std::string& name) {
         return resize::has_inputs_named(*one.module, one.resized_entries, name) ||
@@ -123,6 +125,7 @@ class OptionSharer {
           options.assume, options.input_type, options.output_type, options.rename);
     options.select_operators.reset();
     options.sparsify.reset();
+    if (options.quantize) options.quantize->skip.clear();
     return options;
   }
 
@@ -192,6 +195,17 @@ class OptionSharer {
     chosen[0]->share.select_operators = asked_.select_operators;
     chosen[0]->share.input_type = asked_.input_type;
     chosen[0]->share.output_type = asked_.output_type;
+  }
+
+  void share_skipped_layers() {
+    const quantize::Request request = quantize_request_of(*asked_.quantize);
+    for (size_t i = 0; i < request.exceptions.size(); ++i) {
+      const std::string& glob = request.exceptions[i].glob;
+      for (Recipient* each : those_with("a layer " + quote(glob), [&](const Recipient& one) {
+             return quantize::names_a_layer(*one.module, glob);
+           }))
+        each->share.quantize->skip.push_back(asked_.quantize->skip[i]);
+    }
   }
 
   void share_shapes(const ShapeList& list, std::vector<ShapeList> Pipeline::* option,

@@ -63,6 +63,7 @@ class Parser {
     add_surgery();
     add_questions();
     add_rewrites();
+    add_quantizing();
     add_targets();
   }
 
@@ -74,6 +75,7 @@ class Parser {
       app_.parse(std::vector(arguments));
       if (rebatch_) request_.pipeline.rebatch = *rebatch_;
       if (app_.count("--sparsify_tensor") > 0) request_.pipeline.sparsify = sparsity_;
+      if (app_.count("--quantize") > 0) request_.pipeline.quantize = quantizing_;
       if (request_.require_target && !request_.pipeline.target)
         throw CLI::RequiresError("--require_target", "--target");
       if (request_.pipeline.strip && request_.pipeline.generate_profile_data)
@@ -275,6 +277,16 @@ class Parser {
     flag("--require_static", request_.require_static, "Exit 3 if any tensor stays dynamic");
   }
 
+  void add_quantizing() {
+    group_ = "Quantising";
+    CLI::Option* mode =
+        option("--quantize", "MODE", quantizing_.mode,
+               "int8, int4 or float16 weights; static-int8 or static-int16 for a calibrated model");
+    option("--quantize_skip", "GLOB[:MODE]", quantizing_.skip,
+           "Leave the layers whose result or weights have this name, or give them another mode")
+        ->needs(mode);
+  }
+
   void add_targets() {
     group_ = "Targets";
     option(
@@ -397,6 +409,7 @@ class Parser {
   std::optional<std::string> output_path_;
   std::optional<std::string> rebatch_;
   Sparsity sparsity_;
+  Quantizing quantizing_;
   std::map<std::string, bool> rewrite_flags_;
   bool disable_validation_ = false;
   std::string group_;

@@ -110,32 +110,33 @@ FileFormat Model::format() const {
                                                              : FileFormat::tflite;
 }
 
-TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
-  const Session::Transaction transaction(*session_);
+TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rewrites,
+                                      const std::function<void()>& before_lowering) {
+  const Format usual = Target::format_read_by(name).value_or(module_->format);
+  const auto asked = format_for(rewrites.output_path, rewrites.output_format);
+  target = Target::named(name, binary_format_of(asked, usual));
+  target = target_for(asked);
+  if (target->runtime().name() == "micro") fix_unnamed_batch("TFLite Micro");
+  const Target needed = target->is_litert_lm() ? target->runtime() : *target;
   TargetResult result;
-  const Target target = session_->guard([&] {
-    const Format usual = Target::format_read_by(name).value_or(session_->module().format);
-    const auto asked = format_for(rewrites.output_path, rewrites.output_format);
-    session_->target = Target::named(name, binary_format_of(asked, usual));
-    return *(session_->target = session_->target_for(asked));
-  });
-  if (target.runtime().name() == "micro")
-    session_->guard([&] { session_->fix_unnamed_batch("TFLite Micro"); });
-  const Target needed = target.is_litert_lm() ? target.runtime() : target;
-  const auto lower = [&](bool only_early) {
-    const std::vector<Firings> fired =
-        session_->guard([&] { return session_->lower(needed, only_early); });
+  const auto lower_now = [&](bool only_early) {
+    const std::vector<Firings> fired = lower(needed, only_early);
     add_firings(fired, result.lowerings);
     return !fired.empty();
   };
-  lower(true);
+  lower_now(true);
   result.rewrites = rewrite(rewrites);
-  if (lower(false)) {
-    add_firings(session_->guard([&] { return session_->rewrite(cleanup_for(rewrites), false); }),
-                result.rewrites);
-    lower(false);
+  before_lowering();
+  if (lower_now(false)) {
+    add_firings(rewrite(cleanup_for(rewrites), false), result.rewrites);
+    lower_now(false);
   }
   return result;
+}
+
+TargetResult Model::retarget(std::string_view name, const Rewrites& rewrites) {
+  const Session::Transaction transaction(*session_);
+  return session_->guard([&] { return session_->retarget(name, rewrites, [] {}); });
 }
 
 TargetFit Model::target_fit() {

@@ -139,6 +139,10 @@ void bind_requests(nb::module_& module) {
       .FIELD(Sparsity, format)
       .FIELD(Sparsity, block_size)
       .FIELD(Sparsity, block_map);
+  nb::class_<Quantizing>(module, "Quantizing")
+      .def(nb::init<std::string, std::vector<std::string>>());
+  nb::class_<Observation>(module, "Observation")
+      .def(nb::init<size_t, size_t, float, float, std::vector<float>, std::vector<float>>());
   nb::class_<Pipeline>(module, "Pipeline")
       .def(nb::init<>())
       .FIELD(Pipeline, keep_signatures)
@@ -164,6 +168,7 @@ void bind_requests(nb::module_& module) {
       .FIELD(Pipeline, annotate)
       .FIELD(Pipeline, generate_profile_data)
       .FIELD(Pipeline, sparsify)
+      .FIELD(Pipeline, quantize)
       .FIELD(Pipeline, plan_memory)
       .FIELD(Pipeline, memory_budget)
       .FIELD(Pipeline, model)
@@ -255,7 +260,12 @@ void bind_results(nb::module_& module) {
       .RESULT(PipelineResult, fired)
       .RESULT(PipelineResult, lowerings)
       .RESULT(PipelineResult, memory)
-      .RESULT(PipelineResult, language);
+      .RESULT(PipelineResult, language)
+      .RESULT(PipelineResult, quantized);
+  nb::class_<CalibrationPoint>(module, "CalibrationPoint")
+      .RESULT(CalibrationPoint, subgraph)
+      .RESULT(CalibrationPoint, tensor)
+      .RESULT(CalibrationPoint, channels);
   nb::class_<LanguageModelInfo>(module, "LanguageModelInfo")
       .RESULT(LanguageModelInfo, context)
       .RESULT(LanguageModelInfo, cache_length)
@@ -331,6 +341,8 @@ void bind_model(nb::module_& module) {
       .METHOD(size_edits)
       .METHOD(questions)
       .METHOD(assumptions)
+      .METHOD(calibration_points)
+      .METHOD(record)
       .METHOD(target_fit)
       .METHOD(infer)
       .METHOD(summary)

@@ -6,16 +6,6 @@
 namespace shaper {
 namespace {
 
-std::string spell_bytes(uint64_t bytes) {
-  constexpr std::array units{"KiB", "MiB", "GiB"};
-  constexpr double step = 1024;
-  auto amount = static_cast<double>(bytes);
-  if (amount < step) return fmt::format("{} B", bytes);
-  size_t unit = 0;
-  for (amount /= step; amount >= step && unit + 1 < units.size(); ++unit) amount /= step;
-  return fmt::format("{:.1f} {}", amount, units[unit]);
-}
-
 std::string name_of_section(const BundleSection& section) {
   switch (section.kind) {
     case SectionKind::tokenizer: return "tokenizer";

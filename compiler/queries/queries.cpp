@@ -202,6 +202,7 @@ std::string Model::report(ReportKind kind) {
       findings.target = session.target_findings();
       findings.size_edits = session.size_edits;
       findings.questions = session.questions;
+      findings.quantized = session.quantized;
       if (kind != ReportKind::json) findings.causes = Causes(module, findings).ranked();
       if (kind == ReportKind::summary || kind == ReportKind::html)
         findings.corrections = list_corrections(module);

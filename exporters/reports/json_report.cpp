@@ -88,6 +88,10 @@ class Report {
                            {"new", edit.after}});
       });
     }
+    if (!findings.quantized.empty()) {
+      list(",\n \"quantization\": [", findings.quantized, "]",
+           [&](const QuantizedWeights& weights) { text_ += dump(about(weights)); });
+    }
     if (!findings.questions.empty()) {
       list(",\n \"questions\": [", findings.questions, "]",
            [&](const SizeQuestion& question) { text_ += dump(about(question)); });
@@ -98,6 +102,15 @@ class Report {
   }
 
  private:
+  static Json about(const QuantizedWeights& weights) {
+    Json entry{{"layer", weights.layer},         {"layers", weights.layers},
+               {"weights", weights.name},        {"type", name_of(weights.type)},
+               {"bytes", weights.bytes},         {"bytes_before", weights.bytes_before}};
+    if (weights.decibels) entry["decibels"] = std::round(*weights.decibels * 10) / 10;
+    if (!weights.reason.empty()) entry["reason"] = weights.reason;
+    return entry;
+  }
+
   static Json about(const SizeQuestion& question) {
     Json answers = Json::array();
     for (const auto& [name, meaning] : question.answers)

@@ -51,6 +51,18 @@ void add_target(const Module& module, const TargetFindings& target, Sections& se
   sections.push_back({"Operators that " + target.name + " does not take", std::move(obstacles)});
 }
 
+Section quantized_section(const std::vector<QuantizedWeights>& all) {
+  Rows rows;
+  for (const QuantizedWeights& each : all) {
+    const std::string error = each.decibels ? fmt::format("{:.1f} dB", *each.decibels) : "";
+    rows.emplace_back(
+        fmt::format("{:7} {:>10} {:>8}", name_of(each.type), spell_bytes(each.bytes), error),
+        fmt::format("{}{}{}", each.layer, each.layers > 1 ? fmt::format(" and {} more", each.layers - 1) : "",
+                    each.reason.empty() ? "" : ": " + each.reason));
+  }
+  return {"Quantised layers", std::move(rows)};
+}
+
 }  // namespace
 
 std::string of_signature(const Module& module, GraphId id) {
@@ -79,6 +91,7 @@ Sections overview_sections(const Module& module, const Findings& findings) {
   std::ranges::move(cost_sections(module, findings), std::back_inserter(sections));
   if (findings.target) add_target(module, *findings.target, sections);
 
+  sections.push_back(quantized_section(findings.quantized));
   Rows edits;
   for (const SizeEdit& edit : findings.size_edits) edits.emplace_back(to_string(edit), "");
   sections.push_back({"Size edits", std::move(edits)});

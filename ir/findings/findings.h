@@ -106,6 +106,18 @@ struct TargetFindings {
   std::vector<std::string> operators;  ///< The kernels that the model needs, by name.
 };
 
+/// What quantising has made of one tensor of weights.
+struct QuantizedWeights {
+  std::string name;
+  std::string layer;  ///< The first that reads them, by its kind and the name of its result.
+  size_t layers = 1;  ///< How many read them.
+  TensorType type = TensorType::FLOAT32;
+  uint64_t bytes_before = 0;  ///< Scales and zero points count too.
+  uint64_t bytes = 0;
+  std::optional<double> decibels{};  ///< The weights against their error; nothing if unchanged.
+  std::string reason{};              ///< Why they do not have the type that the mode stands for.
+};
+
 /// One way in which two models differ. Each field is for the first model and for the second.
 struct Difference {
   enum class Kind : uint8_t {
@@ -140,6 +152,7 @@ struct Findings {
   bool resized = false;
   std::vector<SizeEdit> size_edits;
   std::vector<SizeQuestion> questions;
+  std::vector<QuantizedWeights> quantized;
   std::optional<TargetFindings> target;
   std::optional<MemoryPlan> memory;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <new>
 
+#include "ir/support/parallel.h"
 #include "ir/support/source.h"
 
 namespace shaper {
@@ -15,10 +16,11 @@ constexpr size_t least_deferred_bytes = size_t{1} << 16U;
 constexpr int most_chained_derivations = 6;
 /// Each may be a mapping of its own, and a process has a limited number of those.
 constexpr size_t most_deferred_arrays = size_t{1} << 14U;
-/// Elements that are converted in one go: their input and output fit a processor's cache.
-constexpr size_t elements_per_step = size_t{1} << 15U;
+/// What is converted in one go: its input and output fit a processor's cache.
+constexpr size_t bytes_per_step = size_t{1} << 17U;
+
 /// A conversion starts at a multiple of this, which is a whole byte of any packed type.
-constexpr size_t element_group = 8;
+size_t element_group(const Derivation& derivation) { return derivation.input_bits % 8 == 0 ? 1 : 8; }
 
 size_t derived_size(const Derivation& derivation) {
   return derivation.count * derivation.output_width;
@@ -66,20 +68,25 @@ void DerivedData::compute(const Derivation& derivation, size_t first, std::span<
   const size_t width = derivation.output_width;
   const size_t bits = derivation.input_bits;
   const size_t total = to.size() / width;
-  std::vector<uint8_t> scratch;
-  for (size_t done = 0; done < total; done += elements_per_step) {
-    const size_t count = std::min(elements_per_step, total - done);
+  const size_t widest = std::max(width, bits / 8);
+  const size_t per_step =
+      round_up(std::max<size_t>(bytes_per_step / widest, 1), element_group(derivation));
+  in_parallel((total + per_step - 1) / per_step, total * widest, [&](size_t step) {
+    const size_t done = step * per_step;
+    const size_t count = std::min(per_step, total - done);
     const Bytes from = derivation.input.subspan((first + done) * bits / 8, (count * bits + 7) / 8);
+    std::vector<uint8_t> scratch;
     derivation.convert(source_.peek(from, scratch), first + done,
                        to.subspan(done * width, count * width));
-  }
+  });
 }
 
 Bytes DerivedData::read(Bytes part, std::vector<uint8_t>& scratch) const {
   const Array& array = *find(part);
   const size_t width = array.derivation.output_width;
   const auto offset = static_cast<size_t>(part.data() - array.start.get());
-  const size_t first = offset / width / element_group * element_group;
+  const size_t group = element_group(array.derivation);
+  const size_t first = offset / width / group * group;
   const size_t skipped = offset - first * width;
   scratch.resize(round_up(skipped + part.size(), width));
   compute(array.derivation, first, scratch);

@@ -11,14 +11,14 @@ namespace shaper {
 
 class Source;
 
-/// How an array is computed from another, element by element.
+/// How an array is computed from another, element by element. An element may be a whole row.
 struct Derivation {
   Bytes input;  ///< In the module's source or storage, or derived itself.
   size_t count = 0;
   size_t input_bits = 0;    ///< Of one element.
   size_t output_width = 0;  ///< Bytes of one element.
   /// Fills `to` with the elements from `first` on, which is also where `from` begins. It may run
-  /// many times, and for as long as the module lives.
+  /// many times, on several threads at once, and for as long as the module lives.
   std::function<void(Bytes from, size_t first, std::span<uint8_t> to)> convert;
 };
 

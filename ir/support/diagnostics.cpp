@@ -60,4 +60,14 @@ std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string spell_bytes(uint64_t bytes) {
+  constexpr std::array units{"KiB", "MiB", "GiB"};
+  constexpr double step = 1024;
+  auto amount = static_cast<double>(bytes);
+  if (amount < step) return fmt::format("{} B", bytes);
+  size_t unit = 0;
+  for (amount /= step; amount >= step && unit + 1 < units.size(); ++unit) amount /= step;
+  return fmt::format("{:.1f} {}", amount, units[unit]);
+}
+
 }  // namespace shaper

@@ -101,5 +101,7 @@ std::string quote_shortened(std::string_view name);
 
 /// "1 tensor", "2 tensors".
 std::string counted(size_t count, std::string_view noun);
+/// "512 B", "1.5 MiB".
+std::string spell_bytes(uint64_t bytes);
 
 }  // namespace shaper

@@ -1,9 +1,11 @@
 #include "ir/support/platform.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <memory>
 #include <string>
@@ -58,6 +60,11 @@ void release_pages(Bytes mapping) {
   madvise(const_cast<uint8_t*>(mapping.data()), mapping.size(), MADV_DONTNEED);
 }
 
+size_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<size_t>(CPU_COUNT(&cores)) : 1;
+}
+
 // NFS and FAT have no nameless files, and only /proc lets an ordinary user name one.
 int open_nameless_file(const std::filesystem::path& folder, mode_t mode) {
   const int file = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
@@ -109,6 +116,8 @@ void prefer_huge_pages(void* /*start*/, size_t /*size*/) {}
 void release_pages(Bytes mapping) {
   posix_madvise(const_cast<uint8_t*>(mapping.data()), mapping.size(), POSIX_MADV_DONTNEED);
 }
+
+size_t usable_cores() { return static_cast<size_t>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L)); }
 
 int open_nameless_file(const std::filesystem::path& /*folder*/, mode_t /*mode*/) { return -1; }
 

@@ -30,6 +30,9 @@ void prefer_huge_pages(void* start, size_t size);
 /// Gives back the pages of a read-only mapping of a file. They are read again on demand.
 void release_pages(Bytes mapping);
 
+/// How many this process may run on.
+size_t usable_cores();
+
 /// The number in a path such as /dev/fd/1.
 std::optional<int> descriptor_named_by(const std::filesystem::path& path);
 

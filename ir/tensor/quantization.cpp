@@ -6,6 +6,15 @@ namespace {
 // Both formats lay this table out alike.
 using QuantizationTable = schema::circle::QuantizationParameters;
 
+Record extras_of(Storage& storage, const auto& create_parameters) {
+  return storage.record([&](Builder& builder) {
+    const auto parameters = create_parameters(builder);
+    schema::tflite::TensorBuilder tensor(builder);
+    tensor.add_quantization(parameters);
+    return tensor.Finish();
+  });
+}
+
 }  // namespace
 
 std::span<const float> Quantization::scales() const {
@@ -35,14 +44,40 @@ Record Quantization::extras_with(Storage& storage, Record parameters) const {
   });
 }
 
+std::optional<RealRange> Quantization::range() const {
+  const auto& table = parameters().as<QuantizationTable>();
+  if (items(table.min()).size() != 1 || items(table.max()).size() != 1) return std::nullopt;
+  const RealRange range{table.min()->Get(0), table.max()->Get(0)};
+  return range.min <= range.max ? std::optional(range) : std::nullopt;
+}
+
+Record Quantization::with_range(Storage& storage, RealRange range) const {
+  const TableType& type = extras_ ? *extras_.type() : table_type<schema::tflite::Tensor>();
+  constexpr Slot slot = schema::circle::Tensor::VT_QUANTIZATION;
+  const Record parameters = storage.record(*type.field(slot).table, [&](TableWriter& writer) {
+    writer.bytes(QuantizationTable::VT_MIN, bytes_of(std::array{range.min}));
+    writer.bytes(QuantizationTable::VT_MAX, bytes_of(std::array{range.max}));
+  });
+  return storage.edited(type, extras_,
+                        [&](TableWriter& writer) { writer.child(slot, parameters); });
+}
+
 Record Quantization::make(Storage& storage, const std::vector<float>& scales,
-                          const std::vector<int64_t>& zero_points) {
-  return storage.record([&](Builder& builder) {
-    const auto parameters = schema::tflite::CreateQuantizationParametersDirect(
-        builder, nullptr, nullptr, &scales, &zero_points);
-    schema::tflite::TensorBuilder tensor(builder);
-    tensor.add_quantization(parameters);
-    return tensor.Finish();
+                          const std::vector<int64_t>& zero_points, size_t axis) {
+  return extras_of(storage, [&](Builder& builder) {
+    return schema::tflite::CreateQuantizationParametersDirect(
+        builder, nullptr, nullptr, &scales, &zero_points, schema::tflite::QuantizationDetails::NONE,
+        0, static_cast<int32_t>(axis));
+  });
+}
+
+Record Quantization::make_blockwise(Storage& storage, ValueId scales, size_t block_size) {
+  return extras_of(storage, [&](Builder& builder) {
+    const auto details = schema::CreateBlockwiseQuantization(
+        builder, static_cast<int32_t>(scales.index()), -1, static_cast<int32_t>(block_size));
+    return schema::tflite::CreateQuantizationParameters(
+        builder, 0, 0, 0, 0, schema::tflite::QuantizationDetails::BlockwiseQuantization,
+        details.Union());
   });
 }
 

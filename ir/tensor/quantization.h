@@ -1,12 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "ir/graph.h"
 #include "ir/support/storage.h"
 
 namespace shaper {
+
+/// The least and the greatest value of a tensor.
+struct RealRange {
+  float min = 0;
+  float max = 0;
+};
 
 /// How a tensor's integers stand for real numbers: `scale * (integer - zero_point)`, with one scale
 /// for all of them or one for each place along an axis. It views the tensor's records.
@@ -23,6 +30,10 @@ class Quantization {
   /// A blockwise, microscaled or custom scheme, which overrides the three above. Most often absent.
   [[nodiscard]] Record details() const { return parameters().child("details"); }
 
+  /// What a file needs for each scale with its zero point, and for all of these.
+  static constexpr size_t bytes_per_scale = sizeof(float) + sizeof(int64_t);
+  [[nodiscard]] size_t scale_bytes() const { return scales().size() * bytes_per_scale; }
+
   [[nodiscard]] bool is_per_tensor() const { return scales().size() == 1 && !details(); }
   [[nodiscard]] bool is_per_axis() const { return scales().size() > 1 && !details(); }
   /// Whether an element's encoding does not depend on where it lies. True without quantisation.
@@ -33,11 +44,17 @@ class Quantization {
   /// The tensor that one of those names, or none.
   [[nodiscard]] ValueId tensor(std::string_view field) const;
 
+  /// What calibration has recorded, as ONE's record-minmax does.
+  [[nodiscard]] std::optional<RealRange> range() const;
+  /// The tensor's extras, with this as all of its quantisation.
+  [[nodiscard]] Record with_range(Storage& storage, RealRange range) const;
+
   // These make the extras of a new tensor, which hold a quantisation and nothing else.
 
-  /// Several scales lie along the first axis.
   static Record make(Storage& storage, const std::vector<float>& scales,
-                     const std::vector<int64_t>& zero_points);
+                     const std::vector<int64_t>& zero_points, size_t axis = 0);
+  /// Each run of `block_size` elements has a scale in the tensor `scales`, and no zero point.
+  static Record make_blockwise(Storage& storage, ValueId scales, size_t block_size);
   [[nodiscard]] Record copy(Storage& storage) const;
   /// For a tensor in which the quantised axis has moved.
   [[nodiscard]] Record with_axis(Storage& storage, size_t axis) const;

@@ -109,6 +109,8 @@ class Patch {
 
   /// `data` must lie in the module's source or storage.
   Tensor constant(const Encoding& encoding, const Dims& dims, Bytes data);
+  /// One that shares a buffer, as tensors of several subgraphs may.
+  Tensor constant(const Encoding& encoding, const Dims& dims, BufferId buffer);
   /// The buffer of a plain constant, in another shape and perhaps another encoding.
   Tensor view(Tensor constant, const Dims& dims, const Encoding& encoding = {});
   /// Rounds them to the encoding. Throws DeadEnd for one outside its range.
@@ -257,7 +259,6 @@ class Patch {
   }
   void start();
   Value fresh_value(const Encoding& encoding);
-  Tensor add_constant(const Encoding& encoding, const Dims& dims, BufferId buffer);
   Tensors add_with_results(Node node, const std::function<Encoding(size_t)>& encoding_of);
   Node& revision_of(Operator op);
   /// Ends what has been built: `clear` once it is part of the graph, and `drop` if it is not.

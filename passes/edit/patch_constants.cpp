@@ -57,7 +57,7 @@ Bytes encoded(Storage& storage, const Value& like, const Dims& dims,
 
 }  // namespace
 
-Tensor Patch::add_constant(const Encoding& encoding, const Dims& dims, BufferId buffer) {
+Tensor Patch::constant(const Encoding& encoding, const Dims& dims, BufferId buffer) {
   Value value = fresh_value(encoding);
   value.stored = module_.store(dims);
   value.buffer = buffer;
@@ -66,11 +66,11 @@ Tensor Patch::add_constant(const Encoding& encoding, const Dims& dims, BufferId 
 }
 
 Tensor Patch::constant(const Encoding& encoding, const Dims& dims, Bytes data) {
-  return add_constant(encoding, dims, module_.add_buffer(data));
+  return constant(encoding, dims, module_.add_buffer(data));
 }
 
 Tensor Patch::view(Tensor constant, const Dims& dims, const Encoding& encoding) {
-  return add_constant(encoding.type ? encoding : constant, dims, constant.value().buffer);
+  return this->constant(encoding.type ? encoding : constant, dims, constant.value().buffer);
 }
 
 Tensor Patch::numbers(const Encoding& encoding, const Dims& dims, std::span<const double> values) {
@@ -111,7 +111,7 @@ Tensor Patch::transposed(Tensor constant, const Order& permutation) {
     encoding = {constant.type(),
                 quantization.with_axis(module_.storage, inverse(permutation)[axis])};
   }
-  return add_constant(encoding, permuted(before, permutation),
+  return this->constant(encoding, permuted(before, permutation),
                       transposed_buffer(editor_, constant, permutation));
 }
 

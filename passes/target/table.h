@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/call_graph.h"
+#include "ir/tensor/precision.h"
 #include "passes/target/obstacle.h"
 #include "passes/target/operator_tests.h"
 
@@ -99,6 +100,8 @@ struct TargetTable {
   std::optional<Merging> merging{};
   /// Of the newest release. Null for a target that ignores versions.
   const Versions* versions = nullptr;
+  /// The modes of quantising that it runs layers in, the one to suggest first.
+  std::vector<Precision> precisions{};
 };
 
 /// The operand whose elements an operator works on, or else its result.

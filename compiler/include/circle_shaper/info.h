@@ -91,6 +91,26 @@ struct LanguageModelInfo {
   uint64_t fixed_state_bytes = 0;  ///< Of ring buffers and convolution states.
 };
 
+/// A tensor that calibration observes.
+struct CalibrationPoint {
+  size_t subgraph = 0;
+  size_t tensor = 0;
+  /// Unless it is 0, the statistics of the tensor's rows of this length are wanted too.
+  size_t channels = 0;
+};
+
+/// What a tensor has held in all runs on samples.
+struct Observation {
+  size_t subgraph = 0;
+  size_t tensor = 0;
+  /// Without its infinite elements, unless it is an input.
+  float min = 0;
+  float max = 0;
+  /// For each channel. They may be left empty.
+  std::vector<float> means{};
+  std::vector<float> mean_squares{};
+};
+
 /// Where the tensors lie in the arena.
 struct MemoryPlanInfo {
   struct Block {

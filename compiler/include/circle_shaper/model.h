@@ -148,6 +148,15 @@ struct Sparsity {
   std::optional<FileFormat> output_format{};
 };
 
+/// As `--quantize` and `--quantize_skip`.
+struct Quantizing {
+  /// `int8`, `int4`, `float16`, `static-int8` or `static-int16`.
+  std::string mode;
+  /// Each is `GLOB`, or `GLOB:MODE` with one of those or `float32`. The last match decides.
+  std::vector<std::string> skip{};
+  std::optional<FileFormat> output_format{};
+};
+
 struct Firings {
   std::string_view rewrite;
   size_t count = 0;
@@ -198,6 +207,7 @@ struct Pipeline {
   std::optional<int64_t> context{};
   std::vector<int64_t> prefill{};
   bool dynamic_context = false;
+  std::optional<Quantizing> quantize{};
 
   /// Whether any option asks for a change to the model.
   [[nodiscard]] bool edits() const;
@@ -212,6 +222,7 @@ struct PipelineResult {
   std::vector<PipelineResult> models;  ///< For each of `bundled_models`. The above are their sum.
   std::vector<std::string> memory;     ///< What `plan_memory` says.
   std::vector<std::string> language;   ///< The context and the prefill lengths, if they were set.
+  std::vector<std::string> quantized;  ///< What `quantize` says.
 };
 
 enum class ReportKind : uint8_t {
@@ -323,6 +334,13 @@ class Model {
   TargetResult retarget(std::string_view target, const Rewrites& rewrites = {});
   /// What is left in the way of that target; nothing without one.
   TargetFit target_fit();
+
+  /// Quantises for the model's target. Returns the lines that the command prints; `report` has
+  /// each layer.
+  std::vector<std::string> quantize(const Quantizing& how);
+  /// To calibrate, run the model on samples, observe these tensors, and `record` what they held.
+  std::vector<CalibrationPoint> calibration_points();
+  void record(const std::vector<Observation>& observations);
 
   /// As `--plan_memory`, or with a budget as `--memory_budget`. Returns the lines that those print.
   /// The plan is for the runtime of `output_format`, which by default is the model's own.

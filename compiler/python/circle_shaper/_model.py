@@ -443,6 +443,50 @@ class Model:
         """Stores the JSON report in the saved model, whose dimensions then keep their names."""
         self._compile(annotate=True)
 
+    # Quantising.
+
+    def quantize(
+        self,
+        mode: Literal["int8", "int4", "float16", "static-int8", "static-int16"],
+        *,
+        skip: str | Iterable[str] = (),
+        target: str | None = None,
+        format: Literal["circle", "tflite"] | None = None,
+    ) -> list[str]:
+        """Quantises the layers. Returns what the command prints; `report` has each layer.
+
+        Args:
+            mode: The static ones need `calibrate` first, which also makes the others more exact.
+            skip: Each is "GLOB" or "GLOB:MODE", for the layers whose result or weights have that
+                name.
+            target: As for `optimize`. By default it is the one that the model has.
+            format: As for `optimize`.
+        """
+        how = _core.Quantizing(mode, arguments.names(skip))
+        return self._compile(quantize=how, target=target, rewrites=_only_format(format)).quantized
+
+    def calibrate(self, samples: Any, *, signature: str | None = None) -> None:
+        """Runs the model on LiteRT, and records what `quantize` needs. Needs circle-shaper[compare].
+
+        Args:
+            samples: An array for each input, by name, with one more axis in front; the path of
+                such an .npz file; or any iterable of single samples.
+            signature: Run only this one, instead of all whose inputs the samples have.
+        """
+        with needing_litert("calibrate"):
+            from ._calibrate import calibrate
+        calibrate(self, samples, signature=signature)
+
+    def _calibration_points(self) -> list[tuple[int, int, int]]:
+        with self._using() as model:
+            return [(p.subgraph, p.tensor, p.channels) for p in model.calibration_points()]
+
+    def _record(
+        self, observations: Iterable[tuple[int, int, float, float, list[float], list[float]]]
+    ) -> None:
+        with self._using() as model:
+            model.record([_core.Observation(*each) for each in observations])
+
     # Surgery.
 
     def cut(self, *, inputs: Names = (), outputs: Names = (), signatures: Keys = ()) -> list[str]:

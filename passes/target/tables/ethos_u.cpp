@@ -245,7 +245,8 @@ const TargetTable& ethos_u_table() {
 
           {ethos_has_empty_operand,
            "stops with an error at an empty constant, such as the shape of a scalar",
-           "add -O1, or convert the model without it"}}};
+           "add -O1, or convert the model without it"}},
+      .precisions = {Precision::static_int8, Precision::static_int16}};
   return table;
 }
 

@@ -677,7 +677,8 @@ const TargetTable& gpu_table() {
           Merging{gpu::are_merged,
                   wrong({gpu::loses_output,
                          "merges it with its reader, though its result is also needed outside"})},
-      .versions = &versions};
+      .versions = &versions,
+      .precisions = {Precision::int8, Precision::int4, Precision::float16, Precision::static_int8}};
   return table;
 }
 

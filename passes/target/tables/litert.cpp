@@ -276,7 +276,8 @@ const TargetTable& litert_table() {
       .newest_types = litert::newest_types(),
       .limits = {in_older_releases(wrong(
           {litert::broadcasts_beyond_older_ranks, "crashes where it broadcasts at this rank"}))},
-      .versions = &versions};
+      .versions = &versions,
+      .precisions = {Precision::int8, Precision::int4, Precision::float16, Precision::static_int8, Precision::static_int16}};
   return table;
 }
 

@@ -152,7 +152,8 @@ const TargetTable& luci_table() {
       .limits = {wrong(limits::stated_options()),
                  {limits::any_tensor(luci_lacks_type),
                   "has no complex, resource or variant tensors, no FLOAT64 or BFLOAT16, and no "
-                  "unsigned integers above 8 bits"}}};
+                  "unsigned integers above 8 bits"}},
+      .precisions = {Precision::int8, Precision::float16, Precision::static_int8, Precision::static_int16}};
   return table;
 }
 

@@ -206,7 +206,8 @@ const TargetTable& micro_table() {
           limits::called_subgraphs(),
           limits::one_flatbuffer(),
           {limits::any_idle_tensor(micro_lacks_type),
-           "takes no STRING or VARIANT tensor, even unused", "convert the model without it"}}};
+           "takes no STRING or VARIANT tensor, even unused", "convert the model without it"}},
+      .precisions = {Precision::static_int8, Precision::static_int16}};
   return table;
 }
 

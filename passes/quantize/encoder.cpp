@@ -1,0 +1,363 @@
+#include "passes/quantize/encoder.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "ir/support/parallel.h"
+#include "ir/tensor/quantization.h"
+#include "passes/evaluate/eigen.h"
+#include "passes/evaluate/kernels.h"
+#include "passes/quantize/knob.h"
+#include "passes/quantize/row_coder.h"
+
+namespace shaper::quantize {
+namespace {
+
+constexpr float largest_half = 65504;
+/// XNNPACK takes only normal scales, and multiplies them by those of the inputs.
+constexpr float least_scale = 0x1p-60F;
+/// So many rows, evenly spread, tell enough of the others.
+constexpr size_t most_rows_sampled = 1024;
+constexpr size_t most_rows_measured = 256;
+
+bool is_depthwise(const Weights& weights) {
+  return weights.layers[0].kind == Layer::Kind::depthwise;
+}
+
+/// For the small filters of a depthwise layer, whose rows lie along the last axis.
+Bytes transposed_matrix(Module& module, Bytes matrix, size_t columns, size_t width) {
+  module.source->will_read(matrix);
+  const std::span<uint8_t> result = module.storage.allocate(matrix.size());
+  const size_t rows = matrix.size() / width / columns;
+  for (size_t i = 0; i < rows * columns; ++i)
+    std::memcpy(&result[(i % columns * rows + i / columns) * width], &matrix[i * width], width);
+  return result;
+}
+
+/// The weights as FLOAT32, row by row.
+class RealRows {
+ public:
+  RealRows(Module& module, const Weights& weights)
+      : module_(module),
+        weights_(weights),
+        count_(row_count(weights)),
+        data_(weights.stored.is_float() ? weights.stored.buffer()
+                                        : kernels::dequantized(module, weights.stored)) {
+    if (is_depthwise(weights)) data_ = transposed_matrix(module, data_, count_, sizeof(float));
+  }
+
+  [[nodiscard]] Bytes data() const { return data_; }
+  [[nodiscard]] size_t count() const { return count_; }
+  [[nodiscard]] size_t length() const { return weights_.count() / count_; }
+
+  /// Loads every `stride`th row into a coder, and calls `visit(coder, row, largest magnitude)`.
+  void for_each(const RowFormat& format, size_t stride, const auto& visit) const {
+    const size_t visited = (count_ + stride - 1) / stride;
+    const size_t per_part = rows_per_part();
+    in_parallel((visited + per_part - 1) / per_part, visited * row_bytes(), [&](size_t part) {
+      RowCoder coder(format);
+      std::vector<uint8_t> scratch;
+      const size_t end = std::min(visited, (part + 1) * per_part);
+      const size_t together = stride == 1 ? per_part : 1;
+      for (size_t first = part * per_part; first < end; first += together) {
+        const size_t rows = std::min(together, end - first);
+        const Bytes piece = module_.source->peek(
+            data_.subspan(first * stride * row_bytes(), rows * row_bytes()), scratch);
+        for (size_t i = 0; i < rows; ++i)
+          visit(coder, (first + i) * stride, checked(coder.load(piece.subspan(i * row_bytes()))));
+      }
+    });
+  }
+
+  /// One thread visits so many rows in order.
+  [[nodiscard]] size_t rows_per_part() const {
+    constexpr size_t bytes_per_part = size_t{1} << 18U;
+    return std::max<size_t>(bytes_per_part / row_bytes(), 1);
+  }
+  [[nodiscard]] size_t stride_for(size_t most) const { return (count_ + most - 1) / most; }
+
+ private:
+  [[nodiscard]] size_t row_bytes() const { return length() * sizeof(float); }
+  [[nodiscard]] float checked(float magnitude) const {
+    if (std::isfinite(magnitude)) return magnitude;
+    fail_at(locus_of(module_, weights_.stored.ref()),
+            "{} holds weights that are not finite, which cannot be quantised\n"
+            "  hint: check the training or the conversion; --quantize_skip leaves them as they are",
+            describe(module_, weights_.stored.ref()));
+  }
+
+  Module& module_;
+  const Weights& weights_;
+  size_t count_;
+  Bytes data_;
+};
+
+/// A list by input channel, once for each tap of a row.
+std::vector<float> along_row(const std::vector<float>& by_channel, size_t length) {
+  std::vector<float> row;
+  while (!by_channel.empty() && row.size() < length)
+    row.insert(row.end(), by_channel.begin(), by_channel.end());
+  return row;
+}
+
+RowFormat format_of(const Weights& weights, Form form, const Recipe& recipe) {
+  using enum Layer::Kind;
+  RowFormat format{.length = weights.count() / row_count(weights), .has_blocks = form == Form::blocks};
+  format.is_summed = weights.are_read_by(convolution) || weights.are_read_by(depthwise) ||
+                     (weights.are_read_by(dense) && (format.has_blocks ? K(CANCEL4, 1) : K(CANCEL8, 1)) > 0 && (recipe.means.empty() || K(CANCELM,1) > 0));
+  // A stride has each result of a transposed convolution see only some of the taps.
+  if (weights.layers[0].op.is(OpCode::CONV_2D)) format.taps = format.length / weights.channels();
+  format.factors = along_row(recipe.balance, format.length);
+  for (float& factor : format.factors) factor = 1 / factor;
+  return format;
+}
+
+/// The scales of all rows, as the file has them.
+struct RowScales {
+  Bytes halves;               ///< Of blocks,
+  std::vector<float> floats;  ///< or else of rows.
+
+  void read(size_t row, std::span<float> scales) const {
+    if (halves.empty()) {
+      scales[0] = floats[floats.size() == 1 ? 0 : row];
+      return;
+    }
+    const uint8_t* first = &halves[row * scales.size() * sizeof(uint16_t)];
+    for (size_t i = 0; i < scales.size(); ++i)
+      scales[i] = kernels::from_half(load<uint16_t>(first + i * sizeof(uint16_t)));
+  }
+};
+
+double in_decibels(std::span<const double> signals, std::span<const double> noises) {
+  const double noise = std::accumulate(noises.begin(), noises.end(), 0.0);
+  return noise == 0 ? INFINITY
+                    : 10 * std::log10(std::accumulate(signals.begin(), signals.end(), 0.0) / noise);
+}
+
+class Encoder {
+ public:
+  Encoder(Module& module, const Weights& weights, Form form, const Recipe& recipe)
+      : module_(module),
+        weights_(weights),
+        recipe_(recipe),
+        rows_(module, weights),
+        format_(format_of(weights, form, recipe)),
+        made_{.form = form} {}
+
+  std::optional<Encoded> run() {
+    if (!find_scales()) return std::nullopt;
+    measure();
+    if (!recipe_.means.empty()) find_mean_errors();
+    made_.scales = scales_.floats;
+    made_.block_scales = scales_.halves;
+    made_.data = derive();
+    if (is_depthwise(weights_))
+      made_.data = transposed_matrix(module_, made_.data, rows_.length(), 1);
+    return std::move(made_);
+  }
+
+ private:
+  bool find_scales() {
+    std::vector<std::vector<float>> shifts;
+    for (std::vector<float> shift : recipe_.shifts) {
+      for (size_t i = 0; i < recipe_.balance.size(); ++i) shift[i] *= recipe_.balance[i];
+      shifts.push_back(along_row(shift, format_.length));
+      made_.products.emplace_back(rows_.count());
+    }
+    const std::vector<float> importance = format_.has_blocks ? clipping_weights() : std::vector<float>{};
+    const size_t per_row = format_.scales() * sizeof(uint16_t);
+    const std::span halves = module_.storage.allocate(format_.has_blocks ? rows_.count() * per_row : 0);
+    std::vector<float> peaks(rows_.count());
+    rows_.for_each(format_, 1, [&](const RowCoder& coder, size_t row, float peak) {
+      peaks[row] = peak;
+      for (size_t i = 0; i < shifts.size(); ++i)
+        made_.products[i][row] = dot(coder.weights(), shifts[i]);
+      if (!format_.has_blocks || peak > largest_half) return;
+      thread_local std::vector<float> scales;
+      scales.resize(format_.scales());
+      coder.find_block_scales(importance, scales);
+      to_halves(bytes_of(scales), halves.subspan(row * per_row, per_row));
+    });
+    scales_.halves = halves;
+    if (format_.has_blocks) return std::ranges::max(peaks) <= largest_half;
+    for (size_t row = 0; row < peaks.size(); ++row) {
+      const float least = recipe_.least_scales.empty() ? 0 : recipe_.least_scales[row];
+      peaks[row] = std::max({peaks[row] / 127, least, least_scale});
+    }
+    scales_.floats = made_.form == Form::one_scale ? std::vector{std::ranges::max(peaks)} : peaks;
+    return true;
+  }
+
+  /// Clipping takes from the largest weights of a table, which are those that tell its entries apart.
+  [[nodiscard]] std::vector<float> clipping_weights() const {
+    if (K(CLIP, 1) == 0) return {};
+    if (!recipe_.mean_squares.empty() && K(IMP, 1) > 0) {
+      std::vector<float> spread = recipe_.mean_squares;
+      const float mean = std::accumulate(spread.begin(), spread.end(), 0.0F) / float(spread.size());
+      for (size_t i = 0; i < spread.size(); ++i) spread[i] = std::max(spread[i] - recipe_.means[i] * recipe_.means[i] * K(IMPV, 1), 0.0F) + mean * K(IMPF, 0.1);
+      return spread;
+    }
+    return std::vector<float>(weights_.are_read_by(Layer::Kind::lookup) && K(CLIPT,0) == 0 ? 0 : format_.length, 1);
+  }
+
+  /// Calls `visit(weights, errors, row)`.
+  void for_each_rounded(size_t stride, const auto& visit) const {
+    rows_.for_each(format_, stride, [&](RowCoder& coder, size_t row, float /*peak*/) {
+      thread_local std::vector<float> scales;
+      scales.resize(format_.scales());
+      scales_.read(row, scales);
+      coder.round(scales);
+      visit(coder.weights(), coder.errors(scales), row);
+    });
+  }
+
+  void measure() {
+    const size_t stride = rows_.stride_for(most_rows_measured);
+    std::vector<double> signals(most_rows_measured);
+    std::vector<double> noises(most_rows_measured);
+    for_each_rounded(stride, [&](auto weights, auto errors, size_t row) {
+      signals[row / stride] = dot(weights, weights);
+      noises[row / stride] = dot(errors, errors);
+    });
+    made_.decibels = in_decibels(signals, noises);
+  }
+
+  void find_mean_errors() {
+    const std::vector<float> means = along_row(recipe_.means, format_.length);
+    made_.mean_errors.resize(rows_.count());
+    for_each_rounded(1, [&](auto /*weights*/, auto errors, size_t row) {
+      made_.mean_errors[row] = dot(errors, means);
+    });
+  }
+
+  Bytes derive() {
+    const auto convert = [format = format_, all = std::move(scales_)](Bytes from, size_t first,
+                                                                      std::span<uint8_t> to) {
+      RowCoder coder(format);
+      std::vector<float> scales(format.scales());
+      for (size_t i = 0; i < to.size() / format.bytes(); ++i) {
+        coder.load(from.subspan(i * format.length * sizeof(float)));
+        all.read(first + i, scales);
+        coder.round(scales);
+        coder.store(to.subspan(i * format.bytes(), format.bytes()));
+      }
+    };
+    return module_.derive({.input = rows_.data(),
+                           .count = rows_.count(),
+                           .input_bits = format_.length * 8 * sizeof(float),
+                           .output_width = format_.bytes(),
+                           .convert = convert});
+  }
+
+  Module& module_;
+  const Weights& weights_;
+  const Recipe& recipe_;
+  RealRows rows_;
+  RowFormat format_;
+  RowScales scales_;
+  Encoded made_;
+};
+
+std::optional<Encoded> encode_halves(Module& module, const Weights& weights) {
+  const RealRows rows(module, weights);
+  const size_t stride = rows.stride_for(most_rows_measured);
+  std::vector<double> signals(most_rows_measured);
+  std::vector<double> noises(most_rows_measured);
+  std::vector<float> peaks(rows.count());
+  rows.for_each({.length = rows.length()}, 1, [&](const RowCoder& coder, size_t row, float peak) {
+    peaks[row] = peak;
+    if (row % stride != 0) return;
+    for (const float weight : coder.weights().first(std::min(rows.length(), most_rows_measured))) {
+      const double error = kernels::from_half(kernels::to_half(weight)) - weight;
+      signals[row / stride] += double{weight} * weight;
+      noises[row / stride] += error * error;
+    }
+  });
+  if (std::ranges::max(peaks) > largest_half) return std::nullopt;
+  const Bytes halves = module.derive(
+      {.input = weights.stored.buffer(),
+       .count = weights.count(),
+       .input_bits = 8 * sizeof(float),
+       .output_width = sizeof(uint16_t),
+       .convert = [](Bytes from, size_t /*first*/, std::span<uint8_t> to) { to_halves(from, to); }});
+  return Encoded{.form = Form::halves, .data = halves, .decibels = in_decibels(signals, noises)};
+}
+
+Record extras_for(Storage& storage, const Weights& weights, const std::vector<float>& scales) {
+  if (scales.empty()) return {};
+  const size_t axis = is_depthwise(weights) && scales.size() > 1 ? 3 : 0;
+  return Quantization::make(storage, scales, std::vector<int64_t>(scales.size()), axis);
+}
+
+size_t scale_count(Form form, const Weights& weights) {
+  if (form == Form::rows) return row_count(weights);
+  return form == Form::one_scale ? 1 : 0;
+}
+
+}  // namespace
+
+TensorType type_of(Form form) {
+  if (form == Form::unchanged) return TensorType::FLOAT32;
+  if (form == Form::halves) return TensorType::FLOAT16;
+  return form == Form::blocks ? TensorType::INT4 : TensorType::INT8;
+}
+
+size_t row_count(const Weights& weights) {
+  if (is_depthwise(weights)) return weights.channels();
+  const bool is_filter = weights.layers[0].kind == Layer::Kind::convolution;
+  return is_filter ? static_cast<size_t>(weights.stored.dims()[0].offset())
+                   : weights.count() / weights.channels();
+}
+
+uint64_t bytes_in(Form form, const Weights& weights) {
+  if (form == Form::unchanged)
+    return weights.stored.buffer().size() + Quantization(weights.stored.value()).scale_bytes();
+  if (form == Form::blocks)
+    return weights.count() / 2 + weights.count() / block_size * sizeof(uint16_t);
+  return weights.count() * byte_width(type_of(form)) + Quantization::bytes_per_scale * scale_count(form, weights);
+}
+
+std::optional<Encoded> encode(Module& module, const Weights& weights, Form form,
+                              const Recipe& recipe) {
+  if (form == Form::halves) return encode_halves(module, weights);
+  std::optional<Encoded> made = Encoder(module, weights, form, recipe).run();
+  if (made) made->extras = extras_for(module.storage, weights, made->scales);
+  return made;
+}
+
+Encoded placeholder(Module& module, const Weights& weights, Form form) {
+  const Bytes any = weights.stored.buffer();
+  const size_t count = weights.count();
+  if (form == Form::blocks) {
+    return {.form = form,
+            .data = any.first(count / 2),
+            .block_scales = any.first(count / block_size * sizeof(uint16_t))};
+  }
+  const std::vector<float> scales(scale_count(form, weights), 1);
+  return {.form = form,
+          .data = any.first(count * byte_width(type_of(form))),
+          .extras = extras_for(module.storage, weights, scales)};
+}
+
+std::vector<float> column_energies(Module& module, const Weights& weights) {
+  const RealRows rows(module, weights);
+  const size_t stride = rows.stride_for(most_rows_sampled);
+  const size_t channels = weights.channels();
+  // Each part has sums of its own, so that the order of additions does not depend on the threads.
+  const size_t span = stride * rows.rows_per_part();
+  std::vector parts((rows.count() + span - 1) / span, std::vector<float>(channels));
+  rows.for_each({.length = rows.length()}, stride, [&](const RowCoder& coder, size_t row, float) {
+    const float energy = dot(coder.weights(), coder.weights());
+    if (!std::isnormal(energy)) return;
+    for (size_t first = 0; first < rows.length(); first += channels)
+      add_squares(coder.weights().subspan(first, channels), 1 / energy, parts[row / span]);
+  });
+  std::vector<float> sums(channels);
+  const auto sampled = static_cast<float>((rows.count() + stride - 1) / stride);
+  for (const std::vector<float>& part : parts) {
+    for (size_t i = 0; i < channels; ++i) sums[i] += part[i] / sampled;
+  }
+  return sums;
+}
+
+}  // namespace shaper::quantize

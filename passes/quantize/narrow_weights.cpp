@@ -1,0 +1,177 @@
+#include "passes/quantize/narrow_weights.h"
+
+#include "ir/tensor/quantization.h"
+#include "passes/quantize/balance.h"
+
+namespace shaper::quantize {
+namespace {
+
+/// One layer, and all that it is to get.
+struct LayerChange {
+  const Layer& layer;
+  const Encoded& encoded;
+  const Balanced* balanced = nullptr;  ///< None in a trial.
+  const AffineInput* input = nullptr;  ///< None if that stays.
+};
+
+class WeightPatches {
+ public:
+  explicit WeightPatches(Applier& applier)
+      : applier_(applier),
+        slow_(applier.editor().target().is_named() ? Applier::Slow::refused
+                                                   : Applier::Slow::allowed) {}
+
+  /// Returns as `Applier::apply` does.
+  std::string apply(const LayerChange& change) {
+    const auto run = change.balanced != nullptr ? Applier::Run::for_good : Applier::Run::trial;
+    const auto attempt = [&](bool is_asymmetric) {
+      return applier_.apply(
+          change.layer.op, [&](Patch& patch) { return build(patch, change, is_asymmetric); }, slow_, run);
+    };
+    // Inputs with a zero point keep a bit more, but not every runtime has that.
+    std::string refusal = attempt(true);
+    return refusal.empty() || change.layer.kind != Layer::Kind::dense ? refusal : attempt(false);
+  }
+
+ private:
+  Tensor build(Patch& patch, const LayerChange& change, bool is_asymmetric) {
+    const Layer& layer = change.layer;
+    const Tensor old = constant_behind(layer.weights());
+    require(old && !layer.op.node().erased, "a lowering has replaced it");
+    const Tensor weights = applier_.weights(patch, old, change.encoded);
+    if (change.encoded.form == Form::halves) {
+      const auto widen = [&] { return patch.op(OpCode::DEQUANTIZE, {weights}); };
+      patch.set_operand(layer.op, layer.slot, applier_.shared(patch, {Applier::Use::widened, weights.id().index(), 0, 0}, widen));
+    } else if (layer.kind == Layer::Kind::lookup) {
+      look_up(patch, change, weights);
+    } else {
+      multiply(patch, change, weights, is_asymmetric);
+    }
+    return weights;
+  }
+
+  void multiply(Patch& patch, const LayerChange& change, Tensor weights, bool is_asymmetric) {
+    const Operator op = change.layer.op;
+    Tensors operands = op.operands();
+    operands[change.layer.slot] = weights;
+    if (change.input != nullptr) operands[op.slot(Role::input)] = balanced_input(patch, change);
+    if (const Tensor bias = corrected_bias(patch, change)) {
+      operands.resize(std::max(operands.size(), op.slot(Role::bias) + 1));
+      operands[op.slot(Role::bias)] = bias;
+    }
+    constexpr std::string_view option = "asymmetric_quantize_inputs";
+    const bool has_option = info(op.code()).options->find(option) != nullptr;
+    patch.change(op, operands,
+                 has_option ? patch.with_option(op, option, is_asymmetric ? 1 : 0) : op.node().options);
+  }
+
+  Tensor times(Patch& patch, Tensor x, const std::vector<float>& factors) {
+    return patch.op(OpCode::MUL, {x, applier_.floats(patch, factors)});
+  }
+
+  Tensor balanced_input(Patch& patch, const LayerChange& change) {
+    const Tensor old = change.layer.input();
+    const auto& [base, gain, shift] = *change.input;
+    require(base.value().is_read(), "a lowering has replaced its input");
+    return applier_.shared(patch, {Applier::Use::balanced_input, change.balanced->group, old.id().index(), base.id().index()}, [&] {
+      std::vector<float> factors = change.balanced->recipe.balance;
+      for (size_t i = 0; i < gain.size(); ++i) factors[i] *= gain[i];
+      const Tensor product = times(patch, base, factors);
+      return same_shape(product, old) || base == old ? product : patch.reshape(product, old.dims());
+    });
+  }
+
+  /// Null if the old one stays.
+  Tensor corrected_bias(Patch& patch, const LayerChange& change) {
+    const Tensor old = change.layer.op[Role::bias];
+    const bool is_shifted = change.input != nullptr && !change.input->shift.empty();
+    const std::vector<float>& errors = change.encoded.mean_errors;
+    if (!is_shifted && (errors.empty() || (old && !constant_behind(old)))) return {};
+    const auto rows = static_cast<size_t>(change.layer.weights().dims()[0].offset());
+    std::vector<float> bias(rows);
+    if (old) {
+      const auto reals = reals_in(old);
+      require(reals && reals->size() == rows, "its bias does not fit");
+      std::ranges::transform(*reals, bias.begin(), [](double x) { return static_cast<float>(x); });
+    }
+    if (is_shifted) {
+      const auto& shifts = change.balanced->recipe.shifts;
+      const auto index = std::ranges::find(shifts, change.input->shift) - shifts.begin();
+      std::ranges::transform(bias, change.encoded.products[static_cast<size_t>(index)], bias.begin(), std::plus());
+    }
+    std::ranges::transform(bias, errors, bias.begin(), std::minus());
+    const Tensor made = applier_.floats(patch, bias);
+    if (old) applier_.succeed(old, made);
+    return made;
+  }
+
+  // Only EMBEDDING_LOOKUP reads several scales. With one, the integers are picked and then widened.
+  void look_up(Patch& patch, const LayerChange& change, Tensor table) {
+    const Operator op = change.layer.op;
+    const bool is_gather = op.is(OpCode::GATHER);
+    const Tensor ids = is_gather ? op[Role::indices] : op[Role::ids];
+    Tensor rows;
+    if (is_gather && change.encoded.form == Form::one_scale) {
+      rows = patch.op(OpCode::DEQUANTIZE, {patch.op(OpCode::GATHER, {table, ids}, op.node().options, table)});
+    } else {
+      const Tensor narrow = patch.cast(ids, TensorType::INT32);
+      const Tensor list = ids.rank() == 1 ? narrow : patch.reshape_by(narrow, Numbers{-1});
+      rows = patch.op(OpCode::EMBEDDING_LOOKUP, {list, table}, {}, TensorType::FLOAT32);
+    }
+    if (change.input != nullptr) rows = times(patch, rows, change.balanced->recipe.balance);
+    if (!is_gather || same_shape(rows, op.result())) return patch.replace(op.result(), rows);
+    require(op.result().shape().has_value(), "its result has no rank");
+    patch.offer(ids);
+    patch.replace(op, {rows});
+  }
+
+  Applier& applier_;
+  Applier::Slow slow_;
+};
+
+/// Layers that share weights must all take the new ones, so each is tried before any is changed.
+void choose_form(WeightPatches& patches, Module& module, Item& item) {
+  for (const Form form : item.candidates) {
+    const Encoded stand_in = placeholder(module, item.weights, form);
+    std::string refusal;
+    for (const Layer& layer : item.weights.layers) {
+      if (refusal.empty()) refusal = patches.apply({layer, stand_in});
+    }
+    if (refusal.empty()) {
+      item.form = form;
+      return;
+    }
+    item.explain(refusal);
+  }
+}
+
+}  // namespace
+
+void narrow_weights(Applier& applier, Plan& plan, const Calibration& calibration,
+                    const Listener& listener) {
+  Module& module = applier.editor().module();
+  WeightPatches patches(applier);
+  for (size_t index = 0; index < plan.size(); ++index) {
+    listener.advance("planning", index, plan.size());
+    if (!needs_ranges(plan[index].mode)) choose_form(patches, module, plan[index]);
+  }
+  const std::vector<Balanced> balanced = balance(module, plan, calibration);
+  for (size_t index = 0; index < plan.size(); ++index) {
+    listener.advance("quantising", index, plan.size());
+    Item& item = plan[index];
+    if (item.form == Form::unchanged) continue;
+    const Balanced& own = balanced[index];
+    const auto encoded = encode(module, item.weights, item.form, own.recipe);
+    if (!encoded) {
+      item.outcome.reason = "its weights are too large for FLOAT16";
+      continue;
+    }
+    for (size_t i = 0; i < item.weights.layers.size(); ++i) {
+      const std::string refusal = patches.apply(
+          {item.weights.layers[i], *encoded, &own, own.inputs.empty() ? nullptr : &own.inputs[i]});
+      refusal.empty() ? item.note_encoded(*encoded) : item.explain(refusal);
+    }
+  }
+}
+
+}  // namespace shaper::quantize

@@ -1,0 +1,145 @@
+#include "passes/quantize/plan.h"
+
+#include "ir/lookup.h"
+#include "passes/quantize/knob.h"
+#include "passes/quantize/row_coder.h"
+
+namespace shaper::quantize {
+namespace {
+
+/// XNNPACK has no depthwise kernel for FLOAT32 data and INT8 weights. Above this many taps it has no
+/// fast one for FLOAT32 weights either, and LiteRT's own for INT8 weights is the faster.
+constexpr size_t most_fast_depthwise_taps = 25;
+/// Layers below this many weights stay as they are, the smallest first, up to this share of all.
+constexpr size_t small_layer = 4096;
+constexpr size_t small_layers_share = 50;
+constexpr size_t most_image_channels = 4;
+constexpr size_t image_layer_share = 10;
+/// LiteRT's own kernel for INT4 reads blockwise scales only from this many rows on.
+constexpr size_t least_blockwise_rows = 4;
+
+bool is_named(const Module& module, Tensor tensor, const std::string& glob) {
+  if (!tensor) return false;
+  const std::string_view port = module.directory().port_name(tensor.ref());
+  return (!tensor.value().name.empty() && matches_glob(glob, tensor.value().name)) ||
+         (!port.empty() && matches_glob(glob, port)) ||
+         (tensor.ref().graph.index() == 0 && glob == fmt::format("#{}", tensor.id().index()));
+}
+
+bool takes_blocks(const Weights& weights) {
+  const bool is_matrix =
+      weights.are_read_by(Layer::Kind::dense) || weights.are_read_by(Layer::Kind::lookup);
+  return is_matrix && weights.channels() % block_size == 0 &&
+         row_count(weights) >= least_blockwise_rows;
+}
+
+void list_candidates(Item& item) {
+  using enum Layer::Kind;
+  const Weights& weights = item.weights;
+  const Layer::Kind kind = weights.layers[0].kind;
+  const bool is_static = needs_ranges(item.mode);
+  if (item.mode == Precision::float32) return item.explain("--quantize_skip names it");
+  if (weights.has_other_readers && !is_static)
+    return item.explain("an operator that needs it as it is shares it");
+  if (item.mode == Precision::float16) {
+    item.candidates = {Form::halves};
+    return;
+  }
+  if (kind == other) return item.explain("its operator is not quantised");
+  if (item.mode == Precision::int4 && takes_blocks(weights)) {
+    item.candidates.push_back(Form::blocks);
+  } else if (item.mode == Precision::int4) {
+    item.explain(fmt::format("only a matrix whose rows divide by {} takes blocks", block_size));
+  }
+  if (kind != product && !(is_static && weights.are_read_by(lookup)))
+    item.candidates.push_back(Form::rows);
+  if (kind != depthwise || is_static) item.candidates.push_back(Form::one_scale);
+}
+
+void leave(Item& item, std::string_view reason) {
+  if (item.candidates.empty()) return;
+  item.candidates.clear();
+  item.outcome.reason = reason;
+}
+
+/// Quantising the data at run time has a price in error and time, which these layers do not earn.
+void leave_unrewarding_layers(std::vector<Item*> items, size_t all_weights) {
+  std::ranges::stable_sort(items, {}, [](const Item* item) { return item->weights.count(); });
+  size_t small_left = size_t(float(all_weights) * K(SMALL, 0.02));
+  for (Item* item : items) {
+    const Weights& weights = item->weights;
+    const Layer::Kind kind = weights.layers[0].kind;
+    if (kind == Layer::Kind::depthwise &&
+        weights.count() / weights.channels() <= most_fast_depthwise_taps) {
+      leave(*item, "a depthwise layer would be slower");
+    } else if (kind == Layer::Kind::convolution && weights.channels() <= most_image_channels &&
+               weights.count() <= all_weights / image_layer_share) {
+      leave(*item, "it reads an image, and has few weights");
+    } else if (weights.count() < small_layer && weights.count() <= small_left) {
+      small_left -= weights.count();
+      leave(*item, "it is among the smallest layers");
+    }
+  }
+}
+
+}  // namespace
+
+const Request::Exception* Request::exception_for(Operator op) const {
+  for (const Exception& each : exceptions | std::views::reverse) {
+    const auto matches = [&](Tensor tensor) { return is_named(op.module(), tensor, each.glob); };
+    const auto is_such_constant = [&](Tensor operand) {
+      const Tensor constant = constant_behind(operand);
+      return constant && constant.rank() >= 2 && (matches(operand) || matches(constant));
+    };
+    if (std::ranges::any_of(op.results(), matches) ||
+        std::ranges::any_of(op.operands(), is_such_constant))
+      return &each;
+  }
+  return nullptr;
+}
+
+void Item::note_encoded(const Encoded& encoded) {
+  outcome.type = type_of(encoded.form);
+  outcome.bytes = bytes_in(encoded.form, weights);
+  outcome.decibels = encoded.decibels;
+}
+
+Plan make_plan(const Module& module, const Request& request) {
+  Plan plan;
+  std::vector<size_t> left_to_us;
+  size_t all_weights = 0;
+  for (Weights& weights : find_weights(module)) {
+    const Request::Exception* exception = nullptr;
+    for (const Layer& layer : weights.layers)
+      exception = std::max(exception, request.exception_for(layer.op), std::less<>());
+    const Operator first = weights.layers[0].op;
+    const uint64_t bytes = bytes_in(Form::unchanged, weights);
+    const QuantizedWeights outcome{
+        .name = std::string(weights.stored.value().name),
+        .layer = fmt::format("{} {}", info(first.code()).name,
+                             describe(module[first.ref().graph], first.result().id())),
+        .layers = weights.layers.size(),
+        .type = weights.stored.type(),
+        .bytes_before = bytes,
+        .bytes = bytes};
+    all_weights += weights.count();
+    Item& item = plan.emplace_back(Item{.weights = std::move(weights),
+                                        .mode = exception ? exception->mode : request.mode,
+                                        .outcome = outcome});
+    list_candidates(item);
+    if (needs_ranges(item.mode)) continue;
+    const auto saves_nothing = [&](Form form) {
+      return bytes_in(form, item.weights) >= bytes || type_of(form) == outcome.type;
+    };
+    if (!item.candidates.empty() && std::ranges::all_of(item.candidates, saves_nothing))
+      leave(item, outcome.type == TensorType::FLOAT32 ? "it would be no smaller" : "it is quantised already");
+    std::erase_if(item.candidates, saves_nothing);
+    if (exception == nullptr && item.mode != Precision::float16) left_to_us.push_back(plan.size() - 1);
+  }
+  std::vector<Item*> items;
+  for (const size_t index : left_to_us) items.push_back(&plan[index]);
+  leave_unrewarding_layers(std::move(items), all_weights);
+  return plan;
+}
+
+}  // namespace shaper::quantize

@@ -1,0 +1,50 @@
+#pragma once
+
+// Which weights are to get which type, and why the others do not.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/findings/findings.h"
+#include "ir/tensor/precision.h"
+#include "passes/quantize/encoder.h"
+
+namespace shaper::quantize {
+
+struct Request {
+  /// The layers whose result or weights have a name that matches get another mode.
+  struct Exception {
+    std::string glob;
+    Precision mode = Precision::float32;
+  };
+
+  Precision mode = Precision::int8;
+  std::vector<Exception> exceptions;  ///< The last match decides.
+
+  /// The one for an operator, by the names of its results and its constants.
+  [[nodiscard]] const Exception* exception_for(Operator op) const;
+};
+
+/// What is to become of one array of weights.
+struct Item {
+  Weights weights;
+  Precision mode = Precision::float32;
+  /// The best first. The target takes some, and `form` is the first of those.
+  std::vector<Form> candidates{};
+  Form form = Form::unchanged;
+  QuantizedWeights outcome{};
+
+  /// The first reason that is given stands.
+  void explain(std::string_view reason) {
+    if (outcome.reason.empty()) outcome.reason = reason;
+  }
+  void note_encoded(const Encoded& encoded);
+};
+
+using Plan = std::vector<Item>;
+
+/// It reads no weights, and asks no target.
+Plan make_plan(const Module& module, const Request& request);
+
+}  // namespace shaper::quantize
