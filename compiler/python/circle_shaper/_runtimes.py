@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema  # type: ignore[import-untyped]
@@ -34,12 +34,41 @@ class Crashed(Refused):
     """It did not even say so: its process died, or hung."""
 
 
+class Summary(NamedTuple):
+    """A tensor's values in one run.
+
+    Attributes:
+        extremes: The least and the greatest; NaN if there is one.
+        finite_extremes: Those of the finite values; inf and -inf without any.
+        sums: Three rows with a number for each channel: how many values are finite, their sum,
+            and the sum of their squares.
+    """
+
+    extremes: tuple[float, float]
+    finite_extremes: tuple[float, float]
+    sums: Array | None
+
+
+class Watch(NamedTuple):
+    """The tensors to summarise.
+
+    Attributes:
+        points: The subgraph and index of each, and its number of channels or 0.
+        calls: Those through which other subgraphs are read, callers first; see `_calls.py`.
+    """
+
+    points: list[tuple[int, int, int]]
+    calls: list[dict[str, Any]]
+
+
 @dataclass
 class Run:
-    """What a runtime computed, and what it printed meanwhile."""
+    """What a runtime computed, what it printed meanwhile, and the seconds of its fastest run."""
 
     outputs: list[Array]
     log: str = ""
+    time: float = 0.0
+    summaries: dict[tuple[int, int], Summary] = field(default_factory=dict)
     kept: dict[int, Array] = field(default_factory=dict)
     shapes: list[tuple[int, ...]] = field(default_factory=list)
     dtypes: list[np.dtype[Any]] = field(default_factory=list)
@@ -64,6 +93,8 @@ class Runtime:
     program: Path = Path(__file__).with_name("_runner.py")
     environment: Mapping[str, str] = field(default_factory=dict)
     _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
+    _loaded: bytes | None = field(default=None, init=False, repr=False)
+    _variables: dict[int, list[int]] = field(default_factory=dict, init=False)  # by subgraph
 
     def run(
         self,
@@ -75,8 +106,11 @@ class Runtime:
         describe: Sequence[int] = (),
         earlier: Sequence[Sequence[Array]] = (),
         seconds: int = 0,
+        stays: bool = False,
+        repeat_for: float = 0.0,
+        observe: Watch | None = None,
     ) -> Run:
-        """Runs a subgraph from a fresh state. Inputs and outputs are in the subgraph's order.
+        """Runs a subgraph. Inputs and outputs are in the subgraph's order.
 
         Args:
             subgraph: Only LiteRT runs another than the first, and its GPU needs a signature for it.
@@ -84,22 +118,39 @@ class Runtime:
             describe: Tensors whose shapes and types are wanted. Likewise.
             earlier: Inputs that TFLite Micro runs on first.
             seconds: After these the run counts as hung; 0 for no limit.
+            stays: Keep the model loaded, with its state, for the next such run of this `file`
+                object. Any other run starts from a fresh state.
+            repeat_for: Run again until these seconds are over.
+            observe: Return summaries in place of the outputs. Only LiteRT's interpreter can.
         """
         if subgraph and self.name in ("micro", "onert"):
             raise Refused("it runs only a model's first subgraph")
         inputs, outputs = ports(file, subgraph)
+        continues = stays and file is self._loaded
+        self._loaded = None  # A failure ends the model's process.
+        if not continues:
+            self._variables = {}
+        elif subgraph not in self._variables:
+            self._variables[subgraph] = _variables(file, subgraph)
         answer = self.ask(
-            file=file,
+            **({} if continues else {"file": file}),
+            continues=continues,
+            stays=stays,
             feed=list(feed),
             subgraph=subgraph,
             inputs=inputs,
-            outputs=outputs,
+            outputs=outputs if observe is None else [],
+            variables=self._variables.get(subgraph, []),
             signature=_signature(file, subgraph),
             keep=list(keep),
             describe=list(describe),
             earlier=earlier,
             seconds=seconds,
+            repeat_for=repeat_for,
+            observe=None if observe is None else tuple(observe),
         )
+        self._loaded = file if stays else None
+        answer["summaries"] = {at: Summary(*s) for at, s in answer.get("summaries", {}).items()}
         if self.name in ("micro", "onert"):
             # Their bindings give a scalar as a list of one.
             answer["outputs"] = [
@@ -121,7 +172,15 @@ class Runtime:
             raise Refused(answer["error"] + _complaints(answer["log"]))
         return answer
 
+    def unload(self) -> None:
+        """Drops the model that stayed, and its state."""
+        if self._loaded is not None:
+            self._loaded = None
+            self._exchange({})
+
     def close(self) -> None:
+        with suppress(Unavailable):
+            self.unload()  # Lets the runner remove its folder.
         if process := self._process:
             self._process = None
             with suppress(ProcessLookupError, BrokenPipeError), process:
@@ -166,6 +225,11 @@ def ports(file: bytes, subgraph: int) -> tuple[list[int], list[int]]:
 
 def stored_shape(file: bytes, subgraph: int, tensor: int) -> tuple[int, ...]:
     return tuple(_items(schema.Model.GetRootAs(file).Subgraphs(subgraph).Tensors(tensor), "Shape"))
+
+
+def _variables(file: bytes, subgraph: int) -> list[int]:
+    tensors = _items(schema.Model.GetRootAs(file).Subgraphs(subgraph), "Tensors")
+    return [index for index, tensor in enumerate(tensors) if tensor.IsVariable()]
 
 
 def _items(table: Any, vector: str) -> list[Any]:
