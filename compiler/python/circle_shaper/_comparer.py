@@ -1,8 +1,10 @@
 """Pairing the entry points and tensors of two models, and measuring how they differ."""
 
+import math
+import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,15 +13,22 @@ from typing import Any
 import numpy as np
 
 from . import _samples
-from ._compare import RUNTIME_NAMES, Comparison, Difference
-from ._entry import CannotRun, Entry
+from ._compare import RUNTIME_NAMES, Comparison, Difference, Timing
+from ._decibels import Energies, energies
+from ._entry import CannotRun, Entry, Feed
 from ._errors import UsageError
 from ._info import Operator, Tensor
 from ._model import Model, Source
 from ._runtimes import Array, Runtime
+from ._sample_sets import Port, SampleSet, input_names
 from ._sides import QuietModel, Side
 
 Feeds = list[dict[str, Array]]
+Reader = Callable[[Entry, Feed, Sequence[int]], dict[int, Array]]
+
+_TIMING_SECONDS = 1.0
+# The models take short turns, so that a busy moment of the machine slows both.
+_TURN_SECONDS, _LEAST_TURNS = 0.05, 3
 
 
 def _paired(first: Collection[str], second: Collection[str]) -> dict[str, str]:
@@ -52,6 +61,27 @@ def _described(op: Operator | None) -> str | None:
     return f"{op.custom_name or op.kind} #{op.index}" if op else None
 
 
+def _ports(inputs: list[_samples.Input]) -> list[Port]:
+    return [
+        Port(
+            each.names, [(tensor, entry.accepted_shape(tensor)) for entry, _, tensor in each.ports]
+        )
+        for each in inputs
+    ]
+
+
+def _least_times(a: Entry, b: Entry, feeds: Feeds, seconds: float) -> tuple[float, float]:
+    def turn(length: float) -> tuple[float, float]:
+        return a.least_time(feeds[0], length), b.least_time(feeds[1], length)
+
+    turn(0)  # Loads them, and warms the caches.
+    least, turns, end = (math.inf, math.inf), 0, time.monotonic() + seconds
+    while turns < _LEAST_TURNS or time.monotonic() < end:
+        first, second = turn(min(_TURN_SECONDS, seconds / (2 * _LEAST_TURNS)))
+        least, turns = (min(least[0], first), min(least[1], second)), turns + 1
+    return least
+
+
 def _substitute(failure: CannotRun, sides: list[Side], is_single: bool) -> tuple[Side, str] | None:
     """Another way to run the side that failed, if one is as good a witness, and a note of it."""
     side = failure.side
@@ -75,19 +105,27 @@ class Comparer:
     atol: float
     shapes: Mapping[str, Sequence[int]]
     inputs: Mapping[str, Any]
+    samples: SampleSet | None
+    decibels: float | None
+    is_timed: bool
     result: Comparison = field(default_factory=Comparison)
-    runtimes: dict[str, Runtime] = field(
-        default_factory=lambda: {name: Runtime(name) for name in RUNTIME_NAMES}
+    # Each side has its own, so that both models can stay loaded.
+    runtimes: list[dict[str, Runtime]] = field(
+        default_factory=lambda: [{name: Runtime(name) for name in RUNTIME_NAMES} for _ in range(2)]
     )
 
     def run(
-        self, a: Model | Source, b: Model | Source | None, on: str | None, signature: str | None
+        self,
+        a: Model | Source,
+        b: Model | Source | None,
+        on: str | None,
+        signature: str | None,
+        notes: list[str],
     ) -> Comparison:
         runtime = on or "litert"
         sides = [Side("the model", a, "litert"), Side("the model", a, runtime)]
         if b is not None:
             sides = [Side("the first model", a, runtime), Side("the second model", b, runtime)]
-        notes: list[str] = []
         try:
             while True:
                 self.result = Comparison(notes=list(notes), runtime=on if b is None else None)
@@ -100,7 +138,7 @@ class Comparer:
                     sides[failure.side is sides[1]] = found[0]
                     notes.append(found[1])
         finally:
-            for each in self.runtimes.values():
+            for each in (*self.runtimes[0].values(), *self.runtimes[1].values()):
                 each.close()
 
     def _compare_sides(self, sides: list[Side], signature: str | None) -> Comparison:
@@ -116,8 +154,13 @@ class Comparer:
         known = {name for some in inputs for each in some for name in each.names}
         if unknown := [name for name in (*self.shapes, *self.inputs) if name not in known]:
             raise UsageError(f"no input is named {unknown[0]!r}; there are {sorted(known)}")
-        for (label, first, second), some in zip(pairs, inputs, strict=True):
-            self._compare(label, first, second, some)
+        chosen = list(range(len(pairs)))
+        if self.samples is not None:
+            known.update(*(input_names(entry.model) for _, a, b in pairs for entry in (a, b)))
+            entries = [(pair[0], _ports(some)) for pair, some in zip(pairs, inputs, strict=True)]
+            chosen = self.samples.covered(entries, known, self.result.notes)
+        for at in chosen:
+            self._compare(*pairs[at], inputs[at], _TIMING_SECONDS / len(chosen))
         return self.result
 
     def _match(self, what: str, first: Collection[str], second: Collection[str]) -> dict[str, str]:
@@ -142,8 +185,8 @@ class Comparer:
         return [
             (
                 "/".join(filter(None, (name, key))),
-                Entry.of(sides[0], self.runtimes[sides[0].runtime], a, key),
-                Entry.of(sides[1], self.runtimes[sides[1].runtime], b, twin),
+                Entry.of(sides[0], self.runtimes[0][sides[0].runtime], a, key),
+                Entry.of(sides[1], self.runtimes[1][sides[1].runtime], b, twin),
             )
             for key, twin in keys
         ]
@@ -186,25 +229,50 @@ class Comparer:
                     feeds[entry is b][name] = _samples.encoded(np.asarray(values), tensor)
         return runs
 
-    def _compare(self, label: str, a: Entry, b: Entry, inputs: list[_samples.Input]) -> None:
+    def _sample_feeds(
+        self, samples: SampleSet, label: str, b: Entry, inputs: list[_samples.Input]
+    ) -> Iterator[Feeds]:
+        ports = _ports(inputs)
+        for sample in samples.with_progress(label or "comparing"):
+            feeds: Feeds = [{}, {}]
+            for each, values in zip(inputs, sample.values_for(ports), strict=True):
+                for entry, name, tensor in each.ports:
+                    feeds[entry is b][name] = _samples.encoded(values, tensor)
+            yield feeds
+
+    def _compare(
+        self, label: str, a: Entry, b: Entry, inputs: list[_samples.Input], seconds: float
+    ) -> None:
         pairs = self._match("output", a.outputs, b.outputs)
-        worst: dict[str, Difference] = {}
-        has_numbers = set()
-        for feeds in self._feeds(a, b, inputs):
-            outputs = a.run(feeds[0]), b.run(feeds[1])
-            found = []
+        tallies = {name: _Tally() for name in pairs}
+        runs: Iterable[Feeds]
+        if self.samples is None:
+            runs = self._feeds(a, b, inputs)
+        else:
+            runs = self._sample_feeds(self.samples, label, b, inputs)
+        stays, first_feeds = self.samples is not None, None
+        for run, feeds in enumerate(runs):
+            first_feeds = first_feeds or feeds
+            outputs = a.run(feeds[0], stays=stays), b.run(feeds[1], stays=stays)
             for name, twin in pairs.items():
                 x, y = a.outputs[name], b.outputs[twin]
                 values = outputs[0][x.index]
-                found.append(self._measure(label, name, a, (x, values), (y, outputs[1][y.index])))
-                worst[name] = max(worst.get(name, found[-1]), found[-1], key=_badness)
-                if values.size == 0 or np.any(values == values):
-                    has_numbers.add(name)
-            differing = [each for each in found if not each.ok]
-            if differing and self.result.first_difference is None:
-                self.result.first_difference = self._trace(label, a, b, feeds) or differing[0]
-        self.result.outputs += worst.values()
-        self.result.unchecked += [f"output {n!r} is all NaN" for n in pairs if n not in has_numbers]
+                measured = self._measure(label, name, a, (x, values), (y, outputs[1][y.index]))
+                tallies[name].add(run, feeds, values, *measured)
+        if self.is_timed and first_feeds:
+            self.result.times.append(Timing(label, _least_times(a, b, first_feeds, seconds)))
+        for entry in (a, b):
+            entry.runtime.unload()
+        self.result.outputs += [tally.overall for tally in tallies.values()]
+        self.result.unchecked += [
+            f"output {name!r} is all NaN" for name in pairs if not tallies[name].has_numbers
+        ]
+        failures = [
+            t.first_failure for t in tallies.values() if t.first_failure and not t.overall.ok
+        ]
+        if failures and self.result.first_difference is None:
+            _, feeds, output = min(failures, key=lambda failure: failure[0])
+            self.result.first_difference = self._trace(label, a, b, feeds) or output
         if b.cpu_operators:
             where = f" of {label!r}" if label else ""
             left = f"{b.cpu_operators} of the {len(b.operators)} operators{where}"
@@ -212,13 +280,19 @@ class Comparer:
 
     def _trace(self, label: str, a: Entry, b: Entry, feeds: Feeds) -> Difference | None:
         twins = _twins(a, b)
-        if b.shows_inner_tensors and a.shows_inner_tensors:
-            return self._first_of(twins, label, a, b, feeds)
+        # To preserve tensors, XNNPACK runs each operator alone. That shows where two models
+        # differ, but may hide a fault of its own.
+        is_plain = a.side.runtime == b.side.runtime == "litert"
+        if is_plain or (a.can_preserve_tensors and b.can_preserve_tensors and a.data != b.data):
+            found = self._first_of(twins, label, a, b, feeds, Entry.preserved_values)
+            if found or is_plain:
+                return found
 
         @cache
         def after(count: int) -> Difference | None:
             ends = set(b.ends_of_prefix(count))
-            return self._first_of([(x, y) for x, y in twins if y.index in ends], label, a, b, feeds)
+            last = [(x, y) for x, y in twins if y.index in ends]
+            return self._first_of(last, label, a, b, feeds, Entry.inner_values)
 
         # Each step costs a run of a shortened model, so this bisects.
         counts = sorted({b.makers[y.index].index + 1 for _, y in twins})
@@ -229,29 +303,69 @@ class Comparer:
         return None
 
     def _first_of(
-        self, twins: list[tuple[Tensor, Tensor]], label: str, a: Entry, b: Entry, feeds: Feeds
+        self,
+        twins: list[tuple[Tensor, Tensor]],
+        label: str,
+        a: Entry,
+        b: Entry,
+        feeds: Feeds,
+        read: Reader,
     ) -> Difference | None:
         if not twins:
             return None
-        first = a.inner_values(feeds[0], [x.index for x, _ in twins])
-        second = b.inner_values(feeds[1], [y.index for _, y in twins])
+        first = read(a, feeds[0], [x.index for x, _ in twins])
+        second = read(b, feeds[1], [y.index for _, y in twins])
         for x, y in twins:
             old, new = first.get(x.index), second.get(y.index)
             # A rewrite may keep a name for the same values in another layout.
             if old is not None and new is not None and old.shape == new.shape:
-                found = self._measure(label, x.name or f"#{x.index}", a, (x, old), (y, new))
+                found, _ = self._measure(label, x.name or f"#{x.index}", a, (x, old), (y, new))
                 if not found.ok:
                     return found
         return None
 
-    def _measure(self, label: str, name: str, a: Entry, *sides: tuple[Tensor, Array]) -> Difference:
+    def _measure(
+        self, label: str, name: str, a: Entry, *sides: tuple[Tensor, Array]
+    ) -> tuple[Difference, Energies | None]:
         x, y = (np.asarray(_samples.real_values(values, tensor)) for tensor, values in sides)
+        is_real = x.dtype.kind in "fc"
         magnitude = _samples.magnitude(x)
         step = max((t.scales[0] for t, _ in sides if _samples.is_quantized(t)), default=0.0)
-        tolerance = self.atol + self.rtol * magnitude + step if x.dtype.kind in "fc" else 0.0
+        tolerance = self.atol + self.rtol * magnitude + step if is_real else 0.0
         error, maker = _samples.largest_error(x, y), _described(a.makers.get(sides[0][0].index))
-        return Difference(name, label, error, tolerance, magnitude, (x.shape, y.shape), maker)
+        found = Difference(name, label, error, tolerance, magnitude, (x.shape, y.shape), maker)
+        if sums := energies(x, y, error):
+            least = self.decibels if is_real else None
+            found = replace(found, decibels=sums.decibels, least_decibels=least)
+        return found, sums
+
+
+@dataclass
+class _Tally:
+    """An output over the runs so far."""
+
+    worst: Difference | None = None
+    energies: Energies = Energies()
+    has_numbers: bool = False
+    first_failure: tuple[int, Feeds, Difference] | None = None
+
+    def add(
+        self, run: int, feeds: Feeds, reference: Array, found: Difference, sums: Energies | None
+    ) -> None:
+        self.worst = max(self.worst or found, found, key=_badness)
+        self.energies += sums or Energies()
+        if not self.has_numbers:
+            self.has_numbers = reference.size == 0 or bool(np.any(reference == reference))
+        if not found.ok and self.first_failure is None:
+            self.first_failure = run, feeds, found
+
+    @property
+    def overall(self) -> Difference:
+        assert self.worst
+        if self.worst.decibels is None:
+            return self.worst
+        return replace(self.worst, decibels=self.energies.decibels)
 
 
 def _badness(difference: Difference) -> tuple[bool, float]:
-    return not difference.ok, difference.error
+    return difference.least_decibels is None and not difference.ok, difference.error

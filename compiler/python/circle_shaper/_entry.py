@@ -1,8 +1,9 @@
 """An entry point of a model file, on the runtime that runs it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from ._compare import RUNTIME_NAMES
 from ._errors import Error, ModelError
@@ -30,7 +31,7 @@ class CannotRun(ModelError):
 
 @dataclass
 class Entry:
-    """A signature, or without a key the first subgraph. State starts afresh in each run."""
+    """A signature, or without a key the first subgraph."""
 
     side: Side
     runtime: Runtime
@@ -45,7 +46,7 @@ class Entry:
     def of(side: Side, runtime: Runtime, data: bytes, key: str | None) -> "Entry":
         model = QuietModel(data)
         if key is None:
-            inputs, outputs = _by_name(model.inputs), _by_name(model.outputs)
+            inputs, outputs = by_name(model.inputs), by_name(model.outputs)
             return Entry(side, runtime, data, model, 0, inputs, outputs)
         model.select_signature(key)
         found = model.signatures[key]
@@ -56,8 +57,8 @@ class Entry:
         return self.side.label
 
     @property
-    def shows_inner_tensors(self) -> bool:
-        return self.side.runtime == "litert"
+    def can_preserve_tensors(self) -> bool:
+        return self.side.runtime in ("litert", "xnnpack")
 
     @cached_property
     def operators(self) -> list[Operator]:
@@ -74,16 +75,27 @@ class Entry:
             return stored_shape(self.data, self.subgraph, tensor.index)
         return tensor.shape
 
-    def run(self, feed: Feed) -> dict[int, Array]:
-        """The outputs, by tensor."""
-        run = self._run(self.data, self.subgraph, feed)
+    def run(self, feed: Feed, *, stays: bool = False) -> dict[int, Array]:
+        """The outputs, by tensor. State starts afresh, but lasts through runs that stay."""
+        run = self._run(self.data, self.subgraph, feed, stays=stays)
         self.cpu_operators = run.cpu_operators
         return dict(zip(ports(self.data, self.subgraph)[1], run.outputs, strict=True))
 
+    def least_time(self, feed: Feed, seconds: float) -> float:
+        """That of the fastest among the runs that fill these seconds. The model stays loaded."""
+        return self._run(self.data, self.subgraph, feed, stays=True, repeat_for=seconds).time
+
+    def preserved_values(self, feed: Feed, tensors: Sequence[int]) -> dict[int, Array]:
+        """Those of these results that NumPy has a type for, from one run of the interpreter."""
+        if self.side.runtime == "xnnpack":
+            hidden = unpacked_constants(self.operators, self.inputs.values())
+            tensors = [index for index in tensors if index not in hidden]
+        return self._run(self.data, self.subgraph, feed, keep=tensors).kept
+
     def inner_values(self, feed: Feed, tensors: Sequence[int]) -> dict[int, Array]:
-        """Those of these results that NumPy has a type for."""
-        if self.shows_inner_tensors:
-            return self._run(self.data, self.subgraph, feed, keep=tensors).kept
+        """Likewise on any runtime. A delegate keeps its partitions, up to the last of them."""
+        if self.side.runtime == "litert":
+            return self.preserved_values(feed, tensors)
         count = max(self.makers[index].index for index in tensors) + 1
         # The accelerator's binding finds an output's shape by its name.
         names = {t.name for op in self.operators for t in op.outputs if t and t.index in tensors}
@@ -103,15 +115,14 @@ class Entry:
         read -= {tensor.index for tensor in self.outputs.values()}
         return [t.index for op in first for t in op.outputs if t and t.index not in read]
 
-    def _run(self, data: bytes, subgraph: int, feed: Feed, keep: Sequence[int] = ()) -> Run:
+    def _run(self, data: bytes, subgraph: int, feed: Feed, **options: Any) -> Run:
         by_tensor = {tensor.index: feed[name] for name, tensor in self.inputs.items()}
         arrays = [by_tensor[index] for index in ports(data, subgraph)[0]]
         name = RUNTIME_NAMES[self.side.runtime]
         try:
-            return self.runtime.run(data, arrays, subgraph=subgraph, keep=keep)
+            return self.runtime.run(data, arrays, subgraph=subgraph, **options)
         except Unavailable as error:
-            hint = _INSTALL.get(self.side.runtime, "pip install 'circle-shaper[compare]'")
-            raise Error(f"{name} is not available: {error}\n  hint: {hint}") from None
+            raise not_available(self.side.runtime, error) from None
         except Refused as refusal:
             shapes = {name: list(array.shape) for name, array in feed.items()}
             message = f"{name} cannot run {self.label} on {shapes}: {refusal}"
@@ -122,6 +133,24 @@ class Entry:
             raise failure from None
 
 
-def _by_name(tensors: list[Tensor]) -> dict[str, Tensor]:
+def not_available(runtime: str, error: Unavailable) -> Error:
+    hint = _INSTALL.get(runtime, "pip install 'circle-shaper[compare]'")
+    return Error(f"{RUNTIME_NAMES[runtime]} is not available: {error}\n  hint: {hint}")
+
+
+def unpacked_constants(operators: Sequence[Operator], inputs: Iterable[Tensor]) -> set[int]:
+    """The results that XNNPACK computes on loading, and never writes to their tensors."""
+    varying, unpacked = {tensor.index for tensor in inputs}, set()
+    for op in operators:
+        is_constant = not any(tensor and tensor.index in varying for tensor in op.inputs)
+        results = {tensor.index for tensor in op.outputs if tensor}
+        if is_constant and op.kind in ("DEQUANTIZE", "DENSIFY"):
+            unpacked |= results
+        else:
+            varying |= results
+    return unpacked
+
+
+def by_name(tensors: list[Tensor]) -> dict[str, Tensor]:
     names = [tensor.name for tensor in tensors]
     return {t.name if t.name and names.count(t.name) == 1 else f"#{t.index}": t for t in tensors}

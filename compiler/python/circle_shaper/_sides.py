@@ -37,9 +37,10 @@ class Side:
                 return {"": data}
         with model._using_each() as members:
             names = model.bundled_models or [""]
-            return {name: self._file(model, notes) for _, name in zip(members, names, strict=True)}
+            return {name: self.file(model, notes) for _, name in zip(members, names, strict=True)}
 
-    def _file(self, model: Model, notes: list[str]) -> bytes:
+    def file(self, model: Model, notes: list[str]) -> bytes:
+        """That of the selected model."""
         if self.runtime == "onert" and model.format == "circle":
             return model.to_bytes("circle")
         if self.lowers_custom:
