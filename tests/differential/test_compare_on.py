@@ -1,5 +1,6 @@
 """circle_shaper.compare on each runtime, with faults that the runtimes really have."""
 
+import numpy as np
 import pytest
 
 from circle_shaper import compare
@@ -87,3 +88,22 @@ def test_dynamic_inputs(tool, on):
     result = compare(tool.compile(CHAIN.replace("f32[2,4]", "f32[n,4]")).file, on=on)
     assert result, result
     assert result.outputs[0].shapes[1] == ((1, 4) if on in ("gpu", "micro") else (2, 4))
+
+
+@ALL
+def test_samples_and_times(tool, on):
+    x = np.random.default_rng(0).standard_normal((3, 2, 4))
+    samples = {"x": x, "unread": np.zeros((3, 1))}
+    result = compare(tool.compile(CHAIN).file, on=on, samples=samples, decibels=80, time=True)
+    assert result, result
+    assert all(0 < seconds < 1 for seconds in result.times[0].seconds)
+
+
+@pytest.mark.parametrize("on", ["xnnpack", "onert"])
+def test_samples_of_several_shapes(tool, on):
+    random = np.random.default_rng(0)
+    samples = [{"x": random.standard_normal((n, 4)), "unread": [0.0]} for n in (2, 2, 5, 1)]
+    result = compare(
+        tool.compile(CHAIN.replace("f32[2,4]", "f32[n,4]")).file, on=on, samples=samples
+    )
+    assert result, result

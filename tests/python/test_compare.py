@@ -1,6 +1,7 @@
 """circle_shaper.compare, on models that agree and on models with a planted fault."""
 
 import math
+import re
 import subprocess
 import sys
 
@@ -98,6 +99,82 @@ def test_nan_proves_nothing():
     assert not compare(root, root, inputs={"x": np.ones(8)})
 
 
+def test_decibels_are_pooled_over_the_samples():
+    x = np.random.default_rng(0).standard_normal((6, 2, 4)) * np.arange(6)[:, None, None]
+    result = compare(CHAIN, WRONG, samples={"x": x})
+    wanted = 10 * math.log10(np.sum((2 * np.tanh(x) + 1) ** 2) / np.sum((0.5 * np.tanh(x)) ** 2))
+    assert [output.decibels for output in result.outputs] == pytest.approx([math.inf, wanted])
+    assert f"'c': {wanted:.1f} decibels" in str(result)
+    assert (result.ok, result.first_difference.name) == (False, "b")
+    # Some samples alone have fewer.
+    enough = compare(CHAIN, WRONG, samples=iter(x), decibels=wanted - 0.01)
+    assert (enough.ok, enough.first_difference) == (True, None)
+    short = compare(CHAIN, WRONG, samples=x, decibels=wanted + 0.01)
+    assert (short.ok, short.first_difference.name) == (False, "b")
+
+
+def test_decibels_of_infinities_booleans_and_integers():
+    text = b"""graph main(%x: f32[2]) {
+      %log = LOG(%x)
+      %less = LESS(%log, f32(0))
+      %whole: i32[2] = CAST(%x)
+      return %log, %less, %whole }"""
+    same = compare(text, text, samples=[[0.0, 2.0]])
+    assert [output.decibels for output in same.outputs] == [math.inf, None, math.inf]
+    other = compare(text, text.replace(b"LOG", b"ABS"), samples=[[0.0, 2.0]])
+    assert other.outputs[0].decibels == -math.inf
+    shifted = b"graph main(%x: i32[1]) { %y = ADD(%x, i32(1000)) return %y }"
+    assert not compare(shifted, shifted.replace(b"1000", b"1001"), decibels=20)
+
+
+def test_samples_of_a_quantised_input_are_real_numbers_or_its_own():
+    model = load(QUANTIZED)
+    model.set_input_type("uint8")
+    for x in (np.full((1, 1, 4), 3.0), np.full((1, 1, 4), 7, np.int8)):
+        [output] = compare(QUANTIZED, model, samples=x).outputs
+        assert (output.error, output.magnitude) == (0, 3)
+
+
+def test_state_lasts_through_samples_only():
+    text = b"""graph main(%x: f32[1,1,1]) {
+      %h: f32[1,1] {is_variable=true}
+      %y = UNIDIRECTIONAL_SEQUENCE_RNN(%x, f32[1,1]{1}, f32[1,1]{1}, f32[1]{0}, %h)
+        {fused_activation_function=RELU}
+      return %y }"""
+    forgetful = text.replace(b"f32[1,1]{1}, f32[1]", b"f32[1,1]{0}, f32[1]")
+    assert compare(text, forgetful, samples=np.ones((4, 1, 1, 1))).outputs[0].error == 3
+    assert compare(text, forgetful, inputs={"x": np.ones((1, 1, 1))})
+
+
+def test_samples_pick_their_signatures():
+    text = b"""graph f(%a: f32[2]) { %x = TANH(%a) return %x }
+        graph g(%b: f32[2]) { %y = NEG(%b) return %y }
+        signature one = f(a=%a) -> (x=%x)
+        signature two = g(b=%b) -> (y=%y)"""
+    result = compare(text, text, samples={"b": np.ones((1, 2))})
+    assert (result.ok, [output.entry for output in result.outputs]) == (True, ["two"])
+    assert result.notes[0].startswith("'one' is left out")
+    with pytest.raises(UsageError, match="give no others"):
+        compare(text, text, samples={"b": np.ones((1, 2))}, inputs={"a": np.ones(2)})
+
+
+def test_the_slower_model_shows():
+    text = "graph main(%x: f32[64,256]) {{ %h = FULLY_CONNECTED(%x, f32[{0},256]{{noise}}, _) %y = FULLY_CONNECTED(%h, f32[8,{0}]{{0}}, _) return %y }}"  # noqa: E501
+    result = compare(text.format(2048).encode(), text.format(16).encode(), time=True)
+    [timing] = result.times
+    assert (result.ok, timing.speedup > 5, "XNNPACK" in result.notes[0]) == (True, True, True)
+
+
+def test_weights_that_xnnpack_unpacks_are_no_difference():
+    text = b"""graph main(%x: f32[1,2]) {
+      %w = DEQUANTIZE(f16[2,2]{x"003c004000420044"})
+      %h = FULLY_CONNECTED(%x, %w, _)
+      %y = NEG(%h)
+      return %y }"""
+    plain = re.sub(rb"DEQUANTIZE.*", b"ABS(f32[2,2]{1,2,3,4})", text).replace(b"NEG", b"EXP")
+    assert compare(text, plain, on="xnnpack").first_difference.name == "y"
+
+
 def test_a_lost_output_is_no_agreement():
     assert not compare(CHAIN, CHAIN.replace(b"%a, %c", b"%c"))
 
@@ -168,6 +245,11 @@ def test_without_a_driver_the_cpu_does_not_pass_for_the_gpu(tmp_path, monkeypatc
         ("a.tflite", 0, "the models agree"),
         ("b.circle", 3, "from MUL #1, is 'b'"),
         ("b.circle --inputs zeros.npz", 0, "largest error 0"),
+        ("b.circle --samples samples.npz", 3, "'c': 15.6 decibels, largest error"),
+        ("b.circle --samples samples.npz --decibels 15", 0, "15.6 decibels, at least 15"),
+        ("b.circle --samples samples.npz --decibels 16", 3, "15.6 decibels, under 16"),
+        ("b.circle --samples zeros.npz", 2, "even one sample needs the axis in front"),
+        ("a.tflite --time", 0, "time per run: "),
         ("missing", 1, "error: missing"),
         ("a.tflite --shape x=3,4", 2, "no shape of input 'x'"),
         ("--on xnnpack", 0, "XNNPACK agrees with LiteRT's own kernels"),
@@ -180,6 +262,7 @@ def test_exit_statuses(tmp_path, arguments, status, text):
     load(CHAIN).save(tmp_path / "a.tflite")
     load(WRONG).save(tmp_path / "b.circle")
     np.savez(tmp_path / "zeros.npz", x=np.zeros((2, 4)))
+    np.savez(tmp_path / "samples.npz", x=np.full((3, 2, 4), 20.0))
     command = [sys.executable, "-m", "circle_shaper", "compare", "a.tflite", *arguments.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == status
