@@ -5,6 +5,7 @@
 #include "passes/evaluate/kernels.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/lower/forms.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
 namespace {
@@ -79,6 +80,29 @@ void lookup_as_gather(Patch& patch, Operator op) {
       patch.floats(Dims{dims[0]} + Dims(dims.size() - 1, 1), quantization.scales());
   patch.replace(op, {patch.op(MUL, {patch.cast(patch.gather(integers, 0, ids), TensorType::FLOAT32),
                                     patch.gather(scales, 0, ids)})});
+}
+
+// The integers and the scales of the blocks are picked apart, and only then multiplied.
+void lookup_by_blocks(Patch& patch, Operator op) {
+  using enum TensorType;
+  const Tensor table = op[Role::table];
+  const Quantization quantization(table.value());
+  const Tensor scales = patch.tensor(quantization.tensor("scales"));
+  const int64_t block = quantization.details().scalar("block_size", 0);
+  if (!limits::is_blockwise(table) || quantization.tensor("zero_points") || block <= 0 ||
+      table.type() != INT4 || table.rank() != 2 || !op.result().is_float())
+    return;
+  const int64_t width = require_number(table.dims()[1]);
+  require(width % block == 0 && element_count(scales.shape()) == table.dims()[0] * (width / block));
+  const auto picked = [&](Tensor constant, const Encoding& plain, int64_t length) {
+    return patch.gather(patch.view(constant, {table.dims()[0], length}, plain), 0, op[Role::ids]);
+  };
+  const Encoding whole_numbers(INT4, Quantization::make(patch.module().storage, {1}, {0}));
+  const Tensor integers = patch.op(DEQUANTIZE, {picked(table, whole_numbers, width)});
+  const Tensor factors = patch.cast(picked(scales, scales.type(), width / block), FLOAT32);
+  const Tensor product = patch.op(MUL, {patch.reshape_by(integers, Numbers{-1, width / block, 1, block}),
+                                        patch.reshape_by(factors, Numbers{-1, width / block, 1, 1})});
+  patch.replace(op.result(), patch.reshape_by(product, Numbers{-1, width}));
 }
 
 void lookup_in_floats(Patch& patch, Operator op) {

@@ -79,6 +79,12 @@ class Lowerer {
   [[nodiscard]] Driver& driver() { return driver_; }
 
   bool remove_all(const Objections& objections) { return settle({}, objections); }
+  bool remove_or_ease_all(const Objections& objections) {
+    return std::ranges::all_of(objections, [&](const Objection& each) {
+      if (has(each.op, each.obstacle)) lower(each.op, {each.obstacle});
+      return !has(each.op, each.obstacle);
+    });
+  }
 
   /// First looks for operators that the target has nothing against. Failing that, it makes do with
   /// milder obstacles, and with the others that the operator has.
@@ -241,6 +247,11 @@ bool needs_lowering(const Module& module, const Target& target, bool only_early)
 bool lower_within_patch(Editor& editor, const Objections& objections) {
   const Listener silent;
   return Lowerer(editor, false, silent).remove_all(objections);
+}
+
+bool ease_within_patch(Editor& editor, const Objections& objections) {
+  const Listener silent;
+  return Lowerer(editor, false, silent).remove_or_ease_all(objections);
 }
 
 std::vector<size_t> lower_all(Editor& editor, bool only_early, const Listener& listener) {

@@ -35,6 +35,8 @@ bool needs_lowering(const Module& module, const Target& target, bool only_early)
 
 /// For the objections to a patch that is being applied. False unless it removes them all.
 bool lower_within_patch(Editor& editor, const Objections& objections);
+/// Likewise, but milder obstacles may take their place.
+bool ease_within_patch(Editor& editor, const Objections& objections);
 
 // These return how often each row applied.
 

@@ -44,6 +44,12 @@ bool all_readers_are(Operator op, OpCode code) {
   });
 }
 
+/// As those of a LOG_SOFTMAX may.
+bool exceeds_bounds(Operator op, std::optional<RealRange> seen) {
+  const Grid grid = Grid::set_by(op, TensorType::INT8);
+  return seen && seen->min < grid.range().min - grid.scale;
+}
+
 bool keeps_scale(IntegerForm form) {
   return form == IntegerForm::selects || form == IntegerForm::averages;
 }
@@ -130,6 +136,9 @@ std::string_view Activations::objection_to(Operator op) const {
   if (form == IntegerForm::none || op.node().touches_state) return "it has no integer form";
   if (form != IntegerForm::inspects && !(op.result().is_float() && known(op.result()).is_data))
     return "it computes no real numbers from the model's data";
+  if (form != IntegerForm::inspects && op.result().shape() == Dims{}) return "it makes a scalar";
+  if (form == IntegerForm::bounded && exceeds_bounds(op, known(op.result()).range))
+    return "its results lie outside the range that its integer kernel has";
   Tensors tensors = op.results();
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
     if (!is_weights(op, slot) && !(pads_for_maximum(op) && slot == op.slot(Role::fill)))

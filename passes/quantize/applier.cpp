@@ -8,6 +8,15 @@
 #include "passes/quantize/row_coder.h"
 
 namespace shaper::quantize {
+namespace {
+
+/// As it is, or through a view that a lowering has made.
+bool is_still_read(const Module& module, Tensor constant) {
+  return std::ranges::any_of(module[constant.ref().graph].values().subspan(constant.id().index()),
+                             [&](const Value& each) { return each.buffer == constant.value().buffer && each.is_read(); });
+}
+
+}  // namespace
 
 std::string Applier::apply(Operator op, Build build, Slow slow, Run run) {
   new_shared_.clear();
@@ -19,6 +28,7 @@ std::string Applier::apply(Operator op, Build build, Slow slow, Run run) {
   } catch (const DeadEnd& end) {
     return end.what();
   }
+  const auto mend = slow == Slow::allowed ? lower::ease_within_patch : lower::lower_within_patch;
   std::string refusal = "its shapes would change";
   const bool is_applied = editor_.apply_if(patch, [&](Objections objections) {
     std::erase_if(objections, [&](const Objection& each) {
@@ -28,7 +38,7 @@ std::string Applier::apply(Operator op, Build build, Slow slow, Run run) {
     refusal = objections.empty() ? "" : to_string(objections[0].obstacle);
     // Some lowerings would turn the weights back into floats.
     if (!objections.empty() &&
-        !(lower::lower_within_patch(editor_, objections) && (!kept || kept.value().is_read())))
+        !(mend(editor_, objections) && (!kept || is_still_read(editor_.module(), kept))))
       return false;
     refusal.clear();
     return run == Run::for_good;

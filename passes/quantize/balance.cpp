@@ -168,7 +168,7 @@ class Balancer {
     std::map<ValueRef, size_t> first_readers;
     for (size_t index = 0; index < all_.size(); ++index) {
       for (size_t i = 0; i < all_[index].inputs.size(); ++i) {
-        if (!all_[index].inputs[i].base || K(GROUP, 1) == 0) continue;
+        if (!all_[index].inputs[i].base || K(GROUP, 0) == 0) continue;
         const ValueRef input = plan_[index].weights.layers[i].input().ref();
         const size_t other = root_of(first_readers.try_emplace(input, index).first->second);
         all_[root_of(index)].group = other;
@@ -206,6 +206,11 @@ class Balancer {
     }
     if (!is_informed && !has_dense && !(has_gain && K(CONVGAIN, 1) > 0)) return {};
 
+    {
+      const auto& w = plan_[group[0]].weights;
+      const int cls = w.are_read_by(Layer::Kind::lookup) ? 1 : channels > row_count(w) && channels > 1000 ? 2 : plan_[group[0]].outcome.layer.find("o_proj") != std::string::npos ? 4 : 8;
+      if ((int(K(CLS, 15)) & cls) == 0) return {};
+    }
     Channels weights(channels);
     for (const size_t index : group) {
       std::ranges::transform(weights, column_energies(module_, plan_[index].weights),
@@ -219,11 +224,14 @@ class Balancer {
     for (size_t i = 0; i < channels; ++i) {
       const float root = std::sqrt(weights[i] / inputs[i]);
       factors[i] = is_informed || has_blocks ? root : root * std::sqrt(root);
-      if (K(POW, 0) > 0) factors[i] = std::pow(weights[i] / inputs[i], K(POW, 0));
+      if (K(HPOW, -1) >= 0 && plan_[group[0]].weights.are_read_by(Layer::Kind::lookup)) factors[i] = std::pow(weights[i], K(HW, -1) >= 0 ? K(HW, -1) : K(HPOW, -1)) / std::pow(inputs[i], K(HPOW, -1));
+      else if (K(POW, 0) > 0) factors[i] = std::pow(weights[i] / inputs[i], K(POW, 0));
     }
     const float gain = expected_noise(inputs, weights, Channels(channels, 1)) /
                        expected_noise(inputs, weights, factors);
-    if (K(V, 0) > 0) fmt::print(stderr, "{} gain {}\n", plan_[group[0]].outcome.layer.substr(0, 8), gain);
+    if (K(V, 0) > 0) fmt::print(stderr, "{} gain {:.2f}/{:.1f}\n", plan_[group[0]].outcome.layer.substr(0, 8), gain, std::ranges::max(factors)/std::ranges::min(factors));
+    const auto [least, most] = std::ranges::minmax(factors);
+    if (K(SPREAD, 1.5) > 0) return most / least > K(SPREAD, 1.5) || (has_gain && has_shift) ? factors : Channels{};
     return gain > K(GAIN, 1.05) || (has_gain && has_shift) ? factors : Channels{};
   }
 

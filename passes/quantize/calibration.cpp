@@ -5,7 +5,6 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/call_graph.h"
 #include "passes/metadata/entries.h"
 
 // The entry is a list of 32-bit words: the version, and then for each array of weights its
@@ -111,10 +110,8 @@ std::vector<Probe> probes_of(const Module& module) {
       if (layer.mixes_all_channels()) channels[layer.input().ref()] = weights.channels();
     }
   }
-  const CallGraph calls(module);
   std::vector<Probe> probes;
   for (const GraphId graph : module.graph_ids()) {
-    if (!calls.is_exposed(graph)) continue;
     for (const ValueId id : module[graph].value_ids()) {
       const Tensor tensor(module, {graph, id});
       if (tensor.is_float() && !tensor.is_quantized() && !constant_behind(tensor) &&

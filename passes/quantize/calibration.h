@@ -34,8 +34,7 @@ struct Observation {
   ChannelStatistics channels;
 };
 
-/// The tensors that a run is to observe. A called subgraph shows only its last call, and is left
-/// out.
+/// The tensors that a run is to observe.
 std::vector<Probe> probes_of(const Module& module);
 
 /// Stores them in place of what was known of the same tensors.

@@ -72,6 +72,14 @@ class IntegerPatch {
     if (form_ == IntegerForm::selects || form_ == IntegerForm::averages) return build_in_one_scale();
     const std::optional<Grid> result = result_grid();
     const bool is_sum = op_.is(OpCode::ADD) || op_.is(OpCode::SUB);
+    // Kernels read the slopes as INT8, whatever the data is.
+    if (const Tensor slopes = op_[Role::alpha]) {
+      require(type_ == TensorType::INT8 || constant_behind(slopes), "its slopes are no constant");
+      const RealRange range = *activations_.range_of(slopes);
+      const float peak = std::max(-range.min, range.max);
+      if (type_ == TensorType::INT16)
+        operands_[op_.slot(Role::alpha)] = integers(slopes, {.scale = std::max(peak, 0x1p-20F) / INT8_MAX});
+    }
     for (Tensor& operand : operands_) {
       if (operand.is_float()) operand = integers(operand, is_sum ? result->scale * finest_addend : 0);
     }

@@ -6,6 +6,13 @@
 namespace shaper::quantize {
 namespace {
 
+constexpr std::string_view asymmetry_option = "asymmetric_quantize_inputs";
+
+bool takes_zero_points(Operator op) {
+  const TableType* options = info(op.code()).options;
+  return options != nullptr && options->find(asymmetry_option) != nullptr;
+}
+
 /// One layer, and all that it is to get.
 struct LayerChange {
   const Layer& layer;
@@ -30,7 +37,7 @@ class WeightPatches {
     };
     // Inputs with a zero point keep a bit more, but not every runtime has that.
     std::string refusal = attempt(true);
-    return refusal.empty() || change.layer.kind != Layer::Kind::dense ? refusal : attempt(false);
+    return refusal.empty() || !takes_zero_points(change.layer.op) ? refusal : attempt(false);
   }
 
  private:
@@ -59,10 +66,8 @@ class WeightPatches {
       operands.resize(std::max(operands.size(), op.slot(Role::bias) + 1));
       operands[op.slot(Role::bias)] = bias;
     }
-    constexpr std::string_view option = "asymmetric_quantize_inputs";
-    const bool has_option = info(op.code()).options->find(option) != nullptr;
     patch.change(op, operands,
-                 has_option ? patch.with_option(op, option, is_asymmetric ? 1 : 0) : op.node().options);
+                 takes_zero_points(op) ? patch.with_option(op, asymmetry_option, is_asymmetric ? 1 : 0) : op.node().options);
   }
 
   Tensor times(Patch& patch, Tensor x, const std::vector<float>& factors) {
@@ -81,13 +86,14 @@ class WeightPatches {
     });
   }
 
-  /// Null if the old one stays.
+  /// Null if the old one stays. One that was stored as FLOAT16 becomes FLOAT32.
   Tensor corrected_bias(Patch& patch, const LayerChange& change) {
     const Tensor old = change.layer.op[Role::bias];
     const bool is_shifted = change.input != nullptr && !change.input->shift.empty();
     const std::vector<float>& errors = change.encoded.mean_errors;
-    if (!is_shifted && (errors.empty() || (old && !constant_behind(old)))) return {};
-    const auto rows = static_cast<size_t>(change.layer.weights().dims()[0].offset());
+    const bool is_widened = old && !old.is_plain_constant();
+    if ((old && !constant_behind(old)) || (!is_shifted && !is_widened && errors.empty())) return {};
+    const auto rows = static_cast<size_t>(require_number(change.layer.op.result().dims().back()));
     std::vector<float> bias(rows);
     if (old) {
       const auto reals = reals_in(old);

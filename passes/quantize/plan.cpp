@@ -15,8 +15,6 @@ constexpr size_t small_layer = 4096;
 constexpr size_t small_layers_share = 50;
 constexpr size_t most_image_channels = 4;
 constexpr size_t image_layer_share = 10;
-/// LiteRT's own kernel for INT4 reads blockwise scales only from this many rows on.
-constexpr size_t least_blockwise_rows = 4;
 
 bool is_named(const Module& module, Tensor tensor, const std::string& glob) {
   if (!tensor) return false;
@@ -29,8 +27,7 @@ bool is_named(const Module& module, Tensor tensor, const std::string& glob) {
 bool takes_blocks(const Weights& weights) {
   const bool is_matrix =
       weights.are_read_by(Layer::Kind::dense) || weights.are_read_by(Layer::Kind::lookup);
-  return is_matrix && weights.channels() % block_size == 0 &&
-         row_count(weights) >= least_blockwise_rows;
+  return is_matrix && weights.channels() % block_size == 0;
 }
 
 void list_candidates(Item& item) {

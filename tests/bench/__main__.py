@@ -4,13 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import baked_sizes, copying, growth, resizing, speed
+from . import baked_sizes, copying, growth, quantizing, resizing, speed
 from .runner import Runner
 
 
 def main() -> None:
     tables = {
         "copying": copying,
+        "quantizing": quantizing,
         "growth": growth,
         "baked_sizes": baked_sizes,
         "resizing": resizing,
@@ -19,12 +20,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--circle2circle", type=Path, help="also time this, on rows without flags")
+    parser.add_argument("--quantizer", type=Path, help="a Python with ai-edge-quantizer, to time it")
     parser.add_argument(
         "--only", default="", help=f"one of {', '.join(tables)}, or a part of a row's title"
     )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        runner = Runner(args.build.resolve(), Path(folder), args.circle2circle)
+        runner = Runner(args.build.resolve(), Path(folder), args.circle2circle, args.quantizer)
         for name, table in tables.items():
             wanted = "" if args.only == name else args.only
             rows = [row for row in table.ROWS if wanted in row.title]

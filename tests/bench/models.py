@@ -17,10 +17,12 @@ def write_layers(
 ) -> None:
     """A chain of FULLY_CONNECTED layers, their weights inside the flatbuffer or behind it.
 
+    Their columns differ in size, as trained ones do. The path's extension gives the format.
     With `halves`, the weights are FLOAT16 behind a DEQUANTIZE. With `scaled`, a MUL follows each.
     """
     random = np.random.default_rng(0)
-    floats = random.random((WIDTH, WIDTH), np.float32)
+    floats = random.standard_normal((WIDTH, WIDTH), np.float32)
+    floats *= random.lognormal(-4, 0.3, WIDTH)
     weights = (floats.astype(np.float16) if halves else floats).view(np.uint8).ravel()
     tables_size = 1 << 20
     graph = schema.SubGraphT(tensors=[], operators=[])
@@ -57,8 +59,8 @@ def write_layers(
     graph.inputs, graph.outputs = [0], [x]
     codes = [schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code) for code in used]
     builder = flatbuffers.Builder(tables_size + (0 if out_of_line else count * weights.size))
-    model = schema.ModelT(operatorCodes=codes, subgraphs=[graph], buffers=buffers)
-    builder.Finish(model.Pack(builder), b"CIR0")
+    model = schema.ModelT(version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers)
+    builder.Finish(model.Pack(builder), b"TFL3" if path.suffix == ".tflite" else b"CIR0")
     with path.open("wb") as file:
         file.write(builder.Output())
         if out_of_line:

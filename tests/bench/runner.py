@@ -27,6 +27,7 @@ class Runner:
     build: Path
     folder: Path
     rival: Path | None
+    quantizer: Path | None  # a Python that has ai-edge-quantizer
 
     @property
     def tool(self) -> Path:

@@ -53,6 +53,7 @@ STRICTER = {
     "one scale only": "the rows that are read may happen to have that scale",
     "2.14 needs one scale": "its XNNPACK leaves some of these to a kernel that ignores the scales",
     "error at a batch above 1": "Vela does resize images of one pixel",
+    "unless XNNPACK runs": "the target's runtime here has XNNPACK",
     "rightly only to UINT8": "only negative results go wrong",
 }
 

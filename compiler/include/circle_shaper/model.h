@@ -339,6 +339,7 @@ class Model {
   /// each layer.
   std::vector<std::string> quantize(const Quantizing& how);
   /// To calibrate, run the model on samples, observe these tensors, and `record` what they held.
+  /// Leave out those that you cannot see each time that they are computed, as in a loop.
   std::vector<CalibrationPoint> calibration_points();
   void record(const std::vector<Observation>& observations);
 

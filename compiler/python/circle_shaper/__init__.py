@@ -8,7 +8,7 @@
 """
 
 from . import _core
-from ._compare import Comparison, Difference, compare
+from ._compare import Comparison, Difference, Timing, compare
 from ._errors import CompilerBug, Error, ModelError, ModelWarning, OpenQuestions, UsageError
 from ._info import (
     Block,
@@ -56,6 +56,7 @@ __all__ = [
     "Summary",
     "TargetFit",
     "Tensor",
+    "Timing",
     "UsageError",
     "available_rewrites",
     "compare",

@@ -465,8 +465,10 @@ class Model:
         how = _core.Quantizing(mode, arguments.names(skip))
         return self._compile(quantize=how, target=target, rewrites=_only_format(format)).quantized
 
-    def calibrate(self, samples: Any, *, signature: str | None = None) -> None:
-        """Runs the model on LiteRT, and records what `quantize` needs. Needs circle-shaper[compare].
+    def calibrate(self, samples: Any, *, signature: str | None = None) -> list[str]:
+        """Runs the model on LiteRT, and records what `quantize` needs.
+
+        Needs circle-shaper[compare]. Returns what `python -m circle_shaper calibrate` prints.
 
         Args:
             samples: An array for each input, by name, with one more axis in front; the path of
@@ -475,7 +477,7 @@ class Model:
         """
         with needing_litert("calibrate"):
             from ._calibrate import calibrate
-        calibrate(self, samples, signature=signature)
+        return calibrate(self, samples, signature=signature)
 
     def _calibration_points(self) -> list[tuple[int, int, int]]:
         with self._using() as model:

@@ -66,6 +66,11 @@ when::Test hybrid() {
   return [](Operator op) { return data_of(op).is_float() && !op.operand(1).is_float(); };
 }
 
+bool is_blockwise(Tensor tensor) {
+  return tensor.is_quantized() &&
+         Quantization(tensor.value()).details().type() == &table_type<schema::BlockwiseQuantization>();
+}
+
 bool has_zero_point(Operator op) {
   return std::ranges::any_of(Quantization(op.result().value()).zero_points(),
                              [](int64_t zero) { return zero != 0; });

@@ -22,6 +22,8 @@ when::Test negative(Role role);
 when::Test has_activation();
 when::Test hybrid();
 /// Of the result.
+/// Whether another tensor holds its scales, one for each block of a row.
+bool is_blockwise(Tensor tensor);
 bool has_zero_point(Operator op);
 /// Tensors of the result's type are encoded in several ways.
 when::Test rescales();

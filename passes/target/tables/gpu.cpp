@@ -187,6 +187,7 @@ std::vector<Kernels> elementwise_kernels() {
        any_narrow,
        4,
        {computed_input(), {unless(when::result(any_narrow)), "has no 64-bit types"}}},
+      {{CAST}, {INT4}, 4, {wrong({[](Operator) { return true; }, "crashes on a CAST of INT4"})}},
       {{ADD, MUL}, numbers, 4, binary({plain_int16(), unmerged_channels()})},
       {{SUB, RIGHT_SHIFT}, numbers, 4, binary({plain_int16()})},
       {{DIV}, numbers, 4, binary({plain_int16(), clean_channels()})},

@@ -63,6 +63,23 @@ bool has_one_filter_scale(Operator op) {
          limits::size_of(op.result(), 3) != 1;
 }
 
+bool has_blockwise_weights(Operator op) { return limits::is_blockwise(op.operand(1)); }
+
+bool has_few_rows(Operator op) { return limits::size_of(op[Role::weights], 0).number() < 4; }
+
+bool has_half_bias(Operator op) {
+  return op[Role::bias].producer(OpCode::DEQUANTIZE)[Role::input].type() == TensorType::FLOAT16 &&
+         op[Role::input].is_float() && op.operand(1).is_quantized();
+}
+
+bool has_nested_batches(Operator op) {
+  const auto batches = [](Tensor matrices) {
+    const Dims& dims = when::dims(matrices);
+    return dims.size() < 2 ? 0 : std::count_if(dims.begin(), dims.end() - 2, [](Dim size) { return size != 1; });
+  };
+  return batches(op[Role::right]) > 0 && batches(op.result()) > 1;
+}
+
 bool is_grouped(Operator op) {
   return limits::size_of(op[Role::input], 3) != limits::size_of(op[Role::filter], 3);
 }
@@ -134,6 +151,8 @@ std::vector<Kernels> kernels() {
   // XNNPACK accepts these operators, and then fails to load them.
   const Limit one_scale = wrong(limits::one_scale());
   const Limit older_rank = in_older_releases({when::rank_above(5), "takes rank 5 at most"});
+  const Limit half_bias = wrong({has_half_bias, "fails to load quantised weights with a FLOAT16 bias"});
+  const Limit older_blocks = in_older_releases(wrong({has_blockwise_weights, "misreads blockwise weights"}));
   // clang-format off
   return with_ranks({
       {.codes = {ADD}, .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16, INT32, INT64},
@@ -155,7 +174,7 @@ std::vector<Kernels> kernels() {
                  STABLEHLO_MULTIPLY, STABLEHLO_SHIFT_LEFT},
        .limits = {no_broadcast}},
       {.codes = {CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
-       .limits = {limits::needs_bias(), clamps,
+       .limits = {limits::needs_bias(), clamps, half_bias,
                   {when::Test(has_one_filter_scale) && when::Test(is_grouped),
                    "needs a scale for each filter of a grouped convolution of floats"}}},
       {.codes = {DEPTHWISE_CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
@@ -173,11 +192,16 @@ std::vector<Kernels> kernels() {
       {.codes = {COS, SIN}, .types = {FLOAT32, FLOAT16}},
       {.codes = {FLOOR, ROUND}, .types = {FLOAT32, FLOAT16, BFLOAT16}},
       {.codes = {ELU}, .types = {FLOAT32, INT8}},
-      {.codes = {BATCH_MATMUL, EXP, LOG, SQRT}, .types = {FLOAT32, INT8, INT16}},
+      {.codes = {BATCH_MATMUL}, .types = {FLOAT32, INT8, INT16},
+       .limits = {wrong({limits::hybrid() && when::Test(has_nested_batches),
+                         "mixes up several batch axes with INT8 weights, unless XNNPACK runs it"})}},
+      {.codes = {EXP, LOG, SQRT}, .types = {FLOAT32, INT8, INT16}},
       {.codes = {HARD_SWISH, LOG_SOFTMAX, RELU_0_TO_1, RELU_N1_TO_1},
        .types = {FLOAT32, INT8, UINT8}},
       {.codes = {FULLY_CONNECTED}, .types = {FLOAT32, INT8, UINT8, INT16},
-       .limits = {limits::clamp_only(),
+       .limits = {limits::clamp_only(), older_blocks, half_bias,
+                  wrong({when::Test(has_blockwise_weights) && when::Test(has_few_rows),
+                         "misreads blockwise weights of under 4 rows, unless XNNPACK runs them"}),
                   {lacks_sparse_format,
                    "takes sparse weights only by rows: FLOAT32 ones singly or in blocks of 4, and "
                    "INT8 ones in blocks of 16"}}},
@@ -231,12 +255,13 @@ std::vector<Kernels> kernels() {
        .limits = {{when::input({INT16}) && when::result({UINT8}), "does not turn INT16 into UINT8"},
                   in_older_releases({when::input({INT8, UINT8}) && when::result({INT16}),
                                      "does not widen 8 bits to INT16"})}},
+      {.codes = {EMBEDDING_LOOKUP}, .limits = {older_blocks}},
       {.codes = {SVDF},
        .limits = {wrong({when::operand(Role::state, {INT8}), "crashes on an INT8 state",
                          "convert the model with INT16 state and time weights"})}},
 
       {.codes = {BATCH_TO_SPACE_ND, BITCAST, BROADCAST_ARGS, BROADCAST_TO, BUCKETIZE, CAST,
-                 COMPLEX_ABS, DILATE, DYNAMIC_UPDATE_SLICE, EMBEDDING_LOOKUP,
+                 COMPLEX_ABS, DILATE, DYNAMIC_UPDATE_SLICE,
                  EMBEDDING_LOOKUP_SPARSE, EQUAL, EXPAND_DIMS, FILL, GATHER, GATHER_ND,
                  GREATER, GREATER_EQUAL, IMAG, LESS, LESS_EQUAL, MATRIX_DIAG, MATRIX_SET_DIAG,
                  MIRROR_PAD, NOT_EQUAL, ONE_HOT, RANK, REAL, REDUCE_WINDOW, RESIZE_NEAREST_NEIGHBOR,
