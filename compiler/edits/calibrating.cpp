@@ -21,13 +21,16 @@ void Model::record(const std::vector<Observation>& observations) {
     for (const quantize::Probe& probe : quantize::probes_of(module))
       points.emplace(probe.tensor.graph.index(), probe.tensor.value.index());
     std::vector<quantize::Observation> all;
-    for (const auto& [subgraph, tensor, min, max, means, mean_squares] : observations) {
+    for (const auto& [subgraph, tensor, min, max, means, mean_squares, low, high] : observations) {
       if (!points.contains({subgraph, tensor}))
         fail<BadRequest>("tensor #{}:{} is no calibration point", subgraph, tensor);
       const ValueRef value{GraphId(subgraph), ValueId(tensor)};
-      if (!(min <= max))  // NOLINT(*-simplify-boolean-expr): it holds for NaN too.
-        fail<BadRequest>("{} cannot range from {} to {}", describe(module, value), min, max);
-      all.push_back({value, {min, max}, {means, mean_squares}});
+      const bool are_in_order = min <= low && low <= high && high <= max;
+      if (!are_in_order) {
+        fail<BadRequest>("{} cannot range from {} to {}, and be clipped to {} and {}",
+                         describe(module, value), min, max, low, high);
+      }
+      all.push_back({value, {min, max}, {low, high}, {means, mean_squares}});
     }
     quantize::record(session_->amend(), all);
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -14,6 +15,10 @@ struct RealRange {
   float min = 0;
   float max = 0;
 };
+
+inline RealRange joined(RealRange a, RealRange b) {
+  return {std::min(a.min, b.min), std::max(a.max, b.max)};
+}
 
 /// How a tensor's integers stand for real numbers: `scale * (integer - zero_point)`, with one scale
 /// for all of them or one for each place along an axis. It views the tensor's records.

@@ -7,15 +7,13 @@
 namespace shaper::quantize {
 namespace {
 
+/// 16 bits have room to spare for values beyond those of the samples.
+constexpr float wide_headroom = 2;
 constexpr float least_mask = 1e8;
 /// Before a SOFTMAX, masks are as mild as -10,000.
 constexpr float least_score_mask = 5e3;
 
 bool is_mask(RealRange range) { return std::max(-range.min, range.max) >= least_mask; }
-
-RealRange joined(RealRange a, RealRange b) {
-  return {std::min(a.min, b.min), std::max(a.max, b.max)};
-}
 
 /// Infinite for one that holds a NaN.
 std::optional<RealRange> range_of_constant(Tensor tensor) {
@@ -61,8 +59,8 @@ bool pads_for_maximum(Operator op) {
          op[Role::fill].single_float().value_or(0) <= -least_mask;
 }
 
-Activations::Activations(const Module& module, GraphId graph)
-    : tensors_(module[graph].values().size()) {
+Activations::Activations(const Module& module, GraphId graph, const Calibration& calibration)
+    : calibration_(calibration), tensors_(module[graph].values().size()) {
   for (const ValueId id : module[graph].value_ids()) {
     const Value& value = module[graph][id];
     const std::optional<RealRange> range = Quantization(value).range();
@@ -125,7 +123,12 @@ void Activations::look_back(Operator op) {
   }
 }
 
-std::optional<RealRange> Activations::range_of(Tensor tensor) const { return known(tensor).range; }
+std::optional<RealRange> Activations::range_of(Tensor tensor, TensorType type) const {
+  const std::optional<RealRange> range = known(tensor).range;
+  if (!range || constant_behind(tensor)) return range;
+  if (type == TensorType::INT8) return calibration_.clipped(*range);
+  return RealRange{range->min * wide_headroom, range->max * wide_headroom};
+}
 
 bool Activations::leads_to_integers(Operator op) const {
   return std::ranges::any_of(op.results(), [&](Tensor result) { return known(result).is_wanted; });

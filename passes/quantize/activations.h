@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "passes/quantize/calibration.h"
 #include "passes/quantize/integer_forms.h"
 
 namespace shaper::quantize {
@@ -16,10 +17,10 @@ bool pads_for_maximum(Operator op);
 class Activations {
  public:
   /// It describes the graph as it is now, and knows nothing of later tensors and operators.
-  Activations(const Module& module, GraphId graph);
+  Activations(const Module& module, GraphId graph, const Calibration& calibration);
 
-  /// What its readers need of a computed FLOAT32 tensor; nothing if that is not known.
-  [[nodiscard]] std::optional<RealRange> range_of(Tensor tensor) const;
+  /// What its readers need of a FLOAT32 tensor in this type; nothing if that is not known.
+  [[nodiscard]] std::optional<RealRange> range_of(Tensor tensor, TensorType type) const;
   /// Why the operator is to stay in FLOAT32; empty if it is not.
   [[nodiscard]] std::string_view objection_to(Operator op) const;
   /// Whether the result of an operator that only moves elements is wanted as integers.
@@ -41,6 +42,7 @@ class Activations {
   void look_forward(Operator op);
   void look_back(Operator op);
 
+  const Calibration& calibration_;
   std::vector<Known> tensors_;
 };
 

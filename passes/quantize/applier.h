@@ -29,7 +29,7 @@ class Applier {
   std::string apply(Operator op, Build build, Slow slow, Run run = Run::for_good);
 
   /// What identifies a tensor that later patches of the same graph can use again.
-  enum class Use : uint8_t { weights, widened, balanced_input, integers };
+  enum class Use : uint8_t { weights, widened, integers };
   using Key = std::tuple<Use, size_t, size_t, size_t>;
   /// The tensor that an applied patch has made for this key, or else a new one.
   Tensor shared(Patch& patch, const Key& key, absl::FunctionRef<Tensor()> make);

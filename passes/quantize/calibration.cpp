@@ -7,8 +7,11 @@
 
 #include "passes/metadata/entries.h"
 
-// The entry is a list of 32-bit words: the version, and then for each array of weights its
-// checksum, the number of channels, their means and their mean squares.
+// The entry is a list of 32-bit words:
+//
+//     the version
+//     the number of clipped ranges, and for each: min, max, clipped min, clipped max
+//     for each array of weights: its checksum, the number of channels, their means, their mean squares
 
 namespace shaper::quantize {
 namespace {
@@ -59,12 +62,26 @@ std::optional<ChannelStatistics> pooled(const Weights& weights,
   return count > 0 ? std::optional(std::move(sum)) : std::nullopt;
 }
 
-Bytes serialized(Storage& storage, const std::map<uint32_t, ChannelStatistics>& all) {
-  std::vector<uint32_t> words{calibration_version};
+/// Among scores, the rare large values are the ones that count.
+bool may_clip(const Module& module, ValueRef tensor) {
+  const auto picks_the_best = [&](const Use& use) {
+    const OpCode code = module[tensor.graph][use.node].code;
+    return code == OpCode::SOFTMAX || code == OpCode::ARG_MAX || code == OpCode::TOPK_V2;
+  };
+  return !module[tensor].is_output() && std::ranges::none_of(module[tensor].uses, picks_the_best);
+}
+
+Bytes serialized(Storage& storage, const Clippings& clippings, const std::map<uint32_t, ChannelStatistics>& all) {
+  std::vector<uint32_t> words{calibration_version, static_cast<uint32_t>(clippings.size())};
+  const auto add_floats = [&](const std::vector<float>& list) {
+    for (const float each : list) words.push_back(std::bit_cast<uint32_t>(each));
+  };
+  for (const auto& [whole, clipped] : clippings)
+    add_floats({whole.first, whole.second, clipped.min, clipped.max});
   for (const auto& [checksum, statistics] : all) {
     words.insert(words.end(), {checksum, static_cast<uint32_t>(statistics.means.size())});
-    for (const auto* list : {&statistics.means, &statistics.mean_squares})
-      std::ranges::transform(*list, std::back_inserter(words), std::bit_cast<uint32_t, float>);
+    add_floats(statistics.means);
+    add_floats(statistics.mean_squares);
   }
   return storage.keep(bytes_of(words));
 }
@@ -88,6 +105,11 @@ Calibration::Calibration(const Module& module) : module_(module) {
   };
   if (const auto version = load<uint32_t>(take(1)); version != calibration_version)
     fail("its metadata {} has version {}, which needs a later release", calibration_name, version);
+  for (auto left = load<uint32_t>(take(1)); left > 0; --left) {
+    const std::vector<float> ends = take_floats(4);
+    if (ends[0] <= ends[2] && ends[2] <= ends[3] && ends[3] <= ends[1])
+      clippings_[{ends[0], ends[1]}] = {ends[2], ends[3]};
+  }
   while (!rest.empty()) {
     ChannelStatistics& statistics = by_checksum_[load<uint32_t>(take(1))];
     const auto channels = load<uint32_t>(take(1));
@@ -101,6 +123,11 @@ const ChannelStatistics* Calibration::find(const Weights& weights) const {
   const auto found = by_checksum_.find(checksum_of(module_, weights));
   const bool fits = found != by_checksum_.end() && are_usable(found->second, weights.channels());
   return fits ? &found->second : nullptr;
+}
+
+RealRange Calibration::clipped(RealRange range) const {
+  const auto found = clippings_.find({range.min, range.max});
+  return found == clippings_.end() ? range : found->second;
 }
 
 std::vector<Probe> probes_of(const Module& module) {
@@ -125,14 +152,21 @@ std::vector<Probe> probes_of(const Module& module) {
 void record(Module& module, std::span<const Observation> observations) {
   constexpr float largest = std::numeric_limits<float>::max();
   std::map<ValueRef, const Observation*> seen;
+  const Calibration known(module);
+  Clippings clippings;
   for (const Observation& each : observations) {
     seen[each.tensor] = &each;
+    // Tensors with one range, such as those of a RELU6, get the widest.
+    const RealRange clipped = may_clip(module, each.tensor) ? each.clipped : each.range;
+    RealRange& kept = clippings.try_emplace({each.range.min, each.range.max}, clipped).first->second;
+    kept = joined(kept, clipped);
     const RealRange finite{std::clamp(each.range.min, -largest, largest),
                            std::clamp(each.range.max, -largest, largest)};
     module[each.tensor.graph].set_extras(
         each.tensor.value, Quantization(module[each.tensor]).with_range(module.storage, finite));
   }
-  const Calibration known(module);
+  clippings.insert(known.clippings_.begin(), known.clippings_.end());
+  std::erase_if(clippings, [](const auto& each) { return each.first == std::pair(each.second.min, each.second.max); });
   std::map<uint32_t, ChannelStatistics> all;
   for (const Weights& weights : find_weights(module)) {
     if (auto statistics = pooled(weights, seen)) {
@@ -141,7 +175,7 @@ void record(Module& module, std::span<const Observation> observations) {
       all[checksum_of(module, weights)] = *old;
     }
   }
-  if (!all.empty()) set_metadata(module, calibration_name, serialized(module.storage, all));
+  set_metadata(module, calibration_name, serialized(module.storage, clippings, all));
 }
 
 }  // namespace shaper::quantize

@@ -2,9 +2,10 @@
 
 // What runs on samples have shown, as the model stores it.
 //
-// A tensor has its range in its own quantisation table. The statistics of a layer's input channels
-// are in one entry of the metadata, under a checksum of the layer's weights. So they outlast new
-// names and indices, and lapse when a rewrite folds something into those weights.
+// A tensor has its range in its own quantisation table. The rest is in one entry of the metadata:
+// the clipped range under the whole one, and the statistics of a layer's input channels under a
+// checksum of the layer's weights. So they outlast new names and indices, and lapse when a rewrite
+// changes what they describe.
 
 #include <map>
 #include <span>
@@ -23,6 +24,8 @@ struct ChannelStatistics {
   std::vector<float> mean_squares;
 };
 
+using Clippings = std::map<std::pair<float, float>, RealRange>;
+
 struct Probe {
   ValueRef tensor;
   size_t channels = 0;  ///< 0 if only its range is wanted.
@@ -31,6 +34,7 @@ struct Probe {
 struct Observation {
   ValueRef tensor;
   RealRange range;
+  RealRange clipped;
   ChannelStatistics channels;
 };
 
@@ -46,11 +50,14 @@ class Calibration {
 
   /// Of the inputs of their layers; null if there are none.
   [[nodiscard]] const ChannelStatistics* find(const Weights& weights) const;
+  /// The range of least error in 8 bits, for a tensor that has this one.
+  [[nodiscard]] RealRange clipped(RealRange range) const;
 
  private:
   friend void record(Module& module, std::span<const Observation> observations);
 
   const Module& module_;
+  Clippings clippings_;
   std::map<uint32_t, ChannelStatistics> by_checksum_;
 };
 

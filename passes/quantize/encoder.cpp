@@ -7,7 +7,6 @@
 #include "ir/tensor/quantization.h"
 #include "passes/evaluate/eigen.h"
 #include "passes/evaluate/kernels.h"
-#include "passes/quantize/knob.h"
 #include "passes/quantize/row_coder.h"
 
 namespace shaper::quantize {
@@ -104,10 +103,10 @@ RowFormat format_of(const Weights& weights, Form form, const Recipe& recipe) {
   using enum Layer::Kind;
   RowFormat format{.length = weights.count() / row_count(weights), .has_blocks = form == Form::blocks};
   format.is_summed = weights.are_read_by(convolution) || weights.are_read_by(depthwise) ||
-                     (weights.are_read_by(dense) && (format.has_blocks ? K(CANCEL4, 1) : K(CANCEL8, 1)) > 0 && (recipe.means.empty() || K(CANCELM,1) > 0));
+                     weights.are_read_by(dense);
   // A stride has each result of a transposed convolution see only some of the taps.
   if (weights.layers[0].op.is(OpCode::CONV_2D)) format.taps = format.length / weights.channels();
-  format.factors = along_row(recipe.balance, format.length);
+  format.factors = recipe.balance;
   for (float& factor : format.factors) factor = 1 / factor;
   return format;
 }
@@ -161,7 +160,7 @@ class Encoder {
     std::vector<std::vector<float>> shifts;
     for (std::vector<float> shift : recipe_.shifts) {
       for (size_t i = 0; i < recipe_.balance.size(); ++i) shift[i] *= recipe_.balance[i];
-      shifts.push_back(along_row(shift, format_.length));
+      shifts.push_back(std::move(shift));
       made_.products.emplace_back(rows_.count());
     }
     const std::vector<float> importance = format_.has_blocks ? clipping_weights() : std::vector<float>{};
@@ -188,16 +187,15 @@ class Encoder {
     return true;
   }
 
-  /// Clipping takes from the largest weights of a table, which are those that tell its entries apart.
+  /// How much the error of each weight counts; none if no weight may be clipped. A table's largest
+  /// weights meet the largest inputs, so there it takes samples to know which may.
   [[nodiscard]] std::vector<float> clipping_weights() const {
-    if (K(CLIP, 1) == 0) return {};
-    if (!recipe_.mean_squares.empty() && K(IMP, 1) > 0) {
-      std::vector<float> spread = recipe_.mean_squares;
-      const float mean = std::accumulate(spread.begin(), spread.end(), 0.0F) / float(spread.size());
-      for (size_t i = 0; i < spread.size(); ++i) spread[i] = std::max(spread[i] - recipe_.means[i] * recipe_.means[i] * K(IMPV, 1), 0.0F) + mean * K(IMPF, 0.1);
-      return spread;
-    }
-    return std::vector<float>(weights_.are_read_by(Layer::Kind::lookup) && K(CLIPT,0) == 0 ? 0 : format_.length, 1);
+    std::vector<float> all = recipe_.mean_squares;
+    if (all.empty()) return std::vector<float>(weights_.are_read_by(Layer::Kind::lookup) ? 0 : format_.length, 1);
+    // A channel that the samples left quiet may not stay so.
+    const float least = std::accumulate(all.begin(), all.end(), 0.0F) / static_cast<float>(all.size()) / 10;
+    for (float& each : all) each += least;
+    return all;
   }
 
   /// Calls `visit(weights, errors, row)`.
@@ -349,14 +347,10 @@ std::vector<float> column_energies(Module& module, const Weights& weights) {
   rows.for_each({.length = rows.length()}, stride, [&](const RowCoder& coder, size_t row, float) {
     const float energy = dot(coder.weights(), coder.weights());
     if (!std::isnormal(energy)) return;
-    for (size_t first = 0; first < rows.length(); first += channels)
-      add_squares(coder.weights().subspan(first, channels), 1 / energy, parts[row / span]);
+    add_squares(coder.weights(), 1 / energy, parts[row / span]);
   });
   std::vector<float> sums(channels);
-  const auto sampled = static_cast<float>((rows.count() + stride - 1) / stride);
-  for (const std::vector<float>& part : parts) {
-    for (size_t i = 0; i < channels; ++i) sums[i] += part[i] / sampled;
-  }
+  for (const std::vector<float>& part : parts) std::ranges::transform(sums, part, sums.begin(), std::plus());
   return sums;
 }
 

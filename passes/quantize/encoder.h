@@ -29,7 +29,7 @@ uint64_t bytes_in(Form form, const Weights& weights);
 
 /// Each list may be empty. Unless it says otherwise, it has an entry for each input channel.
 struct Recipe {
-  /// The layers' inputs are multiplied by these, and so the weights are divided.
+  /// The layers' inputs are multiplied by these, and so the columns of a matrix are divided.
   std::vector<float> balance{};
   /// The mean and the mean square of those multiplied inputs.
   std::vector<float> means{};
@@ -58,7 +58,8 @@ std::optional<Encoded> encode(Module& module, const Weights& weights, Form form,
 /// Of the right size and kind, for asking the target. Its numbers mean nothing.
 Encoded placeholder(Module& module, const Weights& weights, Form form);
 
-/// For each input channel, the mean square of its weights, once each row has unit length.
+/// For each column of a matrix, the sum of its squares once each row has unit length. Of many rows
+/// it takes a sample.
 std::vector<float> column_energies(Module& module, const Weights& weights);
 
 }  // namespace shaper::quantize

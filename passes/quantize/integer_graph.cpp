@@ -5,13 +5,10 @@
 
 #include "ir/call_graph.h"
 #include "passes/quantize/activations.h"
-#include "passes/quantize/knob.h"
 
 namespace shaper::quantize {
 namespace {
 
-/// 16 bits have room to spare for values beyond those of the samples.
-constexpr float wide_headroom = 2;
 /// XNNPACK fails to load a layer whose sums are this much coarser than its result.
 constexpr float largest_multiplier = 256;
 /// It leaves to slow kernels a sum with an operand this much finer than its result.
@@ -44,7 +41,7 @@ class StaticWeights {
     };
     if (const auto found = std::ranges::find_if(known, suits); found != known.end()) return *found;
     const ChannelStatistics* seen = calibration_.find(item.weights);
-    const Recipe recipe{.means = seen != nullptr && K(SMEAN, 1) > 0 ? seen->means : std::vector<float>{},
+    const Recipe recipe{.means = seen != nullptr ? seen->means : std::vector<float>{},
                         .least_scales = least_scales};
     return known.emplace_back(*encode(module_, item.weights, form, recipe));
   }
@@ -75,7 +72,7 @@ class IntegerPatch {
     // Kernels read the slopes as INT8, whatever the data is.
     if (const Tensor slopes = op_[Role::alpha]) {
       require(type_ == TensorType::INT8 || constant_behind(slopes), "its slopes are no constant");
-      const RealRange range = *activations_.range_of(slopes);
+      const RealRange range = *activations_.range_of(slopes, type_);
       const float peak = std::max(-range.min, range.max);
       if (type_ == TensorType::INT16)
         operands_[op_.slot(Role::alpha)] = integers(slopes, {.scale = std::max(peak, 0x1p-20F) / INT8_MAX});
@@ -121,10 +118,8 @@ class IntegerPatch {
   }
 
   [[nodiscard]] Grid grid_for(Tensor x, float least_scale = 0) const {
-    std::optional<RealRange> range = activations_.range_of(x);
+    const std::optional<RealRange> range = activations_.range_of(x, type_);
     require(range.has_value(), Activations::lacks_range);
-    if (type_ == TensorType::INT16 && !constant_behind(x))
-      range = {range->min * wide_headroom, range->max * wide_headroom};
     return Grid::covering(*range, type_, least_scale);
   }
 
@@ -225,6 +220,7 @@ class IntegerGraphs {
       : applier_(applier),
         module_(applier.editor().module()),
         request_(request),
+        calibration_(calibration),
         weights_(module_, calibration) {
     for (Item& item : plan) {
       for (const Layer& layer : item.weights.layers) layers_[layer.op.ref()] = {&item, &layer};
@@ -236,7 +232,7 @@ class IntegerGraphs {
     for (const GraphId graph : module_.graph_ids()) {
       module_[graph].sort();
       const std::vector<NodeId> schedule = module_[graph].schedule();
-      const Activations activations(module_, graph);
+      const Activations activations(module_, graph, calibration_);
       for (size_t done = 0; done < schedule.size(); ++done) {
         listener.advance("quantising", done, schedule.size());
         const Operator op(module_, {graph, schedule[done]});
@@ -327,6 +323,7 @@ class IntegerGraphs {
   Applier& applier_;
   Module& module_;
   const Request& request_;
+  const Calibration& calibration_;
   StaticWeights weights_;
   std::map<NodeRef, Place> layers_;
   std::map<std::string_view, size_t> left_;

@@ -70,20 +70,18 @@ class WeightPatches {
                  takes_zero_points(op) ? patch.with_option(op, asymmetry_option, is_asymmetric ? 1 : 0) : op.node().options);
   }
 
-  Tensor times(Patch& patch, Tensor x, const std::vector<float>& factors) {
-    return patch.op(OpCode::MUL, {x, applier_.floats(patch, factors)});
-  }
-
   Tensor balanced_input(Patch& patch, const LayerChange& change) {
     const Tensor old = change.layer.input();
-    const auto& [base, gain, shift] = *change.input;
+    const auto& [base, gain, offset, shift] = *change.input;
     require(base.value().is_read(), "a lowering has replaced its input");
-    return applier_.shared(patch, {Applier::Use::balanced_input, change.balanced->group, old.id().index(), base.id().index()}, [&] {
-      std::vector<float> factors = change.balanced->recipe.balance;
-      for (size_t i = 0; i < gain.size(); ++i) factors[i] *= gain[i];
-      const Tensor product = times(patch, base, factors);
-      return same_shape(product, old) || base == old ? product : patch.reshape(product, old.dims());
-    });
+    const auto balanced = [&](const std::vector<float>& numbers) {
+      std::vector<float> products = change.balanced->recipe.balance;
+      for (size_t i = 0; i < numbers.size(); ++i) products[i] *= numbers[i];
+      return applier_.floats(patch, products);
+    };
+    Tensor x = patch.op(OpCode::MUL, {base, balanced(gain)});
+    if (!offset.empty()) x = patch.op(OpCode::ADD, {x, balanced(offset)});
+    return base.shape() == old.shape() ? x : patch.reshape(x, old.dims());
   }
 
   /// Null if the old one stays. One that was stored as FLOAT16 becomes FLOAT32.
@@ -124,7 +122,7 @@ class WeightPatches {
       const Tensor list = ids.rank() == 1 ? narrow : patch.reshape_by(narrow, Numbers{-1});
       rows = patch.op(OpCode::EMBEDDING_LOOKUP, {list, table}, {}, TensorType::FLOAT32);
     }
-    if (change.input != nullptr) rows = times(patch, rows, change.balanced->recipe.balance);
+    if (change.input != nullptr) rows = patch.op(OpCode::MUL, {rows, applier_.floats(patch, change.balanced->recipe.balance)});
     if (!is_gather || same_shape(rows, op.result())) return patch.replace(op.result(), rows);
     require(op.result().shape().has_value(), "its result has no rank");
     patch.offer(ids);
@@ -136,19 +134,17 @@ class WeightPatches {
 };
 
 /// Layers that share weights must all take the new ones, so each is tried before any is changed.
-void choose_form(WeightPatches& patches, Module& module, Item& item) {
+Form choose_form(WeightPatches& patches, Module& module, Item& item) {
   for (const Form form : item.candidates) {
     const Encoded stand_in = placeholder(module, item.weights, form);
     std::string refusal;
     for (const Layer& layer : item.weights.layers) {
       if (refusal.empty()) refusal = patches.apply({layer, stand_in});
     }
-    if (refusal.empty()) {
-      item.form = form;
-      return;
-    }
+    if (refusal.empty()) return form;
     item.explain(refusal);
   }
+  return Form::unchanged;
 }
 
 }  // namespace
@@ -158,16 +154,12 @@ void narrow_weights(Applier& applier, Plan& plan, const Calibration& calibration
   Module& module = applier.editor().module();
   WeightPatches patches(applier);
   for (size_t index = 0; index < plan.size(); ++index) {
-    listener.advance("planning", index, plan.size());
-    if (!needs_ranges(plan[index].mode)) choose_form(patches, module, plan[index]);
-  }
-  const std::vector<Balanced> balanced = balance(module, plan, calibration);
-  for (size_t index = 0; index < plan.size(); ++index) {
     listener.advance("quantising", index, plan.size());
     Item& item = plan[index];
-    if (item.form == Form::unchanged) continue;
-    const Balanced& own = balanced[index];
-    const auto encoded = encode(module, item.weights, item.form, own.recipe);
+    const Form form = needs_ranges(item.mode) ? Form::unchanged : choose_form(patches, module, item);
+    if (form == Form::unchanged) continue;
+    const Balanced own = form == Form::halves ? Balanced{} : balance(module, item.weights, form, calibration.find(item.weights));
+    const auto encoded = encode(module, item.weights, form, own.recipe);
     if (!encoded) {
       item.outcome.reason = "its weights are too large for FLOAT16";
       continue;

@@ -1,7 +1,6 @@
 #include "passes/quantize/plan.h"
 
 #include "ir/lookup.h"
-#include "passes/quantize/knob.h"
 #include "passes/quantize/row_coder.h"
 
 namespace shaper::quantize {
@@ -62,7 +61,7 @@ void leave(Item& item, std::string_view reason) {
 /// Quantising the data at run time has a price in error and time, which these layers do not earn.
 void leave_unrewarding_layers(std::vector<Item*> items, size_t all_weights) {
   std::ranges::stable_sort(items, {}, [](const Item* item) { return item->weights.count(); });
-  size_t small_left = size_t(float(all_weights) * K(SMALL, 0.02));
+  size_t small_left = all_weights / small_layers_share;
   for (Item* item : items) {
     const Weights& weights = item->weights;
     const Layer::Kind kind = weights.layers[0].kind;

@@ -30,9 +30,8 @@ struct Request {
 struct Item {
   Weights weights;
   Precision mode = Precision::float32;
-  /// The best first. The target takes some, and `form` is the first of those.
+  /// The best first. They get the first that the target takes.
   std::vector<Form> candidates{};
-  Form form = Form::unchanged;
   QuantizedWeights outcome{};
 
   /// The first reason that is given stands.

@@ -10,8 +10,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "passes/quantize/knob.h"
-
 namespace shaper::quantize {
 namespace {
 
@@ -74,9 +72,8 @@ float best_scale(const float* weights, const float* importance, float unclipped)
   std::array<float, tries> scales{};
   std::array<float, tries> inverses{};
   std::array<float, tries> losses{};
-  const float first = K(FIRST, 1.0), stride = K(STRIDE, 0.03);
   for (size_t i = 0; i < tries; ++i)
-    scales[i] = storable_scale(unclipped * (first - stride * static_cast<float>(i)));
+    scales[i] = storable_scale(unclipped * (1.03F - 0.03F * static_cast<float>(i)));
   for (size_t i = 0; i < tries; ++i) inverses[i] = 1 / scales[i];
   for (size_t at = 0; at < block_size; ++at) {
 #pragma GCC unroll 1

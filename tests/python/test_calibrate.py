@@ -42,7 +42,7 @@ def recorded(monkeypatch):
 
     def spy(model, observations):
         for subgraph, index, *values in observations:
-            found[model.tensors(subgraph)[index].name] = values
+            found[model.tensors(subgraph)[index].name] = values[:4]
         record(model, observations)
 
     monkeypatch.setattr(Model, "_record", spy)
@@ -160,7 +160,6 @@ def test_called_subgraphs_are_read_where_all_their_values_show(monkeypatch):
     graphs = range(model.subgraph_count)
     floats = {(g, t.index): t.name for g in graphs for t in model.tensors(g) if t.type == "FLOAT32"}
     seen = []
-    monkeypatch.setattr(model, "_calibration_points", lambda: [(*at, 0) for at in floats])
     monkeypatch.setattr(model, "_record", seen.extend)
     model.calibrate({"x": [[1.0], [3.0]], "c": [True, True]})
     found = {floats[each[:2]]: each[2:4] for each in seen}

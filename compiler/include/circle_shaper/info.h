@@ -109,6 +109,9 @@ struct Observation {
   /// For each channel. They may be left empty.
   std::vector<float> means{};
   std::vector<float> mean_squares{};
+  /// A narrower range that gives less error in 8 bits, if there is one.
+  float clipped_min = min;
+  float clipped_max = max;
 };
 
 /// Where the tensors lie in the arena.

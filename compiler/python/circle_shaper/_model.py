@@ -483,9 +483,7 @@ class Model:
         with self._using() as model:
             return [(p.subgraph, p.tensor, p.channels) for p in model.calibration_points()]
 
-    def _record(
-        self, observations: Iterable[tuple[int, int, float, float, list[float], list[float]]]
-    ) -> None:
+    def _record(self, observations: Iterable[tuple[Any, ...]]) -> None:
         with self._using() as model:
             model.record([_core.Observation(*each) for each in observations])
 

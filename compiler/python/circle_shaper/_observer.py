@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from . import _samples
 from ._calls import single_calls
 from ._entry import not_available, unpacked_constants
@@ -15,30 +13,11 @@ from ._info import Tensor
 from ._model import Model
 from ._runtimes import Array, Refused, Runtime, Summary, Unavailable, Watch, ports
 from ._sides import QuietModel, Side
+from ._statistics import Statistics
 
 # A tensor's subgraph and index.
 Place = tuple[int, int]
-Observation = tuple[int, int, float, float, list[float], list[float]]
-
-
-@dataclass
-class _Statistics:
-    low: float = math.inf
-    high: float = -math.inf
-    sums: Array | None = None
-
-    def add(self, summary: Summary, is_input: bool) -> None:
-        # An infinite input, such as an attention mask, must be known not to fit any range.
-        low, high = summary.extremes if is_input else summary.finite_extremes
-        self.low, self.high = min(self.low, low), max(self.high, high)
-        if summary.sums is not None:
-            self.sums = summary.sums if self.sums is None else self.sums + summary.sums
-
-    def moments(self) -> tuple[list[float], list[float]]:
-        if self.sums is None:
-            return [], []
-        means, mean_squares = self.sums[1:] / np.maximum(self.sums[0], 1)
-        return means.tolist(), mean_squares.tolist()
+Observation = tuple[int, int, float, float, list[float], list[float], float, float]
 
 
 @dataclass
@@ -65,7 +44,7 @@ class Observer:
     def __init__(self, model: Model, name: str, keys: Sequence[str | None], notes: list[str]):
         self._model, self._name, self._keys, self._notes = model, name, keys, notes
         self._channels = {(graph, at): n for graph, at, n in model._calibration_points()}
-        self._statistics: dict[Place, _Statistics] = {}
+        self._statistics: dict[Place, Statistics] = {}
         self._side = Side(f"the model {name!r}" if name else "the model", model, "xnnpack")
         self._prepare()
         self._runtime = Runtime(self._side.runtime)
@@ -91,12 +70,12 @@ class Observer:
                     tensor=tensor.name,
                 )
             is_input = place[0] == plan.subgraph and tensor.index in feed
-            statistics = self._statistics.setdefault((tensor.subgraph, tensor.index), _Statistics())
+            statistics = self._statistics.setdefault((tensor.subgraph, tensor.index), Statistics())
             statistics.add(summary, is_input)
 
     def observations(self) -> list[Observation]:
         return [
-            (*place, each.low, each.high, *each.moments())
+            (*place, each.low, each.high, *each.moments(), *each.least_error_range())
             for place, each in sorted(self._statistics.items())
             if each.low <= each.high
         ]

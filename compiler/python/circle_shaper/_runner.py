@@ -30,6 +30,8 @@ Answer = dict[str, Any]
 Runner = tuple[str, Callable[[ModuleType, Job], Answer]]
 
 _MICRO_ARENA = 1 << 28
+# The bin of a FLOAT32 is its other bits, which makes 16 bins for each power of two.
+DROPPED_BITS = 19
 
 
 class _Loaded(Protocol):
@@ -136,12 +138,14 @@ def _summary(values: Any, channels: int) -> tuple[Any, ...]:
         numbers = values[finite]
         finite_extremes = float(numbers.min(initial=np.inf)), float(numbers.max(initial=-np.inf))
         values = np.where(finite, values, 0)
+    counts = np.bincount(values.ravel().view(np.uint32) >> DROPPED_BITS)
+    histogram = (bins := counts.nonzero()[0]), counts[bins]
     if not channels or values.size % channels:
-        return extremes, finite_extremes, None
+        return extremes, finite_extremes, histogram, None
     rows = values.reshape(-1, channels).astype(np.float64)
     counts = np.full(channels, len(rows)) if finite is None else finite.reshape(rows.shape).sum(0)
     sums = np.stack([counts, rows.sum(0), np.einsum("ij,ij->j", rows, rows)])
-    return extremes, finite_extremes, sums
+    return extremes, finite_extremes, histogram, sums
 
 
 class _Accelerator:

@@ -40,12 +40,14 @@ class Summary(NamedTuple):
     Attributes:
         extremes: The least and the greatest; NaN if there is one.
         finite_extremes: Those of the finite values; inf and -inf without any.
+        histogram: The bins that have values, and how many; see `_runner.DROPPED_BITS`.
         sums: Three rows with a number for each channel: how many values are finite, their sum,
             and the sum of their squares.
     """
 
     extremes: tuple[float, float]
     finite_extremes: tuple[float, float]
+    histogram: tuple[Array, Array]
     sums: Array | None
 
 
