@@ -153,9 +153,14 @@ void narrow_weights(Applier& applier, Plan& plan, const Calibration& calibration
                     const Listener& listener) {
   Module& module = applier.editor().module();
   WeightPatches patches(applier);
-  for (size_t index = 0; index < plan.size(); ++index) {
-    listener.advance("quantising", index, plan.size());
-    Item& item = plan[index];
+  std::vector<Item*> items;
+  for (Item& item : plan) items.push_back(&item);
+  // Tables come last, or the MUL after a balanced one would pass for the gain of a norm.
+  std::ranges::stable_partition(
+      items, [](const Item* item) { return !item->weights.are_read_by(Layer::Kind::lookup); });
+  for (size_t index = 0; index < items.size(); ++index) {
+    listener.advance("quantising", index, items.size());
+    Item& item = *items[index];
     const Form form = needs_ranges(item.mode) ? Form::unchanged : choose_form(patches, module, item);
     if (form == Form::unchanged) continue;
     const Balanced own = form == Form::halves ? Balanced{} : balance(module, item.weights, form, calibration.find(item.weights));
