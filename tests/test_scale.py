@@ -186,6 +186,14 @@ class TestNewWeights(InFolder):
             assert self.peak_mib(arguments) < 70, arguments
         assert list(map(len, self.result())) == [16 * MIB] * 16
 
+    @pytest.mark.parametrize("mode", ["int8", "int4", "float16"])
+    def test_quantised_ones_stream_and_do_not_depend_on_threads(self, mode):
+        models.write_layers(self.folder / "in.tflite", 12, False)
+        assert self.peak_mib(f"--quantize {mode} in.tflite out.tflite") < 64
+        core = min(os.sched_getaffinity(0))
+        self.shell(f'taskset -c {core} "$0" --quantize {mode} in.tflite - | cmp - out.tflite')
+        assert (self.folder / "out.tflite").stat().st_size < 100 * MIB
+
     def test_every_half_keeps_its_bits(self):
         halves = np.arange(65536 + 7).astype(np.uint16).view(np.float16)
         bits = halves.astype(np.float32).view(np.uint32)

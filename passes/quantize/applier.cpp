@@ -19,6 +19,7 @@ bool is_still_read(const Module& module, Tensor constant) {
 }  // namespace
 
 std::string Applier::apply(Operator op, Build build, Slow slow, Run run) {
+  if (editor_.target().needs_whole_delegation()) slow = Slow::refused;
   new_shared_.clear();
   new_successions_.clear();
   Patch patch(editor_, op, Purpose::requested);

@@ -40,6 +40,7 @@ class RealRows {
       : module_(module),
         weights_(weights),
         count_(row_count(weights)),
+        length_(weights.count() / count_),
         data_(weights.stored.is_float() ? weights.stored.buffer()
                                         : kernels::dequantized(module, weights.stored)) {
     if (is_depthwise(weights)) data_ = transposed_matrix(module, data_, count_, sizeof(float));
@@ -47,7 +48,7 @@ class RealRows {
 
   [[nodiscard]] Bytes data() const { return data_; }
   [[nodiscard]] size_t count() const { return count_; }
-  [[nodiscard]] size_t length() const { return weights_.count() / count_; }
+  [[nodiscard]] size_t length() const { return length_; }
 
   /// Loads every `stride`th row into a coder, and calls `visit(coder, row, largest magnitude)`.
   void for_each(const RowFormat& format, size_t stride, const auto& visit) const {
@@ -88,6 +89,7 @@ class RealRows {
   Module& module_;
   const Weights& weights_;
   size_t count_;
+  size_t length_;
   Bytes data_;
 };
 
@@ -110,22 +112,6 @@ RowFormat format_of(const Weights& weights, Form form, const Recipe& recipe) {
   for (float& factor : format.factors) factor = 1 / factor;
   return format;
 }
-
-/// The scales of all rows, as the file has them.
-struct RowScales {
-  Bytes halves;               ///< Of blocks,
-  std::vector<float> floats;  ///< or else of rows.
-
-  void read(size_t row, std::span<float> scales) const {
-    if (halves.empty()) {
-      scales[0] = floats[floats.size() == 1 ? 0 : row];
-      return;
-    }
-    const uint8_t* first = &halves[row * scales.size() * sizeof(uint16_t)];
-    for (size_t i = 0; i < scales.size(); ++i)
-      scales[i] = kernels::from_half(load<uint16_t>(first + i * sizeof(uint16_t)));
-  }
-};
 
 double in_decibels(std::span<const double> signals, std::span<const double> noises) {
   const double noise = std::accumulate(noises.begin(), noises.end(), 0.0);
@@ -167,15 +153,12 @@ class Encoder {
     const size_t per_row = format_.scales() * sizeof(uint16_t);
     const std::span halves = module_.storage.allocate(format_.has_blocks ? rows_.count() * per_row : 0);
     std::vector<float> peaks(rows_.count());
-    rows_.for_each(format_, 1, [&](const RowCoder& coder, size_t row, float peak) {
+    rows_.for_each(format_, 1, [&](RowCoder& coder, size_t row, float peak) {
       peaks[row] = peak;
       for (size_t i = 0; i < shifts.size(); ++i)
         made_.products[i][row] = dot(coder.weights(), shifts[i]);
       if (!format_.has_blocks || peak > largest_half) return;
-      thread_local std::vector<float> scales;
-      scales.resize(format_.scales());
-      coder.find_block_scales(importance, scales);
-      to_halves(bytes_of(scales), halves.subspan(row * per_row, per_row));
+      to_halves(bytes_of(coder.find_block_scales(importance)), halves.subspan(row * per_row, per_row));
     });
     scales_.halves = halves;
     if (format_.has_blocks) return std::ranges::max(peaks) <= largest_half;
@@ -201,11 +184,8 @@ class Encoder {
   /// Calls `visit(weights, errors, row)`.
   void for_each_rounded(size_t stride, const auto& visit) const {
     rows_.for_each(format_, stride, [&](RowCoder& coder, size_t row, float /*peak*/) {
-      thread_local std::vector<float> scales;
-      scales.resize(format_.scales());
-      scales_.read(row, scales);
-      coder.round(scales);
-      visit(coder.weights(), coder.errors(scales), row);
+      coder.round(scales_, row);
+      visit(coder.weights(), coder.errors(), row);
     });
   }
 
@@ -232,11 +212,9 @@ class Encoder {
     const auto convert = [format = format_, all = std::move(scales_)](Bytes from, size_t first,
                                                                       std::span<uint8_t> to) {
       RowCoder coder(format);
-      std::vector<float> scales(format.scales());
       for (size_t i = 0; i < to.size() / format.bytes(); ++i) {
         coder.load(from.subspan(i * format.length * sizeof(float)));
-        all.read(first + i, scales);
-        coder.round(scales);
+        coder.round(all, first + i);
         coder.store(to.subspan(i * format.bytes(), format.bytes()));
       }
     };

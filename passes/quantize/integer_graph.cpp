@@ -232,6 +232,7 @@ class IntegerGraphs {
     for (const GraphId graph : module_.graph_ids()) {
       module_[graph].sort();
       const std::vector<NodeId> schedule = module_[graph].schedule();
+      has_ranges_ = std::ranges::any_of(module_[graph].values(), [](const Value& value) { return Quantization(value).range().has_value(); });
       const Activations activations(module_, graph, calibration_);
       for (size_t done = 0; done < schedule.size(); ++done) {
         listener.advance("quantising", done, schedule.size());
@@ -243,7 +244,7 @@ class IntegerGraphs {
   }
 
  private:
-  void visit(Operator op, const Activations& activations, bool is_calibrated) {
+  void visit(Operator op, const Activations& activations, bool is_entry) {
     const auto found = layers_.find(op.ref());
     const auto [item, layer] = found == layers_.end() ? Place{} : found->second;
     const Request::Exception* exception = request_.exception_for(op);
@@ -252,7 +253,8 @@ class IntegerGraphs {
     if (item == nullptr && is_better_left(op, activations)) return;
     const TensorType type = activation_type(mode);
     std::string refusal(activations.objection_to(op));
-    if (refusal == Activations::lacks_range && item != nullptr && is_calibrated) refuse_uncalibrated(op);
+    if (refusal == Activations::lacks_range && is_entry && (item != nullptr || !has_ranges_))
+      refuse_uncalibrated(op);
     if (refusal.empty()) refusal = missing_kernel(op, type);
     if (refusal.empty())
       refusal = item != nullptr ? convert(*item, *layer, activations, type) : convert(op, activations, type);
@@ -309,13 +311,11 @@ class IntegerGraphs {
   }
 
   [[noreturn]] void refuse_uncalibrated(Operator op) const {
-    const auto has_range = [](const Value& value) { return Quantization(value).range().has_value(); };
-    const bool has_some = std::ranges::any_of(module_[op.ref().graph].values(), has_range);
     fail_at(locus_of(module_, op.ref()),
             "{}: a static mode needs the ranges of its input and result, and the model has {}\n"
             "  hint: {}record them with: python -m circle_shaper calibrate MODEL SAMPLES.npz OUT",
-            describe(module_, op.ref()), has_some ? "only those of other tensors" : "none",
-            has_some ? "edits make tensors without ranges, so make those first, and then " : "");
+            describe(module_, op.ref()), has_ranges_ ? "only those of other tensors" : "none",
+            has_ranges_ ? "edits make tensors without ranges, so make those first, and then " : "");
   }
 
   using Place = std::pair<Item*, const Layer*>;
@@ -327,6 +327,7 @@ class IntegerGraphs {
   StaticWeights weights_;
   std::map<NodeRef, Place> layers_;
   std::map<std::string_view, size_t> left_;
+  bool has_ranges_ = false;  ///< Whether any tensor of the present graph has one.
 };
 
 }  // namespace

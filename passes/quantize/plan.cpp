@@ -84,8 +84,10 @@ const Request::Exception* Request::exception_for(Operator op) const {
   for (const Exception& each : exceptions | std::views::reverse) {
     const auto matches = [&](Tensor tensor) { return is_named(op.module(), tensor, each.glob); };
     const auto is_such_constant = [&](Tensor operand) {
-      const Tensor constant = constant_behind(operand);
-      return constant && constant.rank() >= 2 && (matches(operand) || matches(constant));
+      const Operator widening = operand.producer(OpCode::DEQUANTIZE);
+      const Tensor stored = widening ? widening[Role::input] : operand;
+      return stored && is_constant(op.module(), stored.value()) &&
+             known_shape(stored.value()).value_or(Dims{}).size() >= 2 && (matches(operand) || matches(stored));
     };
     if (std::ranges::any_of(op.results(), matches) ||
         std::ranges::any_of(op.operands(), is_such_constant))

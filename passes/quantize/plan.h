@@ -22,7 +22,7 @@ struct Request {
   Precision mode = Precision::int8;
   std::vector<Exception> exceptions;  ///< The last match decides.
 
-  /// The one for an operator, by the names of its results and its constants.
+  /// The one for an operator, by the names of its results and its weights. It needs no inference.
   [[nodiscard]] const Exception* exception_for(Operator op) const;
 };
 

@@ -10,6 +10,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "passes/evaluate/eigen.h"
+
 namespace shaper::quantize {
 namespace {
 
@@ -19,6 +21,11 @@ constexpr int32_t whole_step = 1 << fraction_bits;
 constexpr int32_t half_step = whole_step / 2;
 constexpr uint32_t magnitude_bits = 0x7FFFFFFFU;
 constexpr size_t partial_sums = 32;
+/// Beside this, a float has the steps of a subnormal FLOAT16.
+constexpr float subnormal_rounder = 0.5F;
+/// The scales that are tried for a block, as shares of the least that clips no weight.
+constexpr size_t tries = 8;
+constexpr std::array<float, tries> shares{1.03F, 1, 0.97F, 0.94F, 0.91F, 0.88F, 0.85F, 0.82F};
 
 #ifdef __x86_64__
 /// Compiles the loop a second time, for the processors of the last ten years.
@@ -30,16 +37,17 @@ auto vectorized(const auto& loop) {
 auto vectorized(const auto& loop) { return loop(); }
 #endif
 
-/// Their bits are in the same order as magnitudes are, with the infinite and NaN last.
+/// Positive floats are in the same order as these, with the infinite and NaN last.
+constexpr int32_t bits_of(float value) { return std::bit_cast<int32_t>(value); }
+
 int32_t magnitude_of(float value) {
   return static_cast<int32_t>(std::bit_cast<uint32_t>(value) & magnitude_bits);
 }
 
-/// Of bits, without the jumps of `std::clamp`.
-int32_t clamped(int32_t value, int32_t low, int32_t high) {
-  value = value < low ? low : value;
-  return value > high ? high : value;
-}
+// Those of the standard library return references, which keeps some loops from being vectorised.
+int32_t larger(int32_t a, int32_t b) { return a > b ? a : b; }
+int32_t smaller(int32_t a, int32_t b) { return a < b ? a : b; }
+int32_t clamped(int32_t value, int32_t low, int32_t high) { return smaller(larger(value, low), high); }
 
 int32_t in_fractions(float steps, int32_t low, int32_t high) {
   return clamped(static_cast<int32_t>(steps), low * whole_step, high * whole_step);
@@ -59,31 +67,37 @@ void round_run(const float* __restrict weights, size_t count, float scale, int32
 
 /// The next scale with 8 significant bits that FLOAT16 holds. XNNPACK keeps no more than those.
 float storable_scale(float scale) {
-  constexpr float least_half = 0x1p-24F;
-  constexpr uint32_t dropped = 0xFFFFU;
-  if (scale < 0x1p-17F) return std::max(std::ceil(scale / least_half), 1.0F) * least_half;
-  return std::bit_cast<float>((std::bit_cast<uint32_t>(scale) + dropped) & ~dropped);
+  constexpr int32_t dropped = 0xFFFF;
+  const int32_t normal = (bits_of(scale) + dropped) & ~dropped;
+  const int32_t subnormal = bits_of((scale + 0x1.01p-25F + subnormal_rounder) - subnormal_rounder);
+  return std::bit_cast<float>(bits_of(scale) < bits_of(0x1p-17F) ? subnormal : normal);
 }
 
-/// Tries several scales at once, each in a lane of its own.
-float best_scale(const float* weights, const float* importance, float unclipped) {
-  constexpr size_t tries = 8;
+/// The sum of squared errors for each of the scales, which have a lane each.
+void try_scales(const float* __restrict weights, const float* __restrict importance,
+                const float* __restrict scales, float* __restrict losses) {
+  // Beside this, a float's bits count whole numbers.
   constexpr float rounder = 0x1.8p23F;
-  std::array<float, tries> scales{};
   std::array<float, tries> inverses{};
-  std::array<float, tries> losses{};
-  for (size_t i = 0; i < tries; ++i)
-    scales[i] = storable_scale(unclipped * (1.03F - 0.03F * static_cast<float>(i)));
+  std::array<float, tries> sums{};
   for (size_t i = 0; i < tries; ++i) inverses[i] = 1 / scales[i];
   for (size_t at = 0; at < block_size; ++at) {
 #pragma GCC unroll 1
     for (size_t i = 0; i < tries; ++i) {
-      const auto rounded = static_cast<int32_t>((weights[at] * inverses[i] + rounder) - rounder);
-      const float error = static_cast<float>(clamped(rounded, -8, 7)) * scales[i] - weights[at];
-      losses[i] += error * error * importance[at];
+      const float steps = weights[at] * inverses[i];
+      const int32_t rounded = clamped(bits_of(steps + rounder), bits_of(rounder - 8), bits_of(rounder + 7));
+      const float error = std::bit_cast<float>(rounded) - rounder - steps;
+      sums[i] += error * error * importance[at];
     }
   }
-  return scales[static_cast<size_t>(std::ranges::min_element(losses) - losses.begin())];
+  for (size_t i = 0; i < tries; ++i) losses[i] = sums[i] * scales[i] * scales[i];
+}
+
+size_t index_of_least(const float* losses) {
+  constexpr int32_t index_bits = tries - 1;
+  int32_t least = INT32_MAX;
+  for (int32_t i = 0; i <= index_bits; ++i) least = smaller(least, (bits_of(losses[i]) & ~index_bits) | i);
+  return static_cast<size_t>(least & index_bits);
 }
 
 /// The least that takes the block into -8 to 7.
@@ -91,9 +105,7 @@ float unclipped_scale(const float* weights) {
   int32_t most = 0;
 #pragma GCC unroll 1
   for (size_t i = 0; i < block_size; ++i) {
-    const auto up = std::bit_cast<int32_t>(weights[i] * (1.0F / 7));
-    const auto down = std::bit_cast<int32_t>(weights[i] * (-1.0F / 8));
-    most = std::max(most, std::max(up, down));
+    most = larger(most, larger(bits_of(weights[i] * (1.0F / 7)), bits_of(weights[i] * (-1.0F / 8))));
   }
   return std::bit_cast<float>(most);
 }
@@ -109,7 +121,7 @@ float RowCoder::load(Bytes row) {
     int32_t most = 0;
     const auto take = [&](size_t i, float weight) {
       to[i] = weight;
-      most = std::max(most, magnitude_of(weight));
+      most = larger(most, magnitude_of(weight));
     };
     if (factors.empty()) {
       for (size_t i = 0; i < count; ++i) take(i, shaper::load<float>(from + i * sizeof(float)));
@@ -121,19 +133,40 @@ float RowCoder::load(Bytes row) {
   });
 }
 
-void RowCoder::find_block_scales(std::span<const float> importance, std::span<float> scales) const {
-  vectorized([=, weights = weights_.data()] {
-    for (size_t block = 0; block < scales.size(); ++block) {
-      const size_t first = block * block_size;
-      const float unclipped = unclipped_scale(weights + first);
-      scales[block] = importance.empty() ? storable_scale(unclipped)
-                                         : best_scale(weights + first, &importance[first], unclipped);
+// Each step runs over all blocks, so that the processor can work on several at once.
+std::span<const float> RowCoder::find_block_scales(std::span<const float> importance) {
+  const size_t blocks = format_.scales();
+  scales_.resize(blocks);
+  tried_.resize(2 * blocks * tries);
+  vectorized([=, weights = weights_.data(), scales = scales_.data(), tried = tried_.data()] {
+    float* losses = tried + blocks * tries;
+    for (size_t block = 0; block < blocks; ++block) scales[block] = unclipped_scale(weights + block * block_size);
+    if (importance.empty()) {
+      for (size_t block = 0; block < blocks; ++block) scales[block] = storable_scale(scales[block]);
+      return;
     }
+    for (size_t block = 0; block < blocks; ++block) {
+      for (size_t i = 0; i < tries; ++i) tried[block * tries + i] = storable_scale(scales[block] * shares[i]);
+    }
+    for (size_t block = 0; block < blocks; ++block) {
+      try_scales(weights + block * block_size, &importance[block * block_size], tried + block * tries, losses + block * tries);
+    }
+    for (size_t block = 0; block < blocks; ++block)
+      scales[block] = tried[block * tries + index_of_least(losses + block * tries)];
   });
+  return scales_;
 }
 
-void RowCoder::round(std::span<const float> scales) {
-  vectorized([&] {
+void RowCoder::round(const RowScales& all, size_t row) {
+  scales_.resize(format_.scales());
+  if (format_.has_blocks) {
+    const uint8_t* halves = &all.halves[row * scales_.size() * sizeof(uint16_t)];
+    for (size_t i = 0; i < scales_.size(); ++i)
+      scales_[i] = kernels::from_half(shaper::load<uint16_t>(halves + i * sizeof(uint16_t)));
+  } else {
+    scales_[0] = all.floats[all.floats.size() == 1 ? 0 : row];
+  }
+  vectorized([&, scales = scales_.data()] {
     if (!format_.has_blocks) {
       round_run(weights_.data(), weights_.size(), scales[0], -127, 127, integers_.data(),
                 rests_.data());
@@ -177,7 +210,7 @@ void RowCoder::cancel_within_windows() {
     }
     if (any == 0) return;
     for_each_weight([&](size_t i, int32_t rest, int32_t /*integer*/) {
-      closest[i] = std::max(closest[i] + 0, rest * signs[i]);
+      closest[i] = larger(closest[i], rest * signs[i]);
     });
     for_each_weight([&](size_t i, int32_t& rest, int32_t& integer) {
       const int32_t move = signs[i] & -static_cast<int32_t>(rest * signs[i] == closest[i]);
@@ -207,7 +240,7 @@ void RowCoder::cancel_along_row() {
       if (end - first == chunk) {
         int32_t most = 0;
 #pragma GCC unroll 1
-        for (size_t i = 0; i < chunk; ++i) most = std::max(most + 0, sums[first + i] * sign);
+        for (size_t i = 0; i < chunk; ++i) most = larger(most, sums[first + i] * sign);
         if (most <= bar) continue;
       }
       for (size_t i = first; i < end && moves > 0; ++i) {
@@ -230,9 +263,9 @@ bool RowCoder::round_other_way(size_t channel, int32_t sign) {
   return true;
 }
 
-std::span<const float> RowCoder::errors(std::span<const float> scales) {
+std::span<const float> RowCoder::errors() {
   errors_.resize(weights_.size());
-  vectorized([scales, run = weights_.size() / scales.size(), errors = errors_.data(),
+  vectorized([scales = std::span(scales_), run = weights_.size() / scales_.size(), errors = errors_.data(),
               integers = integers_.data(), weights = weights_.data()] {
     for (size_t block = 0; block < scales.size(); ++block) {
       const float scale = scales[block];
@@ -282,9 +315,8 @@ void to_halves(Bytes floats, std::span<uint8_t> halves) {
       const auto bits = load<uint32_t>(floats.data() + i * sizeof(float));
       const uint32_t magnitude = bits & magnitude_bits;
       const uint32_t normal = (magnitude - rebias + 0xFFFU + ((magnitude >> 13U) & 1U)) >> 13U;
-      // Beside 0.5, a float has the steps of a subnormal FLOAT16.
-      const uint32_t subnormal = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) -
-                                 std::bit_cast<uint32_t>(0.5F);
+      const auto subnormal = static_cast<uint32_t>(
+          bits_of(std::bit_cast<float>(magnitude) + subnormal_rounder) - bits_of(subnormal_rounder));
       const uint32_t is_small = 0U - static_cast<uint32_t>(magnitude < least_normal);
       const uint32_t half = (is_small & subnormal) | (~is_small & normal) | (bits >> 31U << 15U);
       shaper::store(halves.data() + i * sizeof(uint16_t), static_cast<uint16_t>(half));

@@ -29,6 +29,12 @@ struct RowFormat {
   [[nodiscard]] size_t bytes() const { return has_blocks ? length / 2 : length; }
 };
 
+/// The scales of all rows, as the file has them.
+struct RowScales {
+  Bytes halves;               ///< Of blocks,
+  std::vector<float> floats;  ///< or else of each row, or one for all.
+};
+
 /// Works on one row at a time, in one thread.
 class RowCoder {
  public:
@@ -39,12 +45,12 @@ class RowCoder {
   [[nodiscard]] std::span<const float> weights() const { return weights_; }
   /// For each block, a scale that FLOAT16 holds. With an `importance` for each weight, it may clip
   /// some to make the sum of squared errors least.
-  void find_block_scales(std::span<const float> importance, std::span<float> scales) const;
+  std::span<const float> find_block_scales(std::span<const float> importance);
 
-  /// Rounds the row. The three below need that.
-  void round(std::span<const float> scales);
+  /// Rounds the row. The two below need that.
+  void round(const RowScales& all, size_t row);
   /// What the integers stand for, less the weights.
-  std::span<const float> errors(std::span<const float> scales);
+  std::span<const float> errors();
   void store(std::span<uint8_t> to) const;
 
  private:
@@ -54,6 +60,8 @@ class RowCoder {
 
   const RowFormat& format_;
   std::vector<float> weights_;
+  std::vector<float> scales_;
+  std::vector<float> tried_;  ///< Scales for each block, and then their losses.
   std::vector<float> errors_;
   std::vector<int32_t> integers_;
   std::vector<int32_t> rests_;        ///< What rounding has taken off, in fractions of a step.

@@ -74,6 +74,9 @@ class Placement {
 
 std::string advice_for(Operator op, const Obstacle& obstacle) {
   if (!obstacle.advice().empty()) return std::string(obstacle.advice());
+  const bool lacks_floats = obstacle.kind == Obstacle::Kind::type && data_of(op).is_float();
+  if (lacks_floats && !op.is(OpCode::QUANTIZE) && needs_ranges(obstacle.table->precisions.front()))
+    return "calibrate the model, and add --quantize static-int8";
   if (obstacle.kind == Obstacle::Kind::type)
     return "convert the model with another type or quantisation";
   if (op.is(OpCode::CUSTOM))

@@ -24,6 +24,8 @@ struct Limit {
   bool is_for_older_releases = false;
   /// The target does run some such models, and an edit anywhere in one may put an end to that.
   bool is_erratic = false;
+  /// LiteRT-LM has the delegate share its weights, for which that has other kernels.
+  bool spares_litert_lm = false;
 };
 
 /// The same limit, for a target that does not refuse the form but gets it wrong.

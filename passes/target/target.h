@@ -34,6 +34,8 @@ class Target {
   [[nodiscard]] std::string name() const;
   [[nodiscard]] bool is_named() const { return is_named_; }
   [[nodiscard]] bool is_delegate() const;
+  /// Whether the model does not load if the delegate leaves an operator to the CPU.
+  [[nodiscard]] bool needs_whole_delegation() const { return is_in_litert_lm_ && is_delegate(); }
   /// The runtime under a delegate; otherwise the target itself.
   [[nodiscard]] Target runtime() const;
 

@@ -143,7 +143,7 @@ SubgraphLimit one_flatbuffer() {
             for (const Buffer& buffer : graph.module.buffers) size += buffer.data.size();
             return size >= FLATBUFFERS_MAX_BUFFER_SIZE;
           },
-          "reads 2 GiB of weights at most", "quantise the model, or split it"};
+          "reads 2 GiB of weights at most", "add --quantize, or split the model"};
 }
 
 Limit constant_parameters() {

@@ -423,7 +423,7 @@ bool has_infinite_fill(Operator op) {
 bool misreads_table(Operator op) {
   const Tensor table = op[Role::table];
   const Quantization encoding(table.value());
-  if (!table.is_quantized()) return false;
+  if (!table.is_quantized() || limits::is_blockwise(table)) return false;
   return !op.result().is_float() || !encoding.is_per_axis() || encoding.axis() != 0 ||
          std::ranges::any_of(encoding.zero_points(), [](int64_t zero) { return zero != 0; });
 }
@@ -534,6 +534,9 @@ std::vector<Kernels> movement_kernels() {
          "needs a constant table"},
         wrong({either(stored(Role::ids), [](Operator op) { return rank(op[Role::table]) != 2; }),
                "crashes unless computed ids pick rows of a matrix"}),
+        wrong({.is_hit = [](Operator op) { return limits::is_blockwise(op[Role::table]); },
+               .reason = "crashes on a blockwise table",
+               .spares_litert_lm = true}),
         wrong({misreads_table,
                "misreads a quantised table, unless each row has a scale and floats come out"})}},
       {{DYNAMIC_UPDATE_SLICE},
