@@ -26,7 +26,7 @@ struct PipelineRun {
   std::function<void(const ShapeList&)> resize;
   std::function<void(const Dimension&)> rebatch;
   std::function<void()> require_answers;
-  std::function<TargetResult(const std::function<void()>& before_lowering)> retarget;
+  std::function<TargetResult(const std::function<void()>& before_rewrites)> retarget;
   std::function<std::vector<std::string>(const Quantizing&)> quantize;
   PipelineResult result{};
   std::set<const ShapeList*> shapes_given{};
@@ -104,26 +104,28 @@ void quantize_layers(PipelineRun& run) {
   if (!how.output_format)
     how.output_format = format_for(rewrites.output_path, rewrites.output_format);
   run.result.quantized = run.quantize(how);
-  change_types(run);
 }
 
-/// The tensors that lowerings make have no ranges, so a static mode comes before them. The others
-/// come after, as most lowerings need FLOAT32 weights.
+/// The tensors that rewrites and lowerings make have no ranges, so a static mode comes before them.
+/// The others come after, as most of those need FLOAT32 weights.
 void rewrite_quantize_and_lower(PipelineRun& run) {
   const Pipeline& asked = run.asked;
-  if (!asked.quantize) change_types(run);
-  const bool comes_first =
-      asked.quantize && asked.target && needs_ranges(quantize_request_of(*asked.quantize).mode);
+  const bool is_static = asked.quantize && needs_ranges(quantize_request_of(*asked.quantize).mode);
+  const auto before_rewrites = [&] {
+    if (!is_static) return;
+    quantize_layers(run);
+    change_types(run);
+  };
+  if (!is_static) change_types(run);
   if (asked.target) {
-    TargetResult result = run.retarget([&] {
-      if (comes_first) quantize_layers(run);
-    });
+    TargetResult result = run.retarget(before_rewrites);
     run.result.fired = std::move(result.rewrites);
     run.result.lowerings = std::move(result.lowerings);
   } else {
+    before_rewrites();
     run.result.fired = run.model.rewrite(asked.rewrites);
   }
-  if (asked.quantize && !comes_first) quantize_layers(run);
+  if (asked.quantize && !is_static) quantize_layers(run);
 }
 
 void store_sparsely(PipelineRun& run) {
@@ -276,10 +278,17 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
                   .resize = resize,
                   .rebatch = rebatch,
                   .require_answers = [&] { session.require_answers(); },
-                  .retarget = [&](const std::function<void()>& before_lowering) {
-                    return session.guard([&] { return session.retarget(*pipeline.target, pipeline.rewrites, before_lowering); });
-                  },
-                  .quantize = [&](const Quantizing& how) { return session.guard([&] { return session.quantize(how); }); }};
+                  .retarget =
+                      [&](const std::function<void()>& before_rewrites) {
+                        return session.guard([&] {
+                          return session.retarget(*pipeline.target, pipeline.rewrites,
+                                                  before_rewrites);
+                        });
+                      },
+                  .quantize =
+                      [&](const Quantizing& how) {
+                        return session.guard([&] { return session.quantize(how); });
+                      }};
   transact([&] {
     if (bundle_) {
       run.result = bundle_->compile(pipeline);

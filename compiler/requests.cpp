@@ -26,7 +26,8 @@ std::vector<std::string> assignments_in(std::string_view list) {
 }
 
 std::optional<Precision> precision_named(std::string name) {
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return c == '_' ? '-' : std::tolower(c); });
+  std::ranges::transform(name, name.begin(),
+                         [](unsigned char c) { return c == '_' ? '-' : std::tolower(c); });
   const auto* found = std::ranges::find(precision_names, trimmed(name));
   if (found == precision_names.end()) return std::nullopt;
   return static_cast<Precision>(found - precision_names.begin());
@@ -130,9 +131,10 @@ quantize::Request quantize_request_of(const Quantizing& how) {
   for (const std::string& text : how.skip) {
     // Names hold colons too, as in `dense/MatMul:0`.
     const size_t colon = text.rfind(':');
-    const auto own = colon == std::string::npos ? std::nullopt : precision_named(text.substr(colon + 1));
-    request.exceptions.push_back(
-        {std::string(trimmed(own ? text.substr(0, colon) : text)), own.value_or(Precision::float32)});
+    const auto own =
+        colon == std::string::npos ? std::nullopt : precision_named(text.substr(colon + 1));
+    request.exceptions.push_back({std::string(trimmed(own ? text.substr(0, colon) : text)),
+                                  own.value_or(Precision::float32)});
   }
   return request;
 }

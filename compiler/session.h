@@ -140,10 +140,10 @@ class Model::Session : public ModelState {
   /// Unless `are_requested`, even those that are named are optional.
   std::vector<Firings> rewrite(const Rewrites& chosen, bool are_requested = true);
   std::vector<Firings> lower(const Target& where, bool only_early);
-  /// Sets the target, applies the rewrites, and lowers what the target lacks. `before_lowering` sees
-  /// the operators that the rewrites have left.
+  /// Sets the target, applies the rewrites, and lowers what the target lacks. `before_rewrites`
+  /// runs once composites are inlined.
   TargetResult retarget(std::string_view name, const Rewrites& rewrites,
-                        const std::function<void()>& before_lowering);
+                        const std::function<void()>& before_rewrites);
   /// Returns the lines for the summary.
   std::vector<std::string> quantize(const Quantizing& how);
   std::optional<TargetFindings> target_findings();

@@ -26,8 +26,10 @@ std::string count_types(const std::vector<QuantizedWeights>& all) {
   for (const QuantizedWeights& each : all) layers[name_of(each.type)] += each.layers;
   std::vector<std::string> counts;
   for (const auto& [type, count] : layers | std::views::reverse)
-    counts.push_back(fmt::format("{} in {}", counts.empty() ? counted(count, "layer") : std::to_string(count), type));
-  return counts.empty() ? "no layer has weights and computes in FLOAT32" : fmt::to_string(fmt::join(counts, ", "));
+    counts.push_back(fmt::format(
+        "{} in {}", counts.empty() ? counted(count, "layer") : std::to_string(count), type));
+  return counts.empty() ? "no layer has weights that can be quantised"
+                        : fmt::to_string(fmt::join(counts, ", "));
 }
 
 }  // namespace
@@ -36,8 +38,13 @@ std::vector<std::string> Model::Session::quantize(const Quantizing& how) {
   const quantize::Request request = quantize_request_of(how);
   const Target where = target_for(how.output_format);
   for (const quantize::Request::Exception& each : request.exceptions) {
-    if (!quantize::names_a_layer(*module_, each.glob))
-      fail<BadRequest>("--quantize_skip: no operator's result or weights are named {}", quote_shortened(each.glob));
+    if (quantize::names_a_layer(*module_, each.glob)) continue;
+    fail<BadRequest>(
+        "--quantize_skip: no operator's result or weights are named {}{}",
+        quote_shortened(each.glob),
+        each.glob.find(':') == std::string::npos
+            ? ""
+            : fmt::format("\n  hint: the modes are {}", fmt::join(precision_names, ", ")));
   }
   const uint64_t before = constant_bytes(*module_);
   quantize::Outcome outcome;
@@ -48,11 +55,14 @@ std::vector<std::string> Model::Session::quantize(const Quantizing& how) {
   rewritten_for = where.format();
   quantized = std::move(outcome.weights);
 
-  std::vector<std::string> lines{fmt::format("{}: constants {} -> {}; {}", how.mode, spell_bytes(before),
-                                             spell_bytes(constant_bytes(*module_)), count_types(quantized))};
-  std::vector<std::string> left;
-  for (const auto& [kind, count] : outcome.float_operators) left.push_back(fmt::format("{} {}", kind, count));
-  if (!left.empty()) lines.push_back(fmt::format("operators left in FLOAT32: {}", fmt::join(left, ", ")));
+  std::vector<std::string> lines{
+      fmt::format("{}: constants {} -> {}; {}", how.mode, spell_bytes(before),
+                  spell_bytes(constant_bytes(*module_)), count_types(quantized))};
+  for (const auto& [reason, kinds] : outcome.float_operators) {
+    std::vector<std::string> left;
+    for (const auto& [kind, count] : kinds) left.push_back(fmt::format("{} {}", kind, count));
+    lines.push_back(fmt::format("left in FLOAT32, as {}: {}", reason, fmt::join(left, ", ")));
+  }
   return lines;
 }
 

@@ -111,7 +111,7 @@ FileFormat Model::format() const {
 }
 
 TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rewrites,
-                                      const std::function<void()>& before_lowering) {
+                                      const std::function<void()>& before_rewrites) {
   const Format usual = Target::format_read_by(name).value_or(module_->format);
   const auto asked = format_for(rewrites.output_path, rewrites.output_format);
   target = Target::named(name, binary_format_of(asked, usual));
@@ -125,8 +125,8 @@ TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rew
     return !fired.empty();
   };
   lower_now(true);
+  before_rewrites();
   result.rewrites = rewrite(rewrites);
-  before_lowering();
   if (lower_now(false)) {
     add_firings(rewrite(cleanup_for(rewrites), false), result.rewrites);
     lower_now(false);

@@ -142,7 +142,8 @@ void bind_requests(nb::module_& module) {
   nb::class_<Quantizing>(module, "Quantizing")
       .def(nb::init<std::string, std::vector<std::string>>());
   nb::class_<Observation>(module, "Observation")
-      .def(nb::init<size_t, size_t, float, float, std::vector<float>, std::vector<float>, float, float>());
+      .def(nb::init<size_t, size_t, float, float, std::vector<float>, std::vector<float>, float,
+                    float>());
   nb::class_<Pipeline>(module, "Pipeline")
       .def(nb::init<>())
       .FIELD(Pipeline, keep_signatures)

@@ -103,9 +103,9 @@ class Report {
 
  private:
   static Json about(const QuantizedWeights& weights) {
-    Json entry{{"layer", weights.layer},         {"layers", weights.layers},
-               {"weights", weights.name},        {"type", name_of(weights.type)},
-               {"bytes", weights.bytes},         {"bytes_before", weights.bytes_before}};
+    Json entry{{"layer", weights.layer},  {"layers", weights.layers},
+               {"weights", weights.name}, {"type", name_of(weights.type)},
+               {"bytes", weights.bytes},  {"bytes_before", weights.bytes_before}};
     if (weights.decibels) entry["decibels"] = std::round(*weights.decibels * 10) / 10;
     if (!weights.reason.empty()) entry["reason"] = weights.reason;
     return entry;

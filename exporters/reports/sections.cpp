@@ -57,7 +57,8 @@ Section quantized_section(const std::vector<QuantizedWeights>& all) {
     const std::string error = each.decibels ? fmt::format("{:.1f} dB", *each.decibels) : "";
     rows.emplace_back(
         fmt::format("{:7} {:>10} {:>8}", name_of(each.type), spell_bytes(each.bytes), error),
-        fmt::format("{}{}{}", each.layer, each.layers > 1 ? fmt::format(" and {} more", each.layers - 1) : "",
+        fmt::format("{}{}{}", each.layer,
+                    each.layers > 1 ? fmt::format(" and {} more", each.layers - 1) : "",
                     each.reason.empty() ? "" : ": " + each.reason));
   }
   return {"Quantised layers", std::move(rows)};

@@ -20,7 +20,9 @@ constexpr size_t most_deferred_arrays = size_t{1} << 14U;
 constexpr size_t bytes_per_step = size_t{1} << 17U;
 
 /// A conversion starts at a multiple of this, which is a whole byte of any packed type.
-size_t element_group(const Derivation& derivation) { return derivation.input_bits % 8 == 0 ? 1 : 8; }
+size_t element_group(const Derivation& derivation) {
+  return derivation.input_bits % 8 == 0 ? 1 : 8;
+}
 
 size_t derived_size(const Derivation& derivation) {
   return derivation.count * derivation.output_width;

@@ -62,7 +62,8 @@ void release_pages(Bytes mapping) {
 
 size_t usable_cores() {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<size_t>(CPU_COUNT(&cores)) : 1;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<size_t>(CPU_COUNT(&cores))
+                                                         : 1;
 }
 
 // NFS and FAT have no nameless files, and only /proc lets an ordinary user name one.

@@ -112,7 +112,7 @@ Tensor Patch::transposed(Tensor constant, const Order& permutation) {
                 quantization.with_axis(module_.storage, inverse(permutation)[axis])};
   }
   return this->constant(encoding, permuted(before, permutation),
-                      transposed_buffer(editor_, constant, permutation));
+                        transposed_buffer(editor_, constant, permutation));
 }
 
 }  // namespace shaper

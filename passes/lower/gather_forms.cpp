@@ -100,8 +100,9 @@ void lookup_by_blocks(Patch& patch, Operator op) {
   const Encoding whole_numbers(INT4, Quantization::make(patch.module().storage, {1}, {0}));
   const Tensor integers = patch.op(DEQUANTIZE, {picked(table, whole_numbers, width)});
   const Tensor factors = patch.cast(picked(scales, scales.type(), width / block), FLOAT32);
-  const Tensor product = patch.op(MUL, {patch.reshape_by(integers, Numbers{-1, width / block, 1, block}),
-                                        patch.reshape_by(factors, Numbers{-1, width / block, 1, 1})});
+  const Tensor product =
+      patch.op(MUL, {patch.reshape_by(integers, Numbers{-1, width / block, 1, block}),
+                     patch.reshape_by(factors, Numbers{-1, width / block, 1, 1})});
   patch.replace(op.result(), patch.reshape_by(product, Numbers{-1, width}));
 }
 

@@ -22,17 +22,15 @@ std::optional<RealRange> range_of_constant(Tensor tensor) {
   RealRange range;
   for (const double real : *reals) {
     const auto number = static_cast<float>(real);
-    range = joined(range, std::isnan(number) ? RealRange{-INFINITY, INFINITY} : RealRange{number, number});
+    range = joined(range,
+                   std::isnan(number) ? RealRange{-INFINITY, INFINITY} : RealRange{number, number});
   }
   return range;
 }
 
+/// A bias counts too.
 bool is_weights(Operator op, size_t slot) {
-  const bool is_table = (op.is(OpCode::GATHER) || op.is(OpCode::EMBEDDING_LOOKUP)) &&
-                        op.operand(slot).rank() == 2;
-  const bool is_factor = op.is(OpCode::BATCH_MATMUL) && slot == op.slot(Role::right);
-  return constant_behind(op.operand(slot)) &&
-         (is_table || is_factor || (integer_form_of(op) == IntegerForm::layer && slot != op.slot(Role::input)));
+  return (kind_of(op, slot) || slot == op.slot(Role::bias)) && constant_behind(op.operand(slot));
 }
 
 bool all_readers_are(Operator op, OpCode code) {
@@ -65,7 +63,8 @@ Activations::Activations(const Module& module, GraphId graph, const Calibration&
     const Value& value = module[graph][id];
     const std::optional<RealRange> range = Quantization(value).range();
     tensors_[id.index()] = {.range = range,
-                            .is_data = value.is_input && (value.is_quantized() || value.fact.type == TensorType::FLOAT32),
+                            .is_data = value.is_input && (value.is_quantized() ||
+                                                          value.fact.type == TensorType::FLOAT32),
                             .is_masked = range && is_mask(*range)};
   }
   const std::vector<NodeId>& schedule = module[graph].schedule();
@@ -85,14 +84,17 @@ void Activations::look_forward(Operator op) {
     from.is_data |= is_weights(op, slot) || known(operand).is_data;
     if (!operand.is_float() || (pads_for_maximum(op) && slot == op.slot(Role::fill))) continue;
     Known& own = tensors_[operand.id().index()];
-    if (!is_weights(op, slot) && constant_behind(operand) && (form != IntegerForm::none || op.has(Trait::moves))) {
+    if (!is_weights(op, slot) && constant_behind(operand) &&
+        (form != IntegerForm::none || op.has(Trait::moves))) {
       own.range = range_of_constant(operand);
       own.is_masked = own.range && is_mask(*own.range);
     }
     from.is_masked |= own.is_masked;
-    from.range = from.range && own.range ? std::optional(joined(*from.range, *own.range)) : std::nullopt;
+    from.range =
+        from.range && own.range ? std::optional(joined(*from.range, *own.range)) : std::nullopt;
   }
-  const bool passes_mask = op.has(Trait::moves) || (op.has(Trait::broadcasts) && !op.is(OpCode::MAXIMUM));
+  const bool passes_mask =
+      op.has(Trait::moves) || (op.has(Trait::broadcasts) && !op.is(OpCode::MAXIMUM));
   for (const Tensor result : op.results()) {
     if (!result) continue;
     Known& own = tensors_[result.id().index()];
@@ -140,6 +142,9 @@ std::string_view Activations::objection_to(Operator op) const {
   if (form != IntegerForm::inspects && !(op.result().is_float() && known(op.result()).is_data))
     return "it computes no real numbers from the model's data";
   if (form != IntegerForm::inspects && op.result().shape() == Dims{}) return "it makes a scalar";
+  // Converting a whole cache there and back in each step would cost more than the step.
+  if (op.is(OpCode::DYNAMIC_UPDATE_SLICE) && op[Role::input].value().is_input)
+    return "it updates a cache";
   if (form == IntegerForm::bounded && exceeds_bounds(op, known(op.result()).range))
     return "its results lie outside the range that its integer kernel has";
   Tensors tensors = op.results();

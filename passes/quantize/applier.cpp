@@ -12,8 +12,9 @@ namespace {
 
 /// As it is, or through a view that a lowering has made.
 bool is_still_read(const Module& module, Tensor constant) {
-  return std::ranges::any_of(module[constant.ref().graph].values().subspan(constant.id().index()),
-                             [&](const Value& each) { return each.buffer == constant.value().buffer && each.is_read(); });
+  return std::ranges::any_of(
+      module[constant.ref().graph].values().subspan(constant.id().index()),
+      [&](const Value& each) { return each.buffer == constant.value().buffer && each.is_read(); });
 }
 
 }  // namespace
@@ -56,7 +57,8 @@ Tensor Applier::shared(Patch& patch, const Key& key, absl::FunctionRef<Tensor()>
   for (const Shared* known : {&new_shared_, &shared_}) {
     const auto found = known->find(place);
     // A lowering may have replaced it.
-    if (found != known->end() && (found->second.value().producer || found->second.is_plain_constant()))
+    if (found != known->end() &&
+        (found->second.value().producer || found->second.is_plain_constant()))
       return found->second;
   }
   const Tensor made = make();
@@ -69,14 +71,16 @@ Tensor Applier::weights(Patch& patch, Tensor old, const Encoded& encoded) {
     const Dims dims = old.dims();
     Record extras = encoded.extras;
     if (encoded.form == Form::blocks) {
-      const Tensor scales = patch.constant(
-          TensorType::FLOAT16, {dims[0], dims[1].offset() / int64_t{block_size}}, buffer_of(encoded.block_scales));
+      const Tensor scales =
+          patch.constant(TensorType::FLOAT16, {dims[0], dims[1].offset() / int64_t{block_size}},
+                         buffer_of(encoded.block_scales));
       // No operator reads it, so the editor gives it no name.
       module[scales.ref()].name =
           module.storage.keep(std::string_view(fmt::format("scales_{}", scales.id().index())));
       extras = Quantization::make_blockwise(module.storage, scales.id(), block_size);
     }
-    const Tensor made = patch.constant({type_of(encoded.form), extras}, dims, buffer_of(encoded.data));
+    const Tensor made =
+        patch.constant({type_of(encoded.form), extras}, dims, buffer_of(encoded.data));
     succeed(old, made);
     return made;
   });

@@ -16,8 +16,8 @@ namespace shaper::quantize {
 /// the target lacks: a layer rather stays as it is.
 class Applier {
  public:
-  /// What becomes of a patch that leaves a new operator to the CPU. Where the model would then not
-  /// load, it is always refused.
+  /// What becomes of a patch that leaves a new operator to the CPU. That may also be the price of
+  /// lowering a worse obstacle. Where the model would then not load, it is always refused.
   enum class Slow : uint8_t { allowed, refused };
   enum class Run : uint8_t { trial, for_good };
   /// Returns the new tensor that must still be read once the patch is lowered, if any.

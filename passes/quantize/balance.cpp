@@ -56,14 +56,30 @@ bool has_constant_bias(const Layer& layer) {
   return !layer.op[Role::bias] || constant_behind(layer.op[Role::bias]);
 }
 
+bool is_whole_norm(Operator op) {
+  return op.is(OpCode::RMS_NORM) ||
+         (op.is(OpCode::STABLEHLO_COMPOSITE) &&
+          text_of(op.options<schema::StableHLOCompositeOptions>().name()) == "odml.rms_norm");
+}
+
+/// Whether it was just divided by a root, and so has channels of about one size, around zero.
+bool is_normalized(Tensor x, int depth = 6) {
+  const Operator op = x.producer();
+  if (is_whole_norm(op) || op.is(OpCode::RSQRT) || op.is(OpCode::SQRT)) return true;
+  if (depth == 0 || !(op.has(Trait::broadcasts) || is_reshape(op) || op.is(OpCode::BROADCAST_TO)))
+    return false;
+  return std::ranges::any_of(op.operands(), [&](Tensor each) {
+    return each.is_float() && is_normalized(each, depth - 1);
+  });
+}
+
 /// The gain of a norm that is one operator, and so cannot take the factors in.
-std::optional<Channels> inner_gain(Tensor x, size_t channels) {
+Channels inner_gain(Tensor x, size_t channels) {
   while (keeps_channels(x.producer())) x = x.producer()[Role::input];
   const Operator op = x.producer();
-  const bool is_norm = op.is(OpCode::RMS_NORM) ||
-                       (op.is(OpCode::STABLEHLO_COMPOSITE) &&
-                        text_of(op.options<schema::StableHLOCompositeOptions>().name()) == "odml.rms_norm");
-  return is_norm && op.operand(1) ? channel_constant(op.operand(1), channels) : std::nullopt;
+  return is_whole_norm(op) && op.operand(1)
+             ? channel_constant(op.operand(1), channels).value_or(Channels{})
+             : Channels{};
 }
 
 /// The mean square of each channel of an input, without its shift.
@@ -76,13 +92,15 @@ Channels input_energies(const AffineInput& input, const ChannelStatistics* seen,
     }
     return energies;
   }
-  for (const Channels& gain : {input.gain, inner_gain(input.base, channels).value_or(Channels{})}) {
+  for (const Channels& gain : {input.gain, inner_gain(input.base, channels)}) {
     for (size_t i = 0; i < gain.size(); ++i) energies[i] *= gain[i] * gain[i];
   }
   return energies;
 }
 
-float total(const Channels& numbers) { return std::accumulate(numbers.begin(), numbers.end(), 0.0F); }
+float total(const Channels& numbers) {
+  return std::accumulate(numbers.begin(), numbers.end(), 0.0F);
+}
 
 AffineInput affine_input_of(const Layer& layer, size_t channels, const ChannelStatistics* seen) {
   if (layer.kind == Layer::Kind::lookup) return {};
@@ -90,6 +108,8 @@ AffineInput affine_input_of(const Layer& layer, size_t channels, const ChannelSt
   const bool takes_shift = has_constant_bias(layer);
   if (takes_shift) input.shift = peel(OpCode::ADD, input.base, channels);
   input.gain = peel(OpCode::MUL, input.base, channels);
+  // Elsewhere a shift may well be what takes the mean off.
+  if (!input.shift.empty() && !is_normalized(input.base)) input = {.base = layer.input()};
   if (seen == nullptr || !takes_shift ||
       total(input_energies({.shift = seen->means}, seen, channels)) >=
           most_centered_energy * total(input_energies(input, seen, channels)))
@@ -128,7 +148,8 @@ Channels factors_for(Module& module, const Weights& weights, Form form,
   Channels sizes(channels);
   for (const AffineInput& input : inputs) {
     if (input.base)
-      std::ranges::transform(sizes, input_energies(input, seen, channels), sizes.begin(), std::plus());
+      std::ranges::transform(sizes, input_energies(input, seen, channels), sizes.begin(),
+                             std::plus());
   }
   sizes = relative_sizes(std::move(sizes));
   // Where sizes are a guess, loud inputs tend to have quiet weights.
@@ -137,13 +158,24 @@ Channels factors_for(Module& module, const Weights& weights, Form form,
   if (weights.are_read_by(Layer::Kind::convolution)) quarters = 1;
   // A table's loud columns are loud in the model's state too, and so say nothing of the inputs.
   const bool heeds_columns = seen != nullptr || !weights.are_read_by(Layer::Kind::lookup);
-  Channels factors = heeds_columns ? relative_sizes(column_energies(module, weights)) : Channels(channels, 1);
-  for (size_t i = 0; i < channels; ++i) factors[i] = to_quarters(factors[i] / sizes[i], quarters);
+  Channels factors =
+      heeds_columns ? relative_sizes(column_energies(module, weights)) : Channels(channels, 1);
+  // Without a norm, a gain may well be what evens the channels out. It then counts only as far as
+  // the weights undo it.
+  const bool is_sure = seen != nullptr || std::ranges::all_of(inputs, [](const AffineInput& each) {
+                         return !each.base || is_normalized(each.base);
+                       });
+  for (size_t i = 0; i < channels; ++i) {
+    const float undone = 1 / factors[i];
+    const float size =
+        is_sure ? sizes[i] : std::clamp(sizes[i], std::min(undone, 1.0F), std::max(undone, 1.0F));
+    factors[i] = to_quarters(factors[i] / size, quarters);
+  }
   return factors;
 }
 
-void balance_inputs(Module& module, const Weights& weights, Form form, const ChannelStatistics* seen,
-                    Balanced& made) {
+void balance_inputs(Module& module, const Weights& weights, Form form,
+                    const ChannelStatistics* seen, Balanced& made) {
   // Wider windows gain nothing, and have no shift where they hang over the edge.
   const bool is_pointwise = row_count(weights) * weights.channels() == weights.count();
   const auto takes_factors = [](const Layer& layer) {
@@ -151,11 +183,14 @@ void balance_inputs(Module& module, const Weights& weights, Form form, const Cha
   };
   if (!is_pointwise || !std::ranges::all_of(weights.layers, takes_factors)) return;
   std::vector<AffineInput> inputs;
-  for (const Layer& layer : weights.layers) inputs.push_back(affine_input_of(layer, weights.channels(), seen));
+  for (const Layer& layer : weights.layers)
+    inputs.push_back(affine_input_of(layer, weights.channels(), seen));
   const auto any_has = [&](Channels AffineInput::* list) {
-    return std::ranges::any_of(inputs, [&](const AffineInput& each) { return !(each.*list).empty(); });
+    return std::ranges::any_of(inputs,
+                               [&](const AffineInput& each) { return !(each.*list).empty(); });
   };
-  if (seen == nullptr && !weights.are_read_by(Layer::Kind::dense) && !any_has(&AffineInput::gain)) return;
+  if (seen == nullptr && !weights.are_read_by(Layer::Kind::dense) && !any_has(&AffineInput::gain))
+    return;
   Channels factors = factors_for(module, weights, form, inputs, seen);
   const bool is_free = any_has(&AffineInput::gain) && any_has(&AffineInput::shift);
   if (!is_free && !any_has(&AffineInput::offset) &&

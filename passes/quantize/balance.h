@@ -16,8 +16,9 @@
 
 namespace shaper::quantize {
 
-/// A layer's input as `base * gain + offset + shift`; a norm ends in such a gain and shift. The gain
-/// takes the factors in at no cost, and the shift moves into the bias, where it takes up no range.
+/// A layer's input as `base * gain + offset + shift`; a norm ends in such a gain and shift. The
+/// gain takes the factors in at no cost, and the shift moves into the bias, where it takes up no
+/// range.
 struct AffineInput {
   Tensor base;
   std::vector<float> gain{};  ///< Each is for the channels, or else empty.

@@ -11,7 +11,8 @@
 //
 //     the version
 //     the number of clipped ranges, and for each: min, max, clipped min, clipped max
-//     for each array of weights: its checksum, the number of channels, their means, their mean squares
+//     for each array of weights: its checksum, the number of channels, their means, their mean
+//     squares
 
 namespace shaper::quantize {
 namespace {
@@ -71,7 +72,8 @@ bool may_clip(const Module& module, ValueRef tensor) {
   return !module[tensor].is_output() && std::ranges::none_of(module[tensor].uses, picks_the_best);
 }
 
-Bytes serialized(Storage& storage, const Clippings& clippings, const std::map<uint32_t, ChannelStatistics>& all) {
+Bytes serialized(Storage& storage, const Clippings& clippings,
+                 const std::map<uint32_t, ChannelStatistics>& all) {
   std::vector<uint32_t> words{calibration_version, static_cast<uint32_t>(clippings.size())};
   const auto add_floats = [&](const std::vector<float>& list) {
     for (const float each : list) words.push_back(std::bit_cast<uint32_t>(each));
@@ -158,7 +160,8 @@ void record(Module& module, std::span<const Observation> observations) {
     seen[each.tensor] = &each;
     // Tensors with one range, such as those of a RELU6, get the widest.
     const RealRange clipped = may_clip(module, each.tensor) ? each.clipped : each.range;
-    RealRange& kept = clippings.try_emplace({each.range.min, each.range.max}, clipped).first->second;
+    RealRange& kept =
+        clippings.try_emplace({each.range.min, each.range.max}, clipped).first->second;
     kept = joined(kept, clipped);
     const RealRange finite{std::clamp(each.range.min, -largest, largest),
                            std::clamp(each.range.max, -largest, largest)};
@@ -166,7 +169,9 @@ void record(Module& module, std::span<const Observation> observations) {
         each.tensor.value, Quantization(module[each.tensor]).with_range(module.storage, finite));
   }
   clippings.insert(known.clippings_.begin(), known.clippings_.end());
-  std::erase_if(clippings, [](const auto& each) { return each.first == std::pair(each.second.min, each.second.max); });
+  std::erase_if(clippings, [](const auto& each) {
+    return each.first == std::pair(each.second.min, each.second.max);
+  });
   std::map<uint32_t, ChannelStatistics> all;
   for (const Weights& weights : find_weights(module)) {
     if (auto statistics = pooled(weights, seen)) {

@@ -13,6 +13,9 @@ namespace shaper::quantize {
 namespace {
 
 constexpr float largest_half = 65504;
+/// With less than these, the weights or their scales have sunk below what FLOAT16 holds.
+constexpr double least_half_decibels = 50;
+constexpr double least_block_decibels = 15;
 /// XNNPACK takes only normal scales, and multiplies them by those of the inputs.
 constexpr float least_scale = 0x1p-60F;
 /// So many rows, evenly spread, tell enough of the others.
@@ -103,7 +106,8 @@ std::vector<float> along_row(const std::vector<float>& by_channel, size_t length
 
 RowFormat format_of(const Weights& weights, Form form, const Recipe& recipe) {
   using enum Layer::Kind;
-  RowFormat format{.length = weights.count() / row_count(weights), .has_blocks = form == Form::blocks};
+  RowFormat format{.length = weights.count() / row_count(weights),
+                   .has_blocks = form == Form::blocks};
   format.is_summed = weights.are_read_by(convolution) || weights.are_read_by(depthwise) ||
                      weights.are_read_by(dense);
   // A stride has each result of a transposed convolution see only some of the taps.
@@ -113,11 +117,29 @@ RowFormat format_of(const Weights& weights, Form form, const Recipe& recipe) {
   return format;
 }
 
-double in_decibels(std::span<const double> signals, std::span<const double> noises) {
-  const double noise = std::accumulate(noises.begin(), noises.end(), 0.0);
-  return noise == 0 ? INFINITY
-                    : 10 * std::log10(std::accumulate(signals.begin(), signals.end(), 0.0) / noise);
-}
+/// The weights against their errors, in a sample of the rows.
+class ErrorMeter {
+ public:
+  explicit ErrorMeter(const RealRows& rows) : stride_(rows.stride_for(most_rows_measured)) {}
+
+  [[nodiscard]] size_t stride() const { return stride_; }
+  /// Threads may add different rows at once.
+  void add(size_t row, std::span<const float> weights, std::span<const float> errors) {
+    signals_[row / stride_] = dot(weights, weights);
+    noises_[row / stride_] = dot(errors, errors);
+  }
+  [[nodiscard]] double decibels() const {
+    const auto sum = [](const auto& list) {
+      return std::accumulate(list.begin(), list.end(), 0.0);
+    };
+    return sum(noises_) == 0 ? INFINITY : 10 * std::log10(sum(signals_) / sum(noises_));
+  }
+
+ private:
+  size_t stride_;
+  std::array<float, most_rows_measured> signals_{};
+  std::array<float, most_rows_measured> noises_{};
+};
 
 class Encoder {
  public:
@@ -132,6 +154,7 @@ class Encoder {
   std::optional<Encoded> run() {
     if (!find_scales()) return std::nullopt;
     measure();
+    if (format_.has_blocks && made_.decibels < least_block_decibels) return std::nullopt;
     if (!recipe_.means.empty()) find_mean_errors();
     made_.scales = scales_.floats;
     made_.block_scales = scales_.halves;
@@ -149,16 +172,19 @@ class Encoder {
       shifts.push_back(std::move(shift));
       made_.products.emplace_back(rows_.count());
     }
-    const std::vector<float> importance = format_.has_blocks ? clipping_weights() : std::vector<float>{};
+    const std::vector<float> importance =
+        format_.has_blocks ? clipping_weights() : std::vector<float>{};
     const size_t per_row = format_.scales() * sizeof(uint16_t);
-    const std::span halves = module_.storage.allocate(format_.has_blocks ? rows_.count() * per_row : 0);
+    const std::span halves =
+        module_.storage.allocate(format_.has_blocks ? rows_.count() * per_row : 0);
     std::vector<float> peaks(rows_.count());
     rows_.for_each(format_, 1, [&](RowCoder& coder, size_t row, float peak) {
       peaks[row] = peak;
       for (size_t i = 0; i < shifts.size(); ++i)
         made_.products[i][row] = dot(coder.weights(), shifts[i]);
       if (!format_.has_blocks || peak > largest_half) return;
-      to_halves(bytes_of(coder.find_block_scales(importance)), halves.subspan(row * per_row, per_row));
+      to_halves(bytes_of(coder.find_block_scales(importance)),
+                halves.subspan(row * per_row, per_row));
     });
     scales_.halves = halves;
     if (format_.has_blocks) return std::ranges::max(peaks) <= largest_half;
@@ -174,9 +200,11 @@ class Encoder {
   /// weights meet the largest inputs, so there it takes samples to know which may.
   [[nodiscard]] std::vector<float> clipping_weights() const {
     std::vector<float> all = recipe_.mean_squares;
-    if (all.empty()) return std::vector<float>(weights_.are_read_by(Layer::Kind::lookup) ? 0 : format_.length, 1);
+    if (all.empty())
+      return std::vector<float>(weights_.are_read_by(Layer::Kind::lookup) ? 0 : format_.length, 1);
     // A channel that the samples left quiet may not stay so.
-    const float least = std::accumulate(all.begin(), all.end(), 0.0F) / static_cast<float>(all.size()) / 10;
+    const float least =
+        std::accumulate(all.begin(), all.end(), 0.0F) / static_cast<float>(all.size()) / 10;
     for (float& each : all) each += least;
     return all;
   }
@@ -190,14 +218,11 @@ class Encoder {
   }
 
   void measure() {
-    const size_t stride = rows_.stride_for(most_rows_measured);
-    std::vector<double> signals(most_rows_measured);
-    std::vector<double> noises(most_rows_measured);
-    for_each_rounded(stride, [&](auto weights, auto errors, size_t row) {
-      signals[row / stride] = dot(weights, weights);
-      noises[row / stride] = dot(errors, errors);
+    ErrorMeter meter(rows_);
+    for_each_rounded(meter.stride(), [&](auto weights, auto errors, size_t row) {
+      meter.add(row, weights, errors);
     });
-    made_.decibels = in_decibels(signals, noises);
+    made_.decibels = meter.decibels();
   }
 
   void find_mean_errors() {
@@ -236,27 +261,29 @@ class Encoder {
 
 std::optional<Encoded> encode_halves(Module& module, const Weights& weights) {
   const RealRows rows(module, weights);
-  const size_t stride = rows.stride_for(most_rows_measured);
-  std::vector<double> signals(most_rows_measured);
-  std::vector<double> noises(most_rows_measured);
+  ErrorMeter meter(rows);
   std::vector<float> peaks(rows.count());
   rows.for_each({.length = rows.length()}, 1, [&](const RowCoder& coder, size_t row, float peak) {
     peaks[row] = peak;
-    if (row % stride != 0) return;
-    for (const float weight : coder.weights().first(std::min(rows.length(), most_rows_measured))) {
-      const double error = kernels::from_half(kernels::to_half(weight)) - weight;
-      signals[row / stride] += double{weight} * weight;
-      noises[row / stride] += error * error;
-    }
+    if (row % meter.stride() != 0) return;
+    // Rounding to FLOAT16 is alike all along a row.
+    const std::span some = coder.weights().first(std::min<size_t>(rows.length(), 256));
+    std::vector<float> errors;
+    for (const float weight : some)
+      errors.push_back(kernels::from_half(kernels::to_half(weight)) - weight);
+    meter.add(row, some, errors);
   });
-  if (std::ranges::max(peaks) > largest_half) return std::nullopt;
-  const Bytes halves = module.derive(
-      {.input = weights.stored.buffer(),
-       .count = weights.count(),
-       .input_bits = 8 * sizeof(float),
-       .output_width = sizeof(uint16_t),
-       .convert = [](Bytes from, size_t /*first*/, std::span<uint8_t> to) { to_halves(from, to); }});
-  return Encoded{.form = Form::halves, .data = halves, .decibels = in_decibels(signals, noises)};
+  if (std::ranges::max(peaks) > largest_half || meter.decibels() < least_half_decibels)
+    return std::nullopt;
+  const Bytes halves =
+      module.derive({.input = weights.stored.buffer(),
+                     .count = weights.count(),
+                     .input_bits = 8 * sizeof(float),
+                     .output_width = sizeof(uint16_t),
+                     .convert = [](Bytes from, size_t /*first*/, std::span<uint8_t> to) {
+                       to_halves(from, to);
+                     }});
+  return Encoded{.form = Form::halves, .data = halves, .decibels = meter.decibels()};
 }
 
 Record extras_for(Storage& storage, const Weights& weights, const std::vector<float>& scales) {
@@ -290,7 +317,8 @@ uint64_t bytes_in(Form form, const Weights& weights) {
     return weights.stored.buffer().size() + Quantization(weights.stored.value()).scale_bytes();
   if (form == Form::blocks)
     return weights.count() / 2 + weights.count() / block_size * sizeof(uint16_t);
-  return weights.count() * byte_width(type_of(form)) + Quantization::bytes_per_scale * scale_count(form, weights);
+  return weights.count() * byte_width(type_of(form)) +
+         Quantization::bytes_per_scale * scale_count(form, weights);
 }
 
 std::optional<Encoded> encode(Module& module, const Weights& weights, Form form,
@@ -328,7 +356,8 @@ std::vector<float> column_energies(Module& module, const Weights& weights) {
     add_squares(coder.weights(), 1 / energy, parts[row / span]);
   });
   std::vector<float> sums(channels);
-  for (const std::vector<float>& part : parts) std::ranges::transform(sums, part, sums.begin(), std::plus());
+  for (const std::vector<float>& part : parts)
+    std::ranges::transform(sums, part, sums.begin(), std::plus());
   return sums;
 }
 

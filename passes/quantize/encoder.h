@@ -51,8 +51,8 @@ struct Encoded {
   std::vector<std::vector<float>> products{};  ///< For each of `shifts`, and each row.
 };
 
-/// Nothing if the weights are too large for FLOAT16, or for its scales. Fails if they are not
-/// finite.
+/// Nothing if the weights or their scales are too large or too small for FLOAT16. Fails if they are
+/// not finite. `Form::halves` is only for FLOAT32 weights.
 std::optional<Encoded> encode(Module& module, const Weights& weights, Form form,
                               const Recipe& recipe);
 /// Of the right size and kind, for asking the target. Its numbers mean nothing.

@@ -47,7 +47,8 @@ Grid Grid::covering(RealRange range, TensorType type, float least_scale) {
 
 Grid Grid::set_by(Operator op, TensorType type) {
   const bool is_wide = type == TensorType::INT16;
-  if (op.is(OpCode::LOG_SOFTMAX)) return {type, is_wide ? 0x1p-11F : 0x1p-4F, is_wide ? 0 : INT8_MAX};
+  if (op.is(OpCode::LOG_SOFTMAX))
+    return {type, is_wide ? 0x1p-11F : 0x1p-4F, is_wide ? 0 : INT8_MAX};
   if (is_wide) return {type, 0x1p-15F, 0};
   const bool is_signed = op.is(OpCode::TANH) || op.is(OpCode::L2_NORMALIZATION);
   return is_signed ? Grid{type, 0x1p-7F, 0} : Grid{type, 0x1p-8F, INT8_MIN};

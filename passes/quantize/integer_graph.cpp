@@ -66,7 +66,8 @@ class IntegerPatch {
         operands_(op.operands()) {}
 
   void build() {
-    if (form_ == IntegerForm::selects || form_ == IntegerForm::averages) return build_in_one_scale();
+    if (form_ == IntegerForm::selects || form_ == IntegerForm::averages)
+      return build_in_one_scale();
     const std::optional<Grid> result = result_grid();
     const bool is_sum = op_.is(OpCode::ADD) || op_.is(OpCode::SUB);
     // Kernels read the slopes as INT8, whatever the data is.
@@ -75,10 +76,12 @@ class IntegerPatch {
       const RealRange range = *activations_.range_of(slopes, type_);
       const float peak = std::max(-range.min, range.max);
       if (type_ == TensorType::INT16)
-        operands_[op_.slot(Role::alpha)] = integers(slopes, {.scale = std::max(peak, 0x1p-20F) / INT8_MAX});
+        operands_[op_.slot(Role::alpha)] =
+            integers(slopes, {.scale = std::max(peak, 0x1p-20F) / INT8_MAX});
     }
     for (Tensor& operand : operands_) {
-      if (operand.is_float()) operand = integers(operand, is_sum ? result->scale * finest_addend : 0);
+      if (operand.is_float())
+        operand = integers(operand, is_sum ? result->scale * finest_addend : 0);
     }
     if (result) return finish(*result);
     patch_.change(op_, operands_, op_.node().options);
@@ -94,7 +97,8 @@ class IntegerPatch {
       finish(*Grid::of(table));
       return {table, &encoded};
     }
-    const size_t slot = layer.kind == Layer::Kind::product ? op_.slot(Role::left) : op_.slot(Role::input);
+    const size_t slot =
+        layer.kind == Layer::Kind::product ? op_.slot(Role::left) : op_.slot(Role::input);
     const Grid input = *Grid::of(operands_[slot] = integers(operands_[slot]));
     const Grid result = *result_grid();
     std::vector<double> bias(row_count(item.weights));
@@ -107,14 +111,15 @@ class IntegerPatch {
     require(std::ranges::max(encoded.scales) * input.scale / result.scale < largest_multiplier,
             "its result is finer than its sums");
     const Tensor weights = operands_[layer.slot] = applier_.weights(patch_, old, encoded);
-    if (layer.kind != Layer::Kind::product) set_bias(std::move(bias), input, encoded);
+    if (op_[Role::bias]) set_bias(std::move(bias), input, encoded);
     finish(result);
     return {weights, &encoded};
   }
 
  private:
   [[nodiscard]] Encoding encoding_of(const Grid& grid) const {
-    return {grid.type, Quantization::make(patch_.module().storage, {grid.scale}, {grid.zero_point})};
+    return {grid.type,
+            Quantization::make(patch_.module().storage, {grid.scale}, {grid.zero_point})};
   }
 
   [[nodiscard]] Grid grid_for(Tensor x, float least_scale = 0) const {
@@ -139,11 +144,13 @@ class IntegerPatch {
   Tensor integers(Tensor x, const Grid& grid) {
     const Tensor present = integers_behind(x);
     if (present && Grid::of(present) == grid) return present;
-    const Applier::Key key{Applier::Use::integers, x.id().index(), std::bit_cast<uint32_t>(grid.scale),
+    const Applier::Key key{Applier::Use::integers, x.id().index(),
+                           std::bit_cast<uint32_t>(grid.scale),
                            static_cast<size_t>(grid.zero_point * 2) + byte_width(grid.type)};
     return applier_.shared(patch_, key, [&] {
       auto reals = reals_in(x);
-      if (!reals) return patch_.op(OpCode::QUANTIZE, {present ? present : x}, {}, encoding_of(grid));
+      if (!reals)
+        return patch_.op(OpCode::QUANTIZE, {present ? present : x}, {}, encoding_of(grid));
       const RealRange range = grid.range();
       for (double& real : *reals) real = std::clamp<double>(real, range.min, range.max);
       const Tensor made = patch_.numbers(encoding_of(grid), x.dims(), *reals);
@@ -165,7 +172,8 @@ class IntegerPatch {
   /// A scale near zero, as of a dead filter, would leave no room for the bias in its integers, or
   /// make the kernel's multiplier vanish.
   [[nodiscard]] std::vector<float> least_weight_scales(const std::vector<double>& bias,
-                                                       const Grid& input, const Grid& result) const {
+                                                       const Grid& input,
+                                                       const Grid& result) const {
     const double bias_steps = type_ == TensorType::INT16 ? 0x1p37 : 0x1p29;
     std::vector<float> scales;
     for (const double each : bias) {
@@ -178,26 +186,26 @@ class IntegerPatch {
 
   void set_bias(std::vector<double> bias, const Grid& input, const Encoded& weights) {
     const Tensor old = op_[Role::bias];
-    if (!old && weights.mean_errors.empty()) return;
     std::ranges::transform(bias, weights.mean_errors, bias.begin(), std::minus());
     std::vector<float> scales = weights.scales;
     for (float& scale : scales) scale *= input.scale;
     const Encoding encoding(
         type_ == TensorType::INT16 ? TensorType::INT64 : TensorType::INT32,
         Quantization::make(patch_.module().storage, scales, std::vector<int64_t>(scales.size())));
-    operands_.resize(std::max(operands_.size(), op_.slot(Role::bias) + 1));
     const Tensor made = patch_.numbers(encoding, {std::ssize(bias)}, bias);
     operands_[op_.slot(Role::bias)] = made;
-    if (old) applier_.succeed(old, made);
+    applier_.succeed(old, made);
   }
 
   void finish(const Grid& grid) {
     // By default, a sum of INT16 takes only scales that are powers of two.
     constexpr std::string_view option = "pot_scale_int16";
     const TableType* options = info(op_.code()).options;
-    const bool sets_option = type_ == TensorType::INT16 && options != nullptr && options->find(option) != nullptr;
+    const bool sets_option =
+        type_ == TensorType::INT16 && options != nullptr && options->find(option) != nullptr;
     const Tensors results =
-        patch_.op(op_.code(), operands_, sets_option ? patch_.with_option(op_, option, 0) : op_.node().options,
+        patch_.op(op_.code(), operands_,
+                  sets_option ? patch_.with_option(op_, option, 0) : op_.node().options,
                   encoding_of(grid), op_.node().results.size());
     for (size_t index = 0; index < results.size(); ++index) {
       patch_.replace(op_.result(index), patch_.op(OpCode::DEQUANTIZE, {results[index]}));
@@ -216,7 +224,8 @@ class IntegerPatch {
 
 class IntegerGraphs {
  public:
-  IntegerGraphs(Applier& applier, Plan& plan, const Request& request, const Calibration& calibration)
+  IntegerGraphs(Applier& applier, Plan& plan, const Request& request,
+                const Calibration& calibration)
       : applier_(applier),
         module_(applier.editor().module()),
         request_(request),
@@ -227,12 +236,14 @@ class IntegerGraphs {
     }
   }
 
-  std::map<std::string_view, size_t> run(const Listener& listener) {
+  FloatOperators run(const Listener& listener) {
     const CallGraph calls(module_);
     for (const GraphId graph : module_.graph_ids()) {
       module_[graph].sort();
       const std::vector<NodeId> schedule = module_[graph].schedule();
-      has_ranges_ = std::ranges::any_of(module_[graph].values(), [](const Value& value) { return Quantization(value).range().has_value(); });
+      has_ranges_ = std::ranges::any_of(module_[graph].values(), [](const Value& value) {
+        return Quantization(value).range().has_value();
+      });
       const Activations activations(module_, graph, calibration_);
       for (size_t done = 0; done < schedule.size(); ++done) {
         listener.advance("quantising", done, schedule.size());
@@ -248,7 +259,9 @@ class IntegerGraphs {
     const auto found = layers_.find(op.ref());
     const auto [item, layer] = found == layers_.end() ? Place{} : found->second;
     const Request::Exception* exception = request_.exception_for(op);
-    const Precision mode = item != nullptr ? item->mode : exception != nullptr ? exception->mode : request_.mode;
+    const Precision mode = item != nullptr        ? item->mode
+                           : exception != nullptr ? exception->mode
+                                                  : request_.mode;
     if (!needs_ranges(mode) || (item == nullptr && !reads_computed_floats(op))) return;
     if (item == nullptr && is_better_left(op, activations)) return;
     const TensorType type = activation_type(mode);
@@ -257,21 +270,24 @@ class IntegerGraphs {
       refuse_uncalibrated(op);
     if (refusal.empty()) refusal = missing_kernel(op, type);
     if (refusal.empty())
-      refusal = item != nullptr ? convert(*item, *layer, activations, type) : convert(op, activations, type);
+      refusal = item != nullptr ? convert(*item, *layer, activations, type)
+                                : convert(op, activations, type);
     if (refusal.empty()) return;
     if (item != nullptr) item->explain(refusal);
-    if (!op.is(OpCode::QUANTIZE)) ++left_[info(op.code()).name];
+    if (!op.is(OpCode::QUANTIZE)) ++left_[refusal][info(op.code()).name];
   }
 
   static bool reads_computed_floats(Operator op) {
-    return std::ranges::any_of(op.operands(), [](Tensor x) { return x.is_float() && !constant_behind(x); });
+    return std::ranges::any_of(op.operands(),
+                               [](Tensor x) { return x.is_float() && !constant_behind(x); });
   }
 
   /// Rounding floats only to move them, or to look at them, gains nothing.
   static bool is_better_left(Operator op, const Activations& activations) {
     const bool is_idle = op.has(Trait::moves) ? !activations.leads_to_integers(op)
                                               : integer_form_of(op) == IntegerForm::inspects;
-    return is_idle && std::ranges::none_of(op.operands(), [](Tensor x) { return !!integers_behind(x); });
+    return is_idle &&
+           std::ranges::none_of(op.operands(), [](Tensor x) { return !!integers_behind(x); });
   }
 
   /// Lowerings find other ways to move integers, but would compute in FLOAT32.
@@ -284,7 +300,8 @@ class IntegerGraphs {
   }
 
   std::string convert(Operator op, const Activations& activations, TensorType type) {
-    if (integer_form_of(op) == IntegerForm::layer) return "its weights are no constant";
+    if (integer_form_of(op) == IntegerForm::layer)
+      return "its weights are computed, sparse or blockwise";
     const auto build = [&](Patch& patch) {
       IntegerPatch(patch, applier_, activations, op, type).build();
       return Tensor{};
@@ -292,14 +309,15 @@ class IntegerGraphs {
     return applier_.apply(op, build, Applier::Slow::allowed);
   }
 
-  std::string convert(Item& item, const Layer& layer, const Activations& activations, TensorType type) {
+  std::string convert(Item& item, const Layer& layer, const Activations& activations,
+                      TensorType type) {
     std::string refusal = item.outcome.reason;
     for (const Form form : item.candidates) {
       const Encoded* encoded = nullptr;
       const auto build = [&](Patch& patch) {
         Tensor weights;
-        std::tie(weights, encoded) =
-            IntegerPatch(patch, applier_, activations, layer.op, type).build(weights_, item, layer, form);
+        std::tie(weights, encoded) = IntegerPatch(patch, applier_, activations, layer.op, type)
+                                         .build(weights_, item, layer, form);
         return weights;
       };
       refusal = applier_.apply(layer.op, build, Applier::Slow::allowed);
@@ -312,7 +330,7 @@ class IntegerGraphs {
 
   [[noreturn]] void refuse_uncalibrated(Operator op) const {
     fail_at(locus_of(module_, op.ref()),
-            "{}: a static mode needs the ranges of its input and result, and the model has {}\n"
+            "{}: a static mode needs the ranges of its input and result, and its graph has {}\n"
             "  hint: {}record them with: python -m circle_shaper calibrate MODEL SAMPLES.npz OUT",
             describe(module_, op.ref()), has_ranges_ ? "only those of other tensors" : "none",
             has_ranges_ ? "edits make tensors without ranges, so make those first, and then " : "");
@@ -326,16 +344,14 @@ class IntegerGraphs {
   const Calibration& calibration_;
   StaticWeights weights_;
   std::map<NodeRef, Place> layers_;
-  std::map<std::string_view, size_t> left_;
+  FloatOperators left_;
   bool has_ranges_ = false;  ///< Whether any tensor of the present graph has one.
 };
 
 }  // namespace
 
-std::map<std::string_view, size_t> make_integer_graphs(Applier& applier, Plan& plan,
-                                                       const Request& request,
-                                                       const Calibration& calibration,
-                                                       const Listener& listener) {
+FloatOperators make_integer_graphs(Applier& applier, Plan& plan, const Request& request,
+                                   const Calibration& calibration, const Listener& listener) {
   return IntegerGraphs(applier, plan, request, calibration).run(listener);
 }
 

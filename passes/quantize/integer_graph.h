@@ -13,11 +13,9 @@
 
 namespace shaper::quantize {
 
-/// Carries out the items of those modes, and notes their outcome. Returns how many operators of
-/// each kind stay in FLOAT32. Fails if a layer's tensors have no ranges.
-std::map<std::string_view, size_t> make_integer_graphs(Applier& applier, Plan& plan,
-                                                       const Request& request,
-                                                       const Calibration& calibration,
-                                                       const Listener& listener);
+/// Carries out the items of those modes, and notes their outcome. Fails if a layer's tensors have
+/// no ranges.
+FloatOperators make_integer_graphs(Applier& applier, Plan& plan, const Request& request,
+                                   const Calibration& calibration, const Listener& listener);
 
 }  // namespace shaper::quantize

@@ -16,32 +16,6 @@ bool picks_rows(Operator gather) {
          !constant_behind(gather[Role::indices]);
 }
 
-/// Nothing for an operand that is no weights.
-std::optional<Kind> kind_of(Operator op, size_t slot) {
-  using enum OpCode;
-  const auto is = [&](Role role, size_t rank) {
-    return slot == op.slot(role) && op.operand(slot).rank() == rank;
-  };
-  const auto only_if = [](bool holds, Kind kind) { return holds ? std::optional(kind) : std::nullopt; };
-  switch (op.code()) {
-    case FULLY_CONNECTED:
-      return only_if(is(Role::weights, 2) &&
-                         op.node().options.scalar("weights_format", 0) == 0, Kind::dense);
-    case CONV_2D:
-    case TRANSPOSE_CONV: return only_if(is(Role::filter, 4), Kind::convolution);
-    case DEPTHWISE_CONV_2D: return only_if(is(Role::filter, 4), Kind::depthwise);
-    case BATCH_MATMUL: return only_if(slot == op.slot(Role::right), Kind::product);
-    case EMBEDDING_LOOKUP: return only_if(is(Role::table, 2), Kind::lookup);
-    case GATHER: return only_if(is(Role::input, 2) && picks_rows(op), Kind::lookup);
-    default: break;
-  }
-  const bool has_weights = std::ranges::any_of(
-      std::array{Role::filter, Role::weights, Role::fw_weights, Role::feature_weights,
-                 Role::input_to_forget, Role::fw_input_to_forget, Role::hidden_hidden},
-      [&](Role role) { return static_cast<bool>(op[role]); });
-  return only_if(has_weights && slot > 0 && op.operand(slot).rank() >= 2, Kind::other);
-}
-
 /// How often operators read the real numbers of each array, or a graph returns them.
 std::map<const uint8_t*, size_t> count_readers(const Module& module) {
   std::map<const uint8_t*, size_t> readers;
@@ -58,10 +32,35 @@ std::map<const uint8_t*, size_t> count_readers(const Module& module) {
   return readers;
 }
 
-/// Layers can share new weights if their scales lie along the same axis.
-Kind family_of(Kind kind) { return kind == Kind::lookup ? Kind::dense : kind; }
-
 }  // namespace
+
+std::optional<Kind> kind_of(Operator op, size_t slot) {
+  using enum OpCode;
+  if (op.operand(slot).rank() < 2) return std::nullopt;
+  const auto is = [&](Role role, size_t rank) {
+    return slot == op.slot(role) && op.operand(slot).rank() == rank;
+  };
+  const auto only_if = [](bool holds, Kind kind) {
+    return holds ? std::optional(kind) : std::nullopt;
+  };
+  switch (op.code()) {
+    case FULLY_CONNECTED:
+      return only_if(is(Role::weights, 2) && op.node().options.scalar("weights_format", 0) == 0,
+                     Kind::dense);
+    case CONV_2D:
+    case TRANSPOSE_CONV: return only_if(is(Role::filter, 4), Kind::convolution);
+    case DEPTHWISE_CONV_2D: return only_if(is(Role::filter, 4), Kind::depthwise);
+    case BATCH_MATMUL: return only_if(slot == op.slot(Role::right), Kind::product);
+    case EMBEDDING_LOOKUP: return only_if(is(Role::table, 2), Kind::lookup);
+    case GATHER: return only_if(is(Role::input, 2) && picks_rows(op), Kind::lookup);
+    default: break;
+  }
+  const bool has_weights = std::ranges::any_of(
+      std::array{Role::filter, Role::weights, Role::fw_weights, Role::feature_weights,
+                 Role::input_to_forget, Role::fw_input_to_forget, Role::hidden_hidden},
+      [&](Role role) { return static_cast<bool>(op[role]); });
+  return only_if(has_weights && slot > 0, Kind::other);
+}
 
 bool Layer::mixes_all_channels() const {
   if (kind != Kind::dense && !op.is(OpCode::CONV_2D)) return false;
@@ -98,7 +97,7 @@ std::vector<Weights> find_weights(const Module& module) {
     const auto is_same = [&](const auto& entry) {
       const Weights& known = all[entry.second];
       return same_shape(known.stored, stored) && same_encoding(known.stored, stored) &&
-             family_of(known.layers[0].kind) == family_of(layer.kind);
+             (known.layers[0].kind == Kind::depthwise) == (layer.kind == Kind::depthwise);
     };
     const auto [first, last] = by_address.equal_range(stored.buffer().data());
     auto found = std::find_if(first, last, is_same);
@@ -111,9 +110,10 @@ std::vector<Weights> find_weights(const Module& module) {
   for (const GraphId graph : module.graph_ids()) {
     for (const NodeId node : module[graph].schedule()) {
       const Operator op(module, {graph, node});
-      if (op.node().erased || !op.result().is_float() || !op.result().value().fact.visited) continue;
+      if (op.node().erased || !op.result().is_float() || !op.result().value().fact.visited)
+        continue;
       for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
-        const auto kind = op.operand(slot).rank() >= 2 ? kind_of(op, slot) : std::nullopt;
+        const auto kind = kind_of(op, slot);
         const Tensor stored = kind ? constant_behind(op.operand(slot)) : Tensor{};
         if (stored && !stored.buffer().empty()) add({op, slot, *kind}, stored);
       }

@@ -40,6 +40,9 @@ struct Weights {
   [[nodiscard]] bool are_read_by(Layer::Kind kind) const;
 };
 
+/// Nothing unless the operand is where weights go.
+std::optional<Layer::Kind> kind_of(Operator op, size_t slot);
+
 /// In the order of their first layers. Only layers that compute in FLOAT32 count.
 std::vector<Weights> find_weights(const Module& module);
 

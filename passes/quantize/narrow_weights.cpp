@@ -33,7 +33,8 @@ class WeightPatches {
     const auto run = change.balanced != nullptr ? Applier::Run::for_good : Applier::Run::trial;
     const auto attempt = [&](bool is_asymmetric) {
       return applier_.apply(
-          change.layer.op, [&](Patch& patch) { return build(patch, change, is_asymmetric); }, slow_, run);
+          change.layer.op, [&](Patch& patch) { return build(patch, change, is_asymmetric); }, slow_,
+          run);
     };
     // Inputs with a zero point keep a bit more, but not every runtime has that.
     std::string refusal = attempt(true);
@@ -48,7 +49,9 @@ class WeightPatches {
     const Tensor weights = applier_.weights(patch, old, change.encoded);
     if (change.encoded.form == Form::halves) {
       const auto widen = [&] { return patch.op(OpCode::DEQUANTIZE, {weights}); };
-      patch.set_operand(layer.op, layer.slot, applier_.shared(patch, {Applier::Use::widened, weights.id().index(), 0, 0}, widen));
+      patch.set_operand(
+          layer.op, layer.slot,
+          applier_.shared(patch, {Applier::Use::widened, weights.id().index(), 0, 0}, widen));
     } else if (layer.kind == Layer::Kind::lookup) {
       look_up(patch, change, weights);
     } else {
@@ -67,7 +70,9 @@ class WeightPatches {
       operands[op.slot(Role::bias)] = bias;
     }
     patch.change(op, operands,
-                 takes_zero_points(op) ? patch.with_option(op, asymmetry_option, is_asymmetric ? 1 : 0) : op.node().options);
+                 takes_zero_points(op)
+                     ? patch.with_option(op, asymmetry_option, is_asymmetric ? 1 : 0)
+                     : op.node().options);
   }
 
   Tensor balanced_input(Patch& patch, const LayerChange& change) {
@@ -86,6 +91,7 @@ class WeightPatches {
 
   /// Null if the old one stays. One that was stored as FLOAT16 becomes FLOAT32.
   Tensor corrected_bias(Patch& patch, const LayerChange& change) {
+    if (change.layer.kind == Layer::Kind::product) return {};
     const Tensor old = change.layer.op[Role::bias];
     const bool is_shifted = change.input != nullptr && !change.input->shift.empty();
     const std::vector<float>& errors = change.encoded.mean_errors;
@@ -101,7 +107,8 @@ class WeightPatches {
     if (is_shifted) {
       const auto& shifts = change.balanced->recipe.shifts;
       const auto index = std::ranges::find(shifts, change.input->shift) - shifts.begin();
-      std::ranges::transform(bias, change.encoded.products[static_cast<size_t>(index)], bias.begin(), std::plus());
+      std::ranges::transform(bias, change.encoded.products[static_cast<size_t>(index)],
+                             bias.begin(), std::plus());
     }
     std::ranges::transform(bias, errors, bias.begin(), std::minus());
     const Tensor made = applier_.floats(patch, bias);
@@ -116,13 +123,15 @@ class WeightPatches {
     const Tensor ids = is_gather ? op[Role::indices] : op[Role::ids];
     Tensor rows;
     if (is_gather && change.encoded.form == Form::one_scale) {
-      rows = patch.op(OpCode::DEQUANTIZE, {patch.op(OpCode::GATHER, {table, ids}, op.node().options, table)});
+      rows = patch.op(OpCode::DEQUANTIZE,
+                      {patch.op(OpCode::GATHER, {table, ids}, op.node().options, table)});
     } else {
       const Tensor narrow = patch.cast(ids, TensorType::INT32);
       const Tensor list = ids.rank() == 1 ? narrow : patch.reshape_by(narrow, Numbers{-1});
       rows = patch.op(OpCode::EMBEDDING_LOOKUP, {list, table}, {}, TensorType::FLOAT32);
     }
-    if (change.input != nullptr) rows = patch.op(OpCode::MUL, {rows, applier_.floats(patch, change.balanced->recipe.balance)});
+    if (change.input != nullptr)
+      rows = patch.op(OpCode::MUL, {rows, applier_.floats(patch, change.balanced->recipe.balance)});
     if (!is_gather || same_shape(rows, op.result())) return patch.replace(op.result(), rows);
     require(op.result().shape().has_value(), "its result has no rank");
     patch.offer(ids);
@@ -133,46 +142,48 @@ class WeightPatches {
   Applier::Slow slow_;
 };
 
-/// Layers that share weights must all take the new ones, so each is tried before any is changed.
-Form choose_form(WeightPatches& patches, Module& module, Item& item) {
-  for (const Form form : item.candidates) {
-    const Encoded stand_in = placeholder(module, item.weights, form);
-    std::string refusal;
-    for (const Layer& layer : item.weights.layers) {
-      if (refusal.empty()) refusal = patches.apply({layer, stand_in});
-    }
-    if (refusal.empty()) return form;
-    item.explain(refusal);
+/// Why the weights cannot get this form; empty if they have got it.
+std::string give_form(WeightPatches& patches, Module& module, Item& item, Form form,
+                      const Calibration& calibration) {
+  const std::vector<Layer>& layers = item.weights.layers;
+  // Layers that share weights must all take the new ones, so each is tried before any is changed.
+  const Encoded stand_in = placeholder(module, item.weights, form);
+  for (const Layer& layer : layers) {
+    if (std::string refusal = patches.apply({layer, stand_in}); !refusal.empty()) return refusal;
   }
-  return Form::unchanged;
+  const Balanced own = form == Form::halves
+                           ? Balanced{}
+                           : balance(module, item.weights, form, calibration.find(item.weights));
+  const auto encoded = encode(module, item.weights, form, own.recipe);
+  if (!encoded) return "its weights are too large or too small for FLOAT16";
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const std::string refusal =
+        patches.apply({layers[i], *encoded, &own, own.inputs.empty() ? nullptr : &own.inputs[i]});
+    refusal.empty() ? item.note_encoded(*encoded) : item.explain(refusal);
+  }
+  return "";
 }
 
 }  // namespace
 
 void narrow_weights(Applier& applier, Plan& plan, const Calibration& calibration,
                     const Listener& listener) {
-  Module& module = applier.editor().module();
   WeightPatches patches(applier);
   std::vector<Item*> items;
-  for (Item& item : plan) items.push_back(&item);
+  for (Item& item : plan) {
+    if (!needs_ranges(item.mode)) items.push_back(&item);
+  }
   // Tables come last, or the MUL after a balanced one would pass for the gain of a norm.
   std::ranges::stable_partition(
       items, [](const Item* item) { return !item->weights.are_read_by(Layer::Kind::lookup); });
   for (size_t index = 0; index < items.size(); ++index) {
     listener.advance("quantising", index, items.size());
     Item& item = *items[index];
-    const Form form = needs_ranges(item.mode) ? Form::unchanged : choose_form(patches, module, item);
-    if (form == Form::unchanged) continue;
-    const Balanced own = form == Form::halves ? Balanced{} : balance(module, item.weights, form, calibration.find(item.weights));
-    const auto encoded = encode(module, item.weights, form, own.recipe);
-    if (!encoded) {
-      item.outcome.reason = "its weights are too large for FLOAT16";
-      continue;
-    }
-    for (size_t i = 0; i < item.weights.layers.size(); ++i) {
-      const std::string refusal = patches.apply(
-          {item.weights.layers[i], *encoded, &own, own.inputs.empty() ? nullptr : &own.inputs[i]});
-      refusal.empty() ? item.note_encoded(*encoded) : item.explain(refusal);
+    for (const Form form : item.candidates) {
+      const std::string refusal =
+          give_form(patches, applier.editor().module(), item, form, calibration);
+      if (refusal.empty()) break;
+      item.explain(refusal);
     }
   }
 }

@@ -6,14 +6,15 @@
 namespace shaper::quantize {
 namespace {
 
-/// XNNPACK has no depthwise kernel for FLOAT32 data and INT8 weights. Above this many taps it has no
-/// fast one for FLOAT32 weights either, and LiteRT's own for INT8 weights is the faster.
+/// XNNPACK has no depthwise kernel for FLOAT32 data and INT8 weights. Above this many taps it has
+/// no fast one for FLOAT32 weights either, and LiteRT's own for INT8 weights is the faster.
 constexpr size_t most_fast_depthwise_taps = 25;
 /// Layers below this many weights stay as they are, the smallest first, up to this share of all.
 constexpr size_t small_layer = 4096;
 constexpr size_t small_layers_share = 50;
 constexpr size_t most_image_channels = 4;
 constexpr size_t image_layer_share = 10;
+constexpr std::string_view quantized_already = "it is quantised already";
 
 bool is_named(const Module& module, Tensor tensor, const std::string& glob) {
   if (!tensor) return false;
@@ -26,7 +27,8 @@ bool is_named(const Module& module, Tensor tensor, const std::string& glob) {
 bool takes_blocks(const Weights& weights) {
   const bool is_matrix =
       weights.are_read_by(Layer::Kind::dense) || weights.are_read_by(Layer::Kind::lookup);
-  return is_matrix && weights.channels() % block_size == 0;
+  return is_matrix && !weights.are_read_by(Layer::Kind::product) &&
+         weights.channels() % block_size == 0;
 }
 
 void list_candidates(Item& item) {
@@ -38,16 +40,18 @@ void list_candidates(Item& item) {
   if (weights.has_other_readers && !is_static)
     return item.explain("an operator that needs it as it is shares it");
   if (item.mode == Precision::float16) {
+    if (!weights.stored.is_float()) return item.explain(quantized_already);
     item.candidates = {Form::halves};
     return;
   }
-  if (kind == other) return item.explain("its operator is not quantised");
+  if (weights.are_read_by(other)) return item.explain("its operator is not quantised");
   if (item.mode == Precision::int4 && takes_blocks(weights)) {
     item.candidates.push_back(Form::blocks);
   } else if (item.mode == Precision::int4) {
-    item.explain(fmt::format("only a matrix whose rows divide by {} takes blocks", block_size));
+    item.explain(fmt::format("only a dense layer or a table whose rows divide by {} takes blocks",
+                             block_size));
   }
-  if (kind != product && !(is_static && weights.are_read_by(lookup)))
+  if (!weights.are_read_by(product) && !(is_static && weights.are_read_by(lookup)))
     item.candidates.push_back(Form::rows);
   if (kind != depthwise || is_static) item.candidates.push_back(Form::one_scale);
 }
@@ -87,7 +91,8 @@ const Request::Exception* Request::exception_for(Operator op) const {
       const Operator widening = operand.producer(OpCode::DEQUANTIZE);
       const Tensor stored = widening ? widening[Role::input] : operand;
       return stored && is_constant(op.module(), stored.value()) &&
-             known_shape(stored.value()).value_or(Dims{}).size() >= 2 && (matches(operand) || matches(stored));
+             known_shape(stored.value()).value_or(Dims{}).size() >= 2 &&
+             (matches(operand) || matches(stored));
     };
     if (std::ranges::any_of(op.results(), matches) ||
         std::ranges::any_of(op.operands(), is_such_constant))
@@ -130,9 +135,11 @@ Plan make_plan(const Module& module, const Request& request) {
       return bytes_in(form, item.weights) >= bytes || type_of(form) == outcome.type;
     };
     if (!item.candidates.empty() && std::ranges::all_of(item.candidates, saves_nothing))
-      leave(item, outcome.type == TensorType::FLOAT32 ? "it would be no smaller" : "it is quantised already");
+      leave(item,
+            outcome.type == TensorType::FLOAT32 ? "it would be no smaller" : quantized_already);
     std::erase_if(item.candidates, saves_nothing);
-    if (exception == nullptr && item.mode != Precision::float16) left_to_us.push_back(plan.size() - 1);
+    if (exception == nullptr && item.mode != Precision::float16)
+      left_to_us.push_back(plan.size() - 1);
   }
   std::vector<Item*> items;
   for (const size_t index : left_to_us) items.push_back(&plan[index]);

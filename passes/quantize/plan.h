@@ -41,6 +41,9 @@ struct Item {
   void note_encoded(const Encoded& encoded);
 };
 
+/// In a static mode, how many operators stay in FLOAT32, by the reason and then by their kind.
+using FloatOperators = std::map<std::string, std::map<std::string_view, size_t>>;
+
 using Plan = std::vector<Item>;
 
 /// It reads no weights, and asks no target.

@@ -10,12 +10,6 @@
 namespace shaper::quantize {
 namespace {
 
-void for_each_operator(const Module& module, const auto& visit) {
-  for (const GraphId graph : module.graph_ids()) {
-    for (const NodeId node : std::vector(module[graph].schedule())) visit(Operator(module, {graph, node}));
-  }
-}
-
 void require_mode(const Target& target, Precision mode) {
   // On a default target, the CPU runs what a delegate lacks.
   const Target judge = target.is_named() ? target : target.runtime();
@@ -23,34 +17,46 @@ void require_mode(const Target& target, Precision mode) {
   if (mode == Precision::float32 || std::ranges::count(modes, mode) > 0) return;
   std::vector<std::string_view> names;
   for (const Precision each : modes) names.push_back(name_of(each));
-  fail("the target {} has no kernels for the mode {}\n  hint: it has {}{}", judge.name(), name_of(mode),
-       fmt::join(names, ", "), target.is_named() ? "" : "; for another runtime, name it with --target");
+  fail("the target {} has no kernels for the mode {}\n  hint: it has {}{}", judge.name(),
+       name_of(mode), fmt::join(names, ", "),
+       target.is_named() ? "" : "; for another runtime, name it with --target");
 }
 
-/// Only a FULLY_CONNECTED takes a scale for each row, and blocks.
+/// Only a FULLY_CONNECTED takes a scale for each row, and blocks. Weights are transposed for it
+/// only if nothing goes on reading the old ones.
 void turn_products_into_layers(Editor& editor, const Request& request) {
-  const Module& module = editor.module();
-  for_each_operator(module, [&](Operator op) {
-    if (!op.is(OpCode::BATCH_MATMUL) || op.options<schema::BatchMatMulOptions>().adjoint_lhs() ||
-        request.exception_for(op) != nullptr || request.mode == Precision::float16)
-      return;
-    Patch patch(editor, op, Purpose::optional);
-    const auto reads_constant = [&](Patch& built, Operator product) {
-      const Tensor right = product[Role::right];
-      require(right.rank() == 2 && built.can_transpose(right, {1, 0}));
-      lower::matmul_by_constant(built, product);
-    };
-    if (try_to_build(reads_constant, patch, op)) editor.apply(patch);
-  });
+  const auto transposes = [](const Layer& layer) {
+    return !layer.op.options<schema::BatchMatMulOptions>().adjoint_rhs();
+  };
+  const auto can_turn = [&](const Layer& layer) {
+    return layer.kind == Layer::Kind::product && layer.weights().rank() == 2 &&
+           !layer.op.options<schema::BatchMatMulOptions>().adjoint_lhs() &&
+           request.exception_for(layer.op) == nullptr;
+  };
+  for (const Weights& weights : find_weights(editor.module())) {
+    const bool all_transpose =
+        !weights.has_other_readers && std::ranges::all_of(weights.layers, [&](const Layer& each) {
+          return can_turn(each) && transposes(each);
+        });
+    for (const Layer& layer : weights.layers) {
+      if (!can_turn(layer) || (transposes(layer) && !all_transpose)) continue;
+      Patch patch(editor, layer.op, Purpose::optional);
+      if ((!transposes(layer) || patch.can_transpose(layer.weights(), {1, 0})) &&
+          try_to_build(lower::matmul_by_constant, patch, layer.op))
+        editor.apply(patch);
+    }
+  }
 }
 
 }  // namespace
 
 bool names_a_layer(const Module& module, const std::string& glob) {
   const Request request{.exceptions = {{.glob = glob}}};
-  bool is_found = false;
-  for_each_operator(module, [&](Operator op) { is_found = is_found || request.exception_for(op) != nullptr; });
-  return is_found;
+  return std::ranges::any_of(module.graph_ids(), [&](GraphId graph) {
+    return std::ranges::any_of(module[graph].node_ids(), [&](NodeId node) {
+      return request.exception_for({module, {graph, node}}) != nullptr;
+    });
+  });
 }
 
 Outcome run(Editor& editor, const Request& request, const Listener& listener) {
@@ -61,7 +67,7 @@ Outcome run(Editor& editor, const Request& request, const Listener& listener) {
     require_mode(editor.target(), each.mode);
     has_static_mode |= needs_ranges(each.mode);
   }
-  turn_products_into_layers(editor, request);
+  if (request.mode != Precision::float16) turn_products_into_layers(editor, request);
 
   Plan plan = make_plan(module, request);
   const Calibration calibration(module);

@@ -2,7 +2,6 @@
 
 // Quantising a model. docs/quantizing.md says what each mode does, and why.
 
-#include <map>
 #include <vector>
 
 #include "passes/edit/editor.h"
@@ -12,8 +11,7 @@ namespace shaper::quantize {
 
 struct Outcome {
   std::vector<QuantizedWeights> weights;
-  /// In a static mode, how many operators of each kind stay in FLOAT32.
-  std::map<std::string_view, size_t> float_operators;
+  FloatOperators float_operators;
 };
 
 /// Whether the glob names the result or the weights of some operator.

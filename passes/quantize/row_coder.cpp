@@ -47,7 +47,9 @@ int32_t magnitude_of(float value) {
 // Those of the standard library return references, which keeps some loops from being vectorised.
 int32_t larger(int32_t a, int32_t b) { return a > b ? a : b; }
 int32_t smaller(int32_t a, int32_t b) { return a < b ? a : b; }
-int32_t clamped(int32_t value, int32_t low, int32_t high) { return smaller(larger(value, low), high); }
+int32_t clamped(int32_t value, int32_t low, int32_t high) {
+  return smaller(larger(value, low), high);
+}
 
 int32_t in_fractions(float steps, int32_t low, int32_t high) {
   return clamped(static_cast<int32_t>(steps), low * whole_step, high * whole_step);
@@ -85,7 +87,8 @@ void try_scales(const float* __restrict weights, const float* __restrict importa
 #pragma GCC unroll 1
     for (size_t i = 0; i < tries; ++i) {
       const float steps = weights[at] * inverses[i];
-      const int32_t rounded = clamped(bits_of(steps + rounder), bits_of(rounder - 8), bits_of(rounder + 7));
+      const int32_t rounded =
+          clamped(bits_of(steps + rounder), bits_of(rounder - 8), bits_of(rounder + 7));
       const float error = std::bit_cast<float>(rounded) - rounder - steps;
       sums[i] += error * error * importance[at];
     }
@@ -96,7 +99,8 @@ void try_scales(const float* __restrict weights, const float* __restrict importa
 size_t index_of_least(const float* losses) {
   constexpr int32_t index_bits = tries - 1;
   int32_t least = INT32_MAX;
-  for (int32_t i = 0; i <= index_bits; ++i) least = smaller(least, (bits_of(losses[i]) & ~index_bits) | i);
+  for (int32_t i = 0; i <= index_bits; ++i)
+    least = smaller(least, (bits_of(losses[i]) & ~index_bits) | i);
   return static_cast<size_t>(least & index_bits);
 }
 
@@ -105,7 +109,8 @@ float unclipped_scale(const float* weights) {
   int32_t most = 0;
 #pragma GCC unroll 1
   for (size_t i = 0; i < block_size; ++i) {
-    most = larger(most, larger(bits_of(weights[i] * (1.0F / 7)), bits_of(weights[i] * (-1.0F / 8))));
+    most =
+        larger(most, larger(bits_of(weights[i] * (1.0F / 7)), bits_of(weights[i] * (-1.0F / 8))));
   }
   return std::bit_cast<float>(most);
 }
@@ -140,16 +145,19 @@ std::span<const float> RowCoder::find_block_scales(std::span<const float> import
   tried_.resize(2 * blocks * tries);
   vectorized([=, weights = weights_.data(), scales = scales_.data(), tried = tried_.data()] {
     float* losses = tried + blocks * tries;
-    for (size_t block = 0; block < blocks; ++block) scales[block] = unclipped_scale(weights + block * block_size);
+    for (size_t block = 0; block < blocks; ++block)
+      scales[block] = unclipped_scale(weights + block * block_size);
     if (importance.empty()) {
       for (size_t block = 0; block < blocks; ++block) scales[block] = storable_scale(scales[block]);
       return;
     }
     for (size_t block = 0; block < blocks; ++block) {
-      for (size_t i = 0; i < tries; ++i) tried[block * tries + i] = storable_scale(scales[block] * shares[i]);
+      for (size_t i = 0; i < tries; ++i)
+        tried[block * tries + i] = storable_scale(scales[block] * shares[i]);
     }
     for (size_t block = 0; block < blocks; ++block) {
-      try_scales(weights + block * block_size, &importance[block * block_size], tried + block * tries, losses + block * tries);
+      try_scales(weights + block * block_size, &importance[block * block_size],
+                 tried + block * tries, losses + block * tries);
     }
     for (size_t block = 0; block < blocks; ++block)
       scales[block] = tried[block * tries + index_of_least(losses + block * tries)];
@@ -204,7 +212,8 @@ void RowCoder::cancel_within_windows() {
   for (int round = 0; round < most_rounds; ++round) {
     int32_t any = 0;
     for (size_t i = 0; i < channels; ++i) {
-      signs[i] = static_cast<int32_t>(sums[i] > half_step) - static_cast<int32_t>(sums[i] < -half_step);
+      signs[i] =
+          static_cast<int32_t>(sums[i] > half_step) - static_cast<int32_t>(sums[i] < -half_step);
       closest[i] = 1;
       any |= signs[i];
     }
@@ -265,8 +274,8 @@ bool RowCoder::round_other_way(size_t channel, int32_t sign) {
 
 std::span<const float> RowCoder::errors() {
   errors_.resize(weights_.size());
-  vectorized([scales = std::span(scales_), run = weights_.size() / scales_.size(), errors = errors_.data(),
-              integers = integers_.data(), weights = weights_.data()] {
+  vectorized([scales = std::span(scales_), run = weights_.size() / scales_.size(),
+              errors = errors_.data(), integers = integers_.data(), weights = weights_.data()] {
     for (size_t block = 0; block < scales.size(); ++block) {
       const float scale = scales[block];
       for (size_t i = block * run; i < (block + 1) * run; ++i)
@@ -315,8 +324,9 @@ void to_halves(Bytes floats, std::span<uint8_t> halves) {
       const auto bits = load<uint32_t>(floats.data() + i * sizeof(float));
       const uint32_t magnitude = bits & magnitude_bits;
       const uint32_t normal = (magnitude - rebias + 0xFFFU + ((magnitude >> 13U) & 1U)) >> 13U;
-      const auto subnormal = static_cast<uint32_t>(
-          bits_of(std::bit_cast<float>(magnitude) + subnormal_rounder) - bits_of(subnormal_rounder));
+      const auto subnormal =
+          static_cast<uint32_t>(bits_of(std::bit_cast<float>(magnitude) + subnormal_rounder) -
+                                bits_of(subnormal_rounder));
       const uint32_t is_small = 0U - static_cast<uint32_t>(magnitude < least_normal);
       const uint32_t half = (is_small & subnormal) | (~is_small & normal) | (bits >> 31U << 15U);
       shaper::store(halves.data() + i * sizeof(uint16_t), static_cast<uint16_t>(half));

@@ -19,7 +19,8 @@ struct RowFormat {
   size_t length = 0;
   /// A filter's row is this many runs, each with a weight for every input channel.
   size_t taps = 1;
-  bool has_blocks = false;  ///< INT4 with a scale for each block, or else INT8 with one for the row.
+  bool has_blocks =
+      false;  ///< INT4 with a scale for each block, or else INT8 with one for the row.
   /// Whether a row is summed over, so that its rounding errors can cancel.
   bool is_summed = false;
   /// The row is first multiplied by these, unless there are none.
@@ -64,7 +65,7 @@ class RowCoder {
   std::vector<float> tried_;  ///< Scales for each block, and then their losses.
   std::vector<float> errors_;
   std::vector<int32_t> integers_;
-  std::vector<int32_t> rests_;        ///< What rounding has taken off, in fractions of a step.
+  std::vector<int32_t> rests_;         ///< What rounding has taken off, in fractions of a step.
   std::vector<int32_t> window_rests_;  ///< Their sum over the taps of each channel.
   std::vector<int32_t> signs_;
   std::vector<int32_t> closest_;

@@ -152,7 +152,8 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
   };
   const auto check = [&](std::span<const Limit> limits) {
     for (const Limit& limit : limits) {
-      if ((limit.is_for_older_releases && release_ == newest_release) || (limit.spares_litert_lm && is_in_litert_lm_) || !limit.is_hit(op))
+      if ((limit.is_for_older_releases && release_ == newest_release) ||
+          (limit.spares_litert_lm && is_in_litert_lm_) || !limit.is_hit(op))
         continue;
       const Severity severity = limit.severity == Severity::missing ? refused : limit.severity;
       found.push_back({Kind::limit, severity, &table, &limit});

@@ -20,7 +20,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--circle2circle", type=Path, help="also time this, on rows without flags")
-    parser.add_argument("--quantizer", type=Path, help="a Python with ai-edge-quantizer, to time it")
+    parser.add_argument(
+        "--quantizer", type=Path, help="a Python with ai-edge-quantizer, to time it"
+    )
     parser.add_argument(
         "--only", default="", help=f"one of {', '.join(tables)}, or a part of a row's title"
     )

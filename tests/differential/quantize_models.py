@@ -18,7 +18,11 @@ MODELS = {
 graph main(%ids: i32[6]) {{
   %table = f32[96,64]{{noise}}
   %rows = EMBEDDING_LOOKUP(%ids, %table)
-  %scaled = MUL(%rows, {loud(64)})
+  %squares = MUL(%rows, %rows)
+  %energy = MEAN(%squares, i32[1]) {{keep_dims=true}}
+  %size = SQRT(%energy)
+  %normal = DIV(%rows, %size)
+  %scaled = MUL(%normal, {loud(64)})
   %shifted = ADD(%scaled, f32[64]{{noise}})
   %y = FULLY_CONNECTED(%shifted, %table, _)
   return %y
@@ -44,7 +48,11 @@ graph main(%x: f32[1,5,64]) {{
 }}""",
     "flattened_input": f"""
 graph main(%x: f32[2,3,32]) {{
-  %scaled = MUL(%x, {loud(32)})
+  %squares = MUL(%x, %x)
+  %energy = MEAN(%squares, i32[2]) {{keep_dims=true}}
+  %size = SQRT(%energy)
+  %normal = DIV(%x, %size)
+  %scaled = MUL(%normal, {loud(32)})
   %shifted = ADD(%scaled, {loud(32)})
   %rows = RESHAPE(%shifted, i32[1,6,32])
   %y = FULLY_CONNECTED(%rows, f32[8,32]{{noise}}, f32[8]{{noise}}) {{fused_activation_function=RELU}}

@@ -29,7 +29,8 @@ struct CodedRow {
 
 CodedRow coded(const RowFormat& format, const std::vector<float>& weights) {
   RowCoder coder(format);
-  CodedRow row{.bytes = std::vector<uint8_t>(format.bytes()), .step = coder.load(bytes_of(weights)) / 127};
+  CodedRow row{.bytes = std::vector<uint8_t>(format.bytes()),
+               .step = coder.load(bytes_of(weights)) / 127};
   std::vector<uint8_t> halves(format.has_blocks ? 2 * format.scales() : 0);
   if (format.has_blocks)
     to_halves(bytes_of(coder.find_block_scales(std::vector<float>(format.length, 1))), halves);
@@ -42,7 +43,8 @@ CodedRow coded(const RowFormat& format, const std::vector<float>& weights) {
 }
 
 uint32_t checksum(const std::vector<uint8_t>& bytes) {
-  return std::accumulate(bytes.begin(), bytes.end(), 0U, [](uint32_t sum, uint8_t byte) { return sum * 31 + byte; });
+  return std::accumulate(bytes.begin(), bytes.end(), 0U,
+                         [](uint32_t sum, uint8_t byte) { return sum * 31 + byte; });
 }
 
 // Builds with sanitizers leave these loops scalar, and must give what the vector instructions do.
@@ -50,22 +52,32 @@ TEST(RowCoder, GivesTheSameBytesInEveryBuild) {
   const std::vector<float> weights = arbitrary_weights(9 * 160);
   std::vector<float> factors = arbitrary_weights(weights.size() + 1);
   factors.pop_back();
-  EXPECT_EQ(checksum(coded({.length = weights.size(), .taps = 9, .is_summed = true}, weights).bytes), 160096150U);
-  EXPECT_EQ(checksum(coded({.length = weights.size(), .has_blocks = true, .is_summed = true, .factors = factors}, weights).bytes), 1680056958U);
+  EXPECT_EQ(
+      checksum(coded({.length = weights.size(), .taps = 9, .is_summed = true}, weights).bytes),
+      160096150U);
+  EXPECT_EQ(
+      checksum(
+          coded(
+              {.length = weights.size(), .has_blocks = true, .is_summed = true, .factors = factors},
+              weights)
+              .bytes),
+      1680056958U);
   EXPECT_EQ(std::bit_cast<uint32_t>(dot(weights, factors)), 1044007612U);
 }
 
 TEST(RowCoder, ErrorsCancelInEachWindowAndAlongTheRow) {
   for (const size_t channels : {5U, 64U, 333U}) {
     constexpr size_t taps = 9;
-    const CodedRow row = coded({.length = taps * channels, .taps = taps, .is_summed = true}, arbitrary_weights(taps * channels));
+    const CodedRow row = coded({.length = taps * channels, .taps = taps, .is_summed = true},
+                               arbitrary_weights(taps * channels));
     std::vector<float> windows(channels);
     for (size_t i = 0; i < row.errors.size(); ++i) {
       EXPECT_LT(std::abs(row.errors[i]), row.step);
       windows[i % channels] += row.errors[i] / row.step;
     }
     EXPECT_LT(std::abs(std::accumulate(windows.begin(), windows.end(), 0.0F)), 0.6);
-    EXPECT_LT(dot(windows, windows) / static_cast<float>(channels), 0.25);  // Plain rounding gives 0.75.
+    EXPECT_LT(dot(windows, windows) / static_cast<float>(channels),
+              0.25);  // Plain rounding gives 0.75.
   }
 }
 
@@ -83,7 +95,8 @@ TEST(RowCoder, BlocksOfAnySizeGetAPositiveScale) {
 TEST(RowCoder, RoundsToHalvesAsTheEvaluatorDoes) {
   std::vector<float> floats;
   for (uint32_t bits = 0; bits <= std::bit_cast<uint32_t>(65504.0F); bits += 0x800) {
-    for (const uint32_t near : {bits, bits + 1, bits | 0x80000000U}) floats.push_back(std::bit_cast<float>(near));
+    for (const uint32_t near : {bits, bits + 1, bits | 0x80000000U})
+      floats.push_back(std::bit_cast<float>(near));
   }
   std::vector<uint8_t> halves(2 * floats.size());
   to_halves(bytes_of(floats), halves);

@@ -67,8 +67,8 @@ when::Test hybrid() {
 }
 
 bool is_blockwise(Tensor tensor) {
-  return tensor.is_quantized() &&
-         Quantization(tensor.value()).details().type() == &table_type<schema::BlockwiseQuantization>();
+  return tensor.is_quantized() && Quantization(tensor.value()).details().type() ==
+                                      &table_type<schema::BlockwiseQuantization>();
 }
 
 bool has_zero_point(Operator op) {

@@ -21,9 +21,9 @@ when::Test any_tensor(std::function<bool(Tensor)> test);
 when::Test negative(Role role);
 when::Test has_activation();
 when::Test hybrid();
-/// Of the result.
 /// Whether another tensor holds its scales, one for each block of a row.
 bool is_blockwise(Tensor tensor);
+/// Of the result.
 bool has_zero_point(Operator op);
 /// Tensors of the result's type are encoded in several ways.
 when::Test rescales();

@@ -239,13 +239,13 @@ const TargetTable& ethos_u_table() {
                  limits::inline_weights(),
                  {ethos_has_scalar, "takes no computed scalar"},
                  {ethos_lacks_scale, "needs quantised data with one scale"}},
-      .subgraph_limits = {
-          {ethos_has_flags_at_edge, "stops with an error at a BOOL input or output",
-           "cut the model elsewhere, or convert it with integers there"},
+      .subgraph_limits =
+          {{ethos_has_flags_at_edge, "stops with an error at a BOOL input or output",
+            "cut the model elsewhere, or convert it with integers there"},
 
-          {ethos_has_empty_operand,
-           "stops with an error at an empty constant, such as the shape of a scalar",
-           "add -O1, or convert the model without it"}},
+           {ethos_has_empty_operand,
+            "stops with an error at an empty constant, such as the shape of a scalar",
+            "add -O1, or convert the model without it"}},
       .precisions = {Precision::static_int8, Precision::static_int16}};
   return table;
 }

@@ -75,7 +75,9 @@ bool has_half_bias(Operator op) {
 bool has_nested_batches(Operator op) {
   const auto batches = [](Tensor matrices) {
     const Dims& dims = when::dims(matrices);
-    return dims.size() < 2 ? 0 : std::count_if(dims.begin(), dims.end() - 2, [](Dim size) { return size != 1; });
+    return dims.size() < 2
+               ? 0
+               : std::count_if(dims.begin(), dims.end() - 2, [](Dim size) { return size != 1; });
   };
   return batches(op[Role::right]) > 0 && batches(op.result()) > 1;
 }
@@ -151,8 +153,10 @@ std::vector<Kernels> kernels() {
   // XNNPACK accepts these operators, and then fails to load them.
   const Limit one_scale = wrong(limits::one_scale());
   const Limit older_rank = in_older_releases({when::rank_above(5), "takes rank 5 at most"});
-  const Limit half_bias = wrong({has_half_bias, "fails to load quantised weights with a FLOAT16 bias"});
-  const Limit older_blocks = in_older_releases(wrong({has_blockwise_weights, "misreads blockwise weights"}));
+  const Limit half_bias =
+      wrong({has_half_bias, "fails to load quantised weights with a FLOAT16 bias"});
+  const Limit older_blocks =
+      in_older_releases(wrong({has_blockwise_weights, "misreads blockwise weights"}));
   // clang-format off
   return with_ranks({
       {.codes = {ADD}, .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16, INT32, INT64},
@@ -302,7 +306,8 @@ const TargetTable& litert_table() {
       .limits = {in_older_releases(wrong(
           {litert::broadcasts_beyond_older_ranks, "crashes where it broadcasts at this rank"}))},
       .versions = &versions,
-      .precisions = {Precision::int8, Precision::int4, Precision::float16, Precision::static_int8, Precision::static_int16}};
+      .precisions = {Precision::int8, Precision::int4, Precision::float16, Precision::static_int8,
+                     Precision::static_int16}};
   return table;
 }
 

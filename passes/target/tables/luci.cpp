@@ -153,7 +153,8 @@ const TargetTable& luci_table() {
                  {limits::any_tensor(luci_lacks_type),
                   "has no complex, resource or variant tensors, no FLOAT64 or BFLOAT16, and no "
                   "unsigned integers above 8 bits"}},
-      .precisions = {Precision::int8, Precision::float16, Precision::static_int8, Precision::static_int16}};
+      .precisions = {Precision::int8, Precision::float16, Precision::static_int8,
+                     Precision::static_int16}};
   return table;
 }
 

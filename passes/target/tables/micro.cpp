@@ -201,12 +201,12 @@ const TargetTable& micro_table() {
                  {limits::any_tensor(micro_lacks_type), "has no STRING or VARIANT tensors"},
                  {micro_has_empty_result, "allocates no empty result"}},
       // It plans only what the first subgraph calls, and crashes on a scratch buffer elsewhere.
-      .subgraph_limits = {
-          limits::one_signature(),
-          limits::called_subgraphs(),
-          limits::one_flatbuffer(),
-          {limits::any_idle_tensor(micro_lacks_type),
-           "takes no STRING or VARIANT tensor, even unused", "convert the model without it"}},
+      .subgraph_limits = {limits::one_signature(),
+                          limits::called_subgraphs(),
+                          limits::one_flatbuffer(),
+                          {limits::any_idle_tensor(micro_lacks_type),
+                           "takes no STRING or VARIANT tensor, even unused",
+                           "convert the model without it"}},
       .precisions = {Precision::static_int8, Precision::static_int16}};
   return table;
 }

@@ -319,13 +319,13 @@ const TargetTable& onert_table() {
                  limits::plain_weights(),
                  wrong(limits::stated_options()),
                  wrong(limits::unread_outputs())},
-      .subgraph_limits = {
-          limits::one_signature(),
-          limits::called_subgraphs(),
-          limits::one_flatbuffer(),
-          {limits::any_idle_tensor(onert_cannot_load),
-           "needs a name and a type that it has for an unused tensor, too",
-           "add -O1, and turn an unused input into a constant with --freeze_input"}},
+      .subgraph_limits =
+          {limits::one_signature(),
+           limits::called_subgraphs(),
+           limits::one_flatbuffer(),
+           {limits::any_idle_tensor(onert_cannot_load),
+            "needs a name and a type that it has for an unused tensor, too",
+            "add -O1, and turn an unused input into a constant with --freeze_input"}},
       .precisions = {Precision::int8, Precision::static_int8}};
   return table;
 }
