@@ -60,6 +60,8 @@ _circle_shaper() {
     --O1
     --O2
     --exp_disable_sep_transposeconv_actfunc
+    --quantize
+    --quantize_skip
     --target
     --require_target
     --plan_memory

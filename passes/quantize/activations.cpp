@@ -9,6 +9,8 @@ namespace {
 
 /// 16 bits have room to spare for values beyond those of the samples.
 constexpr float wide_headroom = 2;
+/// The ratio between the ends of a range on which an RSQRT of integers is still exact enough.
+constexpr float widest_rooted_range = 32;
 constexpr float least_mask = 1e8;
 /// Before a SOFTMAX, masks are as mild as -10,000.
 constexpr float least_score_mask = 5e3;
@@ -145,6 +147,9 @@ std::string_view Activations::objection_to(Operator op) const {
   // Converting a whole cache there and back in each step would cost more than the step.
   if (op.is(OpCode::DYNAMIC_UPDATE_SLICE) && op[Role::input].value().is_input)
     return "it updates a cache";
+  if (const auto squares = Quantization(op.operand(0).value()).range();
+      op.is(OpCode::RSQRT) && squares && squares->max > widest_rooted_range * squares->min)
+    return "even steps cannot hold both its small and its large inputs";
   if (form == IntegerForm::bounded && exceeds_bounds(op, known(op.result()).range))
     return "its results lie outside the range that its integer kernel has";
   Tensors tensors = op.results();

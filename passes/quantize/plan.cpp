@@ -69,9 +69,9 @@ void leave_unrewarding_layers(std::vector<Item*> items, size_t all_weights) {
   for (Item* item : items) {
     const Weights& weights = item->weights;
     const Layer::Kind kind = weights.layers[0].kind;
-    if (kind == Layer::Kind::depthwise &&
-        weights.count() / weights.channels() <= most_fast_depthwise_taps) {
-      leave(*item, "a depthwise layer would be slower");
+    if (kind == Layer::Kind::depthwise) {
+      if (weights.count() / weights.channels() <= most_fast_depthwise_taps)
+        leave(*item, "a depthwise layer would be slower");
     } else if (kind == Layer::Kind::convolution && weights.channels() <= most_image_channels &&
                weights.count() <= all_weights / image_layer_share) {
       leave(*item, "it reads an image, and has few weights");

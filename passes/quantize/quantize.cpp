@@ -10,10 +10,16 @@
 namespace shaper::quantize {
 namespace {
 
-void require_mode(const Target& target, Precision mode) {
+void check_mode(const Target& target, Precision mode, const Listener& listener) {
   // On a default target, the CPU runs what a delegate lacks.
   const Target judge = target.is_named() ? target : target.runtime();
   const std::vector<Precision>& modes = judge.table()->precisions;
+  if (!target.is_named() && std::ranges::count(judge.table()->slow_precisions, mode) > 0) {
+    listener.warn(
+        fmt::format("{} runs the mode {} only on reference kernels, which are many times slower\n"
+                    "  hint: name the runtime that it is for, as in --target ethos-u",
+                    judge.name(), name_of(mode)));
+  }
   if (mode == Precision::float32 || std::ranges::count(modes, mode) > 0) return;
   std::vector<std::string_view> names;
   for (const Precision each : modes) names.push_back(name_of(each));
@@ -61,10 +67,10 @@ bool names_a_layer(const Module& module, const std::string& glob) {
 
 Outcome run(Editor& editor, const Request& request, const Listener& listener) {
   Module& module = editor.module();
-  require_mode(editor.target(), request.mode);
+  check_mode(editor.target(), request.mode, listener);
   bool has_static_mode = needs_ranges(request.mode);
   for (const Request::Exception& each : request.exceptions) {
-    require_mode(editor.target(), each.mode);
+    check_mode(editor.target(), each.mode, listener);
     has_static_mode |= needs_ranges(each.mode);
   }
   if (request.mode != Precision::float16) turn_products_into_layers(editor, request);

@@ -104,6 +104,8 @@ struct TargetTable {
   const Versions* versions = nullptr;
   /// The modes of quantising that it runs layers in, the one to suggest first.
   std::vector<Precision> precisions{};
+  /// Those of them for which it has only reference kernels.
+  std::vector<Precision> slow_precisions{};
 };
 
 /// The operand whose elements an operator works on, or else its result.

@@ -29,9 +29,9 @@ def decibels(a, b, samples=None) -> float:
     return min(each.decibels for each in compare(a, b, on="xnnpack", samples=samples).outputs)
 
 
-def quantized(model, mode, **options):
+def quantized(model, mode):
     made = copy.copy(model)
-    made.quantize(mode, **options)
+    made.quantize(mode, target="litert" if mode == "static-int16" else None)
     return made
 
 

@@ -307,7 +307,8 @@ const TargetTable& litert_table() {
           {litert::broadcasts_beyond_older_ranks, "crashes where it broadcasts at this rank"}))},
       .versions = &versions,
       .precisions = {Precision::int8, Precision::int4, Precision::float16, Precision::static_int8,
-                     Precision::static_int16}};
+                     Precision::static_int16},
+      .slow_precisions = {Precision::static_int16}};
   return table;
 }
 
