@@ -53,15 +53,19 @@ class RealRows {
   [[nodiscard]] size_t count() const { return count_; }
   [[nodiscard]] size_t length() const { return length_; }
 
-  /// Loads every `stride`th row into a coder, and calls `visit(coder, row, largest magnitude)`.
-  void for_each(const RowFormat& format, size_t stride, const auto& visit) const {
+  /// Loads every `stride`th row into a coder, and calls `visit(coder, row, largest magnitude)`. One
+  /// thread visits `per_part` of them in order; by default, few.
+  void for_each(const RowFormat& format, size_t stride, const auto& visit,
+                size_t per_part = 0) const {
+    constexpr size_t bytes_per_piece = size_t{1} << 18U;
+    const size_t per_piece = std::max<size_t>(bytes_per_piece / row_bytes(), 1);
+    if (per_part == 0) per_part = per_piece;
     const size_t visited = (count_ + stride - 1) / stride;
-    const size_t per_part = rows_per_part();
     in_parallel((visited + per_part - 1) / per_part, visited * row_bytes(), [&](size_t part) {
       RowCoder coder(format);
       std::vector<uint8_t> scratch;
       const size_t end = std::min(visited, (part + 1) * per_part);
-      const size_t together = stride == 1 ? per_part : 1;
+      const size_t together = stride == 1 ? per_piece : 1;
       for (size_t first = part * per_part; first < end; first += together) {
         const size_t rows = std::min(together, end - first);
         const Bytes piece = module_.source->peek(
@@ -72,11 +76,6 @@ class RealRows {
     });
   }
 
-  /// One thread visits so many rows in order.
-  [[nodiscard]] size_t rows_per_part() const {
-    constexpr size_t bytes_per_part = size_t{1} << 18U;
-    return std::max<size_t>(bytes_per_part / row_bytes(), 1);
-  }
   [[nodiscard]] size_t stride_for(size_t most) const { return (count_ + most - 1) / most; }
 
  private:
@@ -348,13 +347,14 @@ std::vector<float> column_energies(Module& module, const Weights& weights) {
   const size_t stride = rows.stride_for(most_rows_sampled);
   const size_t channels = weights.channels();
   // Each part has sums of its own, so that the order of additions does not depend on the threads.
-  const size_t span = stride * rows.rows_per_part();
+  constexpr size_t per_part = most_rows_sampled / 8;
+  const size_t span = stride * per_part;
   std::vector parts((rows.count() + span - 1) / span, std::vector<float>(channels));
-  rows.for_each({.length = rows.length()}, stride, [&](const RowCoder& coder, size_t row, float) {
+  const auto add_row = [&](const RowCoder& coder, size_t row, float /*peak*/) {
     const float energy = dot(coder.weights(), coder.weights());
-    if (!std::isnormal(energy)) return;
-    add_squares(coder.weights(), 1 / energy, parts[row / span]);
-  });
+    if (std::isnormal(energy)) add_squares(coder.weights(), 1 / energy, parts[row / span]);
+  };
+  rows.for_each({.length = rows.length()}, stride, add_row, per_part);
   std::vector<float> sums(channels);
   for (const std::vector<float>& part : parts)
     std::ranges::transform(sums, part, sums.begin(), std::plus());

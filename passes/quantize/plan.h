@@ -24,6 +24,10 @@ struct Request {
 
   /// The one for an operator, by the names of its results and its weights. It needs no inference.
   [[nodiscard]] const Exception* exception_for(Operator op) const;
+  [[nodiscard]] Precision mode_for(Operator op) const {
+    const Exception* exception = exception_for(op);
+    return exception != nullptr ? exception->mode : mode;
+  }
 };
 
 /// What is to become of one array of weights.

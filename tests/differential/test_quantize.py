@@ -127,10 +127,11 @@ def test_model(tool, name, mode, target):
     random = np.random.default_rng(0)
     inputs = [original.graph["tensors"][index] for index in original.graph["inputs"]]
     feed = [
-        random.uniform(-1 if each["type"] == "FLOAT32" else 0, 1 + 30 * ("INT" in each["type"]), each["shape"])
-        .astype(each["type"].lower())
+        random.uniform(-1, 1, each["shape"]).astype(np.float32)
+        if each["type"] == "FLOAT32"
+        else random.integers(0, 30, each["shape"], np.int32)
         for each in inputs
-    ]  # fmt: skip
+    ]
     after = check(tool, Example.of(original.file, feed), mode, target)
     types = {layer["type"] for layer in after.report["quantization"]}
     # onert has integer kernels for only a few layers, and the accelerator takes no FLOAT16 table.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -33,11 +34,29 @@ inline void lower_and_plan(const std::string& contents) {
   }
 }
 
+/// In one of the modes, with ranges and statistics that are made up.
+inline void calibrate_and_quantize(const std::string& contents) {
+  constexpr std::array modes{"int8", "int4", "float16", "static-int8", "static-int16"};
+  try {
+    Model model = Model::from_bytes(contents);
+    std::vector<Observation> observations;
+    for (const auto& [subgraph, tensor, channels] : model.calibration_points()) {
+      const std::vector<float> ones(contents.size() % 2 * channels, 1);
+      observations.push_back({subgraph, tensor, -1, static_cast<float>(tensor), ones, ones});
+    }
+    model.record(observations);
+    model.quantize({.mode = modes[contents.size() / 4 % modes.size()]});
+    model.save("/dev/null");
+  } catch (const Error&) {  // NOLINT(*-empty-catch): refusing is the right answer to most inputs.
+  }
+}
+
 /// Takes a model through all that the command does. Anything but an Error is a finding, and a
 /// CompilerBug is no Error.
 inline void run_pipeline(const std::string& contents) {
   resize_and_optimize(contents);
   lower_and_plan(contents);
+  calibrate_and_quantize(contents);
   try {
     Model model = Model::from_bytes(contents);
     // Only after a resize does `save` read a bundle's metadata.

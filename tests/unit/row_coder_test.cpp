@@ -49,7 +49,7 @@ uint32_t checksum(const std::vector<uint8_t>& bytes) {
 
 // Builds with sanitizers leave these loops scalar, and must give what the vector instructions do.
 TEST(RowCoder, GivesTheSameBytesInEveryBuild) {
-  const std::vector<float> weights = arbitrary_weights(9 * 160);
+  const std::vector<float> weights = arbitrary_weights(1440);
   std::vector<float> factors = arbitrary_weights(weights.size() + 1);
   factors.pop_back();
   EXPECT_EQ(

@@ -1,6 +1,7 @@
 #include "passes/resize/solver/window_kinds.h"
 
 #include "passes/analysis/layer_names.h"
+#include "passes/target/table.h"
 
 namespace shaper::resize {
 namespace {
@@ -9,7 +10,7 @@ using axes::Link;
 
 bool is_pool(Operator op) { return info(op.code()).family == Family::Pool; }
 
-Dim input_size(Operator op, const Link& window) { return op[Role::input].dims()[window.axis]; }
+Dim input_size(Operator op, const Link& window) { return data_of(op).dims()[window.axis]; }
 
 /// As timm's Conv2dSame does, and the MobileNets of Hugging Face. A static one pads for one size.
 bool is_named_same(Operator op, const PaddingHabits& habits) {
