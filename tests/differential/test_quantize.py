@@ -41,6 +41,8 @@ JOBS = [
     ("static-int16", "micro"),
     ("static-int16", "ethos-u"),
 ]
+# After another operator, these turn the least rounding into any error.
+ILL_CONDITIONED = ("; DIV(", "; ROUND(", "; FLOOR")
 WEIGHTED = ("CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL", "LOOKUP", "GATHER(k")
 
 
@@ -54,6 +56,7 @@ def pytest_generate_tests(metafunc):
         for form in forms
         for mode, target in JOBS
         if form.encoding == "f32" or (form.encoding == "half" and target is None)
+        if not any(map(form.line.count, ILL_CONDITIONED))
         if mode.startswith("static") or (mode != "int4" and any(map(form.line.count, WEIGHTED)))
     ]
     some = [row for row in rows if zlib.crc32(repr(row).encode()) % ROUNDS in rounds]
@@ -63,7 +66,7 @@ def pytest_generate_tests(metafunc):
 def with_ranges(example: Example) -> bytes:
     """As `calibrate` with one sample, in the runtime's process that is there already."""
     model = circle_shaper.load(example.file)
-    indices = [index for _, index, _ in model._calibration_points()]
+    indices = [index for graph, index, _ in model._calibration_points() if graph == 0]
     kept = runtimes.run("litert", example.file, example.feed, keep=indices).kept
     finite = {index: values[np.isfinite(values)] for index, values in kept.items()}
     ranges = {at: (x.min(), x.max()) for at, x in finite.items() if x.size}
@@ -82,10 +85,16 @@ def decibels(got: np.ndarray, wanted: np.ndarray) -> float:
     return 10 * np.log10(signal / max(np.square(got[finite] - wanted[finite]).sum(), 1e-30))
 
 
+def runs(example: Example, runtime: str) -> bool:
+    return not isinstance(example.fault_on(runtime, None), Refused)
+
+
 def worst_decibels(example: Example, runtime: str) -> float:
-    if runtime == "vela":  # It computes nothing, so LiteRT vouches for the values.
+    if runtime == "vela":  # It computes nothing, so another runtime vouches for the values.
         runtimes.compile_with_vela(example.file)
-        runtime = "litert"
+        runtime = next((each for each in ("litert", "micro") if runs(example, each)), None)
+        if runtime is None:
+            pytest.skip("Vela takes it, but only the NPU has such a kernel")
     return min(map(decibels, example.outputs_on(runtime), example.wanted))
 
 

@@ -74,6 +74,15 @@ Limit plain_int16() {
        "ignores the scale of INT16 tensors"});
 }
 
+Limit int16_constant() {
+  return wrong({[](Operator op) {
+                  return limits::any_operand(op, [&](Tensor operand) {
+                    return operand.type() == INT16 && is_stored(op, operand);
+                  });
+                },
+                "crashes on an INT16 constant"});
+}
+
 Limit clean_channels() {
   return wrong({spoils_spare_channels,
                 "gives NaN in a later sum over channels whose number is no multiple of 4"});
@@ -192,7 +201,7 @@ std::vector<Kernels> elementwise_kernels() {
       {{SUB, RIGHT_SHIFT}, numbers, 4, binary({plain_int16()})},
       {{DIV}, numbers, 4, binary({plain_int16(), clean_channels()})},
       {{FLOOR_DIV, FLOOR_MOD}, numbers, 4, binary({raw_integers, clean_channels()})},
-      {{MAXIMUM, MINIMUM}, numbers, 4, binary({unchanged_scale()})},
+      {{MAXIMUM, MINIMUM}, numbers, 4, binary({unchanged_scale(), int16_constant()})},
       {{ATAN2, SQUARED_DIFFERENCE}, reals, 4, binary()},
       {{POW},
        reals,
@@ -441,12 +450,6 @@ std::vector<Kernels> movement_kernels() {
   const Limit image_rank{unless(when::rank_above(2)), "pads only at ranks 3 and 4"};
   const Limit paddings = wrong(
       {misplaces_paddings, "pads at rank 3 only a first size of 1, and never pads that size"});
-  const Limit int16_constant = wrong({[](Operator op) {
-                                        return limits::any_operand(op, [&](Tensor operand) {
-                                          return operand.type() == INT16 && is_stored(op, operand);
-                                        });
-                                      },
-                                      "crashes on an INT16 constant"});
   const auto slices = [](Slicing outcome) {
     return [outcome](Operator op) { return slicing_of(op) == outcome; };
   };
@@ -486,11 +489,11 @@ std::vector<Kernels> movement_kernels() {
                  return op.node().operands.size() == 1 && !op.result().value().uses.empty();
                },
                "loses the result of joining a single tensor"}),
-        int16_constant}},
+        int16_constant()}},
       {{PACK},
        any_narrow,
        4,
-       {distinct_operands(packs_in_place), plain_half_weights(), int16_constant}},
+       {distinct_operands(packs_in_place), plain_half_weights(), int16_constant()}},
       {{SPLIT, SPLIT_V}, reals, 4, fixed({unchanged_scale()})},
       {{UNPACK}, reals, 4, {computed_input(), unchanged_scale()}},
       {{DEPTH_TO_SPACE, SPACE_TO_DEPTH},
@@ -525,7 +528,7 @@ std::vector<Kernels> movement_kernels() {
         {unless(when::operand(Role::indices, {INT32})), "needs INT32 indices"},
         {[](Operator op) { return rank(op[Role::indices]) != 1; }, "needs a vector of indices"},
         wrong({option("batch_dims"), "ignores batch_dims"}),
-        int16_constant,
+        int16_constant(),
         unchanged_scale()}},
       {{EMBEDDING_LOOKUP},
        {FLOAT32, INT8, INT4, INT2},
