@@ -91,7 +91,10 @@ Model Model::Session::load(const std::string& path, const Settings& settings,
   std::unique_ptr<Source> source = session->guard([&] { return open(session->listener()); });
   auto layout = session->guard([&] { return import_bundle(source->bytes()); });
   if (!layout) {
-    session->guard([&] { session->read(std::move(source)); });
+    session->guard([&] {
+      session->read(std::move(source));
+      session->take_target_from_budget();
+    });
     return Model(std::move(session), nullptr);
   }
   auto bundle = std::make_unique<Bundle>(session, std::move(source), std::move(*layout), settings);

@@ -23,6 +23,8 @@ class ModelState {
   std::optional<std::string> signature;
   /// The runtime or delegate that the model is made for.
   std::optional<Target> target;
+  /// Whether only the budget in its file has named that.
+  bool is_target_implied = false;
   /// Whether the GPU is ruled out, as by a dynamic context.
   bool is_for_cpu = false;
   /// Whether it is one of the models in a .litertlm file.
@@ -60,8 +62,7 @@ class ModelState {
   std::string settled_resize_hint_;
 
   std::set<Format> planned_formats_;  ///< Those whose memory plans the model is to have.
-  std::optional<MemoryPlan> plan_;    ///< The last that was made here,
-  std::optional<uint64_t> budget_;    ///< and what it had to meet.
+  std::optional<MemoryPlan> plan_;    ///< The last that was made here.
 };
 
 }  // namespace shaper

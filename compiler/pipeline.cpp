@@ -28,6 +28,7 @@ struct PipelineRun {
   std::function<void()> require_answers;
   std::function<TargetResult(const std::function<void()>& before_rewrites)> retarget;
   std::function<std::vector<std::string>(const Quantizing&)> quantize;
+  std::function<std::vector<std::string>(std::optional<MemoryBudget>)> plan_memory;
   PipelineResult result{};
   std::set<const ShapeList*> shapes_given{};
 };
@@ -121,6 +122,7 @@ void rewrite_quantize_and_lower(PipelineRun& run) {
     TargetResult result = run.retarget(before_rewrites);
     run.result.fired = std::move(result.rewrites);
     run.result.lowerings = std::move(result.lowerings);
+    run.result.notes = std::move(result.notes);
   } else {
     before_rewrites();
     run.result.fired = run.model.rewrite(asked.rewrites);
@@ -149,11 +151,11 @@ void prepare_output(PipelineRun& run) {
 
 void plan_arena(PipelineRun& run) {
   const Pipeline& asked = run.asked;
-  if (!asked.plan_memory && !asked.memory_budget) return;
-  const auto format = format_for(asked.rewrites.output_path, asked.rewrites.output_format);
-  run.result.memory = run.model.plan_memory(asked.memory_budget, format);
+  const std::optional<MemoryBudget> budget = memory_budget_of(asked);
+  if (!asked.plan_memory && !budget) return;
+  run.result.memory = run.plan_memory(budget);
   // On a dynamic model, a budget is only a question. This refuses the plan that was asked for too.
-  if (asked.plan_memory && !run.model.memory_plan()) run.model.plan_memory({}, format);
+  if (asked.plan_memory && !run.model.memory_plan()) run.plan_memory({});
 }
 
 /// Runs a step once for each signature that is asked for, or else for the selected entry.
@@ -167,6 +169,9 @@ void in_each_signature(PipelineRun& run) {
 constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     [](PipelineRun& run) {
       if (run.asked.keep_constants) run.model.keep_constants();
+    },
+    [](PipelineRun& run) {
+      if (run.asked.drop_budget) run.model.drop_budget();
     },
     // These three come before anything infers, so that they can drop an operator that does not fit.
     [](PipelineRun& run) {
@@ -184,6 +189,9 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     // Before the rewrites, which store the inferred shapes.
     [](PipelineRun& run) {
       if (run.asked.check) run.result.differences = run.model.differences();
+    },
+    [](PipelineRun& run) {
+      if (run.asked.expose_state) note_ports(run, run.model.expose_state());
     },
     rewrite_quantize_and_lower,
     store_sparsely,
@@ -205,7 +213,7 @@ bool Pipeline::edits() const {
          context || dynamic_context || select_operators || rebatch ||
          dynamic_batch_to_single_batch || rewrites.o1 || rewrites.o2 || target ||
          sort_by_signature || strip || annotate || generate_profile_data || sparsify ||
-         plan_memory || memory_budget || quantize;
+         plan_memory || memory_budget || arena_budget || drop_budget || expose_state || quantize;
 }
 
 void Model::replace_model(std::string_view name, const std::string& path) {
@@ -237,7 +245,19 @@ std::vector<std::string> Model::make_context_dynamic(const std::vector<Choice>& 
   return compile(pipeline).language;
 }
 
+std::vector<std::string> Model::fit_arena(uint64_t budget, std::optional<std::string> build) {
+  Pipeline pipeline;
+  pipeline.arena_budget = budget;
+  pipeline.arena_for = std::move(build);
+  return compile(pipeline).memory;
+}
+
 PipelineResult Model::compile(const Pipeline& pipeline) {
+  if (pipeline.arena_budget && !pipeline.target && !session_->target) {
+    Pipeline for_micro = pipeline;
+    for_micro.target = "micro";
+    return compile(for_micro);
+  }
   // A replacement may put another session in its place.
   const std::shared_ptr<Session> at_start = session_;
   Session& session = *at_start;
@@ -264,6 +284,16 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
   const auto rebatch = [&](const Dimension& batch) {
     session.guard([&] { session.rebatch(given_size_of(batch), choices_of(pipeline.choose)); });
   };
+  const auto retarget = [&](const std::function<void()>& before_rewrites) {
+    session.is_target_implied = false;
+    return session.guard(
+        [&] { return session.retarget(*pipeline.target, pipeline.rewrites, before_rewrites); });
+  };
+  const auto plan_memory = [&](std::optional<MemoryBudget> budget) {
+    const auto format = format_for(pipeline.rewrites.output_path, pipeline.rewrites.output_format);
+    return session.guard(
+        [&] { return session.plan_memory(budget, session.target_for(format).format()); });
+  };
   const size_t restructurings = session.restructurings;
   PipelineRun run{.model = *this,
                   .asked = pipeline,
@@ -278,17 +308,12 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
                   .resize = resize,
                   .rebatch = rebatch,
                   .require_answers = [&] { session.require_answers(); },
-                  .retarget =
-                      [&](const std::function<void()>& before_rewrites) {
-                        return session.guard([&] {
-                          return session.retarget(*pipeline.target, pipeline.rewrites,
-                                                  before_rewrites);
-                        });
-                      },
+                  .retarget = retarget,
                   .quantize =
                       [&](const Quantizing& how) {
                         return session.guard([&] { return session.quantize(how); });
-                      }};
+                      },
+                  .plan_memory = plan_memory};
   transact([&] {
     if (bundle_) {
       run.result = bundle_->compile(pipeline);
@@ -298,7 +323,9 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
     session.guard([&] {
       if (pipeline.model || !pipeline.replace_model.empty())
         fail<BadRequest>("this is a plain model, not a bundle");
-      if (pipeline.quantize) quantize_request_of(*pipeline.quantize);  // Before any work is done.
+      // These two refuse a bad request before any work is done.
+      if (pipeline.quantize) quantize_request_of(*pipeline.quantize);
+      memory_budget_of(pipeline);
       if (LanguageEdit::is_asked(pipeline))
         run.result.language = LanguageEdit(session, pipeline, LanguageEdit::Output::plain).run();
     });

@@ -139,6 +139,21 @@ quantize::Request quantize_request_of(const Quantizing& how) {
   return request;
 }
 
+std::optional<MemoryBudget> memory_budget_of(const Pipeline& pipeline) {
+  if (pipeline.arena_budget && pipeline.memory_budget)
+    fail<BadRequest>("a model has one budget: give --arena_budget or --memory_budget");
+  if (pipeline.arena_for && !pipeline.arena_budget)
+    fail<BadRequest>("--arena_for needs --arena_budget");
+  if (pipeline.memory_budget) return MemoryBudget{.bytes = *pipeline.memory_budget};
+  if (!pipeline.arena_budget) return std::nullopt;
+  const std::optional<MicroBuild> build = micro_build_named(pipeline.arena_for.value_or(""));
+  if (pipeline.arena_for && !build) {
+    fail<BadRequest>("--arena_for takes host64, arm32, cmsis_nn or cmsis_nn_any, not {}",
+                     quote(*pipeline.arena_for));
+  }
+  return MemoryBudget{.bytes = *pipeline.arena_budget, .is_for_whole_arena = true, .build = build};
+}
+
 std::vector<Renaming> all_renamings(const std::vector<RenamingList>& lists) {
   std::vector<Renaming> all;
   for (const RenamingList& list : lists) std::ranges::copy(list.renamings, std::back_inserter(all));

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "circle_shaper/model.h"
+#include "ir/findings/memory_plan.h"
 #include "ir/tensor/input_shape.h"
 #include "passes/quantize/plan.h"
 #include "passes/resize/questions.h"
@@ -22,6 +23,9 @@ void warn_of_idle_choices(const std::vector<Choice>& choices, const std::vector<
 
 /// Throws BadRequest for a mode that there is not.
 quantize::Request quantize_request_of(const Quantizing& how);
+
+/// Throws BadRequest for two budgets, or a build that there is not.
+std::optional<MemoryBudget> memory_budget_of(const Pipeline& pipeline);
 
 std::vector<Renaming> all_renamings(const std::vector<RenamingList>& lists);
 

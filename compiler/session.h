@@ -149,7 +149,13 @@ class Model::Session : public ModelState {
   std::optional<TargetFindings> target_findings();
   /// The plan that the model has, or else if wanted the runtime's own. Nothing for a dynamic model.
   std::optional<MemoryPlan> memory_findings(bool only_stored = true);
-  std::vector<std::string> plan_memory(std::optional<uint64_t> budget, Format format);
+  /// Nothing unless the target is a microcontroller.
+  std::optional<ArenaSizes> arena_findings();
+  /// Without a budget, it meets the one that the model keeps.
+  std::vector<std::string> plan_memory(std::optional<MemoryBudget> budget, Format format);
+  /// A model that keeps a budget for the whole arena is one for TFLite Micro.
+  void take_target_from_budget();
+  void drop_budget();
   /// Plans the model again if an edit has dropped its plan, or else warns that it is lost.
   void renew_plan();
   /// Fails if the model does not run there.

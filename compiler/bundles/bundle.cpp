@@ -161,6 +161,8 @@ PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
       all.memory.push_back(members_[i].name + ": " + line);
     for (const std::string& line : result.quantized)
       all.quantized.push_back(members_[i].name + ": " + line);
+    for (const std::string& line : result.notes)
+      all.notes.push_back(members_[i].name + ": " + line);
     add_firings(result.fired, all.fired);
     add_firings(result.lowerings, all.lowerings);
   }

@@ -20,7 +20,7 @@ inline constexpr std::string_view help_footer = R"(Examples:
   circle-shaper --input_shapes '[1,224,224,3],[1]' in.tflite out.circle
   circle-shaper --input_shapes 'ids:[batch,seq]' --report - model.tflite
   circle-shaper --resize '[1,3,320,320]' -O2 in.tflite out.tflite
-  circle-shaper --target micro --memory_budget 256K in.tflite out.tflite
+  circle-shaper --target micro --arena_budget 256K in.tflite out.tflite
   circle-shaper --check --output_dir checked models/*.circle
 
 The output's extension (.circle, .tflite, .txt) picks its format. Without an output, nothing is

@@ -256,9 +256,12 @@ class Parser {
     option("--output_type", "TYPE", asked.output_type, "The same for its outputs");
     option("--rename", "OLD=NEW", asked.rename,
            "Rename a tensor, an input or output, or a signature");
+    flag("--expose_state", asked.expose_state, "Turn the model's state into inputs and outputs");
     flag("--sort_by_signature", asked.sort_by_signature,
          "Order inputs and outputs by their signature names, as tflite2circle does");
-    flag("--strip", asked.strip, "Drop inner names and debug metadata");
+    flag("--strip", asked.strip,
+         "Drop inner names and debug metadata; for a microcontroller, all that its runtime does "
+         "not read");
   }
 
   void add_questions() {
@@ -296,9 +299,20 @@ class Parser {
          "Exit 3 if a delegate leaves operators to the CPU");
     flag("--plan_memory", request_.pipeline.plan_memory,
          "Order the operators and place the tensors for the smallest arena");
-    option("--memory_budget", "BYTES", request_.pipeline.memory_budget,
-           "Fit the tensors into this arena, such as 256K; for a dynamic model, find the largest "
-           "size that fits")
+    budget_option("--arena_budget", request_.pipeline.arena_budget,
+                  "Fit the model into a TFLite Micro arena of this size, such as 256K");
+    option("--arena_for", "BUILD", request_.pipeline.arena_for,
+           "The build whose arena must fit: host64, arm32, cmsis_nn (by default all three) or "
+           "cmsis_nn_any");
+    budget_option("--memory_budget", request_.pipeline.memory_budget,
+                  "Bound only the tensors; for a dynamic model, find the largest size that fits");
+    flag("--drop_budget", request_.pipeline.drop_budget,
+         "Drop the budget that the model keeps, which edits must otherwise meet");
+  }
+
+  void budget_option(const std::string& name, std::optional<uint64_t>& bytes,
+                     const std::string& help) {
+    option(name, "BYTES", bytes, help)
         ->transform(CLI::AsSizeValue(false))
         ->transform(without_leading_zeros)  // The last one runs first.
         ->check(CLI::Range(uint64_t{1}, uint64_t{1} << 60U).description(""));

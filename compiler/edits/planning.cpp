@@ -4,12 +4,14 @@
 #include "ir/lookup.h"
 #include "passes/analysis/cost.h"
 #include "passes/analysis/largest_size.h"
+#include "passes/memory/arena.h"
 #include "passes/memory/micro_costs.h"
 #include "passes/memory/ordering.h"
 #include "passes/memory/planner.h"
 #include "passes/memory/strips.h"
 #include "passes/memory/timeline.h"
 #include "passes/metadata/entries.h"
+#include "passes/metadata/kept_budget.h"
 #include "passes/target/table.h"
 
 namespace shaper {
@@ -101,7 +103,7 @@ class Model::Session::Planner {
  public:
   Planner(Session& session, Format format) : session_(session), format_(format) {}
 
-  MemoryPlan run(std::optional<uint64_t> budget) {
+  MemoryPlan run(std::optional<MemoryBudget> budget) {
     require_sizes(inferred());
     const uint64_t unplanned = memory::plan_with(inferred(), {}).bytes;
     StripWork work;
@@ -111,7 +113,8 @@ class Model::Session::Planner {
       place();
       work.macs_before = main_macs(inferred());
       const size_t operators = inferred()[GraphId(0)].nodes().size();
-      if (budget && plan_.bytes > *budget) meet(*budget);
+      if (budget && plan_.bytes > budget->bytes) meet(budget->bytes);
+      if (budget) keep_budget(session_.amend(), *budget);
       work.added_macs = main_macs(inferred()) - work.macs_before;
       work.added_operators = inferred()[GraphId(0)].nodes().size() - operators;
       for (const Format format : session_.planned_formats_)
@@ -203,17 +206,16 @@ class Model::Session::Planner {
   MemoryPlan plan_;
 };
 
-std::vector<std::string> Model::Session::plan_memory(std::optional<uint64_t> budget,
+std::vector<std::string> Model::Session::plan_memory(std::optional<MemoryBudget> budget,
                                                      Format format) {
   fix_unnamed_batch("a memory plan");
   if (budget && memory::find_unsized_tensor(*module_))
-    return {fmt::format("the tensors that are alive at once fit {} bytes for {}", *budget,
-                        largest_fitting_size(*module_, infer().findings(), *budget))};
+    return {fmt::format("the tensors that are alive at once fit {} bytes for {}", budget->bytes,
+                        largest_fitting_size(*module_, infer().findings(), budget->bytes))};
 
   settle_sizes();
   planned_formats_ = {format};
-  budget_ = budget;
-  plan_ = Planner(*this, format).run(budget);
+  plan_ = Planner(*this, format).run(budget ? budget : kept_budget(*module_));
   warn_of_unknown_scratch(*module_, listener_);
   return plan_lines(*memory_findings());
 }
@@ -232,7 +234,7 @@ void Model::Session::renew_plan() {
   if (planned_formats_.empty()) return;
   if (target && target->table()->renumbers_tensors && !is_compiled(*module_)) {
     plan_.reset();
-    budget_.reset();
+    drop_metadata(amend(), kept_budget_name);
     planned_formats_.clear();
     drop_memory_plans(amend());
     listener_.warn(fmt::format("dropped the memory plan, since the compiler for {} makes its own",
@@ -247,14 +249,13 @@ void Model::Session::renew_plan() {
     settle_sizes();
     plan_ =
         Planner(*this, planned_formats_.size() == 1 ? *planned_formats_.begin() : module_->format)
-            .run(budget_);
+            .run(kept_budget(*module_));
   } catch (const Fault& fault) {
     infer();
-    if (budget_ && !memory::find_unsized_tensor(*module_)) {
-      fail_at(fault.locus, "{}\n  hint: to give up the earlier budget, plan again without one",
+    if (kept_budget(*module_)) {
+      fail_at(fault.locus, "{}\n  hint: to give up the earlier budget, use --drop_budget",
               fault.what());
     }
-    budget_.reset();
     drop_memory_plans(amend());
     for (const Format format : std::exchange(planned_formats_, {}))
       listener_.warn(
@@ -281,11 +282,34 @@ std::optional<MemoryPlan> Model::Session::memory_findings(bool only_stored) {
   return plan;
 }
 
+std::optional<ArenaSizes> Model::Session::arena_findings() {
+  if (!target || target->runtime().name() != "micro") return std::nullopt;
+  infer();
+  return memory::arena_sizes(*module_);
+}
+
+void Model::Session::take_target_from_budget() {
+  if (!keeps_arena_budget(*module_)) return;
+  target = Target::named("micro", Format::tflite);
+  is_target_implied = true;
+}
+
+void Model::Session::drop_budget() {
+  drop_metadata(amend(), kept_budget_name);
+  if (std::exchange(is_target_implied, false)) target.reset();
+}
+
+void Model::drop_budget() {
+  const Session::Transaction transaction(*session_);
+  session_->guard([&] { session_->drop_budget(); });
+}
+
 std::vector<std::string> Model::plan_memory(std::optional<uint64_t> budget,
                                             std::optional<FileFormat> output_format) {
   const Session::Transaction transaction(*session_);
+  const auto bound = budget ? std::optional(MemoryBudget{.bytes = *budget}) : std::nullopt;
   return session_->guard(
-      [&] { return session_->plan_memory(budget, session_->target_for(output_format).format()); });
+      [&] { return session_->plan_memory(bound, session_->target_for(output_format).format()); });
 }
 
 }  // namespace shaper

@@ -174,6 +174,16 @@ CostInfo Model::cost(size_t subgraph) {
   });
 }
 
+std::optional<ArenaInfo> Model::arena() {
+  return session_->guard([&]() -> std::optional<ArenaInfo> {
+    const std::optional<ArenaSizes> sizes = session_->arena_findings();
+    if (!sizes) return std::nullopt;
+    if (!sizes->bytes) return ArenaInfo{.why_unknown = sizes->why_unknown};
+    const auto [host64, arm32, cmsis_nn, any] = *sizes->bytes;
+    return ArenaInfo{.host64 = host64, .arm32 = arm32, .cmsis_nn = cmsis_nn, .cmsis_nn_any = any};
+  });
+}
+
 std::optional<MemoryPlanInfo> Model::memory_plan() {
   return session_->guard([&]() -> std::optional<MemoryPlanInfo> {
     const auto plan = session_->memory_findings();
@@ -208,6 +218,7 @@ std::string Model::report(ReportKind kind) {
         findings.corrections = list_corrections(module);
       if (kind != ReportKind::dot && kind != ReportKind::causes) {
         findings.cost = cost_of(module);
+        findings.arena = session.arena_findings();
         findings.memory = session.memory_findings(kind != ReportKind::html);
       }
       switch (kind) {

@@ -79,7 +79,8 @@ class Report {
     list(",\n \"symbols\": {", symbols_by_name(), "}", [&](const Namesakes& symbols) {
       text_ += dump(symbols[0]->name) + ": " + dump(about(symbols));
     });
-    if (findings.target) text_ += ",\n \"target\": " + dump(about(*findings.target));
+    if (findings.target)
+      text_ += ",\n \"target\": " + dump(about(*findings.target, findings.arena));
     if (!findings.size_edits.empty()) {
       list(",\n \"size_edits\": [", findings.size_edits, "]", [&](const SizeEdit& edit) {
         text_ += dump(Json{{"operator", edit.where},
@@ -303,7 +304,8 @@ class Report {
     return result;
   }
 
-  [[nodiscard]] Json about(const TargetFindings& target) const {
+  [[nodiscard]] Json about(const TargetFindings& target,
+                           const std::optional<ArenaSizes>& arena) const {
     Json obstacles = Json::array();
     for (const auto& [node, reason, advice, falls_back] : target.obstacles) {
       const Json name = node.node ? Json(label(module_[node.graph], node.node)) : Json();
@@ -313,10 +315,20 @@ class Report {
                            {"advice", advice},
                            {"falls_back", falls_back}});
     }
-    return {{"name", target.name},
-            {"operators", target.operators},
-            {"partitions", target.is_delegate ? Json(target.partitions) : Json()},
-            {"obstacles", obstacles}};
+    Json result = {{"name", target.name},
+                   {"operators", target.operators},
+                   {"partitions", target.is_delegate ? Json(target.partitions) : Json()},
+                   {"obstacles", obstacles}};
+    if (!arena) return result;
+    result["arena_bytes"] = nullptr;
+    if (const auto& bytes = arena->bytes) {
+      result["arena_bytes"] = {
+          {"host64", bytes->host64}, {"arm32", bytes->arm32}, {"cmsis_nn", bytes->cmsis_nn}};
+      result["arena_bytes_cmsis_nn_any"] = bytes->cmsis_nn_any;
+    } else {
+      result["arena_unknown"] = arena->why_unknown;
+    }
+    return result;
   }
 
   [[nodiscard]] Json about(const Requirement& requirement) const {

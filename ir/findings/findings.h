@@ -155,6 +155,7 @@ struct Findings {
   std::vector<QuantizedWeights> quantized;
   std::optional<TargetFindings> target;
   std::optional<MemoryPlan> memory;
+  std::optional<ArenaSizes> arena;  ///< If the target is a microcontroller.
 
   // From passes/analysis, for the reports that show them.
 

@@ -114,6 +114,15 @@ struct Observation {
   float clipped_max = max;
 };
 
+/// The whole arena that TFLite Micro needs, for each of its builds.
+struct ArenaInfo {
+  std::optional<uint64_t> host64{};        ///< The reference kernels on a 64-bit host.
+  std::optional<uint64_t> arm32{};         ///< Those on 32-bit Arm.
+  std::optional<uint64_t> cmsis_nn{};      ///< CMSIS-NN by GCC or Clang, without Helium.
+  std::optional<uint64_t> cmsis_nn_any{};  ///< CMSIS-NN on any core, by any compiler.
+  std::string why_unknown{};               ///< Empty if there are figures.
+};
+
 /// Where the tensors lie in the arena.
 struct MemoryPlanInfo {
   struct Block {
@@ -128,7 +137,7 @@ struct MemoryPlanInfo {
   uint64_t bytes = 0;
   uint64_t lower_bound = 0;             ///< For any placement in this order of operators.
   uint64_t unplanned_bytes = 0;         ///< What TFLite Micro's own planner needs.
-  std::optional<uint64_t> whole_arena;  ///< An estimate, if the target is TFLite Micro.
+  std::optional<uint64_t> whole_arena;  ///< `ArenaInfo::host64`, if there is one.
   std::vector<Block> blocks;
 };
 

@@ -165,6 +165,7 @@ struct Firings {
 struct TargetResult {
   std::vector<Firings> rewrites;
   std::vector<Firings> lowerings;
+  std::vector<std::string> notes{};  ///< What the user must know of the lowerings.
 };
 
 /// Each line names an operator, the reason, and what to try.
@@ -208,6 +209,10 @@ struct Pipeline {
   std::vector<int64_t> prefill{};
   bool dynamic_context = false;
   std::optional<Quantizing> quantize{};
+  std::optional<uint64_t> arena_budget{};
+  std::optional<std::string> arena_for{};
+  bool drop_budget = false;
+  bool expose_state = false;
 
   /// Whether any option asks for a change to the model.
   [[nodiscard]] bool edits() const;
@@ -223,6 +228,7 @@ struct PipelineResult {
   std::vector<std::string> memory;     ///< What `plan_memory` says.
   std::vector<std::string> language;   ///< The context and the prefill lengths, if they were set.
   std::vector<std::string> quantized;  ///< What `quantize` says.
+  std::vector<std::string> notes;      ///< Those of `retarget`.
 };
 
 enum class ReportKind : uint8_t {
@@ -347,6 +353,11 @@ class Model {
   /// The plan is for the runtime of `output_format`, which by default is the model's own.
   std::vector<std::string> plan_memory(std::optional<uint64_t> budget = {},
                                        std::optional<FileFormat> output_format = {});
+  /// As `--arena_budget` with `--arena_for`. Returns the lines that those print.
+  std::vector<std::string> fit_arena(uint64_t budget, std::optional<std::string> build = {});
+  /// The model keeps its last budget of either kind, also in its file. Each later edit meets that
+  /// again or is refused, until it is dropped.
+  void drop_budget();
 
   // Surgery. A tensor is given by its name, a glob or `#index`, and an entry may list several, as
   // in `a,b`. Those that return lines describe the inputs or outputs that have changed.
@@ -372,7 +383,10 @@ class Model {
                                            const std::vector<std::string>& signatures = {});
   /// Orders the inputs and outputs by their names in the signatures, as tflite2circle does.
   void sort_by_signature();
-  /// Drops debug metadata, and the names of all tensors but the inputs and outputs.
+  /// Turns the state that the model keeps between calls into inputs and outputs.
+  std::vector<std::string> expose_state();
+  /// Drops debug metadata, and the names of all tensors but the inputs and outputs. For the
+  /// targets micro and ethos-u, a saved file then has only what their runtime reads.
   void strip();
 
   // Queries.
@@ -394,6 +408,8 @@ class Model {
   CostInfo cost(size_t subgraph = 0);
   /// The one that `plan_memory` made or the file has, if any.
   std::optional<MemoryPlanInfo> memory_plan();
+  /// Nothing unless the target is `micro` or `ethos-u`.
+  std::optional<ArenaInfo> arena();
   /// Of the whole bundle. Nothing if there is no language model.
   std::optional<LanguageModelInfo> language_model();
   /// A few lines on the whole bundle: its sections, signatures, context, weights and cache.
@@ -411,7 +427,8 @@ class Model {
   /// Writes the text form, piece by piece. Without its weights it cannot be read back.
   void print(const std::function<void(std::string_view)>& write, bool with_weights = true);
   /// The extension `.circle`, `.tflite` or `.txt` picks the format; otherwise it is the input's.
-  /// `-` is standard output. If this fails, an old file stays as it was.
+  /// `-` is standard output. If this fails, an old file stays as it was. For the targets micro
+  /// and ethos-u, `.cc`, `.cpp` and `.h` give C++ source; see docs/firmware.md.
   void save(const std::string& path);
   void save(const std::string& path, FileFormat format);
   /// The file that `save` would write; of a bundle, that of the selected model.

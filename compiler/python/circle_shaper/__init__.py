@@ -11,6 +11,7 @@ from . import _core
 from ._compare import Comparison, Difference, Timing, compare
 from ._errors import CompilerBug, Error, ModelError, ModelWarning, OpenQuestions, UsageError
 from ._info import (
+    Arena,
     Block,
     Cost,
     Formula,
@@ -33,6 +34,7 @@ from ._tables import available_rewrites, operator_table, target_tables
 __version__: str = _core.version
 
 __all__ = [
+    "Arena",
     "Block",
     "Comparison",
     "CompilerBug",

@@ -127,7 +127,7 @@ class MemoryPlan:
     """The bytes that the tensors take in the arena.
 
     No placement in this order of operators beats `lower_bound`. TFLite Micro's own planner needs
-    `unplanned_bytes`. For that target, `whole_arena` is an estimate with the runtime's own data.
+    `unplanned_bytes`. For that target, `whole_arena` is the `host64` of `Model.arena`.
     """
 
     bytes: int
@@ -135,6 +135,25 @@ class MemoryPlan:
     unplanned_bytes: int
     whole_arena: int | None
     blocks: tuple[Block, ...]
+
+
+@dataclass(frozen=True)
+class Arena:
+    """The whole arena that TFLite Micro needs, in bytes.
+
+    Attributes:
+        host64: With the reference kernels on a 64-bit host.
+        arm32: With those on 32-bit Arm.
+        cmsis_nn: With CMSIS-NN's kernels, built by GCC or Clang for a core without Helium.
+        cmsis_nn_any: With those on any core, also built by Arm Compiler.
+        why_unknown: Why all these are None, if they are.
+    """
+
+    host64: int | None
+    arm32: int | None
+    cmsis_nn: int | None
+    cmsis_nn_any: int | None
+    why_unknown: str | None
 
 
 @dataclass(frozen=True)
@@ -181,10 +200,11 @@ class TargetFit:
 
 @dataclass(frozen=True)
 class Optimization:
-    """How often each rewrite and each lowering was applied."""
+    """How often each rewrite and each lowering was applied, and what to know of the latter."""
 
     rewrites: dict[str, int]
     lowerings: dict[str, int]
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -252,6 +272,11 @@ def signature_of(info: _core.SignatureInfo) -> Signature:
 def requirement_of(info: _core.RequirementInfo) -> Requirement:
     at = info.location
     return Requirement(info.condition, at.subgraph, at.operator_kind or None, at.operator_index)
+
+
+def arena_of(info: _core.ArenaInfo) -> Arena:
+    sizes = (info.host64, info.arm32, info.cmsis_nn, info.cmsis_nn_any)
+    return Arena(*sizes, info.why_unknown or None)
 
 
 def memory_plan_of(info: _core.MemoryPlanInfo) -> MemoryPlan:

@@ -31,6 +31,11 @@ def _warn(messages: Iterable[str]) -> None:
         warnings.warn(message, ModelWarning, stacklevel=level)
 
 
+def _check_budget(budget: int) -> None:
+    if not (hasattr(budget, "__index__") and 0 < budget <= 2**60):
+        raise UsageError(f"a budget is a positive whole number of bytes, not {budget!r}")
+
+
 def load(
     source: Source,
     *,
@@ -399,6 +404,7 @@ class Model:
         return _info.Optimization(
             {each.rewrite: each.count for each in result.fired},
             {each.rewrite: each.count for each in result.lowerings},
+            tuple(result.notes),
         )
 
     def sparsify(
@@ -427,13 +433,31 @@ class Model:
     ) -> list[str]:
         """Orders the operators and places the tensors for the smallest arena; see `memory_plan`.
 
-        With a `budget` in bytes, it computes layers in strips until they fit, or raises. Of a
-        dynamic model it finds the largest dimension that fits. Returns what the command prints.
+        A `budget` bounds just the tensors, where `fit_arena` bounds all. Of a dynamic model, it
+        finds the largest dimension that fits. Returns what the command prints.
         """
-        if budget is not None and not (hasattr(budget, "__index__") and 0 < budget <= 2**60):
-            raise UsageError(f"a budget is a positive whole number of bytes, not {budget!r}")
+        if budget is not None:
+            _check_budget(budget)
         rewrites = _only_format(format)
         return self._compile(plan_memory=True, memory_budget=budget, rewrites=rewrites).memory
+
+    def fit_arena(
+        self,
+        budget: int,
+        *,
+        build: Literal["host64", "arm32", "cmsis_nn", "cmsis_nn_any"] | None = None,
+    ) -> list[str]:
+        """Plans, and computes layers in strips until TFLite Micro's whole arena fits, or raises.
+
+        `budget` is in bytes, and holds for one `build` or else for the first three. The model
+        keeps it, and later edits meet it again or raise. Returns what the command prints.
+        """
+        _check_budget(budget)
+        return self._compile(arena_budget=budget, arena_for=build).memory
+
+    def drop_budget(self) -> None:
+        """Drops the budget that the model keeps from `fit_arena` or `plan_memory`."""
+        self._compile(drop_budget=True)
 
     def generate_profile_data(self) -> None:
         """Stores which of the present operators each operator comes from after later edits."""
@@ -535,6 +559,10 @@ class Model:
         """Orders inputs and outputs by their names in the signatures, as tflite2circle does."""
         self._compile(sort_by_signature=True)
 
+    def expose_state(self) -> list[str]:
+        """Turns the state that lasts between calls into inputs and outputs, and describes those."""
+        return self._compile(expose_state=True).new_ports
+
     def strip(self) -> None:
         """Drops debug metadata, and the names of all tensors but the inputs and outputs."""
         self._compile(strip=True)
@@ -622,6 +650,13 @@ class Model:
             plan = model.memory_plan()
         return None if plan is None else _info.memory_plan_of(plan)
 
+    @property
+    def arena(self) -> _info.Arena | None:
+        """The whole arena that TFLite Micro needs; None unless the target is a microcontroller."""
+        with self._using() as model:
+            found = model.arena()
+        return None if found is None else _info.arena_of(found)
+
     def tensor(self, name: str | Tensor) -> Tensor:
         """One tensor, as it is now. "#2:7" is tensor 7 of subgraph 2."""
         with self._using() as model:
@@ -679,7 +714,8 @@ class Model:
         """Writes the model, whole or not at all.
 
         Without a `format`, the extension .circle, .tflite or .txt picks it, or else it is the
-        model's own. For the targets "micro" and "ethos-u", .cc gives a C array.
+        model's own. For the targets "micro" and "ethos-u", .cc and .cpp give C++ source with its
+        header, and .h both in one.
         """
         with self._using() as model:
             model.save(arguments.file_name(path), arguments.file_format(format))
