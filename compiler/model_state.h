@@ -8,6 +8,7 @@
 #include "ir/findings/findings.h"
 #include "passes/analysis/changed_meaning.h"
 #include "passes/infer/options.h"
+#include "passes/lower/ledger.h"
 #include "passes/metadata/language_settings.h"
 #include "passes/target/target.h"
 
@@ -38,6 +39,8 @@ class ModelState {
   std::vector<SizeQuestion> questions;
   /// What quantising has made of each tensor of weights.
   std::vector<QuantizedWeights> quantized;
+  /// What lowering for the target has cost, and where it has held back.
+  lower::Ledger ledger;
   /// Whether the JSON report goes into the model.
   bool annotates = false;
   bool is_stripped = false;

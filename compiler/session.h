@@ -140,6 +140,8 @@ class Model::Session : public ModelState {
   /// Unless `are_requested`, even those that are named are optional.
   std::vector<Firings> rewrite(const Rewrites& chosen, bool are_requested = true);
   std::vector<Firings> lower(const Target& where, bool only_early);
+  /// The lowerings that change control flow, for before the rewrites or for after all others.
+  std::vector<Firings> lower_stage(const Target& where, bool is_first);
   /// Sets the target, applies the rewrites, and lowers what the target lacks. `before_rewrites`
   /// runs once composites are inlined.
   TargetResult retarget(std::string_view name, const Rewrites& rewrites,

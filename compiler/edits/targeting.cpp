@@ -2,7 +2,7 @@
 
 #include "compiler/transaction.h"
 #include "passes/lower/listing.h"
-#include "passes/lower/lowering.h"
+#include "passes/lower/stages.h"
 #include "passes/target/fit.h"
 #include "passes/target/language_breaches.h"
 
@@ -23,6 +23,18 @@ std::string line_for(const Module& module, const TargetFindings::Obstacle& obsta
   const auto [graph, node] = obstacle.node;
   const std::string place = node ? describe(module, obstacle.node) + ": " : locate(module, graph);
   return fmt::format("{}{}; {}", place, obstacle.reason, obstacle.advice);
+}
+
+/// A reason may end in a hint of its own, after a semicolon.
+void add_reasons(const Module& module, const lower::Ledger& ledger, TargetFindings& found) {
+  for (TargetFindings::Obstacle& obstacle : found.obstacles) {
+    if (!obstacle.node.node || obstacle.falls_back) continue;
+    const auto reason = ledger.reasons.find(module[obstacle.node].inherits_from);
+    if (reason == ledger.reasons.end()) continue;
+    const bool has_hint = reason->second.find(';') != std::string::npos;
+    obstacle.advice = fmt::format("it is not lowered, as {}{}", reason->second,
+                                  has_hint ? "" : "; " + obstacle.advice);
+  }
 }
 
 std::string list_fatal(const Module& module, const TargetFindings& found) {
@@ -68,17 +80,38 @@ std::vector<Firings> Model::Session::lower(const Target& where, bool only_early)
   if (!lower::needs_lowering(*module_, where, only_early)) return fired;
   transform([&](Module& module, Inference& inference) {
     Editor editor(module, inference, where);
-    fired = lowerings_fired(lower::lower_all(editor, only_early, listener_));
+    fired = lowerings_fired(lower::lower_all(editor, only_early, ledger, listener_));
     editor.finish(listener_);
   });
   return fired;
 }
 
+std::vector<Firings> Model::Session::lower_stage(const Target& where, bool is_first) {
+  const auto stage = is_first ? lower::Lowering::Kind::first : lower::Lowering::Kind::last;
+  std::vector<Firings> all;
+  for (bool goes_on = true; goes_on;) {
+    infer();
+    if (!lower::needs_stage(*module_, where, stage)) break;
+    if (!is_first) {
+      settle_sizes();
+      restructure(lower::prepare_stage);
+    }
+    transform([&](Module& module, Inference& inference) {
+      Editor editor(module, inference, where);
+      const auto fired = lowerings_fired(lower::step_stage(editor, stage, ledger, listener_));
+      editor.finish(listener_);
+      add_firings(fired, all);
+      goes_on = !fired.empty();
+    });
+  }
+  return all;
+}
+
 TargetFindings Model::Session::findings_for(const Target& where) {
   infer();
-  if (!where.is_litert_lm()) return check_fit(*module_, where);
-  TargetFindings found = check_fit(*module_, where.runtime());
-  if (!language) return found;
+  TargetFindings found = check_fit(*module_, where.is_litert_lm() ? where.runtime() : where);
+  add_reasons(*module_, ledger, found);
+  if (!where.is_litert_lm() || !language) return found;
   const lm::LanguageModel model(*module_, language->states);
   for (const lm::Breach& breach : lm::find_breaches(*module_, model, *language)) {
     found.obstacles.push_back({.node = {GraphId(0), NodeId{}},
@@ -119,17 +152,24 @@ TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rew
   if (target->runtime().name() == "micro") fix_unnamed_batch("TFLite Micro");
   const Target needed = target->is_litert_lm() ? target->runtime() : *target;
   TargetResult result;
-  const auto lower_now = [&](bool only_early) {
-    const std::vector<Firings> fired = lower(needed, only_early);
+  ledger = {};
+  const auto record = [&](const std::vector<Firings>& fired) {
     add_firings(fired, result.lowerings);
     return !fired.empty();
   };
-  lower_now(true);
+  const auto tidy = [&] { add_firings(rewrite(cleanup_for(rewrites), false), result.rewrites); };
+  record(lower(needed, true));
+  const bool has_new_shapes = record(lower_stage(needed, true));
   before_rewrites();
   result.rewrites = rewrite(rewrites);
-  if (lower_now(false)) {
-    add_firings(rewrite(cleanup_for(rewrites), false), result.rewrites);
-    lower_now(false);
+  if (has_new_shapes) tidy();
+  for (bool goes_on = true; goes_on;) {
+    if (record(lower(needed, false))) {
+      tidy();
+      record(lower(needed, false));
+    }
+    goes_on = record(lower_stage(needed, false));
+    if (goes_on) tidy();
   }
   return result;
 }

@@ -19,11 +19,13 @@ bool is_costly(const Node& node) {
 
 }  // namespace
 
-bool try_to_build(absl::FunctionRef<BuildPatch> build, Patch& patch, Operator op) {
+bool try_to_build(absl::FunctionRef<BuildPatch> build, Patch& patch, Operator op,
+                  std::string* reason) {
   try {
     build(patch, op);
     return !patch.changes_nothing();
-  } catch (const DeadEnd&) {
+  } catch (const DeadEnd& end) {
+    if (reason != nullptr && end.what() != DeadEnd::no_reason) *reason = end.what();
     return false;
   }
 }

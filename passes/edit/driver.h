@@ -22,8 +22,9 @@ struct PatchRow {
   BuildPatch* build = nullptr;
 };
 
-/// False if `build` changes nothing.
-bool try_to_build(absl::FunctionRef<BuildPatch> build, Patch& patch, Operator op);
+/// False if `build` changes nothing. `reason` gets the words of a DeadEnd that has any of its own.
+bool try_to_build(absl::FunctionRef<BuildPatch> build, Patch& patch, Operator op,
+                  std::string* reason = nullptr);
 
 /// Visits the operators that edits have queued until none is left, and counts what fires.
 class Driver {

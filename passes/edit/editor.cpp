@@ -48,9 +48,10 @@ Editor::Editor(Module& module, Inference& inference, Target target)
 }
 
 Operator Editor::add_aside(NodeRef place, Node node) {
-  node.position = module_[place].position;
+  if (place.node) node.position = module_[place].position;
   const NodeRef ref{place.graph, module_[place.graph].add_aside(std::move(node))};
-  origins_[place.graph.index()].push_back({.made_for = origin_of(place).made_for});
+  origins_[place.graph.index()].push_back(
+      {.made_for = place.node ? origin_of(place).made_for : ref.node});
   self_check("an edit", [&] { validate(module_, ref); });
   inference_.infer_aside(ref);
   effects_.mark(ref);

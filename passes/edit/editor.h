@@ -27,6 +27,8 @@ class Editor {
  public:
   /// Data, the width of its elements, its sizes and a permutation.
   using Transposition = std::tuple<const uint8_t*, size_t, Numbers, Order>;
+  /// Data, what is made from it, and a digest of all else that this depends on.
+  using Recipe = std::tuple<const uint8_t*, std::string_view, size_t>;
 
   Editor(Module& module, Inference& inference, Target target);
 
@@ -40,6 +42,8 @@ class Editor {
   }
   Budget& budget() { return budget_; }
   std::map<Transposition, BufferId>& transpositions() { return transpositions_; }
+  /// So that shared weights are converted once, and stay shared.
+  std::map<Recipe, BufferId>& derived_buffers() { return derived_buffers_; }
 
   /// Applies the patch if its purpose allows all that the target objects to, and else drops it.
   /// `mend` may remove the other objections, by further patches.
@@ -88,6 +92,7 @@ class Editor {
   std::vector<Released> released_by_required_;
   std::vector<NodeRef> too_wide_to_sweep_;
   std::map<Transposition, BufferId> transpositions_;
+  std::map<Recipe, BufferId> derived_buffers_;
   size_t depth_ = 0;  ///< Of patches that are applied within another.
   bool has_edited_ = false;
 };

@@ -17,6 +17,14 @@ bool can_forward(Tensor result, Tensor source) {
                      !(is_handle && result.value().is_output()));
 }
 
+bool can_return(const Module& module, GraphId callee, Operator call) {
+  const std::vector<ValueId>& outputs = module[callee].outputs();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!can_forward(call.result(i), {module, {callee, outputs[i]}})) return false;
+  }
+  return true;
+}
+
 void replace_call(Patch& patch, Operator call, const Tensors& sources) {
   patch.erase(call);
   for (size_t i = 0; i < call.node().results.size(); ++i) {
@@ -57,10 +65,15 @@ class Inliner {
   /// if its callee is not known or cannot move.
   static std::optional<Tensors> results_of(Patch& patch, Operator call, const Tensors& operands) {
     const GraphId callee = known_callee(call, operands);
-    if (!callee) return std::nullopt;
+    if (!callee || !can_return(patch.module(), callee, call)) return std::nullopt;
+    return outputs_of(patch, callee, std::span(operands).subspan(call.slot(Role::inputs)));
+  }
+
+  /// Nothing if the subgraph cannot move.
+  static std::optional<Tensors> outputs_of(Patch& patch, GraphId callee,
+                                           std::span<const Tensor> arguments) {
     Inliner inliner(patch, callee);
-    const auto arguments = std::span(operands).subspan(call.slot(Role::inputs));
-    if (!inliner.is_possible(call, arguments)) return std::nullopt;
+    if (!inliner.is_possible(arguments)) return std::nullopt;
     return inliner.run(arguments);
   }
 
@@ -73,15 +86,12 @@ class Inliner {
 
   [[nodiscard]] Tensor inner(ValueId id) const { return {patch_.module(), {branch_id_, id}}; }
 
-  [[nodiscard]] bool is_possible(Operator call, std::span<const Tensor> arguments) const {
+  [[nodiscard]] bool is_possible(std::span<const Tensor> arguments) const {
     for (size_t i = 0; i < branch_.inputs().size(); ++i) {
       const Tensor input = inner(branch_.inputs()[i]);
       if (arguments[i].value().is_variable() ||
           (input.value().is_read() && !same_encoding(arguments[i], input)))
         return false;
-    }
-    for (size_t i = 0; i < branch_.outputs().size(); ++i) {
-      if (!can_forward(call.result(i), inner(branch_.outputs()[i]))) return false;
     }
     return can_copy(patch_.module(), branch_);
   }
@@ -150,6 +160,30 @@ void inline_call(Patch& patch, Operator op) {
   if (!keeps_its_turn(patch.editor(), op.ref())) return;
   if (const auto results = Inliner::results_of(patch, op, op.operands()))
     replace_call(patch, op, *results);
+}
+
+void unroll_loop(Patch& patch, Operator op, size_t most_operators) {
+  const Module& module = patch.module();
+  const GraphId condition = op.node().callees()[0];
+  const GraphId body = op.node().callees()[1];
+  const auto run = [&](GraphId callee, const Tensors& arguments) {
+    auto outputs = Inliner::outputs_of(patch, callee, arguments);
+    require(outputs.has_value(), "its subgraphs hold state, or read their inputs in other scales");
+    return *std::move(outputs);
+  };
+  require(keeps_its_turn(patch.editor(), op.ref()) && can_return(module, body, op));
+  const size_t first_node = module[patch.graph_id()].nodes().size();
+  Tensors carried = op.operands();
+  for (size_t trips = 0;; ++trips) {
+    const auto goes_on = run(condition, carried)[0].numbers();
+    require(goes_on && goes_on->size() == 1, "the number of its trips is not known");
+    if (goes_on->front() == 0) break;
+    if (std::max(trips, module[patch.graph_id()].nodes().size() - first_node) > most_operators)
+      fail<DeadEnd>("its trips would take more than {} operators", most_operators);
+    carried = run(body, carried);
+  }
+  require(std::ranges::equal(op.results(), carried, can_forward));
+  replace_call(patch, op, carried);
 }
 
 // A body that never runs has no facts, so nothing else could remove the SHAPE operators in it.

@@ -93,7 +93,7 @@ Record Patch::reshape_options(Tensor target) { return new_shape_option(module_.s
 
 Value Patch::fresh_value(const Encoding& encoding) {
   const Operator place(module_, place_);
-  std::string_view stem = place.result().value().name;
+  std::string_view stem = place ? place.result().value().name : graph().name;
   if (stem.empty() || stem.size() > longest_name_stem) stem = info(place.code()).name;
   return {.name = stem,
           .extras = encoding.like.is_quantized()

@@ -33,11 +33,13 @@ enum class Purpose : uint8_t {
 /// The patch cannot be built. A rewrite or lowering that throws this does not apply.
 class DeadEnd : public Fault {
  public:
+  static constexpr std::string_view no_reason = "no operators can express it";
+
   using Fault::Fault;
 };
 
 /// Throws DeadEnd unless the condition holds.
-void require(bool condition, std::string_view otherwise = "no operators can express it");
+void require(bool condition, std::string_view otherwise = DeadEnd::no_reason);
 /// Likewise unless the size is a number.
 int64_t require_number(Dim size);
 
@@ -70,7 +72,8 @@ using Numbers = std::vector<int64_t>;
 /// operators for a graph.
 class Patch {
  public:
-  /// New operators take the place of `root` in the order, and are named after it.
+  /// New operators take the place of `root` in the order, and are named after it. In a graph
+  /// that has no operators yet, it is null.
   Patch(Editor& editor, Operator root, Purpose purpose);
   /// A lowering.
   Patch(Editor& editor, Operator root, const Obstacle& obstacle);

@@ -2,6 +2,8 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <set>
+
 #include "passes/target/fit.h"
 #include "passes/target/table.h"
 
@@ -65,13 +67,15 @@ bool may_cancel(const Objection& objection) {
 
 class Lowerer {
  public:
-  Lowerer(Editor& editor, bool only_early, const Listener& listener)
-      : editor_(editor), listener_(listener), driver_(editor, "lowering", rows_.size(), listener) {
+  Lowerer(Editor& editor, bool only_early, const Listener& listener, Ledger* ledger = nullptr)
+      : editor_(editor),
+        listener_(listener),
+        ledger_(ledger),
+        driver_(editor, "lowering", rows_.size(), listener) {
+    if (ledger != nullptr) meter_.emplace(editor.module());
     for (size_t row = 0; row < rows_.size(); ++row) {
       const Lowering::Kind kind = rows_[row].kind;
-      // Nobody has asked for other values on a default target's account.
-      if (only_early ? kind == Lowering::Kind::early
-                     : kind != Lowering::Kind::approximate || editor.target().is_named())
+      if (only_early ? kind == Lowering::Kind::early : is_open(kind))
         driver_.add_row(row, rows_[row]);
     }
   }
@@ -102,7 +106,9 @@ class Lowerer {
         return remove(op, obstacle);
       });
     };
+    if (meter_) meter_->start(op);
     if (!search(wanted, false) && !search(wanted, true)) return;
+    if (meter_) charge(rows_[applied_.front()]);
     for (const size_t index : std::exchange(applied_, {})) {
       const Lowering& row = rows_[index];
       if (listener_.trace) listener_.trace(fmt::format("{} lowered {}", row.name, before));
@@ -134,6 +140,20 @@ class Lowerer {
     }
   };
 
+  [[nodiscard]] bool is_open(Lowering::Kind kind) const {
+    using enum Lowering::Kind;
+    // Nobody has asked for other values on a default target's account.
+    if (kind == approximate) return editor_.target().is_named();
+    // No edit may count on a costly one, so it needs a ledger to say what it costs.
+    if (kind == ported) return editor_.target().is_named() && ledger_ != nullptr;
+    return kind != first && kind != last;
+  }
+
+  void charge(const Lowering& row) {
+    Cost inlined;  // A decomposition was in the file already.
+    meter_->stop(row.kind == Lowering::Kind::early ? inlined : ledger_->costs[row.name]);
+  }
+
   [[nodiscard]] bool has(Operator op, const Obstacle& obstacle) const {
     return !op.node().erased && contains(editor_.target().obstacles(op), obstacle);
   }
@@ -153,7 +173,12 @@ class Lowerer {
     if (std::ranges::count(under_way_, attempt) > 0) return false;
     if (rows_[row].kind == Lowering::Kind::early) return inline_whole(row, op);
     Patch patch(editor_, op, obstacle);
-    if (!try_to_build(rows_[row].build, patch, op)) return false;
+    if (std::string reason; !try_to_build(rows_[row].build, patch, op, &reason)) {
+      // A row for all operators has nothing to say of this one.
+      if (ledger_ != nullptr && under_way_.empty() && !rows_[row].roots.empty())
+        note_reason(op, std::move(reason), *ledger_);
+      return false;
+    }
 
     under_way_.push_back(attempt);
     const absl::Cleanup leave = [this] { under_way_.pop_back(); };
@@ -204,6 +229,8 @@ class Lowerer {
 
   Editor& editor_;
   const Listener& listener_;
+  Ledger* ledger_;  ///< May be null.
+  std::optional<Meter> meter_;
   std::span<const Lowering> rows_ = all_lowerings();
   Driver driver_;
 
@@ -227,6 +254,27 @@ std::span<const Lowering> all_lowerings() {
 #undef LOWERING
   };
   return rows;
+}
+
+bool any_within(Operator op, absl::FunctionRef<bool(Operator)> holds) {
+  std::set<GraphId> seen;
+  for (std::vector pending{op}; !pending.empty();) {
+    const Operator next = pending.back();
+    pending.pop_back();
+    if (next.node().erased) continue;
+    if (holds(next)) return true;
+    for (const GraphId graph : next.node().callees()) {
+      if (!seen.insert(graph).second) continue;
+      for (const NodeId node : op.module()[graph].schedule())
+        pending.emplace_back(op.module(), NodeRef{graph, node});
+    }
+  }
+  return false;
+}
+
+void note_reason(Operator op, std::string reason, Ledger& ledger) {
+  if (!reason.empty() && op.node().inherits_from)
+    ledger.reasons[op.node().inherits_from] = std::move(reason);
 }
 
 bool needs_lowering(const Module& module, const Target& target, bool only_early) {
@@ -254,8 +302,9 @@ bool ease_within_patch(Editor& editor, const Objections& objections) {
   return Lowerer(editor, false, silent).remove_or_ease_all(objections);
 }
 
-std::vector<size_t> lower_all(Editor& editor, bool only_early, const Listener& listener) {
-  Lowerer lowerer(editor, only_early, listener);
+std::vector<size_t> lower_all(Editor& editor, bool only_early, Ledger& ledger,
+                              const Listener& listener) {
+  Lowerer lowerer(editor, only_early, listener, &ledger);
   // Other lowerings move the partitions, so these wait for a call at which nothing else is left.
   const auto lost =
       only_early ? std::vector<Problem>{} : find_lost_results(editor.module(), editor.target());

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "passes/edit/driver.h"
+#include "passes/lower/ledger.h"
 
 namespace shaper::lower {
 
@@ -17,7 +18,7 @@ namespace shaper::lower {
 
 /// A row of lowerings.def.
 struct Lowering : PatchRow {
-  enum class Kind : uint8_t { exact, shaped, early, approximate };
+  enum class Kind : uint8_t { exact, shaped, early, approximate, ported, first, last };
 
   Kind kind = Kind::exact;
 };
@@ -30,6 +31,11 @@ struct Problem {
   Obstacle obstacle;
 };
 
+/// Whether this holds for the operator, or for any in the subgraphs that it calls.
+bool any_within(Operator op, absl::FunctionRef<bool(Operator)> holds);
+/// Keeps the reason, unless that is empty, for the refusal of an operator of the input.
+void note_reason(Operator op, std::string reason, Ledger& ledger);
+
 /// Whether some lowering, or with `only_early` an early one, may apply to the module.
 bool needs_lowering(const Module& module, const Target& target, bool only_early);
 
@@ -41,7 +47,8 @@ bool ease_within_patch(Editor& editor, const Objections& objections);
 // These return how often each row applied.
 
 /// Lowers all that it can.
-std::vector<size_t> lower_all(Editor& editor, bool only_early, const Listener& listener);
+std::vector<size_t> lower_all(Editor& editor, bool only_early, Ledger& ledger,
+                              const Listener& listener);
 /// Removes those of these obstacles that it can. They are sorted by node.
 std::vector<size_t> lower_these(Editor& editor, std::span<const Problem> problems,
                                 const Listener& listener);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "passes/lower/tensorflow/tensorflow.h"
 #include "passes/rewrite/narrowing.h"
-#include "passes/rewrite/one/tensorflow.h"
 #include "passes/rewrite/table.h"
 #include "passes/target/rank_limits.h"
 

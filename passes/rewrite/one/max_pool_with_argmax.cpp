@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "passes/evaluate/slide.h"
-#include "passes/rewrite/one/tensorflow.h"
+#include "passes/lower/tensorflow/tensorflow.h"
 #include "passes/rewrite/table.h"
 
 namespace shaper::rewrite {

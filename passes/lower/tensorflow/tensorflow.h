@@ -6,7 +6,7 @@
 #include "ir/handles.h"
 #include "passes/infer/custom_options.h"
 
-namespace shaper::rewrite {
+namespace shaper {
 
 /// Whether `op` is this TensorFlow operator, custom or Flex, with just so many operands and
 /// results, and none of them omitted.
@@ -18,4 +18,4 @@ inline bool is_tensorflow(Operator op, std::string_view name, size_t operands, s
          has(op.node().operands, operands) && has(op.node().results, results);
 }
 
-}  // namespace shaper::rewrite
+}  // namespace shaper

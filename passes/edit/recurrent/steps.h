@@ -1,0 +1,24 @@
+#pragma once
+
+// A recurrent operator as plain operators, with its state in the open.
+
+#include "passes/edit/patch.h"
+#include "passes/edit/recurrent/network.h"
+
+namespace shaper::recurrent {
+
+enum class Steps : uint8_t {
+  unrolled,
+  /// A long sequence, or one of a dynamic length, becomes a WHILE for each direction. That needs
+  /// `reserve_loops`, and a required patch.
+  looped_if_long,
+};
+
+/// The most loops that `decompose` makes for the module.
+size_t count_loops(const Module& module);
+
+/// Replaces the operator. `states` are FLOAT32 matrices of `state_dims`, in the order of
+/// `Network::states`; one that is null, or left out, is zero. Returns those after the last step.
+Tensors decompose(Patch& patch, const Network& network, Steps form, Tensors states = {});
+
+}  // namespace shaper::recurrent

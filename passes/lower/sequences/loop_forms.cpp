@@ -1,0 +1,80 @@
+// Loops for a runtime that needs static shapes.
+
+#include "passes/edit/inliner.h"
+#include "passes/infer/shapes/axes.h"
+#include "passes/lower/forms.h"
+
+namespace shaper::lower {
+namespace {
+
+using enum OpCode;
+
+constexpr size_t most_unrolled_operators = 4096;
+
+/// The begin and the size of a SLICE along one axis, if it takes all of the others.
+std::pair<Dim, Dim> range_along(Operator slice, size_t axis) {
+  const Dims dims = slice[Role::input].dims();
+  const auto begin = slice[Role::begin].integers();
+  const auto size = slice[Role::size].integers();
+  require(begin && size && begin->size() == dims.size() && size->size() == dims.size());
+  for (size_t other = 0; other < dims.size(); ++other) {
+    require(other == axis ||
+            ((*begin)[other] == 0 && ((*size)[other] == -1 || (*size)[other] == dims[other])));
+  }
+  require(!(*begin)[axis].is_unknown() && !(*size)[axis].is_unknown());
+  return {(*begin)[axis], (*size)[axis]};
+}
+
+/// Whether the target objects to something that would be a constant or static in a single trip.
+bool needs_single_trips(const Target& target, Operator op) {
+  const auto is_dynamic = [](Tensor each) { return each && !is_static(each.shape()); };
+  const auto is_computed_index = [](Tensor each) {
+    return each && is_index_type(each.type()) && !each.is_plain_constant();
+  };
+  const auto is_limit = [](const Obstacle& each) {
+    return each.kind == Obstacle::Kind::limit && each.severity != Severity::slow;
+  };
+  return std::ranges::any_of(target.obstacles(op), is_limit) &&
+         (op.is(WHILE) || std::ranges::any_of(op.results(), is_dynamic) ||
+          std::ranges::any_of(op.operands(), is_computed_index));
+}
+
+}  // namespace
+
+// The converter writes an item into a list with two slices whose sizes change with each trip.
+//
+//   CONCATENATION(list[:i], item, list[i + n:])  ->  DYNAMIC_UPDATE_SLICE(list, item, i)
+void list_update(Patch& patch, Operator op) {
+  if (!op.result().has_one_reader()) return;
+  const Operator join = patch.reader(op.result().value().uses[0]);
+  if (!join.is(CONCATENATION) || join.node().operands.size() != 3) return;
+  const Operator before = join.operand(0).producer(SLICE);
+  const Operator after = join.operand(2).producer(SLICE);
+  const Tensor list = op[Role::input];
+  const Tensor item = join.operand(1);
+  if (before[Role::input] != list || after[Role::input] != list || item.rank() != list.rank() ||
+      join.activation() != Activation::NONE || !same_encoding(item, list) ||
+      !same_encoding(join.result(), list))
+    return;
+  const size_t axis = shapes::axis_of(join.node().options.scalar("axis"), list.rank());
+  const int64_t count = require_number(item.dims()[axis]);
+  const auto [first, place] = range_along(before, axis);
+  const auto [next, rest] = range_along(after, axis);
+  // A size of -1 would take the whole list.
+  if (first != 0 || range(place).min < 0 || next != place + count ||
+      (rest != -1 && next + rest != list.dims()[axis]))
+    return;
+  patch.move_to(join);
+  Numbers back(list.rank(), 0);
+  back[axis] = count;
+  const Tensor start =
+      patch.op(SUB, {patch.cast(after[Role::begin], TensorType::INT32), patch.int32s(back)});
+  patch.replace(join.result(), patch.op(DYNAMIC_UPDATE_SLICE, {list, item, start}, {}, list));
+}
+
+void unrolled_loop(Patch& patch, Operator op) {
+  if (any_within(op, [&](Operator each) { return needs_single_trips(patch.target(), each); }))
+    unroll_loop(patch, op, most_unrolled_operators);
+}
+
+}  // namespace shaper::lower
