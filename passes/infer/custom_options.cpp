@@ -68,8 +68,10 @@ CustomOptions::CustomOptions(const Node& node) {
   const flexbuffers::Map map = root.AsMap();
   for (size_t i = 0; i < std::min({map.size(), map.Keys().size(), most_list_entries}); ++i) {
     Attribute& attribute = attributes_.emplace_back(Attribute{.name = map.Keys()[i].AsKey()});
-    add_integers(map.Values()[i], attribute.integers);
-    if (map.Values()[i].IsString()) attribute.text = map.Values()[i].AsString().str();
+    const flexbuffers::Reference value = map.Values()[i];
+    add_integers(value, attribute.integers);
+    if (value.IsNumeric() || value.IsBool()) attribute.real = value.AsFloat();
+    if (value.IsString()) attribute.text = value.AsString().str();
   }
 }
 

@@ -18,6 +18,8 @@ class CustomOptions {
 
   /// A boolean is 0 or 1.
   [[nodiscard]] std::optional<int64_t> integer(std::string_view name) const;
+  /// Any single number of a FlexBuffer map.
+  [[nodiscard]] std::optional<float> real(std::string_view name) const { return find(name).real; }
   [[nodiscard]] std::vector<int64_t> integers(std::string_view name) const;
   [[nodiscard]] std::string text(std::string_view name) const;
   [[nodiscard]] bool flag(std::string_view name) const { return integer(name).value_or(0) != 0; }
@@ -26,6 +28,7 @@ class CustomOptions {
   struct Attribute {
     std::string name;
     std::vector<int64_t> integers;
+    std::optional<float> real{};
     std::string text;
   };
 
