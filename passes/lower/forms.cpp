@@ -1,5 +1,7 @@
 #include "passes/lower/forms.h"
 
+#include <numeric>
+
 #include "passes/target/table.h"
 
 namespace shaper::lower {
@@ -16,6 +18,20 @@ bool lacks_kernel(const Patch& patch) {
 
 bool is_for(const Patch& patch, const Limit& limit) {
   return patch.obstacle().limit != nullptr && patch.obstacle().limit->reason == limit.reason;
+}
+
+Dims rows_read_by(Operator layer) {
+  const Dims result = layer.result().dims();
+  const Dims weights = layer[Role::weights].dims();
+  require(!result.empty() && weights.size() == 2);
+  return {product(part(result, 0, result.size() - 1)), weights[1]};
+}
+
+Tensor transposed_matrices(Patch& patch, Tensor matrices) {
+  std::vector<size_t> order(matrices.rank());
+  std::iota(order.begin(), order.end(), size_t{0});
+  std::swap(order.back(), order[order.size() - 2]);
+  return patch.transpose(matrices, order);
 }
 
 Dims around(const Dims& dims, size_t axis) {

@@ -18,6 +18,19 @@ inline bool is_misread_by_delegate(const Patch& patch) {
 inline bool is_for_rank(const Patch& patch) {
   return patch.obstacle().kind == Obstacle::Kind::rank;
 }
+/// Whether the operator does not run as it is, for another reason than its rank. What a delegate
+/// leaves does run.
+inline bool is_for_runtime(const Patch& patch) {
+  return !objector(patch).is_delegate() && !is_for_rank(patch);
+}
+
+/// The input of a FULLY_CONNECTED as the matrix that it multiplies: its sizes, and itself.
+Dims rows_read_by(Operator layer);
+inline Tensor input_rows(Patch& patch, Operator layer) {
+  return patch.reshape(layer[Role::input], rows_read_by(layer));
+}
+/// With the last two axes swapped.
+Tensor transposed_matrices(Patch& patch, Tensor matrices);
 
 /// `[before, size, after]` for one axis.
 Dims around(const Dims& dims, size_t axis);

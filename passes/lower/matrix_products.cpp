@@ -1,22 +1,9 @@
 // Forms of FULLY_CONNECTED and BATCH_MATMUL that a target lacks.
 
-#include <numeric>
-
 #include "passes/lower/forms.h"
 
 namespace shaper::lower {
 namespace {
-
-std::vector<size_t> matrix_transposition(Tensor matrices) {
-  std::vector<size_t> order(matrices.rank());
-  std::iota(order.begin(), order.end(), size_t{0});
-  std::swap(order.back(), order[order.size() - 2]);
-  return order;
-}
-
-Tensor transposed_matrices(Patch& patch, Tensor matrices) {
-  return patch.transpose(matrices, matrix_transposition(matrices));
-}
 
 bool multiplies_ranked_matrices(Operator op) {
   return op[Role::left].rank() >= 2 && op[Role::right].rank() >= 2 && op.result().rank() >= 2;
@@ -42,14 +29,9 @@ void keep_num_dims(Patch& patch, Operator op) {
 }
 
 void matrix_input(Patch& patch, Operator op) {
-  const Dims result = op.result().dims();
-  const Dims weights = op[Role::weights].dims();
-  if (patch.obstacle().kind != Obstacle::Kind::limit || result.empty() || weights.size() != 2 ||
-      op.node().results.size() != 1)
-    return;
+  if (patch.obstacle().kind != Obstacle::Kind::limit || op.node().results.size() != 1) return;
   Tensors operands = op.operands();
-  operands[0] =
-      patch.reshape(operands[0], {product(part(result, 0, result.size() - 1)), weights[1]});
+  operands[0] = input_rows(patch, op);
   if (operands != op.operands())
     patch.replace(op, patch.copy(op, operands, patch.with_option(op, "keep_num_dims", 0)));
 }

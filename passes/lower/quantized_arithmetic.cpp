@@ -1,34 +1,20 @@
 // Quantised operators that a runtime refuses or gets wrong.
 
-#include <cstring>
-
 #include "ir/tensor/quantization.h"
-#include "passes/edit/result_folding.h"
 #include "passes/lower/forms.h"
+#include "passes/lower/quantized/derived.h"
 #include "passes/target/operator_tests.h"
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
 namespace {
 
-/// A constant's real numbers, or a DEQUANTIZE.
-Tensor in_reals(Patch& patch, Tensor tensor) {
-  if (!tensor.is_quantized()) return tensor;
-  if (!tensor.is_plain_constant()) {
-    require(Quantization(tensor.value()).is_per_tensor());
-    return patch.op(OpCode::DEQUANTIZE, {tensor});
-  }
-  const auto data = dequantized_data(patch, tensor);
-  require(data.has_value());
-  return patch.constant(TensorType::FLOAT32, tensor.dims(), *data);
-}
-
 /// LiteRT's kernels for these work on the integers, whatever they stand for.
 bool ignores_encodings(Operator op) {
   using enum OpCode;
   if (op.is(NEG)) return limits::symmetric_negation().is_hit(op);
   return (op.is(MAXIMUM) || op.is(MINIMUM) || op.is(SELECT) || op.is(SELECT_V2) || op.is(PAD) ||
-          op.is(PADV2)) &&
+          op.is(PADV2) || op.is(RESIZE_BILINEAR) || op.is(AVERAGE_POOL_2D) || op.is(MAX_POOL_2D)) &&
          limits::rescales()(op);
 }
 
@@ -102,6 +88,13 @@ void in_float(Patch& patch, Operator op) {
   } else {
     patch.become(op, op.code(), operands, options);
   }
+}
+
+void layer_in_float(Patch& patch, Operator op) {
+  if (!is_for_runtime(patch)) return;
+  if (!op.is(OpCode::QUANTIZE)) return in_float(patch, op);
+  if (op[Role::input].is_quantized())
+    patch.set_operand(op, Role::input, in_reals(patch, op[Role::input]));
 }
 
 }  // namespace shaper::lower

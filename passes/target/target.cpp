@@ -178,7 +178,7 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
   if (row == nullptr || highest == 0 || highest == INT32_MAX) return;
   // A delegate goes by the stated version alone. A runtime also needs the features behind it.
   const int32_t version =
-      std::max(op.node().version, table.fallback != nullptr ? 1 : least_version(op));
+      std::max(op.node().version, table.fallback != nullptr ? 1 : needed_version(op));
   if (version > highest) refuse(Kind::version, version, highest);
 }
 

@@ -88,9 +88,9 @@ std::vector<Row> rows() {
        {{5, operand(Role::input, {INT16}) && wide_bias}, {4, option("fused_activation_function")},
         {3, has_bias}, {2, weights(INT8)}}},
       {{FULLY_CONNECTED},
-       {{14, weights(INT2)}, {13, int16 && weights(INT4)}, {12, hybrid && per_axis(1)},
+       {{14, weights(INT2)}, {13, int16 && weights(INT4)}, {12, input({FLOAT32}) && per_axis(1)},
         {11, int16 && wide_bias}, {8, has_sparse_weights}, {7, int16}, {6, has_two_operands},
-        {5, option("keep_num_dims")}, {10, int8 && weights(INT4)}, {4, int8},
+        {5, option("keep_num_dims")}, {10, weights(INT4)}, {4, int8},
         {9, hybrid && asymmetric}, {3, hybrid},
         {2, option("weights_format")}}},
       {{BATCH_MATMUL},
@@ -203,20 +203,32 @@ std::vector<Row> rows() {
   // clang-format on
 }
 
-}  // namespace
-
-int32_t least_version(Operator op) {
+const Features& features_of(OpCode code) {
   static const auto table = [] {
     std::array<Features, all_codes.size()> by_code;
     for (const Row& row : rows()) {
-      for (const OpCode code : row.codes) by_code[row_of(code)] = row.features;
+      for (const OpCode each : row.codes) by_code[row_of(each)] = row.features;
     }
     return by_code;
   }();
-  for (const Feature& feature : table[row_of(op.code())]) {
+  return table[row_of(code)];
+}
+
+}  // namespace
+
+int32_t least_version(Operator op) {
+  for (const Feature& feature : features_of(op.code())) {
     if (feature.is_used(op)) return feature.version;
   }
   return info(op.code()).first_version();
+}
+
+int32_t needed_version(Operator op) {
+  int32_t highest = info(op.code()).first_version();
+  for (const Feature& feature : features_of(op.code())) {
+    if (feature.version > highest && feature.is_used(op)) highest = feature.version;
+  }
+  return highest;
 }
 
 }  // namespace shaper

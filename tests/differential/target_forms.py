@@ -6,7 +6,9 @@ together with every `%out...`. Operands stand in place, and take the form's enco
     x[2,3]  an input        k[2,3]  a constant      x+[2,3], x-[2,3]  of one sign only
     w[4,3]  weights         b[4]    their bias      i32<2,3>          an input of 0s and 1s
 
-`%a = x[2,3]` names an operand, and further graphs follow a `|`.
+`%a = x[2,3]` names an operand, and further graphs follow a `|`. An encoding such as
+`f32/i4/blocks` names that of the data, one of WEIGHTS, and what has a scale of its own: the `tensor`,
+its `channels` or its `blocks`.
 """
 
 # ruff: noqa: E501 - a form is one line.
@@ -36,6 +38,15 @@ ENCODINGS = {
 }
 DTYPES = {"f32": "f4", "i32": "i4", "i64": "i8", "bool": "?", "i8": "i1", "u8": "u1", "i16": "i2"}
 WEIGHT_SCALE = 1 / 128
+# The type, the least and the greatest integer, and the zero point.
+WEIGHTS = {
+    "i8": ("i8", -127, 127, 0),
+    "i4": ("i4", -7, 7, 0),
+    "i2": ("i2", -2, 1, 0),
+    "u8": ("u8", 1, 254, 127),
+    "skewed": ("u8", 20, 255, 100),  # Less their zero point, these do not fit INT8.
+}
+BLOCK = 32
 # Kernels fix the scale and zero point of these INT8 results.
 FIXED_RESULTS = {"LOGISTIC": (1 / 256, -128), "SOFTMAX": (1 / 256, -128), "TANH": (1 / 128, 0)}
 OWN_TYPES = ("EQUAL", "LESS", "GREATER", "ARG_M", "CAST", "QUANTIZE")
@@ -49,6 +60,10 @@ class Form:
     def __str__(self) -> str:
         return f"{self.encoding}: {self.line}"
 
+    @property
+    def data(self) -> str:
+        return self.encoding.partition("/")[0]
+
     def build(self) -> tuple[str, list[np.ndarray]]:
         """The text model and its inputs."""
         return Builder(self).build()
@@ -56,6 +71,11 @@ class Form:
 
 def quantization(scale: float | None, zero: int) -> str:
     return f" {{quantization={{scale=[{scale!r}], zero_point=[{zero}]}}}}" if scale else ""
+
+
+def scaled(scales: list[float], zero: int = 0, axis: int = 0) -> str:
+    lists = f"scale={listed(scales)}, zero_point={listed([zero] * len(scales))}"
+    return f" {{quantization={{{lists}, quantized_dimension={axis * (len(scales) > 1)}}}}}"
 
 
 class Builder:
@@ -67,6 +87,7 @@ class Builder:
         self.body: list[str] = []
         self.aliases: dict[str, str] = {}
         self.input_scale: float | None = None
+        self.weight_scales = [WEIGHT_SCALE]
         self.tensors = 0
 
     def build(self) -> tuple[str, list[np.ndarray]]:
@@ -102,7 +123,7 @@ class Builder:
         self.body.append(f"{results} = {call}")
 
     def encoding(self) -> tuple[str, float | None, int]:
-        type, scale, zero = ENCODINGS[self.form.encoding]
+        type, scale, zero = ENCODINGS[self.form.data]
         self.tensors += 1
         if scale and self.form.encoding == "mixed":
             return type, scale * (1, 0.75, 1.5)[self.tensors % 3], zero + 4 * (self.tensors % 3)
@@ -130,6 +151,9 @@ class Builder:
                 return f"{real}q"
             values = self.draw(dims, sign, type, scale, zero)
             return self.input(f"{type}[{dims}]{quantization(scale, zero)}", values)
+        if "/" in encoding and (kind == "w" or (kind == "b" and scale)):
+            shape = [int(size) for size in dims.split(",")]
+            return self.weights(shape, match.string) if kind == "w" else self.bias(shape[0], type)
         if kind == "w" and (scale or encoding in ("hybrid", "channels")):
             type, scale, zero = (
                 ("u8", WEIGHT_SCALE, 120) if type == "u8" else ("i8", WEIGHT_SCALE, 0)
@@ -152,12 +176,41 @@ class Builder:
         if encoding == "channels" and scale:
             axis = 3 if "DEPTHWISE" in match.string else 0
             scales = [scale * (1 + at % 3) for at in range(values.shape[axis])]
-            lists = f"scale={listed(scales)}, zero_point={listed([0] * len(scales))}"
-            encoded = f" {{quantization={{{lists}, quantized_dimension={axis}}}}}"
+            encoded = scaled(scales, axis=axis)
         self.body.append(f"{name}{encoded} = {data}")
         if encoding == "half" or (encoding == "packed" and kind != "b"):
             self.body.append(f"{name}f: f32 = DEQUANTIZE({name})")
             return f"{name}f"
+        return name
+
+    def weights(self, shape: list[int], call: str) -> str:
+        _, kind, grain = self.form.encoding.split("/")
+        type, low, high, zero = WEIGHTS[kind]
+        integers = self.random.integers(low, high + 1, shape).ravel()
+        is_last = "DEPTHWISE" in call or ("MATMUL" in call and "adjoint_rhs" not in call)
+        axis = len(shape) - 1 if is_last else len(shape) - 2 if "MATMUL" in call else 0
+        count = {"tensor": 1, "channels": shape[axis], "blocks": integers.size // BLOCK}[grain]
+        # The results then have about the range of the data.
+        scale = 2 / high / np.sqrt(integers.size / shape[axis])
+        self.weight_scales = (scale * self.random.uniform(0.3, 1, count)).astype("f4").tolist()
+        encoded = scaled(self.weight_scales, zero, axis)
+        if grain == "blocks":
+            halves = np.array(self.weight_scales, "<f2").tobytes().hex()
+            self.body.append(f'%0 "scales" = f16[{shape[0]},{count // shape[0]}]{{x"{halves}"}}')
+            details = f"BlockwiseQuantization{{scales=0, zero_points=-1, block_size={BLOCK}}}"
+            encoded = f" {{quantization={{details={details}}}}}"
+        bits = (integers[:, None] >> np.arange(int(type[1:]))) & 1
+        data = np.packbits(bits, bitorder="little").tobytes().hex()
+        name = f"%k{len(self.body)}"
+        self.body.append(f'{name}{encoded} = {type}{listed(shape)}{{x"{data}"}}')
+        return name
+
+    def bias(self, count: int, data: str) -> str:
+        scales = [self.input_scale * scale for scale in self.weight_scales]
+        sums = np.round(self.random.uniform(-1, 1, count) / scales).astype(int)
+        type = "i64" if data == "i16" and "=INT32" not in self.form.line else "i32"
+        name = f"%k{len(self.body)}"
+        self.body.append(f"{name}{scaled(scales)} = {type}[{count}]{{{','.join(map(str, sums))}}}")
         return name
 
     def typed_input(self, match: re.Match[str]) -> str:
@@ -623,6 +676,9 @@ def layers() -> Iterator[Form]:
         "hybrid half packed i8",
     )
     yield from forms("BATCH_MATMUL(x[2,3,4], x[2,4,5])", "i8 i16 mixed")
+    yield from forms("BATCH_MATMUL(x[2,4,3], x[1,4,5]) {adjoint_lhs=true}", "f32 i8")
+    yield from forms("%y: i32 = BATCH_MATMUL(x[2,3,6], w[6,5])", "i8")
+    yield from forms("FULLY_CONNECTED(x[3,8], k[4,8], _)", "i16")
     for name, image, size, option in product(
         ["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ["[1,4,4,4]", "[2,3,5,3]"], ["[8,8]", "[7,3]", "[1,1]"],
         ["", "align_corners=true", "half_pixel_centers=true"],
@@ -1041,6 +1097,74 @@ def chains() -> Iterator[Form]:
         yield from forms(line, "channels half i8")
 
 
+HYBRID = "f32/i8/tensor f32/i8/channels f32/i4/tensor f32/i4/channels"
+INTEGER = """i8/i8/tensor i8/i8/channels i8/i4/tensor i8/i4/channels u8/u8/tensor u8/skewed/tensor
+    i16/i8/tensor i16/i8/channels i16/i4/channels"""
+
+
+def weights() -> Iterator[Form]:
+    """Layers that are too large for their weights to become floats unnoticed."""
+    same = f"padding=SAME, {UNIT_STRIDES}"
+    dense = "FULLY_CONNECTED(x[3,64], w[17,64], b[17])"
+    conv = "CONV_2D(x[2,5,4,15], w[7,3,3,15], b[7]) {padding=SAME, stride_h=2, stride_w=1"
+    depthwise = f"DEPTHWISE_CONV_2D(x[2,4,5,3], w[1,3,3,6], b[6]) {{{same}, depth_multiplier=2}}"
+    transposed = "TRANSPOSE_CONV(i32[2,6,8,7], w[7,3,3,15], x[2,3,4,15], b[7]) {padding=SAME, stride_h=2, stride_w=2"
+    yield from forms([dense, f"{conv}}}", depthwise, f"{transposed}}}"], f"{HYBRID} {INTEGER}")
+    yield from forms(dense, "f32/i4/blocks f32/i2/channels i8/i2/channels")
+    yield from forms([
+        f"{dense} {{{ACTIVATIONS[2]}}}", f"{conv}, {ACTIVATIONS[1]}}}",
+        "FULLY_CONNECTED(x[2,1,3,33], w[31,33], _) {keep_num_dims=true}",
+        f"FULLY_CONNECTED(x[2,3,11], w[31,33]) {{{ACTIVATIONS[0]}}}", "FULLY_CONNECTED(x[1000], w[1,1000], b[1])",
+        f"CONV_2D(x[1,4,4,32], w[6,3,3,16], b[6]) {{{same}, dilation_h_factor=2, dilation_w_factor=2}}",
+    ], "f32/i8/tensor f32/i8/channels f32/i4/channels i8/i8/channels u8/skewed/tensor")  # fmt: skip
+    yield from forms([
+        "FULLY_CONNECTED(x+[3,64], w[17,64], b[17]) {asymmetric_quantize_inputs=true}",
+        f"FULLY_CONNECTED(x[2,2,320], w[5,320], x[5]) {{asymmetric_quantize_inputs=true, keep_num_dims=true, {ACTIVATIONS[0]}}}",
+        "FULLY_CONNECTED(x[2,32], w[4,32], b[4])", "%y: f32 = EMBEDDING_LOOKUP(i32<3>, w[20,64])",
+        "%w = w[20,64]; %e: f32 = EMBEDDING_LOOKUP(i32<3>, %w); FULLY_CONNECTED(%e, %w, _)",
+    ], f"{HYBRID} f32/i4/blocks")  # fmt: skip
+    yield from forms(
+        ["%y: f32 = EMBEDDING_LOOKUP(i32<1>, w[5,3,2])", "FULLY_CONNECTED(x[2,16], w[3,16], _)"],
+        HYBRID,
+    )
+    yield from forms(
+        f"{conv.replace('x[2', 'x[1')}, dilation_h_factor=2}}", f"{HYBRID} i8/i8/channels"
+    )
+    yield from forms("%w: f32 = DEQUANTIZE(w[4,6]); MUL(x[4,6], %w)", f"{HYBRID} f32/u8/channels")
+    yield from forms([
+        "BATCH_MATMUL(x[2,3,40], w[40,24])", "BATCH_MATMUL(x[2,40,3], w[1,24,40]) {adjoint_lhs=true, adjoint_rhs=true}",
+        "BATCH_MATMUL(x[2,3,40], w[2,40,24]) {asymmetric_quantize_inputs=true}",
+        "BATCH_MATMUL(x[2,40,3], w[40,24]) {adjoint_lhs=true}", "BATCH_MATMUL(x[2,3,40], w[24,40]) {adjoint_rhs=true}",
+    ], "f32/i8/tensor f32/i8/channels f32/i4/tensor i8/i8/tensor i16/i8/tensor")  # fmt: skip
+    for type in ("INT32", "INT64"):
+        option = f"quantized_bias_type={type}}}"
+        lines = [f"{dense} {{{option}", f"{conv}, {option}", f"{transposed}, {option}"]
+        yield from forms([*lines, lines[0].replace("b[17]", "_")], "i16/i8/tensor i16/i8/channels")
+
+
+def unsigned() -> Iterator[Form]:
+    image, pool = "x[2,4,6,3]", f"padding=SAME, stride_h=2, stride_w=1, {POOL}"
+    other = quantization(0.011, 37)
+    yield from forms([
+        f"%a = AVERAGE_POOL_2D({image}) {{{pool}}}; %out = RESHAPE(%a, i32[4,18]); SOFTMAX(%out) {{beta=0.7}}",
+        f"%a = MAX_POOL_2D({image}) {{{pool}, {ACTIVATIONS[1]}}}; %r = RESHAPE(%a, i32[12,6]); SUB(k[6], %r)",
+        f"RESIZE_BILINEAR({image}, i32[7,5]) {{half_pixel_centers=true}}", f"RESIZE_NEAREST_NEIGHBOR({image}, i32[7,5])",
+        f"%y: u8{other} = CONCATENATION({image}, k[2,4,6,1]) {{axis=3}}", f"%y: u8{other} = MEAN({image}, i32[1,2])",
+        f"%y: u8{other} = QUANTIZE(x[2,5])", f"%y: u8{other} = RELU6(x[2,5])", f"%y: u8{other} = TANH(x[2,5])",
+        f"%y: u8{other} = LEAKY_RELU(x[2,5]) {{alpha=0.3}}", f"%y: u8{other} = SOFTMAX(x[2,5]) {{beta=1}}",
+        f"%y: u8{quantization(2**-7, 128)} = L2_NORMALIZATION(x[2,5])", f"%y: u8{quantization(2**-4, 255)} = LOG_SOFTMAX(x[2,5])",
+        f"PADV2({image}, {paddings([0, 0, 1, 2, 0, 1, 0, 0])}, k[])", f"SPACE_TO_BATCH_ND({image}, i32[2,2], {paddings([1, 1, 0, 2])})",
+        "%y: f32 = CAST(x[2,5])", "%y: i8 = CAST(x[2,5])",
+    ], "u8")  # fmt: skip
+    yield from forms([
+        "%b: u8 = CAST(x+[2,4,3]); %t = TRANSPOSE(%b, i32[2,0,1]); %y: f32 = CAST(%t)",
+        f"%p = PAD(u8<2,3>, {paddings([1, 0, 0, 2])}); %out = CONCATENATION(%p, %p); %y: i32 = CAST(%p)",
+        "%n = MUL(i32<2,5>, i32[5]{-1,127,128,255,300}); %out: i8 = CAST(%n); %y: u8 = CAST(%n)",
+    ])  # fmt: skip
+    yield from forms(f"%y: i8{quantization(0.011, 37)} = QUANTIZE(x[2,5])", "i8")
+    yield from forms(f"%y: i8{quantization(0.011, 37)} = TANH(x[2,5])", "i8")
+
+
 FAMILIES = {
     family.__name__: list(dict.fromkeys(family()))
     for family in (
@@ -1051,6 +1175,8 @@ FAMILIES = {
         pads,
         movement,
         layers,
+        weights,
+        unsigned,
         neighbours,
         channels,
         extremes,

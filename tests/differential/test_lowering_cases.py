@@ -22,6 +22,9 @@ ELEMENTWISE = Tolerance(1e-5, elementwise=True)
 
 def tolerance_on(runtime: str, case) -> Tolerance:
     """Delegates round in their own way, by up to a step where the model is quantised."""
+    if case.says("within:"):
+        share, steps = case.directive("within:").split()
+        return Tolerance(float(share), steps=int(steps))
     if runtime not in ("gpu", "xnnpack"):
         return ELEMENTWISE
     scales = map(float, re.findall(r"scale=\[([\d.e-]+)", case.text))
@@ -58,7 +61,7 @@ def test_values_stay(tool, case):
     assert edited, "LiteRT does not run the original"
     runtime = runtimes.OF_TARGET.get(case.flags[case.flags.index("--target") + 1])
     for example in edited:
-        example.assert_right("litert", ELEMENTWISE)
+        example.assert_right("litert", tolerance_on("litert", case))
         # The accelerator takes no other shapes than the stored ones.
         if runtime and not (runtime == "gpu" and after.report["symbols"]):
             example.assert_right(runtime, tolerance_on(runtime, case))

@@ -123,7 +123,7 @@ def pytest_generate_tests(metafunc):
 
     if "form" in metafunc.fixturenames:
         forms = dict.fromkeys(form for family in FAMILIES.values() for form in family)
-        rows = [(form, each) for form in forms for each in RUNTIMES if takes(each, form.encoding)]
+        rows = [(form, each) for form in forms for each in RUNTIMES if takes(each, form.data)]
         metafunc.parametrize(("form", "target"), some(rows), ids=str)
     if "variant" in metafunc.fixturenames:
         cases = [(name, variant) for name in GENERATORS for variant in target_cases.VARIANTS]
@@ -141,7 +141,8 @@ def test_form(tool, form: Form, target):
         fitted = tool.attempt(file, "--target", "litert")
         assert fitted.refused or runtimes.run("litert", fitted.file, feed).outputs
         return
-    share = SHARES.get(form.encoding, 2e-3 if "f16" in form.line else 1e-3)
+    encoding = "hybrid" if form.encoding.startswith("f32/") else form.encoding
+    share = SHARES.get(encoding, 2e-3 if "f16" in form.line else 1e-3)
     check(tool, example, target, tolerance_for(example, share))
 
 

@@ -71,6 +71,8 @@ bool is_blockwise(Tensor tensor) {
                                       &table_type<schema::BlockwiseQuantization>();
 }
 
+bool has_several_scales(Operator op) { return !Quantization(op.operand(1).value()).is_uniform(); }
+
 bool has_zero_point(Operator op) {
   return std::ranges::any_of(Quantization(op.result().value()).zero_points(),
                              [](int64_t zero) { return zero != 0; });
@@ -251,6 +253,10 @@ Limit plain_strided_slice() {
 
 Limit plain_weights_format() {
   return {when::option("weights_format"), "takes no shuffled weights"};
+}
+
+Limit no_blocks() {
+  return {[](Operator op) { return is_blockwise(op.operand(1)); }, "misreads blockwise weights"};
 }
 
 Limit plain_lstm() {

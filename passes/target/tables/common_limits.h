@@ -23,6 +23,8 @@ when::Test has_activation();
 when::Test hybrid();
 /// Whether another tensor holds its scales, one for each block of a row.
 bool is_blockwise(Tensor tensor);
+/// Of the weights.
+bool has_several_scales(Operator op);
 /// Of the result.
 bool has_zero_point(Operator op);
 /// Tensors of the result's type are encoded in several ways.
@@ -64,6 +66,7 @@ Limit bias_slot();
 Limit positive_permutation();
 Limit plain_strided_slice();
 Limit plain_weights_format();
+Limit no_blocks();
 Limit plain_lstm();
 
 }  // namespace shaper::limits

@@ -82,6 +82,12 @@ bool has_nested_batches(Operator op) {
   return batches(op[Role::right]) > 0 && batches(op.result()) > 1;
 }
 
+/// Older kernels take the matrices on the left for one tall matrix, even if they are transposed.
+bool merges_transposed_matrices(Operator op) {
+  return op.options<schema::BatchMatMulOptions>().adjoint_lhs() && op[Role::left].rank() > 2 &&
+         limits::size_of(op[Role::right], -3) == 1 && limits::size_of(op[Role::left], -3) != 1;
+}
+
 bool is_grouped(Operator op) {
   return limits::size_of(op[Role::input], 3) != limits::size_of(op[Role::filter], 3);
 }
@@ -155,8 +161,8 @@ std::vector<Kernels> kernels() {
   const Limit older_rank = in_older_releases({when::rank_above(5), "takes rank 5 at most"});
   const Limit half_bias =
       wrong({has_half_bias, "fails to load quantised weights with a FLOAT16 bias"});
-  const Limit older_blocks =
-      in_older_releases(wrong({has_blockwise_weights, "misreads blockwise weights"}));
+  const Limit older_blocks = in_older_releases(wrong(limits::no_blocks()));
+  const when::Test packed = when::operand(1, {INT4, INT2});
   // clang-format off
   return with_ranks({
       {.codes = {ADD}, .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16, INT32, INT64},
@@ -179,11 +185,14 @@ std::vector<Kernels> kernels() {
        .limits = {no_broadcast}},
       {.codes = {CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {limits::needs_bias(), clamps, half_bias,
+                  in_older_releases(wrong({packed && when::unless(when::input({INT8})),
+                                           "misreads INT4 weights unless the data is INT8"})),
                   {when::Test(has_one_filter_scale) && when::Test(is_grouped),
                    "needs a scale for each filter of a grouped convolution of floats"}}},
       {.codes = {DEPTHWISE_CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {limits::needs_bias(), wrong(limits::bias_slot()), clamps,
                   wrong({has_one_filter_scale, "needs a scale for each channel to convolve floats"}),
+                  {packed && limits::hybrid(), "takes no INT4 weights for FLOAT32 data"},
                   limits::true_depth_multiplier()}},
       {.codes = {DENSIFY, DEQUANTIZE},
        .limits = {wrong({returns_unpacked_weights, "does not compute an output from a constant"})}},
@@ -198,12 +207,23 @@ std::vector<Kernels> kernels() {
       {.codes = {ELU}, .types = {FLOAT32, INT8}},
       {.codes = {BATCH_MATMUL}, .types = {FLOAT32, INT8, INT16},
        .limits = {wrong({limits::hybrid() && when::Test(has_nested_batches),
-                         "mixes up several batch axes with INT8 weights, unless XNNPACK runs it"})}},
+                         "mixes up several batch axes with INT8 weights, unless XNNPACK runs it"}),
+                  {packed, "takes no INT4 weights"},
+                  in_older_releases(wrong({limits::hybrid() && when::Test(limits::has_several_scales),
+                                           "reads one scale only of INT8 weights"})),
+                  in_older_releases(wrong({merges_transposed_matrices,
+                                           "misreads `adjoint_lhs` where the right side is broadcast"})),
+                  in_older_releases(wrong({when::result({INT32}), "gives no INT32 sums"})),
+                  in_older_releases({when::input({INT16}) && when::weights(INT8),
+                                     "needs operands of one type for INT16"})}},
       {.codes = {EXP, LOG, SQRT}, .types = {FLOAT32, INT8, INT16}},
       {.codes = {HARD_SWISH, LOG_SOFTMAX, RELU_0_TO_1, RELU_N1_TO_1},
        .types = {FLOAT32, INT8, UINT8}},
       {.codes = {FULLY_CONNECTED}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {limits::clamp_only(), older_blocks, half_bias,
+                  in_older_releases({when::weights(INT16), "takes no INT16 weights"}),
+                  in_older_releases({packed && when::input({INT8}) && when::Test(limits::has_several_scales),
+                                     "takes one scale only for INT4 weights"}),
                   wrong({when::Test(has_blockwise_weights) && when::Test(has_few_rows),
                          "misreads blockwise weights of under 4 rows, unless XNNPACK runs them"}),
                   {lacks_sparse_format,
@@ -214,8 +234,8 @@ std::vector<Kernels> kernels() {
       {.codes = {MAX_POOL_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {clamps, one_scale}},
       {.codes = {TRANSPOSE_CONV}, .types = {FLOAT32, INT8, UINT8, INT16},
-       .limits = {clamps, in_older_releases({limits::hybrid(),
-                                             "needs FLOAT32 weights for FLOAT32 data"})}},
+       .limits = {clamps, {packed, "takes no INT4 weights"},
+                  in_older_releases({limits::hybrid(), "needs FLOAT32 weights for FLOAT32 data"})}},
       {.codes = {GELU, SOFTMAX}, .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16}},
       {.codes = {LOGISTIC, TANH}, .types = {FLOAT32, FLOAT16, BFLOAT16, INT8, UINT8, INT16}},
       {.codes = {ADD_N, POW, SEGMENT_SUM, UNSORTED_SEGMENT_MAX, UNSORTED_SEGMENT_MIN,

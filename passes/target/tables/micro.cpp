@@ -1,5 +1,7 @@
 // TFLite Micro's reference kernels. tests/differential/targets.py checks this table on them.
 
+#include <cmath>
+
 #include "ir/tensor/quantization.h"
 #include "passes/target/tables/common_limits.h"
 
@@ -19,6 +21,17 @@ bool micro_loop_changes_shape(Operator op) {
   return false;
 }
 
+/// The kernel gives INT8 results in this scale and zero point, whatever the tensor says.
+Limit micro_fixed_result(float scale, int64_t zero_point) {
+  const auto differs = [=](Operator op) {
+    const Quantization stated(op.result().value());
+    return op.result().type() == TensorType::INT8 && stated.is_per_tensor() &&
+           (std::abs(stated.scales()[0] / scale - 1) > 1e-3F ||
+            stated.zero_points() != std::vector{zero_point});
+  };
+  return wrong({differs, "needs the usual scale and zero point for an INT8 result"});
+}
+
 std::vector<Kernels> micro_layers() {
   using enum OpCode;
   using enum TensorType;
@@ -26,8 +39,10 @@ std::vector<Kernels> micro_layers() {
   using namespace limits;
   const Types usual{FLOAT32, INT8, INT16};
   const Limit float_weights{hybrid(), "needs FLOAT32 weights for FLOAT32 data"};
-  const Limit narrow_weights{unless(input({FLOAT32})) && unless(operand(1, {INT8, INT4})),
-                             "needs INT8 or INT4 weights for quantised data"};
+  const Limit narrow_weights{
+      either(input({INT8}) && unless(operand(1, {INT8, INT4})),
+             input({INT16}) && unless(weights(INT8))),
+      "needs INT8 weights for INT16 data, and INT8 or INT4 ones for INT8 data"};
   const Limit same_type{[](Operator op) { return data_of(op).type() != op.result().type(); },
                         "needs a result of the input's type"};
   return {
@@ -37,11 +52,25 @@ std::vector<Kernels> micro_layers() {
        4,
        {float_weights, narrow_weights, same_type, wrong(true_depth_multiplier()),
         wrong(clamp_only())}},
-      {{TRANSPOSE_CONV}, usual, 4, {float_weights, wrong(clamp_only())}},
+      {{TRANSPOSE_CONV},
+       usual,
+       4,
+       {float_weights,
+        wrong(clamp_only()),
+        {operand(Role::input, {INT8, INT16}) && unless(weights(INT8)),
+         "needs INT8 weights for quantised data"},
+        wrong({operand(Role::input, {INT16}) && operand(Role::bias, {INT32}),
+               "misreads an INT32 bias for INT16 data"})}},
       {{FULLY_CONNECTED},
        usual,
        6,
-       {float_weights, same_type, wrong(plain_weights_format()), wrong(clamp_only())}},
+       {wrong(no_blocks()),
+        float_weights,
+        narrow_weights,
+        {weights(INT4) && Test(has_several_scales), "takes one scale only for INT4 weights"},
+        same_type,
+        wrong(plain_weights_format()),
+        wrong(clamp_only())}},
       {{BATCH_MATMUL},
        usual,
        5,
@@ -50,9 +79,9 @@ std::vector<Kernels> micro_layers() {
       {{L2_POOL_2D}, {FLOAT32}, 4, {wrong(clamp_only())}},
       {{RESIZE_BILINEAR}, {FLOAT32, INT8}, 4, {constant_parameters()}},
       {{RESIZE_NEAREST_NEIGHBOR}, usual, 4, {constant_parameters()}},
-      {{SOFTMAX}, usual, 6},
-      {{LOG_SOFTMAX}, {FLOAT32, INT8}, 6},
-      {{L2_NORMALIZATION}, {FLOAT32, INT8}, 4, {no_activation()}},
+      {{SOFTMAX}, usual, 6, {micro_fixed_result(0x1p-8F, INT8_MIN)}},
+      {{LOG_SOFTMAX}, {FLOAT32, INT8}, 6, {micro_fixed_result(0x1p-4F, INT8_MAX)}},
+      {{L2_NORMALIZATION}, {FLOAT32, INT8}, 4, {no_activation(), micro_fixed_result(0x1p-7F, 0)}},
       {{SVDF}, {FLOAT32, INT8}, 6, {float_weights, needs_bias()}},
       {{UNIDIRECTIONAL_SEQUENCE_LSTM},
        usual,
@@ -62,7 +91,11 @@ std::vector<Kernels> micro_layers() {
         {[](Operator op) { return op.node().operands.size() != 24; }, "needs 24 operands"}}},
       {{WHILE}, {}, max_rank, {{micro_loop_changes_shape, "needs a loop to keep its shapes"}}},
       {{IF, CALL_ONCE, VAR_HANDLE, READ_VARIABLE, ASSIGN_VARIABLE}},
-      {.codes = {CUSTOM}, .types = {FLOAT32}, .custom_names = {"TFLite_Detection_PostProcess"}},
+      {.codes = {CUSTOM},
+       .types = {FLOAT32},
+       .limits = {{any_tensor([](Tensor each) { return !each.is_float(); }),
+                   "needs FLOAT32 boxes, scores and anchors"}},
+       .custom_names = {"TFLite_Detection_PostProcess"}},
       {.codes = {CUSTOM},
        .custom_names = {"CIRCULAR_BUFFER", "TFLM_DECODE", "ethos-u", "SignalDelay", "SignalEnergy",
                         "SignalFftAutoScale", "SignalFilterBank", "SignalFilterBankLog",
@@ -100,7 +133,9 @@ std::vector<Kernels> micro_arithmetic() {
       {{PRELU}, {FLOAT32, INT8}, 4},
       {{ADD_N, CUMSUM, ELU, HARD_SWISH}, {FLOAT32, INT8}, 6},
       {{CEIL, COS, EXP, FLOOR, LOG, NEG, ROUND, SIN, SQRT, SQUARE}, {FLOAT32}, 6},
-      {{ABS, LEAKY_RELU, LOGISTIC, RELU, RSQRT, TANH}, usual, 6},
+      {{ABS, LEAKY_RELU, RELU, RSQRT}, usual, 6},
+      {{LOGISTIC}, usual, 6, {micro_fixed_result(0x1p-8F, INT8_MIN)}},
+      {{TANH}, usual, 6, {micro_fixed_result(0x1p-7F, 0)}},
       {{RELU6}, usual, 6, {same_scale}},
       {{ZEROS_LIKE}, {FLOAT32, INT8, INT32, INT64}, 6},
       {{CAST},

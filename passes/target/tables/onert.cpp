@@ -104,8 +104,15 @@ bool onert_selects_rows(Operator op) {
   return when::rank(op[Role::condition]) == 1 && when::rank(op.result()) > 1;
 }
 
-bool onert_has_several_scales(Operator op) {
-  return !Quantization(op.operand(1).value()).is_uniform();
+bool onert_has_scale_for_each_filter(Operator op) {
+  const Tensor filter = op[Role::filter];
+  return filter.type() == TensorType::INT8 && filter.is_plain_constant() &&
+         limits::size_of(filter, 0) == std::ssize(Quantization(filter.value()).scales());
+}
+
+/// It sizes the buffer for the rounded input once, and for one image.
+bool onert_outgrows_rounded_image(Operator op) {
+  return !is_static(op[Role::input].shape()) || limits::size_of(op[Role::input], 0) != 1;
 }
 
 std::vector<Kernels> onert_layers() {
@@ -122,8 +129,14 @@ std::vector<Kernels> onert_layers() {
       {{CONV_2D},
        {FLOAT32, UINT8, INT8},
        4,
-       {wrong({onert_has_grouped_filter, "computes grouped convolutions wrongly"}), float_weights,
-        constant_filter, static_channels, needs_bias()}},
+       {wrong({onert_has_grouped_filter, "computes grouped convolutions wrongly"}),
+        {hybrid() && unless(onert_has_scale_for_each_filter),
+         "needs FLOAT32 weights, or INT8 ones with a scale for each filter, for FLOAT32 data"},
+        wrong({hybrid() && Test(onert_outgrows_rounded_image),
+               "needs FLOAT32 weights for FLOAT32 data that is not one image of a static size"}),
+        constant_filter,
+        static_channels,
+        needs_bias()}},
       {{DEPTHWISE_CONV_2D},
        {FLOAT32, UINT8, INT8},
        4,
@@ -131,11 +144,12 @@ std::vector<Kernels> onert_layers() {
       {{FULLY_CONNECTED},
        {FLOAT32, UINT8},
        6,
-       {wrong({onert_loses_kept_dims, "ignores keep_num_dims"}),
+       {wrong(no_blocks()),
+        wrong({onert_loses_kept_dims, "ignores keep_num_dims"}),
         bias_slot(),
         {input({UINT8}) && unless(weights(UINT8)), "needs UINT8 weights for UINT8 data"},
         {unless(rank_above(1)), "needs an input of rank 2 or more"},
-        wrong({hybrid() && either(unless(weights(INT8)), onert_has_several_scales),
+        wrong({hybrid() && either(unless(weights(INT8)), has_several_scales),
                "needs FLOAT32 weights, or INT8 ones with one scale, for FLOAT32 data"}),
         wrong({hybrid() && option("asymmetric_quantize_inputs"),
                "ignores asymmetric_quantize_inputs"}),

@@ -1,0 +1,93 @@
+// Layers with quantised weights, in the forms that more kernels take.
+
+#include "passes/lower/forms.h"
+#include "passes/lower/quantized/derived.h"
+#include "passes/lower/quantized/weights.h"
+#include "passes/target/tables/common_limits.h"
+
+namespace shaper::lower {
+
+void widened_weights(Patch& patch, Operator op) {
+  if (!is_for_runtime(patch) ||
+      !when::has_type(op.operand(1), {TensorType::INT4, TensorType::INT2}))
+    return;
+  if (const QuantizedWeights weights(patch, op); weights.fit_int8())
+    patch.set_operand(op, 1, weights.as_int8());
+}
+
+// Without the option, a layer of INT16 has a bias of INT64. Sums in INT32 are the same unless they
+// overflow.
+void int64_bias(Patch& patch, Operator op) {
+  using enum TensorType;
+  if (!is_for_runtime(patch) || op[Role::input].type() != INT16) return;
+  const bool has_option = op.node().options.scalar("quantized_bias_type") != 0;
+  const Tensor bias = op[Role::bias];
+  const bool is_narrow = when::has_type(bias, {INT32});
+  if (!has_option && !is_narrow) return;
+  Tensors operands = op.operands();
+  if (is_narrow) {
+    require(bias.is_plain_constant());
+    Storage& storage = patch.module().storage;
+    const BufferId wide = derived_once(patch, bias, "int64", 0, [&] {
+      const Bytes narrow = bias.data();
+      Numbers sums(narrow.size() / sizeof(int32_t));
+      for (size_t i = 0; i < sums.size(); ++i)
+        sums[i] = load<int32_t>(&narrow[i * sizeof(int32_t)]);
+      return storage.keep(bytes_of(sums));
+    });
+    operands[op.slot(Role::bias)] =
+        patch.constant({INT64, Quantization(bias.value()).copy(storage)}, bias.dims(), wide);
+  }
+  patch.change(op, operands,
+               has_option ? patch.with_option(op, "quantized_bias_type", 0) : op.node().options);
+}
+
+// Each row is a pixel, and the weights are a 1 x 1 filter as they lie.
+void dense_as_conv(Patch& patch, Operator op) {
+  const Tensor x = op[Role::input];
+  if (!is_for_runtime(patch) || !lacks_kernel(patch) || x.type() != TensorType::INT8 ||
+      op.result().type() != x.type() || op.node().results.size() != 1 ||
+      limits::plain_weights_format().is_hit(op))
+    return;
+  const QuantizedWeights weights(patch, op);
+  require(weights.fit_int8());
+  const Tensor matrix = weights.as_int8();
+  const Dims rows = rows_read_by(op);
+  const Dim units = matrix.dims()[0];
+  const Tensor bias = op[Role::bias];
+  const Tensors operands{patch.reshape(x, {1, rows[0], 1, rows[1]}),
+                         patch.view(matrix, {units, 1, 1, rows[1]}),
+                         bias ? patch.reshape(bias, {units}) : bias};
+  const Record options = patch.make(schema::CreateConv2DOptions, schema::Padding::VALID, 1, 1,
+                                    op.activation(), 1, 1, TensorType::FLOAT32);
+  patch.replace(op, {patch.op(OpCode::CONV_2D, operands, options, op.result())});
+}
+
+void matmul_by_weights(Patch& patch, Operator op) {
+  Tensor left = op[Role::left];
+  const Dims right = op[Role::right].dims();
+  if (!is_for_runtime(patch) || left.rank() < 2 || right.size() < 2 ||
+      product(part(right, 0, right.size() - 2)) != 1 || op.result().type() != left.type())
+    return;
+  const QuantizedWeights weights(patch, op);
+  require(weights.fit_int8());
+  const auto& options = op.options<schema::BatchMatMulOptions>();
+  const Tensor stored = weights.as_int8();
+  const Record scales =
+      Quantization(stored.value()).with_axis(patch.module().storage, options.adjoint_rhs() ? 0 : 1);
+  Tensor matrix = patch.view(stored, part(right, right.size() - 2), {stored.type(), scales});
+  if (!options.adjoint_rhs()) {
+    require(patch.can_transpose(matrix, {1, 0}));
+    matrix = patch.transposed(matrix, {1, 0});
+  }
+  if (options.adjoint_lhs()) left = transposed_matrices(patch, left);
+  const Record layer = patch.module().storage.record(
+      *info(OpCode::FULLY_CONNECTED).options, [&](TableWriter& writer) {
+        writer.scalar(schema::FullyConnectedOptions::VT_ASYMMETRIC_QUANTIZE_INPUTS,
+                      int64_t{options.asymmetric_quantize_inputs() ? 1 : 0});
+      });
+  patch.replace(op,
+                {patch.op(OpCode::FULLY_CONNECTED, {left, matrix, Tensor{}}, layer, op.result())});
+}
+
+}  // namespace shaper::lower
