@@ -1,6 +1,7 @@
 // Making a Model run where it is going.
 
 #include "compiler/transaction.h"
+#include "passes/edit/recurrent/steps.h"
 #include "passes/lower/listing.h"
 #include "passes/lower/stages.h"
 #include "passes/target/fit.h"
@@ -94,7 +95,7 @@ std::vector<Firings> Model::Session::lower_stage(const Target& where, bool is_fi
     if (!lower::needs_stage(*module_, where, stage)) break;
     if (!is_first) {
       settle_sizes();
-      restructure(lower::prepare_stage);
+      restructure(recurrent::reserve_loops);
     }
     transform([&](Module& module, Inference& inference) {
       Editor editor(module, inference, where);
@@ -171,6 +172,7 @@ TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rew
     goes_on = record(lower_stage(needed, false));
     if (goes_on) tidy();
   }
+  result.notes = ledger.notes();
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "passes/edit/activations.h"
 #include "passes/lower/forms.h"
 
 namespace shaper::lower {
@@ -108,18 +109,12 @@ void log_softmax(Patch& patch, Operator op) {
 // A quantised result is clamped after it is rounded, so both steps share its encoding. That
 // does not hold for TANH, and nothing gives the range of its input.
 void fused_activation(Patch& patch, Operator op) {
-  OpCode function = OpCode::RELU;
-  switch (op.activation()) {
-    case Activation::RELU: break;
-    case Activation::RELU6: function = OpCode::RELU6; break;
-    case Activation::RELU_N1_TO_1: function = OpCode::RELU_N1_TO_1; break;
-    case Activation::TANH: function = OpCode::TANH; break;
-    default: return;
-  }
+  const auto function = operator_of(op.activation());
+  if (!function) return;
   const Record plain = patch.with_option(op, "fused_activation_function", 0);
   if (op.node().results.size() != 1 || (function == OpCode::TANH && !op.result().is_float()))
     return;
-  patch.become(op, function, {patch.op(op.code(), op.operands(), plain, op.result())});
+  patch.become(op, *function, {patch.op(op.code(), op.operands(), plain, op.result())});
 }
 
 }  // namespace shaper::lower

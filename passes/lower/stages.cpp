@@ -1,8 +1,5 @@
 #include "passes/lower/stages.h"
 
-#include "passes/edit/loops.h"
-#include "passes/edit/recurrent/steps.h"
-
 namespace shaper::lower {
 namespace {
 
@@ -52,8 +49,6 @@ bool needs_stage(const Module& module, const Target& target, Lowering::Kind stag
     });
   });
 }
-
-void prepare_stage(Module& module) { reserve_loops(module, recurrent::count_loops(module)); }
 
 std::vector<size_t> step_stage(Editor& editor, Lowering::Kind stage, Ledger& ledger,
                                const Listener& listener) {

@@ -9,9 +9,8 @@ namespace shaper::lower {
 
 /// Whether the target refuses an operator that a row of this kind is for, or one that it calls.
 bool needs_stage(const Module& module, const Target& target, Lowering::Kind stage);
-/// Comes before inference.
-void prepare_stage(Module& module);
 /// Applies the rows of this kind in the first subgraph in which any does. Returns their counts.
+/// The last stage needs `recurrent::reserve_loops`.
 std::vector<size_t> step_stage(Editor& editor, Lowering::Kind stage, Ledger& ledger,
                                const Listener& listener);
 

@@ -131,7 +131,7 @@ void replace_results(Patch& patch, Operator op, Tensors outputs) {
 
 }  // namespace
 
-size_t count_loops(const Module& module) {
+void reserve_loops(Module& module) {
   size_t count = 0;
   for (const GraphId graph : module.graph_ids()) {
     for (const NodeId node : module[graph].schedule()) {
@@ -139,7 +139,7 @@ size_t count_loops(const Module& module) {
       if (network && network->time_axis) count += network->directions.size();
     }
   }
-  return count;
+  shaper::reserve_loops(module, count);
 }
 
 Tensors decompose(Patch& patch, const Network& network, Steps form, Tensors states) {

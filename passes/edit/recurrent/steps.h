@@ -14,8 +14,8 @@ enum class Steps : uint8_t {
   looped_if_long,
 };
 
-/// The most loops that `decompose` makes for the module.
-size_t count_loops(const Module& module);
+/// Reserves as many loops as `decompose` can make in the module.
+void reserve_loops(Module& module);
 
 /// Replaces the operator. `states` are FLOAT32 matrices of `state_dims`, in the order of
 /// `Network::states`; one that is null, or left out, is zero. Returns those after the last step.

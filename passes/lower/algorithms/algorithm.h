@@ -8,7 +8,7 @@ namespace shaper::lower {
 
 /// Whether the runtime itself objects. What a delegate merely leaves to it is better off with the
 /// runtime's one kernel than with the many operators that an algorithm takes.
-inline bool is_for_runtime(const Patch& patch) {
+inline bool runtime_objects(const Patch& patch) {
   return patch.obstacle().severity != Severity::slow && !objector(patch).is_delegate();
 }
 

@@ -150,11 +150,6 @@ Tensor dense_result(Patch& patch, Operator user) {
   return patch.integers({}, {list.dims()[0]});
 }
 
-void replace_list_operator(Patch& patch, Operator op, Tensor with) {
-  patch.erase(op);
-  patch.forward(op.result(), with);
-}
-
 }  // namespace
 
 void tensor_list(Patch& patch, Operator op) {
@@ -172,14 +167,14 @@ void tensor_list(Patch& patch, Operator op) {
     value.stored = module.store(dense.shape);
     value.stored_type = dense.type;
   }
-  replace_list_operator(patch, op, first);
+  replace_tensorflow(patch, op, first);
   for (const auto& [graph, users] : life.users) {
     std::optional<Patch> other;
     if (graph != patch.graph_id()) other.emplace(patch.editor(), users[0], Purpose::required);
     Patch& here = other ? *other : patch;
     for (const Operator user : users) {
       here.move_to(user);
-      replace_list_operator(here, user, dense_result(here, user));
+      replace_tensorflow(here, user, dense_result(here, user));
     }
     if (other) patch.editor().apply(*other);
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "ir/handles.h"
+#include "passes/edit/patch.h"
 #include "passes/infer/custom_options.h"
 
 namespace shaper {
@@ -16,6 +16,12 @@ inline bool is_tensorflow(Operator op, std::string_view name, size_t operands, s
   };
   return op.is(OpCode::CUSTOM) && tensorflow_name(op.node()) == name &&
          has(op.node().operands, operands) && has(op.node().results, results);
+}
+
+/// An unknown operator may have effects, and so would not go by itself once nothing reads it.
+inline void replace_tensorflow(Patch& patch, Operator op, Tensor with) {
+  patch.erase(op);
+  patch.forward(op.result(), with);
 }
 
 }  // namespace shaper

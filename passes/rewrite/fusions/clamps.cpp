@@ -1,5 +1,6 @@
 // Clamps: finding them, and moving them into or out of the operator before them.
 
+#include "passes/edit/activations.h"
 #include "passes/rewrite/fusions/fusion.h"
 #include "passes/rewrite/table.h"
 
@@ -83,7 +84,7 @@ void sep_transposeconv_actfunc(Patch& patch, Operator op) {
     return;
   const Tensor unclamped =
       patch.op(OpCode::TRANSPOSE_CONV, op.operands(), with_activation(patch, op, Activation::NONE));
-  patch.become(op, operator_of(activation), {unclamped});
+  patch.become(op, operator_of(activation).value(), {unclamped});
 }
 
 }  // namespace shaper::rewrite

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "ir/tensor/constants.h"
+#include "passes/edit/activations.h"
 #include "passes/edit/reshape_target.h"
 #include "passes/rewrite/fusions/fusion.h"
 #include "passes/rewrite/table.h"
@@ -134,7 +135,7 @@ void replace_non_const_fc_with_batch_matmul(Patch& patch, Operator op) {
   if (bias && !is_zero(bias)) {
     y = patch.op(ADD, {y, bias}, patch.make(schema::CreateAddOptions, activation, true));
   } else if (activation != Activation::NONE) {
-    y = patch.op(operator_of(activation), {y});
+    y = patch.op(operator_of(activation).value(), {y});
   }
   patch.replace(op.result(), y);
 }

@@ -64,11 +64,6 @@ bool is_clamp(Activation activation) {
          activation == RELU_N1_TO_1;
 }
 
-OpCode operator_of(Activation clamp) {
-  if (clamp == Activation::RELU) return OpCode::RELU;
-  return clamp == Activation::RELU6 ? OpCode::RELU6 : OpCode::RELU_N1_TO_1;
-}
-
 // CONCATENATION and L2_NORMALIZATION have the option but refuse it, and in the recurrent operators
 // it means something else.
 bool applies_clamp(Operator op) {

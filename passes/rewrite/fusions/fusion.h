@@ -52,8 +52,6 @@ bool all_finite(const std::vector<float>& elements);
 
 /// Whether this is none, or a RELU of some kind. Kernels disagree on what the others mean.
 bool is_clamp(Activation activation);
-/// The operator for a clamp other than none.
-OpCode operator_of(Activation clamp);
 /// Whether the kernel of `op` applies a clamp in its options, for the types that it has.
 bool applies_clamp(Operator op);
 /// The options of `op`, with another activation.

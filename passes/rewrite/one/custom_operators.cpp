@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "passes/lower/lowering.h"
 #include "passes/lower/tensorflow/tensorflow.h"
 #include "passes/rewrite/narrowing.h"
 #include "passes/rewrite/table.h"
@@ -47,11 +48,6 @@ Tensor without_broadcast(Tensor operand, Tensor other, const Dims& result) {
   return input;
 }
 
-void become_batch_matmul(Patch& patch, Operator op, bool transpose_a, bool transpose_b) {
-  patch.become(op, BATCH_MATMUL, op.operands(),
-               patch.make(schema::CreateBatchMatMulOptions, transpose_a, transpose_b, false));
-}
-
 }  // namespace
 
 // AddV2(a, b)  ->  ADD(a, b), without a broadcast of a or b that ADD does by itself.
@@ -72,8 +68,7 @@ void resolve_customop_batchmatmul(Patch& patch, Operator op) {
       !computes_in(op, {FLOAT32}) || !has_rank(op.operand(0), 2, portable_rank(BATCH_MATMUL)) ||
       !has_rank(op.operand(1), 2, portable_rank(BATCH_MATMUL)))
     return;
-  const CustomOptions options(op.node());
-  become_batch_matmul(patch, op, options.flag("adj_x"), options.flag("adj_y"));
+  lower::tensorflow_builtin(patch, op);
 }
 
 // MatMul(a, b)  ->  FULLY_CONNECTED(a, b transposed) for a constant b. Any other b, or one too
@@ -89,7 +84,7 @@ void resolve_customop_matmul(Patch& patch, Operator op) {
   const bool transpose_b = options.flag("transpose_b");
   if (!b.is_plain_constant() || element_count(b.shape()) == 0 ||
       (!transpose_b && !patch.can_transpose(b, {1, 0}))) {
-    become_batch_matmul(patch, op, transpose_a, transpose_b);
+    lower::tensorflow_builtin(patch, op);
     return;
   }
   constexpr std::array<size_t, 2> swap{1, 0};
@@ -98,6 +93,10 @@ void resolve_customop_matmul(Patch& patch, Operator op) {
   patch.become(op, FULLY_CONNECTED, {input, weights, {}}, patch.make([](Builder& builder) {
     return schema::CreateFullyConnectedOptions(builder);
   }));
+}
+
+void resolve_customop_max_pool_with_argmax(Patch& patch, Operator op) {
+  lower::max_pool_with_argmax(patch, op);
 }
 
 // SplitV(x, sizes, axis)  ->  SPLIT_V(x, sizes, axis). Known INT64 sizes become INT32, which all

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "passes/evaluate/slide.h"
+#include "passes/lower/lowering.h"
 #include "passes/lower/tensorflow/tensorflow.h"
-#include "passes/rewrite/table.h"
 
-namespace shaper::rewrite {
+namespace shaper::lower {
 namespace {
 
 using enum OpCode;
@@ -130,7 +130,7 @@ Tensor indices_of(Patch& patch, Tensor best, const Pool& pool) {
 
 // MaxPoolWithArgmax(x)  ->  MAX_POOL_2D(x), and an ARG_MAX over the gathered taps of each window,
 // which tables turn into indices. Elements are only moved and compared, so ties stay exact.
-void resolve_customop_max_pool_with_argmax(Patch& patch, Operator op) {
+void max_pool_with_argmax(Patch& patch, Operator op) {
   const Tensor input = op.operand(0);
   const Tensor maxima = op.result(0);
   const Tensor argmax = op.result(1);
@@ -151,4 +151,4 @@ void resolve_customop_max_pool_with_argmax(Patch& patch, Operator op) {
   patch.replace(argmax, patch.cast(indices, argmax.type()));
 }
 
-}  // namespace shaper::rewrite
+}  // namespace shaper::lower
