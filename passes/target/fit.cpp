@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "passes/target/table.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper {
 namespace {
@@ -72,8 +72,18 @@ class Placement {
   std::optional<Partitions> partitions_;
 };
 
-std::string advice_for(Operator op, const Obstacle& obstacle) {
+/// A lowering takes such tensors out from between floats.
+bool has_lacking_int16(Operator op, const Target& target) {
+  const auto is_such = [](Tensor each) { return each.is_quantized() && each.type() == TensorType::INT16; };
+  return !target.has(OpCode::DEQUANTIZE, TensorType::INT16) && limits::any_tensor(is_such)(op);
+}
+
+std::string advice_for(Operator op, const Obstacle& obstacle, const Target& target) {
   if (!obstacle.advice().empty()) return std::string(obstacle.advice());
+  if (op.is(OpCode::VAR_HANDLE) || op.is(OpCode::READ_VARIABLE) || op.is(OpCode::ASSIGN_VARIABLE))
+    return "add --expose_state, which turns the variables into inputs and outputs";
+  if (has_lacking_int16(op, target.runtime()))
+    return "if an input or output is INT16, add --input_type float32 or --output_type float32";
   const bool lacks_floats = obstacle.kind == Obstacle::Kind::type && data_of(op).is_float();
   if (lacks_floats && !op.is(OpCode::QUANTIZE) && needs_ranges(obstacle.table->precisions.front()))
     return "calibrate the model, and add --quantize static-int8";
@@ -109,7 +119,7 @@ void check_operators(const Module& module, GraphId graph, const Target& target,
       const Target by = worst->table == target.table() ? target : target.runtime();
       found.obstacles.push_back({.node = op.ref(),
                                  .reason = fmt::format("{} {}", by.name(), worst->reason()),
-                                 .advice = advice_for(op, *worst),
+                                 .advice = advice_for(op, *worst, target),
                                  .falls_back = worst->severity == Severity::slow});
     } else if (placement.is_outside(node) && !widens_half_weights(op)) {
       found.obstacles.push_back({.node = op.ref(),

@@ -259,6 +259,15 @@ Limit no_blocks() {
   return {[](Operator op) { return is_blockwise(op.operand(1)); }, "misreads blockwise weights"};
 }
 
+Limit no_quant_spec() {
+  return {[](Operator op) {
+            return op.is(OpCode::FULLY_CONNECTED) &&
+                   !items(op.options<schema::FullyConnectedOptions>().quant_spec()).empty();
+          },
+          "ignores the `quant_spec`, which says how to round the input",
+          "quantise the model with a recipe that needs no `quant_spec`"};
+}
+
 Limit plain_lstm() {
   return {[](Operator op) {
             using enum Role;

@@ -67,6 +67,7 @@ Limit positive_permutation();
 Limit plain_strided_slice();
 Limit plain_weights_format();
 Limit no_blocks();
+Limit no_quant_spec();
 Limit plain_lstm();
 
 }  // namespace shaper::limits

@@ -14,6 +14,11 @@ bool micro_lacks_type(Tensor tensor) {
 
 bool micro_has_empty_result(Operator op) { return element_count(op.result().shape()) == 0; }
 
+bool micro_pads(Operator op) {
+  const auto amounts = op[Role::paddings].numbers();
+  return !amounts || std::ranges::any_of(*amounts, [](int64_t amount) { return amount != 0; });
+}
+
 bool micro_loop_changes_shape(Operator op) {
   for (size_t slot = 0; slot < op.node().results.size(); ++slot) {
     if (op.operand(slot).shape() != op.result(slot).shape()) return true;
@@ -64,7 +69,7 @@ std::vector<Kernels> micro_layers() {
       {{FULLY_CONNECTED},
        usual,
        6,
-       {wrong(no_blocks()),
+       {wrong(no_quant_spec()), wrong(no_blocks()),
         float_weights,
         narrow_weights,
         {weights(INT4) && Test(has_several_scales), "takes one scale only for INT4 weights"},
@@ -117,6 +122,7 @@ std::vector<Kernels> micro_arithmetic() {
   const Limit scaled{
       input({INT8, INT16}) && [](Operator op) { return !op.result().is_quantized(); },
       "needs a scale for INT8 and INT16", "compute it in INT32"};
+  const std::string_view narrow_output = "for an INT64 output, add --output_type int32";
   const Limit same_scale = wrong({rescales(), "needs the result in the input's scale"});
   return {
       {{ADD}, numbers, 6, {integer_activation, scaled, wrong(clamp_only())}},
@@ -142,7 +148,7 @@ std::vector<Kernels> micro_arithmetic() {
        {FLOAT32, INT8, INT16, INT32, UINT32, BOOL},
        6,
        {{unless(result({FLOAT32, INT8, INT16, INT32, UINT32, BOOL})),
-         "casts only among these types"}}},
+         "casts only among these types", narrow_output}}},
       {{QUANTIZE},
        {FLOAT32, INT8, UINT8, INT16, INT32},
        6,
@@ -161,7 +167,7 @@ std::vector<Kernels> micro_arithmetic() {
       {{ARG_MAX, ARG_MIN},
        {FLOAT32, INT8},
        6,
-       {int32_parameters(), {result({INT64}), "gives INT32 indices only"}}},
+       {int32_parameters(), {result({INT64}), "gives INT32 indices only", narrow_output}}},
   };
 }
 
@@ -217,7 +223,7 @@ std::vector<Kernels> micro_movement() {
       {{SPACE_TO_BATCH_ND},
        {FLOAT32, INT8},
        4,
-       {wrong({has_zero_point, "pads with 0 instead of the zero point"})}},
+       {wrong({Test(has_zero_point) && Test(micro_pads), "pads with 0 instead of the zero point"})}},
       {{FILL}, {FLOAT32, INT8, INT32}, 6, {constant_parameters(), no_scalar}},
   };
 }

@@ -100,6 +100,16 @@ bool onert_cannot_size_outputs(Operator op) {
          std::ranges::any_of(graph.outputs(), is_dynamic);
 }
 
+/// Its loader gives those a type of their own, which few other kernels take.
+bool onert_shares_cast_bytes(Operator op) {
+  return std::ranges::any_of(std::array{op[Role::input], op.result()}, [&](Tensor bytes) {
+    const auto casts = [&](const Use& use) { return reader_at(op, use).is(OpCode::CAST); };
+    return bytes.type() == TensorType::UINT8 &&
+           ((bytes.value().producer && bytes.made_by() != OpCode::CAST) ||
+            !std::ranges::all_of(bytes.value().uses, casts));
+  });
+}
+
 bool onert_selects_rows(Operator op) {
   return when::rank(op[Role::condition]) == 1 && when::rank(op.result()) > 1;
 }
@@ -144,7 +154,7 @@ std::vector<Kernels> onert_layers() {
       {{FULLY_CONNECTED},
        {FLOAT32, UINT8},
        6,
-       {wrong(no_blocks()),
+       {wrong(no_quant_spec()), wrong(no_blocks()),
         wrong({onert_loses_kept_dims, "ignores keep_num_dims"}),
         bias_slot(),
         {input({UINT8}) && unless(weights(UINT8)), "needs UINT8 weights for UINT8 data"},
@@ -229,7 +239,8 @@ std::vector<Kernels> onert_arithmetic() {
       {{CAST},
        {FLOAT32, INT32, UINT32, INT64, UINT8, BOOL},
        6,
-       {{result({INT8}), "does not cast to INT8"}}},
+       {{result({INT8}), "does not cast to INT8"},
+        {onert_shares_cast_bytes, "lets no other operator read or make the UINT8 tensors of a CAST"}}},
       {{QUANTIZE},
        {FLOAT32, UINT8, INT8},
        6,
