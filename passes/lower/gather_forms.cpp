@@ -91,7 +91,7 @@ void lookup_by_blocks(Patch& patch, Operator op) {
   const int64_t block = quantization.details().scalar("block_size", 0);
   if (!limits::is_blockwise(table) || quantization.tensor("zero_points") || block <= 0 ||
       table.type() != INT4 || table.rank() != 2 || !op.result().is_float() ||
-      !objector(patch).has(GATHER, INT4))
+      !objector(patch).runtime().has(GATHER, INT4))
     return;
   const int64_t width = require_number(table.dims()[1]);
   require(width % block == 0 && element_count(scales.shape()) == table.dims()[0] * (width / block));

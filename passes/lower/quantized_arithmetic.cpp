@@ -2,24 +2,11 @@
 
 #include "ir/tensor/quantization.h"
 #include "passes/lower/forms.h"
-#include "passes/lower/quantized/derived.h"
+#include "passes/lower/quantized/reals.h"
 #include "passes/target/operator_tests.h"
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
-namespace {
-
-/// LiteRT's kernels for these work on the integers, whatever they stand for.
-bool ignores_encodings(Operator op) {
-  using enum OpCode;
-  if (op.is(NEG)) return limits::symmetric_negation().is_hit(op);
-  return (op.is(MAXIMUM) || op.is(MINIMUM) || op.is(SELECT) || op.is(SELECT_V2) || op.is(PAD) ||
-          op.is(PADV2) || op.is(RESIZE_BILINEAR) || op.is(AVERAGE_POOL_2D) || op.is(MAX_POOL_2D)) &&
-         limits::rescales()(op);
-}
-
-}  // namespace
-
 // With both operands at the result's rank, it does not matter which of them the rank is taken from.
 void scalar_of_higher_rank(Patch& patch, Operator op) {
   const Shape result = op.result().shape();
@@ -79,10 +66,7 @@ void in_float(Patch& patch, Operator op) {
   Tensors operands = op.operands();
   if (op[Role::bias] && !op[Role::bias].is_quantized()) return;
   for (Tensor& operand : operands) operand = in_reals(patch, operand);
-  const TableType* type = info(op.code()).options;
-  const Record options = type != nullptr && type->find("quantized_bias_type") != nullptr
-                             ? patch.with_option(op, "quantized_bias_type", 0)
-                             : op.node().options;
+  const Record options = float_options(patch, op);
   if (requantizes) {
     patch.become(op, OpCode::QUANTIZE, {patch.op(op.code(), operands, options)});
   } else {

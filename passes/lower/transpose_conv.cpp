@@ -2,6 +2,8 @@
 // is the sum over j of input[q - j] * filter[j * s + r]. That is a plain convolution for each phase
 // r, so one CONV_2D computes all phases as channels, which are then interleaved and cropped.
 
+#include "passes/lower/quantized/derived.h"
+#include "passes/lower/quantized/weights.h"
 #include "passes/lower/slice_forms.h"
 
 namespace shaper::lower {
@@ -32,29 +34,59 @@ struct PhasedAxis {
   }
 };
 
+/// For a constant whose first axis is repeated, once for each phase.
+Encoding phased_encoding(Patch& patch, Tensor constant, int64_t phases) {
+  const Quantization quantization(constant.value());
+  if (!quantization.is_per_axis()) return constant;
+  const size_t filters = quantization.scales().size();
+  std::vector<size_t> places(filters * static_cast<size_t>(phases));
+  for (size_t i = 0; i < places.size(); ++i) places[i] = i % filters;
+  return {constant.type(), quantization.sliced(patch.module().storage, places)};
+}
+
 Tensor phased_filter(Patch& patch, Tensor filter, PhasedAxis rows, PhasedAxis columns) {
   const int64_t filters = filter.shape()->front().offset();
   const int64_t depth = filter.shape()->back().offset();
-  const Dims dims{rows.stride * columns.stride * filters, rows.taps(), columns.taps(), depth};
-  const std::vector<float> old = *filter.floats();
-  std::vector<float> phased(static_cast<size_t>(product(dims).offset()));
-  for (int64_t at = 0; at < filters * rows.filter * columns.filter; ++at) {
-    const auto [column_phase, column] = columns.place_of(at % columns.filter);
-    const auto [row_phase, row] = rows.place_of(at / columns.filter % rows.filter);
-    const int64_t channel = (((row_phase * columns.stride) + column_phase) * filters) +
-                            (at / columns.filter / rows.filter);
-    const int64_t to = (((channel * rows.taps()) + row) * columns.taps()) + column;
-    std::copy_n(old.begin() + (at * depth), depth, phased.begin() + (to * depth));
-  }
-  return patch.floats(dims, phased);
+  const int64_t phases = rows.stride * columns.stride;
+  const Dims dims{phases * filters, rows.taps(), columns.taps(), depth};
+  const auto strides =
+      static_cast<size_t>(rows.stride * (longest_stride_in_phases + 1) + columns.stride);
+  const BufferId buffer = derived_once(patch, filter, "phases", strides, [&] {
+    require(patch.budget().spend_on_copy(filter), over_budget);
+    const auto width = static_cast<int64_t>(byte_width(filter.type()));
+    const int64_t tap = depth * width;
+    const Bytes old = filter.data();
+    const auto phased =
+        patch.module().storage.allocate(static_cast<size_t>(product(dims).offset() * width));
+    const Numbers zeros = Quantization(filter.value()).zero_points();
+    std::ranges::fill(phased, static_cast<uint8_t>(zeros.empty() ? 0 : zeros[0]));
+    for (int64_t at = 0; at < filters * rows.filter * columns.filter; ++at) {
+      const auto [column_phase, column] = columns.place_of(at % columns.filter);
+      const auto [row_phase, row] = rows.place_of(at / columns.filter % rows.filter);
+      const int64_t channel = (((row_phase * columns.stride) + column_phase) * filters) +
+                              (at / columns.filter / rows.filter);
+      const int64_t to = (((channel * rows.taps()) + row) * columns.taps()) + column;
+      std::copy_n(old.begin() + (at * tap), tap, phased.begin() + (to * tap));
+    }
+    return Bytes(phased);
+  });
+  return patch.constant(phased_encoding(patch, filter, phases), dims, buffer);
 }
 
-Tensor phased_bias(Patch& patch, Tensor bias, int64_t filters, int64_t phases) {
-  const std::vector<float> once =
-      bias ? *bias.floats() : std::vector<float>(static_cast<size_t>(filters));
-  std::vector<float> all;
+/// Null for a quantised layer without one.
+Tensor phased_bias(Patch& patch, Operator op, int64_t phases) {
+  const Tensor bias = op[Role::bias];
+  const int64_t count = op[Role::filter].dims()[0].offset() * phases;
+  if (!bias) {
+    return op.result().is_float()
+               ? patch.floats({count}, std::vector<float>(static_cast<size_t>(count)))
+               : bias;
+  }
+  const Bytes once = bias.data();
+  std::vector<uint8_t> all;
   for (int64_t phase = 0; phase < phases; ++phase) all.insert(all.end(), once.begin(), once.end());
-  return patch.floats({std::ssize(all)}, all);
+  return patch.constant(phased_encoding(patch, bias, phases), {count},
+                        patch.module().storage.keep(bytes_of(all)));
 }
 
 Tensor interleaved_phases(Patch& patch, Tensor phases, PhasedAxis rows, PhasedAxis columns,
@@ -65,13 +97,57 @@ Tensor interleaved_phases(Patch& patch, Tensor phases, PhasedAxis rows, PhasedAx
   if (rows.stride == columns.stride && objector(patch).has(DEPTH_TO_SPACE, phases.type())) {
     return patch.op(
         DEPTH_TO_SPACE, {phases},
-        patch.make(schema::CreateDepthToSpaceOptions, static_cast<int32_t>(rows.stride)));
+        patch.make(schema::CreateDepthToSpaceOptions, static_cast<int32_t>(rows.stride)), phases);
   }
   const Tensor split =
       patch.reshape_by(phases, Sizes{-1, columns.steps(), rows.stride, columns.stride * filters});
   return patch.reshape_by(
-      patch.op(TRANSPOSE, {split, patch.int32s(Sizes{0, 2, 1, 3})}),
+      patch.op(TRANSPOSE, {split, patch.int32s(Sizes{0, 2, 1, 3})}, {}, split),
       Sizes{-1, rows.steps() * rows.stride, columns.steps() * columns.stride, filters});
+}
+
+void convolve_phases(Patch& patch, Operator op, Tensor filter) {
+  using enum OpCode;
+  Tensor image = op[Role::input];
+  const Tensor bias = op[Role::bias];
+  const auto is_filled_constant = [](Tensor each) {
+    return each.is_plain_constant() && element_count(each.shape()) != 0;
+  };
+  const Dims from = image.dims();
+  const Dims to = op.result().dims();
+  if (!is_filled_constant(filter) || (bias && !is_filled_constant(bias)) || from.size() != 4 ||
+      to.size() != 4 || from[0] != to[0])
+    return;
+  const auto& options = op.options<schema::TransposeConvOptions>();
+  const auto axis_at = [&](size_t axis, int64_t stride) {
+    return PhasedAxis{from[axis].number().value_or(0), (*filter.shape())[axis].offset(), stride,
+                      to[axis].number().value_or(0)};
+  };
+  const PhasedAxis rows = axis_at(1, options.stride_h());
+  const PhasedAxis columns = axis_at(2, options.stride_w());
+  if (!rows.is_valid(options.padding()) || !columns.is_valid(options.padding())) return;
+
+  const std::vector<int64_t> paddings{0,
+                                      0,
+                                      rows.taps() - 1,
+                                      rows.steps() - rows.input,
+                                      columns.taps() - 1,
+                                      columns.steps() - columns.input,
+                                      0,
+                                      0};
+  if (std::ranges::max(paddings) > 0)
+    image = patch.op(PAD, {image, patch.int32s({4, 2}, paddings)}, {}, image);
+  const int64_t filters = filter.shape()->front().offset();
+  const std::vector operands{image, phased_filter(patch, filter, rows, columns),
+                             phased_bias(patch, op, rows.stride * columns.stride)};
+  const Tensor phases = patch.op(CONV_2D, operands,
+                                 patch.make(schema::CreateConv2DOptions, schema::Padding::VALID, 1,
+                                            1, op.activation(), 1, 1, TensorType::FLOAT32),
+                                 op.result());
+  image = interleaved_phases(patch, phases, rows, columns, filters);
+  image = patch.slice(image, 1, rows.cropped(), rows.result);
+  image = patch.slice(image, 2, columns.cropped(), columns.result);
+  patch.replace(op.result(), image);
 }
 
 }  // namespace
@@ -103,49 +179,18 @@ void uncropped_transpose_conv(Patch& patch, Operator op) {
 }
 
 void transpose_conv(Patch& patch, Operator op) {
-  using enum OpCode;
-  Tensor image = op[Role::input];
-  const Tensor filter = op[Role::filter];
-  const Tensor bias = op[Role::bias];
-  const auto is_float_constant = [](Tensor each) {
-    return each.is_float() && each.is_plain_constant() && element_count(each.shape()) != 0;
-  };
-  const Dims from = image.dims();
-  const Dims to = op.result().dims();
-  if (!image.is_float() || !is_float_constant(filter) || (bias && !is_float_constant(bias)) ||
-      from.size() != 4 || to.size() != 4 || from[0] != to[0])
-    return;
-  const auto& options = op.options<schema::TransposeConvOptions>();
-  const auto axis_at = [&](size_t axis, int64_t stride) {
-    return PhasedAxis{from[axis].number().value_or(0), (*filter.shape())[axis].offset(), stride,
-                      to[axis].number().value_or(0)};
-  };
-  const PhasedAxis rows = axis_at(1, options.stride_h());
-  const PhasedAxis columns = axis_at(2, options.stride_w());
-  if (!rows.is_valid(options.padding()) || !columns.is_valid(options.padding()) ||
-      !patch.budget().spend_on_copy(filter))
-    return;
+  const auto is_float = [](Tensor each) { return !each || each.is_float(); };
+  if (std::ranges::all_of(std::array{op[Role::input], op[Role::filter], op[Role::bias]}, is_float))
+    convolve_phases(patch, op, op[Role::filter]);
+}
 
-  const std::vector<int64_t> paddings{0,
-                                      0,
-                                      rows.taps() - 1,
-                                      rows.steps() - rows.input,
-                                      columns.taps() - 1,
-                                      columns.steps() - columns.input,
-                                      0,
-                                      0};
-  if (std::ranges::max(paddings) > 0)
-    image = patch.op(PAD, {image, patch.int32s({4, 2}, paddings)});
-  const int64_t filters = filter.shape()->front().offset();
-  const std::vector operands{image, phased_filter(patch, filter, rows, columns),
-                             phased_bias(patch, bias, filters, rows.stride * columns.stride)};
-  const Tensor phases = patch.op(CONV_2D, operands,
-                                 patch.make(schema::CreateConv2DOptions, schema::Padding::VALID, 1,
-                                            1, op.activation(), 1, 1, TensorType::FLOAT32));
-  image = interleaved_phases(patch, phases, rows, columns, filters);
-  image = patch.slice(image, 1, rows.cropped(), rows.result);
-  image = patch.slice(image, 2, columns.cropped(), columns.result);
-  patch.replace(op.result(), image);
+void quantized_transpose_conv(Patch& patch, Operator op) {
+  if (!is_for_runtime(patch)) return;
+  const QuantizedWeights weights(patch, op);
+  const Tensor filter = op[Role::filter];
+  if (op[Role::input].type() == TensorType::UINT8 && Quantization(filter.value()).is_per_tensor())
+    return convolve_phases(patch, op, filter);
+  if (weights.fit_int8()) convolve_phases(patch, op, weights.as_int8());
 }
 
 }  // namespace shaper::lower

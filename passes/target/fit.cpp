@@ -74,7 +74,9 @@ class Placement {
 
 /// A lowering takes such tensors out from between floats.
 bool has_lacking_int16(Operator op, const Target& target) {
-  const auto is_such = [](Tensor each) { return each.is_quantized() && each.type() == TensorType::INT16; };
+  const auto is_such = [](Tensor each) {
+    return each.is_quantized() && each.type() == TensorType::INT16;
+  };
   return !target.has(OpCode::DEQUANTIZE, TensorType::INT16) && limits::any_tensor(is_such)(op);
 }
 

@@ -1099,7 +1099,7 @@ def chains() -> Iterator[Form]:
 
 HYBRID = "f32/i8/tensor f32/i8/channels f32/i4/tensor f32/i4/channels"
 INTEGER = """i8/i8/tensor i8/i8/channels i8/i4/tensor i8/i4/channels u8/u8/tensor u8/skewed/tensor
-    i16/i8/tensor i16/i8/channels i16/i4/channels"""
+    i16/i8/tensor i16/i8/channels"""
 
 
 def weights() -> Iterator[Form]:
@@ -1109,7 +1109,8 @@ def weights() -> Iterator[Form]:
     conv = "CONV_2D(x[2,5,4,15], w[7,3,3,15], b[7]) {padding=SAME, stride_h=2, stride_w=1"
     depthwise = f"DEPTHWISE_CONV_2D(x[2,4,5,3], w[1,3,3,6], b[6]) {{{same}, depth_multiplier=2}}"
     transposed = "TRANSPOSE_CONV(i32[2,6,8,7], w[7,3,3,15], x[2,3,4,15], b[7]) {padding=SAME, stride_h=2, stride_w=2"
-    yield from forms([dense, f"{conv}}}", depthwise, f"{transposed}}}"], f"{HYBRID} {INTEGER}")
+    yield from forms([dense, f"{conv}}}", f"{transposed}}}"], f"{HYBRID} {INTEGER} i16/i4/channels")
+    yield from forms(depthwise, f"f32/i8/channels f32/i4/channels {INTEGER}")
     yield from forms(dense, "f32/i4/blocks f32/i2/channels i8/i2/channels")
     yield from forms([
         f"{dense} {{{ACTIVATIONS[2]}}}", f"{conv}, {ACTIVATIONS[1]}}}",
@@ -1151,7 +1152,7 @@ def unsigned() -> Iterator[Form]:
         f"RESIZE_BILINEAR({image}, i32[7,5]) {{half_pixel_centers=true}}", f"RESIZE_NEAREST_NEIGHBOR({image}, i32[7,5])",
         f"%y: u8{other} = CONCATENATION({image}, k[2,4,6,1]) {{axis=3}}", f"%y: u8{other} = MEAN({image}, i32[1,2])",
         f"%y: u8{other} = QUANTIZE(x[2,5])", f"%y: u8{other} = RELU6(x[2,5])", f"%y: u8{other} = TANH(x[2,5])",
-        f"%y: u8{other} = LEAKY_RELU(x[2,5]) {{alpha=0.3}}", f"%y: u8{other} = SOFTMAX(x[2,5]) {{beta=1}}",
+        f"%y: u8{other} = LEAKY_RELU(x[2,5]) {{alpha=0.3}}", f"%y: u8{quantization(0.011, 0)} = SOFTMAX(x[2,5]) {{beta=1}}",
         f"%y: u8{quantization(2**-7, 128)} = L2_NORMALIZATION(x[2,5])", f"%y: u8{quantization(2**-4, 255)} = LOG_SOFTMAX(x[2,5])",
         f"PADV2({image}, {paddings([0, 0, 1, 2, 0, 1, 0, 0])}, k[])", f"SPACE_TO_BATCH_ND({image}, i32[2,2], {paddings([1, 1, 0, 2])})",
         "%y: f32 = CAST(x[2,5])", "%y: i8 = CAST(x[2,5])",

@@ -8,6 +8,7 @@
 
 #include "passes/lower/forms.h"
 #include "passes/lower/quantized/derived.h"
+#include "passes/lower/quantized/reals.h"
 #include "passes/lower/quantized/weights.h"
 #include "passes/target/tables/common_limits.h"
 
@@ -28,7 +29,8 @@ Encoding flipped_encoding(Patch& patch, Tensor x) {
   const TensorType type = other_bytes(x.type());
   if (!x.is_quantized()) return uniform(patch, type, 1, shift_to(type));
   const Quantization quantization(x.value());
-  require(quantization.is_per_tensor() && !quantization.zero_points().empty());
+  require(quantization.is_per_tensor() && !quantization.zero_points().empty(),
+          "its data has no single scale and zero point");
   return uniform(patch, type, quantization.scales()[0],
                  quantization.zero_points()[0] + shift_to(type));
 }
@@ -93,7 +95,8 @@ void run_flipped(Patch& patch, Operator op, Tensors operands, TensorType from) {
   for (Tensor& operand : operands) {
     if (!when::has_type(operand, {from})) continue;
     // Plain integers wrap where quantised ones saturate.
-    require(operand.is_quantized() || !op.has(Trait::integral) || op.has(Trait::moves));
+    require(operand.is_quantized() || !op.has(Trait::integral) || op.has(Trait::moves),
+            "it computes with bytes that have no scale; CAST them to INT32 first");
     operand = flipped(patch, operand);
   }
   if (op.result().type() != from) return patch.change(op, operands, op.node().options);
@@ -151,7 +154,7 @@ void unsigned_bytes(Patch& patch, Operator op) {
 void cast_from_bytes(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
   const Tensor result = op.result();
-  if (!is_for_runtime(patch) || !lacks_kernel(patch) || !holds_bytes(x) || !has_shapes(op)) return;
+  if (!is_for_runtime(patch) || !holds_bytes(x) || !has_shapes(op)) return;
   if (result.type() == x.type())
     return patch.replace(result, relabelled(patch, x, x.dims(), result));
   Tensor y = patch.op(DEQUANTIZE, {relabelled(patch, x, x.dims(), uniform(patch, x.type(), 1))});
@@ -160,16 +163,23 @@ void cast_from_bytes(Patch& patch, Operator op) {
   patch.replace(result, result.is_float() ? y : plain_cast(patch, y, result));
 }
 
-// Adding 128 flips the top bit of the lowest byte, which is all that a CAST keeps.
+// A CAST truncates a float, and keeps the lowest byte of an integer. A QUANTIZE with a scale of 1
+// then has nothing to round or to saturate.
 void cast_to_bytes(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
   const Tensor result = op.result();
   if (!is_for_runtime(patch) || !holds_bytes(result) || !has_shapes(op)) return;
-  const TensorType other = other_bytes(result.type());
-  const Tensor whole = x.type() == INT32 ? x : plain_cast(patch, x, INT32);
-  const Tensor shifted = patch.op(ADD, {whole, patch.scalar(shift_to(other), INT32)}, {}, INT32);
-  const Tensor bytes = plain_cast(patch, shifted, flipped_encoding(patch, result));
-  patch.replace(result, flipped_back(patch, bytes, result));
+  Tensor whole = x.type() == INT32 ? x : plain_cast(patch, x, INT32);
+  const bool is_signed = result.type() == INT8;
+  if (!x.is_float() && x.type() != BOOL) {
+    const Tensor half = patch.scalar(-INT8_MIN, INT32);
+    if (is_signed) whole = patch.op(ADD, {whole, half}, {}, INT32);
+    whole = patch.op(FLOOR_MOD, {whole, patch.scalar(UINT8_MAX + 1, INT32)}, {}, INT32);
+    if (is_signed) whole = patch.op(SUB, {whole, half}, {}, INT32);
+  }
+  const Tensor bytes =
+      patch.op(QUANTIZE, {plain_cast(patch, whole, FLOAT32)}, {}, uniform(patch, result.type(), 1));
+  patch.replace(result, relabelled(patch, bytes, bytes.dims(), result));
 }
 
 void detection_in_float(Patch& patch, Operator op) {

@@ -2,7 +2,6 @@
 
 #include "ir/tensor/quantization.h"
 #include "passes/edit/editor.h"
-#include "passes/edit/result_folding.h"
 
 namespace shaper::lower {
 namespace {
@@ -23,34 +22,12 @@ size_t digest_of(Tensor constant, size_t variant) {
 
 BufferId derived_once(Patch& patch, Tensor constant, std::string_view what, size_t variant,
                       absl::FunctionRef<Bytes()> make) {
-  auto& known = patch.editor().transpositions();
-  const Editor::Transposition recipe{
-      constant.buffer().data(),
-      digest_of(constant, variant) ^ std::hash<std::string_view>{}(what),
-      {},
-      {}};
+  auto& known = patch.editor().derived_buffers();
+  const Editor::Recipe recipe{constant.buffer().data(), what, digest_of(constant, variant)};
   if (const auto found = known.find(recipe); found != known.end()) return found->second;
   const BufferId made = patch.module().add_buffer(make());
   known.emplace(recipe, made);
   return made;
-}
-
-Tensor in_reals(Patch& patch, Tensor tensor) {
-  if (!tensor.is_quantized()) return tensor;
-  if (!tensor.is_plain_constant()) {
-    require(Quantization(tensor.value()).is_per_tensor());
-    return patch.op(OpCode::DEQUANTIZE, {tensor});
-  }
-  return patch.constant(TensorType::FLOAT32, tensor.dims(),
-                        derived_once(patch, tensor, "reals", 0, [&] {
-                          const auto data = dequantized_data(patch, tensor);
-                          require(data.has_value());
-                          return *data;
-                        }));
-}
-
-Encoding uniform(Patch& patch, TensorType type, float scale, int64_t zero_point) {
-  return {type, Quantization::make(patch.module().storage, {scale}, {zero_point})};
 }
 
 }  // namespace shaper::lower

@@ -8,16 +8,12 @@
 
 namespace shaper::lower {
 
+inline constexpr std::string_view over_budget = "its new weights would be too large";
+
 /// The buffer that `make` gave when it was first asked for `what` of a constant with this data,
 /// type, shape and quantisation. `variant` tells apart whatever else it depends on.
+/// `what` must be a literal.
 BufferId derived_once(Patch& patch, Tensor constant, std::string_view what, size_t variant,
                       absl::FunctionRef<Bytes()> make);
-
-/// A quantised tensor's real numbers as FLOAT32: a constant, or else a DEQUANTIZE. Another tensor
-/// is returned as it is.
-Tensor in_reals(Patch& patch, Tensor tensor);
-
-/// One scale for all elements.
-Encoding uniform(Patch& patch, TensorType type, float scale, int64_t zero_point = 0);
 
 }  // namespace shaper::lower

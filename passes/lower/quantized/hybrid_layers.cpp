@@ -6,6 +6,7 @@
 
 #include "passes/lower/forms.h"
 #include "passes/lower/quantized/derived.h"
+#include "passes/lower/quantized/reals.h"
 #include "passes/lower/quantized/weights.h"
 #include "passes/target/tables/common_limits.h"
 
@@ -31,6 +32,15 @@ Tensor samples_of(Patch& patch, Operator op) {
   return op.is(FULLY_CONNECTED) ? input_rows(patch, op) : op[Role::input];
 }
 
+/// A bias for INT16 data and weights with a scale of 1. Not every CONV_2D runs without one.
+Tensor zero_sums(Patch& patch, Tensor x, Tensor weights) {
+  const Dim count = weights.dims()[0];
+  const BufferId zeros = derived_once(patch, weights, "zeros", 0, [&] {
+    return patch.module().storage.keep(bytes_of(Numbers(static_cast<size_t>(count.offset()))));
+  });
+  return patch.constant(uniform(patch, INT64, Quantization(x.value()).scales()[0]), {count}, zeros);
+}
+
 /// The layer on other operands, without its bias and activation.
 Tensor bare_layer(Patch& patch, Operator op, Tensor x, Tensor weights, const Encoding& result) {
   const TableType& type = *info(op.code()).options;
@@ -46,6 +56,7 @@ Tensor bare_layer(Patch& patch, Operator op, Tensor x, Tensor weights, const Enc
   operands[op.slot(Role::input)] = x;
   operands[1] = weights;
   if (op.is(FULLY_CONNECTED)) operands.emplace_back();
+  if (op.is(CONV_2D)) operands.push_back(zero_sums(patch, x, weights));
   return patch.op(op.code(), operands, options, result);
 }
 
@@ -101,8 +112,9 @@ void weights_in_floats(Patch& patch, Operator op) {
   const Tensor weights = op.operand(1);
   if (weights.is_plain_constant())
     return patch.set_operand(op, 1, QuantizedWeights(patch, op).as_floats());
-  if (weights.type() == INT8 && Quantization(weights.value()).zero_points() == Numbers{0})
-    patch.set_operand(op, 1, in_reals(patch, weights));
+  require(weights.type() == INT8 && Quantization(weights.value()).zero_points() == Numbers{0},
+          "its weights are computed, and are not INT8 with one scale and a zero point of 0");
+  patch.set_operand(op, 1, in_reals(patch, weights));
 }
 
 void merged_blocks(Patch& patch, Operator op) {

@@ -1,4 +1,4 @@
-// Layers with quantised weights, in the forms that more kernels take.
+// Quantised layers, in the forms that more kernels take.
 
 #include "passes/lower/forms.h"
 #include "passes/lower/quantized/derived.h"
@@ -61,6 +61,21 @@ void dense_as_conv(Patch& patch, Operator op) {
   const Record options = patch.make(schema::CreateConv2DOptions, schema::Padding::VALID, 1, 1,
                                     op.activation(), 1, 1, TensorType::FLOAT32);
   patch.replace(op, {patch.op(OpCode::CONV_2D, operands, options, op.result())});
+}
+
+// A PAD knows of the zero point.
+void separate_padding(Patch& patch, Operator op) {
+  const Tensor x = op[Role::input];
+  const auto spatial = op[Role::paddings].numbers();
+  if (!is_for_runtime(patch) || lacks_kernel(patch) || !x.is_quantized() || !spatial ||
+      spatial->size() + 2 > 2 * x.rank())
+    return;
+  Numbers all(2 * x.rank());
+  std::ranges::copy(*spatial, all.begin() + 2);
+  patch.set_operand(op, Role::input,
+                    patch.op(OpCode::PAD, {x, patch.int32s({std::ssize(all) / 2, 2}, all)}, {}, x));
+  patch.set_operand(op, Role::paddings,
+                    patch.int32s(op[Role::paddings].dims(), Numbers(spatial->size())));
 }
 
 void matmul_by_weights(Patch& patch, Operator op) {

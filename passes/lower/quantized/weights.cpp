@@ -4,6 +4,7 @@
 
 #include "passes/edit/editor.h"
 #include "passes/lower/quantized/derived.h"
+#include "passes/lower/quantized/reals.h"
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
@@ -40,7 +41,8 @@ std::vector<float> floats_in(const Patch& patch, BufferId buffer) {
 
 void book(Patch& patch, size_t count, size_t width) {
   const auto elements = static_cast<double>(count);
-  require(patch.budget().spend(elements * static_cast<double>(width), elements * steps_per_weight));
+  require(patch.budget().spend(elements * static_cast<double>(width), elements * steps_per_weight),
+          over_budget);
 }
 
 /// For each row of INT8 weights, the sum of `term` over its integers.
@@ -68,16 +70,21 @@ QuantizedWeights::QuantizedWeights(Patch& patch, Operator layer)
     : patch_(&patch), stored_(layer.operand(1)), axis_(channel_axis(layer)) {
   require(stored_.is_plain_constant() && stored_.is_quantized() && count() > 0 &&
           when::has_type(stored_, {INT8, UINT8, INT4, INT2}));
+  require(!limits::no_quant_spec().is_hit(layer));
   if (limits::is_blockwise(stored_)) {
     read_block_scales();
     return;
   }
   const Quantization quantization(stored_.value());
-  require(kernels::RealEncoding::of(stored_) &&
-          (quantization.is_per_tensor() || quantization.axis() == axis_));
+  require(kernels::RealEncoding::of(stored_).has_value(),
+          "the scales and zero points of its weights do not fit them");
+  require(quantization.is_per_tensor() || quantization.axis() == axis_,
+          "the scales of its weights lie along another axis than that of the result's channels");
   if (!layer.result().is_float()) return;
   // Beside floats, LiteRT ignores zero points, and takes the UINT8 of early converters for INT8.
-  require(is_symmetric(stored_));
+  require(is_symmetric(stored_),
+          "its weights have a zero point, which kernels for FLOAT32 data ignore; quantise them "
+          "symmetrically");
   if (stored_.type() == UINT8)
     stored_ =
         patch.view(stored_, stored_.dims(), {INT8, quantization.copy(patch.module().storage)});
@@ -87,13 +94,22 @@ void QuantizedWeights::read_block_scales() {
   const Quantization quantization(stored_.value());
   const Tensor scales = patch_->tensor(quantization.tensor("scales"));
   const int64_t block = quantization.details().scalar("block_size", 0);
-  require(stored_.rank() == 2 && axis_ == 0 && stored_.type() != UINT8 && block > 0 &&
-          stored_.dims()[1].offset() % block == 0 && !quantization.tensor("zero_points") &&
-          scales.is_plain_constant() && when::has_type(scales, {FLOAT16, FLOAT32}) &&
-          element_count(scales.shape()) == static_cast<int64_t>(count()) / block);
+  const auto sizes =
+      items(quantization.details().as<schema::BlockwiseQuantization>().block_shape());
+  const Numbers shape(sizes.begin(), sizes.end());
+  require(stored_.type() != UINT8 && !quantization.tensor("zero_points"),
+          "its blocks of weights have zero points");
+  require(stored_.rank() == 2 && axis_ == 0 && block > 0 &&
+              stored_.dims()[1].offset() % block == 0 &&
+              (shape.empty() || shape == Numbers{1, block}),
+          "its blocks of weights are not equal parts of a row");
+  require(scales.is_plain_constant() && when::has_type(scales, {FLOAT16, FLOAT32}) &&
+              element_count(scales.shape()) == static_cast<int64_t>(count()) / block,
+          "it needs a constant FLOAT16 or FLOAT32 scale for each block of weights");
   block_scales_->resize(count() / static_cast<size_t>(block));
   kernels::RealEncoding::of(scales)->read_all(scales.data(), 0, writable_bytes(*block_scales_));
-  require(std::ranges::all_of(*block_scales_, [](float scale) { return std::isfinite(scale); }));
+  require(std::ranges::all_of(*block_scales_, [](float scale) { return std::isfinite(scale); }),
+          "a scale of its weights is not finite");
 }
 
 size_t QuantizedWeights::count() const {
@@ -223,7 +239,8 @@ Tensor QuantizedWeights::rescaled_bias(Tensor bias, float input_scale) const {
   const std::vector<float> by = divisors();
   if (!bias || by.empty()) return bias;
   require(bias.type() == INT32 && bias.is_plain_constant() &&
-          element_count(bias.shape()) == std::ssize(by));
+              element_count(bias.shape()) == std::ssize(by),
+          "its weights must be rescaled, and its bias is no INT32 constant");
   std::vector<float> scales = int8_scales(by);
   std::vector<int32_t> sums;
   const Bytes old = bias.data();

@@ -69,7 +69,8 @@ std::vector<Kernels> micro_layers() {
       {{FULLY_CONNECTED},
        usual,
        6,
-       {wrong(no_quant_spec()), wrong(no_blocks()),
+       {wrong(no_quant_spec()),
+        wrong(no_blocks()),
         float_weights,
         narrow_weights,
         {weights(INT4) && Test(has_several_scales), "takes one scale only for INT4 weights"},
@@ -223,7 +224,8 @@ std::vector<Kernels> micro_movement() {
       {{SPACE_TO_BATCH_ND},
        {FLOAT32, INT8},
        4,
-       {wrong({Test(has_zero_point) && Test(micro_pads), "pads with 0 instead of the zero point"})}},
+       {wrong(
+           {Test(has_zero_point) && Test(micro_pads), "pads with 0 instead of the zero point"})}},
       {{FILL}, {FLOAT32, INT8, INT32}, 6, {constant_parameters(), no_scalar}},
   };
 }
