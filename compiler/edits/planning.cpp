@@ -5,10 +5,9 @@
 #include "passes/analysis/cost.h"
 #include "passes/analysis/largest_size.h"
 #include "passes/memory/arena.h"
-#include "passes/memory/micro_costs.h"
+#include "passes/memory/budget.h"
 #include "passes/memory/ordering.h"
 #include "passes/memory/planner.h"
-#include "passes/memory/strips.h"
 #include "passes/memory/timeline.h"
 #include "passes/metadata/entries.h"
 #include "passes/metadata/kept_budget.h"
@@ -17,8 +16,6 @@
 namespace shaper {
 namespace {
 
-/// How often strips are cut anew because the gaps in their placement broke the budget.
-constexpr int most_strip_attempts = 6;
 constexpr size_t most_tensors_in_the_way = 4;
 
 int64_t main_macs(const Module& module) {
@@ -38,13 +35,63 @@ void require_sizes(const Module& module) {
 }
 
 void warn_of_unknown_scratch(const Module& module, const Listener& listener) {
-  for (const Graph& graph : module.graphs) {
-    const auto custom = std::ranges::find(graph.nodes(), OpCode::CUSTOM, &Node::code);
-    if (custom == graph.nodes().end()) continue;
-    return listener.warn(fmt::format(
-        "custom operators such as {} may take scratch buffers from the arena, beyond the plan",
-        quote(custom->custom_name)));
+  for (const GraphId graph : module.graph_ids()) {
+    for (const NodeId node : module[graph].schedule()) {
+      const Operator op(module, {graph, node});
+      if (!op.is(OpCode::CUSTOM) || memory::kernel_needs(op, memory::Flavor::host64).is_known)
+        continue;
+      return listener.warn(fmt::format(
+          "custom operators such as {} may take scratch buffers from the arena, beyond the plan",
+          quote(op.node().custom_name)));
+    }
   }
+}
+
+void require_known_arena(const Module& module, const Target& target) {
+  if (target.name() != "micro")
+    fail<BadRequest>("--arena_budget is for the target micro, not {}", target.name());
+  if (const auto reason = memory::why_arena_is_unknown(module)) {
+    fail("--arena_budget cannot be checked: {}\n  hint: --memory_budget bounds just the tensors",
+         *reason);
+  }
+}
+
+[[noreturn]] void refuse_for_kept_budget(const Complaint& complaint, const MemoryBudget& kept) {
+  fail_at(complaint.locus,
+          "{}\n  hint: the model keeps the budget {}; give another, or --drop_budget",
+          complaint.what(), to_string(kept));
+}
+
+bool has_plans(const Module& module, const std::set<Format>& formats) {
+  return std::ranges::all_of(
+      formats, [&](Format format) { return module.find_metadata(plan_name_for(format)); });
+}
+
+/// An edit that leaves the plan true may still add to the arena's tail.
+bool meets_kept_budget(const Module& module) {
+  const std::optional<MemoryBudget> kept = kept_budget(module);
+  if (!kept || !kept->is_for_whole_arena) return true;
+  const std::optional<memory::Offsets> offsets = memory::read_micro_plan(module);
+  return offsets && !memory::why_arena_is_unknown(module) &&
+         memory::bytes_against(*kept, module, *offsets) <= kept->bytes;
+}
+
+void warn_unless_all_cores_fit(const std::optional<MemoryBudget>& budget, const ArenaSizes& arena,
+                               const Listener& listener) {
+  if (!budget || !budget->is_for_whole_arena || !arena.bytes) return;
+  const bool is_for_cmsis_nn = !budget->build || budget->build == MicroBuild::cmsis_nn;
+  if (!is_for_cmsis_nn || arena.bytes->cmsis_nn_any <= budget->bytes) return;
+  listener.warn(fmt::format(
+      "with Helium or Arm Compiler, CMSIS-NN needs up to {} bytes, which is over the budget; "
+      "--arena_for cmsis_nn_any fits those too",
+      arena.bytes->cmsis_nn_any));
+}
+
+std::string arena_line(const ArenaSizes& arena) {
+  if (!arena.bytes) return fmt::format("whole arena: no figure, since {}", arena.why_unknown);
+  const auto [host64, arm32, cmsis_nn, any] = *arena.bytes;
+  return fmt::format("whole arena: {} bytes for host64, {} arm32, {} cmsis_nn, {} cmsis_nn_any",
+                     host64, arm32, cmsis_nn, any);
 }
 
 /// The operator at which the most bytes are alive, and the largest of those tensors.
@@ -85,8 +132,6 @@ std::vector<std::string> plan_lines(const MemoryPlan& plan) {
                                 counted(strips.added_operators, "operator"), strips.added_macs,
                                 share));
   }
-  if (plan.whole_arena)
-    lines.push_back(fmt::format("whole arena: about {} bytes on a 64-bit host", *plan.whole_arena));
   return lines;
 }
 
@@ -101,10 +146,14 @@ bool is_compiled(const Module& module) {
 /// Plans one session's module. Each trial is undone unless it is kept.
 class Model::Session::Planner {
  public:
-  Planner(Session& session, Format format) : session_(session), format_(format) {}
+  Planner(Session& session, Format format, std::optional<MemoryBudget> budget)
+      : session_(session),
+        target_(session.target.value_or(Target::default_for(format))),
+        budget_(budget) {}
 
-  MemoryPlan run(std::optional<MemoryBudget> budget) {
+  MemoryPlan run() {
     require_sizes(inferred());
+    if (budget_ && budget_->is_for_whole_arena) require_known_arena(inferred(), target_);
     const uint64_t unplanned = memory::plan_with(inferred(), {}).bytes;
     StripWork work;
     keep_if([&] {
@@ -113,18 +162,18 @@ class Model::Session::Planner {
       place();
       work.macs_before = main_macs(inferred());
       const size_t operators = inferred()[GraphId(0)].nodes().size();
-      if (budget && plan_.bytes > budget->bytes) meet(budget->bytes);
-      if (budget) keep_budget(session_.amend(), *budget);
+      if (budget_) meet(*budget_);
       work.added_macs = main_macs(inferred()) - work.macs_before;
       work.added_operators = inferred()[GraphId(0)].nodes().size() - operators;
       for (const Format format : session_.planned_formats_)
         memory::store_plan(session_.amend(), offsets_, format);
       return true;
     });
-    plan_.is_stored = true;
-    plan_.unplanned_bytes = unplanned;
-    plan_.strips = work;
-    return plan_;
+    MemoryPlan plan = memory::plan_with(inferred(), offsets_);
+    plan.is_stored = true;
+    plan.unplanned_bytes = unplanned;
+    plan.strips = work;
+    return plan;
   }
 
  private:
@@ -141,9 +190,8 @@ class Model::Session::Planner {
   }
 
   void change(const std::function<void(Editor&)>& edit) {
-    const Target target = session_.target.value_or(Target::default_for(format_));
     session_.transform([&](Module& module, Inference& inference) {
-      Editor editor(module, inference, target);
+      Editor editor(module, inference, target_);
       edit(editor);
       editor.finish(session_.listener());
     });
@@ -152,72 +200,101 @@ class Model::Session::Planner {
   /// A lower peak may leave more gaps, so a new order must also win once it is placed.
   void place() {
     session_.listener().begin("planning");
-    offsets_ = memory::place_tensors(inferred());
-    plan_ = memory::plan_with(inferred(), offsets_);
+    const memory::Flavor flavor = memory::flavor_for(budget_);
+    const auto bytes_with = [&](const memory::Offsets& offsets) {
+      return memory::bytes_against(budget_.value_or(MemoryBudget{}), inferred(), offsets);
+    };
+    offsets_ = memory::place_tensors(inferred(), flavor);
+    bytes_ = bytes_with(offsets_);
     const Effects effects(*session_.module_, session_.infer().calls());
     const auto order = memory::find_lighter_order(inferred(), effects);
     if (!order) return;
     keep_if([&] {
       change([&](Editor& editor) { editor.module()[GraphId(0)].reorder(*order); });
-      memory::Offsets offsets = memory::place_tensors(inferred());
-      MemoryPlan plan = memory::plan_with(inferred(), offsets);
-      if (plan.bytes >= plan_.bytes) return false;
+      memory::Offsets offsets = memory::place_tensors(inferred(), flavor);
+      const uint64_t bytes = bytes_with(offsets);
+      if (bytes >= bytes_) return false;
       offsets_ = std::move(offsets);
-      plan_ = std::move(plan);
+      bytes_ = bytes;
       return true;
     });
   }
 
-  /// Cuts strips for `aim` bytes, or as few as can be, and places them. False if there are none.
-  bool cut(std::optional<uint64_t> aim) {
-    bool has_cut = false;
-    change([&](Editor& editor) {
-      has_cut = memory::cut_into_strips(editor, aim ? *aim : memory::least_budget(editor));
-    });
-    if (has_cut) place();
-    return has_cut;
+  void meet(const MemoryBudget& budget) {
+    keep_budget(session_.amend(), budget);
+    if (bytes_ <= budget.bytes) return;
+    note_obstacle();
+    memory::StripSearch search(Editor(*session_.module_, session_.infer(), target_),
+                               memory::flavor_for(budget));
+    const std::optional<uint64_t> least = memory::meet_budget(
+        budget, bytes_, search, [&](const memory::StripPlan& strips, uint64_t keep_within) {
+          return try_strips(strips, keep_within);
+        });
+    if (!least) return set_metadata(session_.amend(), strips_mark_name, bytes_of(std::string_view("1")));
+    if (search.is_at_limit(least_peak_)) {
+      obstacle_ += fmt::format("\n  note: strips are not cut where over {} operators need them",
+                               memory::most_operators_over_budget);
+    }
+    fail("{} cannot be met; the least that can be is {}{}", to_string(budget), *least, obstacle_);
   }
 
-  void meet(uint64_t budget) {
-    const MemoryPlan uncut = plan_;
-    uint64_t aim = budget;
-    bool can_cut = true;
-    for (int attempt = 0; can_cut && attempt < most_strip_attempts; ++attempt) {
-      if (keep_if([&] { return (can_cut = cut(aim)) && plan_.bytes <= budget; })) return;
-      aim -=
-          std::min(aim, std::max(plan_.bytes - budget, aim - std::min(aim, plan_.lower_bound) + 1));
-    }
-    std::string obstacle = what_is_in_the_way(inferred(), uncut);
-    uint64_t least = uncut.bytes;
-    const bool fits = keep_if([&] {
-      if (!cut(std::nullopt) || plan_.bytes >= least) return false;
-      obstacle = what_is_in_the_way(inferred(), plan_);
-      least = plan_.bytes;
-      return least <= budget;
+  std::optional<uint64_t> try_strips(const memory::StripPlan& strips, uint64_t keep_within) {
+    bool has_cut = false;
+    keep_if([&] {
+      change([&](Editor& editor) { has_cut = strips.write(editor); });
+      if (!has_cut) return false;
+      place();
+      if (bytes_ > keep_within) note_obstacle();
+      return bytes_ <= keep_within;
     });
-    if (!fits)
-      fail("--memory_budget {} cannot be met; the least that can be is {}{}", budget, least,
-           obstacle);
+    inferred();
+    return has_cut ? std::optional(bytes_) : std::nullopt;
+  }
+
+  /// Only the best trial can describe what is in its way, and only before it is undone.
+  void note_obstacle() {
+    if (bytes_ >= least_bytes_) return;
+    least_bytes_ = bytes_;
+    const MemoryPlan plan = memory::plan_with(inferred(), offsets_);
+    least_peak_ = plan.lower_bound;
+    obstacle_ = what_is_in_the_way(inferred(), plan);
+    if (budget_ && budget_->is_for_whole_arena)
+      obstacle_.insert(0, fmt::format(", of which the tensors take {}", plan.bytes));
   }
 
   Session& session_;
-  Format format_;
+  Target target_;
+  std::optional<MemoryBudget> budget_;
   memory::Offsets offsets_;
-  MemoryPlan plan_;
+  uint64_t bytes_ = 0;  ///< What counts against the budget with those; without one, the head.
+  uint64_t least_bytes_ = UINT64_MAX;
+  uint64_t least_peak_ = 0;
+  std::string obstacle_;
 };
 
 std::vector<std::string> Model::Session::plan_memory(std::optional<MemoryBudget> budget,
                                                      Format format) {
   fix_unnamed_batch("a memory plan");
-  if (budget && memory::find_unsized_tensor(*module_))
+  if (budget && !budget->is_for_whole_arena && memory::find_unsized_tensor(*module_)) {
     return {fmt::format("the tensors that are alive at once fit {} bytes for {}", budget->bytes,
                         largest_fitting_size(*module_, infer().findings(), budget->bytes))};
-
+  }
   settle_sizes();
   planned_formats_ = {format};
-  plan_ = Planner(*this, format).run(budget ? budget : kept_budget(*module_));
+  const std::optional<MemoryBudget> kept = budget ? std::nullopt : kept_budget(*module_);
+  try {
+    plan_ = Planner(*this, format, budget ? budget : kept).run();
+  } catch (const Complaint& complaint) {
+    if (kept) refuse_for_kept_budget(complaint, *kept);
+    throw;
+  }
   warn_of_unknown_scratch(*module_, listener_);
-  return plan_lines(*memory_findings());
+  std::vector<std::string> lines = plan_lines(*plan_);
+  const std::optional<ArenaSizes> arena = arena_findings();
+  if (!arena) return lines;
+  lines.push_back(arena_line(*arena));
+  warn_unless_all_cores_fit(budget ? budget : kept, *arena, listener_);
+  return lines;
 }
 
 void Model::Session::move_plan_to(Format format) {
@@ -228,38 +305,37 @@ void Model::Session::move_plan_to(Format format) {
 }
 
 void Model::Session::renew_plan() {
-  const auto is_stored = [&](Format format) {
-    return module_->find_metadata(plan_name_for(format));
-  };
   if (planned_formats_.empty()) return;
-  if (target && target->table()->renumbers_tensors && !is_compiled(*module_)) {
+  if (target && target->table()->renumbers_tensors && !is_compiled(*module_) &&
+      !keeps_arena_budget(*module_)) {
     plan_.reset();
-    drop_metadata(amend(), kept_budget_name);
     planned_formats_.clear();
     drop_memory_plans(amend());
+    drop_metadata(amend(), kept_budget_name);
     listener_.warn(fmt::format("dropped the memory plan, since the compiler for {} makes its own",
                                target->name()));
     infer();
     return;
   }
   bring_in_line();
-  if (std::ranges::all_of(planned_formats_, is_stored)) return;
+  const bool has_other_target = keeps_arena_budget(*module_) && target && target->name() != "micro";
+  if (has_plans(*module_, planned_formats_) && !has_other_target &&
+      (restructurings == 0 || meets_kept_budget(*module_)))
+    return;
   plan_.reset();
+  const std::optional<MemoryBudget> kept = kept_budget(*module_);
   try {
     settle_sizes();
-    plan_ =
-        Planner(*this, planned_formats_.size() == 1 ? *planned_formats_.begin() : module_->format)
-            .run(kept_budget(*module_));
-  } catch (const Fault& fault) {
+    const Format format = planned_formats_.size() == 1 ? *planned_formats_.begin() : module_->format;
+    plan_ = Planner(*this, format, kept).run();
+  } catch (const Complaint& complaint) {
     infer();
-    if (kept_budget(*module_)) {
-      fail_at(fault.locus, "{}\n  hint: to give up the earlier budget, use --drop_budget",
-              fault.what());
-    }
+    if (kept) refuse_for_kept_budget(complaint, *kept);
     drop_memory_plans(amend());
-    for (const Format format : std::exchange(planned_formats_, {}))
-      listener_.warn(
-          fmt::format("dropped the metadata {}: {}", quote(plan_name_for(format)), fault.what()));
+    for (const Format format : std::exchange(planned_formats_, {})) {
+      listener_.warn(fmt::format("dropped the metadata {}: {}", quote(plan_name_for(format)),
+                                 complaint.what()));
+    }
   }
   infer();
 }
@@ -277,20 +353,35 @@ std::optional<MemoryPlan> Model::Session::memory_findings(bool only_stored) {
     plan.is_stored = stored.has_value();
     plan.unplanned_bytes = stored ? memory::plan_with(*module_, {}).bytes : plan.bytes;
   }
-  if (target && target->runtime().name() == "micro")
-    plan.whole_arena = plan.bytes + memory::persistent_bytes(*module_);
+  if (target && target->runtime().name() == "micro" && !memory::why_arena_is_unknown(*module_)) {
+    plan.whole_arena =
+        memory::whole_arena(*module_, stored.value_or(memory::Offsets{}), MicroBuild::host64);
+  }
   return plan;
 }
 
 std::optional<ArenaSizes> Model::Session::arena_findings() {
   if (!target || target->runtime().name() != "micro") return std::nullopt;
   infer();
-  return memory::arena_sizes(*module_);
+  if (target->table()->renumbers_tensors && !is_compiled(*module_))
+    return ArenaSizes{.why_unknown = "it depends on what Vela makes of the model"};
+  if (planned_formats_.empty() || (!given_->resized() && has_plans(*module_, {Format::tflite})))
+    return memory::arena_sizes(*module_);
+  // The figures are for the plan that saving will make.
+  const std::shared_ptr<Session> saved = copy({.trust_declared = settings_.trust_declared});
+  try {
+    saved->move_plan_to(Format::tflite);
+    saved->renew_plan();
+  } catch (const Complaint& complaint) {
+    return ArenaSizes{.why_unknown = complaint.what()};
+  }
+  return memory::arena_sizes(saved->module());
 }
 
 void Model::Session::take_target_from_budget() {
   if (!keeps_arena_budget(*module_)) return;
   target = Target::named("micro", Format::tflite);
+  planned_formats_ = {Format::tflite};
   is_target_implied = true;
 }
 

@@ -9,7 +9,7 @@
 #include <unordered_set>
 
 #include "passes/analysis/liveness.h"
-#include "passes/memory/micro_costs.h"
+#include "passes/memory/kernel_needs.h"
 #include "passes/memory/sharing.h"
 #include "passes/metadata/operator_indices.h"
 
@@ -161,7 +161,7 @@ class OrderSearch {
     }
     for (const ValueId operand : overwritable_operands(op))
       task.overwritable.push_back(roots[operand.index()]);
-    const std::vector<uint64_t> scratch = scratch_buffers(op);
+    const std::vector<uint64_t> scratch = kernel_needs(op, Flavor::host64).scratch;
     task.scratch = std::reduce(scratch.begin(), scratch.end());
     // No order gets below this, so lower peaks must not set states apart.
     start_.peak =

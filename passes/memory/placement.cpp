@@ -156,6 +156,15 @@ class OffsetSearch {
 
 }  // namespace
 
+std::vector<uint64_t> offsets_along(const Timeline& timeline, const Offsets& given) {
+  std::vector<uint64_t> offsets;
+  for (const ValueRef tensor : timeline.tensors) {
+    const auto found = given.find(tensor);
+    offsets.push_back(found == given.end() ? unplaced : found->second);
+  }
+  return offsets;
+}
+
 Placement place_as_runtime(const std::vector<Occupant>& occupants, std::vector<uint64_t> given) {
   given.resize(occupants.size(), unplaced);
   const Turns turns = turns_by(occupants.size(), [&](uint32_t i) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "passes/memory/plan_tables.h"
 #include "passes/memory/sharing.h"
 
 namespace shaper::memory {
@@ -13,6 +14,9 @@ struct Placement {
   std::vector<uint64_t> offsets;  ///< For each occupant.
   uint64_t bytes = 0;
 };
+
+/// For each of the timeline's tensors.
+std::vector<uint64_t> offsets_along(const Timeline& timeline, const Offsets& given);
 
 /// What TFLite Micro's planner makes of some given offsets. `given` may be short, or empty.
 Placement place_as_runtime(const std::vector<Occupant>& occupants, std::vector<uint64_t> given);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "passes/memory/micro_costs.h"
+#include "passes/memory/kernel_needs.h"
 #include "passes/memory/timeline.h"
 #include "passes/metadata/entries.h"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "passes/memory/micro_costs.h"
 #include "passes/memory/placement.h"
 #include "passes/memory/plan_check.h"
 #include "passes/metadata/entries.h"
@@ -11,10 +10,7 @@ namespace shaper::memory {
 
 MemoryPlan plan_with(const Module& module, const Offsets& given) {
   const Timeline timeline = timeline_of(module);
-  std::vector<uint64_t> offsets;
-  for (const ValueRef tensor : timeline.tensors)
-    offsets.push_back(given.contains(tensor) ? given.at(tensor) : unplaced);
-  const Placement placement = place_as_runtime(timeline.occupants, offsets);
+  const Placement placement = place_as_runtime(timeline.occupants, offsets_along(timeline, given));
   MemoryPlan plan{.bytes = placement.bytes,
                   .lower_bound = std::ranges::max(usage_of(share_bytes(module, timeline).merged))};
   for (size_t i = 0; i < timeline.tensors.size(); ++i) {
@@ -29,8 +25,8 @@ MemoryPlan plan_with(const Module& module, const Offsets& given) {
   return plan;
 }
 
-Offsets place_tensors(const Module& module) {
-  const Timeline timeline = timeline_of(module);
+Offsets place_tensors(const Module& module, Flavor flavor) {
+  const Timeline timeline = timeline_of(module, flavor);
   const std::vector<uint64_t> found = search_offsets(timeline, share_bytes(module, timeline));
   Offsets offsets;
   for (size_t i = 0; i < found.size(); ++i) {

@@ -4,6 +4,7 @@
 
 #include "ir/findings/memory_plan.h"
 #include "passes/edit/editor.h"
+#include "passes/memory/kernel_needs.h"
 #include "passes/memory/plan_tables.h"
 
 namespace shaper::memory {
@@ -11,8 +12,9 @@ namespace shaper::memory {
 /// Where TFLite Micro puts everything, given these offsets.
 MemoryPlan plan_with(const Module& module, const Offsets& given);
 
-/// The best offsets that are found for the operators in their present order.
-Offsets place_tensors(const Module& module);
+/// The best offsets that are found for the operators in their present order. They leave room
+/// for the scratch buffers of this flavor.
+Offsets place_tensors(const Module& module, Flavor flavor);
 
 /// Removes the operators of the first subgraph that nothing needs.
 void remove_dead_operators(Editor& editor);

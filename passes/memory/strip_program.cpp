@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "passes/memory/micro_costs.h"
 #include "passes/memory/sharing.h"
 
 namespace shaper::memory {
@@ -10,8 +9,6 @@ namespace {
 
 /// As many as TFLite Micro's CONCATENATION takes.
 constexpr size_t most_joined = 10;
-/// A byte of the arena's tail weighs as much as this many multiply-accumulates.
-constexpr double work_per_persistent_byte = 64;
 
 Rows hull(Rows a, Rows b) {
   return a.count() == 0 ? b : Rows{std::min(a.begin, b.begin), std::max(a.end, b.end)};
@@ -19,11 +16,16 @@ Rows hull(Rows a, Rows b) {
 
 double work_of(const Layer& layer, int64_t rows) {
   const int64_t elements = element_count(layer.op.result().shape()).offset() / layer.rows_out;
-  return static_cast<double>(rows) * static_cast<double>(layer.macs_per_row + elements) +
-         work_per_persistent_byte * static_cast<double>(persistent_bytes(layer.op));
+  return static_cast<double>(rows) * static_cast<double>(layer.macs_per_row + elements);
 }
 
 }  // namespace
+
+StackedLayer::StackedLayer(Layer layer, Flavor flavor)
+    : Layer(std::move(layer)), tail_bytes(persistent_bytes(op, flavor)) {
+  for (const uint64_t bytes : kernel_needs(op, flavor).scratch)
+    scratch_bytes += round_up(bytes, arena_alignment);
+}
 
 StripProgram::StripProgram(const Stack& stack, int64_t strips)
     : stack_(stack), parts_(stack.layers.size()) {
@@ -65,7 +67,7 @@ void StripProgram::add_strip(int64_t strip, int64_t strips) {
   const std::vector<Rows> needed = needed_rows(strip, strips);
   std::vector<PieceId> results;
   for (size_t i = 0; i < needed.size(); ++i) {
-    const Layer& layer = *stack_.layers[i];
+    const StackedLayer& layer = *stack_.layers[i];
     const auto [read, made] = layer.strip_for(needed[i]);
     PieceIds operands;
     for (size_t slot = 0; slot < layer.operand_axes.size(); ++slot) {
@@ -84,13 +86,12 @@ void StripProgram::add_strip(int64_t strip, int64_t strips) {
 }
 
 StripProgram::PieceId StripProgram::add(Step::Kind kind, PieceIds operands, const Piece& result,
-                                        const Layer* layer) {
+                                        const StackedLayer* layer) {
   const auto id = static_cast<PieceId>(pieces_.size());
   pieces_.push_back(result);
   steps_.push_back({.kind = kind, .operands = std::move(operands), .result = id, .layer = layer});
   extra_work_ += layer != nullptr ? work_of(*layer, result.rows.count())
-                                  : static_cast<double>(bytes_of_piece(id)) +
-                                        work_per_persistent_byte * persistent_bytes_of_copy;
+                                  : static_cast<double>(bytes_of_piece(id));
   return id;
 }
 
@@ -129,6 +130,15 @@ uint64_t StripProgram::bytes_of_piece(PieceId piece) const {
   return round_up(static_cast<size_t>(elements) * byte_width(of.type()), arena_alignment);
 }
 
+uint64_t StripProgram::extra_tail(Flavor flavor) const {
+  // A SLICE with its result and two constants. A CONCATENATION's own data comes to about the same.
+  const uint64_t per_copy = node_size.in(flavor) + 3 * eval_tensor_size.in(flavor);
+  uint64_t bytes = 0;
+  for (const Step& step : steps_) bytes += step.layer == nullptr ? per_copy : step.layer->tail_bytes;
+  for (const StackedLayer* layer : stack_.layers) bytes -= layer->tail_bytes;
+  return bytes;
+}
+
 uint64_t StripProgram::peak(const std::function<bool(Tensor)>& ends_here) const {
   std::vector<Occupant> spans(pieces_.size());
   for (const PieceId source : sources_ | std::views::values)
@@ -144,6 +154,7 @@ uint64_t StripProgram::peak(const std::function<bool(Tensor)>& ends_here) const 
   for (uint32_t now = 0; now < steps_.size(); ++now) {
     const Step& step = steps_[now];
     if (step.layer == nullptr) continue;
+    usage[now] += step.layer->scratch_bytes;
     const Operator op = step.layer->op;
     const uint64_t made = spans[step.result].bytes;
     const auto is_taken_over = [&](PieceId operand) {

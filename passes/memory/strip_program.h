@@ -4,14 +4,25 @@
 #include <vector>
 
 #include "passes/edit/layer.h"
+#include "passes/memory/kernel_needs.h"
 
 namespace shaper::memory {
 
+/// With what each copy of it takes from the arena.
+struct StackedLayer : Layer {
+  StackedLayer(Layer layer, Flavor flavor);
+
+  uint64_t tail_bytes = 0;
+  uint64_t scratch_bytes = 0;
+};
+
 /// Operators that follow each other in the schedule, with axes that agree.
 struct Stack {
-  std::vector<const Layer*> layers;
+  std::vector<const StackedLayer*> layers;
   /// For each layer, whether its result is needed after the last of them.
   std::vector<bool> is_kept;
+
+  friend bool operator==(const Stack&, const Stack&) = default;
 };
 
 /// The operators that compute a stack strip by strip, and join the strips of each kept result.
@@ -26,6 +37,8 @@ class StripProgram {
   [[nodiscard]] uint64_t peak(const std::function<bool(Tensor)>& ends_here) const;
   /// What it costs beyond the stack as it was, in multiply-accumulates or their like.
   [[nodiscard]] double extra_work() const { return extra_work_; }
+  /// Likewise, in bytes of the arena's tail.
+  [[nodiscard]] uint64_t extra_tail(Flavor flavor) const;
   [[nodiscard]] size_t size() const { return steps_.size(); }
 
   /// False if the target objects.
@@ -47,7 +60,7 @@ class StripProgram {
     Kind kind;
     PieceIds operands;
     PieceId result;
-    const Layer* layer = nullptr;
+    const StackedLayer* layer = nullptr;
   };
 
   [[nodiscard]] std::optional<size_t> layer_making(Tensor tensor) const;
@@ -56,7 +69,7 @@ class StripProgram {
   [[nodiscard]] uint64_t bytes_of_piece(PieceId piece) const;
   void add_strip(int64_t strip, int64_t strips);
   PieceId add(Step::Kind kind, PieceIds operands, const Piece& result,
-              const Layer* layer = nullptr);
+              const StackedLayer* layer = nullptr);
   PieceId whole(Tensor tensor);
   PieceId cut(PieceId piece, size_t axis, Rows rows);
   PieceId join(std::span<const PieceId> parts);

@@ -1,19 +1,15 @@
 #include "passes/memory/timeline.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-
-#include "passes/memory/micro_costs.h"
 
 namespace shaper::memory {
 namespace {
 
-/// Far beyond any arena, and small enough that sums cannot overflow.
-constexpr uint64_t most_arena_elements = uint64_t{1} << 36U;
-
 class TimelineBuilder {
  public:
-  explicit TimelineBuilder(const Module& module) : module_(module) {
+  TimelineBuilder(const Module& module, Flavor flavor) : module_(module), flavor_(flavor) {
     for (const Graph& graph : module.graphs) spans_.emplace_back(graph.values().size());
   }
 
@@ -28,7 +24,8 @@ class TimelineBuilder {
         timeline_.tensors.push_back({graph, value});
       }
     }
-    timeline_.occupants.insert(timeline_.occupants.end(), scratch_.begin(), scratch_.end());
+    for (const std::vector<Occupant>& buffers : scratch_ | std::views::values)
+      std::ranges::copy(buffers, std::back_inserter(timeline_.occupants));
     return std::move(timeline_);
   }
 
@@ -42,6 +39,16 @@ class TimelineBuilder {
     }
   }
 
+  /// In a subgraph that is called twice, the buffers last from the first call to the second.
+  void touch_scratch(Operator op, uint32_t start) {
+    const std::vector<uint64_t> sizes = kernel_needs(op, flavor_).scratch;
+    if (sizes.empty()) return;
+    std::vector<Occupant>& buffers = scratch_[{op.ref().graph, op.node().position}];
+    for (const uint64_t bytes : sizes | std::views::drop(buffers.size()))
+      buffers.push_back({round_up(bytes, arena_alignment), start, now_});
+    for (Occupant& buffer : buffers) buffer.last = now_;
+  }
+
   void walk(GraphId id) {
     const Graph& graph = module_[id];
     ++now_;
@@ -53,16 +60,17 @@ class TimelineBuilder {
       for (const GraphId callee : graph[node].callees()) walk(callee);
       touch(id, graph[node].operands, false);
       touch(id, graph[node].results, false);
-      for (const uint64_t bytes : scratch_buffers({module_, {id, node}}))
-        scratch_.push_back({round_up(bytes, arena_alignment), start, now_});
+      touch_scratch({module_, {id, node}}, start);
     }
     touch(id, graph.outputs(), true);
   }
 
   const Module& module_;
+  Flavor flavor_;
   Timeline timeline_;
   std::vector<std::vector<Occupant>> spans_;
-  std::vector<Occupant> scratch_;
+  /// By subgraph and position, which is the order in which the runtime gets the requests.
+  std::map<std::pair<GraphId, uint32_t>, std::vector<Occupant>> scratch_;
   uint32_t now_ = 0;
 };
 
@@ -102,15 +110,10 @@ uint64_t arena_bytes(Tensor tensor) {
   const Value& value = tensor.value();
   const bool is_stored = !value.producer && !value.is_input && !tensor.buffer().empty();
   if (!tensor || is_stored || value.is_variable()) return 0;
-  const auto count = static_cast<uint64_t>(element_count(value.fact.shape).number().value_or(0));
-  // Packed types get a byte for each element, and a handle is an integer.
-  const uint64_t width = value.fact.type == TensorType::RESOURCE
-                             ? sizeof(int32_t)
-                             : std::max<uint64_t>(byte_width(value.fact.type), 1);
-  return round_up(std::min(count, most_arena_elements) * width, arena_alignment);
+  return round_up(runtime_bytes(tensor), arena_alignment);
 }
 
-Timeline timeline_of(const Module& module) { return TimelineBuilder(module).run(); }
+Timeline timeline_of(const Module& module, Flavor flavor) { return TimelineBuilder(module, flavor).run(); }
 
 std::vector<uint64_t> usage_of(const std::vector<Occupant>& occupants) {
   std::vector<uint64_t> changes(1);

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/handles.h"
+#include "passes/memory/kernel_needs.h"
 
 namespace shaper::memory {
 
@@ -34,7 +34,8 @@ std::optional<ValueRef> find_unsized_tensor(const Module& module);
 /// With its padding; 0 for constants and variables, which lie elsewhere.
 uint64_t arena_bytes(Tensor tensor);
 
-Timeline timeline_of(const Module& module);
+/// The flavor decides the scratch buffers.
+Timeline timeline_of(const Module& module, Flavor flavor = Flavor::host64);
 
 /// For each moment, the bytes of the occupants that are there.
 std::vector<uint64_t> usage_of(const std::vector<Occupant>& occupants);

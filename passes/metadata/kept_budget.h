@@ -11,6 +11,8 @@
 namespace shaper {
 
 inline constexpr std::string_view kept_budget_name = "circle_shaper_budget";
+/// Marks a model whose layers were cut into strips. It outlasts the budget, as they do.
+inline constexpr std::string_view strips_mark_name = "circle_shaper_strips";
 
 /// As the command takes it: `--arena_budget 60000 --arena_for arm32`. The model holds this text.
 std::string to_string(const MemoryBudget& budget);
