@@ -1,5 +1,6 @@
 // Giving a Model other sizes than those that are baked into its constants.
 
+#include "passes/metadata/kept_budget.h"
 #include "passes/resize/resize.h"
 #include "compiler/requests.h"
 #include "compiler/transaction.h"
@@ -116,6 +117,11 @@ void Model::Session::resize_without_hints(const std::vector<InputShape>& shapes,
 
 void Model::Session::resize_inputs(resize::NewShapes wanted, const resize::Choices& choices) {
   const Module& module = *module_;
+  if (module.find_metadata(strips_mark_name) != nullptr) {
+    fail(
+        "its layers were cut into strips to meet a budget, and those fit only its present sizes\n"
+        "  hint: resize the model that it was made from, and give the budget with that");
+  }
   // This is the resize that the refusal of those sizes asks for, so it starts from the stored ones.
   if (!pending_changes().empty()) take_back_static_sizes(module, wanted, resize());
   infer();
