@@ -60,8 +60,6 @@ Rows plan_rows(const MemoryPlan& plan) {
   Rows rows{{"tensors (the arena's head)", spell_count(plan.bytes) + " bytes"},
             {"lower bound in this order", spell_count(plan.lower_bound) + " bytes"},
             {"without the plan", spell_count(plan.unplanned_bytes) + " bytes"}};
-  if (plan.whole_arena)
-    rows.emplace_back("whole arena, estimated", spell_count(*plan.whole_arena) + " bytes");
   if (const StripWork& strips = plan.strips; strips.added_operators > 0) {
     rows.emplace_back("strips add",
                       fmt::format("{}, and {} to {} multiply-accumulates",
@@ -69,6 +67,16 @@ Rows plan_rows(const MemoryPlan& plan) {
                                   spell_count(strips.added_macs), spell_count(strips.macs_before)));
   }
   return rows;
+}
+
+Rows arena_rows(const ArenaSizes& arena) {
+  if (!arena.bytes) return {{"no figure", arena.why_unknown}};
+  const auto row = [](MicroBuild build, uint64_t bytes) {
+    return Rows::value_type(name_of(build), spell_count(bytes) + " bytes");
+  };
+  return {row(MicroBuild::host64, arena.bytes->host64), row(MicroBuild::arm32, arena.bytes->arm32),
+          row(MicroBuild::cmsis_nn, arena.bytes->cmsis_nn),
+          row(MicroBuild::cmsis_nn_any, arena.bytes->cmsis_nn_any)};
 }
 
 }  // namespace
@@ -94,6 +102,7 @@ Sections cost_sections(const Module& module, const Findings& findings) {
   }
   if (findings.memory && findings.memory->is_stored)
     sections.push_back({"Memory plan", plan_rows(*findings.memory)});
+  if (findings.arena) sections.push_back({"Whole arena", arena_rows(*findings.arena)});
   return sections;
 }
 
