@@ -70,6 +70,8 @@ EDITS = [
     (CLASSIFIER, "--generate_profile_data", lambda m: m.generate_profile_data()),
     (CLASSIFIER, "--plan_memory", lambda m: m.plan_memory()),
     (CLASSIFIER, "--memory_budget 20000", lambda m: m.plan_memory(20000)),
+    (CLASSIFIER, "--arena_budget 22000 --arena_for arm32",
+     lambda m: m.fit_arena(22000, build="arm32")),
     (HARD_SWISH, "-O2 --target litert", lambda m: m.optimize(target="litert")),
     (SPARSE, "--sparsify_tensor w --sparsify_format d,s",
      lambda m: m.sparsify("w", dimensions="d,s")),

@@ -192,7 +192,8 @@ class _Accelerator:
 
 class _Micro:
     def __init__(self, micro: ModuleType, job: Job) -> None:
-        self._micro = micro.runtime.Interpreter.from_bytes(job["file"], arena_size=_MICRO_ARENA)
+        arena = job["arena"] or _MICRO_ARENA
+        self._micro = micro.runtime.Interpreter.from_bytes(job["file"], arena_size=arena)
 
     def feed(self, job: Job) -> None:
         for position, data in enumerate(job["feed"]):

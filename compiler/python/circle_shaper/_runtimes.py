@@ -107,6 +107,7 @@ class Runtime:
         keep: Sequence[int] = (),
         describe: Sequence[int] = (),
         earlier: Sequence[Sequence[Array]] = (),
+        arena: int = 0,
         seconds: int = 0,
         stays: bool = False,
         repeat_for: float = 0.0,
@@ -119,6 +120,7 @@ class Runtime:
             keep: Inner tensors to read. Only LiteRT's interpreter can.
             describe: Tensors whose shapes and types are wanted. Likewise.
             earlier: Inputs that TFLite Micro runs on first.
+            arena: The bytes of TFLite Micro's arena; 0 for plenty.
             seconds: After these the run counts as hung; 0 for no limit.
             stays: Keep the model loaded, with its state, for the next such run of this `file`
                 object. Any other run starts from a fresh state.
@@ -147,6 +149,7 @@ class Runtime:
             keep=list(keep),
             describe=list(describe),
             earlier=earlier,
+            arena=arena,
             seconds=seconds,
             repeat_for=repeat_for,
             observe=None if observe is None else tuple(observe),
