@@ -230,7 +230,8 @@ class Model::Session::Planner {
         budget, bytes_, search, [&](const memory::StripPlan& strips, uint64_t keep_within) {
           return try_strips(strips, keep_within);
         });
-    if (!least) return set_metadata(session_.amend(), strips_mark_name, bytes_of(std::string_view("1")));
+    if (!least)
+      return set_metadata(session_.amend(), strips_mark_name, bytes_of(std::string_view("1")));
     if (search.is_at_limit(least_peak_)) {
       obstacle_ += fmt::format("\n  note: strips are not cut where over {} operators need them",
                                memory::most_operators_over_budget);
@@ -326,7 +327,8 @@ void Model::Session::renew_plan() {
   const std::optional<MemoryBudget> kept = kept_budget(*module_);
   try {
     settle_sizes();
-    const Format format = planned_formats_.size() == 1 ? *planned_formats_.begin() : module_->format;
+    const Format format =
+        planned_formats_.size() == 1 ? *planned_formats_.begin() : module_->format;
     plan_ = Planner(*this, format, kept).run();
   } catch (const Complaint& complaint) {
     infer();

@@ -1,11 +1,11 @@
 // Giving a Model other sizes than those that are baked into its constants.
 
-#include "passes/metadata/kept_budget.h"
 #include "passes/resize/resize.h"
 #include "compiler/requests.h"
 #include "compiler/transaction.h"
 #include "ir/lookup.h"
 #include "passes/edit/shared_subgraphs.h"
+#include "passes/metadata/kept_budget.h"
 #include "passes/resize/request.h"
 
 namespace shaper {

@@ -70,7 +70,7 @@ class Allocation {
     tail_ = round_up(tail_ + bytes, alignment);
   }
   void keep_array(StructSize element, uint64_t count) {
-    keep(element.in(flavor_) * count, pointer_size.in(flavor_));
+    keep(element.in(flavor_)*count, pointer_size.in(flavor_));
   }
   void use_head(uint64_t bytes) {
     peak_ = std::max(peak_, round_up(bytes + tail_, arena_alignment));
@@ -86,7 +86,7 @@ class Allocation {
     }
     if (!resource_bytes_.empty()) {
       keep(variable_table_size.in(flavor_));
-      keep(resource_variable_size.in(flavor_) * resource_bytes_.size());
+      keep(resource_variable_size.in(flavor_)*resource_bytes_.size());
     }
     keep_array(subgraph_size, module_.graphs.size());
     keep_array(eval_tensor_size, tensors_);
@@ -132,7 +132,7 @@ class Allocation {
       offsets[i] = unplaced;
       --placed;
     }
-    const uint64_t lifetimes = request_bytes() + pointer_size.in(flavor_) * module_.graphs.size() +
+    const uint64_t lifetimes = request_bytes() + pointer_size.in(flavor_)*module_.graphs.size() +
                                lifetime_record_size.in(flavor_) * (tensors_ + scratch_buffers_);
     use_head(round_up(lifetimes, arena_alignment) +
              round_up(placement_record_bytes * placed, arena_alignment));
@@ -158,7 +158,7 @@ class Allocation {
   }
 
   void describe_ports(std::span<const ValueId> ports) {
-    keep(pointer_size.in(flavor_) * ports.size());
+    keep(pointer_size.in(flavor_)*ports.size());
     for (const ValueId port : ports)
       tail_ += description_bytes({module_, {GraphId(0), port}}, flavor_);
   }
@@ -174,8 +174,8 @@ class Allocation {
   uint64_t peak_ = 0;
 };
 
-/// The first is the typical one. A smaller scratch buffer can make the runtime's placement worse, so
-/// no flavor bounds another.
+/// The first is the typical one. A smaller scratch buffer can make the runtime's placement worse,
+/// so no flavor bounds another.
 std::vector<Flavor> flavors_of(MicroBuild build) {
   using enum Flavor;
   switch (build) {
@@ -200,7 +200,8 @@ std::optional<std::string> why_arena_is_unknown(const Module& module) {
     if (kernel_needs(op, Flavor::host64).is_known) continue;
     if (!op.is(OpCode::CUSTOM))
       return fmt::format("TFLite Micro has no kernel for {}", info(op.code()).name);
-    return fmt::format("what the custom operator {} needs is unknown", quote(op.node().custom_name));
+    return fmt::format("what the custom operator {} needs is unknown",
+                       quote(op.node().custom_name));
   }
   return std::nullopt;
 }

@@ -1,5 +1,5 @@
-// Placing is a heuristic, so a plan that aims lower may end higher. For "the least budget" to have a
-// meaning, a list of plans that does not depend on the budget decides whether it can be met. Only
+// Placing is a heuristic, so a plan that aims lower may end higher. For "the least budget" to have
+// a meaning, a list of plans that does not depend on the budget decides whether it can be met. Only
 // then does a second search, which does, look for less work.
 
 #include "passes/memory/budget.h"

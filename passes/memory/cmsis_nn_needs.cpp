@@ -100,7 +100,8 @@ uint64_t conv_buffer(Operator op, Flavor flavor) {
   const Convolution layer = convolution_of<schema::Conv2DOptions>(op);
   if (op[Role::input].type() == TensorType::INT8) return int8_conv_buffer(layer, flavor);
   const uint64_t elements = layer.taps() * layer.depth;
-  return sizeof(int16_t) * (flavor == Flavor::cmsis_helium ? 4 * round_up(elements, 8) : 2 * elements);
+  return sizeof(int16_t) *
+         (flavor == Flavor::cmsis_helium ? 4 * round_up(elements, 8) : 2 * elements);
 }
 
 uint64_t depthwise_buffer(Operator op, Flavor flavor) {
@@ -188,7 +189,8 @@ void adapt_to_cmsis_nn(Operator op, Flavor flavor, KernelNeeds& needs) {
     case AVERAGE_POOL_2D:
       return request(has_helium || flavor == Flavor::cmsis_plain ? 0 : channel_sums, needs);
     case SVDF:
-      return needs.keep(has_helium ? sizeof(int32_t) * size_along(op[Role::feature_weights], 0) : 0);
+      return needs.keep(has_helium ? sizeof(int32_t) * size_along(op[Role::feature_weights], 0)
+                                   : 0);
     case UNIDIRECTIONAL_SEQUENCE_LSTM: return adapt_lstm(op, needs);
     default: return;
   }

@@ -33,25 +33,25 @@ class CustomKernel {
   };
 
   static std::optional<Row> find_row(std::string_view name) {
-  static constexpr auto rows = std::to_array<Row>({
-      {"CIRCULAR_BUFFER", {8}},
-      {"SignalDelay", {32, 20}, &CustomKernel::delay},
-      {"SignalEnergy", {8}},
-      {"SignalFftAutoScale", {0}},
-      {"SignalFilterBank", {64, 36}, &CustomKernel::filter_bank},
-      {"SignalFilterBankLog", {8}},
-      {"SignalFilterBankSpectralSubtraction", {56, 44}, &CustomKernel::spectral_subtraction},
-      {"SignalFilterBankSquareRoot", {0}},
-      {"SignalFramer", {40, 28}, &CustomKernel::framer},
-      {"SignalIrfft", {32, 24}, &CustomKernel::inverse_fft},
-      {"SignalOverlapAdd", {32, 24}, &CustomKernel::overlap_add},
-      {"SignalPCAN", {4}},
-      {"SignalRfft", {48, 32}, &CustomKernel::fft},
-      {"SignalStacker", {56, 36}, &CustomKernel::stacker},
-      {"SignalWindow", {8}},
-      {"TFLite_Detection_PostProcess", {112}, &CustomKernel::detection},
-      {"ethos-u", {12}, &CustomKernel::ethos_u},
-  });
+    static constexpr auto rows = std::to_array<Row>({
+        {"CIRCULAR_BUFFER", {8}},
+        {"SignalDelay", {32, 20}, &CustomKernel::delay},
+        {"SignalEnergy", {8}},
+        {"SignalFftAutoScale", {0}},
+        {"SignalFilterBank", {64, 36}, &CustomKernel::filter_bank},
+        {"SignalFilterBankLog", {8}},
+        {"SignalFilterBankSpectralSubtraction", {56, 44}, &CustomKernel::spectral_subtraction},
+        {"SignalFilterBankSquareRoot", {0}},
+        {"SignalFramer", {40, 28}, &CustomKernel::framer},
+        {"SignalIrfft", {32, 24}, &CustomKernel::inverse_fft},
+        {"SignalOverlapAdd", {32, 24}, &CustomKernel::overlap_add},
+        {"SignalPCAN", {4}},
+        {"SignalRfft", {48, 32}, &CustomKernel::fft},
+        {"SignalStacker", {56, 36}, &CustomKernel::stacker},
+        {"SignalWindow", {8}},
+        {"TFLite_Detection_PostProcess", {112}, &CustomKernel::detection},
+        {"ethos-u", {12}, &CustomKernel::ethos_u},
+    });
     const auto* row = std::ranges::find(rows, name, &Row::name);
     return row == rows.end() ? std::nullopt : std::optional(*row);
   }
@@ -77,7 +77,7 @@ class CustomKernel {
 
   void keep_ring_per_row(uint64_t samples) {
     const uint64_t count = elements_in(op_.operand(0)) / from_last(0);
-    needs_.keep(pointer_size.in(flavor_) * count, 2);
+    needs_.keep(pointer_size.in(flavor_)*count, 2);
     needs_.keep(ring_bytes(samples), count);
   }
 
@@ -94,7 +94,7 @@ class CustomKernel {
 
   void overlap_add() {
     const uint64_t count = elements_in(op_.operand(0)) / from_last(0) / from_last(1);
-    needs_.keep(pointer_size.in(flavor_) * count);
+    needs_.keep(pointer_size.in(flavor_)*count);
     needs_.keep(byte_width(op_.operand(0).type()) * from_last(0), count);
   }
 
@@ -133,7 +133,7 @@ class CustomKernel {
   /// The addresses and sizes of its tensors.
   void ethos_u() {
     const uint64_t tensors = op_.node().operands.size() + op_.node().results.size();
-    needs_.scratch = {sizeof(uint64_t) * tensors, pointer_size.in(flavor_) * tensors};
+    needs_.scratch = {sizeof(uint64_t) * tensors, pointer_size.in(flavor_)*tensors};
   }
 
   Operator op_;

@@ -113,8 +113,8 @@ uint64_t temporary_bytes(Operator op, Flavor flavor) {
     for (const Tensor tensor : tensors) bytes += description_bytes(tensor, flavor);
     return bytes;
   };
-  const bool asks_for_one = op.has(Trait::calls) || op.is(PACK) || op.is(UNPACK) || op.is(SPLIT) ||
-                            op.is(SPLIT_V);
+  const bool asks_for_one =
+      op.has(Trait::calls) || op.is(PACK) || op.is(UNPACK) || op.is(SPLIT) || op.is(SPLIT_V);
   if (asks_for_one) return sum({op.operand(0)});
   const uint64_t each_once = sum(op.operands()) + sum(op.results());
   if (is_convolution(op)) return each_once + sum({op[Role::input], op[Role::filter], op.result()});
@@ -189,7 +189,7 @@ std::vector<uint64_t> reference_scratch(Operator op, Flavor flavor) {
   if (info(op.code()).family == Family::Reduction) return reduction_scratch(op);
   const Tensor input = op[Role::input];
   switch (op.code()) {
-    case ADD_N: return {pointer_size.in(flavor) * op.node().operands.size()};
+    case ADD_N: return {pointer_size.in(flavor)*op.node().operands.size()};
     case MIRROR_PAD: return {sizeof(int32_t) * input.rank(), sizeof(int32_t) * input.rank()};
     case TRANSPOSE_CONV: return transpose_conv_scratch(op);
     case CONV_2D:
@@ -257,8 +257,8 @@ KernelNeeds kernel_needs(Operator op, Flavor flavor) {
 uint64_t persistent_bytes(Operator op, Flavor flavor) {
   const KernelNeeds needs = kernel_needs(op, flavor);
   return node_size.in(flavor) + needs.options + needs.initialized + needs.prepared +
-         pointer_size.in(flavor) * needs.scratch.size() +
-         eval_tensor_size.in(flavor) * op.node().results.size();
+         pointer_size.in(flavor)*needs.scratch.size() +
+         eval_tensor_size.in(flavor)*op.node().results.size();
 }
 
 }  // namespace shaper::memory

@@ -134,7 +134,8 @@ uint64_t StripProgram::extra_tail(Flavor flavor) const {
   // A SLICE with its result and two constants. A CONCATENATION's own data comes to about the same.
   const uint64_t per_copy = node_size.in(flavor) + 3 * eval_tensor_size.in(flavor);
   uint64_t bytes = 0;
-  for (const Step& step : steps_) bytes += step.layer == nullptr ? per_copy : step.layer->tail_bytes;
+  for (const Step& step : steps_)
+    bytes += step.layer == nullptr ? per_copy : step.layer->tail_bytes;
   for (const StackedLayer* layer : stack_.layers) bytes -= layer->tail_bytes;
   return bytes;
 }

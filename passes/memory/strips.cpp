@@ -11,8 +11,8 @@ namespace shaper::memory {
 namespace {
 
 constexpr size_t deepest_stack = 40;
-/// For one search, in steps of new programs. Past it, only shallow stacks are measured. A budget for
-/// the whole arena asks for the least tail many times.
+/// For one search, in steps of new programs. Past it, only shallow stacks are measured. A budget
+/// for the whole arena asks for the least tail many times.
 constexpr size_t most_strip_effort = size_t{1} << 23U;
 constexpr size_t most_strip_effort_for_tail = size_t{1} << 20U;
 constexpr size_t deepest_stack_when_tired = 4;

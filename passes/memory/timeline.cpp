@@ -113,7 +113,9 @@ uint64_t arena_bytes(Tensor tensor) {
   return round_up(runtime_bytes(tensor), arena_alignment);
 }
 
-Timeline timeline_of(const Module& module, Flavor flavor) { return TimelineBuilder(module, flavor).run(); }
+Timeline timeline_of(const Module& module, Flavor flavor) {
+  return TimelineBuilder(module, flavor).run();
+}
 
 std::vector<uint64_t> usage_of(const std::vector<Occupant>& occupants) {
   std::vector<uint64_t> changes(1);

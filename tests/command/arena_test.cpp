@@ -22,9 +22,10 @@ std::string widening_layers(int pairs) {
   std::string text = R"(model tflite graph main(%t0: f32[1,16,16,1]) {
     %wide = f32[16,3,3,1]{noise} %narrow = f32[1,3,3,16]{noise})";
   for (int i = 0; i < pairs; ++i) {
-    text += fmt::format("\n%w{0} = CONV_2D(%t{0}, %wide, f32[16]{{0}}) {2} "
-                        "%t{1} = CONV_2D(%w{0}, %narrow, f32[1]{{0}}) {2}",
-                        i, i + 1, window);
+    text += fmt::format(
+        "\n%w{0} = CONV_2D(%t{0}, %wide, f32[16]{{0}}) {2} "
+        "%t{1} = CONV_2D(%w{0}, %narrow, f32[1]{{0}}) {2}",
+        i, i + 1, window);
   }
   return text + fmt::format(" return %t{} }}", pairs);
 }

@@ -114,7 +114,9 @@ MODELS = {
         stacker_right_context=2,
         stacker_step=1,
     ),
-    "overlap_add": custom("SignalOverlapAdd", "i16[30,2,9]", "%y: i16[30,8]", T=T_INT16, frame_step=4),
+    "overlap_add": custom(
+        "SignalOverlapAdd", "i16[30,2,9]", "%y: i16[30,8]", T=T_INT16, frame_step=4
+    ),
     "rfft": custom("SignalRfft", "f32[500]", "%y: f32[514]", T=T_FLOAT, fft_length=512),
     "irfft": custom("SignalIrfft", "i16[514]", "%y: i16[512]", T=T_INT16, fft_length=512),
 }
