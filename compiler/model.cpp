@@ -5,15 +5,19 @@
 #include <filesystem>
 
 #include "compiler/bundles/bundle.h"
+#include "compiler/firmware.h"
 #include "compiler/transaction.h"
 #include "exporters/binary_exporter.h"
-#include "exporters/c_array_exporter.h"
+#include "exporters/firmware/stripped_exporter.h"
 #include "exporters/text/text_exporter.h"
 #include "importers/bundles/bundle_importer.h"
 #include "ir/operators/dispatch_op.h"
 #include "ir/support/output_file.h"
 #include "passes/interface/signatures.h"
 #include "passes/interface/strip.h"
+#include "passes/memory/arena.h"
+#include "passes/metadata/entries.h"
+#include "passes/metadata/kept_budget.h"
 #include "passes/target/versions.h"
 
 namespace shaper {
@@ -72,10 +76,6 @@ class StringSink : public Sink {
 
   std::string contents;
 };
-
-bool is_for_micro(const std::optional<Target>& target) {
-  return target && target->runtime().name() == "micro";
-}
 
 }  // namespace
 
@@ -174,6 +174,11 @@ void Model::Session::write_binary(Format format, Sink& sink) const {
   if (format == Format::circle && module_->format == Format::tflite)
     warn_unless_sorted(*module_, listener_);
   if (format == Format::circle && is_stripped) name_unnamed_tensors(*module_);
+  if (format == Format::tflite && is_stripped && is_for_micro(target)) {
+    std::vector kept{micro_plan_name, kept_budget_name, std::string_view("circle_shaper_strips")};
+    if (annotates) kept.push_back(annotation_name);
+    return export_stripped(*module_, kept, sink, listener_, version_floor(*module_, format));
+  }
   export_binary(*module_, format, sink, listener_, given_->placeholders(),
                 version_floor(*module_, format));
 }
@@ -208,22 +213,17 @@ void Model::Session::save(const std::string& path, std::optional<FileFormat> ask
   const Transaction transaction(*this);
   guard([&] {
     check_output_path(path);
-    const bool is_c_array = !asked && names_c_array(path);
-    if (is_c_array && !is_for_micro(target)) {
-      fail<BadRequest>(
-          "{} is named as a C array, which needs --target micro or ethos-u\n"
-          "  hint: for a binary file of that name, give --output_format",
-          quote(path));
-    }
     const std::optional<FileFormat> format = format_for(path, asked);
+    std::optional<CArrayFiles> c_array;
+    if (format != FileFormat::text && names_c_array(path))
+      c_array.emplace(path, path_, *module_, target, format);
     with_finished(format, [&] {
-      OutputFile file(path);
-      if (is_c_array) {
-        export_c_array(*module_, path, file,
-                       [&](Sink& array) { write_binary(Format::tflite, array); });
-      } else {
-        write(format, file);
+      if (c_array) {
+        return c_array->write(*module_, memory::arena_sizes(*module_),
+                              [&](Sink& array) { write_binary(Format::tflite, array); });
       }
+      OutputFile file(path);
+      write(format, file);
       module_->source->check_unchanged();
       file.commit();
     });

@@ -12,6 +12,7 @@
 #include "ir/support/zip.h"
 #include "ir/tensor/constants.h"
 #include "ir/wire/end_padding.h"
+#include "ir/wire/unfolding.h"
 
 namespace shaper {
 namespace {

@@ -4,15 +4,13 @@
 
 #include "ir/support/diagnostics.h"
 #include "ir/tensor/tensor_type.h"
+#include "ir/wire/unfolding.h"
 
 namespace shaper {
 namespace {
 
 using flatbuffers::uoffset_t;
 
-constexpr uint64_t least_budget = uint64_t{1} << 20U;
-/// About what a table costs once imported, divided by `max_sharing`.
-constexpr uint64_t table_cost = 32;
 /// Shorter vectors are shapes and operands, which lie among the tables that are needed anyway.
 constexpr size_t least_weights = 256;
 
@@ -31,7 +29,7 @@ class Verifier {
         format_(format),
         checks_(file_.data(), std::min<size_t>(file_.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1), 64,
                 UINT32_MAX),
-        budget_(std::max(max_sharing * file_.size(), least_budget)) {}
+        budget_(std::max(max_sharing * file_.size(), free_unfolded_size)) {}
 
   VerifiedModel run() {
     const Record root(tables_of(format_).model, follow(0));
@@ -70,7 +68,7 @@ class Verifier {
     const size_t vtable_size = load<Slot>(vtable);
     expect(vtable_size >= 2 * sizeof(Slot));
     cover(vtable, vtable_size, vtable_size);
-    cover(record.address(), sizeof(uoffset_t), table_cost);
+    cover(record.address(), sizeof(uoffset_t), unfolded_table_size);
 
     const TableType* type = record.type();
     if (type == &random_options_ && has_narrow_seeds(record))

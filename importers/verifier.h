@@ -5,9 +5,6 @@
 
 namespace shaper {
 
-/// How many times its own size a file may unfold to, by pointing many offsets at one object.
-inline constexpr uint64_t max_sharing = 16;
-
 struct VerifiedModel {
   Record root;
   size_t extent = 0;  ///< The end of the last byte that the flatbuffer refers to.

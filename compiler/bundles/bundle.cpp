@@ -2,7 +2,7 @@
 
 #include "compiler/edits/language.h"
 #include "compiler/requests.h"
-#include "exporters/c_array_exporter.h"
+#include "compiler/firmware.h"
 #include "importers/binary_importer.h"
 #include "ir/support/output_file.h"
 

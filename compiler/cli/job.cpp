@@ -272,6 +272,7 @@ class Run {
       tell(fmt::format("{}took {}={}: {}\n  {}\n", prefix(), question.id, question.answer,
                        question.text, question.answers[0].meaning));
     }
+    for (const std::string& line : result.notes) tell(prefix() + line + "\n");
     for (const std::string& line : result.quantized) tell(prefix() + line + "\n");
     for (const std::string& line : result.new_ports) tell(prefix() + line + "\n");
     for (const std::string& line : result.memory) tell(prefix() + line + "\n");

@@ -8,6 +8,16 @@
 #include "passes/interface/freeze_input.h"
 
 namespace shaper {
+namespace {
+
+/// Vela compiles for the stored sizes, but leaves the marks of a dynamic batch in its output.
+void drop_dynamic_marks(Module& module) {
+  for (Graph& graph : module.graphs) {
+    for (Value& value : graph.values()) value.stored.signature = {};
+  }
+}
+
+}  // namespace
 
 void Model::Session::fix_unnamed_batch(std::string_view needer) {
   infer();
@@ -20,6 +30,11 @@ void Model::Session::fix_unnamed_batch(std::string_view needer) {
     has_batch = true;
   }
   if (!has_batch || !given().names().empty()) return;
+  if (std::ranges::any_of(main.nodes(), [](const Node& node) { return node.has(Trait::fixed_sizes); })) {
+    drop_dynamic_marks(edit());
+    infer();
+    return;
+  }
   listener_.warn(fmt::format("the dynamic batch becomes 1, since {} needs static shapes", needer));
   resize().make_batch_single(GraphId(0));
   infer();

@@ -133,16 +133,33 @@ void OutputFile::copy(const Source& source, Bytes data) {
   });
 }
 
+void OutputFile::name_temporarily() {
+  if (target_.empty() || temporary_exists_) return;
+  check(name_file(file_, temporary_));
+  temporary_exists_ = true;
+}
+
 void OutputFile::commit() {
   flush();
   if (target_.empty()) return;
   const SignalsBlocked blocked;
-  if (!temporary_exists_) {
-    check(name_file(file_, temporary_));
-    temporary_exists_ = true;
-  }
+  name_temporarily();
   check(rename(temporary_.c_str(), target_.c_str()) == 0);
   temporary_exists_ = false;
+}
+
+void OutputFile::commit_with(OutputFile& other) {
+  if (!target_.empty() && !other.target_.empty() && target_.filename() == other.target_.filename()) {
+    std::error_code ignored;
+    if (weakly_canonical(absolute(target_), ignored) == weakly_canonical(absolute(other.target_), ignored))
+      fail("{} and {} are the same file", quote(path_), quote(other.path_));
+  }
+  flush();
+  other.flush();
+  const SignalsBlocked blocked;
+  name_temporarily();
+  other.commit();
+  commit();
 }
 
 }  // namespace shaper

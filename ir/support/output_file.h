@@ -28,10 +28,13 @@ class OutputFile final : public Sink {
   /// What lies in the source's file is copied inside the kernel.
   void copy(const Source& source, Bytes data) override;
   void commit();
+  /// Commits both files. Whatever can run out of space is done before either gets its name.
+  void commit_with(OutputFile& other);
 
  private:
   void open_beside_target();
   void flush();
+  void name_temporarily();
   void write_through(Bytes bytes);
   void check(bool succeeded) const;
 

@@ -2,7 +2,8 @@
 #
 # Adds the target <name>, part of `all`, which compiles a model when it, the options, a --config
 # file among them, or the compiler changes. A relative INPUT or --config file is in the current
-# source folder, and a relative OUTPUT in the current binary folder.
+# source folder, and a relative OUTPUT in the current binary folder. A C++ source file's header is
+# an output too.
 function(circle_shaper_add_model name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "INPUT;OUTPUT" "OPTIONS")
   if(NOT arg_INPUT OR NOT arg_OUTPUT OR arg_UNPARSED_ARGUMENTS)
@@ -11,6 +12,12 @@ function(circle_shaper_add_model name)
   get_filename_component(input "${arg_INPUT}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_SOURCE_DIR}")
   get_filename_component(output "${arg_OUTPUT}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
   get_filename_component(folder "${output}" DIRECTORY)
+
+  set(header "")
+  string(TOLOWER "${output}" lower_case)
+  if(lower_case MATCHES "\\.(cc|cpp|cxx|c\\+\\+)$")
+    string(REGEX REPLACE "\\.[^.]*$" ".h" header "${output}")
+  endif()
 
   set(options "")
   set(config "")
@@ -21,11 +28,11 @@ function(circle_shaper_add_model name)
   endif()
 
   add_custom_command(
-    OUTPUT "${output}"
+    OUTPUT "${output}" ${header}
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
     COMMAND CircleShaper::circle-shaper ${options} ${arg_OPTIONS} -- "${input}" "${output}"
     DEPENDS "${input}" ${config} $<TARGET_FILE:CircleShaper::circle-shaper>
     COMMENT "Compiling the model ${name}"
     VERBATIM)
-  add_custom_target(${name} ALL DEPENDS "${output}")
+  add_custom_target(${name} ALL DEPENDS "${output}" ${header})
 endfunction()
