@@ -252,7 +252,7 @@ class Parser {
     option("--keep_signatures", "KEYS", asked.keep_signatures,
            "Drop the other signatures; the first becomes subgraph 0");
     option("--input_type", "TYPE", asked.input_type,
-           "float32, int8, uint8 or int16 for a quantised model; NAME:TYPE for one input");
+           "float32, int8, uint8 or int16 if quantised, int32 for INT64; NAME:TYPE for one input");
     option("--output_type", "TYPE", asked.output_type, "The same for its outputs");
     option("--rename", "OLD=NEW", asked.rename,
            "Rename a tensor, an input or output, or a signature");

@@ -38,14 +38,25 @@ std::optional<EdgeEncoding> encoding_of(Tensor tensor) {
   return EdgeEncoding{tensor.type(), quantization.scales()[0], quantization.zero_points()[0]};
 }
 
+/// INT32 is for the indices that a converter has made INT64, and the other types are for reals.
+bool can_convert(Tensor port, TensorType wanted) {
+  return wanted == INT32 ? is_index_type(port.type()) && !port.is_quantized()
+                         : encoding_of(port).has_value();
+}
+
 /// One conversion on the way from a quantised encoding to `wanted`. Only narrowing INT16 loses
 /// anything. Runtimes convert between UINT8 and INT16 only by way of INT8.
 EdgeEncoding step_towards(const EdgeEncoding& from, TensorType wanted) {
-  if (wanted == FLOAT32) return {};
+  if (wanted == FLOAT32 || wanted == INT32) return {wanted};
   if (from.type == UINT8) return {INT8, from.scale, from.zero_point - unsigned_shift};
   if (from.type == INT16) return {INT8, from.scale * steps_per_byte, 0};
   if (wanted == UINT8) return {UINT8, from.scale, from.zero_point + unsigned_shift};
   return {INT16, from.scale, 0};
+}
+
+/// Of a tensor that can be converted.
+EdgeEncoding edge_encoding(Tensor tensor) {
+  return encoding_of(tensor).value_or(EdgeEncoding{tensor.type()});
 }
 
 /// From `core` outwards, without it.
@@ -93,7 +104,7 @@ struct EdgePlan {
 
 EdgePlan plan_edge(const Module& module, Tensor port, Side side, TensorType wanted) {
   EdgePlan plan{.port = port, .core = {port}};
-  while (plan.core.size() == 1 && plan.core[0].type() != wanted) {
+  while (wanted != INT32 && plan.core.size() == 1 && plan.core[0].type() != wanted) {
     Tensors next = inward_of(module, plan.core[0], side);
     if (next.empty() || (next[0].type() != wanted &&
                          !is_for_the_caller(*encoding_of(plan.core[0]), *encoding_of(next[0]))))
@@ -114,7 +125,7 @@ Tensor add_encoded(Patch& patch, Tensor port, const EdgeEncoding& encoding) {
       .name = port.value().name,
       .stored = port.value().stored,
       .extras =
-          encoding.type == FLOAT32
+          encoding.type == FLOAT32 || is_index_type(encoding.type)
               ? Record{}
               : Quantization::make(patch.module().storage, {encoding.scale}, {encoding.zero_point}),
       .stored_type = encoding.type,
@@ -123,9 +134,14 @@ Tensor add_encoded(Patch& patch, Tensor port, const EdgeEncoding& encoding) {
 
 Tensor add_conversion(Patch& patch, Tensor from, Tensor port, const EdgeEncoding& to) {
   const Tensor result = add_encoded(patch, port, to);
-  patch.add({.code = to.type == FLOAT32 ? OpCode::DEQUANTIZE : OpCode::QUANTIZE,
-             .operands = {from.id()},
-             .results = {result.id()}});
+  Node node{.code = to.type == FLOAT32 ? OpCode::DEQUANTIZE : OpCode::QUANTIZE,
+            .operands = {from.id()},
+            .results = {result.id()}};
+  if (is_index_type(to.type)) {
+    node.code = OpCode::CAST;
+    node.options = patch.make(schema::CreateCastOptions, from.type(), to.type);
+  }
+  patch.add(std::move(node));
   return result;
 }
 
@@ -134,8 +150,8 @@ Tensor retype_input(Editor& editor, const EdgePlan& plan, TensorType wanted) {
   const auto position = [&](Use use) { return editor.module()[graph][use.node].position; };
   const NodeId first = std::ranges::min(plan.port.value().uses, {}, position).node;
   Patch patch(editor, {editor.module(), {graph, first}}, Purpose::required);
-  std::vector<EdgeEncoding> steps = steps_between(*encoding_of(plan.core[0]), wanted);
-  steps.insert(steps.begin(), *encoding_of(plan.core[0]));
+  std::vector<EdgeEncoding> steps = steps_between(edge_encoding(plan.core[0]), wanted);
+  steps.insert(steps.begin(), edge_encoding(plan.core[0]));
   const Tensor port = add_encoded(patch, plan.port, steps.back());
   patch.set_input(plan.port, port);
   Tensor inner = port;
@@ -150,7 +166,7 @@ Tensor retype_output(Editor& editor, const EdgePlan& plan, TensorType wanted) {
   const GraphId graph = plan.port.ref().graph;
   Patch patch(editor, {editor.module(), {graph, plan.port.value().producer}}, Purpose::required);
   Tensor port = plan.core[0];
-  for (const EdgeEncoding& step : steps_between(*encoding_of(port), wanted))
+  for (const EdgeEncoding& step : steps_between(edge_encoding(port), wanted))
     port = add_conversion(patch, port, plan.port, step);
   for (size_t index = 0; index < editor.module()[graph].outputs().size(); ++index) {
     if (editor.module()[graph].outputs()[index] == plan.port.id()) patch.set_output(index, port);
@@ -160,17 +176,17 @@ Tensor retype_output(Editor& editor, const EdgePlan& plan, TensorType wanted) {
 }
 
 TensorType parse_edge_type(std::string_view name) {
-  for (const TensorType type : edge_types) {
+  for (const TensorType type : {FLOAT32, INT8, UINT8, INT16, INT32}) {
     if (std::ranges::equal(name, name_of(type), {},
                            [](unsigned char c) { return std::toupper(c); }))
       return type;
   }
-  fail<BadRequest>("the type {} is none of float32, int8, uint8 and int16", quote(name));
+  fail<BadRequest>("the type {} is none of float32, int8, uint8, int16 and int32", quote(name));
 }
 
-/// Ports of other types, such as token numbers, are left out unless they are named.
+/// Ports of another kind, such as token numbers among reals, are left out unless they are named.
 Tensors requested_ports(const Module& module, const std::vector<GraphId>& graphs, Side side,
-                        const std::optional<std::string_view>& pattern) {
+                        const std::optional<std::string_view>& pattern, TensorType wanted) {
   Tensors found;
   std::set<ValueRef> seen;
   for (const GraphId graph : graphs) {
@@ -180,7 +196,7 @@ Tensors requested_ports(const Module& module, const std::vector<GraphId>& graphs
       const Tensor port(module, {graph, id});
       const bool is_wanted =
           pattern ? std::ranges::count(named, id) > 0 || pattern == fmt::format("#{}", id.index())
-                  : encoding_of(port).has_value();
+                  : can_convert(port, wanted);
       if (is_wanted && seen.insert(port.ref()).second) found.push_back(port);
     }
   }
@@ -195,9 +211,9 @@ std::string name_port(const Module& module, Tensor port, Side side) {
 }
 
 std::string describe_encoding(const Module& module, Tensor port, Side side) {
-  const auto [type, scale, zero_point] = *encoding_of(port);
+  const auto [type, scale, zero_point] = edge_encoding(port);
   const std::string start = name_port(module, port, side) + ": " + to_string(port.value().fact);
-  return type == FLOAT32 ? start
+  return type == FLOAT32 || type == INT32 ? start
                          : fmt::format("{}, scale {}, zero point {}", start, scale, zero_point);
 }
 
@@ -214,17 +230,17 @@ std::vector<std::string> set_edge_types(Editor& editor, const std::vector<GraphI
   for (const GraphId graph : graphs) require_uncalled(module, graph);
 
   const auto plan_for = [&](Tensor port) {
-    return encoding_of(port) ? plan_edge(module, port, side, wanted) : EdgePlan{.port = port};
+    return can_convert(port, wanted) ? plan_edge(module, port, side, wanted) : EdgePlan{.port = port};
   };
   const auto reason = [&](Tensor port) {
-    return fmt::format("{} cannot become {}: the model is not quantised there with one scale",
-                       name_port(module, port, side), name_of(wanted));
+    return fmt::format("{} cannot become {}: the model {}", name_port(module, port, side),
+                       name_of(wanted), wanted == INT32 ? "does not compute in INT64 there" : "is not quantised there with one scale");
   };
-  const Tensors ports = requested_ports(module, graphs, side, pattern);
+  const Tensors ports = requested_ports(module, graphs, side, pattern, wanted);
   Tensors stuck;
   std::ranges::copy_if(ports, std::back_inserter(stuck),
                        [&](Tensor port) { return plan_for(port).core.empty(); });
-  if (ports.empty()) fail<BadRequest>("no {} is FLOAT32, or quantised", noun_for(side));
+  if (ports.empty()) fail<BadRequest>("no {} is {}", noun_for(side), wanted == INT32 ? "INT64" : "FLOAT32, or quantised");
   if (pattern ? !stuck.empty() : stuck.size() == ports.size())
     fail<BadRequest>("{}", reason(stuck[0]));
 
