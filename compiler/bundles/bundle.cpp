@@ -1,8 +1,8 @@
 #include "compiler/bundles/bundle.h"
 
 #include "compiler/edits/language.h"
-#include "compiler/requests.h"
 #include "compiler/firmware.h"
+#include "compiler/requests.h"
 #include "importers/binary_importer.h"
 #include "ir/support/output_file.h"
 

@@ -115,11 +115,13 @@ std::string CArrayExporter::declarations() const {
 
 void CArrayExporter::write_definitions(Sink& file, bool is_inline) const {
   const std::string_view linkage = is_inline ? "inline" : "extern";
-  write_text(file, fmt::format("alignas(16) {} const unsigned char {}_data[] = {{", linkage, name_));
+  write_text(file,
+             fmt::format("alignas(16) {} const unsigned char {}_data[] = {{", linkage, name_));
   ArrayElements elements(file);
   write_model_(elements);
   const uint64_t size = elements.finish();
-  std::string text = fmt::format("\n}};\n{} const unsigned int {}_size = {};\n\n", linkage, name_, size);
+  std::string text =
+      fmt::format("\n}};\n{} const unsigned int {}_size = {};\n\n", linkage, name_, size);
   text += fmt::format("{0}TfLiteStatus {1}_add_ops({1}_op_resolver&{2}) {{\n",
                       is_inline ? "inline " : "", name_, methods_.empty() ? "" : " resolver");
   for (const std::string& method : methods_)

@@ -34,13 +34,23 @@ std::string c_float(float number) {
 
 std::string_view c_type(TensorType type) {
   using enum TensorType;
-  static const std::map<TensorType, std::string_view> names{
-      {FLOAT32, "Float32"}, {FLOAT16, "Float16"},     {FLOAT64, "Float64"},
-      {BFLOAT16, "BFloat16"}, {INT4, "Int4"},         {INT8, "Int8"},
-      {INT16, "Int16"},     {INT32, "Int32"},         {INT64, "Int64"},
-      {UINT8, "UInt8"},     {UINT16, "UInt16"},       {UINT32, "UInt32"},
-      {UINT64, "UInt64"},   {BOOL, "Bool"},           {RESOURCE, "Resource"},
-      {COMPLEX64, "Complex64"}, {COMPLEX128, "Complex128"}};
+  static const std::map<TensorType, std::string_view> names{{FLOAT32, "Float32"},
+                                                            {FLOAT16, "Float16"},
+                                                            {FLOAT64, "Float64"},
+                                                            {BFLOAT16, "BFloat16"},
+                                                            {INT4, "Int4"},
+                                                            {INT8, "Int8"},
+                                                            {INT16, "Int16"},
+                                                            {INT32, "Int32"},
+                                                            {INT64, "Int64"},
+                                                            {UINT8, "UInt8"},
+                                                            {UINT16, "UInt16"},
+                                                            {UINT32, "UInt32"},
+                                                            {UINT64, "UInt64"},
+                                                            {BOOL, "Bool"},
+                                                            {RESOURCE, "Resource"},
+                                                            {COMPLEX64, "Complex64"},
+                                                            {COMPLEX128, "Complex128"}};
   const auto known = names.find(type);
   if (known == names.end()) fail("TFLite Micro takes no input or output of {}", name_of(type));
   return known->second;
@@ -68,7 +78,8 @@ inline constexpr std::size_t {0}_arena_size = {1};
 #endif
 )",
                      prefix, bytes.host64, bytes.arm32, bytes.cmsis_nn, bytes.cmsis_nn_any,
-                     std::max(bytes.arm32, bytes.cmsis_nn_any), std::max(bytes.arm32, bytes.cmsis_nn));
+                     std::max(bytes.arm32, bytes.cmsis_nn_any),
+                     std::max(bytes.arm32, bytes.cmsis_nn));
 }
 
 size_t count_resource_variables(const Module& module) {
@@ -100,7 +111,8 @@ class PortConstants {
  private:
   [[nodiscard]] std::vector<int32_t> sizes_of(ValueId port) const {
     const auto fields = written_shape(graph_, graph_[port], Placeholders::keep);
-    return fields ? std::vector(fields->sizes.begin(), fields->sizes.end()) : std::vector<int32_t>{};
+    return fields ? std::vector(fields->sizes.begin(), fields->sizes.end())
+                  : std::vector<int32_t>{};
   }
 
   [[nodiscard]] std::string type() const {

@@ -15,7 +15,8 @@ Offset SharingBuilder::table(const TableType& type, const FieldValues& fields) {
   std::string key(as_text(bytes_of(std::array{fields.present})));
   for_each_bit(fields.present,
                [&](size_t index) { key += as_text(bytes_of(std::array{fields.values[index]})); });
-  const size_t vtable_size = (2 + static_cast<size_t>(std::bit_width(fields.present))) * sizeof(Slot);
+  const size_t vtable_size =
+      (2 + static_cast<size_t>(std::bit_width(fields.present))) * sizeof(Slot);
   Offset& known = tables_[&type][key];
   if (!may_share(unfolded_table_size + vtable_size) || known == 0)
     known = builder_.table(type, fields);

@@ -2,8 +2,9 @@
 // of its table that stay.
 //
 // Sharing is sound because TFLite Micro runs a model from read-only memory: a kernel that changes
-// its result's dimensions copies them first. Beside what it reads, the signature stays, as it is the
-// model's interface, and so do operator versions and a zero point for each scale, which LiteRT needs.
+// its result's dimensions copies them first. Beside what it reads, the signature stays, as it is
+// the model's interface, and so do operator versions and a zero point for each scale, which LiteRT
+// needs.
 
 #include "exporters/firmware/stripped_exporter.h"
 
@@ -24,7 +25,8 @@ class TablesOnly final : public Sink {
   void copy_derived(const Source& /*source*/, Bytes /*data*/) override {}
 
   [[nodiscard]] Record root() const {
-    return {tables_of(Format::tflite).model, flatbuffers::GetRoot<flatbuffers::Table>(bytes_.data())};
+    return {tables_of(Format::tflite).model,
+            flatbuffers::GetRoot<flatbuffers::Table>(bytes_.data())};
   }
 
  private:
@@ -144,20 +146,19 @@ class Stripper {
     if (items(parameters.scale()).empty() && items(parameters.zero_point()).empty() &&
         parameters.details() == nullptr)
       return 0;
-    return builder_.table(
-        *record.type(),
-        copy_fields(record,
-                    {Parameters::VT_SCALE, Parameters::VT_ZERO_POINT, Parameters::VT_DETAILS_TYPE,
-                     Parameters::VT_DETAILS, Parameters::VT_QUANTIZED_DIMENSION}));
+    return builder_.table(*record.type(),
+                          copy_fields(record, {Parameters::VT_SCALE, Parameters::VT_ZERO_POINT,
+                                               Parameters::VT_DETAILS_TYPE, Parameters::VT_DETAILS,
+                                               Parameters::VT_QUANTIZED_DIMENSION}));
   }
 
   Offset operation(Record record, const Node& node) {
     using schema::Operator;
-    FieldValues fields = copy_fields(
-        record, {Operator::VT_OPCODE_INDEX, Operator::VT_INPUTS, Operator::VT_OUTPUTS,
-                 Operator::VT_INTERMEDIATES, Operator::VT_BUILTIN_OPTIONS_TYPE,
-                 Operator::VT_BUILTIN_OPTIONS, Operator::VT_BUILTIN_OPTIONS_2_TYPE,
-                 Operator::VT_BUILTIN_OPTIONS_2});
+    FieldValues fields =
+        copy_fields(record, {Operator::VT_OPCODE_INDEX, Operator::VT_INPUTS, Operator::VT_OUTPUTS,
+                             Operator::VT_INTERMEDIATES, Operator::VT_BUILTIN_OPTIONS_TYPE,
+                             Operator::VT_BUILTIN_OPTIONS, Operator::VT_BUILTIN_OPTIONS_2_TYPE,
+                             Operator::VT_BUILTIN_OPTIONS_2});
     // They are aligned as weights are, since a kernel may read wide numbers from them in place.
     if (!node.custom_options.empty()) {
       set_field(fields, Operator::VT_CUSTOM_OPTIONS,
@@ -174,9 +175,11 @@ class Stripper {
       const bool is_compression = name == compression_metadata;
       if (!is_compression && std::ranges::count(kept_metadata_, name) == 0) continue;
       FieldValues fields;
-      set_field(fields, Entry::VT_NAME, builder_.vector(type.field(Entry::VT_NAME), bytes_of(name)));
-      set_field(fields, Entry::VT_BUFFER,
-                (is_compression && compression_ ? new_compression() : buffers_.keep(buffer)).index());
+      set_field(fields, Entry::VT_NAME,
+                builder_.vector(type.field(Entry::VT_NAME), bytes_of(name)));
+      set_field(
+          fields, Entry::VT_BUFFER,
+          (is_compression && compression_ ? new_compression() : buffers_.keep(buffer)).index());
       entries.push_back(builder_.table(type, fields));
     }
     return entries.empty() ? 0 : builder_.own_vector(entries);
@@ -236,7 +239,8 @@ class Stripper {
       case Field::Kind::choice: return copy_table(record.child(field));
       case Field::Kind::tables: break;
     }
-    return list(record, field.slot, [&](Record each, size_t /*index*/) { return copy_table(each); });
+    return list(record, field.slot,
+                [&](Record each, size_t /*index*/) { return copy_table(each); });
   }
 
   const Module& module_;

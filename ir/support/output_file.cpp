@@ -149,9 +149,11 @@ void OutputFile::commit() {
 }
 
 void OutputFile::commit_with(OutputFile& other) {
-  if (!target_.empty() && !other.target_.empty() && target_.filename() == other.target_.filename()) {
+  if (!target_.empty() && !other.target_.empty() &&
+      target_.filename() == other.target_.filename()) {
     std::error_code ignored;
-    if (weakly_canonical(absolute(target_), ignored) == weakly_canonical(absolute(other.target_), ignored))
+    if (weakly_canonical(absolute(target_), ignored) ==
+        weakly_canonical(absolute(other.target_), ignored))
       fail("{} and {} are the same file", quote(path_), quote(other.path_));
   }
   flush();

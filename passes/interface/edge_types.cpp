@@ -213,8 +213,9 @@ std::string name_port(const Module& module, Tensor port, Side side) {
 std::string describe_encoding(const Module& module, Tensor port, Side side) {
   const auto [type, scale, zero_point] = edge_encoding(port);
   const std::string start = name_port(module, port, side) + ": " + to_string(port.value().fact);
-  return type == FLOAT32 || type == INT32 ? start
-                         : fmt::format("{}, scale {}, zero point {}", start, scale, zero_point);
+  return type == FLOAT32 || type == INT32
+             ? start
+             : fmt::format("{}, scale {}, zero point {}", start, scale, zero_point);
 }
 
 }  // namespace
@@ -230,17 +231,22 @@ std::vector<std::string> set_edge_types(Editor& editor, const std::vector<GraphI
   for (const GraphId graph : graphs) require_uncalled(module, graph);
 
   const auto plan_for = [&](Tensor port) {
-    return can_convert(port, wanted) ? plan_edge(module, port, side, wanted) : EdgePlan{.port = port};
+    return can_convert(port, wanted) ? plan_edge(module, port, side, wanted)
+                                     : EdgePlan{.port = port};
   };
   const auto reason = [&](Tensor port) {
     return fmt::format("{} cannot become {}: the model {}", name_port(module, port, side),
-                       name_of(wanted), wanted == INT32 ? "does not compute in INT64 there" : "is not quantised there with one scale");
+                       name_of(wanted),
+                       wanted == INT32 ? "does not compute in INT64 there"
+                                       : "is not quantised there with one scale");
   };
   const Tensors ports = requested_ports(module, graphs, side, pattern, wanted);
   Tensors stuck;
   std::ranges::copy_if(ports, std::back_inserter(stuck),
                        [&](Tensor port) { return plan_for(port).core.empty(); });
-  if (ports.empty()) fail<BadRequest>("no {} is {}", noun_for(side), wanted == INT32 ? "INT64" : "FLOAT32, or quantised");
+  if (ports.empty())
+    fail<BadRequest>("no {} is {}", noun_for(side),
+                     wanted == INT32 ? "INT64" : "FLOAT32, or quantised");
   if (pattern ? !stuck.empty() : stuck.size() == ports.size())
     fail<BadRequest>("{}", reason(stuck[0]));
 

@@ -72,8 +72,9 @@ TEST(CArray, CompilesAndDescribesTheModel) {
     const Outcome run = box.shell(
         "c++ -std=c++17 -trigraphs -Wall -Wextra -Wconversion -pedantic -Werror -I. main.cc " +
         (output == "m.h" ? "" : output) + " && ./a.out");
-    EXPECT_EQ(run.out, "AssignVariable Dequantize ReadVariable VarHandle */ \"?\?/\n#error\\ TFL3 1 " +
-                           arena_size_in(box.read("r.json"), "\"host64\": *"))
+    EXPECT_EQ(run.out,
+              "AssignVariable Dequantize ReadVariable VarHandle */ \"?\?/\n#error\\ TFL3 1 " +
+                  arena_size_in(box.read("r.json"), "\"host64\": *"))
         << run.err;
   }
 }
@@ -139,7 +140,8 @@ TEST(CArray, KeepsItsInput) {
 TEST(CArray, WritesBothFilesOrNeither) {
   const Sandbox box;
   box.write("m.txt", "graph main(%x: f32[4096]) { %y = MUL(%x, f32[4096]{noise}) return %y }");
-  EXPECT_EQ(box.shell("trap '' XFSZ; ulimit -f 16; circle-shaper --target micro m.txt m.cc").status, 1);
+  EXPECT_EQ(box.shell("trap '' XFSZ; ulimit -f 16; circle-shaper --target micro m.txt m.cc").status,
+            1);
   EXPECT_THAT(box.files(), ElementsAre("m.txt"));
   EXPECT_THAT(box.shell("ln -s m.cc m.h; circle-shaper --target micro m.txt m.cc").err,
               HasSubstr("are the same file"));

@@ -142,7 +142,10 @@ def test_vela_compiles_the_same_and_its_output_becomes_an_array(tool):
     text = convolutions(2, 8, batch="?")
     plain, stripped = (
         runtimes.compile_with_vela(file).file
-        for file in (tool.compile(text).file, tool.compile(text, "--target", "ethos-u", "--strip").file)
+        for file in (
+            tool.compile(text).file,
+            tool.compile(text, "--target", "ethos-u", "--strip").file,
+        )
     )
     commands = [array.tobytes() for array in arrays_in(plain)[:2]]
     assert [array.tobytes() for array in arrays_in(stripped)[:2]] == commands
