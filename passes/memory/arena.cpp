@@ -22,7 +22,7 @@ constexpr StructSize allocators_size{232, 124};
 /// For the allocator that records, which the runtime's Python package uses, and for an arena that
 /// does not start at a multiple of 16.
 constexpr StructSize allowance_size{320, 160};
-constexpr StructSize subgraph_size{16, 8};
+constexpr StructSize subgraph_size{24, 8};
 constexpr StructSize variable_table_size{16, 12};
 constexpr StructSize resource_variable_size{40, 20};
 constexpr StructSize scratch_request_size{16, 12};

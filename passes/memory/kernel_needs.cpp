@@ -1,4 +1,6 @@
-// The sizes are those that traces of the runtime's allocator show, on x86-64 and 32-bit Arm.
+// The sizes are those that traces of the runtime's allocator show, on x86-64 and 32-bit Arm. On the
+// host they are those of the Python package, whose support for compressed tensors makes some
+// larger.
 
 #include "passes/memory/kernel_needs.h"
 
@@ -21,59 +23,61 @@ constexpr uint64_t softmax_table_bytes = 513 * sizeof(int16_t);
 
 struct KernelRow {
   std::vector<OpCode> codes;
-  uint64_t options = 0;  ///< With the padding that may follow.
+  StructSize options{};  ///< With the padding that may follow.
   StructSize data{};
 };
 
 std::vector<KernelRow> layer_rows() {
   using enum OpCode;
-  return {{{CONV_2D, DEPTHWISE_CONV_2D}, 28, {72, 56, 60}},
-          {{TRANSPOSE_CONV}, 20, {80, 72, 76}},
-          {{FULLY_CONNECTED}, 16, {64, 48, 72}},
-          {{BATCH_MATMUL}, 4, {32, 16, 36}},
-          {{AVERAGE_POOL_2D, MAX_POOL_2D}, 40, {32, 32, 36}},
-          {{L2_POOL_2D}, 40},
-          {{RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR}, 4},
-          {{SOFTMAX}, 4, {80, 56, 64}},
+  return {{{CONV_2D, DEPTHWISE_CONV_2D}, {28}, {80, 56, 60}},
+          {{TRANSPOSE_CONV}, {20}, {88, 72, 76}},
+          // Its options take 16 bytes in older runtimes.
+          {{FULLY_CONNECTED}, {32, 24}, {72, 48, 72}},
+          {{BATCH_MATMUL}, {4}, {32, 16, 36}},
+          {{AVERAGE_POOL_2D, MAX_POOL_2D}, {40}, {32, 32, 36}},
+          {{L2_POOL_2D}, {40}},
+          {{RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR}, {4}},
+          {{SOFTMAX}, {4}, {80, 56, 64}},
           {{LOG_SOFTMAX}},
-          {{L2_NORMALIZATION}, 4, {4}},
-          {{SVDF}, 12, {36, 36, 40}},
-          {{UNIDIRECTIONAL_SEQUENCE_LSTM}, 16, {688, 688, 912}},
-          {{IF, WHILE}, 8, {8}},
-          {{CALL_ONCE}, 4, {8}},
-          {{VAR_HANDLE}, 20, {4}},
-          {{READ_VARIABLE, ASSIGN_VARIABLE}}};
+          {{L2_NORMALIZATION}, {4}, {4}},
+          {{SVDF}, {12}, {36, 36, 40}},
+          {{UNIDIRECTIONAL_SEQUENCE_LSTM}, {16}, {688, 688, 912}},
+          {{IF, WHILE}, {8}, {8}},
+          {{CALL_ONCE}, {4}, {8}},
+          {{VAR_HANDLE}, {20}, {4}},
+          {{ASSIGN_VARIABLE}, {}, {4, 0}},
+          {{READ_VARIABLE}}};
 }
 
 std::vector<KernelRow> arithmetic_rows() {
   using enum OpCode;
-  return {{{ADD}, 8, {60}},
-          {{SUB}, 8, {52}},
-          {{MUL}, 4, {36}},
-          {{DIV}, 4, {28}},
-          {{SQUARED_DIFFERENCE}, 0, {112}},
-          {{EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL}, 0, {32}},
-          {{ABS, RSQRT, RELU, PRELU, HARD_SWISH, QUANTIZE, DEQUANTIZE}, 0, {32}},
-          {{LOGISTIC, TANH, RELU6, SELECT_V2}, 0, {16}},
-          {{LEAKY_RELU}, 4, {24}},
-          {{ELU}, 0, {256}},
-          {{MEAN, SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_ALL}, 4, {44}},
-          {{ARG_MAX, ARG_MIN, CUMSUM}, 4},
-          {{CAST}, 8},
+  return {{{ADD}, {8}, {60}},
+          {{SUB}, {8}, {52}},
+          {{MUL}, {4}, {36}},
+          {{DIV}, {4}, {28}},
+          {{SQUARED_DIFFERENCE}, {}, {112}},
+          {{EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL}, {}, {32}},
+          {{ABS, RSQRT, RELU, PRELU, HARD_SWISH, QUANTIZE, DEQUANTIZE}, {}, {32}},
+          {{LOGISTIC, TANH, RELU6, SELECT_V2}, {}, {16}},
+          {{LEAKY_RELU}, {4}, {24}},
+          {{ELU}, {}, {256}},
+          {{MEAN, SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_ALL}, {4}, {44}},
+          {{ARG_MAX, ARG_MIN, CUMSUM}, {4}},
+          {{CAST}, {8}},
           {{ADD_N, MAXIMUM, MINIMUM, FLOOR_DIV, FLOOR_MOD, LOGICAL_AND, LOGICAL_OR, LOGICAL_NOT}},
           {{CEIL, COS, EXP, FLOOR, LOG, NEG, ROUND, SIN, SQRT, SQUARE, ZEROS_LIKE}}};
 }
 
 std::vector<KernelRow> movement_rows() {
   using enum OpCode;
-  return {{{RESHAPE, SQUEEZE}, 36},
-          {{CONCATENATION}, 8, {40, 24}},
-          {{STRIDED_SLICE}, 24, {84}},
-          {{PAD, PADV2}, 0, {56}},
-          {{MIRROR_PAD}, 4, {20}},
-          {{SPACE_TO_BATCH_ND}, 0, {4}},
-          {{PACK, UNPACK, GATHER}, 8},
-          {{SHAPE, SPLIT, SPLIT_V, DEPTH_TO_SPACE, SPACE_TO_DEPTH}, 4},
+  return {{{RESHAPE, SQUEEZE}, {36}},
+          {{CONCATENATION}, {8}, {80, 24}},
+          {{STRIDED_SLICE}, {24}, {84}},
+          {{PAD, PADV2}, {}, {56}},
+          {{MIRROR_PAD}, {4}, {20}},
+          {{SPACE_TO_BATCH_ND}, {}, {4}},
+          {{PACK, UNPACK, GATHER}, {8}},
+          {{SHAPE, SPLIT, SPLIT_V, DEPTH_TO_SPACE, SPACE_TO_DEPTH}, {4}},
           {{EXPAND_DIMS, TRANSPOSE, SLICE, DYNAMIC_UPDATE_SLICE, GATHER_ND, EMBEDDING_LOOKUP}},
           {{BROADCAST_TO, BROADCAST_ARGS, REVERSE_V2, BATCH_TO_SPACE_ND, FILL}}};
 }
@@ -244,7 +248,7 @@ KernelNeeds kernel_needs(Operator op, Flavor flavor) {
   }
   const KernelRow* row = kernel_row(op.code());
   if (row == nullptr) return {.is_known = false};
-  KernelNeeds needs{.options = row->options,
+  KernelNeeds needs{.options = row->options.in(flavor),
                     .initialized = round_up(row->data.in(flavor), arena_alignment),
                     .temporary = temporary_bytes(op, flavor),
                     .scratch = reference_scratch(op, flavor)};

@@ -11,7 +11,7 @@ POOL = f"{WINDOW}, filter_height=2, filter_width=2"
 LAYERS = "f32 i8 i16 i8/i8/channels"
 
 UNARY = "ABS ELU HARD_SWISH LEAKY_RELU LOGISTIC NEG RELU RELU6 RSQRT SOFTMAX SQRT TANH"
-BINARY = "ADD ADD_N DIV FLOOR_MOD GREATER MAXIMUM MUL PACK PRELU SQUARED_DIFFERENCE SUB"
+BINARY = "ADD ADD_N DIV FLOOR_MOD GREATER MAXIMUM MUL PRELU SQUARED_DIFFERENCE SUB"
 LINES = {
     **{f"{name}(x+[2,3])": "f32" for name in UNARY.split()},
     **{f"{name}(x[2,3], k+[2,3])": "f32" for name in BINARY.split()},
@@ -28,6 +28,7 @@ LINES = {
     "MEAN(x[2,3,9], i32[1])": "f32 i8",
     "REDUCE_MAX(x[2,3], i32[1])": "i8",
     "CONCATENATION(x[2,3], x[2,3], x[2,3])": "i8",
+    "PACK(x[2,3], k+[2,3]) {values_count=2}": "f32",
     "RESHAPE(x[2,3], i32[6])": "f32",
     "TRANSPOSE(x[2,3], i32[1,0])": "f32",
     "SLICE(x[2,3], i32[0,1], i32[2,1])": "f32",
@@ -110,8 +111,8 @@ MODELS = {
         "i16[90]",
         "%y: i16[540], %valid: bool[]",
         num_channels=90,
-        stacker_left_context=3,
-        stacker_right_context=2,
+        stacker_left_context=5,
+        stacker_right_context=0,
         stacker_step=1,
     ),
     "overlap_add": custom(

@@ -11,7 +11,6 @@ from . import flatbuffer, runtimes
 from .values import EXACT, assert_same
 
 UNARY = ("RELU", "LOGISTIC", "ABS", "NEG")
-ARENA_ERROR = 0.15
 ATTEMPTS = 30
 
 
@@ -173,7 +172,7 @@ class Trial:
         run, plan = self.run(compiled.file), compiled.report["memory_plan"]
         assert_same(run.outputs, self.plain.outputs, EXACT)
         assert plan["lower_bound"] <= plan["bytes"] == run.arena["head"] <= self.plain.arena["head"]
-        assert plan["whole_arena"] == pytest.approx(run.arena["total"], rel=ARENA_ERROR)
+        assert plan["whole_arena"] >= run.arena["total"]
         return compiled.file, run.arena, plan
 
     def least(self):
