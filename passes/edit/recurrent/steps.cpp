@@ -129,6 +129,22 @@ void replace_results(Patch& patch, Operator op, Tensors outputs) {
   }
 }
 
+/// For these forms, LiteRT's kernel departs from the operator's definition. Either could be what
+/// the model's author has seen and wants.
+void require_one_meaning(const Network& network) {
+  const Operator op = network.op;
+  require(network.kind != Network::Kind::lstm || op.activation() != Activation::NONE,
+          "runtimes disagree on an LSTM without an activation");
+  if (network.directions.size() < 2) return;
+  const Feed& backward = network.directions[1].feeds[0];
+  const bool is_hybrid = backward.weights[0].is_quantized();
+  const bool is_rnn = network.kind == Network::Kind::rnn;
+  require(backward.input == op[Role::input] || !(is_hybrid || (is_rnn && network.time_axis == 1U)),
+          "LiteRT ignores its second input");
+  require(!is_rnn || !is_hybrid || network.time_axis == 1U,
+          "LiteRT runs over its sequence as many times as that has steps");
+}
+
 }  // namespace
 
 void reserve_loops(Module& module) {
@@ -148,6 +164,7 @@ Tensors decompose(Patch& patch, const Network& network, Steps form, Tensors stat
   require(std::ranges::all_of(network.states(), &Tensor::operator bool), "it has no state operand");
   require(input.is_float() || input.is_quantized(), "it is neither FLOAT32 nor quantised");
   require_number(network.batch());
+  require_one_meaning(network);
   patch.offer(input);
   states.resize(network.states().size());
   const bool is_looped = form == Steps::looped_if_long && is_worth_a_loop(network);
