@@ -23,10 +23,8 @@ struct Twin {
 constexpr auto twins = std::to_array<Twin>({
     {"Abs", ABS, 1}, {"Add", ADD, 2}, {"AddN", ADD_N, 0}, {"AddV2", ADD, 2},
     {"All", REDUCE_ALL, 2, {"keep_dims"}}, {"Any", REDUCE_ANY, 2, {"keep_dims"}},
-    {"Atan2", ATAN2, 2}, {"BatchMatMul", BATCH_MATMUL, 2, {"adj_x", "adj_y"}},
-    {"BatchMatMulV2", BATCH_MATMUL, 2, {"adj_x", "adj_y"}},
-    {"BatchMatMulV3", BATCH_MATMUL, 2, {"adj_x", "adj_y"}}, {"BroadcastTo", BROADCAST_TO, 2},
-    {"Ceil", CEIL, 1}, {"Cos", COS, 1}, {"Cumsum", CUMSUM, 2, {"exclusive", "reverse"}},
+    {"BroadcastTo", BROADCAST_TO, 2}, {"Ceil", CEIL, 1}, {"Cos", COS, 1},
+    {"Cumsum", CUMSUM, 2, {"exclusive", "reverse"}},
     {"Elu", ELU, 1}, {"Equal", EQUAL, 2}, {"Exp", EXP, 1}, {"ExpandDims", EXPAND_DIMS, 2},
     {"Fill", FILL, 2}, {"Floor", FLOOR, 1}, {"FloorDiv", FLOOR_DIV, 2}, {"FloorMod", FLOOR_MOD, 2},
     {"GatherNd", GATHER_ND, 2}, {"Greater", GREATER, 2}, {"GreaterEqual", GREATER_EQUAL, 2},
@@ -89,6 +87,10 @@ bool become_twin(Patch& patch, Operator op, std::span<const Twin> table) {
   return true;
 }
 
+bool is_among(Operator op, std::initializer_list<std::string_view> names, size_t operands) {
+  return std::ranges::any_of(names, [&](auto name) { return is_tensorflow(op, name, operands); });
+}
+
 int32_t axis_in(Tensor operand) {
   const auto axis = operand.numbers();
   require(axis && axis->size() == 1 && std::abs(axis->front()) <= int64_t{max_rank},
@@ -132,10 +134,16 @@ void tensorflow_builtin(Patch& patch, Operator op) {
     return;
   const CustomOptions attributes(op.node());
   const Tensor x = op.operand(0);
-  if (is_tensorflow(op, "MatMul", 2)) {
+  if (is_among(op, {"Identity", "Snapshot", "StopGradient"}, 1)) {
+    replace_tensorflow(patch, op, x);
+  } else if (is_among(op, {"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, 2)) {
     become_builtin(patch, op, BATCH_MATMUL, op.operands(),
-                   patch.make(schema::CreateBatchMatMulOptions, attributes.flag("transpose_a"),
-                              attributes.flag("transpose_b"), false));
+                   patch.make(schema::CreateBatchMatMulOptions,
+                              attributes.flag("transpose_a") || attributes.flag("adj_x"),
+                              attributes.flag("transpose_b") || attributes.flag("adj_y"), false));
+  } else if (is_tensorflow(op, "Atan2", 2)) {
+    const auto stretched = [&](Tensor each) { return patch.broadcast(each, op.result().dims()); };
+    become_builtin(patch, op, ATAN2, {stretched(x), stretched(op.operand(1))}, {});
   } else if (is_tensorflow(op, "BiasAdd", 2) && !attributes.text("data_format").starts_with("NC")) {
     become_builtin(patch, op, ADD, op.operands(), {});
   } else if (is_tensorflow(op, "Softmax", 1)) {

@@ -93,6 +93,8 @@ std::vector<Kernels> micro_layers() {
        usual,
        3,
        {plain_lstm(),
+        wrong({[](Operator op) { return op.activation() != Activation::TANH; },
+               "applies TANH to the cell, whatever the activation is"}),
         float_weights,
         {[](Operator op) { return op.node().operands.size() != 24; }, "needs 24 operands"}}},
       {{WHILE}, {}, max_rank, {{micro_loop_changes_shape, "needs a loop to keep its shapes"}}},
