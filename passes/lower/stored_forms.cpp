@@ -40,6 +40,16 @@ void output_copy(Patch& patch, Operator op) {
   }
 }
 
+// WHILE(x), f(x)  ->  WHILE(RESHAPE(x)), f(x)
+void operand_copy(Patch& patch, Operator op) {
+  if (!is_for(patch, limits::own_call_operands())) return;
+  Tensors operands = op.operands();
+  for (Tensor& operand : operands) {
+    if (limits::is_shared_with_kernel(op, operand)) operand = patch.alias(operand);
+  }
+  patch.change(op, operands, op.node().options);
+}
+
 // Operators of one code share a version in a converter's file, so many state more than they need.
 // Any operator that a lowering changes states the least.
 void stated_version(Patch& patch, Operator op) {

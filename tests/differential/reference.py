@@ -4,7 +4,6 @@ Those are Circle's own operators and custom ones of TensorFlow and MediaPipe. Th
 main subgraph between them run on LiteRT, as models of their own.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
@@ -14,7 +13,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers, number_types
 
-from . import mediapipe, runtimes
+from . import mediapipe, runtimes, tensorflow_ops
 from .flatbuffer import TYPE_NAMES, AlignedBuffer
 from .model import dtype_of
 
@@ -69,42 +68,6 @@ def shuffled_fully_connected(options: Any, x: Array, weights: Array, bias: Array
     return (y if bias is None else y + bias).clip(*CLAMPS[options.fusedActivationFunction])
 
 
-def matmul(flags: tuple[str, str]) -> Callable[..., Array]:
-    def kernel(options: Options, *operands: Array) -> Array:
-        pairs = zip(operands, flags, strict=True)
-        return np.matmul(*(x.mT if options.get(flag) else x for x, flag in pairs))
-
-    return kernel
-
-
-def split_v(_: Options, x: Array, sizes: Array, axis: Array) -> list[Array]:
-    sizes = np.where(sizes < 0, x.shape[axis.item()] - sizes.clip(0).sum(), sizes)
-    return np.split(x, sizes.cumsum()[:-1], axis.item())
-
-
-def windows(size: int, taps: int, stride: int, padding: str) -> list[range]:
-    """The places that each window covers along one axis."""
-    count = -(-size // stride) if padding == "SAME" else (size - taps) // stride + 1
-    before = max((count - 1) * stride + taps - size, 0) // 2
-    starts = (window * stride - before for window in range(count))
-    return [range(max(start, 0), min(start + taps, size)) for start in starts]
-
-
-def max_pool_with_argmax(options: Options, x: Array) -> list[Array]:
-    """Each window's first maximum, and its flat index."""
-    rows, columns = (
-        windows(x.shape[axis], options["ksize"][axis], options["strides"][axis], options["padding"])
-        for axis in (1, 2)
-    )
-    flat = np.arange(x.size).reshape(x.shape)
-    places = np.empty((len(x), len(rows), len(columns), x.shape[3]), np.int64)
-    for n, i, j, c in np.ndindex(places.shape):
-        window = np.ix_([n], rows[i], columns[j], [c])
-        places[n, i, j, c] = flat[window].flat[x[window].argmax()]
-    period = x.size if options.get("include_batch_in_index") else x[0].size
-    return [x.flat[places], places % period]
-
-
 FLOAT, INT8, INT32 = number_types.Float32Flags, number_types.Int8Flags, number_types.Int32Flags
 # By builtin code: the kernel, and the fields of its option table in order.
 CIRCLE_KERNELS = {
@@ -113,16 +76,6 @@ CIRCLE_KERNELS = {
     -4: (bcq_gather, {"columns": INT32, "axis": INT32}),
     -6: (rms_norm, {"epsilon": FLOAT}),
     -7: (rope, {"mode": INT32}),
-}
-CUSTOM_KERNELS = {
-    "AddV2": lambda _, a, b: a + b,
-    "BatchMatMulV2": matmul(("adj_x", "adj_y")),
-    "BroadcastTo": lambda _, x, shape: np.broadcast_to(x, shape),
-    "Erf": lambda _, x: np.vectorize(math.erf)(x),
-    "FlexErf": lambda _, x: np.vectorize(math.erf)(x),
-    "MatMul": matmul(("transpose_a", "transpose_b")),
-    "MaxPoolWithArgmax": max_pool_with_argmax,
-    "SplitV": split_v,
 }
 
 
@@ -147,7 +100,7 @@ class _Model:
             }
         elif getattr(operator.builtinOptions, "weightsFormat", 0) == SHUFFLED_16X1:
             kernel, options = shuffled_fully_connected, operator.builtinOptions
-        elif kernel := CUSTOM_KERNELS.get((code.customCode or b"").decode()):
+        elif kernel := tensorflow_ops.KERNELS.get((code.customCode or b"").decode()):
             stored = b"" if operator.customOptions is None else bytes(operator.customOptions)
             options = flexbuffers.Loads(stored) if stored else {}
         elif kernel := mediapipe.KERNELS.get((code.customCode or b"").decode()):
@@ -194,7 +147,10 @@ def needs_circle(file: bytes) -> bool:
 
 def run(file: bytes, feed: Sequence[Array], runtime="litert", subgraph=0) -> list[Array]:
     """The outputs. A TFLite file that LiteRT has all kernels for goes to it as it is."""
-    if file[4:8] == b"TFL3" and not _custom_codes(file) & {*CUSTOM_KERNELS, *mediapipe.KERNELS}:
+    if file[4:8] == b"TFL3" and not _custom_codes(file) & {
+        *tensorflow_ops.KERNELS,
+        *mediapipe.KERNELS,
+    }:
         return runtimes.run(runtime, file, feed, subgraph=subgraph).outputs
 
     assert subgraph == 0

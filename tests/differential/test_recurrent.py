@@ -58,7 +58,9 @@ def layer(name: str, seed: str, is_hybrid: bool) -> Layer:
     GENERATORS[name].recipe(g, name)
     node = g.nodes[0]
     settings = node.options.fields
-    settings["fusedActivationFunction"] = g.pick(TANH, RELU, RELU6, TANH if "LSTM" in name else NONE)
+    settings["fusedActivationFunction"] = g.pick(
+        TANH, RELU, RELU6, TANH if "LSTM" in name else NONE
+    )
     settings["asymmetricQuantizeInputs"] = is_hybrid and g.chance()
     if "LSTM" in name:
         settings |= {"cellClip": g.pick(0, 0.3), "projClip": g.pick(0, 0.2)}

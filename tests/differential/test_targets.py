@@ -47,6 +47,7 @@ STRICTER = {
     "single tensor": "it is lost only where it comes from outside the partition",
     "scale of INT16": "a sum in one scale is right until it overflows",
     "overwrites an output": "that depends on the order in which memory is reused",
+    "overwrites an operand": "likewise",
     "one slope": "it reads past the slope, and the memory there may happen to do no harm",
     "has versions up to": "a release may run a feature before it has a version for it",
     "needs FLOAT32 weights": "onert runs some such convolutions, and crashes on others",

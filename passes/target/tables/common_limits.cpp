@@ -221,6 +221,20 @@ Limit unread_outputs() {
           "overwrites an output that another operator reads"};
 }
 
+bool is_shared_with_kernel(Operator call, Tensor operand) {
+  const Graph& graph = call.module()[call.ref().graph];
+  const auto is_kernel = [&](NodeId node) { return node && graph[node].callees().empty(); };
+  return is_kernel(operand.value().producer) &&
+         std::ranges::any_of(operand.value().uses, is_kernel, &Use::node);
+}
+
+Limit own_call_operands() {
+  return {[](Operator op) {
+            return any_operand(op, [&](Tensor each) { return is_shared_with_kernel(op, each); });
+          },
+          "overwrites an operand that another operator reads"};
+}
+
 Limit symmetric_negation() {
   return {when::either(rescales(), has_zero_point), "needs one scale, and a zero point of 0"};
 }

@@ -56,6 +56,9 @@ Limit stated_options();
 Limit true_depth_multiplier();
 Limit clamp_only();
 Limit unread_outputs();
+/// Whether a plain operator makes the operand of a WHILE or IF, and another reads it too.
+bool is_shared_with_kernel(Operator call, Tensor operand);
+Limit own_call_operands();
 Limit symmetric_negation();
 Limit one_scale();
 Limit literal_zeros();

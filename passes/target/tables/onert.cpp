@@ -192,7 +192,7 @@ std::vector<Kernels> onert_layers() {
       {{IF},
        {},
        6,
-       {static_shapes(),
+       {static_shapes(), wrong(own_call_operands()),
         wrong({onert_misjudges_branch, "gives the results the shapes of the first branch",
                "add -O1, which keeps only the branch that runs"})}},
       {{WHILE},
@@ -200,7 +200,8 @@ std::vector<Kernels> onert_layers() {
        6,
        {{.is_hit = onert_has_dynamic_loop,
          .reason = "needs static shapes in a loop",
-         .is_erratic = true}}},
+         .is_erratic = true},
+        wrong(own_call_operands())}},
   };
 }
 
