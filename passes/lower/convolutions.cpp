@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ir/tensor/quantization.h"
+#include "passes/edit/dilation.h"
 #include "passes/infer/raw_window.h"
 #include "passes/lower/slice_forms.h"
 #include "passes/target/operator_tests.h"
@@ -171,6 +172,18 @@ void mediapipe_transpose_conv(Patch& patch, Operator op) {
   patch.become(op, OpCode::TRANSPOSE_CONV, {output_shape, op.operand(1), input, op.operand(2)},
                patch.make(schema::CreateTransposeConvOptions, padding, window->stride_w,
                           window->stride_h, Activation::NONE, TensorType::FLOAT32));
+}
+
+// It starts from either end, as another lowering of the first operator would hide the pattern.
+void dilated_conv(Patch& patch, Operator op) {
+  constexpr int most_steps = 4;  // The convolution, a view on each side, and the end.
+  for (int step = 0; step < most_steps && !op.is(OpCode::BATCH_TO_SPACE_ND); ++step) {
+    if (!op.result() || !op.result().has_one_reader()) return;
+    op = reader_at(op, op.result().value().uses.front());
+  }
+  if (!is_for_runtime(patch) || !op.is(OpCode::BATCH_TO_SPACE_ND)) return;
+  patch.move_to(op);
+  dilate_convolution_under(patch, op);
 }
 
 }  // namespace shaper::lower

@@ -1,6 +1,7 @@
 // Ways to store a model that LiteRT forgives, and other runtimes do not.
 
 #include "ir/operators/default_options.h"
+#include "ir/tensor/quantization.h"
 #include "passes/edit/inliner.h"
 #include "passes/lower/forms.h"
 #include "passes/target/tables/common_limits.h"
@@ -27,6 +28,23 @@ void depth_multiplier(Patch& patch, Operator op) {
       !is_for(patch, limits::true_depth_multiplier()))
     return;
   patch.change(op, op.operands(), patch.with_option(op, "depth_multiplier", *filters / channels));
+}
+
+// Early converters gave the bias of a depthwise layer the axis of its filter.
+void scale_axis(Patch& patch, Operator op) {
+  if (!is_for(patch, limits::existing_scale_axis())) return;
+  Tensors operands = op.operands();
+  for (Tensor& x : operands) {
+    const Quantization quantization(x.value());
+    if (!x.is_plain_constant() || !limits::has_stray_scale_axis(x) ||
+        (x.rank() > 1 && quantization.is_per_axis()))
+      continue;
+    const std::vector scales(quantization.scales().begin(), quantization.scales().end());
+    x = patch.view(
+        x, x.dims(),
+        {x.type(), Quantization::make(patch.module().storage, scales, quantization.zero_points())});
+  }
+  if (operands != op.operands()) patch.change(op, operands, op.node().options);
 }
 
 // return y, f(y)  ->  return RESHAPE(y), f(y)

@@ -98,6 +98,23 @@ void int32_operands(Patch& patch, Operator op) {
   patch.replace(op, operands == op.operands() ? Tensors{} : patch.copy(op, operands));
 }
 
+// The kernel clamps it to the tensor anyway.
+void clamped_start(Patch& patch, Operator op) {
+  const Tensor start = op[Role::start];
+  if (!is_for_runtime(patch) || !is_int64(start)) return;
+  const Tensor raised = patch.op(MAXIMUM, {start, patch.scalar(0, INT64)});
+  const Tensor clamped = patch.op(MINIMUM, {raised, patch.scalar(INT32_MAX, INT64)});
+  patch.set_operand(op, Role::start, patch.cast(clamped, INT32));
+}
+
+void compared_in_int32(Patch& patch, Operator op) {
+  const auto is_plain = [](Tensor x) { return x.type() == INT16 && !x.is_quantized(); };
+  Tensors operands = op.operands();
+  if (!is_for_runtime(patch) || !std::ranges::all_of(operands, is_plain)) return;
+  for (Tensor& operand : operands) operand = patch.cast(operand, INT32);
+  patch.change(op, operands, op.node().options);
+}
+
 void int32_arithmetic(Patch& patch, Operator op) {
   Tensors operands = op.operands();
   const Tensor result = op.result();
@@ -159,9 +176,11 @@ void moved_in_another_type(Patch& patch, Operator op) {
 void half_in_float(Patch& patch, Operator op) {
   const auto is_half = [](Tensor x) { return x && x.type() == FLOAT16; };
   Tensors operands = op.operands();
-  if (patch.obstacle().kind != Obstacle::Kind::type ||
+  const Obstacle::Kind kind = patch.obstacle().kind;
+  if ((kind != Obstacle::Kind::type && kind != Obstacle::Kind::version) ||
       patch.obstacle().severity == Severity::slow || std::ranges::none_of(operands, is_half) ||
-      op.is(CAST) || op.is(DEQUANTIZE) || !(op.has(Trait::elementwise) || op.has(Trait::moves)))
+      op.is(CAST) || op.is(DEQUANTIZE) ||
+      !(op.has(Trait::elementwise) || op.has(Trait::moves) || op.is(SOFTMAX)))
     return;
   for (Tensor& operand : operands) {
     if (is_half(operand)) operand = patch.cast(operand, FLOAT32);

@@ -1166,6 +1166,31 @@ def unsigned() -> Iterator[Form]:
     yield from forms(f"%y: i8{quantization(0.011, 37)} = TANH(x[2,5])", "i8")
 
 
+def newer_versions() -> Iterator[Form]:
+    """What came after TensorFlow Lite 2.14, beside the layers of `weights`."""
+    halves = [
+        "ADD(%h, %h)", "MUL(%h, %h)", "SOFTMAX(%h) {beta=1}", "GELU(%h)", "SIN(%h)", "COS(%h)",
+        "SLICE(%h, i32[0,1], i32[2,3])", "TRANSPOSE(%h, i32[1,0])", "CONCATENATION(%h, %h)",
+        "DYNAMIC_UPDATE_SLICE(%h, f16[1,1]{x\"003c\"}, i32<2>)",
+    ]  # fmt: skip
+    yield from forms(f"%h: f16 = CAST(x[2,5]); %s = {each}; %y: f32 = CAST(%s)" for each in halves)
+    step = quantization(0.05, 0)
+    rows = f'%t{step} = i4[3,2]{{x"f7083a"}}; %rows: i4{step} = GATHER(%t, i32<3>)'
+    yield from forms(f"{rows}; %y: f32 = DEQUANTIZE(%rows)")
+    edges = "edge_padding_low=[1,-1,0], edge_padding_high=[-2,3,0], interior_padding=[2,1,0]"
+    yield from forms([
+        '%w: f32 = CAST(i4[3]{x"f708"}); MUL(x[2,3], %w)', '%w: f32 = CAST(i2[4]{x"e4"}); MUL(x[2,4], %w)',
+        "EQUAL(i16<2,5>, i16<5>)", "DYNAMIC_UPDATE_SLICE(x[3,5], x[1,2], i64<2>)",
+        "DILATE(x[2,3], i32[2,3], f32[]{0.5})", f"STABLEHLO_PAD(x[3,4,2], x[]) {{{edges}}}",
+        "STABLEHLO_AND(bool<2,3>, bool<2,3>)",
+    ])  # fmt: skip
+    names = ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM")
+    yield from forms([f"STABLEHLO_{name}(x[2,3], x[2,3])" for name in names], "f32 i32")
+    yield from forms(
+        [f"PAD(x[2,3], {paddings([1, 0, 0, 2])})", "GATHER_ND(x[2,3], i32<4,1>)"], "bool"
+    )
+
+
 FAMILIES = {
     family.__name__: list(dict.fromkeys(family()))
     for family in (
@@ -1178,6 +1203,7 @@ FAMILIES = {
         layers,
         weights,
         unsigned,
+        newer_versions,
         neighbours,
         channels,
         extremes,

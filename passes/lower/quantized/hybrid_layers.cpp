@@ -180,7 +180,10 @@ void centred_input(Patch& patch, Operator op) {
 // The layer is linear without its bias, and the weights bound its result, so both INT16 scales are
 // known here. The weights keep one scale, since CMSIS-NN takes no more in a layer of INT16.
 void scaled_activations(Patch& patch, Operator op) {
-  if (!is_refused_hybrid(patch, op) || limits::is_blockwise(op.operand(1))) return;
+  // Without INT16 tensors it would be lowered back to floats, and have gained nothing.
+  if (!is_refused_hybrid(patch, op) || limits::is_blockwise(op.operand(1)) ||
+      !objector(patch).has(DEQUANTIZE, INT16))
+    return;
   const Tensor weights = QuantizedWeights(patch, op).as_int8();
   const Tensor x = samples_of(patch, op);
   const int64_t depth = product(part(weights.dims(), 1)).offset();

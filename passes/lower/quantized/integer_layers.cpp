@@ -6,11 +6,59 @@
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
+namespace {
+
+bool holds_packed(Tensor x) { return when::has_type(x, {TensorType::INT4, TensorType::INT2}); }
+
+Encoding widened_encoding(Patch& patch, Tensor packed) {
+  if (!packed.is_quantized()) return TensorType::INT8;
+  return {TensorType::INT8, Quantization(packed.value()).copy(patch.module().storage)};
+}
+
+Bytes byte_for_each_element(Patch& patch, Tensor packed) {
+  const auto count = static_cast<size_t>(require_number(element_count(packed.shape())));
+  const size_t bits = kernels::bit_width(packed.type());
+  require(patch.budget().spend(static_cast<double>(count), static_cast<double>(count)),
+          over_budget);
+  const auto convert = [bits](Bytes from, size_t, std::span<uint8_t> to) {
+    const unsigned sign = 1U << (bits - 1);
+    for (size_t i = 0; i < to.size(); ++i) {
+      const unsigned field = (unsigned{from[i * bits / 8]} >> (i * bits % 8)) % (2 * sign);
+      to[i] = static_cast<uint8_t>((field ^ sign) - sign);
+    }
+  };
+  return patch.module().derive({.input = packed.buffer(),
+                                .count = count,
+                                .input_bits = bits,
+                                .output_width = 1,
+                                .convert = convert});
+}
+
+}  // namespace
+
+// DEQUANTIZE(GATHER(i4))  ->  DEQUANTIZE(GATHER(i8))
+void widened_table(Patch& patch, Operator op) {
+  const Tensor x = op[Role::input];
+  const Operator gather = x.producer(OpCode::GATHER);
+  const Tensor table = gather ? gather[Role::input] : x;
+  if (!is_for_runtime(patch) || !holds_packed(x) || !table.is_plain_constant() ||
+      limits::is_blockwise(table) || limits::is_blockwise(x))
+    return;
+  Tensor wide = patch.constant(
+      widened_encoding(patch, table), table.dims(),
+      derived_once(patch, table, "bytes", 0, [&] { return byte_for_each_element(patch, table); }));
+  if (gather) {
+    wide = patch.op(OpCode::GATHER, {wide, gather[Role::indices]}, gather.node().options,
+                    widened_encoding(patch, x));
+  }
+  const auto from = static_cast<int64_t>(TensorType::INT8);
+  patch.change(
+      op, {wide},
+      op.is(OpCode::CAST) ? patch.with_option(op, "in_data_type", from) : op.node().options);
+}
 
 void widened_weights(Patch& patch, Operator op) {
-  if (!is_for_runtime(patch) ||
-      !when::has_type(op.operand(1), {TensorType::INT4, TensorType::INT2}))
-    return;
+  if (!is_for_runtime(patch) || !holds_packed(op.operand(1))) return;
   if (const QuantizedWeights weights(patch, op); weights.fit_int8())
     patch.set_operand(op, 1, weights.as_int8());
 }

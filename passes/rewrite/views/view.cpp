@@ -10,35 +10,6 @@ namespace shaper::rewrite {
 namespace {
 
 using enum OpCode;
-using shapes::Cut;
-
-bool slices_everything(Operator op) {
-  const Shape input = op[Role::input].shape();
-  const auto cuts = cuts_of(op);
-  if (!cuts) return false;
-  size_t axis = 0;
-  return std::ranges::all_of(*cuts, [&](const Cut& cut) {
-    if (cut.kind == Cut::Kind::new_axis) return true;
-    const Dim size = (*input)[axis++];
-    return cut.start == 0 && cut.count == size && (cut.stride == 1 || size == 1);
-  });
-}
-
-bool transposes_nothing(Operator op) {
-  const Shape input = op[Role::input].shape();
-  const auto permutation = permutation_of(op);
-  return input && permutation && Shuffle{*input, *permutation}.moves_nothing();
-}
-
-bool keeps_order(Operator op) {
-  switch (op.code()) {
-    case PACK: return op.node().operands.size() == 1;
-    case SLICE:
-    case STRIDED_SLICE: return slices_everything(op);
-    case TRANSPOSE: return transposes_nothing(op);
-    default: return is_reshape(op);
-  }
-}
 
 /// What LiteRT works out a -1 from when another size of the target is 0.
 Dim nonzero_product(const Shape& shape) {
@@ -58,12 +29,6 @@ bool may_hold_zero_beside_stretch(const Dims& target) {
 }
 
 }  // namespace
-
-Tensor viewed(Operator op) {
-  if (!keeps_order(op)) return {};
-  const Tensor input = op[op.is(PACK) ? Role::inputs : Role::input];
-  return same_encoding(input, op.result()) && input.is_uniformly_encoded() ? input : Tensor{};
-}
 
 // Only a 0 in the target makes more of the input's shape count than its number of elements.
 bool can_reshape_instead(Operator reshape, Tensor input) {

@@ -4,12 +4,11 @@
 // holds the bytes of its input in the same order, whatever the two shapes are.
 
 #include "passes/analysis/movement.h"
+#include "passes/analysis/views.h"
 #include "passes/edit/patch.h"
 
 namespace shaper::rewrite {
 
-/// The tensor that `op` is a view of for every size, or null.
-Tensor viewed(Operator op);
 /// Whether a RESHAPE gives the same shape when it reads `input`, which has as many elements as
 /// what it reads now.
 bool can_reshape_instead(Operator reshape, Tensor input);

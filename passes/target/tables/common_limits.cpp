@@ -168,6 +168,17 @@ Limit static_shapes() {
           "fix the inputs' sizes with --input_shapes, or ask --explain what else they depend on"};
 }
 
+bool has_stray_scale_axis(Tensor tensor) {
+  const Quantization quantization(tensor.value());
+  return tensor.rank() > 0 && !quantization.scales().empty() && !quantization.details() &&
+         quantization.axis() >= tensor.rank();
+}
+
+Limit existing_scale_axis() {
+  return {any_tensor(has_stray_scale_axis), "loads no `quantized_dimension` beyond a tensor's rank",
+          "convert the model again with a newer converter"};
+}
+
 Limit dense_tensors() {
   return {any_tensor([](Tensor tensor) { return tensor.value().traits.sparse; }),
           "needs dense tensors"};

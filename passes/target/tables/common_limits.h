@@ -23,6 +23,8 @@ when::Test has_activation();
 when::Test hybrid();
 /// Whether another tensor holds its scales, one for each block of a row.
 bool is_blockwise(Tensor tensor);
+/// Whether its `quantized_dimension` is none of its axes.
+bool has_stray_scale_axis(Tensor tensor);
 /// Of the weights.
 bool has_several_scales(Operator op);
 /// Of the result.
@@ -53,6 +55,7 @@ Limit dense_tensors();
 Limit inline_weights();
 Limit plain_weights();
 Limit stated_options();
+Limit existing_scale_axis();
 Limit true_depth_multiplier();
 Limit clamp_only();
 Limit unread_outputs();

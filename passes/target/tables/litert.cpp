@@ -65,6 +65,10 @@ bool has_one_filter_scale(Operator op) {
 
 bool has_blockwise_weights(Operator op) { return limits::is_blockwise(op.operand(1)); }
 
+bool reads_plain_int16(Operator op) {
+  return op.operand(0).type() == TensorType::INT16 && !op.operand(0).is_quantized();
+}
+
 bool has_few_rows(Operator op) { return limits::size_of(op[Role::weights], 0).number() < 4; }
 
 bool has_half_bias(Operator op) {
@@ -282,6 +286,8 @@ std::vector<Kernels> kernels() {
                   in_older_releases({when::input({INT8, UINT8}) && when::result({INT16}),
                                      "does not widen 8 bits to INT16"})}},
       {.codes = {EMBEDDING_LOOKUP}, .limits = {older_blocks}},
+      {.codes = {NOT_EQUAL},
+       .limits = {wrong({reads_plain_int16, "computes nothing for INT16 without a scale"})}},
       {.codes = {SVDF},
        .limits = {wrong({when::operand(Role::state, {INT8}), "crashes on an INT8 state",
                          "convert the model with INT16 state and time weights"})}},
@@ -290,7 +296,7 @@ std::vector<Kernels> kernels() {
                  COMPLEX_ABS, DILATE, DYNAMIC_UPDATE_SLICE,
                  EMBEDDING_LOOKUP_SPARSE, EQUAL, EXPAND_DIMS, FILL, GATHER, GATHER_ND,
                  GREATER, GREATER_EQUAL, IMAG, LESS, LESS_EQUAL, MATRIX_DIAG, MATRIX_SET_DIAG,
-                 MIRROR_PAD, NOT_EQUAL, ONE_HOT, RANK, REAL, REDUCE_WINDOW, RESIZE_NEAREST_NEIGHBOR,
+                 MIRROR_PAD, ONE_HOT, RANK, REAL, REDUCE_WINDOW, RESIZE_NEAREST_NEIGHBOR,
                  RFFT2D, SELECT, SELECT_V2, SHAPE, SPACE_TO_BATCH_ND, SQUEEZE, TILE, WHERE}},
       {.codes = {BIDIRECTIONAL_SEQUENCE_LSTM, BIDIRECTIONAL_SEQUENCE_RNN, LSTM, RNN,
                  UNIDIRECTIONAL_SEQUENCE_LSTM, UNIDIRECTIONAL_SEQUENCE_RNN}},
@@ -325,8 +331,9 @@ const TargetTable& litert_table() {
           "to 2.23.",
       .kernels = litert::kernels(),
       .newest_types = litert::newest_types(),
-      .limits = {in_older_releases(wrong(
-          {litert::broadcasts_beyond_older_ranks, "crashes where it broadcasts at this rank"}))},
+      .limits = {limits::existing_scale_axis(),
+                 in_older_releases(wrong({litert::broadcasts_beyond_older_ranks,
+                                          "crashes where it broadcasts at this rank"}))},
       .versions = &versions,
       .precisions = {Precision::int8, Precision::int4, Precision::float16, Precision::static_int8,
                      Precision::static_int16},
