@@ -28,6 +28,26 @@ void fake_quant(Patch& patch, Operator op) {
   patch.replace(op, {patch.op(ADD, {patch.op(MUL, {whole, patch.scalar(step)}), low})});
 }
 
+// Counts down from the last bucket, so that a NaN stays there. The kernel, too, compares as floats.
+void bucketize(Patch& patch, Operator op) {
+  using enum OpCode;
+  constexpr size_t most_boundaries = 1024;
+  const Tensor x = op[Role::input];
+  if (!is_for_runtime(patch) || !(x.is_float() || is_index_type(x.type()))) return;
+  const auto stated = items(op.options<schema::BucketizeOptions>().boundaries());
+  const std::vector<float> boundaries(stated.begin(), stated.end());
+  require(!boundaries.empty() && boundaries.size() <= most_boundaries,
+          fmt::format("it does not have 1 to {} boundaries", most_boundaries));
+  require(std::ranges::is_sorted(boundaries), "its boundaries are not sorted");
+
+  const Tensor column = patch.reshape(patch.cast(x, TensorType::FLOAT32), {product(x.dims()), 1});
+  const Tensor is_below =
+      patch.op(LESS, {column, patch.floats({1, std::ssize(boundaries)}, boundaries)});
+  const Tensor above = patch.reduce(SUM, patch.cast(is_below, TensorType::FLOAT32), {1});
+  const Tensor bucket = patch.op(SUB, {patch.scalar(static_cast<float>(boundaries.size())), above});
+  patch.replace(op, {patch.cast(bucket, TensorType::INT32)});
+}
+
 // -1 - x turns the order of integers round and, unlike -x, never overflows.
 void integer_maximum(Patch& patch, Operator op) {
   using enum OpCode;

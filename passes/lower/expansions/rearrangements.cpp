@@ -1,6 +1,6 @@
 // Operators that only pick elements, by a rule that depends on where those lie.
 
-#include "passes/lower/forms.h"
+#include "passes/lower/expansions/places.h"
 
 namespace shaper::lower {
 
@@ -16,7 +16,7 @@ void reverse_sequence(Patch& patch, Operator op) {
   const auto [first, last] = std::minmax(time, batch);
   require(first != last && last < dims.size());
   const Dims grid{dims[first], product(part(dims, first + 1, last)), dims[last]};
-  const int64_t places = require_number(product(grid));
+  const int64_t places = require_places(product(grid));
   const auto along = [&](size_t axis) {
     return axis == first ? Dims{grid[0], 1, 1} : Dims{1, 1, grid[2]};
   };
@@ -44,8 +44,8 @@ void diagonal(Patch& patch, Operator op) {
   if (!is_for_runtime(patch) || result.is_quantized()) return;
   const Dims dims = result.dims();
   const Dim batch = product(part(dims, 0, dims.size() - 2));
-  const int64_t rows = require_number(dims[dims.size() - 2]);
-  const int64_t columns = require_number(dims.back());
+  const int64_t rows = require_places(dims[dims.size() - 2]);
+  const int64_t columns = require_places(dims.back());
   const Tensor is_diagonal = patch.op(EQUAL, {patch.int32s({1, rows, 1}, sequence(rows)),
                                               patch.int32s({1, 1, columns}, sequence(columns))});
   const bool is_new = op.is(MATRIX_DIAG);

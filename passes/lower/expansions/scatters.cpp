@@ -8,15 +8,12 @@
 
 #include <limits>
 
-#include "passes/lower/forms.h"
+#include "passes/lower/expansions/places.h"
 
 namespace shaper::lower {
 namespace {
 
 using enum OpCode;
-
-/// Of a tensor between the fetch and the reduction. A float holds each index below it exactly.
-constexpr int64_t most_fetched_elements = int64_t{1} << 22;
 
 /// Where each row goes, among `count` places. A row with a negative place goes nowhere.
 struct Destinations {
@@ -28,14 +25,14 @@ struct Destinations {
 std::optional<Numbers> constant_indices(const Patch& patch, Tensor indices) {
   Dims integers;
   if (!indices.is_plain_constant() ||
-      !read_integers(patch.module(), indices.value(), most_fetched_elements, integers))
+      !read_integers(patch.module(), indices.value(), most_places, integers))
     return std::nullopt;
   return to_numbers(integers);
 }
 
 /// 0, 1, 2 and so on, or from `first`.
 Tensor counting_floats(Patch& patch, const Dims& dims, int64_t first = 0) {
-  const Numbers numbers = sequence(require_number(product(dims)), first);
+  const Numbers numbers = sequence(require_places(product(dims)), first);
   return patch.floats(dims, std::vector<float>(numbers.begin(), numbers.end()));
 }
 
@@ -68,13 +65,8 @@ Destinations destinations_in_grid(Patch& patch, Tensor indices, const Dims& grid
   return to;
 }
 
-void require_room(const Dims& fetched) {
-  require(require_number(product(fetched)) <= most_fetched_elements,
-          fmt::format("it would need a tensor of more than {} elements", most_fetched_elements));
-}
-
 Tensor gather_for_each_place(Patch& patch, Tensor rows, const Destinations& to, Tensor neutral) {
-  require_room({to.count});
+  require_places(to.count);
   std::vector<Numbers> members(static_cast<size_t>(to.count));
   for (size_t row = 0; row < to.known.size(); ++row) {
     if (to.known[row] >= 0)
@@ -83,7 +75,7 @@ Tensor gather_for_each_place(Patch& patch, Tensor rows, const Destinations& to, 
   size_t most = 1;
   for (const Numbers& each : members) most = std::max(most, each.size());
   const Dims fetched{to.count, static_cast<int64_t>(most), rows.dims()[1]};
-  require_room(most == 1 ? Dims{to.count} : fetched);
+  if (most > 1) require_places(product(fetched));
   Numbers sources;
   for (Numbers& each : members) {
     each.resize(most, std::ssize(to.known));
@@ -95,7 +87,7 @@ Tensor gather_for_each_place(Patch& patch, Tensor rows, const Destinations& to, 
 
 Tensor select_for_each_place(Patch& patch, Tensor rows, const Destinations& to, Tensor neutral) {
   const Dims dims = rows.dims();
-  require_room(Dims{to.count} + dims);
+  require_places(product(dims) * to.count);
   const Tensor is_member = patch.op(EQUAL, {patch.reshape(to.computed, {1, dims[0], 1}),
                                             counting_floats(patch, {to.count, 1, 1})});
   return patch.op(SELECT_V2, {is_member, patch.reshape(rows, Dims{1} + dims),
@@ -116,8 +108,10 @@ bool can_scatter(const Patch& patch, Operator op) {
   const auto has_static_shape = [](Tensor x) {
     return is_static(x.shape()) && !is_statically_empty(x);
   };
-  return is_for_runtime(patch) && !op.result().is_quantized() && has_static_shape(op.result()) &&
-         std::ranges::all_of(op.operands(), has_static_shape);
+  if (!is_for_runtime(patch) || op.result().is_quantized()) return false;
+  require(has_static_shape(op.result()) && std::ranges::all_of(op.operands(), has_static_shape),
+          "its shapes are not static");
+  return true;
 }
 
 OpCode reduction_of_segments(Operator op) {
