@@ -175,7 +175,7 @@ void Model::Session::write_binary(Format format, Sink& sink) const {
     warn_unless_sorted(*module_, listener_);
   if (format == Format::circle && is_stripped) name_unnamed_tensors(*module_);
   if (format == Format::tflite && is_stripped && is_for_micro(target)) {
-    std::vector kept{micro_plan_name, kept_budget_name, std::string_view("circle_shaper_strips")};
+    std::vector kept{micro_plan_name, kept_budget_name, strips_mark_name};
     if (annotates) kept.push_back(annotation_name);
     return export_stripped(*module_, kept, sink, listener_, version_floor(*module_, format));
   }

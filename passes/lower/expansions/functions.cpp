@@ -62,7 +62,9 @@ void any_power(Patch& patch, Operator op) {
   const Tensor x = op[Role::left];
   const Tensor y = op[Role::right];
   const auto both = [&](Tensor a, Tensor b) { return patch.op(LOGICAL_AND, {a, b}); };
-  const auto has_fraction = [&](Tensor z) { return patch.op(NOT_EQUAL, {patch.op(FLOOR, {z}), z}); };
+  const auto has_fraction = [&](Tensor z) {
+    return patch.op(NOT_EQUAL, {patch.op(FLOOR, {z}), z});
+  };
 
   const Tensor is_fraction = has_fraction(y);
   const Tensor is_odd = both(patch.op(LOGICAL_NOT, {is_fraction}),
@@ -71,8 +73,8 @@ void any_power(Patch& patch, Operator op) {
       negated_where(patch, both(has_minus_sign(patch, x), is_odd), power_of_magnitude(patch, x, y));
   const Tensor has_no_root = both(patch.op(LESS, {x, patch.scalar(0)}),
                                   patch.op(LESS, {patch.scalar(-Floats::infinity()), x}));
-  patch.replace(op, {where(patch, both(has_no_root, is_fraction),
-                           patch.scalar(Floats::quiet_NaN()), power)});
+  patch.replace(
+      op, {where(patch, both(has_no_root, is_fraction), patch.scalar(Floats::quiet_NaN()), power)});
 }
 
 void polar_angle(Patch& patch, Operator op) {

@@ -27,7 +27,8 @@ struct TimeAxis {
 
   /// The frame of the input that a tap meets at a step of the result, or `frames` for none.
   [[nodiscard]] int64_t frame_at(int64_t step, int64_t tap) const {
-    const auto [windows, length] = is_transposed ? std::pair(frames, steps) : std::pair(steps, frames);
+    const auto [windows, length] =
+        is_transposed ? std::pair(frames, steps) : std::pair(steps, frames);
     const int64_t span = (windows - 1) * stride + (taps - 1) * dilation + 1;
     const int64_t offset = tap * dilation - std::max<int64_t>(span - length, 0) / 2;
     if (is_transposed && (step - offset) % stride != 0) return frames;
