@@ -6,6 +6,7 @@
 #include "ir/lookup.h"
 #include "passes/infer/given_sizes.h"
 #include "passes/interface/freeze_input.h"
+#include "passes/interface/state_ports.h"
 
 namespace shaper {
 namespace {
@@ -27,6 +28,7 @@ void Model::Session::fix_unnamed_batch(std::string_view needer) {
     const Shape& shape = main[input].fact.shape;
     if (is_static(shape)) continue;
     if (!shape || shape->size() < 2 || !is_static(part(*shape, 1))) return;
+    if (is_state_input(main[input])) return;  // Its first axis grows from call to call.
     has_batch = true;
   }
   if (!has_batch || !given().names().empty()) return;

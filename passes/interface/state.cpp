@@ -128,9 +128,10 @@ class StateExposer {
         start += fmt::format(" in the shape [{}]", fmt::join(*to_numbers(first.dims()), ","));
       states_[variable] = ports_.add_state(fact, "the variable " + quote(variable.second), start);
     }
-    return ports_.add_input(
-        patch, states_[variable], fact,
-        read.is_quantized() ? Quantization(read.value()).copy(module_.storage) : Record{});
+    const Record encoding =
+        read.is_quantized() ? Quantization(read.value()).copy(module_.storage) : Record{};
+    return ports_.add_input(patch, states_[variable], fact, encoding,
+                            (first ? first : read).value().stored);
   }
 
   void expose_layer(Patch& patch, Operator op) {

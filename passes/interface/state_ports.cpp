@@ -11,6 +11,8 @@ std::string state_port_name(Side side, size_t state) {
 
 }  // namespace
 
+bool is_state_input(const Value& input) { return input.name.starts_with("state_in_"); }
+
 StatePorts::StatePorts(Module& module) : module_(module) {
   const auto take = [&](std::string_view name) {
     if (name.starts_with(state_prefix)) taken_names_.insert(name);
@@ -28,7 +30,7 @@ size_t StatePorts::add_state(const Fact& fact, std::string_view origin, std::str
   const auto name = [&](Side side) { return state_port_name(side, next_state_); };
   while (taken_names_.contains(name(Side::inputs)) || taken_names_.contains(name(Side::outputs)))
     ++next_state_;
-  const auto text = [](Dim size) { return to_string(size); };
+  const auto text = [](Dim size) { return size.is_number() ? to_string(size) : "?"; };
   lines_.push_back(fmt::format("{} takes {} at first, then the last {}: {}[{}], {}",
                                name(Side::inputs), first, name(Side::outputs),
                                short_name_of(fact.type),
@@ -36,9 +38,10 @@ size_t StatePorts::add_state(const Fact& fact, std::string_view origin, std::str
   return next_state_++;
 }
 
-Tensor StatePorts::add_input(Patch& patch, size_t state, const Fact& fact, Record extras) {
+Tensor StatePorts::add_input(Patch& patch, size_t state, const Fact& fact, Record extras,
+                             const StoredShape& placeholders) {
   const Tensor input =
-      patch.add(Value{.stored = module_.store(fact.shape),
+      patch.add(Value{.stored = module_.store(fact.shape, placeholders),
                       .extras = extras,
                       .stored_type = fact.type,
                       .fact = {.shape = fact.shape, .type = fact.type, .visited = true}});

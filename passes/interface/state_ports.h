@@ -10,6 +10,8 @@
 
 namespace shaper {
 
+bool is_state_input(const Value& input);
+
 /// The inputs `state_in_N` and outputs `state_out_N` that a model gains.
 class StatePorts {
  public:
@@ -17,7 +19,9 @@ class StatePorts {
 
   /// Returns its number. `first` is what all its elements are before the first call.
   size_t add_state(const Fact& fact, std::string_view origin, std::string_view first);
-  Tensor add_input(Patch& patch, size_t state, const Fact& fact, Record extras = {});
+  /// A dynamic size is stored as `placeholders` has it.
+  Tensor add_input(Patch& patch, size_t state, const Fact& fact, Record extras = {},
+                   const StoredShape& placeholders = {});
   /// The tensor gets the port's name.
   void add_output(size_t state, Tensor value);
 

@@ -15,6 +15,10 @@ using Kind = Network::Kind;
 /// What LiteRT's layer normalisation adds to the variance.
 constexpr float least_variance = 1e-8F;
 
+/// The integer kernels hold a gate's sum with three bits before the point, and saturate the input's
+/// share of it before they add the rest.
+constexpr float integer_gate_bound = 8;
+
 float float_option(Operator op, std::string_view name) {
   const auto pick = [&](const auto& options) {
     return name == "cell_clip" ? options.cell_clip() : options.proj_clip();
@@ -144,7 +148,9 @@ Tensor Cell::svdf_step(Tensor input, Tensor& memory) {
 Tensor Cell::gate_sums(const Tensors& inputs, Tensor output) {
   Tensor sums = feeds_[0](inputs[0], bias_);
   for (size_t i = 1; i < feeds_.size(); ++i) sums = patch_.op(ADD, {sums, feeds_[i](inputs[i])});
-  return output ? patch_.op(ADD, {sums, (*recurrent_)(output)}) : sums;
+  if (!output) return sums;
+  if (!network_.op[Role::input].is_float()) sums = clipped(sums, sums, integer_gate_bound);
+  return patch_.op(ADD, {sums, (*recurrent_)(output)});
 }
 
 Tensor Cell::gate_input(Gate gate, Tensor sum, Tensor cell) {
