@@ -87,6 +87,15 @@ void warn_unless_all_cores_fit(const std::optional<MemoryBudget>& budget, const 
       arena.bytes->cmsis_nn_any));
 }
 
+void warn_if_arena_grew(std::optional<uint64_t> before, std::optional<uint64_t> after,
+                        const Listener& listener) {
+  if (!before || !after || *after <= *before) return;
+  listener.warn(fmt::format(
+      "the strips shrink the tensors, but the whole arena grows from {} to {} bytes on a host\n"
+      "  hint: --arena_budget bounds the whole arena",
+      *before, *after));
+}
+
 std::string arena_line(const ArenaSizes& arena) {
   if (!arena.bytes) return fmt::format("whole arena: no figure, since {}", arena.why_unknown);
   const auto [host64, arm32, cmsis_nn, any] = *arena.bytes;
@@ -224,19 +233,33 @@ class Model::Session::Planner {
     keep_budget(session_.amend(), budget);
     if (bytes_ <= budget.bytes) return;
     note_obstacle();
+    const std::optional<uint64_t> uncut_arena = unbounded_arena(budget);
     memory::StripSearch search(Editor(*session_.module_, session_.infer(), target_),
                                memory::flavor_for(budget));
     const std::optional<uint64_t> least = memory::meet_budget(
         budget, bytes_, search, [&](const memory::StripPlan& strips, uint64_t keep_within) {
           return try_strips(strips, keep_within);
         });
-    if (!least)
-      return set_metadata(session_.amend(), strips_mark_name, bytes_of(std::string_view("1")));
+    if (least) refuse(budget, *least, search);
+    warn_if_arena_grew(uncut_arena, unbounded_arena(budget), session_.listener());
+    set_metadata(session_.amend(), strips_mark_name, bytes_of(std::string_view("1")));
+  }
+
+  /// The whole arena on the host, if it is known and the budget leaves it free.
+  std::optional<uint64_t> unbounded_arena(const MemoryBudget& budget) {
+    if (budget.is_for_whole_arena || target_.name() != "micro" ||
+        memory::why_arena_is_unknown(inferred()))
+      return std::nullopt;
+    return memory::whole_arena(inferred(), offsets_, MicroBuild::host64);
+  }
+
+  [[noreturn]] void refuse(const MemoryBudget& budget, uint64_t least,
+                           const memory::StripSearch& search) {
     if (search.is_at_limit(least_peak_)) {
       obstacle_ += fmt::format("\n  note: strips are not cut where over {} operators need them",
                                memory::most_operators_over_budget);
     }
-    fail("{} cannot be met; the least that can be is {}{}", to_string(budget), *least, obstacle_);
+    fail("{} cannot be met; the least that can be is {}{}", to_string(budget), least, obstacle_);
   }
 
   std::optional<uint64_t> try_strips(const memory::StripPlan& strips, uint64_t keep_within) {

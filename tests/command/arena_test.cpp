@@ -30,6 +30,11 @@ std::string widening_layers(int pairs) {
   return text + fmt::format(" return %t{} }}", pairs);
 }
 
+uint64_t least_in(const std::string& refusal) {
+  constexpr std::string_view before = "can be is ";
+  return std::stoull(refusal.substr(refusal.find(before) + before.size()));
+}
+
 class Arena : public testing::Test {
  protected:
   Arena() { box.write("m.txt", widening_layers(1)); }
@@ -88,11 +93,21 @@ TEST_F(Arena, ABadRequestIsAUsageError) {
 TEST_F(Arena, TheLeastBudgetIsMetAndNoSmallerOne) {
   for (const std::string_view option : {"--memory_budget", "--arena_for arm32 --arena_budget"}) {
     const auto within = [&](uint64_t bytes) { return fmt::format("m.txt {} {}", option, bytes); };
-    const std::string said = refusal(within(1));
-    const uint64_t least = std::stoull(said.substr(said.find("can be is ") + 10));
+    const uint64_t least = least_in(refusal(within(1)));
     EXPECT_THAT(box.ok(within(least)), HasSubstr("strips:"));
     EXPECT_THAT(refusal(within(least - 1)), HasSubstr(fmt::format("can be is {}", least)));
   }
+}
+
+TEST_F(Arena, StripsThatEnlargeTheWholeArenaGetAWarning) {
+  const std::string said = refusal("m.txt --memory_budget 1");
+  const auto within = [&](const std::string& bytes) {
+    return box.run("m.txt --target micro --memory_budget " + bytes);
+  };
+  EXPECT_THAT(within(std::to_string(least_in(said))).err, HasSubstr("hint: --arena_budget"));
+  const Outcome smaller = within("200K --resize [1,64,64,1]");
+  EXPECT_THAT(smaller.out, HasSubstr("strips:"));
+  EXPECT_THAT(smaller.err, Not(HasSubstr("hint")));
 }
 
 TEST_F(Arena, AFileKeepsItsBudget) {
