@@ -96,7 +96,7 @@ class Allocation {
   void prepare_kernels() {
     std::vector<KernelNeeds> kernels;
     for (const Operator op : operators_) kernels.push_back(kernel_needs(op, flavor_));
-    for (const KernelNeeds& kernel : kernels) tail_ += kernel.options;
+    for (const KernelNeeds& kernel : kernels) keep(kernel.options, kernel.options_alignment);
     for (const KernelNeeds& kernel : kernels) keep(kernel.initialized);
     for (size_t i = 0; i < kernels.size(); ++i) {
       keep(kernels[i].prepared);

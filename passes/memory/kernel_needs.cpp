@@ -23,7 +23,7 @@ constexpr uint64_t softmax_table_bytes = 513 * sizeof(int16_t);
 
 struct KernelRow {
   std::vector<OpCode> codes;
-  StructSize options{};  ///< With the padding that may follow.
+  StructSize options{};
   StructSize data{};
 };
 
@@ -44,7 +44,7 @@ std::vector<KernelRow> layer_rows() {
           {{UNIDIRECTIONAL_SEQUENCE_LSTM}, {16}, {688, 688, 912}},
           {{IF, WHILE}, {8}, {8}},
           {{CALL_ONCE}, {4}, {8}},
-          {{VAR_HANDLE}, {20}, {4}},
+          {{VAR_HANDLE}, {16, 8}, {4}},
           {{ASSIGN_VARIABLE}, {}, {4, 0}},
           {{READ_VARIABLE}}};
 }
@@ -248,7 +248,9 @@ KernelNeeds kernel_needs(Operator op, Flavor flavor) {
   }
   const KernelRow* row = kernel_row(op.code());
   if (row == nullptr) return {.is_known = false};
+  const bool has_pointer = op.is(OpCode::VAR_HANDLE) || op.is(OpCode::FULLY_CONNECTED);
   KernelNeeds needs{.options = row->options.in(flavor),
+                    .options_alignment = has_pointer ? pointer_size.in(flavor) : 1,
                     .initialized = round_up(row->data.in(flavor), arena_alignment),
                     .temporary = temporary_bytes(op, flavor),
                     .scratch = reference_scratch(op, flavor)};

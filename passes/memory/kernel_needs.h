@@ -43,7 +43,8 @@ inline constexpr StructSize eval_tensor_size{24, 12};
 struct KernelNeeds {
   /// False for an operator whose kernel is not known here. The rest is then empty.
   bool is_known = true;
-  uint64_t options = 0;      ///< As the runtime has parsed them.
+  uint64_t options = 0;  ///< As the runtime has parsed them.
+  uint64_t options_alignment = 1;
   uint64_t initialized = 0;  ///< What the kernel keeps from before any is prepared,
   uint64_t prepared = 0;     ///< and from when it is itself.
   uint64_t temporary = 0;    ///< What it needs only while it is prepared.

@@ -66,6 +66,16 @@ def chain(length: int) -> str:
     return f"model tflite graph main(%t0: f32[1]) {{ {steps} return %t{length} }}"
 
 
+def mixed_options(pairs: int) -> str:
+    """Each FULLY_CONNECTED's options need padding after those of a MUL."""
+    steps = " ".join(
+        f"%m{n} = MUL(%t{n}, %t{n}) %t{n + 1} = FULLY_CONNECTED(%m{n}, %w, %b)"
+        for n in range(pairs)
+    )
+    return f"""model tflite graph main(%t0: f32[1,2]) {{
+      %w = f32[2,2]{{0.5}} %b = f32[2]{{0}} {steps} return %t{pairs} }}"""
+
+
 # The scratch buffers of `spread` are alive from its first call to its second.
 CALLED_TWICE = """model tflite
 graph main(%x: f32[4], %flag: bool[1]) {
@@ -94,6 +104,7 @@ T_FLOAT, T_INT16 = 0, 7
 MODELS = {
     "variables": variables(COPIES),
     "chain": chain(200),
+    "mixed_options": mixed_options(100),
     "called_twice": CALLED_TWICE,
     "detection": DETECTION,
     "svdf": SVDF,
