@@ -1131,6 +1131,7 @@ def weights() -> Iterator[Form]:
     yield from forms(
         f"{conv.replace('x[2', 'x[1')}, dilation_h_factor=2}}", f"{HYBRID} i8/i8/channels"
     )
+    yield from forms(f"CONV_2D(x[2,5,4,12], w[80,1,1,3], b[80]) {{{same}}}", "f32/i8/channels")
     yield from forms("%w: f32 = DEQUANTIZE(w[4,6]); MUL(x[4,6], %w)", f"{HYBRID} f32/u8/channels")
     yield from forms([
         "BATCH_MATMUL(x[2,3,40], w[40,24])", "BATCH_MATMUL(x[2,40,3], w[1,24,40]) {adjoint_lhs=true, adjoint_rhs=true}",

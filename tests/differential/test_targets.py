@@ -105,8 +105,11 @@ def check(tool: Tool, example: Example, target: str, tolerance: Tolerance | None
             return
     unexplained = [each for each in objections(fitted) if not any(map(each.count, STRICTER))]
     if len(unexplained) == len(objections(fitted)):
-        plain = tool.compile(example.file, format=format_for(target)).file
-        as_it_stands = example.edited(plain) if target == "onert" else example
+        plain = tool.attempt(example.file, format=format_for(target))
+        if plain.refused:  # Circle lacks some types, such as INT2.
+            assert "Circle has no type" in plain.stderr
+            return
+        as_it_stands = example.edited(plain.file) if target == "onert" else example
         assert any(outcome(as_it_stands, runtime, tolerance)), f"it runs, though {unexplained}"
 
 

@@ -31,8 +31,8 @@ std::vector<Operator> region_around(Operator root) {
   const auto meet = [&](Operator op) {
     if (waiting.try_emplace(op.ref().node).second) found.push_back(op);
   };
-  for (size_t next = 0; next < found.size(); ++next) {
-    const Operator op = found[next];
+  for (size_t next = 0; next < found.size();) {
+    const Operator op = found[next++];
     for (const Tensor operand : op.operands()) {
       if (!is_computed_int16(operand)) continue;
       meet(maker_of(op, operand));

@@ -50,7 +50,7 @@ class QuantizedWeights {
   [[nodiscard]] std::vector<float> divisors() const;
   [[nodiscard]] std::vector<float> int8_scales(const std::vector<float>& divisors) const;
   [[nodiscard]] Bytes rounded(Reader reader, std::vector<float> divisors) const;
-  BufferId once(std::string_view what, absl::FunctionRef<Bytes()> make) const;
+  [[nodiscard]] BufferId once(std::string_view what, absl::FunctionRef<Bytes()> make) const;
 
   Patch* patch_;
   Tensor stored_;

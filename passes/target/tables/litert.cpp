@@ -202,7 +202,9 @@ std::vector<Kernels> kernels() {
       {.codes = {DENSIFY, DEQUANTIZE},
        .limits = {wrong({returns_unpacked_weights, "does not compute an output from a constant"})}},
       {.codes = {FAKE_QUANT}, .types = {FLOAT32}},
-      {.codes = {CONCATENATION}, .limits = {no_activation, one_scale}},
+      {.codes = {CONCATENATION},
+       .limits = {no_activation,
+                  wrong({limits::rescales() && when::unless(when::input({UINT8})), one_scale.reason})}},
       {.codes = {L2_NORMALIZATION}, .types = {FLOAT32, INT8, UINT8}, .limits = {no_activation}},
 
       {.codes = {CEIL, LOCAL_RESPONSE_NORMALIZATION, SQUARE}, .types = {FLOAT32}},
