@@ -27,7 +27,8 @@ def convolutions(layers, channels, batch="1"):
         for i in range(layers)
     ]
     return f"""model tflite
-    graph main(%t0: i8[{batch},4,4,{channels}] {ACTIVATION}) {{ {"".join(lines)} return %t{layers} }}
+    graph main(%t0: i8[{batch},4,4,{channels}] {ACTIVATION}) {{
+    {"".join(lines)} return %t{layers} }}
     metadata notes = x"01020304"
     """
 
