@@ -175,8 +175,8 @@ class Trial:
         assert plan["whole_arena"] >= run.arena["total"]
         return compiled.file, run.arena, plan
 
-    def least(self):
-        said = self.tool.attempt(self.model, "--target", "micro", "--memory_budget", "1").stderr
+    def least(self, option="--memory_budget"):
+        said = self.tool.attempt(self.model, "--target", "micro", option, "1").stderr
         return int(re.search(r"the least that can be is (\d+)", said)[1])
 
     def within(self, budget):
@@ -223,5 +223,5 @@ def test_model_file(tool, model_file):
     cut, plan = trial.within(trial.least())
     strips = plan["strips"]
     cells += [f"{cut['head']:,}", f"{strips['added_macs'] / max(strips['macs_before'], 1):.0%}"]
-    cells += [f"{n:,}" for n in (plain["total"], cut["total"], plan["whole_arena"])]
+    cells += [f"{n:,}" for n in (plain["total"], cut["total"], trial.least("--arena_budget"))]
     print(f"\n| {model_file.stem} | {' | '.join(cells)} |")
