@@ -6,6 +6,7 @@ unless STRICTER says why the table objects to more. A round takes every fourth m
 in a row take all.
 """
 
+import re
 import zlib
 
 import numpy as np
@@ -55,7 +56,15 @@ STRICTER = {
     "2.14 needs one scale": "its XNNPACK leaves some of these to a kernel that ignores the scales",
     "error at a batch above 1": "Vela does resize images of one pixel",
     "unless XNNPACK runs": "the target's runtime here has XNNPACK",
+    "rows of a matrix": "it reads some quantised tables of a higher rank rightly",
+    "unless each row has a scale": "it reads some tables with one scale rightly",
     "rightly only to UINT8": "only negative results go wrong",
+}
+
+# Parts of forms of which the accelerator's table is known to be untrue, and how.
+UNTRUE_ON_GPU = {
+    r"i4/blocks: .*EMBEDDING_LOOKUP|i4 .* = GATHER": "it does take a GATHER of INT4",
+    r"%out: i8 = CAST": "a CAST to bytes saturates there, where LiteRT's own kernel wraps",
 }
 
 # Kernels round quantised numbers in their own ways.
@@ -135,7 +144,10 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize(("name", "variant", "target"), some(rows))
 
 
-def test_form(tool, form: Form, target):
+def test_form(request, tool, form: Form, target):
+    for pattern, reason in UNTRUE_ON_GPU.items():
+        if target == "gpu" and re.search(pattern, str(form)):
+            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     text, feed = form.build()
     file = tool.compile(text).file
     try:

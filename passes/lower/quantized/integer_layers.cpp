@@ -58,7 +58,8 @@ void widened_table(Patch& patch, Operator op) {
 }
 
 void widened_weights(Patch& patch, Operator op) {
-  if (!is_for_runtime(patch) || !holds_packed(op.operand(1))) return;
+  if (!holds_packed(op.operand(1)) || !(is_for_runtime(patch) || is_misread_by_delegate(patch)))
+    return;
   if (const QuantizedWeights weights(patch, op); weights.fit_int8())
     patch.set_operand(op, 1, weights.as_int8());
 }

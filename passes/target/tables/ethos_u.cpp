@@ -148,18 +148,20 @@ std::vector<Kernels> ethos_kernels() {
   using namespace limits;
   const Types narrow{INT8, UINT8, INT16};
   const Types wide{INT8, UINT8, INT16, INT32};
-  const Limit byte_weights{unless(operand(1, {INT8, UINT8})), "needs 8-bit weights"};
+  const Limit byte_weights{unless(operand(1, {INT8, UINT8, INT4})), "needs 8-bit weights"};
+  const Limit no_nibbles = wrong({weights(INT4), "crashes on INT4 weights"});
   const Limit constant_filter{computed(Role::filter), "needs a constant filter"};
   const Limit constant_bias{computed(Role::bias), "needs a constant bias"};
   const Limit stride{Test(ethos_has_long_stride) && either(ethos_is_padded, ethos_is_dilated),
                      "takes a stride above 3 only without padding and dilation"};
   const Limit one_image = wrong({ethos_has_batch, "stops with an error at a batch above 1"});
   return {
-      {{CONV_2D}, narrow, 4, {byte_weights, constant_filter, constant_bias, stride}},
+      {{CONV_2D}, narrow, 4, {byte_weights, no_nibbles, constant_filter, constant_bias, stride}},
       {{DEPTHWISE_CONV_2D},
        narrow,
        4,
        {byte_weights,
+        no_nibbles,
         wrong(constant_filter),
         constant_bias,
         {ethos_has_long_stride, "takes strides up to 3"}}},
@@ -167,6 +169,7 @@ std::vector<Kernels> ethos_kernels() {
        narrow,
        4,
        {byte_weights,
+        no_nibbles,
         wrong(constant_filter),
         constant_bias,
         {unless(ethos_takes_transposed_sizes),
@@ -177,6 +180,7 @@ std::vector<Kernels> ethos_kernels() {
        narrow,
        max_rank,
        {byte_weights,
+        no_nibbles,
         constant_bias,
         {computed(Role::weights) && unless(input({INT8})), "needs INT8 for computed weights"}}},
       {{BATCH_MATMUL}, {INT8}},

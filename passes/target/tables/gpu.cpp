@@ -195,7 +195,10 @@ std::vector<Kernels> elementwise_kernels() {
       {{CAST, BITCAST},
        any_narrow,
        4,
-       {computed_input(), {unless(when::result(any_narrow)), "has no 64-bit types"}}},
+       {computed_input(),
+        {unless(when::result(any_narrow)), "has no 64-bit types"},
+        wrong({[](Operator op) { return op.is(CAST) && op[Role::input].is_quantized(); },
+               "casts the real numbers of a quantised tensor, not its integers"})}},
       {{CAST}, {INT4}, 4, {wrong({[](Operator) { return true; }, "crashes on a CAST of INT4"})}},
       {{ADD, MUL}, numbers, 4, binary({plain_int16(), unmerged_channels()})},
       {{SUB, RIGHT_SHIFT}, numbers, 4, binary({plain_int16()})},
@@ -429,6 +432,17 @@ bool has_infinite_fill(Operator op) {
   return std::isinf(op[Role::fill].single_float().value_or(0)) && !is_merged_into_reader(op);
 }
 
+bool holds_plain_bytes(Tensor x) { return when::has_type(x, {INT8, UINT8}) && !x.is_quantized(); }
+
+Limit plain_byte_constant() {
+  return wrong({[](Operator op) {
+                  return limits::any_operand(op, [&](Tensor operand) {
+                    return holds_plain_bytes(operand) && is_stored(op, operand);
+                  });
+                },
+                "crashes on a constant of bytes without a scale"});
+}
+
 bool misreads_table(Operator op) {
   const Tensor table = op[Role::table];
   const Quantization encoding(table.value());
@@ -489,7 +503,7 @@ std::vector<Kernels> movement_kernels() {
                  return op.node().operands.size() == 1 && !op.result().value().uses.empty();
                },
                "loses the result of joining a single tensor"}),
-        int16_constant()}},
+        plain_byte_constant(), int16_constant()}},
       {{PACK},
        any_narrow,
        4,
@@ -511,7 +525,8 @@ std::vector<Kernels> movement_kernels() {
               {computed(Role::fill), "needs a constant fill"},
               {when::operand(Role::fill, {BOOL}), "takes no BOOL fill"},
               paddings,
-              wrong({unless(when::input(reals)), "pads integers and BOOL to zeros"}),
+              wrong({either(unless(when::input(reals)), limits::any_tensor(holds_plain_bytes)),
+                     "pads integers and BOOL to zeros"}),
               wrong({has_infinite_fill, "gives zeros for an infinite fill"}),
               wrong({loses_border, "merges it into its reader, which then has another border"}),
               unchanged_scale()})},
@@ -528,6 +543,7 @@ std::vector<Kernels> movement_kernels() {
         {unless(when::operand(Role::indices, {INT32})), "needs INT32 indices"},
         {[](Operator op) { return rank(op[Role::indices]) != 1; }, "needs a vector of indices"},
         wrong({option("batch_dims"), "ignores batch_dims"}),
+        plain_byte_constant(),
         int16_constant(),
         unchanged_scale()}},
       {{EMBEDDING_LOOKUP},
