@@ -117,6 +117,9 @@ def test_a_budget_holds_for_later_edits():
     with pytest.raises(ModelError, match="21000 cannot be met"):
         model.rebatch(2)
     model.plan_memory()
+    with pytest.raises(ModelError, match="keeps the budget"):
+        model.rebatch(2)
+    model.drop_budget()
     model.rebatch(2)
     assert model.memory_plan.bytes > 21000
 
