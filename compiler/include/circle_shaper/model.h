@@ -377,6 +377,7 @@ class Model {
   void rename_to(const std::vector<Renaming>& renamings,
                  const std::vector<std::string>& signatures = {});
   /// `float32`, `int8`, `uint8` or `int16` for a quantised model, or `name:int8` for some inputs.
+  /// `int32` narrows those of INT64.
   std::vector<std::string> set_input_type(std::string_view type,
                                           const std::vector<std::string>& signatures = {});
   std::vector<std::string> set_output_type(std::string_view type,

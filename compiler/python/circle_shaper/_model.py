@@ -547,7 +547,8 @@ class Model:
     def set_input_type(self, type: str | Mapping[str, str], *, signatures: Keys = ()) -> list[str]:
         """Gives a quantised model "float32", "int8", "uint8" or "int16" inputs.
 
-        A mapping gives types by name. Returns a line for each input, with its scale.
+        "int32" narrows INT64 ones. A mapping gives types by name. Returns a line for each input,
+        with its scale.
         """
         return self._compile(signatures, input_type=arguments.typed_ports(type)).new_ports
 

@@ -37,6 +37,11 @@ Limit micro_fixed_result(float scale, int64_t zero_point) {
   return wrong({differs, "needs the usual scale and zero point for an INT8 result"});
 }
 
+Limit variable_state(Role role) {
+  return {[=](Operator op) { return !op[role] || !op[role].value().is_variable(); },
+          "needs its state in variable tensors"};
+}
+
 std::vector<Kernels> micro_layers() {
   using enum OpCode;
   using enum TensorType;
@@ -88,11 +93,11 @@ std::vector<Kernels> micro_layers() {
       {{SOFTMAX}, usual, 6, {micro_fixed_result(0x1p-8F, INT8_MIN)}},
       {{LOG_SOFTMAX}, {FLOAT32, INT8}, 6, {micro_fixed_result(0x1p-4F, INT8_MAX)}},
       {{L2_NORMALIZATION}, {FLOAT32, INT8}, 4, {no_activation(), micro_fixed_result(0x1p-7F, 0)}},
-      {{SVDF}, {FLOAT32, INT8}, 6, {float_weights, needs_bias()}},
+      {{SVDF}, {FLOAT32, INT8}, 6, {float_weights, needs_bias(), variable_state(Role::state)}},
       {{UNIDIRECTIONAL_SEQUENCE_LSTM},
        usual,
        3,
-       {plain_lstm(),
+       {plain_lstm(), variable_state(Role::output_state), variable_state(Role::cell_state),
         wrong({[](Operator op) { return op.activation() != Activation::TANH; },
                "applies TANH to the cell, whatever the activation is"}),
         float_weights,
@@ -185,6 +190,8 @@ std::vector<Kernels> micro_movement() {
   // The list of a scalar's sizes is empty, and so does not count as a constant.
   const Limit no_scalar{[](Operator op) { return op.result().shape() == Dims{}; },
                         "makes no scalar"};
+  const Limit scalar_fill{[](Operator op) { return op[Role::fill].rank() > 0; },
+                          "needs a scalar to fill with"};
   const std::vector<Limit> fixed{constant_parameters(), int32_parameters()};
   return {
       {{RESHAPE}, {}, max_rank, {literal_zeros()}},
@@ -201,7 +208,7 @@ std::vector<Kernels> micro_movement() {
       {{PACK}, {FLOAT32, INT8, INT16, INT32, INT64}, 6, {wrong(one_scale())}},
       {{UNPACK, DYNAMIC_UPDATE_SLICE}, numbers, 6},
       {{SPLIT, SPLIT_V}, numbers, 6, {{computed(Role::axis), "needs a constant axis"}}},
-      {{SLICE}, all_but_int64, 5},
+      {{SLICE}, all_but_int64, 5, {wrong({negative(Role::begin), "takes no negative begin"})}},
       {{STRIDED_SLICE},
        all_but_int64,
        4,
@@ -228,7 +235,7 @@ std::vector<Kernels> micro_movement() {
        4,
        {wrong(
            {Test(has_zero_point) && Test(micro_pads), "pads with 0 instead of the zero point"})}},
-      {{FILL}, {FLOAT32, INT8, INT32}, 6, {constant_parameters(), no_scalar}},
+      {{FILL}, {FLOAT32, INT8, INT32}, 6, {constant_parameters(), no_scalar, scalar_fill}},
   };
 }
 
