@@ -29,6 +29,7 @@ shapes::Cuts input_cuts(Operator op) {
   require(cuts.has_value());
   std::erase_if(*cuts, [](const Cut& cut) { return cut.kind == Cut::Kind::new_axis; });
   for (Cut& cut : *cuts) {
+    require(!op.is(SLICE) || cut.start.number().value_or(0) >= 0, "that has no meaning");
     if (cut.count == 1) cut.stride = 1;
   }
   return *cuts;

@@ -49,6 +49,9 @@ STRICTER = {
     "scale of INT16": "a sum in one scale is right until it overflows",
     "overwrites an output": "that depends on the order in which memory is reused",
     "overwrites an operand": "likewise",
+    "saturates a CAST": "that takes a number which the bytes cannot hold",
+    "casts the real numbers": "a cast to BOOL may come to the same",
+    "reinterprets only": "the elements may happen to be 0",
     "one slope": "it reads past the slope, and the memory there may happen to do no harm",
     "has versions up to": "a release may run a feature before it has a version for it",
     "needs FLOAT32 weights": "onert runs some such convolutions, and crashes on others",
@@ -64,7 +67,6 @@ STRICTER = {
 # Parts of forms of which the accelerator's table is known to be untrue, and how.
 UNTRUE_ON_GPU = {
     r"i4/blocks: .*EMBEDDING_LOOKUP|i4 .* = GATHER": "it does take a GATHER of INT4",
-    r"%out: i8 = CAST": "a CAST to bytes saturates there, where LiteRT's own kernel wraps",
 }
 
 # Kernels round quantised numbers in their own ways.

@@ -6,12 +6,6 @@
 
 namespace shaper::lower {
 
-/// Whether the runtime itself objects. What a delegate merely leaves to it is better off with the
-/// runtime's one kernel than with the many operators that an algorithm takes.
-inline bool runtime_objects(const Patch& patch) {
-  return patch.obstacle().severity != Severity::slow && !objector(patch).is_delegate();
-}
-
 /// Swaps the last two axes. Where one of them has a single place, that is a RESHAPE.
 inline Tensor swap_last_axes(Patch& patch, Tensor x) {
   Order order = identity(x.rank());

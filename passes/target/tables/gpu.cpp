@@ -173,6 +173,17 @@ std::vector<Limit> binary(std::vector<Limit> own = {}) {
   return own;
 }
 
+bool bitcasts_narrow_type(Operator op) {
+  return op.is(BITCAST) &&
+         (byte_width(op[Role::input].type()) != 4 || byte_width(op.result().type()) != 4);
+}
+
+bool narrows_to_bytes(Operator op) {
+  const Tensor x = op[Role::input];
+  return op.is(CAST) && when::has_type(x, {INT8, UINT8, INT16, INT32}) &&
+         when::has_type(op.result(), {INT8, UINT8}) && x.type() != op.result().type();
+}
+
 std::vector<Kernels> elementwise_kernels() {
   const Limit raw_integers = wrong({[](Operator op) { return op.result().is_quantized(); },
                                     "applies the scale, where LiteRT's kernel does not"});
@@ -198,7 +209,9 @@ std::vector<Kernels> elementwise_kernels() {
        {computed_input(),
         {unless(when::result(any_narrow)), "has no 64-bit types"},
         wrong({[](Operator op) { return op.is(CAST) && op[Role::input].is_quantized(); },
-               "casts the real numbers of a quantised tensor, not its integers"})}},
+               "casts the real numbers of a quantised tensor, not its integers"}),
+        wrong({bitcasts_narrow_type, "reinterprets only one 32-bit type as another"}),
+        wrong({narrows_to_bytes, "saturates a CAST to bytes, where LiteRT wraps"})}},
       {{CAST}, {INT4}, 4, {wrong({[](Operator) { return true; }, "crashes on a CAST of INT4"})}},
       {{ADD, MUL}, numbers, 4, binary({plain_int16(), unmerged_channels()})},
       {{SUB, RIGHT_SHIFT}, numbers, 4, binary({plain_int16()})},
