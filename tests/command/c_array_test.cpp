@@ -109,7 +109,8 @@ TEST(CArray, SourceNamesNeverHoldBinary) {
   box.write("m.txt", model_for_array);
   for (const std::string name : {"m.c", "m.cc", "m.CPP", "m.cxx", "m.H", "m.hpp"}) {
     for (const std::string flags : {"", "--output_format tflite ", "--target litert "})
-      EXPECT_THAT(box.run(flags + "m.txt " + name).err, HasSubstr("needs --target micro"));
+      EXPECT_THAT(box.run(fmt::format("{}m.txt {}", flags, name)).err,
+                  HasSubstr("needs --target micro"));
   }
   EXPECT_THAT(box.run("--target micro m.txt m.c").err, HasSubstr("needs C++"));
   EXPECT_THAT(box.files(), ElementsAre("m.txt"));
