@@ -42,6 +42,7 @@ _circle_shaper() {
     --input_type
     --output_type
     --rename
+    --expose_state
     --sort_by_signature
     --strip
     --print
@@ -65,7 +66,10 @@ _circle_shaper() {
     --target
     --require_target
     --plan_memory
+    --arena_budget
+    --arena_for
     --memory_budget
+    --drop_budget
     --fold_constants
     --fold_add_v2
     --fold_cast
