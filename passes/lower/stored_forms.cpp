@@ -63,7 +63,9 @@ void operand_copy(Patch& patch, Operator op) {
   if (!is_for(patch, limits::own_call_operands())) return;
   Tensors operands = op.operands();
   for (Tensor& operand : operands) {
-    if (limits::is_shared_with_kernel(op, operand)) operand = patch.alias(operand);
+    if (!limits::is_shared_with_kernel(op, operand)) continue;
+    operand =
+        operand.is_plain_constant() ? patch.view(operand, operand.dims()) : patch.alias(operand);
   }
   patch.change(op, operands, op.node().options);
 }

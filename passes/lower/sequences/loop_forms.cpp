@@ -1,8 +1,10 @@
 // Loops for a runtime that needs static shapes.
 
+#include "passes/edit/editor.h"
 #include "passes/edit/inliner.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/lower/forms.h"
+#include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
 namespace {
@@ -39,7 +41,49 @@ bool needs_single_trips(const Target& target, Operator op) {
           std::ranges::any_of(op.operands(), is_computed_index));
 }
 
+/// The copies of a loop that came of unrolling the one around it, itself among them.
+size_t count_copies(Operator loop) {
+  const Graph& graph = loop.module()[loop.ref().graph];
+  const auto original = loop.node().inherits_from;
+  if (!original) return 1;
+  return static_cast<size_t>(std::ranges::count_if(
+      graph.callers(), [&](NodeId node) { return graph[node].inherits_from == original; }));
+}
+
+/// The place that a STRIDED_SLICE picks along an axis, counted from the front.
+Tensor picked_place(Patch& patch, Operator slice, size_t axis) {
+  const Tensor begin = slice[Role::begin];
+  const auto known = begin.integers();
+  const Dim stated = known ? (*known)[axis] : Dim::unknown();
+  const int64_t size = require_number(slice[Role::input].dims()[axis]);
+  if (stated.is_number()) return patch.int32s(Numbers{stated.offset() + (stated.offset() < 0 ? size : 0)});
+  const Tensor place = patch.slice(begin, 0, static_cast<int64_t>(axis), 1);
+  if (!stated.is_unknown() && range(stated).min >= 0) return place;
+  const Tensor counts_back =
+      patch.cast(patch.op(LESS, {place, patch.int32s(Numbers{0})}), TensorType::INT32);
+  return patch.op(ADD, {place, patch.op(MUL, {counts_back, patch.int32s(Numbers{size})})});
+}
+
 }  // namespace
+
+// x[i, :, j]  ->  GATHER(GATHER(x, i), j), where the places are computed, as from a loop's counter.
+void computed_index(Patch& patch, Operator op) {
+  const auto& options = op.options<schema::StridedSliceOptions>();
+  const Tensor begin = op[Role::begin];
+  const auto strides = op[Role::strides].numbers();
+  Tensor x = op[Role::input];
+  if (begin.numbers() || begin.type() != TensorType::INT32 || !strides ||
+      strides->size() > x.rank() || options.ellipsis_mask() != 0 || options.new_axis_mask() != 0)
+    return;
+  for (size_t axis = 0; axis < strides->size(); ++axis) {
+    const auto is_in = [&](int32_t mask) { return (static_cast<uint32_t>(mask) >> axis & 1U) != 0; };
+    const bool picks = is_in(options.shrink_axis_mask());
+    require((*strides)[axis] == 1 && (picks ? !is_in(options.begin_mask())
+                                            : is_in(options.begin_mask() & options.end_mask())));
+    if (picks) x = patch.gather(x, axis, picked_place(patch, op, axis));
+  }
+  patch.replace(op, {x});
+}
 
 // The converter writes an item into a list with two slices whose sizes change with each trip.
 //
@@ -72,9 +116,22 @@ void list_update(Patch& patch, Operator op) {
   patch.replace(join.result(), patch.op(DYNAMIC_UPDATE_SLICE, {list, item, start}, {}, list));
 }
 
+// body(a, b) { return f(a, b), a }  ->  body(a, b) { return f(a, b), RESHAPE(a) }
+void carried_copy(Patch& patch, Operator op) {
+  if (!is_for(patch, limits::no_overtaken_outputs())) return;
+  const GraphId id = op.node().callees().back();
+  const Graph& body = patch.module()[id];
+  const NodeId last = body.schedule().empty() ? NodeId{} : body.schedule().back();
+  Patch inner(patch.editor(), {patch.module(), {id, last}}, Purpose::required);
+  for (const size_t index : limits::overtaken_outputs(op))
+    inner.set_output(index, inner.alias(inner.tensor(body.outputs()[index])));
+  patch.editor().apply(inner);
+  patch.change(op, op.operands(), op.node().options);
+}
+
 void unrolled_loop(Patch& patch, Operator op) {
   if (any_within(op, [&](Operator each) { return needs_single_trips(patch.target(), each); }))
-    unroll_loop(patch, op, most_unrolled_operators);
+    unroll_loop(patch, op, most_unrolled_operators / count_copies(op));
 }
 
 }  // namespace shaper::lower

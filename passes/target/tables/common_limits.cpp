@@ -1,5 +1,7 @@
 #include "passes/target/tables/common_limits.h"
 
+#include <set>
+
 #include "ir/operators/default_options.h"
 #include "ir/tensor/quantization.h"
 
@@ -232,18 +234,46 @@ Limit unread_outputs() {
           "overwrites an output that another operator reads"};
 }
 
+// Of the constants that its calls and its kernels share in a subgraph, onert copies only the first,
+// and gives that copy to one of the two in place of each.
 bool is_shared_with_kernel(Operator call, Tensor operand) {
   const Graph& graph = call.module()[call.ref().graph];
   const auto is_kernel = [&](NodeId node) { return node && graph[node].callees().empty(); };
-  return is_kernel(operand.value().producer) &&
-         std::ranges::any_of(operand.value().uses, is_kernel, &Use::node);
+  const auto has_kernel_reader = [&](Tensor each) {
+    return std::ranges::any_of(each.value().uses, is_kernel, &Use::node);
+  };
+  if (!operand.is_plain_constant())
+    return is_kernel(operand.value().producer) && has_kernel_reader(operand);
+  const auto shares_another = [&](NodeId node) {
+    const Operator other(call.module(), {call.ref().graph, node});
+    return !other.node().erased && any_operand(other, [&](Tensor each) {
+      return each != operand && each.is_plain_constant() && has_kernel_reader(each);
+    });
+  };
+  return has_kernel_reader(operand) && std::ranges::any_of(graph.callers(), shares_another);
 }
 
 Limit own_call_operands() {
   return {[](Operator op) {
             return any_operand(op, [&](Tensor each) { return is_shared_with_kernel(op, each); });
           },
-          "overwrites an operand that another operator reads"};
+          "overwrites or mixes up operands that other operators read"};
+}
+
+std::vector<size_t> overtaken_outputs(Operator loop) {
+  const Graph& body = loop.module()[loop.node().callees().back()];
+  std::set<ValueId> overwritten;
+  std::vector<size_t> found;
+  for (size_t i = 0; i < std::min(body.inputs().size(), body.outputs().size()); ++i) {
+    if (overwritten.contains(body.outputs()[i])) found.push_back(i);
+    if (body.outputs()[i] != body.inputs()[i]) overwritten.insert(body.inputs()[i]);
+  }
+  return found;
+}
+
+Limit no_overtaken_outputs() {
+  return {[](Operator op) { return !overtaken_outputs(op).empty(); },
+          "overwrites an input of the body before it hands that on in a later place"};
 }
 
 Limit symmetric_negation() {

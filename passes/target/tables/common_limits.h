@@ -59,9 +59,13 @@ Limit existing_scale_axis();
 Limit true_depth_multiplier();
 Limit clamp_only();
 Limit unread_outputs();
-/// Whether a plain operator makes the operand of a WHILE or IF, and another reads it too.
+/// Whether a plain operator reads this operand of a WHILE or IF too, where that does harm: if
+/// another makes it, or if it is one of several such constants.
 bool is_shared_with_kernel(Operator call, Tensor operand);
 Limit own_call_operands();
+/// The outputs of a WHILE's body that are one of its earlier inputs, which gets a new value too.
+std::vector<size_t> overtaken_outputs(Operator loop);
+Limit no_overtaken_outputs();
 Limit symmetric_negation();
 Limit one_scale();
 Limit literal_zeros();

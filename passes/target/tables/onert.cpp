@@ -78,6 +78,14 @@ bool onert_has_dynamic_loop(Operator op) {
   });
 }
 
+/// It keeps the memory for the condition then, which a later run of the loop may ask for again.
+bool onert_has_idle_loop(Operator op) {
+  const GraphId condition = op.node().callees().front();
+  const std::vector<ValueId>& outputs = op.module()[condition].outputs();
+  return !outputs.empty() &&
+         Tensor(op.module(), {condition, outputs[0]}).numbers() == std::vector<int64_t>{0};
+}
+
 /// A branch that is known not to run may have other shapes than the results.
 bool onert_misjudges_branch(Operator op) {
   const Graph& then = op.module()[op.node().callees().front()];
@@ -202,6 +210,7 @@ std::vector<Kernels> onert_layers() {
        {{.is_hit = onert_has_dynamic_loop,
          .reason = "needs static shapes in a loop",
          .is_erratic = true},
+        {onert_has_idle_loop, "may fail when a loop without trips runs again"},
         wrong(own_call_operands())}},
   };
 }
