@@ -24,8 +24,8 @@ uint64_t take_varint(std::string_view& bytes) {
 }
 
 /// Calls `visit(number, payload)` for each field of a protobuf message. A varint's payload is its
-/// bytes, just like that of a packed list of one.
-void for_each_field(std::string_view message, const auto& visit) {
+/// bytes, just like that of a packed list of one. Returns whether the message is whole.
+bool for_each_field(std::string_view message, const auto& visit) {
   enum WireType : uint8_t { varint = 0, fixed64 = 1, delimited = 2 };
   while (!message.empty()) {
     const uint64_t key = take_varint(message);
@@ -35,10 +35,11 @@ void for_each_field(std::string_view message, const auto& visit) {
       take_varint(rest);
       size = message.size() - rest.size();
     }
-    if (size > message.size()) return;
+    if (size > message.size()) return false;
     visit(key >> 3U, message.substr(0, size));
     message.remove_prefix(size);
   }
+  return true;
 }
 
 void add_integers(flexbuffers::Reference value, std::vector<int64_t>& integers) {
@@ -55,7 +56,7 @@ void add_integers(flexbuffers::Reference value, std::vector<int64_t>& integers) 
 
 }  // namespace
 
-CustomOptions::CustomOptions(const Node& node) {
+CustomOptions::CustomOptions(const Node& node) : is_damaged_(!node.custom_options.empty()) {
   if (node.custom_options.size() > longest_options) return;
   // A copy is aligned, as the options in a file need not be.
   const std::vector<uint8_t> bytes(node.custom_options.begin(), node.custom_options.end());
@@ -65,6 +66,7 @@ CustomOptions::CustomOptions(const Node& node) {
   if (root.IsUntypedVector() && root.AsVector()[1].IsString())
     read_node_def(root.AsVector()[1].AsString().str());
   if (!root.IsMap()) return;
+  is_damaged_ = false;
   const flexbuffers::Map map = root.AsMap();
   for (size_t i = 0; i < std::min({map.size(), map.Keys().size(), most_list_entries}); ++i) {
     Attribute& attribute = attributes_.emplace_back(Attribute{.name = map.Keys()[i].AsKey()});
@@ -79,7 +81,7 @@ void CustomOptions::read_node_def(std::string_view message) {
   constexpr uint64_t node_attr = 5;
   constexpr uint64_t entry_key = 1;
   enum AttrValue : uint8_t { list = 1, text = 2, integer = 3, boolean = 5, type = 6 };
-  for_each_field(message, [&](uint64_t number, std::string_view entry) {
+  is_damaged_ = !for_each_field(message, [&](uint64_t number, std::string_view entry) {
     if (number != node_attr) return;
     Attribute& attribute = attributes_.emplace_back();
     const auto read_scalar = [&](uint64_t kind, std::string_view payload) {
@@ -94,7 +96,8 @@ void CustomOptions::read_node_def(std::string_view message) {
         return;
       }
       for_each_field(value, [&](uint64_t kind, std::string_view payload) {
-        return kind == list ? for_each_field(payload, read_scalar) : read_scalar(kind, payload);
+        if (kind != list) return read_scalar(kind, payload);
+        for_each_field(payload, read_scalar);
       });
     });
   });

@@ -16,6 +16,8 @@ class CustomOptions {
  public:
   explicit CustomOptions(const Node& node);
 
+  /// Whether there are options, of which some or all could not be read.
+  [[nodiscard]] bool is_damaged() const { return is_damaged_; }
   /// A boolean is 0 or 1.
   [[nodiscard]] std::optional<int64_t> integer(std::string_view name) const;
   /// Any single number of a FlexBuffer map.
@@ -36,6 +38,7 @@ class CustomOptions {
   [[nodiscard]] const Attribute& find(std::string_view name) const;
 
   std::vector<Attribute> attributes_;
+  bool is_damaged_;
 };
 
 /// A custom operator's name without the prefix `Flex`.

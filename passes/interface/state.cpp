@@ -119,7 +119,11 @@ class StateExposer {
 
   Tensor value_at_start(Patch& patch, Tensor read, const VariableName& variable) {
     const Tensor first = first_values_[variable];
-    if (!written_.contains(variable) && first) return patch.view(first, first.dims());
+    if (!written_.contains(variable)) {
+      require(static_cast<bool>(first), "nothing gives its variable a value");
+      // A variable holds bytes, which the reader's scale gives their meaning.
+      return patch.view(first, first.dims(), first.type() == read.type() ? read : first);
+    }
     Fact fact{.shape = read.shape(), .type = read.type()};
     require(fact.shape.has_value(), "its variable has no fixed rank");
     if (!states_.contains(variable)) {

@@ -68,7 +68,9 @@ def selu(_: Options, x: Array) -> Array:
 
 
 _PLAIN = {
+    "AddN": lambda _, *terms: sum(terms),
     "AddV2": lambda _, a, b: a + b,
+    "Atan2": lambda _, y, x: np.arctan2(y, x),
     "AvgPool3D": average_pool,
     "BatchMatMulV2": matmul(("adj_x", "adj_y")),
     "BroadcastTo": lambda _, x, shape: np.broadcast_to(x, shape),

@@ -56,7 +56,8 @@ Tensor picked_place(Patch& patch, Operator slice, size_t axis) {
   const auto known = begin.integers();
   const Dim stated = known ? (*known)[axis] : Dim::unknown();
   const int64_t size = require_number(slice[Role::input].dims()[axis]);
-  if (stated.is_number()) return patch.int32s(Numbers{stated.offset() + (stated.offset() < 0 ? size : 0)});
+  if (stated.is_number())
+    return patch.int32s(Numbers{stated.offset() + (stated.offset() < 0 ? size : 0)});
   const Tensor place = patch.slice(begin, 0, static_cast<int64_t>(axis), 1);
   if (!stated.is_unknown() && range(stated).min >= 0) return place;
   const Tensor counts_back =
@@ -76,7 +77,9 @@ void computed_index(Patch& patch, Operator op) {
       strides->size() > x.rank() || options.ellipsis_mask() != 0 || options.new_axis_mask() != 0)
     return;
   for (size_t axis = 0; axis < strides->size(); ++axis) {
-    const auto is_in = [&](int32_t mask) { return (static_cast<uint32_t>(mask) >> axis & 1U) != 0; };
+    const auto is_in = [&](int32_t mask) {
+      return (static_cast<uint32_t>(mask) >> axis & 1U) != 0;
+    };
     const bool picks = is_in(options.shrink_axis_mask());
     require((*strides)[axis] == 1 && (picks ? !is_in(options.begin_mask())
                                             : is_in(options.begin_mask() & options.end_mask())));

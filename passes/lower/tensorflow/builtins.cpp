@@ -23,6 +23,7 @@ struct Twin {
 constexpr auto twins = std::to_array<Twin>({
     {"Abs", ABS, 1}, {"Add", ADD, 2}, {"AddN", ADD_N, 0}, {"AddV2", ADD, 2},
     {"All", REDUCE_ALL, 2, {"keep_dims"}}, {"Any", REDUCE_ANY, 2, {"keep_dims"}},
+    {"BatchToSpaceND", BATCH_TO_SPACE_ND, 3},
     {"BroadcastTo", BROADCAST_TO, 2}, {"Ceil", CEIL, 1}, {"Cos", COS, 1},
     {"Cumsum", CUMSUM, 2, {"exclusive", "reverse"}},
     {"Elu", ELU, 1}, {"Equal", EQUAL, 2}, {"Exp", EXP, 1}, {"ExpandDims", EXPAND_DIMS, 2},
@@ -36,8 +37,8 @@ constexpr auto twins = std::to_array<Twin>({
     {"Pow", POW, 2}, {"Prod", REDUCE_PROD, 2, {"keep_dims"}}, {"Range", RANGE, 3},
     {"Reshape", RESHAPE, 2}, {"ReverseV2", REVERSE_V2, 2}, {"Round", ROUND, 1}, {"Rsqrt", RSQRT, 1},
     {"Select", SELECT, 3}, {"SelectV2", SELECT_V2, 3}, {"Sigmoid", LOGISTIC, 1}, {"Sign", SIGN, 1},
-    {"Sin", SIN, 1}, {"Slice", SLICE, 3}, {"Sqrt", SQRT, 1}, {"Square", SQUARE, 1},
-    {"SquaredDifference", SQUARED_DIFFERENCE, 2},
+    {"Sin", SIN, 1}, {"Slice", SLICE, 3}, {"SpaceToBatchND", SPACE_TO_BATCH_ND, 3},
+    {"Sqrt", SQRT, 1}, {"Square", SQUARE, 1}, {"SquaredDifference", SQUARED_DIFFERENCE, 2},
     {"StridedSlice", STRIDED_SLICE, 4,
      {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"}},
     {"Sub", SUB, 2}, {"Sum", SUM, 2, {"keep_dims"}}, {"Tanh", TANH, 1}, {"Tile", TILE, 2},
@@ -98,6 +99,11 @@ int32_t axis_in(Tensor operand) {
   return static_cast<int32_t>(axis->front());
 }
 
+/// Unlike a sum, the difference keeps the sign of a zero.
+Tensor broadcast_with(Patch& patch, Tensor x, Tensor other) {
+  return same_shape(x, other) ? x : patch.op(SUB, {x, patch.op(ZEROS_LIKE, {other})});
+}
+
 /// Those with any number of operands or results.
 void become_join_or_split(Patch& patch, Operator op, const CustomOptions& attributes) {
   Tensors operands = op.operands();
@@ -107,7 +113,7 @@ void become_join_or_split(Patch& patch, Operator op, const CustomOptions& attrib
   const size_t results = op.node().results.size();
   const auto pieces = static_cast<int32_t>(results);
   const auto axis = static_cast<int32_t>(attributes.integer("axis").value_or(0));
-  if (is("ConcatV2", operands.size(), 1)) {
+  if (operands.size() > 1 && is("ConcatV2", operands.size(), 1)) {
     const Record options =
         patch.make(schema::CreateConcatenationOptions, axis_in(operands.back()), Activation::NONE);
     operands.pop_back();
@@ -129,21 +135,24 @@ void become_join_or_split(Patch& patch, Operator op, const CustomOptions& attrib
 }  // namespace
 
 void tensorflow_builtin(Patch& patch, Operator op) {
-  if (become_twin(patch, op, twins) ||
-      (op.operand(0).is_float() && become_twin(patch, op, float_twins)))
-    return;
   const CustomOptions attributes(op.node());
+  const bool is_flex = tensorflow_name(op.node()) != op.node().custom_name;
+  require(!is_flex || !attributes.is_damaged(), "its options are damaged");
   const Tensor x = op.operand(0);
-  if (is_among(op, {"Identity", "Snapshot", "StopGradient"}, 1)) {
-    replace_tensorflow(patch, op, x);
-  } else if (is_among(op, {"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, 2)) {
+  // ADD_N needs two operands.
+  if (is_among(op, {"AddN", "Identity", "Snapshot", "StopGradient"}, 1))
+    return replace_tensorflow(patch, op, x);
+  if (become_twin(patch, op, twins) || (x.is_float() && become_twin(patch, op, float_twins)))
+    return;
+  if (is_among(op, {"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, 2)) {
     become_builtin(patch, op, BATCH_MATMUL, op.operands(),
                    patch.make(schema::CreateBatchMatMulOptions,
                               attributes.flag("transpose_a") || attributes.flag("adj_x"),
                               attributes.flag("transpose_b") || attributes.flag("adj_y"), false));
   } else if (is_tensorflow(op, "Atan2", 2)) {
-    const auto stretched = [&](Tensor each) { return patch.broadcast(each, op.result().dims()); };
-    become_builtin(patch, op, ATAN2, {stretched(x), stretched(op.operand(1))}, {});
+    const Tensor y = op.operand(1);
+    become_builtin(patch, op, ATAN2, {broadcast_with(patch, x, y), broadcast_with(patch, y, x)},
+                   {});
   } else if (is_tensorflow(op, "BiasAdd", 2) && !attributes.text("data_format").starts_with("NC")) {
     become_builtin(patch, op, ADD, op.operands(), {});
   } else if (is_tensorflow(op, "Softmax", 1)) {

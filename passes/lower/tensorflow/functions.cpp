@@ -32,10 +32,15 @@ Tensor selu(Patch& patch, Tensor x) {
                         patch.op(MUL, {below, patch.scalar(scale * alpha)})});
 }
 
-// In this form, no EXP overflows.
+// In this form, no EXP overflows. The sum in log(1 + t) loses the digits of a small t, so the
+// logarithm is held between its bounds t - t^2 / 2 and t.
 Tensor softplus(Patch& patch, Tensor x) {
   const Tensor tail = patch.op(EXP, {patch.op(NEG, {patch.op(ABS, {x})})});
-  return patch.op(ADD, {patch.op(RELU, {x}), log_of_next(patch, tail)});
+  const Tensor least =
+      patch.op(SUB, {tail, patch.op(MUL, {patch.op(MUL, {tail, tail}), patch.scalar(0.5F)})});
+  const Tensor rest =
+      patch.op(MINIMUM, {patch.op(MAXIMUM, {log_of_next(patch, tail), least}), tail});
+  return patch.op(ADD, {patch.op(RELU, {x}), rest});
 }
 
 // Abramowitz and Stegun's formula 7.1.26, for |x|.

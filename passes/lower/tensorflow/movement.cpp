@@ -15,6 +15,8 @@ Tensor rolled(Patch& patch, Operator op) {
   require(x.shape() && shifts && axes && shifts->size() == axes->size(),
           "its shifts are not constant");
   for (size_t i = 0; i < axes->size(); ++i) {
+    const auto rank = static_cast<int64_t>(x.rank());
+    require(-rank <= (*axes)[i] && (*axes)[i] < rank, "its axis is out of range");
     const size_t axis = shapes::axis_of((*axes)[i], x.rank());
     const int64_t size = require_number(x.dims()[axis]);
     const int64_t tail = size == 0 ? 0 : ((*shifts)[i] % size + size) % size;

@@ -110,13 +110,17 @@ Fact dense_fact(Operator source, const ListLife& life) {
   }
   require(!items.empty(), "nothing is put into its list");
   Dims dims = *items[0].shape;
+  const auto is_alike = [&](const Fact& item) {
+    return item.type == items[0].type && item.shape->size() == dims.size();
+  };
+  require(std::ranges::all_of(items, is_alike), "the items of its list differ in type or rank");
   const Dims declared = source.operand(wraps_tensor(source) ? 1 : 0).integers().value_or(Dims{});
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     const bool is_declared = declared.size() == dims.size() && declared[axis].number() >= 0;
     if (is_declared) dims[axis] = declared[axis];
     const auto agrees = [&](const Fact& item) {
-      return item.shape->size() == dims.size() &&
-             (is_declared || (*item.shape)[axis] == dims[axis]);
+      const Dim size = (*item.shape)[axis];
+      return size == dims[axis] || (is_declared && !size.is_number());
     };
     require(std::ranges::all_of(items, agrees), "the items of its list may differ in shape");
   }
@@ -124,8 +128,26 @@ Fact dense_fact(Operator source, const ListLife& life) {
       wraps_tensor(source) ? source.operand(0).dims() : source.operand(1).integers();
   require(length && !length->empty() && !length->front().is_unknown(),
           "the length of its list is not known");
+  require(length->front().number().value_or(0) >= 0, "the length of its list is negative");
   dims.insert(dims.begin(), length->front());
   return {.shape = dims, .type = items[0].type, .visited = true};
+}
+
+/// TensorFlow stops at a place outside the list, where DYNAMIC_UPDATE_SLICE takes the nearest one.
+void require_valid_use(Operator user, const Fact& dense) {
+  require(sets_item(user) || measures_list(user) || user.result().type() == dense.type,
+          "its items are read in another type");
+  if (!sets_item(user) && !gets_items(user)) return;
+  const Tensor places = user.operand(1);
+  const size_t rank = tensorflow_name(user.node()) == "TensorListGather" ? 1 : 0;
+  require(places.type() == TensorType::INT32 && places.rank() == rank,
+          "a place in its list is not one INT32");
+  // One that is computed may be known only because its loop has no trips.
+  if (!places.is_plain_constant()) return;
+  const int64_t length = dense.shape->front().number().value_or(max_size);
+  require(std::ranges::all_of(places.numbers().value_or(Numbers{}),
+                              [&](int64_t place) { return 0 <= place && place < length; }),
+          "a place is outside its list");
 }
 
 Tensor first_list(Patch& patch, Operator source, const Fact& dense) {
@@ -156,6 +178,8 @@ void tensor_list(Patch& patch, Operator op) {
   if (!reserves_list(op) && !wraps_tensor(op)) return;
   const ListLife life = follow_list(patch, op);
   const Fact dense = dense_fact(op, life);
+  for (const Operator user : life.users | std::views::values | std::views::join)
+    require_valid_use(user, dense);
   const Tensor first = first_list(patch, op, dense);
 
   // Nothing can fail from here on.

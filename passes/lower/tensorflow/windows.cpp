@@ -53,8 +53,10 @@ Tensor tensorflow_convolution(Patch& patch, Operator op, bool is_depthwise) {
   const Dims dims = filter.dims();
   require(filter.is_float() && dims.size() == 4);
   const Dim channels = is_depthwise ? dims[2] * dims[3] : dims[3];
-  const Tensor bias =
-      patch.floats({channels}, std::vector<float>(static_cast<size_t>(require_number(channels))));
+  const auto count = static_cast<size_t>(require_number(channels));
+  require(patch.budget().spend(static_cast<double>(count) * sizeof(float), 0),
+          "it has too many channels for a bias");
+  const Tensor bias = patch.floats({channels}, std::vector<float>(count));
   if (is_depthwise) {
     return patch.op(DEPTHWISE_CONV_2D,
                     {op.operand(0), patch.reshape(filter, {1, dims[0], dims[1], channels}), bias},
