@@ -65,7 +65,7 @@ void in_float(Patch& patch, Operator op) {
   if (ignores_encodings(op)) return;
   Tensors operands = op.operands();
   if (op[Role::bias] && !op[Role::bias].is_quantized()) return;
-  for (Tensor& operand : operands) operand = in_reals(patch, operand);
+  for (Tensor& operand : operands) operand = operand_in_reals(patch, op, operand);
   const Record options = float_options(patch, op);
   if (requantizes) {
     patch.become(op, OpCode::QUANTIZE, {patch.op(op.code(), operands, options)});

@@ -62,6 +62,8 @@ STRICTER = {
     "rows of a matrix": "it reads some quantised tables of a higher rank rightly",
     "unless each row has a scale": "it reads some tables with one scale rightly",
     "rightly only to UINT8": "only negative results go wrong",
+    "with CMSIS-NN": "the target's runtime here has the reference kernels",
+    "not between 0 and 1": "some kernels of the newest release take a larger factor",
 }
 
 # Parts of forms of which the accelerator's table is known to be untrue, and how.

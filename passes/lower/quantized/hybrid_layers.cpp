@@ -32,15 +32,6 @@ Tensor samples_of(Patch& patch, Operator op) {
   return op.is(FULLY_CONNECTED) ? input_rows(patch, op) : op[Role::input];
 }
 
-/// A bias for INT16 data and weights with a scale of 1. Not every CONV_2D runs without one.
-Tensor zero_sums(Patch& patch, Tensor x, Tensor weights) {
-  const Dim count = weights.dims()[0];
-  const BufferId zeros = derived_once(patch, weights, "zeros", 0, [&] {
-    return patch.module().storage.keep(bytes_of(Numbers(static_cast<size_t>(count.offset()))));
-  });
-  return patch.constant(uniform(patch, INT64, Quantization(x.value()).scales()[0]), {count}, zeros);
-}
-
 /// The layer on other operands, without its bias and activation.
 Tensor bare_layer(Patch& patch, Operator op, Tensor x, Tensor weights, const Encoding& result) {
   const TableType& type = *info(op.code()).options;

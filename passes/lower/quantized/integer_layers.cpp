@@ -34,27 +34,43 @@ Bytes byte_for_each_element(Patch& patch, Tensor packed) {
                                 .convert = convert});
 }
 
+bool converts(Operator op) { return op.is(OpCode::CAST) || op.is(OpCode::DEQUANTIZE); }
+
+/// The CAST or DEQUANTIZE that alone reads what a GATHER picks. May be null.
+Operator conversion_after(Operator gather) {
+  const Value& picked = gather.result().value();
+  if (picked.is_output() || picked.uses.size() != 1) return {};
+  const Operator reader = reader_at(gather, picked.uses.front());
+  return converts(reader) ? reader : Operator{};
+}
+
 }  // namespace
 
 // DEQUANTIZE(GATHER(i4))  ->  DEQUANTIZE(GATHER(i8))
+// CAST(GATHER(f16))       ->  GATHER(f32)
 void widened_table(Patch& patch, Operator op) {
-  const Tensor x = op[Role::input];
+  const Operator conversion = converts(op) ? op : conversion_after(op);
+  if (!is_for_runtime(patch) || !conversion) return;
+  const Tensor x = conversion[Role::input];
   const Operator gather = x.producer(OpCode::GATHER);
   const Tensor table = gather ? gather[Role::input] : x;
-  if (!is_for_runtime(patch) || !holds_packed(x) || !table.is_plain_constant() ||
-      limits::is_blockwise(table) || limits::is_blockwise(x))
-    return;
+  if (!table.is_plain_constant() || limits::is_blockwise(table) || limits::is_blockwise(x)) return;
+  const auto picked_from = [&](Tensor wide, const Encoding& encoding) {
+    return patch.op(OpCode::GATHER, {wide, gather[Role::indices]}, gather.node().options, encoding);
+  };
+  patch.move_to(conversion);
+  if (gather && x.type() == TensorType::FLOAT16 && conversion.result().is_float()) {
+    const Tensor floats = patch.cast(table, TensorType::FLOAT32);
+    return patch.replace(conversion, {picked_from(floats, {})});
+  }
+  if (!holds_packed(x)) return;
   Tensor wide = patch.constant(
       widened_encoding(patch, table), table.dims(),
       derived_once(patch, table, "bytes", 0, [&] { return byte_for_each_element(patch, table); }));
-  if (gather) {
-    wide = patch.op(OpCode::GATHER, {wide, gather[Role::indices]}, gather.node().options,
-                    widened_encoding(patch, x));
-  }
+  if (gather) wide = picked_from(wide, widened_encoding(patch, x));
   const auto from = static_cast<int64_t>(TensorType::INT8);
-  patch.change(
-      op, {wide},
-      op.is(OpCode::CAST) ? patch.with_option(op, "in_data_type", from) : op.node().options);
+  patch.change(conversion, {wide},
+      conversion.is(OpCode::CAST) ? patch.with_option(conversion, "in_data_type", from) : conversion.node().options);
 }
 
 void widened_weights(Patch& patch, Operator op) {
@@ -94,7 +110,9 @@ void int64_bias(Patch& patch, Operator op) {
 // Each row is a pixel, and the weights are a 1 x 1 filter as they lie.
 void dense_as_conv(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
-  if (!is_for_runtime(patch) || !lacks_kernel(patch) || x.type() != TensorType::INT8 ||
+  const bool is_refused = x.type() == TensorType::INT8 ? lacks_kernel(patch)
+      : is_for(patch, limits::one_scale_for_int16());
+  if (!is_for_runtime(patch) || !is_refused ||
       op.result().type() != x.type() || op.node().results.size() != 1 ||
       limits::plain_weights_format().is_hit(op))
     return;
@@ -103,7 +121,8 @@ void dense_as_conv(Patch& patch, Operator op) {
   const Tensor matrix = weights.as_int8();
   const Dims rows = rows_read_by(op);
   const Dim units = matrix.dims()[0];
-  const Tensor bias = op[Role::bias];
+  Tensor bias = op[Role::bias];
+  if (!bias && x.type() == TensorType::INT16) bias = zero_sums(patch, x, matrix);
   const Tensors operands{patch.reshape(x, {1, rows[0], 1, rows[1]}),
                          patch.view(matrix, {units, 1, 1, rows[1]}),
                          bias ? patch.reshape(bias, {units}) : bias};

@@ -10,6 +10,10 @@ namespace shaper::lower {
 /// is returned as it is.
 Tensor in_reals(Patch& patch, Tensor tensor);
 
+/// Likewise for an operand of `op`. Kernels take a layer's bias to be in the scale of its products,
+/// and layers that share one state the scale of only one of them.
+Tensor operand_in_reals(Patch& patch, Operator op, Tensor operand);
+
 /// One scale for all elements.
 Encoding uniform(Patch& patch, TensorType type, float scale, int64_t zero_point = 0);
 

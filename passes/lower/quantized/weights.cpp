@@ -254,6 +254,18 @@ Tensor QuantizedWeights::rescaled_bias(Tensor bias, float input_scale) const {
                           {std::ssize(sums)}, storage.keep(bytes_of(sums)));
 }
 
+Tensor zero_sums(Patch& patch, Tensor x, Tensor weights) {
+  const Dim count = weights.dims()[0];
+  const BufferId zeros = derived_once(patch, weights, "zeros", 0, [&] {
+    return patch.module().storage.keep(bytes_of(Numbers(static_cast<size_t>(count.offset()))));
+  });
+  const auto stated = Quantization(weights.value()).scales();
+  std::vector<float> scales(stated.begin(), stated.end());
+  for (float& scale : scales) scale *= Quantization(x.value()).scales()[0];
+  const Record products = Quantization::make(patch.module().storage, scales, Numbers(scales.size()));
+  return patch.constant({INT64, products}, {count}, zeros);
+}
+
 std::vector<float> row_sums(Patch& patch, Tensor weights) {
   return sum_rows(patch, weights, "sums", [](int weight) { return weight; });
 }

@@ -67,4 +67,7 @@ double heaviest_row(Patch& patch, Tensor weights);
 /// The scale of each of `count` channels.
 std::vector<float> channel_scales(Tensor weights, size_t count);
 
+/// A bias of zeros for INT16 data. Not every CONV_2D runs without one.
+Tensor zero_sums(Patch& patch, Tensor x, Tensor weights);
+
 }  // namespace shaper::lower

@@ -280,6 +280,36 @@ Limit symmetric_negation() {
   return {when::either(rescales(), has_zero_point), "needs one scale, and a zero point of 0"};
 }
 
+Limit fractional_multipliers() {
+  const auto is_hit = [](Operator op) {
+    using enum OpCode;
+    const auto scale_of = [](Tensor x) {
+      return x.is_quantized() && Quantization(x.value()).is_per_tensor()
+                 ? std::optional<double>(Quantization(x.value()).scales()[0])
+                 : std::nullopt;
+    };
+    const bool is_sum = op.is(ADD) || op.is(SUB);
+    const bool compares = op.is(EQUAL) || op.is(NOT_EQUAL) || op.is(LESS) || op.is(LESS_EQUAL) ||
+                          op.is(GREATER) || op.is(GREATER_EQUAL);
+    if (!is_sum && !compares && !op.is(SQUARED_DIFFERENCE)) return false;
+    const auto left = scale_of(op.operand(0));
+    const auto right = scale_of(op.operand(1));
+    if (!left || !right) return false;
+    if (std::min(*left, *right) <= 0) return true;
+    const double larger = std::max(*left, *right);
+    if (compares) return larger >= 1;
+    const auto result = scale_of(op.result());
+    const double headroom = op.result().type() == TensorType::INT16 ? 0x1p15 : 0x1p20;
+    return is_sum && result && 2 * larger >= headroom * *result;
+  };
+  return wrong({is_hit, "aborts or goes wrong where it must rescale by a factor that is not between 0 and 1"});
+}
+
+Limit one_scale_for_int16() {
+  return {[](Operator op) { return op[Role::input].type() == TensorType::INT16 && has_several_scales(op); },
+          "with CMSIS-NN takes one scale only for the weights of INT16 data"};
+}
+
 Limit one_scale() { return {rescales(), "needs one scale for all tensors"}; }
 
 Limit literal_zeros() {

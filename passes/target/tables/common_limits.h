@@ -68,6 +68,9 @@ std::vector<size_t> overtaken_outputs(Operator loop);
 Limit no_overtaken_outputs();
 Limit symmetric_negation();
 Limit one_scale();
+Limit one_scale_for_int16();
+/// For the quantised sums, differences and comparisons, which bring their operands to one scale.
+Limit fractional_multipliers();
 Limit literal_zeros();
 Limit neighbouring_axes();
 Limit no_activation();

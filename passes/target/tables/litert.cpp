@@ -334,7 +334,7 @@ const TargetTable& litert_table() {
           "to 2.23.",
       .kernels = litert::kernels(),
       .newest_types = litert::newest_types(),
-      .limits = {limits::existing_scale_axis(),
+      .limits = {limits::existing_scale_axis(), limits::fractional_multipliers(),
                  in_older_releases(wrong({litert::broadcasts_beyond_older_ranks,
                                           "crashes where it broadcasts at this rank"}))},
       .versions = &versions,
