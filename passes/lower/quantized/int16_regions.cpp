@@ -91,7 +91,8 @@ void int16_region_in_float(Patch& patch, Operator op) {
     require(has_float_twin(patch, each), "it leads to an operator that only integers can run");
     patch.move_to(each);
     Tensors operands = each.operands();
-    for (Tensor& x : operands) x = is_computed_int16(x) ? floats.at(x.id()) : operand_in_reals(patch, each, x);
+    for (Tensor& x : operands)
+      x = is_computed_int16(x) ? floats.at(x.id()) : operand_in_reals(patch, each, x);
     const Tensors results = each.results();
     const Tensors made =
         each.is(QUANTIZE) || each.is(DEQUANTIZE)

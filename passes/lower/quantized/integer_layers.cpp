@@ -70,7 +70,8 @@ void widened_table(Patch& patch, Operator op) {
   if (gather) wide = picked_from(wide, widened_encoding(patch, x));
   const auto from = static_cast<int64_t>(TensorType::INT8);
   patch.change(conversion, {wide},
-      conversion.is(OpCode::CAST) ? patch.with_option(conversion, "in_data_type", from) : conversion.node().options);
+               conversion.is(OpCode::CAST) ? patch.with_option(conversion, "in_data_type", from)
+                                           : conversion.node().options);
 }
 
 void widened_weights(Patch& patch, Operator op) {
@@ -110,11 +111,11 @@ void int64_bias(Patch& patch, Operator op) {
 // Each row is a pixel, and the weights are a 1 x 1 filter as they lie.
 void dense_as_conv(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
-  const bool is_refused = x.type() == TensorType::INT8 ? lacks_kernel(patch)
-      : is_for(patch, limits::one_scale_for_int16());
-  if (!is_for_runtime(patch) || !is_refused ||
-      op.result().type() != x.type() || op.node().results.size() != 1 ||
-      limits::plain_weights_format().is_hit(op))
+  const bool is_refused = x.type() == TensorType::INT8
+                              ? lacks_kernel(patch)
+                              : is_for(patch, limits::one_scale_for_int16());
+  if (!is_for_runtime(patch) || !is_refused || op.result().type() != x.type() ||
+      op.node().results.size() != 1 || limits::plain_weights_format().is_hit(op))
     return;
   const QuantizedWeights weights(patch, op);
   require(weights.fit_int8());

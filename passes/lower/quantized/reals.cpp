@@ -26,7 +26,8 @@ Tensor in_reals(Patch& patch, Tensor tensor) {
 
 Tensor operand_in_reals(Patch& patch, Operator op, Tensor operand) {
   using enum OpCode;
-  const bool is_layer = op.is(FULLY_CONNECTED) || op.is(CONV_2D) || op.is(DEPTHWISE_CONV_2D) || op.is(TRANSPOSE_CONV);
+  const bool is_layer =
+      op.is(FULLY_CONNECTED) || op.is(CONV_2D) || op.is(DEPTHWISE_CONV_2D) || op.is(TRANSPOSE_CONV);
   if (!is_layer || !operand || operand != op[Role::bias] || !operand.is_plain_constant() ||
       !when::has_type(operand, {TensorType::INT32, TensorType::INT64}))
     return in_reals(patch, operand);
@@ -37,7 +38,8 @@ Tensor operand_in_reals(Patch& patch, Operator op, Tensor operand) {
   for (float& scale : scales) scale *= of_input.scales()[0];
   const Record products =
       Quantization::make(patch.module().storage, scales, Numbers(scales.size()));
-  return in_reals(patch, patch.view(operand, {element_count(operand.shape())}, {operand.type(), products}));
+  return in_reals(
+      patch, patch.view(operand, {element_count(operand.shape())}, {operand.type(), products}));
 }
 
 Encoding uniform(Patch& patch, TensorType type, float scale, int64_t zero_point) {

@@ -262,7 +262,8 @@ Tensor zero_sums(Patch& patch, Tensor x, Tensor weights) {
   const auto stated = Quantization(weights.value()).scales();
   std::vector<float> scales(stated.begin(), stated.end());
   for (float& scale : scales) scale *= Quantization(x.value()).scales()[0];
-  const Record products = Quantization::make(patch.module().storage, scales, Numbers(scales.size()));
+  const Record products =
+      Quantization::make(patch.module().storage, scales, Numbers(scales.size()));
   return patch.constant({INT64, products}, {count}, zeros);
 }
 

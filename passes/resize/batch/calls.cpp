@@ -47,10 +47,16 @@ void BatchFollower::follow_call(Operator op) {
     if (places(op).of(operand) && operand.shape()->empty())
       refuse_batch(op, "a scalar operand would differ by sample");
   }
-  if (info(op.code()).family == Family::Loop) return follow_loop(op);
-  if (op.is(OpCode::STABLEHLO_COMPOSITE) || op.is(OpCode::CALL)) return follow_branches(op, 0);
-  if (places(op).of(op.operand(0))) refuse_batch(op, "the samples could take different branches");
-  follow_branches(op, 1);
+  if (info(op.code()).family == Family::Loop) {
+    follow_loop(op);
+  } else if (op.is(OpCode::STABLEHLO_COMPOSITE) || op.is(OpCode::CALL)) {
+    follow_branches(op, 0);
+  } else {
+    if (places(op).of(op.operand(0))) refuse_batch(op, "the samples could take different branches");
+    follow_branches(op, 1);
+  }
+  // A change to the call infers its callees again, whose schedules must be up to date by then.
+  for (const GraphId callee : op.node().callees()) module_[callee].sort();
 }
 
 void BatchFollower::follow_callee(Operator op, GraphId callee, const Ports& inputs) {

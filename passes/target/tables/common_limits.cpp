@@ -302,11 +302,15 @@ Limit fractional_multipliers() {
     const double headroom = op.result().type() == TensorType::INT16 ? 0x1p15 : 0x1p20;
     return is_sum && result && 2 * larger >= headroom * *result;
   };
-  return wrong({is_hit, "aborts or goes wrong where it must rescale by a factor that is not between 0 and 1"});
+  return wrong(
+      {is_hit,
+       "aborts or goes wrong where it must rescale by a factor that is not between 0 and 1"});
 }
 
 Limit one_scale_for_int16() {
-  return {[](Operator op) { return op[Role::input].type() == TensorType::INT16 && has_several_scales(op); },
+  return {[](Operator op) {
+            return op[Role::input].type() == TensorType::INT16 && has_several_scales(op);
+          },
           "with CMSIS-NN takes one scale only for the weights of INT16 data"};
 }
 
