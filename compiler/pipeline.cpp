@@ -285,7 +285,6 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
     session.guard([&] { session.rebatch(given_size_of(batch), choices_of(pipeline.choose)); });
   };
   const auto retarget = [&](const std::function<void()>& before_rewrites) {
-    session.is_target_implied = false;
     return session.guard(
         [&] { return session.retarget(*pipeline.target, pipeline.rewrites, before_rewrites); });
   };

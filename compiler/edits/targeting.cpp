@@ -150,6 +150,7 @@ TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rew
   const auto asked = format_for(rewrites.output_path, rewrites.output_format);
   target = Target::named(name, binary_format_of(asked, usual));
   target = target_for(asked);
+  is_target_implied = false;
   if (target->runtime().name() == "micro") fix_unnamed_batch("TFLite Micro");
   const Target needed = target->is_litert_lm() ? target->runtime() : *target;
   TargetResult result;

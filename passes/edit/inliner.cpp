@@ -163,6 +163,8 @@ void inline_call(Patch& patch, Operator op) {
 }
 
 void unroll_loop(Patch& patch, Operator op, size_t most_operators) {
+  // Inference follows the trips of each copy.
+  constexpr size_t operators_per_inner_loop = 64;
   const Module& module = patch.module();
   const GraphId condition = op.node().callees()[0];
   const GraphId body = op.node().callees()[1];
@@ -172,13 +174,17 @@ void unroll_loop(Patch& patch, Operator op, size_t most_operators) {
     return *std::move(outputs);
   };
   require(keeps_its_turn(patch.editor(), op.ref()) && can_return(module, body, op));
-  const size_t first_node = module[patch.graph_id()].nodes().size();
+  const Graph& graph = module[patch.graph_id()];
+  size_t next_node = graph.nodes().size();
+  size_t operators = 0;
   Tensors carried = op.operands();
   for (size_t trips = 0;; ++trips) {
     const auto goes_on = run(condition, carried)[0].numbers();
     require(goes_on && goes_on->size() == 1, "the number of its trips is not known");
     if (goes_on->front() == 0) break;
-    if (std::max(trips, module[patch.graph_id()].nodes().size() - first_node) > most_operators)
+    for (; next_node < graph.nodes().size(); ++next_node)
+      operators += graph[NodeId(next_node)].code == OpCode::WHILE ? operators_per_inner_loop : 1;
+    if (std::max(trips, operators) > most_operators)
       fail<DeadEnd>("its trips would take more than {} operators", most_operators);
     carried = run(body, carried);
   }

@@ -48,7 +48,7 @@ STRICTER = {
     "single tensor": "it is lost only where it comes from outside the partition",
     "scale of INT16": "a sum in one scale is right until it overflows",
     "overwrites an output": "that depends on the order in which memory is reused",
-    "overwrites an operand": "likewise",
+    "mixes up operands": "likewise",
     "saturates a CAST": "that takes a number which the bytes cannot hold",
     "casts the real numbers": "a cast to BOOL may come to the same",
     "reinterprets only": "the elements may happen to be 0",

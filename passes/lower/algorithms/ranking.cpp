@@ -65,9 +65,9 @@ Tensor key_of_none(Patch& patch) { return patch.scalar(-std::numeric_limits<floa
 // the lowest float for -inf. The one pair that it merges lies next to the denormals.
 Tensor keys_for(Patch& patch, Tensor values) {
   using enum OpCode;
-  return where(patch, patch.op(GREATER, {values, key_of_none(patch)}),
-               patch.op(MUL, {values, patch.scalar(std::nextafter(1.0F, 0.0F))}),
-               patch.scalar(std::numeric_limits<float>::lowest()));
+  const Tensor is_number = patch.op(GREATER, {values, key_of_none(patch)});
+  const Tensor moved = patch.op(MUL, {values, patch.scalar(std::nextafter(1.0F, 0.0F))});
+  return where(patch, is_number, moved, patch.scalar(std::numeric_limits<float>::lowest()));
 }
 
 Tensor stacked(Patch& patch, const Tensors& pieces) {

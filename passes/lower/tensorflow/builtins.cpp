@@ -65,6 +65,9 @@ bool means_the_same(Operator op, OpCode code) {
 void become_builtin(Patch& patch, Operator op, OpCode code, const Tensors& operands,
                     Record options) {
   require(means_the_same(op, code), "no builtin operator computes it in this type");
+  require(!Node{.code = code}.has(Trait::broadcasts) || operands.size() != 2 ||
+              operands[0].type() == operands[1].type(),
+          "its operands differ in type");
   patch.become(op, code, operands, options);
 }
 
