@@ -2,6 +2,17 @@ shaper_layer(compiler shaper_importers shaper_exporters shaper_passes shaper_ir)
 target_include_directories(shaper_compiler PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# The parts are compiled in, so that the command and the library find them wherever they lie.
+file(GLOB parts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/res/parts/*.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${parts})
+set(rows "")
+foreach(part IN LISTS parts)
+  cmake_path(GET part STEM name)
+  file(READ ${part} text)
+  string(APPEND rows "{\"${name}\", R\"part(${text})part\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/shipped_parts.inc CONTENT "@rows@" @ONLY)
+target_include_directories(shaper_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_library(CircleShaper::circle_shaper ALIAS shaper_compiler)
 
 # The command sees only the library's public headers.

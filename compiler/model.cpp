@@ -63,20 +63,6 @@ VersionFloor version_floor(const Module& module, Format format) {
   return [&module](NodeRef node) { return least_version({module, node}); };
 }
 
-class StringSink : public Sink {
- public:
-  void reserve(uint64_t size) override { contents.reserve(size); }
-  void write(Bytes bytes) override { contents += as_text(bytes); }
-  void copy(const Source& source, Bytes data) override {
-    source.read_in_pieces(data, [&](Bytes piece) {
-      write(piece);
-      return true;
-    });
-  }
-
-  std::string contents;
-};
-
 }  // namespace
 
 Model::Model(std::shared_ptr<Session> session, std::unique_ptr<Bundle> bundle)

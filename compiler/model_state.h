@@ -9,6 +9,7 @@
 #include "passes/analysis/changed_meaning.h"
 #include "passes/infer/options.h"
 #include "passes/lower/ledger.h"
+#include "passes/metadata/described_sizes.h"
 #include "passes/metadata/language_settings.h"
 #include "passes/target/target.h"
 
@@ -28,8 +29,9 @@ class ModelState {
   bool is_target_implied = false;
   /// Whether the GPU is ruled out, as by a dynamic context.
   bool is_for_cpu = false;
-  /// Whether it is one of the models in a .litertlm file.
+  /// Whether it is one of the models in a .litertlm file, or in a .task file.
   bool is_in_litertlm = false;
+  bool is_in_task = false;
   /// What its bundle says of it. A plain model has the defaults, and a model that only accompanies
   /// the language model of its bundle has nothing.
   std::optional<lm::Settings> language = lm::Settings{};
@@ -58,6 +60,9 @@ class ModelState {
   std::set<std::string> untried_assumptions_;
   bool warned_of_stored_shapes_ = false;
   size_t corrected_earlier_ = 0;
+
+  /// Those that the metadata is true for, once they are no longer the stored ones.
+  std::optional<DescribedSizes> described_sizes_;
 
   bool keeps_constants_ = false;
   /// Those of sizes that an edit has since made the stored ones, and the `--resize` for the sizes.

@@ -8,6 +8,7 @@
 #include "compiler/edits/language.h"
 #include "compiler/requests.h"
 #include "ir/lookup.h"
+#include "passes/interface/seams.h"
 
 namespace shaper {
 namespace {
@@ -29,7 +30,10 @@ struct PipelineRun {
   std::function<TargetResult(const std::function<void()>& before_rewrites)> retarget;
   std::function<std::vector<std::string>(const Quantizing&)> quantize;
   std::function<std::vector<std::string>(std::optional<MemoryBudget>)> plan_memory;
+  /// As `Session::join`.
+  std::function<std::vector<std::string>(const Part&, Side, std::vector<PortPair>&, bool)> join;
   PipelineResult result{};
+  bool is_normalized = false;
   std::set<const ShapeList*> shapes_given{};
 };
 
@@ -45,9 +49,9 @@ void note_ports(PipelineRun& run, const std::vector<std::string>& lines) {
   run.result.new_ports.insert(run.result.new_ports.end(), lines.begin(), lines.end());
 }
 
-/// Shapes that name the model's own inputs come before a cut, which may drop those. The new inputs
-/// then get the sizes that follow from them.
-void give_shapes_before_cut(PipelineRun& run) {
+/// Shapes that name the model's own inputs come before a cut or a join, which may drop those. The
+/// new inputs then get the sizes that follow from them.
+void give_own_shapes(PipelineRun& run) {
   for (const ShapeList& shapes : run.asked.input_shapes) {
     if (!run.names_inputs(shapes)) continue;
     run.model.set_input_shapes_to(shapes.shapes);
@@ -57,7 +61,7 @@ void give_shapes_before_cut(PipelineRun& run) {
 
 void cut_graph(PipelineRun& run) {
   const Pipeline& asked = run.asked;
-  if (asked.select_operators || !asked.change_inputs.empty()) give_shapes_before_cut(run);
+  if (asked.select_operators || !asked.change_inputs.empty()) give_own_shapes(run);
   if (asked.select_operators) note_ports(run, run.model.select_operators(*asked.select_operators));
   if (!asked.change_inputs.empty() || !asked.change_outputs.empty())
     note_ports(run, run.model.cut(asked.change_inputs, asked.change_outputs));
@@ -65,6 +69,36 @@ void cut_graph(PipelineRun& run) {
 
 void change_batch(PipelineRun& run) {
   if (run.asked.rebatch) run.rebatch(*run.asked.rebatch);
+}
+
+void join_parts(PipelineRun& run) {
+  const Pipeline& asked = run.asked;
+  std::vector<PortPair> pairs;
+  for (const Connections& list : asked.connect)
+    std::ranges::copy(list.pairs, std::back_inserter(pairs));
+  size_t left = asked.prepend.size() + asked.append.size();
+  if (left == 0 && !pairs.empty()) throw UsageError("--connect needs --prepend or --append");
+  if (left > 0) give_own_shapes(run);
+  for (const Part& part : asked.prepend)
+    note_ports(run, run.join(part, Side::inputs, pairs, --left == 0));
+  for (const Part& part : asked.append)
+    note_ports(run, run.join(part, Side::outputs, pairs, --left == 0));
+}
+
+void set_options(PipelineRun& run) {
+  for (const OptionSetting& setting : run.asked.set_option) refuse_stale_index(run, setting.where);
+  if (!run.asked.set_option.empty()) run.model.set_options(run.asked.set_option);
+}
+
+/// A new type makes the graph follow the normalisation, which therefore comes first. But bytes
+/// that are to become another type would take it for theirs.
+void normalize_input(PipelineRun& run, bool is_before_types) {
+  if (!run.asked.normalize || run.is_normalized) return;
+  if (is_before_types && !run.asked.input_type.empty() &&
+      std::ranges::count(run.model.inputs(), "UINT8", &TensorInfo::type) > 0)
+    return;
+  note_ports(run, run.model.normalize(*run.asked.normalize));
+  run.is_normalized = true;
 }
 
 void give_sizes(PipelineRun& run) {
@@ -84,6 +118,7 @@ void change_types(PipelineRun& run) {
     refuse_stale_index(run, type);
     note_ports(run, run.model.set_input_type(type, run.asked.signatures));
   }
+  normalize_input(run, false);
   for (const std::string& type : run.asked.output_type) {
     refuse_stale_index(run, type);
     note_ports(run, run.model.set_output_type(type, run.asked.signatures));
@@ -117,6 +152,7 @@ void rewrite_quantize_and_lower(PipelineRun& run) {
     quantize_layers(run);
     change_types(run);
   };
+  normalize_input(run, true);
   if (!is_static) change_types(run);
   if (asked.target) {
     TargetResult result = run.retarget(before_rewrites);
@@ -173,6 +209,9 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     [](PipelineRun& run) {
       if (run.asked.drop_budget) run.model.drop_budget();
     },
+    [](PipelineRun& run) {
+      if (run.asked.drop_metadata) run.model.drop_metadata();
+    },
     // These three come before anything infers, so that they can drop an operator that does not fit.
     [](PipelineRun& run) {
       if (!run.asked.keep_signatures.empty()) run.model.keep_signatures(run.asked.keep_signatures);
@@ -185,6 +224,11 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     [](PipelineRun& run) { std::ranges::for_each(run.asked.resize, run.resize); },
     in_each_signature<change_batch>,
     [](PipelineRun& run) { run.require_answers(); },
+    in_each_signature<join_parts>,
+    [](PipelineRun& run) {
+      for (const NewSignature& each : run.asked.add_signature) run.model.add_signature(each);
+    },
+    in_each_signature<set_options>,
     in_each_signature<give_sizes>,
     // Before the rewrites, which store the inferred shapes.
     [](PipelineRun& run) {
@@ -194,6 +238,10 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
       if (run.asked.expose_state) note_ports(run, run.model.expose_state());
     },
     rewrite_quantize_and_lower,
+    // After the rewrites, one of which puts the classes last.
+    [](PipelineRun& run) {
+      for (const Labels& each : run.asked.labels) run.model.set_labels(each);
+    },
     store_sparsely,
     prepare_output,
     // Late, so that all other options take the names that the file has.
@@ -209,8 +257,9 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
 bool Pipeline::edits() const {
   const auto has_any = [](const auto&... lists) { return (!lists.empty() || ...); };
   return has_any(keep_signatures, change_inputs, change_outputs, resize, input_shapes, freeze_input,
-                 input_type, output_type, rename, rewrites.names, replace_model, prefill) ||
-         context || dynamic_context || select_operators || rebatch ||
+                 input_type, output_type, rename, rewrites.names, replace_model, prefill, prepend,
+                 append, add_signature, set_option, labels) ||
+         normalize || drop_metadata || context || dynamic_context || select_operators || rebatch ||
          dynamic_batch_to_single_batch || rewrites.o1 || rewrites.o2 || target ||
          sort_by_signature || strip || annotate || generate_profile_data || sparsify ||
          plan_memory || memory_budget || arena_budget || drop_budget || expose_state || quantize;
@@ -294,25 +343,30 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
         [&] { return session.plan_memory(budget, session.target_for(format).format()); });
   };
   const size_t restructurings = session.restructurings;
-  PipelineRun run{.model = *this,
-                  .asked = pipeline,
-                  .names_inputs = names_inputs,
-                  .within = within,
-                  .has_renumbered = [&] { return session.restructurings != restructurings; },
-                  .keep_running =
-                      [&](std::optional<FileFormat> format) {
-                        return session.guard(
-                            [&] { return session.keep_running(format, Session::IfWrong::go_on); });
-                      },
-                  .resize = resize,
-                  .rebatch = rebatch,
-                  .require_answers = [&] { session.require_answers(); },
-                  .retarget = retarget,
-                  .quantize =
-                      [&](const Quantizing& how) {
-                        return session.guard([&] { return session.quantize(how); });
-                      },
-                  .plan_memory = plan_memory};
+  PipelineRun run{
+      .model = *this,
+      .asked = pipeline,
+      .names_inputs = names_inputs,
+      .within = within,
+      .has_renumbered = [&] { return session.restructurings != restructurings; },
+      .keep_running =
+          [&](std::optional<FileFormat> format) {
+            return session.guard(
+                [&] { return session.keep_running(format, Session::IfWrong::go_on); });
+          },
+      .resize = resize,
+      .rebatch = rebatch,
+      .require_answers = [&] { session.require_answers(); },
+      .retarget = retarget,
+      .quantize =
+          [&](const Quantizing& how) {
+            return session.guard([&] { return session.quantize(how); });
+          },
+      .plan_memory = plan_memory,
+      .join =
+          [&](const Part& part, Side side, std::vector<PortPair>& pairs, bool is_last) {
+            return session.guard([&] { return session.join(part, side, pairs, is_last); });
+          }};
   transact([&] {
     if (bundle_) {
       run.result = bundle_->compile(pipeline);

@@ -2,6 +2,9 @@
 
 #include "compiler/requests.h"
 
+#include <charconv>
+#include <filesystem>
+
 #include "importers/input_shapes.h"
 #include "ir/lookup.h"
 
@@ -23,6 +26,22 @@ std::vector<std::string> assignments_in(std::string_view list) {
     parts.back() += parts.back().empty() ? piece : "," + piece;
   }
   return parts;
+}
+
+/// Names that exist as they are hold no separator, whatever is in them.
+bool names_file(const std::string& text) {
+  std::error_code ignored;
+  return std::filesystem::exists(text, ignored);
+}
+
+std::optional<std::vector<float>> numbers_in(std::string_view list) {
+  std::vector<float> numbers;
+  for (const auto range : std::views::split(list, ',')) {
+    const std::string_view piece = trimmed(std::string_view(range.begin(), range.end()));
+    const auto [end, error] = std::from_chars(piece.begin(), piece.end(), numbers.emplace_back());
+    if (error != std::errc{} || end != piece.end()) return std::nullopt;
+  }
+  return numbers;
 }
 
 std::optional<Precision> precision_named(std::string name) {
@@ -79,6 +98,64 @@ Replacement::Replacement(const std::string& text) {
   path = trimmed(std::string_view(text).substr(std::min(equals + 1, text.size())));
   if (model.empty() || path.empty())
     throw UsageError(fmt::format("--replace_model takes NAME=FILE, not {}", quote(text)));
+}
+
+Part::Part(const std::string& text) : path(trimmed(text)) {
+  const size_t colon = text.rfind(':', text.find('='));
+  if (names_file(text)) {
+    path = text;
+  } else if (colon != std::string::npos && text.find('=') != std::string::npos) {
+    path = trimmed(std::string_view(text).substr(0, colon));
+    for (const std::string& each : assignments_in(std::string_view(text).substr(colon + 1)))
+      parameters.emplace_back(each);
+  }
+  if (path.empty()) throw UsageError("a part is a file, or a name as in top_k:k=2");
+}
+
+Connections::Connections(const std::string& text) {
+  for (const std::string_view pair : assignments_in(text)) {
+    const size_t equals = std::min(pair.rfind('='), pair.size());
+    const auto& [output, input] = pairs.emplace_back(
+        trimmed(pair.substr(0, equals)), trimmed(pair.substr(std::min(equals + 1, pair.size()))));
+    if (output.empty() || input.empty())
+      throw UsageError(fmt::format("--connect takes OUTPUT=INPUT, not {}", quote(pair)));
+  }
+}
+
+NewSignature::NewSignature(const std::string& text) : part("", {}) {
+  const size_t equals = text.find('=');
+  key = trimmed(std::string_view(text).substr(0, equals));
+  if (key.empty() || equals == std::string::npos)
+    throw UsageError(fmt::format("--add_signature takes KEY=FILE, not {}", quote(text)));
+  part = text.substr(equals + 1);
+}
+
+OptionSetting::OptionSetting(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  const size_t colon = text.rfind(':', equals);
+  if (equals != std::string::npos && colon != std::string::npos) {
+    where = trimmed(std::string_view(text).substr(0, colon));
+    name = trimmed(std::string_view(text).substr(colon + 1, equals - colon - 1));
+    value = trimmed(std::string_view(text).substr(equals + 1));
+  }
+  if (where.empty() || name.empty())
+    throw UsageError(fmt::format("--set_option takes WHERE:NAME=VALUE, not {}", quote(text)));
+}
+
+Normalizing::Normalizing(const std::string& text) {
+  const size_t slash = std::min(text.find('/'), text.size());
+  mean = numbers_in(std::string_view(text).substr(0, slash)).value_or(mean);
+  deviation = numbers_in(text.substr(std::min(slash + 1, text.size()))).value_or(deviation);
+  if (mean.empty() || deviation.empty())
+    throw UsageError(fmt::format("--normalize takes MEAN/STD or R,G,B/R,G,B, not {}", quote(text)));
+}
+
+Labels::Labels(const std::string& text) : path(text) {
+  if (const size_t equals = text.find('='); equals != std::string::npos && !names_file(text)) {
+    output = trimmed(std::string_view(text).substr(0, equals));
+    path = trimmed(std::string_view(text).substr(equals + 1));
+  }
+  if (path.empty()) throw UsageError("--labels takes FILE or OUTPUT=FILE");
 }
 
 resize::Choices choices_of(const std::vector<Choice>& choices) {

@@ -83,6 +83,7 @@ std::shared_ptr<Model::Session> Model::Session::copy_into_bundle(const Session& 
   successor->member_ = old.member_;
   successor->target = old.target;
   successor->is_in_litertlm = old.is_in_litertlm;
+  successor->is_in_task = old.is_in_task;
   successor->language = old.language;
   successor->options_.custom_rules = old.options_.custom_rules;
   if (old.signature &&
@@ -181,6 +182,34 @@ std::unique_ptr<Inference> Model::Session::infer_afresh() {
   return inference;
 }
 
+bool Model::Session::tries_to_infer() {
+  if (is_current_) return true;
+  forget_facts();
+  try {
+    Inference(*module_, *given_, options_, Listener{}).run();
+    return true;
+  } catch (const Complaint&) {
+    return false;
+  }
+}
+
+std::unique_ptr<Module> Model::Session::read_again() const {
+  const Listener silent;
+  const std::shared_ptr<const Source> file(module_, module_->source.get());
+  auto original = import_model(std::make_unique<Source>(file, file->bytes()), silent);
+  lower::number_file_operators(*original);
+  InferenceOptions options = options_;
+  options.strict = false;
+  options.assumptions.clear();
+  GivenSizes given(*original);
+  try {
+    Inference(*original, given, options, silent).run();
+  } catch (const Fault&) {
+    return nullptr;
+  }
+  return original;
+}
+
 Inference& Model::Session::infer() {
   if (is_current_) return *inference_;
   std::unique_ptr<Inference> inference = std::move(inference_);
@@ -232,6 +261,7 @@ void Model::Session::transform(const std::function<void(Module&, Inference&)>& c
     keep_default_names(*module_, *given_, inference_->rule().symbols());
   has_unjudged_changes = has_unjudged_changes || given_->resized();
   given_->adopt_facts();
+  described_sizes_.reset();
   const std::unique_ptr<Inference> inference = std::move(inference_);
   restructure([&](Module& module) { change(module, *inference); });
 }
@@ -263,6 +293,13 @@ Summary Model::Session::summary() const {
   return summary;
 }
 
+void Model::Session::follow_described_sizes(const DescribedSizes& old, const DescribedSizes& now) {
+  for (SizeEdit& edit : shaper::follow_described_sizes(amend(), old, now)) {
+    if (listener_.trace) listener_.trace(to_string(edit));
+    size_edits.push_back(std::move(edit));
+  }
+}
+
 void Model::Session::bring_in_line() {
   for (const auto& [input, given] : given_->all()) {
     if (!given.contents) continue;
@@ -273,6 +310,12 @@ void Model::Session::bring_in_line() {
     if (notes.mended_options) amend()[node].options = notes.mended_options;
   }
   if (given_->resized()) drop_memory_plans(amend());
+  if (!(given_->resized() || described_sizes_) || !DescribedSizes::matter_to(*module_)) return;
+  using enum DescribedSizes::Of;
+  const DescribedSizes now = DescribedSizes::measure(*module_, facts);
+  follow_described_sizes(
+      described_sizes_ ? *described_sizes_ : DescribedSizes::measure(*module_, stored_shapes), now);
+  described_sizes_ = now;
 }
 
 Module& Model::Session::finished() {

@@ -10,11 +10,11 @@
 #include "compiler/model_state.h"
 #include "ir/module.h"
 #include "passes/infer/inference.h"
+#include "passes/target/breach.h"
 #include "passes/target/target.h"
 
 namespace shaper {
 
-enum class Side : uint8_t;
 struct Cut;
 class Editor;
 class Sink;
@@ -116,6 +116,15 @@ class Model::Session : public ModelState {
   std::vector<std::string> cut(const Cut& cut);
   std::vector<std::string> set_types(Side side, std::string_view request,
                                      const std::vector<std::string>& keys);
+  /// Joins a part to the selected entry. Removes the `pairs` that it has used; with `needs_all`,
+  /// refuses any other.
+  std::vector<std::string> join(const Part& part, Side side,
+                                std::vector<std::pair<std::string, std::string>>& pairs,
+                                bool needs_all);
+  void add_signature(const NewSignature& added);
+  void set_options(const std::vector<OptionSetting>& settings);
+  /// Has the graph normalise these inputs of the first subgraph. Returns a line for each.
+  std::vector<std::string> take_raw_pixels(const std::vector<ValueId>& inputs);
   /// These two take the likely answers where `choices` have none, and leave those questions open.
   void resize_baked(const std::vector<InputShape>& shapes, const std::vector<std::string>& keys,
                     const resize::Choices& choices);
@@ -166,6 +175,8 @@ class Model::Session : public ModelState {
   enum class IfWrong : uint8_t { go_on, refuse };
   /// Lowers what edits have put in the way of the target, for a file of this format.
   std::vector<Firings> keep_running(std::optional<FileFormat> asked, IfWrong if_wrong);
+  /// Whether MediaPipe is to take the file, as a named target or as that of a .task bundle.
+  [[nodiscard]] bool is_for_mediapipe(std::optional<FileFormat> asked) const;
   /// `locus` may be null.
   [[nodiscard]] Location location_of(const std::shared_ptr<const Locus>& locus) const;
   /// Counts as corrected what was so before a transformation, too.
@@ -173,6 +184,7 @@ class Model::Session : public ModelState {
 
  private:
   class Keeper;
+  class PartLoader;
   class Planner;
   class SizeHints;
 
@@ -184,6 +196,22 @@ class Model::Session : public ModelState {
                          const std::vector<std::string>& keys, const resize::Choices& choices);
   /// The graphs that the names in a resize apply in.
   [[nodiscard]] std::vector<GraphId> resized_graphs(const std::vector<std::string>& keys) const;
+  /// The model as it was read, with its facts; null if it cannot be inferred.
+  [[nodiscard]] std::unique_ptr<Module> read_again() const;
+  /// Finds the facts at the given sizes without a word, and without keeping the inference.
+  bool tries_to_infer();
+  /// Gives inputs the numbers among these sizes, and makes them the stored ones.
+  void settle_input_sizes(const std::map<ValueRef, Dims>& sizes);
+  void follow_described_sizes(const DescribedSizes& old, const DescribedSizes& now);
+
+  // In mediapipe.cpp.
+  /// Its vision Tasks take only one subgraph.
+  std::vector<Firings> inline_composites();
+  void prepare_for_mediapipe();
+  Breaches mediapipe_breaches();
+  /// For a model of a .task bundle: refuses what edits have breached, and warns of the rest.
+  void require_no_new_breach();
+
   TargetFindings findings_for(const Target& where);
   void check_source() const;
   void check_output_path(const std::string& path) const;

@@ -11,6 +11,7 @@ Model::Session::Transaction::Transaction(Session& session, Kind kind)
   if (kind == Kind::edit && (outer_ != nullptr || !session.settings_.undo_failed_edits)) return;
   state_ = static_cast<const ModelState&>(session);
   given_ = std::make_unique<GivenSizes>(*session.given_);
+  included_sources_ = session.module_->source->included();
   if (kind == Kind::edit) warned_ = session.warned_;
   if (outer_ == nullptr) session.refused_assumptions_.clear();
   session.transaction_ = this;
@@ -41,6 +42,7 @@ void Model::Session::Transaction::undo() noexcept {
   });
   if (module_) static_cast<ModuleContents&>(*session_.module_) = std::move(*module_);
   module_.reset();
+  session_.module_->source->keep_included(included_sources_);
   session_.module_->cached_directory.reset();
 }
 

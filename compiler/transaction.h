@@ -32,6 +32,7 @@ class Model::Session::Transaction {
   std::optional<ModelState> state_;  ///< Nothing if there is nothing to undo.
   std::unique_ptr<GivenSizes> given_;
   std::optional<ModuleContents> module_;
+  size_t included_sources_ = 0;
   /// An edit that is tried again warns again; the next trial does not.
   std::optional<std::set<std::string>> warned_;
 };

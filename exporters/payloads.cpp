@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "ir/support/zip.h"
+#include "ir/support/zip_records.h"
 #include "ir/wire/end_padding.h"
 
 namespace shaper {
@@ -107,16 +108,19 @@ void Payloads::write(Sink& file, const Listener& listener) const {
 
 void Payloads::write_trailer(Sink& file) const {
   const auto& [bytes, old_position] = module_.trailer;
-  const auto zip = find_zip_directory(bytes);
-  if (!zip || !zip->is_absolute) return file.copy(*module_.source, bytes);
-  std::vector<uint8_t> directory(bytes.begin() + static_cast<ptrdiff_t>(zip->start), bytes.end());
-  for (const size_t field : zip->offset_fields) {
-    const uint64_t offset = load<uint32_t>(&bytes[field]) - old_position + end_;
+  const auto zip = read_appended_zip(bytes);
+  if (!zip || !zip->is_absolute()) return file.copy(*module_.source, bytes);
+  const Bytes old = bytes.subspan(zip->directory);
+  std::vector<uint8_t> directory(old.begin(), old.end());
+  const auto move = [&](const uint8_t* field) {
+    const uint64_t offset = load<uint32_t>(field) - old_position + end_;
     if (offset >= UINT32_MAX)
       fail("the appended zip would lie beyond 4 GiB, where its offsets end");
-    store(&directory[field - zip->start], static_cast<uint32_t>(offset));
-  }
-  file.copy(*module_.source, bytes.first(zip->start));
+    store(directory.data() + (field - old.data()), static_cast<uint32_t>(offset));
+  };
+  for (const ZipFile& each : zip->files) move(&each.records.entry[zip::entry::header_offset]);
+  move(&zip->end[zip::end_record::directory_offset]);
+  file.copy(*module_.source, bytes.first(zip->directory));
   file.write(directory);
 }
 

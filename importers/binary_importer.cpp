@@ -7,12 +7,12 @@
 #include <set>
 #include <unordered_set>
 
-#include "importers/verifier.h"
 #include "ir/operators/dispatch_op.h"
 #include "ir/support/zip.h"
 #include "ir/tensor/constants.h"
 #include "ir/wire/end_padding.h"
 #include "ir/wire/unfolding.h"
+#include "ir/wire/verifier.h"
 
 namespace shaper {
 namespace {
@@ -272,9 +272,9 @@ class Importer {
       return other == piece.end();
     };
     if (module_.source->read_in_pieces(rest, skip_zeros)) return;
-    const auto zip = find_zip_directory(rest);
+    const auto zip = read_appended_zip(rest);
     const size_t start =
-        extent_ + (zip && zip->first_entry == first ? first : std::min(first, end_padding));
+        extent_ + (zip && zip->start == first ? first : std::min(first, end_padding));
     module_.trailer = {.bytes = file_.subspan(start), .file_offset = start};
   }
 

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "ir/support/bytes.h"
+#include "ir/support/zip.h"
 
 namespace shaper {
 
@@ -35,18 +35,6 @@ struct SectionBounds {
   size_t end_field = 0;
 };
 
-/// How a .task file describes a section. The extra fields are without that of Zip64.
-struct ZipRecords {
-  Bytes header;  ///< With the name.
-  std::string header_extra;
-  Bytes entry;  ///< With the name.
-  std::string entry_extra;
-  Bytes comment;
-  uint32_t checksum = 0;
-  uint64_t unpacked_size = 0;
-  size_t index = 0;  ///< In the directory.
-};
-
 struct BundleSection {
   std::string name;
   SectionKind kind = SectionKind::other;
@@ -60,7 +48,7 @@ struct BundleLayout {
   Bytes bytes;
   Bytes head;                           ///< What precedes the first section, or its zip header.
   std::vector<BundleSection> sections;  ///< In the order of their data.
-  Bytes tail;                           ///< What follows the last section, or the zip's end record.
+  Bytes tail;                           ///< What follows the last section, or the zip's directory.
   size_t zip_origin = 0;                ///< Where the offsets of a zip count from.
 
   [[nodiscard]] size_t offset_of(Bytes part) const {

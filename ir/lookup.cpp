@@ -187,6 +187,36 @@ std::vector<ValueId> match_outputs(const Module& module, GraphId graph,
   return match_among(module, graph, lists, true);
 }
 
+std::vector<NodeRef> pick_operators(const Module& module, GraphId preferred,
+                                    std::string_view where) {
+  std::vector<NodeRef> found;
+  const auto add_all = [&](const std::function<bool(const Graph&, const Node&)>& is_picked) {
+    for (const GraphId graph : module.graph_ids()) {
+      for (const NodeId node : module[graph].schedule()) {
+        if (is_picked(module[graph], module[graph][node])) found.push_back({graph, node});
+      }
+    }
+    return !found.empty();
+  };
+  const auto is_of_kind = [&](const Graph& /*graph*/, const Node& node) {
+    return where == (node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name);
+  };
+  if (add_all(is_of_kind)) return found;
+  const bool is_name =
+      static_cast<bool>(module.directory().named(preferred, Among::tensors, where).first);
+  if (!is_name && find_operator(where) != nullptr) fail<BadRequest>("the model has no {}", where);
+  const auto has_result = [&](const Graph& graph, const Node& node) {
+    return std::ranges::any_of(node.results, [&](ValueId result) {
+      return result && matches_glob(where, graph[result].name);
+    });
+  };
+  if (!is_name && where.find_first_of("*?[") != std::string_view::npos && add_all(has_result))
+    return found;
+  const ValueRef result = find_tensor(module, preferred, where);
+  if (!module[result].producer) fail<BadRequest>("no operator makes {}", describe(module, result));
+  return {{result.graph, module[result].producer}};
+}
+
 std::vector<size_t> match_signatures(const Module& module, const std::vector<std::string>& lists) {
   const auto is_key = [&](std::string_view key) {
     return std::ranges::count(module.signatures, key, &Signature::key) > 0;

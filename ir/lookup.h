@@ -32,6 +32,10 @@ std::vector<ValueId> match_tensors(const Module& module, GraphId graph,
 /// name that a signature gives to an input and an output, as to a cache, means the output.
 std::vector<ValueId> match_outputs(const Module& module, GraphId graph,
                                    const std::vector<std::string>& lists);
+/// The operators of a kind such as `SOFTMAX` or a custom name, in all subgraphs; or else those
+/// whose results a name, glob or `#index` gives, in `preferred` first.
+std::vector<NodeRef> pick_operators(const Module& module, GraphId preferred,
+                                    std::string_view where);
 /// The indices of the signatures that lists give by key, glob or `#index`, without repeats.
 std::vector<size_t> match_signatures(const Module& module, const std::vector<std::string>& lists);
 

@@ -86,6 +86,7 @@ void Model::Bundle::read_members(const BundleLayout& layout, const std::string& 
     std::string name = new_name(folder + section.name);
     const auto session = std::make_shared<Session>(file_->path(), settings, name);
     session->is_in_litertlm = layout.format == BundleFormat::litertlm;
+    session->is_in_task = layout.format == BundleFormat::task;
     session->language.reset();
     session->guard([&] {
       if (!binary_format(section.data)) fail("the bundle is damaged: this is not a TFLite model");

@@ -69,7 +69,7 @@ class Model::Bundle {
   // In language_bundle.cpp.
   void find_language_model();
   [[nodiscard]] const Module* model_of_type(std::string_view type) const;
-  lm::Breaches find_breaches(const lm::LanguageModel& model);
+  Breaches find_breaches(const lm::LanguageModel& model);
   void require_no_new_breach();
   void note_inputs();
   void settle_metadata();

@@ -93,6 +93,7 @@ class OptionSharer {
     share_tensors(&Pipeline::change_inputs);
     share_tensors(&Pipeline::change_outputs);
     share_surgery();
+    share_single_options();
     if (asked_.quantize) share_skipped_layers();
     for (const ShapeList& shapes : asked_.resize) {
       share_shapes(shapes, &Pipeline::resize, [](const Recipient& one, const std::string& name) {
@@ -122,7 +123,10 @@ class OptionSharer {
     const auto clear = [](auto&... lists) { (lists.clear(), ...); };
     clear(options.keep_signatures, options.signatures, options.change_inputs,
           options.change_outputs, options.resize, options.input_shapes, options.freeze_input,
-          options.assume, options.input_type, options.output_type, options.rename);
+          options.assume, options.input_type, options.output_type, options.rename, options.prepend,
+          options.append, options.connect, options.add_signature, options.set_option,
+          options.labels);
+    options.normalize.reset();
     options.select_operators.reset();
     options.sparsify.reset();
     if (options.quantize) options.quantize->skip.clear();
@@ -184,17 +188,37 @@ class OptionSharer {
            }))
         each->share.sparsify = asked_.sparsify;
     }
-    if (!asked_.select_operators && asked_.input_type.empty() && asked_.output_type.empty()) return;
-    const std::vector<Recipient*> chosen = those_with("", [](const Recipient&) { return true; });
-    if (chosen.size() > 1) {
-      fail<BadRequest>(
-          "--select_operators, --input_type and --output_type are for one model of a bundle{}\n"
-          "  hint: --model picks one",
-          list_models());
+    for (const OptionSetting& setting : asked_.set_option) {
+      for (Recipient* each :
+           those_with("an operator " + quote(setting.where), [&](const Recipient& one) {
+             return finds([&] { pick_operators(*one.module, one.entries[0], setting.where); });
+           }))
+        each->share.set_option.push_back(setting);
     }
-    chosen[0]->share.select_operators = asked_.select_operators;
-    chosen[0]->share.input_type = asked_.input_type;
-    chosen[0]->share.output_type = asked_.output_type;
+  }
+
+  void share_single_options() {
+    const auto share = [&](auto Pipeline::* option, std::string_view name, bool is_given) {
+      if (!is_given) return;
+      const std::vector<Recipient*> chosen = those_with("", [](const Recipient&) { return true; });
+      if (chosen.size() > 1) {
+        fail<BadRequest>("{} is for one model of a bundle{}\n  hint: --model picks one", name,
+                         list_models());
+      }
+      chosen[0]->share.*option = asked_.*option;
+    };
+    const auto share_list = [&](auto Pipeline::* option, std::string_view name) {
+      share(option, name, !(asked_.*option).empty());
+    };
+    share(&Pipeline::select_operators, "--select_operators", asked_.select_operators.has_value());
+    share(&Pipeline::normalize, "--normalize", asked_.normalize.has_value());
+    share_list(&Pipeline::input_type, "--input_type");
+    share_list(&Pipeline::output_type, "--output_type");
+    share_list(&Pipeline::prepend, "--prepend");
+    share_list(&Pipeline::append, "--append");
+    share_list(&Pipeline::connect, "--connect");
+    share_list(&Pipeline::add_signature, "--add_signature");
+    share_list(&Pipeline::labels, "--labels");
   }
 
   void share_skipped_layers() {

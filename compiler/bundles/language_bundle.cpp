@@ -38,7 +38,7 @@ void Model::Bundle::find_language_model() {
   Session& session = *found->model.session_;
   session.language = lm::read_settings(messages_);
   Baseline baseline{.model = {session.module(), session.language->states}, .breached_rules = {}};
-  for (lm::Breach& breach : find_breaches(baseline.model))
+  for (Breach& breach : find_breaches(baseline.model))
     baseline.breached_rules.insert(std::move(breach.rule));
   baseline_ = std::make_shared<const Baseline>(std::move(baseline));
 }
@@ -53,9 +53,9 @@ lm::Settings Model::Bundle::language_settings() {
   return lm::read_settings(updated_messages(*layout_, Listener{}));
 }
 
-lm::Breaches Model::Bundle::find_breaches(const lm::LanguageModel& model) {
+Breaches Model::Bundle::find_breaches(const lm::LanguageModel& model) {
   const Session& session = *language_member()->model.session_;
-  lm::Breaches all = lm::find_breaches(session.module(), model, *session.language);
+  Breaches all = lm::find_breaches(session.module(), model, *session.language);
   for (const auto& [feed, type] : embedder_types)
     std::ranges::move(find_embedder_breaches(model, feed, model_of_type(type)),
                       std::back_inserter(all));
@@ -67,13 +67,13 @@ void Model::Bundle::require_no_new_breach() {
   Session& session = *language_member()->model.session_;
   session.ask([&](const Module& module) {
     const lm::LanguageModel model(module, session.language->states);
-    lm::Breaches breaches = find_harmful_changes(baseline_->model, model, *session.language);
+    Breaches breaches = find_harmful_changes(baseline_->model, model, *session.language);
     const bool excuses_none = session.target && session.target->is_litert_lm();
-    for (lm::Breach& breach : find_breaches(model)) {
+    for (Breach& breach : find_breaches(model)) {
       if (excuses_none || !baseline_->breached_rules.contains(breach.rule))
         breaches.push_back(std::move(breach));
     }
-    refuse_any(breaches);
+    lm::refuse_any(breaches);
   });
 }
 

@@ -105,7 +105,7 @@ std::vector<std::string> Model::Bundle::adopt_language_model(const Module& old, 
     settings.states = states_of_new_model(module, settings.states);
   }
   const lm::LanguageModel model(module, settings.states);
-  refuse_any(find_breaches(model));
+  lm::refuse_any(find_breaches(model));
   require_language_model(model);
   if (vocabulary_of(before) != 0 && vocabulary_of(before) != vocabulary_of(model)) {
     fail("the new model has a vocabulary of {}, and the bundle's tokenizer was for one of {}",

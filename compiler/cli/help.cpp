@@ -95,4 +95,19 @@ std::string rewrite_table() {
   return text;
 }
 
+std::string part_table() {
+  std::string text = "| Part | Parameters | Effect |\n|---|---|---|\n";
+  for (const auto& [name, model] : shipped_parts()) {
+    const auto between = [&model](std::string_view start, char end) {
+      const size_t at = model.find(start);
+      if (at == std::string_view::npos) return std::string_view{};
+      const std::string_view rest = model.substr(at + start.size());
+      return rest.substr(0, rest.find(end));
+    };
+    text += fmt::format("| {} | {} | {} |\n", name, between("metadata parameters = \"", '"'),
+                        between("# ", '\n'));
+  }
+  return text;
+}
+
 }  // namespace shaper::cli

@@ -30,6 +30,7 @@ Exit status: 0 success; 1 bad model or file; 2 usage error; 3 a requested check 
 
 /// The rewrites, in Markdown.
 std::string rewrite_table();
+std::string part_table();
 /// What --help prints. CLI11's own layout differs between its versions.
 std::string help_text(const CLI::App& app);
 std::string man_page(const CLI::App& app);

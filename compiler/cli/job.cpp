@@ -8,6 +8,8 @@
 #include <map>
 #include <ranges>
 
+#include "compiler/cli/text.h"
+
 namespace shaper::cli {
 namespace {
 
@@ -127,7 +129,8 @@ class Run {
   /// For a language model's bundle of which nothing else is asked.
   bool wants_overview() {
     const bool asks = request_.pipeline.edits() || request_.pipeline.check || request_.diff ||
-                      request_.print || !request_.reports.empty() || !request_.explained.empty();
+                      request_.print || request_.extract_files || !request_.reports.empty() ||
+                      !request_.explained.empty();
     if (asks || request_.pipeline.model || names_.empty() || !job_.output.empty()) return false;
     return job_.input.ends_with(".litertlm") || model_.language_model();
   }
@@ -180,6 +183,16 @@ class Run {
     }
     for (const std::string& path : request_.reports) write_report(path);
     for (const std::string& tensor : request_.explained) explain(tensor);
+    if (request_.extract_files) for_each_model([&](size_t) { extract_files(); });
+  }
+
+  /// Each of several models gets a folder of its own.
+  void extract_files() {
+    std::string folder = *request_.extract_files;
+    if (names_.size() > 1 && !request_.pipeline.model)
+      folder += "/" + replaced(selected_, "/", "_") + ".files";
+    const size_t count = model_.extract_files(folder).size();
+    tell(fmt::format("{}{} extracted\n", prefix(), counted(count, "attached file")));
   }
 
   std::string report(ReportKind kind) {

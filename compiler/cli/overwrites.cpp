@@ -35,7 +35,8 @@ bool is_descriptor(std::string_view path) {
 
 bool only_looks(const Request& request) {
   const bool looks = request.pipeline.check || request.diff || request.print ||
-                     !request.explained.empty() || std::ranges::count(request.reports, "-") > 0;
+                     request.extract_files || !request.explained.empty() ||
+                     std::ranges::count(request.reports, "-") > 0;
   return looks && !request.pipeline.edits();
 }
 
@@ -80,6 +81,11 @@ void refuse_overwrites(const Request& request, const std::vector<std::string>& c
   if (request.diff) taken.push_back(*request.diff == "-" ? "/dev/stdin" : *request.diff);
   for (const Replacement& replacement : request.pipeline.replace_model)
     taken.push_back(replacement.path);
+  for (const Labels& labels : request.pipeline.labels) taken.push_back(labels.path);
+  for (const NewSignature& added : request.pipeline.add_signature) taken.push_back(added.part.path);
+  for (const auto* parts : {&request.pipeline.prepend, &request.pipeline.append}) {
+    for (const Part& part : *parts) taken.push_back(part.path);
+  }
   for (const Job& job : request.jobs) {
     if (!job.output.empty() && job.output != "-") require_apart("output", job.output, taken);
   }

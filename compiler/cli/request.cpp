@@ -61,6 +61,8 @@ class Parser {
     add_resizing();
     add_language_models();
     add_surgery();
+    add_joining();
+    add_metadata();
     add_questions();
     add_rewrites();
     add_quantizing();
@@ -73,6 +75,7 @@ class Parser {
       const std::vector<std::string> arguments = arguments_of(argc, argv);
       add_rewrite_flags(arguments);
       app_.parse(std::vector(arguments));
+      if (normalizing_) request_.pipeline.normalize = *normalizing_;
       if (rebatch_) request_.pipeline.rebatch = *rebatch_;
       if (app_.count("--sparsify_tensor") > 0) request_.pipeline.sparsify = sparsity_;
       if (app_.count("--quantize") > 0) request_.pipeline.quantize = quantizing_;
@@ -88,6 +91,9 @@ class Parser {
       refuse_overwrites(request_, app_.get_config_ptr()->results());
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? Status::done : Status::bad_usage;
+    } catch (const UsageError& error) {
+      app_.exit(CLI::ValidationError(error.what()));
+      return Status::bad_usage;
     }
     return std::move(request_);
   }
@@ -131,11 +137,7 @@ class Parser {
   CLI::Option* option(const std::string& name, const std::string& takes, std::vector<Value>& values,
                       const std::string& help) {
     CLI::callback_t keep = [&values](const CLI::results_t& given) {
-      try {
-        values.assign(given.begin(), given.end());
-      } catch (const UsageError& error) {
-        throw CLI::ValidationError(error.what());
-      }
+      values.assign(given.begin(), given.end());
       return true;
     };
     return app_.add_option(name, std::move(keep), help)
@@ -256,12 +258,39 @@ class Parser {
     option("--output_type", "TYPE", asked.output_type, "The same for its outputs");
     option("--rename", "OLD=NEW", asked.rename,
            "Rename a tensor, an input or output, or a signature");
+    option("--set_option", "WHERE:NAME=VALUE", asked.set_option,
+           "Set an option of the operators of a kind, or with a result's name: 'SOFTMAX:beta=0.5'");
     flag("--expose_state", asked.expose_state, "Turn the model's state into inputs and outputs");
     flag("--sort_by_signature", asked.sort_by_signature,
          "Order inputs and outputs by their signature names, as tflite2circle does");
     flag("--strip", asked.strip,
          "Drop inner names and debug metadata; for a microcontroller, all that its runtime does "
          "not read");
+  }
+
+  void add_joining() {
+    group_ = "Joining";
+    Pipeline& asked = request_.pipeline;
+    option("--prepend", "FILE", asked.prepend,
+           "Put another model in front, or a part by its name: 'camera:mean=127.5,std=127.5'");
+    option("--append", "FILE", asked.append, "Put one behind: softmax, 'top_k:k=2'");
+    option("--connect", "OUTPUT=INPUT", asked.connect,
+           "Pair these ports; the others are paired by name, and then in order");
+    option("--add_signature", "KEY=FILE", asked.add_signature,
+           "Add another model as a signature, and store equal weights once");
+    table_flag("--list_parts", part_table, "Print the table of parts");
+  }
+
+  void add_metadata() {
+    group_ = "Metadata";
+    Pipeline& asked = request_.pipeline;
+    option("--normalize", "MEAN/STD", normalizing_,
+           "State how the image is normalised: 127.5/127.5, or R,G,B/R,G,B");
+    option("--labels", "FILE", asked.labels,
+           "Attach a file with a label on each line; OUTPUT=FILE for one of several outputs");
+    option("--extract_files", "DIR", request_.extract_files,
+           "Write the attached files into this folder");
+    flag("--drop_metadata", asked.drop_metadata, "Drop TFLITE_METADATA; the attached files stay");
   }
 
   void add_questions() {
@@ -292,9 +321,9 @@ class Parser {
 
   void add_targets() {
     group_ = "Targets";
-    option(
-        "--target", "NAME", request_.pipeline.target,
-        "Make the model run on litert, litert:2.14, gpu, litert-lm, micro, ethos-u, onert or luci");
+    option("--target", "NAME", request_.pipeline.target,
+           "Make it run on litert, litert:2.14, gpu, litert-lm, mediapipe, micro, ethos-u, onert "
+           "or luci");
     flag("--require_target", request_.require_target,
          "Exit 3 if a delegate leaves operators to the CPU");
     flag("--plan_memory", request_.pipeline.plan_memory,
@@ -397,9 +426,10 @@ class Parser {
 
   void list_many_jobs() {
     if (files_.empty()) throw CLI::ValidationError("no input is given");
-    if (request_.print || !request_.explained.empty() || !request_.reports.empty()) {
+    if (request_.print || !request_.explained.empty() || !request_.reports.empty() ||
+        request_.extract_files) {
       throw CLI::ValidationError(
-          "--print, --report and --explain take one model, not --output_dir");
+          "--print, --report, --explain and --extract_files take one model, not --output_dir");
     }
     std::set<std::filesystem::path> names;
     for (const std::string& file : files_) {
@@ -422,6 +452,7 @@ class Parser {
   std::optional<std::string> input_path_;
   std::optional<std::string> output_path_;
   std::optional<std::string> rebatch_;
+  std::optional<std::string> normalizing_;
   Sparsity sparsity_;
   Quantizing quantizing_;
   std::map<std::string, bool> rewrite_flags_;

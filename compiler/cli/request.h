@@ -32,6 +32,7 @@ struct Request {
   bool print = false;
   std::vector<std::string> reports;
   std::vector<std::string> explained;
+  std::optional<std::string> extract_files;
 
   std::optional<std::string> diff;
   bool require_static = false;

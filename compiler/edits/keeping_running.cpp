@@ -2,7 +2,6 @@
 
 #include "compiler/session.h"
 #include "compiler/transaction.h"
-#include "importers/import.h"
 #include "passes/analysis/in_place.h"
 #include "passes/edit/shared_subgraphs.h"
 #include "passes/lower/control_flow.h"
@@ -16,24 +15,6 @@ namespace {
 constexpr int most_rounds = 8;
 
 bool runs_on_litert(const Target& target) { return target.runtime().table() == &litert_table(); }
-
-/// Reads the file again. That costs nothing in the many runs that have nothing to excuse.
-lower::Inheritance inheritance_of(const std::shared_ptr<const Module>& module,
-                                  InferenceOptions options, const Target& target) {
-  const Listener silent;
-  const std::shared_ptr<const Source> file(module, module->source.get());
-  const auto original = import_model(std::make_unique<Source>(file, file->bytes()), silent);
-  lower::number_file_operators(*original);
-  options.strict = false;
-  options.assumptions.clear();
-  GivenSizes given(*original);
-  try {
-    Inference(*original, given, options, silent).run();
-  } catch (const Fault&) {
-    return {};
-  }
-  return {*original, target};
-}
 
 [[noreturn]] void refuse_misreadings(const Module& module, const Target& target,
                                      const std::vector<lower::Problem>& problems) {
@@ -112,8 +93,10 @@ class Model::Session::Keeper {
   std::vector<lower::Problem> lower_new_problems(std::vector<Firings>& fired) {
     std::optional<lower::Inheritance> known;
     const auto inheritance = [&]() -> const lower::Inheritance& {
-      if (!known) known = inheritance_of(session_.module_, session_.options_, target_);
-      return *known;
+      if (known) return *known;
+      // That costs nothing in the many runs that have nothing to excuse.
+      const std::unique_ptr<Module> original = session_.read_again();
+      return original ? known.emplace(*original, target_) : known.emplace();
     };
     bool has_changed = true;
     for (int round = 0;; ++round) {
@@ -136,6 +119,7 @@ std::vector<Firings> Model::Session::keep_running(std::optional<FileFormat> aske
                                                   IfWrong if_wrong) {
   std::vector<Firings> fired;
   const Target where = target_for(asked);
+  if (is_for_mediapipe(asked)) prepare_for_mediapipe();
   Keeper keeper(*this, where);
   if (kept_running_for == where.format() || !keeper.has_work()) return fired;
   const std::vector<lower::Problem> wrong = keeper.run(fired);
@@ -156,6 +140,7 @@ void Model::Session::with_finished(std::optional<FileFormat> format,
   keep_running(format, IfWrong::refuse);
   if (restructurings == before) trial.reset();
   if (target) require_fit(target_for(format));
+  if (!target && is_for_mediapipe(format)) require_no_new_breach();
   if (format != FileFormat::text) move_plan_to(target_for(format).format());
   finished();
   write();

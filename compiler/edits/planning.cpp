@@ -335,7 +335,7 @@ void Model::Session::renew_plan() {
     plan_.reset();
     planned_formats_.clear();
     drop_memory_plans(amend());
-    drop_metadata(amend(), kept_budget_name);
+    shaper::drop_metadata(amend(), kept_budget_name);
     listener_.warn(fmt::format("dropped the memory plan, since the compiler for {} makes its own",
                                target->name()));
     infer();
@@ -411,7 +411,7 @@ void Model::Session::take_target_from_budget() {
 }
 
 void Model::Session::drop_budget() {
-  drop_metadata(amend(), kept_budget_name);
+  shaper::drop_metadata(amend(), kept_budget_name);
   if (std::exchange(is_target_implied, false)) target.reset();
 }
 

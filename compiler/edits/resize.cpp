@@ -78,7 +78,14 @@ void Model::Session::change_sizes(const std::function<resize::Resized(Editor&)>&
   }
   transform([&](Module& module, Inference& inference) {
     Editor editor(module, inference, module.format);
+    const auto measure = [&] {
+      return DescribedSizes::matter_to(module)
+                 ? DescribedSizes::measure(module, DescribedSizes::Of::stored_shapes)
+                 : DescribedSizes{};
+    };
+    const DescribedSizes described = measure();
     resize::Resized resized = change(editor);
+    follow_described_sizes(described, measure());
     std::ranges::move(resized.edits, std::back_inserter(size_edits));
     for (SizeQuestion& question : resized.questions) {
       const bool is_repeated = std::ranges::any_of(questions, [&](const SizeQuestion& earlier) {

@@ -36,20 +36,22 @@ std::vector<std::string> Model::Session::cut(const Cut& cut) {
     compact(module, unchanged_origins(module), {.is_edited = true}, listener_);
   };
   has_unjudged_changes = true;
+  const auto set_outputs = [&] {
+    const bool has_facts = module_->find_metadata(description_name) != nullptr && tries_to_infer();
+    cut_outputs(edit(), cut, has_facts, listener_);
+  };
   std::vector<std::string> lines;
   if (cut.inputs.empty() && cut.selected.empty()) {
-    restructure([&](Module& module) {
-      follow_changes([&] {
-        cut_outputs(module, cut, listener_);
-        tidy(module);
-      });
+    follow_changes([&] {
+      set_outputs();
+      restructure(tidy);
     });
     return lines;
   }
   // This renumbers nothing, and so the cut stays valid.
   settle_sizes();
   follow_changes([&] {
-    cut_outputs(edit(), cut, listener_);
+    set_outputs();
     transform([&](Module& module, Inference& inference) {
       lines = cut_inputs(module, cut, inference.rule().symbols(), listener_);
       tidy(module);
@@ -137,7 +139,7 @@ void Model::sort_by_signature() {
     Module& module = session_->edit();
     shaper::sort_by_signature(module, session_->listener());
     // That plan numbers its nodes from the outputs.
-    if (module[GraphId(0)].outputs() != outputs) drop_metadata(module, one_plan_name);
+    if (module[GraphId(0)].outputs() != outputs) shaper::drop_metadata(module, one_plan_name);
   });
 }
 

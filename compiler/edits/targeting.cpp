@@ -110,11 +110,13 @@ std::vector<Firings> Model::Session::lower_stage(const Target& where, bool is_fi
 
 TargetFindings Model::Session::findings_for(const Target& where) {
   infer();
-  TargetFindings found = check_fit(*module_, where.is_litert_lm() ? where.runtime() : where);
+  TargetFindings found = check_fit(*module_, where.is_program() ? where.runtime() : where);
   add_reasons(*module_, ledger, found);
-  if (!where.is_litert_lm() || !language) return found;
-  const lm::LanguageModel model(*module_, language->states);
-  for (const lm::Breach& breach : lm::find_breaches(*module_, model, *language)) {
+  Breaches breaches;
+  if (where.is_mediapipe()) breaches = mediapipe_breaches();
+  if (where.is_litert_lm() && language)
+    breaches = lm::find_breaches(*module_, {*module_, language->states}, *language);
+  for (const Breach& breach : breaches) {
     found.obstacles.push_back({.node = {GraphId(0), NodeId{}},
                                .reason = where.name() + " " + breach.reason,
                                .advice = breach.advice});
@@ -152,7 +154,7 @@ TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rew
   target = target_for(asked);
   is_target_implied = false;
   if (target->runtime().name() == "micro") fix_unnamed_batch("TFLite Micro");
-  const Target needed = target->is_litert_lm() ? target->runtime() : *target;
+  const Target needed = target->is_program() ? target->runtime() : *target;
   TargetResult result;
   ledger = {};
   const auto record = [&](const std::vector<Firings>& fired) {
@@ -160,6 +162,7 @@ TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rew
     return !fired.empty();
   };
   const auto tidy = [&] { add_firings(rewrite(cleanup_for(rewrites), false), result.rewrites); };
+  if (target->is_mediapipe()) record(inline_composites());
   record(lower(needed, true));
   const bool has_new_shapes = record(lower_stage(needed, true));
   before_rewrites();
@@ -173,6 +176,7 @@ TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rew
     goes_on = record(lower_stage(needed, false));
     if (goes_on) tidy();
   }
+  if (target->is_mediapipe()) prepare_for_mediapipe();
   result.notes = ledger.notes();
   return result;
 }

@@ -33,5 +33,6 @@ endforeach()
 
 if(SKBUILD)
   install(TARGETS shaper_python DESTINATION circle_shaper)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/res/parts DESTINATION circle_shaper)
   install(TARGETS circle-shaper DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()

@@ -5,6 +5,7 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -98,6 +99,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+std::string text_in(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
 // A field under its own name.
 #define FIELD(type, name) def_rw(#name, &type::name)
 #define RESULT(type, name) def_ro(#name, &type::name)
@@ -120,8 +123,23 @@ void bind_requests(nb::module_& module) {
   nb::class_<Choice>(module, "Choice").def(nb::init<std::string>());
   nb::class_<Replacement>(module, "Replacement")
       .def("__init__", [](Replacement* place, std::string name, const nb::bytes& path) {
-        new (place) Replacement(std::move(name), std::string(path.c_str(), path.size()));
+        new (place) Replacement(std::move(name), text_in(path));
       });
+  nb::class_<Part>(module, "Part")
+      .def("__init__", [](Part* place, const nb::bytes& text) { new (place) Part(text_in(text)); })
+      .FIELD(Part, parameters)
+      .def("set_contents",
+           [](Part& part, const nb::bytes& file) { part.contents = text_in(file); });
+  nb::class_<Connections>(module, "Connections")
+      .def(nb::init<std::vector<std::pair<std::string, std::string>>>());
+  nb::class_<NewSignature>(module, "NewSignature").def(nb::init<std::string, Part>());
+  nb::class_<OptionSetting>(module, "OptionSetting")
+      .def(nb::init<std::string, std::string, std::string>());
+  nb::class_<Normalizing>(module, "Normalizing")
+      .def(nb::init<std::vector<float>, std::vector<float>>());
+  nb::class_<Labels>(module, "Labels")
+      .def(nb::init<std::vector<std::string>, std::string>())
+      .def("set_path", [](Labels& labels, const nb::bytes& path) { labels.path = text_in(path); });
   nb::class_<Renaming>(module, "Renaming").def(nb::init<std::string, std::string>());
   nb::class_<RenamingList>(module, "RenamingList").def(nb::init<std::vector<Renaming>>());
   nb::class_<Rewrites>(module, "Rewrites")
@@ -180,7 +198,15 @@ void bind_requests(nb::module_& module) {
       .FIELD(Pipeline, replace_model)
       .FIELD(Pipeline, context)
       .FIELD(Pipeline, prefill)
-      .FIELD(Pipeline, dynamic_context);
+      .FIELD(Pipeline, dynamic_context)
+      .FIELD(Pipeline, prepend)
+      .FIELD(Pipeline, append)
+      .FIELD(Pipeline, connect)
+      .FIELD(Pipeline, add_signature)
+      .FIELD(Pipeline, set_option)
+      .FIELD(Pipeline, normalize)
+      .FIELD(Pipeline, labels)
+      .FIELD(Pipeline, drop_metadata);
 }
 
 void bind_results(nb::module_& module) {
@@ -260,6 +286,7 @@ void bind_results(nb::module_& module) {
       .RESULT(RewriteInfo, summary)
       .RESULT(RewriteInfo, in_o1)
       .RESULT(RewriteInfo, in_o2);
+  nb::class_<PartInfo>(module, "PartInfo").RESULT(PartInfo, name).RESULT(PartInfo, text);
   nb::class_<Firings>(module, "Firings").RESULT(Firings, rewrite).RESULT(Firings, count);
   nb::class_<TargetFit>(module, "TargetFit")
       .RESULT(TargetFit, obstacles)
@@ -303,6 +330,18 @@ std::string model_text(Model& model, bool with_weights) {
   return text;
 }
 
+nb::dict attached_files_of(Model& model) {
+  std::map<std::string, std::string> files;
+  {
+    const nb::gil_scoped_release unlocked;
+    files = model.attached_files();
+  }
+  nb::dict all;
+  for (const auto& [name, contents] : files)
+    all[nb::cast(name)] = nb::bytes(contents.data(), contents.size());
+  return all;
+}
+
 void bind_model(nb::module_& module) {
   nb::class_<Messages>(module, "Messages")
       .def(nb::new_([] { return std::make_shared<Messages>(); }))
@@ -313,7 +352,7 @@ void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static("load",
                   [](const nb::bytes& path, const Settings& settings) {
-                    const std::string name(path.c_str(), path.size());
+                    const std::string name = text_in(path);
                     const nb::gil_scoped_release unlocked;
                     return Model::load(name, settings);
                   })
@@ -326,7 +365,7 @@ void bind_model(nb::module_& module) {
       .def(
           "save",
           [](Model& model, const nb::bytes& path, std::optional<FileFormat> format) {
-            const std::string name(path.c_str(), path.size());
+            const std::string name = text_in(path);
             const nb::gil_scoped_release unlocked;
             format ? model.save(name, *format) : model.save(name);
           },
@@ -343,6 +382,9 @@ void bind_model(nb::module_& module) {
           nb::arg("conditions").none(), Unlocked())
       .def("set_input_values", &Model::set_input_values, nb::arg("input"), nb::arg("values").none(),
            Unlocked())
+      .def("attached_files", attached_files_of)
+      .METHOD(extract_files)
+      .METHOD(metadata)
       .METHOD(bundled_models)
       .METHOD(select_model)
       .METHOD(select_signature)
@@ -380,6 +422,7 @@ void bind_model(nb::module_& module) {
 void bind_functions(nb::module_& module) {
   module.attr("version") = SHAPER_VERSION;
   module.def("available_rewrites", available_rewrites);
+  module.def("shipped_parts", shipped_parts);
   module.def("operator_table", operator_table);
   module.def("target_tables", target_tables);
   module.def("evaluate", [](const std::string& formula, const SizeValues& values) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "compiler/bundles/bundle.h"
+#include "compiler/queries/metadata.h"
 #include "compiler/session.h"
 #include "exporters/reports/diff_report.h"
 #include "exporters/reports/dot_report.h"
@@ -210,6 +211,7 @@ std::string Model::report(ReportKind kind) {
       session.listener().begin("reporting");
       Findings findings = session.infer().findings();
       findings.target = session.target_findings();
+      findings.metadata = metadata_findings(module);
       findings.size_edits = session.size_edits;
       findings.questions = session.questions;
       findings.quantized = session.quantized;

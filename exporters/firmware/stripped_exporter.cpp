@@ -237,6 +237,7 @@ class Stripper {
       case Field::Kind::scalars: return builder_.vector(field, record.bytes(field));
       case Field::Kind::table:
       case Field::Kind::choice: return copy_table(record.child(field));
+      case Field::Kind::strings: fail<InternalError>("no table of a model has a list of strings");
       case Field::Kind::tables: break;
     }
     return list(record, field.slot,

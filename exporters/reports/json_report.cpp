@@ -46,12 +46,31 @@ Json json_of(Record record) {
       case Field::Kind::string: value = as_text(record.bytes(field)); break;
       case Field::Kind::table:
       case Field::Kind::choice: value = json_of(record.child(field)); break;
+      case Field::Kind::strings: value = record.texts(field); break;
       case Field::Kind::tables:
         for (const Record child : record.children(field)) value.push_back(json_of(child));
         break;
       case Field::Kind::scalars:
         for (Bytes rest = record.bytes(field); !rest.empty(); rest = rest.subspan(field.size))
           value.push_back(json_of(field, field.read(rest.data())));
+    }
+  }
+  return result;
+}
+
+/// Flatbuffers in the custom metadata are decoded where they are known. Anchors are left out.
+Json json_of(const MetadataFindings& metadata) {
+  if (!metadata.model) return metadata.problem.empty() ? Json() : Json{{"error", metadata.problem}};
+  Json result = json_of(metadata.model);
+  if (!result.contains("subgraph_metadata")) return result;
+  for (Json& graph : result["subgraph_metadata"]) {
+    if (!graph.contains("custom_metadata")) continue;
+    for (Json& entry : graph["custom_metadata"]) {
+      entry["bytes"] = entry["data"].size();
+      entry.erase("data");
+      if (entry["name"] == "SEGMENTER_METADATA") entry["options"] = json_of(metadata.segmenter);
+      if (entry["name"] == "DETECTOR_METADATA")
+        entry["options"] = json_of(metadata.detector.child("tensors_decoding_options"));
     }
   }
   return result;
@@ -81,6 +100,13 @@ class Report {
     });
     if (findings.target)
       text_ += ",\n \"target\": " + dump(about(*findings.target, findings.arena));
+    if (const Json metadata = json_of(findings.metadata); !metadata.is_null())
+      text_ += ",\n \"metadata\": " + dump(metadata);
+    if (!findings.metadata.files.empty()) {
+      list(",\n \"attached_files\": [", findings.metadata.files, "]", [&](const auto& file) {
+        text_ += dump(Json{{"name", file.first}, {"bytes", file.second}});
+      });
+    }
     if (!findings.size_edits.empty()) {
       list(",\n \"size_edits\": [", findings.size_edits, "]", [&](const SizeEdit& edit) {
         text_ += dump(Json{{"operator", edit.where},
@@ -348,6 +374,8 @@ class Report {
 };
 
 }  // namespace
+
+std::string json_of_metadata(const MetadataFindings& metadata) { return dump(json_of(metadata)); }
 
 std::string json_report(const Module& module, const Findings& findings) {
   return Report(module).run(findings);

@@ -87,6 +87,7 @@ Sections overview_sections(const Module& module, const Findings& findings) {
     sections.push_back(ports(module, id, "Inputs" + of, module[id].inputs()));
     sections.push_back(ports(module, id, "Outputs" + of, module[id].outputs()));
   }
+  std::ranges::move(metadata_sections(findings.metadata), std::back_inserter(sections));
   add_requirements(module, findings.requirements, sections);
   sections.push_back(causes_section(findings));
   std::ranges::move(cost_sections(module, findings), std::back_inserter(sections));

@@ -31,6 +31,8 @@ std::string of_signature(const Module& module, GraphId id);
 Section causes_section(const Findings& findings);
 /// Totals, the dearest operators, the tensors at the peak, and a stored memory plan.
 Sections cost_sections(const Module& module, const Findings& findings);
+/// What the metadata says of the model and of each port, and the attached files.
+Sections metadata_sections(const MetadataFindings& metadata);
 /// All but the lists of operators. Some may have no rows.
 Sections overview_sections(const Module& module, const Findings& findings);
 

@@ -28,6 +28,9 @@ std::string spell_value(Record record, const Field& field) {
     case Field::Kind::choice:
       return std::string(record.child(field).type()->name) +
              in_braces(spell_fields(record.child(field)));
+    case Field::Kind::strings:
+      for (const std::string_view each : record.texts(field)) elements.push_back(quote(each, '"'));
+      break;
     case Field::Kind::tables:
       for (const Record child : record.children(field))
         elements.push_back(in_braces(spell_fields(child)));

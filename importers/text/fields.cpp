@@ -123,6 +123,7 @@ void FieldReader::field(TableWriter& writer, const Field& field) {
       tokens_.list("]", [&] { tables.push_back(table(writer.builder(), *field.table)); });
       return writer.tables(field.slot, tables);
     }
+    case Field::Kind::strings: fail<InternalError>("no table of a model has a list of strings");
     case Field::Kind::scalars: break;
   }
   if (field.size == 1 && !tokens_.peek().is("["))

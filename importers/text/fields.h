@@ -22,12 +22,13 @@ class FieldReader {
   size_t graph_index();
 
   Record record(const TableType& type, const Intercept& intercept = {});
+  /// The value of one field.
+  void field(TableWriter& writer, const Field& field);
   /// The same syntax as a FlexBuffer map, which is how custom operators take options.
   Bytes flexbuffer();
 
  private:
   void fields(TableWriter& writer, const Intercept& intercept);
-  void field(TableWriter& writer, const Field& field);
   Offset table(Builder& builder, const TableType& type);
   int64_t scalar(const Field& field);
   const EnumType::Member& member(const EnumType& type);

@@ -141,6 +141,15 @@ struct Difference {
   float largest = 0;  ///< Among the elements of two FLOAT32 constants.
 };
 
+/// A model's TFLITE_METADATA, and its attached files.
+struct MetadataFindings {
+  Record model;         ///< Absent if there is none, or it cannot be read.
+  std::string problem;  ///< Why not.
+  Record detector;      ///< These two are the flatbuffers in its custom metadata.
+  Record segmenter;
+  std::vector<std::pair<std::string_view, uint64_t>> files;  ///< With their sizes.
+};
+
 /// What inference knows beyond the facts of the values.
 struct Findings {
   Requirements requirements;
@@ -154,6 +163,7 @@ struct Findings {
   std::vector<SizeQuestion> questions;
   std::vector<QuantizedWeights> quantized;
   std::optional<TargetFindings> target;
+  MetadataFindings metadata;
   std::optional<MemoryPlan> memory;
   std::optional<ArenaSizes> arena;  ///< If the target is a microcontroller.
 

@@ -43,6 +43,15 @@ std::string escaped(std::string_view text, char quote) {
   return result;
 }
 
+bool is_plain_text(std::string_view text) {
+  while (!text.empty()) {
+    const size_t length = text[0] == '\t' ? 1 : printable_length(text);
+    if (length == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
 std::string quote(std::string_view text, char mark) { return mark + escaped(text, mark) + mark; }
 
 std::string quote_shortened(std::string_view name) {

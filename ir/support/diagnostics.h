@@ -92,6 +92,9 @@ struct Listener {
 /// quote become C escapes.
 std::string escaped(std::string_view text, char quote = '\0');
 
+/// Whether it is UTF-8 without control characters, tabs apart.
+bool is_plain_text(std::string_view text);
+
 /// `escaped`, in quotes.
 std::string quote(std::string_view text, char mark = '\'');
 

@@ -3,15 +3,6 @@
 #include "ir/support/zip.h"
 
 namespace shaper {
-namespace {
-
-bool lies_in(Bytes part, Bytes whole) {
-  const std::less_equal<> in_order;
-  return in_order(whole.data(), part.data()) &&
-         in_order(part.data() + part.size(), whole.data() + whole.size());
-}
-
-}  // namespace
 
 void Draft::write(Bytes bytes) {
   pieces_.back().written += as_text(bytes);
@@ -19,7 +10,7 @@ void Draft::write(Bytes bytes) {
 }
 
 void Draft::copy(const Source& source, Bytes data) {
-  if (!lies_in(data, source.bytes())) return write(data);
+  if (source.holder_of(data) == nullptr) return write(data);
   refer_to(source, data);
 }
 

@@ -120,10 +120,11 @@ void OutputFile::write_through(Bytes bytes) {
 }
 
 void OutputFile::copy(const Source& source, Bytes data) {
-  if (const int file = source.file_of(data); file >= 0 && data.size() >= kernel_copy_size) {
+  const Source* holder = data.size() >= kernel_copy_size ? source.holder_of(data) : nullptr;
+  if (holder != nullptr && holder->file() >= 0) {
     flush();
-    const auto offset = static_cast<uint64_t>(data.data() - source.whole().bytes().data());
-    const std::optional<size_t> copied = copier_.copy(file, offset, file_, data.size());
+    const auto offset = static_cast<uint64_t>(data.data() - holder->bytes().data());
+    const std::optional<size_t> copied = copier_.copy(holder->file(), offset, file_, data.size());
     check(copied.has_value());
     data = data.subspan(copied.value_or(0));
   }

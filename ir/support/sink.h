@@ -41,4 +41,19 @@ class Sink {
   }
 };
 
+/// Collects a file in memory.
+class StringSink final : public Sink {
+ public:
+  void reserve(uint64_t size) override { contents.reserve(size); }
+  void write(Bytes bytes) override { contents += as_text(bytes); }
+  void copy(const Source& source, Bytes data) override {
+    source.read_in_pieces(data, [&](Bytes piece) {
+      write(piece);
+      return true;
+    });
+  }
+
+  std::string contents;
+};
+
 }  // namespace shaper

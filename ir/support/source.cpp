@@ -58,7 +58,7 @@ Source::Source(std::string contents)
     : contents_(std::move(contents)), bytes_(bytes_of(contents_)) {}
 
 Source::Source(std::shared_ptr<const Source> whole, Bytes part)
-    : whole_(std::move(whole)), bytes_(part) {}
+    : whole_(std::move(whole)), included_(whole_->included_), bytes_(part) {}
 
 std::unique_ptr<Source> Source::open(const std::string& path) {
   std::unique_ptr<Source> source(new Source);
@@ -92,26 +92,37 @@ Source::~Source() {
   close(file_);
 }
 
-int Source::file_of(Bytes part) const {
-  if (whole_) return whole_->file_of(part);
+// It leaves alone what `whole_` has included since, as another thread may be doing that.
+void Source::for_each_whole(const auto& visit) const {
+  visit(whole());
+  for (const auto& other : included_) other->for_each_whole(visit);
+}
+
+const Source* Source::holder_of(Bytes part) const {
   const std::less_equal<> in_order;
-  const bool inside = in_order(bytes_.data(), part.data()) &&
-                      in_order(part.data() + part.size(), bytes_.data() + bytes_.size());
-  return inside ? file_ : -1;
+  const Source* holder = nullptr;
+  for_each_whole([&](const Source& each) {
+    if (in_order(each.bytes_.data(), part.data()) &&
+        in_order(part.data() + part.size(), each.bytes_.data() + each.bytes_.size()))
+      holder = &each;
+  });
+  return holder;
 }
 
 void Source::check_unchanged() const {
-  if (whole_) return whole_->check_unchanged();
-  if (watch_ && watch_->has_changed()) fail("{}", FileWatch::complaint);
+  for_each_whole([&](const Source& each) {
+    if (!each.watch_ || !each.watch_->has_changed()) return;
+    fail("{}{}", &each == &whole() ? "" : "a model that was joined to it: ", FileWatch::complaint);
+  });
 }
 
 void Source::will_read(Bytes part) const {
   if (derived_.has(part)) return derived_.store(part);
-  whole().count_pages(part);
+  if (const Source* holder = holder_of(part)) holder->count_pages(part);
 }
 
 void Source::count_pages(Bytes part) const {
-  if (file_of(part) < 0) return;
+  if (file_ < 0) return;
   const std::scoped_lock lock(pages_mutex_);
   const auto offset = static_cast<size_t>(part.data() - bytes_.data());
   const size_t first = offset / block_size;
@@ -124,10 +135,11 @@ void Source::count_pages(Bytes part) const {
 }
 
 void Source::unload() const {
-  if (whole_) return whole_->unload();
-  if (file_ < 0) return;
-  const std::scoped_lock lock(pages_mutex_);
-  release();
+  for_each_whole([](const Source& each) {
+    if (each.file_ < 0) return;
+    const std::scoped_lock lock(each.pages_mutex_);
+    each.release();
+  });
 }
 
 void Source::release() const {

@@ -29,10 +29,14 @@ class Source {
   ~Source();
 
   [[nodiscard]] Bytes bytes() const { return bytes_; }
-  /// What this is a part of, or else itself.
-  [[nodiscard]] const Source& whole() const { return whole_ ? whole_->whole() : *this; }
-  /// The open file, if `part` lies in it, so that the kernel can copy it; otherwise -1.
-  [[nodiscard]] int file_of(Bytes part) const;
+  /// Keeps alive the source of a model that is joined to this one, and serves its bytes too.
+  void include(std::shared_ptr<const Source> other) { included_.push_back(std::move(other)); }
+  [[nodiscard]] size_t included() const { return included_.size(); }
+  void keep_included(size_t count) { included_.resize(count); }
+  /// The whole file or text that `part` lies in; null if there is none.
+  [[nodiscard]] const Source* holder_of(Bytes part) const;
+  /// The open file, from which the kernel can copy; otherwise -1.
+  [[nodiscard]] int file() const { return file_; }
   /// Fails if the file was written to since it was opened, as the mapping then shows other bytes.
   void check_unchanged() const;
 
@@ -56,10 +60,14 @@ class Source {
  private:
   Source();
 
+  /// What this is a part of, or else itself.
+  [[nodiscard]] const Source& whole() const { return whole_ ? whole_->whole() : *this; }
+  void for_each_whole(const auto& visit) const;
   void count_pages(Bytes part) const;
   void release() const;
 
   std::shared_ptr<const Source> whole_;
+  std::vector<std::shared_ptr<const Source>> included_;
   std::string contents_;
   int file_ = -1;
   std::unique_ptr<FileWatch> watch_;

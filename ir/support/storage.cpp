@@ -35,6 +35,14 @@ Record Storage::edited(const TableType& type, Record original,
   });
 }
 
+Bytes Storage::flatbuffer(Record root, const char* identifier) {
+  Builder builder;
+  TableWriter writer(builder, *root.type());
+  writer.carry(root);
+  builder.Finish(flatbuffers::Offset<void>(writer.finish()), identifier);
+  return keep(Bytes(builder.GetBufferPointer(), builder.GetSize()));
+}
+
 Record Storage::finish(Builder& builder, const TableType& type, Offset table) {
   builder.Finish(flatbuffers::Offset<void>(table));
   const Bytes kept = keep(Bytes(builder.GetBufferPointer(), builder.GetSize()));

@@ -25,6 +25,8 @@ class Storage {
   /// A copy of `original`, which may be absent, but for the fields that `change` sets.
   Record edited(const TableType& type, Record original,
                 const std::function<void(TableWriter&)>& change);
+  /// A record as a flatbuffer of its own, with this file identifier.
+  Bytes flatbuffer(Record root, const char* identifier);
   /// A table from a generated `Create...` function, which `create` calls with the builder.
   template <class Create>
   Record record(Create create) {

@@ -18,9 +18,9 @@ inline constexpr size_t version = 4, flags = 6, checksum = 14, packed_size = 18,
 /// Describes a file in the directory.
 namespace entry {
 inline constexpr std::string_view magic = "PK\1\2";
-inline constexpr size_t version = 6, flags = 8, method = 10, checksum = 16, packed_size = 20,
-                        data_size = 24, name_size = 28, extra_size = 30, comment_size = 32,
-                        header_offset = 42, size = 46;
+inline constexpr size_t version = 6, flags = 8, method = 10, date = 14, checksum = 16,
+                        packed_size = 20, data_size = 24, name_size = 28, extra_size = 30,
+                        comment_size = 32, header_offset = 42, size = 46;
 }  // namespace entry
 
 namespace end_record64 {
@@ -48,7 +48,9 @@ inline constexpr size_t length = 2, size = 4;
 inline constexpr uint16_t zip64_tag = 1;
 }  // namespace extra
 
-inline constexpr uint16_t is_encrypted = 1, has_sizes_behind_data = 8;
-inline constexpr uint16_t zip64_version = 45;
+inline constexpr uint16_t is_encrypted = 1, has_sizes_behind_data = 8, has_utf8_name = 0x800;
+inline constexpr uint16_t first_version = 10, zip64_version = 45;
+/// 1 January 1980. New files have it, so that the output does not depend on the clock.
+inline constexpr uint16_t first_date = 0x21;
 
 }  // namespace shaper::zip

@@ -93,6 +93,21 @@ Record Quantization::with_axis(Storage& storage, size_t axis) const {
   return extras_with(storage, storage.edited(*parameters().type(), parameters(), move_axis));
 }
 
+Record Quantization::with_tensors(Storage& storage,
+                                  const std::function<ValueId(ValueId)>& replacement) const {
+  const auto with_child = [&](Record parent, std::string_view name, Record child) {
+    return storage.edited(*parent.type(), parent,
+                          [&](TableWriter& w) { w.child(w.type().find(name)->slot, child); });
+  };
+  const Record now = storage.edited(*details().type(), details(), [&](TableWriter& writer) {
+    for (const auto* field : tensor_fields) {
+      writer.scalar(writer.type().find(field)->slot,
+                    static_cast<int32_t>(replacement(tensor(field)).index()));
+    }
+  });
+  return with_child(extras_, "quantization", with_child(parameters(), "details", now));
+}
+
 Record Quantization::sliced(Storage& storage, std::span<const size_t> places) const {
   if (!is_per_axis()) return copy(storage);
   const Record old = parameters();

@@ -49,6 +49,10 @@ class Quantization {
   /// The tensor that one of those names, or none.
   [[nodiscard]] ValueId tensor(std::string_view field) const;
 
+  /// The tensor's extras, with each of those replaced.
+  [[nodiscard]] Record with_tensors(Storage& storage,
+                                    const std::function<ValueId(ValueId)>& replacement) const;
+
   /// What calibration has recorded, as ONE's record-minmax does.
   [[nodiscard]] std::optional<RealRange> range() const;
   /// The tensor's extras, with this as all of its quantisation.

@@ -25,6 +25,15 @@ std::vector<Record> Record::children(const Field& field) const {
   return records;
 }
 
+std::vector<std::string_view> Record::texts(const Field& field) const {
+  using Strings = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>;
+  std::vector<std::string_view> all;
+  if (const auto* strings = as<flatbuffers::Table>().GetPointer<const Strings*>(field.slot)) {
+    for (const auto* string : *strings) all.push_back(text_of(string));
+  }
+  return all;
+}
+
 int64_t Record::scalar(std::string_view name, int64_t otherwise) const {
   const Field* field = type_ == nullptr ? nullptr : type_->find(name);
   return field == nullptr ? otherwise : scalar(*field);
@@ -33,6 +42,16 @@ int64_t Record::scalar(std::string_view name, int64_t otherwise) const {
 Record Record::child(std::string_view name) const {
   const Field* field = type_ == nullptr ? nullptr : type_->find(name);
   return field == nullptr ? Record{} : child(*field);
+}
+
+std::vector<Record> Record::children(std::string_view name) const {
+  const Field* field = type_ == nullptr ? nullptr : type_->find(name);
+  return field == nullptr ? std::vector<Record>{} : children(*field);
+}
+
+std::string_view Record::text(std::string_view name) const {
+  const Field* field = type_ == nullptr ? nullptr : type_->find(name);
+  return field == nullptr ? std::string_view{} : as_text(bytes(*field));
 }
 
 bool same_contents(Record a, Record b) {
@@ -44,6 +63,7 @@ bool same_contents(Record a, Record b) {
       case Field::Kind::tag: return a.scalar(field) == b.scalar(field);
       case Field::Kind::string:
       case Field::Kind::scalars: return std::ranges::equal(a.bytes(field), b.bytes(field));
+      case Field::Kind::strings: return a.texts(field) == b.texts(field);
       case Field::Kind::tables:
         return std::ranges::equal(a.children(field), b.children(field), same_contents);
       default: return same_contents(a.child(field), b.child(field));

@@ -21,6 +21,10 @@ class Record {
   [[nodiscard]] const TableType* type() const { return type_; }
   [[nodiscard]] const uint8_t* address() const { return reinterpret_cast<const uint8_t*>(table_); }
 
+  template <class Table>
+  [[nodiscard]] bool is() const {
+    return type_ == &table_type<Table>();
+  }
   /// The generated accessors, for this table's type or one that is laid out alike.
   template <class Table>
   [[nodiscard]] const Table& as() const {
@@ -37,10 +41,13 @@ class Record {
   /// A table or a union's member.
   [[nodiscard]] Record child(const Field& field) const;
   [[nodiscard]] std::vector<Record> children(const Field& field) const;
+  [[nodiscard]] std::vector<std::string_view> texts(const Field& field) const;
 
   /// For a field that this record's type may lack.
   [[nodiscard]] int64_t scalar(std::string_view name, int64_t otherwise = 0) const;
   [[nodiscard]] Record child(std::string_view name) const;
+  [[nodiscard]] std::vector<Record> children(std::string_view name) const;
+  [[nodiscard]] std::string_view text(std::string_view name) const;
 
  private:
   static const flatbuffers::Table* empty_table();

@@ -41,7 +41,9 @@ Field::Kind kind_of(const reflection::Type& type) {
     case reflection::String: return string;
     case reflection::Obj: return table;
     case reflection::Union: return choice;
-    case reflection::Vector: return type.element() == reflection::Obj ? tables : scalars;
+    case reflection::Vector:
+      if (type.element() == reflection::String) return strings;
+      return type.element() == reflection::Obj ? tables : scalars;
     default: return scalar;
   }
 }

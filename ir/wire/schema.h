@@ -48,7 +48,7 @@ struct EnumType {
 };
 
 struct Field {
-  enum class Kind : uint8_t { scalar, tag, string, table, choice, scalars, tables };
+  enum class Kind : uint8_t { scalar, tag, string, table, choice, scalars, strings, tables };
   enum class Number : uint8_t { boolean, signed_integer, unsigned_integer, real };
 
   std::string_view name;

@@ -78,6 +78,17 @@ void TableWriter::child(Slot slot, Record record) {
   offset(slot, writer.finish());
 }
 
+void TableWriter::children(Slot slot, std::span<const Record> records) {
+  records.empty() ? omit({slot}) : copy_tables(slot, records);
+}
+
+void TableWriter::texts(Slot slot, std::span<const std::string_view> texts) {
+  std::vector<Offset> strings;
+  for (const std::string_view text : texts)
+    strings.push_back(builder_.CreateString(text.data(), text.size()).o);
+  tables(slot, strings);
+}
+
 void TableWriter::placeholder(Slot slot) { set(slot, 0); }
 
 void TableWriter::carry(Record record) {
@@ -104,15 +115,19 @@ void TableWriter::copy(const Field& to, Record record, const Field& from) {
     case Field::Kind::scalars: return bytes(to.slot, record.bytes(from));
     case Field::Kind::table:
     case Field::Kind::choice: return child(to.slot, record.child(from));
-    case Field::Kind::tables: break;
+    case Field::Kind::strings: return texts(to.slot, record.texts(from));
+    case Field::Kind::tables: return copy_tables(to.slot, record.children(from));
   }
+}
+
+void TableWriter::copy_tables(Slot slot, std::span<const Record> records) {
   std::vector<Offset> copies;
-  for (const Record element : record.children(from)) {
-    TableWriter writer(builder_, *to.table, target_);
+  for (const Record element : records) {
+    TableWriter writer(builder_, *type_.field(slot).table, target_);
     writer.carry(element);
     copies.push_back(writer.finish());
   }
-  tables(to.slot, copies);
+  tables(slot, copies);
 }
 
 }  // namespace shaper

@@ -32,6 +32,9 @@ class TableWriter {
   void choice(Slot slot, const TableType& member, Offset object);
   /// A copy of a table or of a union's member.
   void child(Slot slot, Record record);
+  /// Copies of tables. Without any, the field is left out.
+  void children(Slot slot, std::span<const Record> records);
+  void texts(Slot slot, std::span<const std::string_view> texts);
   /// Makes room for a field whose value the caller stores once the buffer is finished.
   void placeholder(Slot slot);
   void omit(std::initializer_list<Slot> slots) {
@@ -49,6 +52,7 @@ class TableWriter {
   static uint32_t bit_of(Slot slot) { return 1U << TableType::index_of(slot); }
   void set(Slot slot, int64_t value);
   void copy(const Field& to, Record record, const Field& from);
+  void copy_tables(Slot slot, std::span<const Record> records);
   [[nodiscard]] int64_t translated(const EnumType& type, int64_t value) const;
   [[noreturn]] void refuse(std::string_view what) const;
 

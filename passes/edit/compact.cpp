@@ -134,30 +134,12 @@ class Compactor {
     values.number();
   }
 
-  Record with_parameter_tensors(const Value& value, const Renumbering<ValueId>& values) {
-    const auto with_child = [&](Record parent, std::string_view name, Record child) {
-      return module_.storage.edited(*parent.type(), parent, [&](TableWriter& w) {
-        w.child(w.type().find(name)->slot, child);
-      });
-    };
-    const Quantization quantization(value);
-    const Record old = quantization.details();
-    const Record details = module_.storage.edited(*old.type(), old, [&](TableWriter& writer) {
-      for (const auto* field : Quantization::tensor_fields) {
-        writer.scalar(writer.type().find(field)->slot,
-                      static_cast<int32_t>(values(quantization.tensor(field)).index()));
-      }
-    });
-    return with_child(value.extras, "quantization",
-                      with_child(value.quantization(), "details", details));
-  }
-
   Graph compacted(Graph graph, const Renumbering<ValueId>& values) {
     for (const ValueId id : graph.value_ids()) {
       if (!values(id)) continue;
       Value& value = graph[id];
       if (value.is_quantized() && Quantization(value).tensor("scales"))
-        graph.set_extras(id, with_parameter_tensors(value, values));
+        graph.set_extras(id, Quantization(value).with_tensors(module_.storage, std::cref(values)));
       value.buffer = buffers_(value.buffer) ? buffers_(value.buffer) : BufferId(0);
     }
     for (const NodeId id : graph.callers()) {

@@ -5,6 +5,7 @@
 #include "ir/tensor/compression.h"
 #include "ir/tensor/quantization.h"
 #include "passes/edit/editor.h"
+#include "passes/metadata/entries.h"
 
 namespace shaper {
 namespace {
@@ -77,6 +78,12 @@ class Inliner {
     return inliner.run(arguments);
   }
 
+  static std::vector<ValueId> move(Patch& patch, GraphId subgraph, const Tensors& arguments) {
+    Inliner inliner(patch, subgraph);
+    inliner.run(arguments);
+    return std::move(inliner.copies_);
+  }
+
  private:
   Inliner(Patch& patch, GraphId branch)
       : patch_(patch),
@@ -125,9 +132,14 @@ class Inliner {
     if (!id) return id;
     if (copies_[id.index()]) return copies_[id.index()];
     const Value& value = branch_[id];
+    Record extras = value.extras;
+    if (value.is_quantized() && Quantization(value).tensor("scales")) {
+      extras = Quantization(value).with_tensors(patch_.module().storage,
+                                                [&](ValueId other) { return copy_of(other); });
+    }
     const Tensor copy = patch_.add(Value{.name = value.name,
                                          .stored = value.stored,
-                                         .extras = value.extras,
+                                         .extras = extras,
                                          .buffer = value.buffer,
                                          .stored_type = value.stored_type,
                                          .fact = value.producer ? Fact{} : value.fact});
@@ -139,11 +151,7 @@ class Inliner {
     for (ValueId& id : node.results) id = copy_of(id);
     for (ValueId& id : node.intermediates) id = copy_of(id);
     // That index counts in a list of the branch's own.
-    if (node.extras.scalar("debug_metadata_index", -1) >= 0) {
-      node.extras = patch_.module().storage.edited(
-          *node.extras.type(), node.extras,
-          [](TableWriter& w) { w.omit({schema::Operator::VT_DEBUG_METADATA_INDEX}); });
-    }
+    node.extras = without_debug_index(patch_.module().storage, node.extras);
     return node;
   }
 
@@ -160,6 +168,10 @@ void inline_call(Patch& patch, Operator op) {
   if (!keeps_its_turn(patch.editor(), op.ref())) return;
   if (const auto results = Inliner::results_of(patch, op, op.operands()))
     replace_call(patch, op, *results);
+}
+
+std::vector<ValueId> move_subgraph(Patch& patch, GraphId subgraph, const Tensors& arguments) {
+  return Inliner::move(patch, subgraph, arguments);
 }
 
 void unroll_loop(Patch& patch, Operator op, size_t most_operators) {

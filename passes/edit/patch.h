@@ -214,6 +214,8 @@ class Patch {
     become_reshape(op, input, int32s(target));
   }
   void change(Operator op, const Tensors& operands, Record options);
+  /// `options` must lie in the module's storage.
+  void set_custom_options(Operator op, Bytes options) { revision_of(op).custom_options = options; }
   void set_operand(Operator op, size_t slot, Tensor value);
   void set_operand(Operator op, Role role, Tensor value) { set_operand(op, op.slot(role), value); }
 

@@ -58,39 +58,28 @@ void follow_in_signature(Module& module, Signature& signature, Side side,
 
   // A signature may leave out some ports, and then goes on doing so.
   std::set<ValueId> settled(ports_of(graph, side).begin(), ports_of(graph, side).end());
-  std::set<std::string> names;
-  for (const auto& [name, value] : named) {
-    names.emplace(name);
-    settled.insert(value);
-  }
+  for (const Signature::Port& port : named) settled.insert(port.value);
   for (const ValueId value : ports) {
-    if (!settled.insert(value).second) continue;
-    std::string name(graph[value].name.empty() ? noun_for(side) : graph[value].name);
-    while (!names.insert(name).second) name += fmt::format("_{}", named.size());
-    named.push_back({.name = module.storage.keep(std::string_view(name)), .value = value});
+    if (settled.insert(value).second) add_port(module, signature, side, value, graph[value].name);
   }
-}
-
-std::vector<PortHistory> histories_of(const Graph& graph, const std::vector<ValueId>& old,
-                                      const std::vector<ValueId>& now) {
-  std::multimap<ValueId, size_t> positions;
-  for (size_t i = 0; i < old.size(); ++i) positions.emplace(old[i], i);
-  std::vector<PortHistory> histories;
-  for (const ValueId value : now) {
-    PortHistory& history = histories.emplace_back(PortHistory{.name = graph[value].name});
-    if (const auto [first, last] = positions.equal_range(value); first != last)
-      history.old_position = positions.extract(first).mapped();
-  }
-  return histories;
 }
 
 }  // namespace
 
-const std::vector<ValueId>& ports_of(const Graph& graph, Side side) {
-  return side == Side::inputs ? graph.inputs() : graph.outputs();
+void add_port(Module& module, Signature& signature, Side side, ValueId value,
+              std::string_view wanted) {
+  std::vector<Signature::Port>& ports = ports_of(signature, side);
+  std::string name(wanted.empty() ? noun_for(side) : wanted);
+  while (std::ranges::count(ports, name, &Signature::Port::name) > 0)
+    name += fmt::format("_{}", ports.size());
+  ports.push_back({.name = module.storage.keep(std::string_view(name)), .value = value});
 }
 
-std::string_view noun_for(Side side) { return side == Side::inputs ? "input" : "output"; }
+Tensors port_tensors(const Module& module, GraphId graph, Side side) {
+  Tensors all;
+  for (const ValueId port : ports_of(module[graph], side)) all.push_back({module, {graph, port}});
+  return all;
+}
 
 void require_uncalled(const Module& module, GraphId graph) {
   if (CallGraph(module).is_called(graph))
@@ -98,16 +87,37 @@ void require_uncalled(const Module& module, GraphId graph) {
                      graph.index());
 }
 
-void set_ports(Module& module, GraphId id, Side side, std::vector<ValueId> ports,
+std::vector<PortHistory> port_histories(const Module& module, GraphId graph, Side side,
+                                        const std::vector<ValueId>& now) {
+  const std::vector<ValueId>& old = ports_of(module[graph], side);
+  std::multimap<ValueId, size_t> positions;
+  for (size_t i = 0; i < old.size(); ++i) positions.emplace(old[i], i);
+  std::vector<PortHistory> histories;
+  for (const ValueId value : now) {
+    PortHistory& history = histories.emplace_back(PortHistory{.tensor = {module, {graph, value}}});
+    if (const auto [first, last] = positions.equal_range(value); first != last)
+      history.old_position = positions.extract(first).mapped();
+  }
+  return histories;
+}
+
+void set_ports(Module& module, GraphId id, Side side, std::span<const PortHistory> histories,
                const Listener& listener) {
   Graph& graph = module[id];
+  std::vector<ValueId> ports;
+  for (const PortHistory& each : histories) ports.push_back(each.tensor.id());
+  if (id.index() == 0)
+    follow_port_descriptions(module, side, ports_of(graph, side), histories, listener);
   for (Signature& signature : module.signatures) {
     if (signature.graph == id) follow_in_signature(module, signature, side, ports);
   }
-  if (const std::vector<ValueId>& old = ports_of(graph, side); id.index() == 0)
-    follow_port_descriptions(module, side, old.size(), histories_of(graph, old, ports), listener);
   side == Side::inputs ? graph.set_inputs(std::move(ports)) : graph.set_outputs(std::move(ports));
   module.cached_directory.reset();
+}
+
+void set_ports(Module& module, GraphId graph, Side side, const std::vector<ValueId>& ports,
+               const Listener& listener) {
+  set_ports(module, graph, side, port_histories(module, graph, side, ports), listener);
 }
 
 void pass_on_output_names(Module& module, GraphId graph, const std::vector<ValueId>& outputs) {
@@ -118,15 +128,16 @@ void pass_on_output_names(Module& module, GraphId graph, const std::vector<Value
 }
 
 void note_changed_ports(Module& module, GraphId graph, Side side, const std::vector<ValueId>& old,
-                        PortHistory::Change change, const Listener& listener) {
+                        const Kinship& kinship, const Listener& listener) {
   if (graph.index() != 0) return;
   std::vector<PortHistory> histories;
   for (size_t i = 0; i < old.size(); ++i) {
-    const bool is_same = ports_of(module[graph], side)[i] == old[i];
-    histories.push_back(
-        {.old_position = i, .change = is_same ? PortHistory::Change::none : change});
+    const ValueId now = ports_of(module[graph], side)[i];
+    histories.push_back({.tensor = {module, {graph, now}},
+                         .old_position = i,
+                         .kinship = now == old[i] ? Kinship{} : kinship});
   }
-  follow_port_descriptions(module, side, old.size(), histories, listener);
+  follow_port_descriptions(module, side, old, histories, listener);
 }
 
 void freeze_port(Module& module, ValueRef input, const Dims& dims, Bytes data,
@@ -135,7 +146,7 @@ void freeze_port(Module& module, ValueRef input, const Dims& dims, Bytes data,
   module[input].stored = module.store(dims);
   std::vector<ValueId> inputs = module[input.graph].inputs();
   std::erase(inputs, input.value);
-  set_ports(module, input.graph, Side::inputs, std::move(inputs), listener);
+  set_ports(module, input.graph, Side::inputs, inputs, listener);
 }
 
 }  // namespace shaper

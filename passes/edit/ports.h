@@ -11,19 +11,26 @@
 
 namespace shaper {
 
-const std::vector<ValueId>& ports_of(const Graph& graph, Side side);
 inline std::vector<Signature::Port>& ports_of(Signature& signature, Side side) {
   return side == Side::inputs ? signature.inputs : signature.outputs;
 }
-/// `input` or `output`.
-std::string_view noun_for(Side side);
+
+/// Under the name that is wanted, or if that is taken, a longer one.
+void add_port(Module& module, Signature& signature, Side side, ValueId value,
+              std::string_view wanted);
+Tensors port_tensors(const Module& module, GraphId graph, Side side);
 
 /// Throws BadRequest if another graph calls this one.
 void require_uncalled(const Module& module, GraphId graph);
 
 /// Gives a graph other inputs or outputs. Those that stay keep their names in each signature, and
 /// a new one goes by its tensor's name.
-void set_ports(Module& module, GraphId graph, Side side, std::vector<ValueId> ports,
+void set_ports(Module& module, GraphId graph, Side side, const std::vector<ValueId>& ports,
+               const Listener& listener);
+/// The same in two steps, between which the caller can say what the new ones are akin to.
+std::vector<PortHistory> port_histories(const Module& module, GraphId graph, Side side,
+                                        const std::vector<ValueId>& now);
+void set_ports(Module& module, GraphId graph, Side side, std::span<const PortHistory> histories,
                const Listener& listener);
 
 /// Before `set_ports`, for as many outputs as there are: has the new ones take over the signature
@@ -32,7 +39,7 @@ void pass_on_output_names(Module& module, GraphId graph, const std::vector<Value
 
 /// Makes the metadata follow an edit that has put other tensors in the places of some of `old`.
 void note_changed_ports(Module& module, GraphId graph, Side side, const std::vector<ValueId>& old,
-                        PortHistory::Change change, const Listener& listener);
+                        const Kinship& kinship, const Listener& listener);
 
 /// Turns an input into a constant. `data` must lie in the module's storage.
 void freeze_port(Module& module, ValueRef input, const Dims& dims, Bytes data,

@@ -6,6 +6,7 @@
 
 #include "ir/lookup.h"
 #include "passes/analysis/effects.h"
+#include "passes/analysis/kinship.h"
 #include "passes/edit/ports.h"
 #include "passes/interface/size_naming.h"
 
@@ -235,8 +236,12 @@ Cut cut_at_operators(const Module& module, GraphId id, const std::string& operat
   return cut;
 }
 
-void cut_outputs(Module& module, const Cut& cut, const Listener& listener) {
+void cut_outputs(Module& module, const Cut& cut, bool has_facts, const Listener& listener) {
   Graph& graph = module[cut.graph];
+  std::vector<PortHistory> outputs = port_histories(module, cut.graph, Side::outputs, cut.outputs);
+  if (has_facts)
+    find_kin(Side::outputs, Flow::upstream, port_tensors(module, cut.graph, Side::outputs),
+             outputs);
   for (Graph& each : module.graphs) {
     for (Value& value : each.values()) value.fact.type = value.stored_type;
   }
@@ -246,7 +251,7 @@ void cut_outputs(Module& module, const Cut& cut, const Listener& listener) {
   // As in circle2circle, each of as many new outputs stands in for an old one.
   if (cut.selected.empty() && cut.outputs.size() == graph.outputs().size())
     pass_on_output_names(module, cut.graph, cut.outputs);
-  set_ports(module, cut.graph, Side::outputs, cut.outputs, listener);
+  set_ports(module, cut.graph, Side::outputs, outputs, listener);
   erase_all_but(graph, needed);
 }
 
@@ -256,17 +261,24 @@ std::vector<std::string> cut_inputs(Module& module, const Cut& cut, const Symbol
   const std::set<ValueId> given(cut.inputs.begin(), cut.inputs.end());
   const std::vector<bool> needed = upstream_of(graph, roots_of(module, cut), cut.outputs, given);
   for (const ValueId input : cut.inputs) require_cut_off(module, cut, input, needed);
+  std::vector<PortHistory> inputs = port_histories(module, cut.graph, Side::inputs, cut.inputs);
+  for (PortHistory& input : inputs) {
+    // Bytes from inside a model are no raw pixels, which MediaPipe would take them for.
+    if (input.tensor.type() == TensorType::UINT8) continue;
+    find_kin(Side::inputs, Flow::downstream, port_tensors(module, cut.graph, Side::inputs),
+             {&input, 1});
+  }
   erase_all_but(graph, needed);
 
-  std::vector<ValueId> inputs = cut.inputs;
-  std::ranges::copy_if(graph.inputs(), std::back_inserter(inputs),
-                       [&](ValueId old) { return graph[old].is_read() && !given.contains(old); });
+  for (const PortHistory& old : port_histories(module, cut.graph, Side::inputs, graph.inputs())) {
+    if (old.tensor.value().is_read() && !given.contains(old.tensor.id())) inputs.push_back(old);
+  }
   for (const ValueId input : cut.inputs) {
     graph[input].buffer = BufferId(0);
     if (!graph[input].is_read())
       listener.warn(fmt::format("no output depends on the new input {}", describe(graph, input)));
   }
-  set_ports(module, cut.graph, Side::inputs, std::move(inputs), listener);
+  set_ports(module, cut.graph, Side::inputs, inputs, listener);
   return name_input_sizes(module, cut.graph, symbols);
 }
 

@@ -26,8 +26,9 @@ Cut cut_at_tensors(const Module& module, GraphId graph, const std::vector<std::s
 Cut cut_at_operators(const Module& module, GraphId graph, const std::string& operators);
 
 /// The first half of a cut, which needs no facts: it sets the outputs, and erases what neither they
-/// nor the new inputs come from. It renumbers nothing.
-void cut_outputs(Module& module, const Cut& cut, const Listener& listener);
+/// nor the new inputs come from. It renumbers nothing. Only with facts can labels go to a new
+/// output.
+void cut_outputs(Module& module, const Cut& cut, bool has_facts, const Listener& listener);
 /// The second half, once facts are the stored shapes: it sets the inputs, and erases what comes
 /// before them. Returns a line for each input, with its shape.
 std::vector<std::string> cut_inputs(Module& module, const Cut& cut, const Symbols& symbols,

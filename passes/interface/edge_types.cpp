@@ -10,33 +10,16 @@
 #include "ir/lookup.h"
 #include "ir/tensor/quantization.h"
 #include "passes/edit/ports.h"
+#include "passes/interface/conversions.h"
+#include "passes/interface/raw_pixels.h"
 
 namespace shaper {
 namespace {
 
 using enum TensorType;
 
-constexpr std::array edge_types{FLOAT32, INT8, UINT8, INT16};
 constexpr int64_t unsigned_shift = 128;
 constexpr float steps_per_byte = 256;
-
-struct EdgeEncoding {
-  TensorType type = FLOAT32;
-  float scale = 0;
-  int64_t zero_point = 0;
-
-  friend bool operator==(const EdgeEncoding&, const EdgeEncoding&) = default;
-};
-
-/// Nothing for a tensor that QUANTIZE and DEQUANTIZE do not take.
-std::optional<EdgeEncoding> encoding_of(Tensor tensor) {
-  if (tensor.is_float()) return EdgeEncoding{};
-  const Quantization quantization(tensor.value());
-  if (std::ranges::count(edge_types, tensor.type()) == 0 || !quantization.is_per_tensor() ||
-      quantization.zero_points().empty())
-    return std::nullopt;
-  return EdgeEncoding{tensor.type(), quantization.scales()[0], quantization.zero_points()[0]};
-}
 
 /// INT32 is for the indices that a converter has made INT64, and the other types are for reals.
 bool can_convert(Tensor port, TensorType wanted) {
@@ -66,30 +49,6 @@ std::vector<EdgeEncoding> steps_between(EdgeEncoding core, TensorType wanted) {
   return steps;
 }
 
-bool is_edge_conversion(Operator op) {
-  return (op.is(OpCode::QUANTIZE) || op.is(OpCode::DEQUANTIZE)) && encoding_of(op.operand(0)) &&
-         encoding_of(op.result());
-}
-
-/// The tensors one conversion further from the edge. An input may have several equal readers.
-Tensors inward_of(const Module& module, Tensor tensor, Side side) {
-  if (side == Side::outputs) {
-    const Operator op = tensor.producer();
-    if (!is_edge_conversion(op)) return {};
-    const Value& source = op.operand(0).value();
-    if (!source.producer || source.is_output()) return {};
-    return {op.operand(0)};
-  }
-  Tensors results;
-  for (const Use use : tensor.value().uses) {
-    const Operator op(module, {tensor.ref().graph, use.node});
-    if (!is_edge_conversion(op) || op.result().value().is_output()) return {};
-    results.push_back(op.result());
-    if (!same_encoding(results.front(), results.back())) return {};
-  }
-  return results;
-}
-
 /// Whether the conversion between the two is only there for the caller's sake.
 bool is_for_the_caller(const EdgeEncoding& outer, const EdgeEncoding& inner) {
   if (inner.type == FLOAT32) return false;
@@ -117,32 +76,6 @@ EdgePlan plan_edge(const Module& module, Tensor port, Side side, TensorType want
   if (port.type() != wanted && (!is_inside || (plan.core[0].is_float() && wanted != FLOAT32)))
     plan.core.clear();
   return plan;
-}
-
-/// A tensor like a port, without a producer yet.
-Tensor add_encoded(Patch& patch, Tensor port, const EdgeEncoding& encoding) {
-  return patch.add(Value{
-      .name = port.value().name,
-      .stored = port.value().stored,
-      .extras =
-          encoding.type == FLOAT32 || is_index_type(encoding.type)
-              ? Record{}
-              : Quantization::make(patch.module().storage, {encoding.scale}, {encoding.zero_point}),
-      .stored_type = encoding.type,
-      .fact = {.shape = port.shape(), .type = encoding.type, .visited = true}});
-}
-
-Tensor add_conversion(Patch& patch, Tensor from, Tensor port, const EdgeEncoding& to) {
-  const Tensor result = add_encoded(patch, port, to);
-  Node node{.code = to.type == FLOAT32 ? OpCode::DEQUANTIZE : OpCode::QUANTIZE,
-            .operands = {from.id()},
-            .results = {result.id()}};
-  if (is_index_type(to.type)) {
-    node.code = OpCode::CAST;
-    node.options = patch.make(schema::CreateCastOptions, from.type(), to.type);
-  }
-  patch.add(std::move(node));
-  return result;
 }
 
 Tensor retype_input(Editor& editor, const EdgePlan& plan, TensorType wanted) {
@@ -205,19 +138,6 @@ Tensors requested_ports(const Module& module, const std::vector<GraphId>& graphs
   return found;
 }
 
-std::string name_port(const Module& module, Tensor port, Side side) {
-  return fmt::format("{}{} {}", locate(module, port.ref().graph), noun_for(side),
-                     describe_port(module, port.ref()));
-}
-
-std::string describe_encoding(const Module& module, Tensor port, Side side) {
-  const auto [type, scale, zero_point] = edge_encoding(port);
-  const std::string start = name_port(module, port, side) + ": " + to_string(port.value().fact);
-  return type == FLOAT32 || type == INT32
-             ? start
-             : fmt::format("{}, scale {}, zero point {}", start, scale, zero_point);
-}
-
 }  // namespace
 
 std::vector<std::string> set_edge_types(Editor& editor, const std::vector<GraphId>& graphs,
@@ -252,18 +172,25 @@ std::vector<std::string> set_edge_types(Editor& editor, const std::vector<GraphI
 
   const std::vector<ValueId> old = ports_of(module[GraphId(0)], side);
   const auto retype = side == Side::inputs ? retype_input : retype_output;
-  std::vector<std::string> lines;
+  Tensors retyped;
   for (const Tensor port : ports) {
     const EdgePlan plan = plan_for(port);
     if (plan.core.empty()) {
       listener.warn(reason(port));
       continue;
     }
-    const Tensor now = port.type() == wanted ? port : retype(editor, plan, wanted);
+    retyped.push_back(port.type() == wanted ? port : retype(editor, plan, wanted));
     editor.sweep_released();
-    lines.push_back(describe_encoding(module, now, side));
   }
-  note_changed_ports(module, GraphId(0), side, old, PortHistory::Change::type, listener);
+  note_changed_ports(module, GraphId(0), side, old, {.values = Kinship::Values::reencoded},
+                     listener);
+  std::vector<std::string> lines;
+  for (Tensor port : retyped) {
+    const bool is_new = port.ref().graph.index() == 0 && std::ranges::count(old, port.id()) == 0;
+    if (side == Side::inputs && is_new && misreads_raw_pixels(module, port))
+      port = take_raw_pixels(editor, port);
+    lines.push_back(describe_encoding(module, port, side));
+  }
   editor.finish(listener);
   return lines;
 }

@@ -49,9 +49,8 @@ void describe_new_main_graph(Module& module, GraphId main, const Listener& liste
   for (const Side side : both_sides) {
     std::vector<PortHistory> histories;
     for (const ValueId value : ports_of(module[main], side))
-      histories.push_back({.name = module.directory().port_name({main, value})});
-    follow_port_descriptions(module, side, ports_of(module[GraphId(0)], side).size(), histories,
-                             listener);
+      histories.push_back({.tensor = {module, {main, value}}});
+    follow_port_descriptions(module, side, ports_of(module[GraphId(0)], side), histories, listener);
   }
 }
 

@@ -63,7 +63,7 @@ std::vector<std::string> StatePorts::finish(const Listener& listener) {
       module_[graph][value].name = module_.storage.keep(std::string_view(name));
       all.push_back(value);
     }
-    set_ports(module_, graph, side, std::move(all), listener);
+    set_ports(module_, graph, side, all, listener);
   }
   return std::move(lines_);
 }

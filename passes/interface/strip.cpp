@@ -11,14 +11,6 @@ namespace {
 constexpr auto debug_entries =
     std::to_array<std::string_view>({"debug_metadata", "ONE_op_table", "ONE_source_table"});
 
-Record without_debug_index(Storage& storage, Record extras) {
-  constexpr std::string_view field = "debug_metadata_index";
-  if (extras.scalar(field, -1) < 0) return extras;
-  return storage.edited(*extras.type(), extras, [&](TableWriter& writer) {
-    writer.omit({writer.type().find(field)->slot});
-  });
-}
-
 }  // namespace
 
 void strip(Module& module) {

@@ -3,6 +3,7 @@
 #include "passes/lower/lowering.h"
 #include "passes/target/table.h"
 #include "passes/target/tables/litert_lm.h"
+#include "passes/target/tables/mediapipe.h"
 
 namespace shaper {
 namespace {
@@ -63,7 +64,12 @@ std::string list_targets() {
              "operator {}. Its GPU "
              "accelerator also has kernels for the composites {}. What it asks of a model as "
              "a whole is in [Language models](language-models.md#what-is-refused).\n",
-             lm::target_name, lm::own_operator, fmt::join(lm::native_composites, ", "));
+             lm::target_name, lm::own_operator, fmt::join(lm::native_composites, ", ")) +
+         fmt::format(
+             "\n## {}\n\nMediaPipe's Tasks run operators as litert and gpu do, and the custom "
+             "operators {}. What they ask of a model as a whole is in "
+             "[Metadata](metadata.md#the-target-mediapipe).\n",
+             mediapipe::target_name, fmt::join(mediapipe::own_operators, ", "));
 }
 
 }  // namespace shaper

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "ir/support/zip.h"
+#include "passes/metadata/attached_files.h"
 
 namespace shaper {
 namespace {
@@ -40,7 +40,7 @@ bool replace_numbers(std::string& text, std::string_view key, const Dims& old, c
 
 std::vector<SizeEdit> follow_attached_sizes(Module& module, const Dims& old, const Dims& now) {
   std::vector<SizeEdit> edits;
-  if (old.size() != 4 || now.size() != 4) return edits;
+  if (old.size() != 4 || now.size() != 4 || old == now) return edits;
   for (const std::string_view file : {"metadata.json", "temp_meta.txt"}) {
     const auto follow = [&](std::string& text, std::string_view key, size_t begin, size_t end) {
       const Dims before = part(old, begin, end);
@@ -52,12 +52,13 @@ std::vector<SizeEdit> follow_attached_sizes(Module& module, const Dims& old, con
                        .after = to_string(after)});
       return true;
     };
-    const auto edited = edit_zip_file(module.trailer.bytes, file, [&](std::string& text) {
-      follow(text, "batch", 0, 1);
-      // The channels come last or first.
-      if (!follow(text, "imgsz", 1, 3)) follow(text, "imgsz", 2, 4);
-    });
-    if (edited) module.trailer.bytes = module.storage.keep(Bytes(*edited));
+    std::optional<std::string> text = read_attached_file(module, file);
+    if (!text) continue;
+    const size_t before = edits.size();
+    follow(*text, "batch", 0, 1);
+    // The channels come last or first.
+    if (!follow(*text, "imgsz", 1, 3)) follow(*text, "imgsz", 2, 4);
+    if (edits.size() > before) attach_file(module, file, *text);
   }
   return edits;
 }

@@ -48,6 +48,14 @@ void set_metadata(Module& module, std::string_view name, Bytes data) {
   module.metadata.push_back({.name = name, .buffer = is_free ? buffer : module.add_buffer(data)});
 }
 
+Record without_debug_index(Storage& storage, Record extras) {
+  constexpr std::string_view field = "debug_metadata_index";
+  if (extras.scalar(field, -1) < 0) return extras;
+  return storage.edited(*extras.type(), extras, [&](TableWriter& writer) {
+    writer.omit({writer.type().find(field)->slot});
+  });
+}
+
 void drop_memory_plans(Module& module) {
   refuse_if_plan_is_compiled_in(module);
   for (const std::string_view name : {micro_plan_name, one_plan_name}) drop_metadata(module, name);

@@ -23,4 +23,7 @@ bool drop_metadata(Module& module, std::string_view name);
 /// Adds an entry, or gives it new data.
 void set_metadata(Module& module, std::string_view name, Bytes data);
 
+/// The extras of an operator or a subgraph, without their index into `debug_metadata`.
+Record without_debug_index(Storage& storage, Record extras);
+
 }  // namespace shaper

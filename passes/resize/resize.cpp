@@ -1,7 +1,6 @@
 #include "passes/resize/resize.h"
 
 #include "ir/lookup.h"
-#include "passes/metadata/attached_sizes.h"
 #include "passes/metadata/entries.h"
 #include "passes/resize/batch/follower.h"
 #include "passes/resize/batch/mixing.h"
@@ -42,19 +41,10 @@ void name_input_sizes(Module& module, const Plan& plan, GraphId id) {
   }
 }
 
-/// The first input of the first subgraph, which is what attached files describe.
-Tensor first_input(const Module& module) {
-  const std::vector<ValueId>& inputs = module[GraphId(0)].inputs();
-  return inputs.empty() ? Tensor{} : Tensor(module, {GraphId(0), inputs[0]});
-}
-
 Resized carry_out(Editor& editor, Planned planned, const std::vector<GraphId>& entries,
                   const std::vector<GraphId>& graphs, const Listener& listener) {
   Module& module = editor.module();
   Plan& plan = planned.plan;
-  if (const Tensor input = first_input(module))
-    std::ranges::move(follow_attached_sizes(module, input.dims(), plan.sizes(input)),
-                      std::back_inserter(plan.edits));
   for (const GraphId entry : entries) name_input_sizes(module, plan, entry);
   try {
     update_graphs(editor, plan, graphs);

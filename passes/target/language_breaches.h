@@ -3,17 +3,9 @@
 // What LiteRT-LM asks of a language model as a whole.
 
 #include "passes/analysis/language_model.h"
+#include "passes/target/breach.h"
 
 namespace shaper::lm {
-
-/// Something that keeps the runtime from starting, or makes it write other text.
-struct Breach {
-  std::string rule;  ///< The same for the same fault at other sizes.
-  std::string reason;
-  std::string advice;
-};
-
-using Breaches = std::vector<Breach>;
 
 /// Throws a Fault that lists them, if there are any.
 void refuse_any(const Breaches& breaches);

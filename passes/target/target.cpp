@@ -3,6 +3,7 @@
 #include "ir/support/diagnostics.h"
 #include "passes/target/table.h"
 #include "passes/target/tables/litert_lm.h"
+#include "passes/target/tables/mediapipe.h"
 #include "passes/target/versions.h"
 
 namespace shaper {
@@ -48,13 +49,15 @@ bool belongs_to_native_composite(Operator op) {
 
 const KnownTarget& known_target(std::string_view name) {
   static constexpr KnownTarget litert_lm{lm::target_name, gpu_table, Format::tflite};
+  static constexpr KnownTarget mediapipe{mediapipe::target_name, gpu_table, Format::tflite};
   if (name == litert_lm.name) return litert_lm;
+  if (name == mediapipe.name) return mediapipe;
   const auto* found =
       std::ranges::find(known_targets, name.substr(0, name.find(':')), &KnownTarget::name);
   if (found == known_targets.end()) {
-    fail<BadRequest>("there is no target {}\n  the targets are: {}, {}", quote(name),
+    fail<BadRequest>("there is no target {}\n  the targets are: {}, {}, {}", quote(name),
                      fmt::join(known_targets | std::views::transform(&KnownTarget::name), ", "),
-                     lm::target_name);
+                     lm::target_name, mediapipe.name);
   }
   return *found;
 }
@@ -73,8 +76,9 @@ Target Target::named(std::string_view name, Format format) {
   }
   Target target(format);
   target.table_ = &known.table();
-  target.is_litert_lm_ = target.is_in_litert_lm_ = name == lm::target_name;
-  target.is_named_ = !target.is_litert_lm_;
+  if (name == lm::target_name || name == mediapipe::target_name) target.program_ = known.name;
+  target.is_in_litert_lm_ = target.is_litert_lm();
+  target.is_named_ = !target.is_program();
   if (name == known.name) return target;
   const std::string_view number = name.substr(known.name.size() + 1);
   const auto release = known.table == litert_table ? release_named(number) : std::nullopt;
@@ -100,11 +104,15 @@ Target Target::in_litert_lm() const {
 }
 
 std::string Target::name() const {
-  if (is_litert_lm_) return std::string(lm::target_name);
+  if (is_program()) return std::string(program_);
   if (table_ == nullptr) return format_ == Format::circle ? "Circle" : "TFLite";
   if (!names_release_) return std::string(table_->name);
   return fmt::format("{}:{}.{}", table_->name, release_.series, release_.number);
 }
+
+bool Target::is_litert_lm() const { return program_ == lm::target_name; }
+
+bool Target::is_mediapipe() const { return program_ == mediapipe::target_name; }
 
 bool Target::is_delegate() const { return table_ != nullptr && table_->fallback != nullptr; }
 
@@ -161,6 +169,7 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
   };
 
   if (is_in_litert_lm_ && &table == &litert_table() && lm::is_own_operator(op)) return;
+  if (is_mediapipe() && &table == &litert_table() && mediapipe::is_own_operator(op)) return;
   const TensorType type = data_of(op).type();
   const Kernels* row = row_for(table, op, type);
   const int32_t highest = highest_version(table, op.code());

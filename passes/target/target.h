@@ -24,9 +24,11 @@ class Target {
 
   /// The same target for a model that LiteRT-LM runs, which has kernels of its own.
   [[nodiscard]] Target in_litert_lm() const;
-  /// `litert-lm` judges operators as the default target does, and the model as a whole by the rules
-  /// in language_breaches.h.
-  [[nodiscard]] bool is_litert_lm() const { return is_litert_lm_; }
+  /// `litert-lm` and `mediapipe` are programs that take a whole file. They judge operators as the
+  /// default target does, and the model by language_breaches.h and mediapipe_breaches.h.
+  [[nodiscard]] bool is_program() const { return !program_.empty(); }
+  [[nodiscard]] bool is_litert_lm() const;
+  [[nodiscard]] bool is_mediapipe() const;
 
   [[nodiscard]] Format format() const { return format_; }
   /// Null if only the format is known.
@@ -61,7 +63,7 @@ class Target {
   Release release_ = newest_release;
   bool names_release_ = false;
   bool is_named_ = false;
-  bool is_litert_lm_ = false;
+  std::string_view program_;
   bool is_in_litert_lm_ = false;
 };
 

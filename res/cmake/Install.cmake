@@ -28,6 +28,7 @@ install(FILES res/cmake/CircleShaperConfig.cmake res/cmake/CircleShaperAddModel.
 install(FILES res/circle-shaper.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES res/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME circle-shaper)
+install(DIRECTORY res/parts DESTINATION ${CMAKE_INSTALL_DATADIR}/circle-shaper)
 install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/circle-shaper)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/circle-shaper)
 

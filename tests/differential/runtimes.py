@@ -2,7 +2,7 @@
 
     runtimes.run("gpu", file, feed).outputs
 
-`./dev differential` installs the Vulkan driver, TFLite 2.14 and Vela in the folder that
+`./dev differential` installs the Vulkan driver, TFLite 2.14, Vela and MediaPipe in the folder that
 SHAPER_RUNTIMES names. A runtime that is missing raises `Unavailable`, which fails the test.
 """
 
@@ -14,7 +14,7 @@ from pathlib import Path
 import _runtimes
 from _runtimes import Crashed, Refused, Run, Runtime
 
-__all__ = ["Crashed", "Refused", "Run", "chat", "compile_with_vela", "run"]
+__all__ = ["Crashed", "Refused", "Run", "chat", "compile_with_vela", "look", "run"]
 
 FOLDER = Path(os.environ.get("SHAPER_RUNTIMES", Path(__file__).parents[2] / "build-runtimes"))
 # After these a run counts as hung. Some kernels do hang on a model that is invalid on purpose.
@@ -50,6 +50,9 @@ VELA = Runtime(
     FOLDER / "bin/python",
     Path(__file__).with_name("vela_runner.py"),
     {"PYTHONPATH": str(Path(_runtimes.__file__).parent)},
+)
+MEDIAPIPE = Runtime(
+    "mediapipe", VELA.python, Path(__file__).with_name("mediapipe_runner.py"), VELA.environment
 )
 LITERT_LM = Runtime(
     "litert-lm",
@@ -92,3 +95,9 @@ def chat(bundle: Path, *lengths: int) -> Chat:
     prompts = [" ".join(f"w{4 + (i * i + n) % 53}" for i in range(n)) for n in lengths]
     answer = LITERT_LM.ask(file=bundle.read_bytes(), prompts=prompts, seconds=SECONDS)
     return Chat(answer["texts"], answer["score"], answer["longest_prompt"])
+
+
+def look(task: str, file: bytes, pixels) -> tuple[list[str], list]:
+    """The labels and the numbers that MediaPipe gives to "classify", "segment" or "detect"."""
+    answer = MEDIAPIPE.ask(task=task, file=file, pixels=pixels, seconds=SECONDS)
+    return answer["labels"], answer["numbers"]

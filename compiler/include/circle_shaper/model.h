@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -51,7 +52,7 @@ struct Renaming {
   std::string to;
 };
 
-// Each of the next five is also made from the text of its option, and then throws UsageError.
+// Each of the following is also made from the text of its option, and then throws UsageError.
 // NOLINTBEGIN(*-explicit-*)
 
 struct ShapeList {
@@ -103,6 +104,76 @@ struct Replacement {
 
   std::string model;
   std::string path;
+};
+
+/// A model to join to another: a file, binary or text, or one of `shipped_parts` by its name.
+struct Part {
+  Part(std::string file, std::vector<FrozenInput> values)
+      : path(std::move(file)), parameters(std::move(values)) {}
+  /// `FILE`, or `top_k:k=2` with parameters.
+  Part(const std::string& text);
+  Part(const char* text) : Part(std::string(text)) {}
+
+  std::string path;
+  std::vector<FrozenInput> parameters;  ///< Those of its inputs that become constants.
+  std::optional<std::string> contents;  ///< Of the file, which `path` then only names in messages.
+};
+
+/// Which output of the first of two joined models feeds which input of the second.
+struct Connections {
+  Connections(std::vector<std::pair<std::string, std::string>> list = {})
+      : pairs(std::move(list)) {}
+  /// `OUTPUT=INPUT,...`.
+  Connections(const std::string& text);
+  Connections(const char* text) : Connections(std::string(text)) {}
+
+  std::vector<std::pair<std::string, std::string>> pairs;
+};
+
+struct NewSignature {
+  NewSignature(std::string name, Part model) : key(std::move(name)), part(std::move(model)) {}
+  /// `KEY=FILE`.
+  NewSignature(const std::string& text);
+  NewSignature(const char* text) : NewSignature(std::string(text)) {}
+
+  std::string key;
+  Part part;
+};
+
+struct OptionSetting {
+  OptionSetting(std::string operators, std::string option, std::string literal)
+      : where(std::move(operators)), name(std::move(option)), value(std::move(literal)) {}
+  /// `SOFTMAX:beta=0.5`.
+  OptionSetting(const std::string& text);
+  OptionSetting(const char* text) : OptionSetting(std::string(text)) {}
+
+  std::string where;  ///< A kind of operator, or a name, glob or `#index` of results.
+  std::string name;
+  std::string value;  ///< As in the text form.
+};
+
+/// An image input gets `(pixel - mean) / deviation`, with one of each for all channels or for each.
+struct Normalizing {
+  Normalizing(std::vector<float> means, std::vector<float> deviations)
+      : mean(std::move(means)), deviation(std::move(deviations)) {}
+  /// `127.5/127.5`, or `R,G,B/R,G,B`.
+  Normalizing(const std::string& text);
+  Normalizing(const char* text) : Normalizing(std::string(text)) {}
+
+  std::vector<float> mean;
+  std::vector<float> deviation;
+};
+
+struct Labels {
+  Labels(std::vector<std::string> list, std::string port = "")
+      : output(std::move(port)), names(std::move(list)) {}
+  /// `FILE`, or `OUTPUT=FILE`.
+  Labels(const std::string& text);
+  Labels(const char* text) : Labels(std::string(text)) {}
+
+  std::string output;  ///< If it is empty, the one with as many classes.
+  std::string path;    ///< Of a file with a label on each line. If it is empty, `names` has them.
+  std::vector<std::string> names;
 };
 
 // NOLINTEND(*-explicit-*)
@@ -213,6 +284,14 @@ struct Pipeline {
   std::optional<std::string> arena_for{};
   bool drop_budget = false;
   bool expose_state = false;
+  std::vector<Part> prepend{};
+  std::vector<Part> append{};
+  std::vector<Connections> connect{};
+  std::vector<NewSignature> add_signature{};
+  std::vector<OptionSetting> set_option{};
+  std::optional<Normalizing> normalize{};
+  std::vector<Labels> labels{};
+  bool drop_metadata = false;
 
   /// Whether any option asks for a change to the model.
   [[nodiscard]] bool edits() const;
@@ -220,7 +299,7 @@ struct Pipeline {
 
 struct PipelineResult {
   std::vector<std::string> differences;  ///< For `check`: as they were before the rewrites.
-  /// A line for each input or output that a cut or a new type has changed.
+  /// A line for each input or output that a cut, a join or a new type has changed.
   std::vector<std::string> new_ports;
   std::vector<Firings> fired;
   std::vector<Firings> lowerings;
@@ -390,6 +469,32 @@ class Model {
   /// targets micro and ethos-u, a saved file then has only what their runtime reads.
   void strip();
 
+  // Joining. The first two are for the selected signature, and return a line for each new input or
+  // output. Ports are matched by `connections`, then by name, and then in order.
+
+  std::vector<std::string> prepend(const Part& part, const Connections& connections = {});
+  std::vector<std::string> append(const Part& part, const Connections& connections = {});
+  /// Adds a model as another signature. Weights that this one has too are stored once.
+  void add_signature(const NewSignature& signature);
+  /// Sets options of operators, built-in or in a custom operator's FlexBuffer. Shapes follow.
+  void set_options(const std::vector<OptionSetting>& settings);
+
+  // Metadata: TFLITE_METADATA, and the files that are attached to the model.
+
+  /// States how the image inputs are normalised. Returns a line for each UINT8 one that has got
+  /// another scale for that.
+  std::vector<std::string> normalize(const Normalizing& how);
+  void set_labels(const Labels& labels);
+  /// The attached files stay.
+  void drop_metadata();
+  /// As in the JSON report; `null` without any.
+  std::string metadata();
+  /// The contents of each, by its name.
+  std::map<std::string, std::string> attached_files();
+  /// As `--extract_files`: writes those into a folder, and returns their paths. It refuses to
+  /// replace a file with other contents.
+  std::vector<std::string> extract_files(const std::string& folder);
+
   // Queries.
 
   /// Brings the shapes up to date, and returns how many visits of operators that took.
@@ -450,6 +555,12 @@ class Model {
 };
 
 std::vector<RewriteInfo> available_rewrites();
+
+struct PartInfo {
+  std::string_view name;
+  std::string_view text;  ///< The model, which starts with a comment on its use.
+};
+std::vector<PartInfo> shipped_parts();
 
 /// The operator table, in Markdown.
 std::string operator_table();

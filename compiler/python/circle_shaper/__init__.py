@@ -29,7 +29,7 @@ from ._info import (
     Tensor,
 )
 from ._model import Model, load
-from ._tables import available_rewrites, operator_table, target_tables
+from ._tables import available_rewrites, operator_table, shipped_parts, target_tables
 
 __version__: str = _core.version
 
@@ -64,5 +64,6 @@ __all__ = [
     "compare",
     "load",
     "operator_table",
+    "shipped_parts",
     "target_tables",
 ]

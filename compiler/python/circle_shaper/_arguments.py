@@ -1,10 +1,11 @@
 """Python's arguments as the library takes them."""
 
+import json
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
-from typing import Literal, SupportsIndex, TypeVar
+from typing import Any, Literal, SupportsIndex, TypeVar
 
 from . import _core
 from ._errors import UsageError
@@ -73,3 +74,22 @@ def choices(given: Choices) -> list[str]:
 
 def typed_ports(types: str | Mapping[str, str]) -> list[str]:
     return [types] if isinstance(types, str) else [f"{n}:{t}" for n, t in types.items()]
+
+
+def literal(values: Any) -> str:
+    """A number, nested lists or a NumPy array, as the text form has it."""
+    return json.dumps(values, default=lambda array: array.tolist())
+
+
+def numbers(given: float | Iterable[float]) -> list[float]:
+    return list(map(float, given)) if isinstance(given, Iterable) else [float(given)]
+
+
+def part(source: Path | bytes, parameters: Mapping[str, Any]) -> _core.Part:
+    if isinstance(source, bytes):
+        made = _core.Part(b"the joined model")
+        made.set_contents(source)
+    else:
+        made = _core.Part(file_name(source))
+    made.parameters += [_core.FrozenInput(name, literal(v)) for name, v in parameters.items()]
+    return made

@@ -3,6 +3,7 @@
 import html
 import json
 import logging
+import os
 import sys
 import threading
 import warnings
@@ -295,7 +296,7 @@ class Model:
 
     def freeze_input(self, input: str | Tensor, values: Any, *, signatures: Keys = ()) -> None:
         """Turns an input into a constant. `values` is a number, nested lists or a NumPy array."""
-        text = json.dumps(values, default=lambda array: array.tolist())
+        text = arguments.literal(values)
         self._compile(signatures, freeze_input=[_core.FrozenInput(self._name_of(input), text)])
 
     def assume(self, conditions: str, *, signatures: Keys = ()) -> None:
@@ -375,9 +376,9 @@ class Model:
 
         Args:
             level: 2 for a smaller and faster model, 1 for circle2circle's set, or 0 for none.
-            target: "litert", "litert:2.14", "gpu", "litert-lm", "micro", "ethos-u", "onert" or
-                "luci". Later edits keep to it, and `save` refuses what does not run there; see
-                `target_fit`.
+            target: "litert", "litert:2.14", "gpu", "litert-lm", "mediapipe", "micro", "ethos-u",
+                "onert" or "luci". Later edits keep to it, and `save` refuses what does not run
+                there; see `target_fit`.
             format: The format that the model will be saved in; by default its `format`.
             enable: More rewrites, by their names in `available_rewrites`.
             disable: Rewrites to leave out.
@@ -568,6 +569,98 @@ class Model:
         """Drops debug metadata, and the names of all tensors but the inputs and outputs."""
         self._compile(strip=True)
 
+    def set_option(self, where: str | Tensor, /, **options: Any) -> None:
+        """Sets options of the operators of a kind, or with this result: ("SOFTMAX", beta=0.5).
+
+        A member of an enum is given by its name. Shapes follow.
+        """
+        place = self._name_of(where)
+        texts = {n: v if isinstance(v, str) else arguments.literal(v) for n, v in options.items()}
+        self._compile(set_option=[_core.OptionSetting(place, *each) for each in texts.items()])
+
+    # Joining.
+
+    def prepend(
+        self,
+        part: "Model | Source",
+        /,
+        *,
+        connect: Mapping[str, str] | None = None,
+        signatures: Keys = (),
+        **parameters: Any,
+    ) -> list[str]:
+        """Puts another model in front of this one. Returns a line for each new input or output.
+
+        Args:
+            part: A model, a path, a file's bytes, or the name of one of `shipped_parts`.
+            connect: {"output": "input"}. Other ports are paired by name, and then in order.
+            parameters: Values for inputs of the part, which become constants.
+        """
+        return self._join("prepend", _part(part, parameters), connect, signatures)
+
+    def append(
+        self,
+        part: "Model | Source",
+        /,
+        *,
+        connect: Mapping[str, str] | None = None,
+        signatures: Keys = (),
+        **parameters: Any,
+    ) -> list[str]:
+        """As `prepend`, behind this one: `append("top_k", k=2)`."""
+        return self._join("append", _part(part, parameters), connect, signatures)
+
+    def _join(
+        self, side: str, part: _core.Part, connect: Mapping[str, str] | None, signatures: Keys
+    ) -> list[str]:
+        pairs = [_core.Connections(list(connect.items()))] if connect else []
+        return self._compile(signatures, connect=pairs, **{side: [part]}).new_ports
+
+    def add_signature(self, key: str, model: "Model | Source") -> None:
+        """Adds another model as a signature. Weights that both have are stored once."""
+        self._compile(add_signature=[_core.NewSignature(key, _part(model, {}))])
+
+    # Metadata.
+
+    def normalize(self, mean: float | Iterable[float], std: float | Iterable[float]) -> list[str]:
+        """States that the image input takes (pixel - mean) / std, for pixels from 0 to 255.
+
+        Returns a line for a UINT8 input that has got another scale for that.
+        """
+        how = _core.Normalizing(arguments.numbers(mean), arguments.numbers(std))
+        return self._compile(normalize=how).new_ports
+
+    def set_labels(self, labels: Path | Iterable[str], *, output: str = "") -> None:
+        """Attaches labels, or those in a file, to this output or to the one with that many."""
+        if isinstance(labels, str | os.PathLike):
+            given = _core.Labels([], output)
+            given.set_path(arguments.file_name(labels))
+        else:
+            given = _core.Labels(list(labels), output)
+        self._compile(labels=[given])
+
+    def drop_metadata(self) -> None:
+        """Drops TFLITE_METADATA. The attached files stay."""
+        self._compile(drop_metadata=True)
+
+    @property
+    def metadata(self) -> dict[str, Any] | None:
+        """TFLITE_METADATA, as in the JSON report."""
+        with self._using() as model:
+            found: dict[str, Any] | None = json.loads(model.metadata())
+        return found
+
+    @property
+    def attached_files(self) -> dict[str, bytes]:
+        """The files in the zip archive that follows the model, such as its labels."""
+        with self._using() as model:
+            return model.attached_files()
+
+    def extract_files(self, folder: Path) -> list[str]:
+        """Writes those into a folder, and returns their paths. No other file is replaced."""
+        with self._using() as model:
+            return model.extract_files(os.fsdecode(arguments.file_name(folder)))
+
     # Queries.
 
     @property
@@ -747,6 +840,14 @@ class Model:
             'style="width:100%;height:640px;border:0" '
             f'srcdoc="{html.escape(self.report("html"))}"></iframe>'
         )
+
+
+def _part(source: Model | Source, parameters: Mapping[str, Any]) -> _core.Part:
+    if isinstance(source, Model):
+        source = source.to_bytes()
+    elif isinstance(source, bytearray | memoryview):
+        source = bytes(source)
+    return arguments.part(source, parameters)
 
 
 def _only_format(format: Format | None) -> _core.Rewrites:

@@ -17,3 +17,8 @@ def operator_table() -> str:
 def target_tables() -> str:
     """What each target runs, in Markdown."""
     return _core.target_tables()
+
+
+def shipped_parts() -> dict[str, str]:
+    """The text models that `Model.prepend` and `Model.append` take by name."""
+    return {part.name: part.text for part in _core.shipped_parts()}

@@ -124,7 +124,7 @@ bool make_channels_last(const rewrite::Pass& pass, Side side) {
     for (const size_t index : indices) patch.set_output(index, fresh);
   }
   pass.editor.apply(patch);
-  note_changed_ports(module, pass.id, side, ports, PortHistory::Change::layout,
+  note_changed_ports(module, pass.id, side, ports, {.has_same_axes = false},
                      pass.editor.listener());
   return true;
 }

@@ -168,7 +168,7 @@ bool fuse_bcq(const Pass& pass) {
       if (op.is(FULLY_CONNECTED)) multiply_coded(patch, op, *matrix);
     });
   }
-  set_ports(pass.editor.module(), pass.id, Side::outputs, {own.begin(), own.end()},
+  set_ports(pass.editor.module(), pass.id, Side::outputs, std::vector(own.begin(), own.end()),
             pass.editor.listener());
   return true;
 }

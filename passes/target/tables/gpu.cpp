@@ -6,6 +6,7 @@
 
 #include "ir/formula/symbol.h"
 #include "ir/tensor/quantization.h"
+#include "passes/analysis/integer_bounds.h"
 #include "passes/target/partitions.h"
 #include "passes/target/signs.h"
 #include "passes/target/tables/common_limits.h"
@@ -178,10 +179,23 @@ bool bitcasts_narrow_type(Operator op) {
          (byte_width(op[Role::input].type()) != 4 || byte_width(op.result().type()) != 4);
 }
 
+/// As far as the last few operators tell, such as an ARG_MAX over 21 classes.
+Range bounds_of(Tensor integers) {
+  constexpr size_t most_operators = 4;
+  std::vector<Operator> chain;
+  for (Operator op = integers.producer(); op && chain.size() < most_operators;
+       op = op.operand(0).producer())
+    chain.push_back(op);
+  IntegerBounds bounds;
+  for (const Operator op : chain | std::views::reverse) bounds.add(op);
+  return bounds.of(integers);
+}
+
 bool narrows_to_bytes(Operator op) {
   const Tensor x = op[Role::input];
   return op.is(CAST) && when::has_type(x, {INT8, UINT8, INT16, INT32}) &&
-         when::has_type(op.result(), {INT8, UINT8}) && x.type() != op.result().type();
+         when::has_type(op.result(), {INT8, UINT8}) && x.type() != op.result().type() &&
+         !integer_range(op.result().type())->contains(bounds_of(x));
 }
 
 std::vector<Kernels> elementwise_kernels() {

@@ -1,4 +1,4 @@
-#include "importers/verifier.h"
+#include "ir/wire/verifier.h"
 
 #include <algorithm>
 
@@ -23,16 +23,17 @@ struct Damage : std::exception {
 
 class Verifier {
  public:
-  Verifier(const Source& source, Format format)
+  Verifier(const Source& source, Bytes file, Format format)
       : source_(source),
-        file_(source.bytes()),
+        file_(file),
         format_(format),
         checks_(file_.data(), std::min<size_t>(file_.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1), 64,
                 UINT32_MAX),
         budget_(std::max(max_sharing * file_.size(), free_unfolded_size)) {}
 
-  VerifiedModel run() {
-    const Record root(tables_of(format_).model, follow(0));
+  VerifiedModel run(const TableType& type) {
+    expect(reinterpret_cast<uintptr_t>(file_.data()) % sizeof(uoffset_t) == 0);
+    const Record root(type, follow(0));
     table(root);
     return {.root = root, .extent = extent_};
   }
@@ -100,19 +101,22 @@ class Verifier {
       case Field::Kind::tag:
         if (field.enumeration != nullptr) enumerator(field, field.read(&file_[at]));
         return;
-      case Field::Kind::string: {
-        const auto* string = reinterpret_cast<const flatbuffers::String*>(follow(at));
-        expect(checks_.VerifyString(string));
-        return cover(string->Data(), size_t{string->size()} + 1, string->size());
-      }
+      case Field::Kind::string: return string(follow(at));
       case Field::Kind::table:
       case Field::Kind::choice:
         follow(at);
         if (const Record child = owner.child(field)) table(child);
         return;
       case Field::Kind::scalars:
+      case Field::Kind::strings:
       case Field::Kind::tables: return vector(field, follow(at));
     }
+  }
+
+  void string(const uint8_t* start) {
+    const auto* string = reinterpret_cast<const flatbuffers::String*>(start);
+    expect(checks_.VerifyString(string));
+    cover(string->Data(), size_t{string->size()} + 1, string->size());
   }
 
   void vector(const Field& field, const uint8_t* start) {
@@ -123,7 +127,8 @@ class Verifier {
     if (field.kind == Field::Kind::scalars) return;
     for (size_t i = 0; i < elements.size() / field.size; ++i) {
       try {
-        table({*field.table, follow(position(elements.data()) + i * field.size)});
+        const uint8_t* element = follow(position(elements.data()) + i * field.size);
+        field.kind == Field::Kind::strings ? string(element) : table({*field.table, element});
       } catch (Damage& damage) {
         damage.path.insert(0, fmt::format("[{}]", i));
         throw;
@@ -158,9 +163,17 @@ class Verifier {
 
 VerifiedModel verify(const Source& file, Format format) {
   try {
-    return Verifier(file, format).run();
+    return Verifier(file, file.bytes(), format).run(tables_of(format).model);
   } catch (const Damage& damage) {
     fail("model{} {}", damage.path, damage.problem);
+  }
+}
+
+Record verify(const Source& source, Bytes flatbuffer, const TableType& root) {
+  try {
+    return Verifier(source, flatbuffer, Format::tflite).run(root).root;
+  } catch (const Damage& damage) {
+    fail("{}{} {}", root.name, damage.path, damage.problem);
   }
 }
 

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "passes/edit/editor.h"
+#include "passes/interface/seams.h"
+#include "passes/metadata/description.h"
+
+namespace shaper {
+
+struct Join {
+  GraphId main;
+  Side side;           ///< Of `main`, where the part goes.
+  const Module& part;  ///< For its names and its metadata.
+  GraphId absorbed;    ///< Its first subgraph, as `absorb` has added it to the editor's module.
+  const Seams& seams;
+};
+
+/// Moves the operators of a part before or behind those of a graph. Its ports take the place of the
+/// first that it is connected to, and those on its other side come last. Returns a line for each
+/// new port.
+std::vector<std::string> join(Editor& editor, const Join& how, const Listener& listener);
+
+/// Makes the absorbed graph of `part` a signature. A module without any gets one for its own.
+void add_signature(Module& module, std::string_view key, const Module& part, GraphId absorbed);
+
+}  // namespace shaper

@@ -1,0 +1,188 @@
+#include "passes/metadata/described_sizes.h"
+
+#include "ir/handles.h"
+#include "passes/metadata/attached_files.h"
+#include "passes/metadata/attached_sizes.h"
+#include "passes/metadata/label_files.h"
+#include "passes/metadata/normalization.h"
+
+namespace shaper {
+namespace {
+
+/// A graph whose joins share their operands unfolds to any size.
+constexpr size_t most_steps_to_grids = 4096;
+
+class SizeMeasurer {
+ public:
+  SizeMeasurer(const Module& module, DescribedSizes::Of shapes)
+      : module_(module), graph_(module[GraphId(0)]), shapes_(shapes) {}
+
+  DescribedSizes run() {
+    if (!graph_.inputs().empty()) sizes_.first_input = dims(port(Side::inputs, 0));
+    const Description description = Description::read(module_).value_or(Description{});
+    for (const Side side : {Side::inputs, Side::outputs}) {
+      const std::vector<Record>& records = description.ports(side);
+      for (size_t i = 0; i < std::min(records.size(), ports_of(graph_, side).size()); ++i)
+        measure_port(records[i], side, i);
+    }
+    const size_t boxes = description.detection_output(raw_detection_names, 0);
+    if (!graph_.inputs().empty() && graph_.outputs().size() >= raw_detection_names.size() &&
+        boxes < graph_.outputs().size()) {
+      measure_image(port(Side::inputs, 0));
+      if (!measure_levels(port(Side::outputs, boxes))) sizes_.grids.levels.clear();
+    }
+    return sizes_;
+  }
+
+ private:
+  [[nodiscard]] Tensor port(Side side, size_t position) const {
+    return {module_, {GraphId(0), ports_of(graph_, side)[position]}};
+  }
+
+  [[nodiscard]] Dims dims(Tensor tensor) const {
+    Dims all = shapes_ == DescribedSizes::Of::facts
+                   ? tensor.dims()
+                   : tensor.value().stored.shape().value_or(Dims{});
+    std::ranges::replace_if(all, [](Dim size) { return !size.is_number(); }, Dim::unknown());
+    return all;
+  }
+
+  void measure_port(Record record, Side side, size_t position) {
+    const Dims all = dims(port(side, position));
+    for (const Record file : record.children("associated_files")) {
+      if (is_along_axis(file) && !all.empty())
+        sizes_.classes[std::string(file.text("name"))] = all.back().number();
+    }
+    if (all.size() != 4) return;
+    const ImageAxes axes = image_axes(all).value_or(ImageAxes{});
+    if (all[axes.height].is_number() && all[axes.width].is_number())
+      sizes_.images[{side, position}] = {all[axes.height].offset(), all[axes.width].offset()};
+  }
+
+  int64_t grid_size(Tensor tensor, size_t axis) {
+    if (const auto number = dims(tensor)[axis].number()) return *number;
+    sizes_.has_dynamic_grids = true;
+    const std::span<const int32_t> stored = tensor.value().stored.sizes;
+    return axis < stored.size() ? stored[axis] : 0;
+  }
+
+  /// The image that the layers see, which the model may have resized itself.
+  void measure_image(Tensor input) {
+    Tensor image = input;
+    for (Tensor next = input; next.has_one_reader();) {
+      const Operator op(module_, {GraphId(0), next.value().uses[0].node});
+      next = op.result();
+      if (info(op.code()).family == Family::Resize) {
+        image = next;
+      } else if (!op.has(Trait::elementwise) && !op.is(OpCode::TRANSPOSE)) {
+        break;
+      }
+    }
+    if (const auto axes = image_axes(dims(image)))
+      sizes_.grids.image = {grid_size(image, axes->height), grid_size(image, axes->width)};
+  }
+
+  /// Goes back from the boxes to the layers that make them.
+  bool measure_levels(Tensor boxes) {
+    std::vector pending{boxes};
+    for (size_t steps = 0; !pending.empty(); ++steps) {
+      if (steps == most_steps_to_grids) return false;
+      const Tensor tensor = pending.back();
+      pending.pop_back();
+      const Operator op = tensor.producer();
+      const Tensors operands = op.operands();
+      if (op.is(OpCode::CONCATENATION)) {
+        pending.insert(pending.end(), operands.rbegin(), operands.rend());
+      } else if (op.has(Trait::view) || op.has(Trait::elementwise) || op.is(OpCode::TRANSPOSE)) {
+        const auto computed = std::ranges::find_if_not(operands, &Tensor::is_plain_constant);
+        if (computed == operands.end()) return false;
+        pending.push_back(*computed);
+      } else if (dims(tensor).size() == 4) {
+        sizes_.grids.levels.push_back({.cells = {grid_size(tensor, 1), grid_size(tensor, 2)},
+                                       .channels = grid_size(tensor, 3)});
+      } else {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  const Module& module_;
+  const Graph& graph_;
+  DescribedSizes::Of shapes_;
+  DescribedSizes sizes_;
+};
+
+void require_same_classes(const Module& module, const DescribedSizes& old,
+                          const DescribedSizes& now) {
+  for (const auto& [file, classes] : now.classes) {
+    const auto before = old.classes.find(file);
+    if (before == old.classes.end() || !before->second || before->second == classes) continue;
+    const size_t lines = count_lines(read_attached_file(module, file).value_or(""));
+    if (std::cmp_not_equal(lines, *before->second)) continue;
+    refuse_for_description(fmt::format(
+        "{} has a line for each of {} classes, and there would be {}", quote_shortened(file), lines,
+        classes ? std::to_string(*classes) : "any number"));
+  }
+}
+
+/// Nothing unless it states another size.
+Record with_default_size(Storage& storage, Record port, PlaneSize size) {
+  const Record image = properties_of<meta::ImageProperties>(port);
+  const Record old = image.child("default_size");
+  if (!old || PlaneSize{old.scalar("height"), old.scalar("width")} == size) return {};
+  const Record stated = storage.record(*old.type(), [&](TableWriter& writer) {
+    writer.scalar(meta::ImageSize::VT_HEIGHT, size.height);
+    writer.scalar(meta::ImageSize::VT_WIDTH, size.width);
+  });
+  const auto with = [&](Record parent, Slot slot, Record child) {
+    return storage.edited(*parent.type(), parent, [&](TableWriter& w) { w.child(slot, child); });
+  };
+  return with(port, meta::TensorMetadata::VT_CONTENT,
+              with(port.child("content"), meta::Content::VT_CONTENT_PROPERTIES,
+                   with(image, meta::ImageProperties::VT_DEFAULT_SIZE, stated)));
+}
+
+}  // namespace
+
+DescribedSizes DescribedSizes::measure(const Module& module, Of shapes) {
+  return SizeMeasurer(module, shapes).run();
+}
+
+std::vector<SizeEdit> follow_described_sizes(Module& module, const DescribedSizes& old,
+                                             const DescribedSizes& now) {
+  std::vector<SizeEdit> edits = follow_attached_sizes(module, old.first_input, now.first_input);
+  std::optional<Description> description = Description::read(module);
+  if (!description) return edits;
+  require_same_classes(module, old, now);
+  const size_t of_files = edits.size();
+  const auto note = [&](std::string what, const auto& before, const auto& after) {
+    edits.push_back({.where = std::string(description_name),
+                     .what = std::move(what),
+                     .before = fmt::to_string(before),
+                     .after = fmt::to_string(after)});
+  };
+  for (const auto& [place, size] : now.images) {
+    if (old.images.contains(place) && old.images.at(place) == size) continue;
+    Record& port = description->ports(place.first)[place.second];
+    const Record stated = properties_of<meta::ImageProperties>(port).child("default_size");
+    const Record resized = with_default_size(module.storage, port, size);
+    if (!resized) continue;
+    port = resized;
+    note("default_size", to_string(Dims{stated.scalar("height"), stated.scalar("width")}),
+         to_string(Dims{size.height, size.width}));
+  }
+  const Record options = description->custom_options(module, detector_entry);
+  if (options && now.has_dynamic_grids && !old.has_dynamic_grids)
+    refuse_for_description("it lists anchors, which need an image of static size");
+  if (options && !now.has_dynamic_grids && old.grids != now.grids) {
+    const Record regridded = regrid_anchors(module.storage, options, old.grids, now.grids);
+    description->set_custom_options(module.storage, detector_entry, regridded);
+    note("anchors", options.child("tensors_decoding_options").scalar("num_boxes"),
+         regridded.child("tensors_decoding_options").scalar("num_boxes"));
+  }
+  if (edits.size() > of_files) description->store(module);
+  return edits;
+}
+
+}  // namespace shaper
