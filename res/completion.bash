@@ -42,9 +42,19 @@ _circle_shaper() {
     --input_type
     --output_type
     --rename
+    --set_option
     --expose_state
     --sort_by_signature
     --strip
+    --prepend
+    --append
+    --connect
+    --add_signature
+    --list_parts
+    --normalize
+    --labels
+    --extract_files
+    --drop_metadata
     --print
     --report
     --explain

@@ -86,7 +86,9 @@ void Model::Bundle::read_members(const BundleLayout& layout, const std::string& 
     std::string name = new_name(folder + section.name);
     const auto session = std::make_shared<Session>(file_->path(), settings, name);
     session->is_in_litertlm = layout.format == BundleFormat::litertlm;
-    session->is_in_task = layout.format == BundleFormat::task;
+    // The parts of a language model are for another program than the vision Tasks.
+    session->is_in_task =
+        layout.format == BundleFormat::task && !section.name.starts_with("TF_LITE_");
     session->language.reset();
     session->guard([&] {
       if (!binary_format(section.data)) fail("the bundle is damaged: this is not a TFLite model");

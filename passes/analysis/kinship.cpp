@@ -36,6 +36,16 @@ struct ClassAxis {
   size_t axis = 0;
 };
 
+/// Looks through the constants that a lowering puts behind the last class.
+Tensor without_filler(Tensor scores) {
+  const Tensor filled = is_reshape(scores.producer()) ? scores.producer().operand(0) : scores;
+  const Operator op = filled.producer(CONCATENATION);
+  const bool fills = op.node().operands.size() == 2 && op.operand(1).is_plain_constant() &&
+                     filled.dims().back() == scores.dims().back() &&
+                     op.operand(0).dims().back() != scores.dims().back();
+  return fills ? op.operand(0) : scores;
+}
+
 /// The scores whose places a tensor holds, also after some of those places were picked.
 std::optional<ClassAxis> chosen_among(Tensor numbers) {
   Operator op = numbers.producer();
@@ -46,7 +56,8 @@ std::optional<ClassAxis> chosen_among(Tensor numbers) {
   }
   const Tensor scores = op.operand(0);
   if (scores.rank() == 0) return std::nullopt;
-  if (op.is(TOPK_V2) && numbers == op.result(1)) return ClassAxis{scores, scores.rank() - 1};
+  if (op.is(TOPK_V2) && numbers == op.result(1))
+    return ClassAxis{without_filler(scores), without_filler(scores).rank() - 1};
   const auto axis = op.is(ARG_MAX) || op.is(ARG_MIN) ? op.operand(1).numbers() : std::nullopt;
   if (!axis || axis->size() != 1) return std::nullopt;
   const auto rank = static_cast<int64_t>(scores.rank());
