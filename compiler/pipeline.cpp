@@ -30,8 +30,9 @@ struct PipelineRun {
   std::function<TargetResult(const std::function<void()>& before_rewrites)> retarget;
   std::function<std::vector<std::string>(const Quantizing&)> quantize;
   std::function<std::vector<std::string>(std::optional<MemoryBudget>)> plan_memory;
-  /// As `Session::join`.
-  std::function<std::vector<std::string>(const Part&, Side, std::vector<PortPair>&, bool)> join;
+  /// These two are as in Session.
+  std::function<void(const Part&, Side, std::vector<PortPair>&, bool)> join;
+  std::function<std::vector<std::string>(const std::vector<std::string>&)> port_lines;
   PipelineResult result{};
   bool is_normalized = false;
   std::set<const ShapeList*> shapes_given{};
@@ -78,11 +79,8 @@ void join_parts(PipelineRun& run) {
     std::ranges::copy(list.pairs, std::back_inserter(pairs));
   size_t left = asked.prepend.size() + asked.append.size();
   if (left == 0 && !pairs.empty()) throw UsageError("--connect needs --prepend or --append");
-  if (left > 0) give_own_shapes(run);
-  for (const Part& part : asked.prepend)
-    note_ports(run, run.join(part, Side::inputs, pairs, --left == 0));
-  for (const Part& part : asked.append)
-    note_ports(run, run.join(part, Side::outputs, pairs, --left == 0));
+  for (const Part& part : asked.prepend) run.join(part, Side::inputs, pairs, --left == 0);
+  for (const Part& part : asked.append) run.join(part, Side::outputs, pairs, --left == 0);
 }
 
 void set_options(PipelineRun& run) {
@@ -111,6 +109,17 @@ void give_sizes(PipelineRun& run) {
   for (const auto& [input, values] : asked.freeze_input) model.freeze_input(input, values);
   if (asked.dynamic_batch_to_single_batch) model.dynamic_batch_to_single_batch();
   for (const std::string& conditions : asked.assume) model.assume(conditions);
+}
+
+/// The ports that a join brings are described once they have their sizes.
+void join_and_give_sizes(PipelineRun& run) {
+  const bool joins = !run.asked.prepend.empty() || !run.asked.append.empty();
+  if (joins) give_own_shapes(run);
+  const std::vector<std::string> before = joins ? run.port_lines({}) : std::vector<std::string>{};
+  join_parts(run);
+  set_options(run);
+  give_sizes(run);
+  if (joins) note_ports(run, run.port_lines(before));
 }
 
 void change_types(PipelineRun& run) {
@@ -224,12 +233,10 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     [](PipelineRun& run) { std::ranges::for_each(run.asked.resize, run.resize); },
     in_each_signature<change_batch>,
     [](PipelineRun& run) { run.require_answers(); },
-    in_each_signature<join_parts>,
+    in_each_signature<join_and_give_sizes>,
     [](PipelineRun& run) {
       for (const NewSignature& each : run.asked.add_signature) run.model.add_signature(each);
     },
-    in_each_signature<set_options>,
-    in_each_signature<give_sizes>,
     // Before the rewrites, which store the inferred shapes.
     [](PipelineRun& run) {
       if (run.asked.check) run.result.differences = run.model.differences();
@@ -343,30 +350,33 @@ PipelineResult Model::compile(const Pipeline& pipeline) {
         [&] { return session.plan_memory(budget, session.target_for(format).format()); });
   };
   const size_t restructurings = session.restructurings;
-  PipelineRun run{
-      .model = *this,
-      .asked = pipeline,
-      .names_inputs = names_inputs,
-      .within = within,
-      .has_renumbered = [&] { return session.restructurings != restructurings; },
-      .keep_running =
-          [&](std::optional<FileFormat> format) {
-            return session.guard(
-                [&] { return session.keep_running(format, Session::IfWrong::go_on); });
-          },
-      .resize = resize,
-      .rebatch = rebatch,
-      .require_answers = [&] { session.require_answers(); },
-      .retarget = retarget,
-      .quantize =
-          [&](const Quantizing& how) {
-            return session.guard([&] { return session.quantize(how); });
-          },
-      .plan_memory = plan_memory,
-      .join =
-          [&](const Part& part, Side side, std::vector<PortPair>& pairs, bool is_last) {
-            return session.guard([&] { return session.join(part, side, pairs, is_last); });
-          }};
+  PipelineRun run{.model = *this,
+                  .asked = pipeline,
+                  .names_inputs = names_inputs,
+                  .within = within,
+                  .has_renumbered = [&] { return session.restructurings != restructurings; },
+                  .keep_running =
+                      [&](std::optional<FileFormat> format) {
+                        return session.guard(
+                            [&] { return session.keep_running(format, Session::IfWrong::go_on); });
+                      },
+                  .resize = resize,
+                  .rebatch = rebatch,
+                  .require_answers = [&] { session.require_answers(); },
+                  .retarget = retarget,
+                  .quantize =
+                      [&](const Quantizing& how) {
+                        return session.guard([&] { return session.quantize(how); });
+                      },
+                  .plan_memory = plan_memory,
+                  .join =
+                      [&](const Part& part, Side side, std::vector<PortPair>& pairs, bool is_last) {
+                        session.guard([&] { session.join(part, side, pairs, is_last); });
+                      },
+                  .port_lines =
+                      [&](const std::vector<std::string>& known) {
+                        return session.guard([&] { return session.port_lines(known); });
+                      }};
   transact([&] {
     if (bundle_) {
       run.result = bundle_->compile(pipeline);

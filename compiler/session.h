@@ -118,9 +118,10 @@ class Model::Session : public ModelState {
                                      const std::vector<std::string>& keys);
   /// Joins a part to the selected entry. Removes the `pairs` that it has used; with `needs_all`,
   /// refuses any other.
-  std::vector<std::string> join(const Part& part, Side side,
-                                std::vector<std::pair<std::string, std::string>>& pairs,
-                                bool needs_all);
+  void join(const Part& part, Side side, std::vector<std::pair<std::string, std::string>>& pairs,
+            bool needs_all);
+  /// A line for each input and output of the selected entry, but for those in `known`.
+  std::vector<std::string> port_lines(const std::vector<std::string>& known = {});
   void add_signature(const NewSignature& added);
   void set_options(const std::vector<OptionSetting>& settings);
   /// Has the graph normalise these inputs of the first subgraph. Returns a line for each.

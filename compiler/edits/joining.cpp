@@ -6,6 +6,7 @@
 #include "ir/lookup.h"
 #include "passes/edit/ports.h"
 #include "passes/interface/absorb.h"
+#include "passes/interface/conversions.h"
 #include "passes/interface/join.h"
 #include "passes/metadata/attached_sizes.h"
 
@@ -143,8 +144,21 @@ void Model::Session::settle_input_sizes(const std::map<ValueRef, Dims>& sizes) {
   infer();
 }
 
-std::vector<std::string> Model::Session::join(const Part& part, Side side,
-                                              std::vector<PortPair>& pairs, bool needs_all) {
+std::vector<std::string> Model::Session::port_lines(const std::vector<std::string>& known) {
+  infer();
+  const std::set<std::string_view> old(known.begin(), known.end());
+  std::vector<std::string> lines;
+  for (const Side side : {Side::inputs, Side::outputs}) {
+    for (const Tensor port : port_tensors(*module_, entry, side)) {
+      std::string line = describe_encoding(*module_, port, side);
+      if (!old.contains(line)) lines.push_back(std::move(line));
+    }
+  }
+  return lines;
+}
+
+void Model::Session::join(const Part& part, Side side, std::vector<PortPair>& pairs,
+                          bool needs_all) {
   require_uncalled(*module_, entry);
   settle_input_sizes({});
   PartLoader loaded(*this, part);
@@ -187,7 +201,6 @@ std::vector<std::string> Model::Session::join(const Part& part, Side side,
     if (module.signatures.size() > 1) share_equal_weights(module, absorbed);
   });
   has_unjudged_changes = true;
-  std::vector<std::string> lines;
   transform([&](Module& module, Inference& inference) {
     const auto first_input = [&] {
       const Tensors inputs = port_tensors(module, GraphId(0), Side::inputs);
@@ -195,7 +208,7 @@ std::vector<std::string> Model::Session::join(const Part& part, Side side,
     };
     const Dims image = first_input();
     Editor editor(module, inference, module.format);
-    lines = shaper::join(
+    shaper::join(
         editor,
         {.main = entry, .side = side, .part = *joined, .absorbed = absorbed, .seams = seams},
         listener_);
@@ -203,7 +216,6 @@ std::vector<std::string> Model::Session::join(const Part& part, Side side,
                       std::back_inserter(size_edits));
     editor.finish(listener_);
   });
-  return lines;
 }
 
 void Model::Session::add_signature(const NewSignature& added) {
@@ -227,13 +239,21 @@ void Model::Session::add_signature(const NewSignature& added) {
 std::vector<std::string> Model::prepend(const Part& part, const Connections& connections) {
   const Session::Transaction transaction(*session_);
   std::vector<PortPair> pairs = connections.pairs;
-  return session_->guard([&] { return session_->join(part, Side::inputs, pairs, true); });
+  return session_->guard([&] {
+    const std::vector<std::string> before = session_->port_lines();
+    session_->join(part, Side::inputs, pairs, true);
+    return session_->port_lines(before);
+  });
 }
 
 std::vector<std::string> Model::append(const Part& part, const Connections& connections) {
   const Session::Transaction transaction(*session_);
   std::vector<PortPair> pairs = connections.pairs;
-  return session_->guard([&] { return session_->join(part, Side::outputs, pairs, true); });
+  return session_->guard([&] {
+    const std::vector<std::string> before = session_->port_lines();
+    session_->join(part, Side::outputs, pairs, true);
+    return session_->port_lines(before);
+  });
 }
 
 void Model::add_signature(const NewSignature& signature) {

@@ -164,31 +164,26 @@ void share_equal_weights(Module& module, GraphId first) {
   std::set<size_t> sizes;
   for_each_constant(true,
                     [&](const Value& value) { sizes.insert(module.data(value.buffer).size()); });
-  std::set<BufferId> candidates;
-  for_each_constant(false, [&](const Value& value) {
-    if (sizes.contains(module.data(value.buffer).size())) candidates.insert(value.buffer);
-  });
-  // Unequal weights differ in their first bytes, so only equal ones are read, and those once.
-  const auto compare = [&](BufferId a, BufferId b) {
-    return compare_data(*module.source, module.data(a), module.data(b));
+  // Unequal weights differ in their first bytes, so only equal ones are read in full. A set asks
+  // about those both ways round.
+  std::pair<BufferId, BufferId> last_equal;
+  const auto is_less = [&](BufferId a, BufferId b) {
+    if (last_equal == std::pair(std::min(a, b), std::max(a, b))) return false;
+    const std::strong_ordering order = compare_data(*module.source, module.data(a), module.data(b));
+    if (order == 0) last_equal = std::minmax(a, b);
+    return order < 0;
   };
-  std::vector sorted(candidates.begin(), candidates.end());
-  std::ranges::stable_sort(sorted, [&](BufferId a, BufferId b) { return compare(a, b) < 0; });
-  const auto find_equal = [&](BufferId buffer) {
-    for (std::span rest = sorted; !rest.empty();) {
-      const size_t middle = rest.size() / 2;
-      const std::strong_ordering order = compare(buffer, rest[middle]);
-      if (order == 0) return rest[middle];
-      rest = order < 0 ? rest.first(middle) : rest.subspan(middle + 1);
-    }
-    return buffer;
-  };
+  std::set<BufferId, decltype(is_less)> distinct(is_less);
   std::map<BufferId, BufferId> equals;
-  for_each_constant(true, [&](Value& value) {
-    const auto [entry, is_new] = equals.try_emplace(value.buffer);
-    if (is_new) entry->second = find_equal(value.buffer);
-    value.buffer = entry->second;
+  const auto first_equal = [&](BufferId buffer) {
+    const auto [entry, is_new] = equals.try_emplace(buffer);
+    if (is_new) entry->second = *distinct.insert(buffer).first;
+    return entry->second;
+  };
+  for_each_constant(false, [&](const Value& value) {
+    if (sizes.contains(module.data(value.buffer).size())) first_equal(value.buffer);
   });
+  for_each_constant(true, [&](Value& value) { value.buffer = first_equal(value.buffer); });
 }
 
 }  // namespace shaper

@@ -22,7 +22,7 @@ class Joiner {
         is_prepended_(how.side == Side::inputs),
         description_(how.main.index() == 0 ? Description::read(how.part) : std::nullopt) {}
 
-  std::vector<std::string> run() {
+  void run() {
     if (is_prepended_) copy_returned_inputs();
     const size_t old_values = graph().values().size();
     const size_t old_nodes = graph().nodes().size();
@@ -40,11 +40,6 @@ class Joiner {
     for (const Side side : sides) set_ports_at(side);
     for (const auto& [id, name] : tensor_names) graph()[id].name = name;
     module_.cached_directory.reset();
-
-    std::vector<std::string> lines;
-    for (const NewPort& port : new_ports_)
-      lines.push_back(describe_encoding(module_, port.tensor, port.side));
-    return lines;
   }
 
  private:
@@ -286,8 +281,8 @@ Signature signature_for(Module& module, std::string_view key, GraphId graph, con
 
 }  // namespace
 
-std::vector<std::string> join(Editor& editor, const Join& how, const Listener& listener) {
-  return Joiner(editor, how, listener).run();
+void join(Editor& editor, const Join& how, const Listener& listener) {
+  Joiner(editor, how, listener).run();
 }
 
 void add_signature(Module& module, std::string_view key, const Module& part, GraphId absorbed) {

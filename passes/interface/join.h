@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "passes/edit/editor.h"
 #include "passes/interface/seams.h"
 #include "passes/metadata/description.h"
@@ -18,9 +15,8 @@ struct Join {
 };
 
 /// Moves the operators of a part before or behind those of a graph. Its ports take the place of the
-/// first that it is connected to, and those on its other side come last. Returns a line for each
-/// new port.
-std::vector<std::string> join(Editor& editor, const Join& how, const Listener& listener);
+/// first that it is connected to, and those on its other side come last.
+void join(Editor& editor, const Join& how, const Listener& listener);
 
 /// Makes the absorbed graph of `part` a signature. A module without any gets one for its own.
 void add_signature(Module& module, std::string_view key, const Module& part, GraphId absorbed);

@@ -60,7 +60,14 @@ def bundle_row(*flags: str) -> Row:
     return Row(f"1 GiB bundle, `{option}`", language_bundle, 1.3, 100, flags)
 
 
+def twins(runner: Runner) -> Path:
+    """Its own copy lies beside it, as the part."""
+    models.write_layers(runner.folder / "part.circle", 32, False)
+    return layers(32, False)(runner)
+
+
 WIDEN = ("--fold_dequantize",)
+SET_OPTION = "--set_option=FULLY_CONNECTED:fused_activation_function=RELU"
 SCALE = ("--fuse_mul_with_fullyconnected",)
 
 ROWS = [
@@ -71,6 +78,16 @@ ROWS = [
     bundle_row("--dynamic_context"),
     bundle_row("--model", MAIN, "--output_format", "tflite"),
     bundle_row("--replace_model", f"{MAIN}=language.tflite"),
+    Row(
+        "two models of 512 MiB, `--append`",
+        twins,
+        1.3,
+        100,
+        ("--append=part.circle",),
+        copies_output=True,
+    ),
+    Row("two equal ones, `--add_signature`", twins, 2, 100, ("--add_signature=b=part.circle",)),
+    Row("1 GiB of weights, `--set_option`", layers(64, False), 1.3, 100, (SET_OPTION,)),
     Row("ResNet-50", lambda runner: runner.compile(models.resnet50(), "in.circle"), 1.5),
     Row("one operator", chain(1), 2),
     Row("100,000 operators", chain(100_000), 12, 50),
@@ -124,7 +141,7 @@ def cells(runner: Runner, row: Row) -> list[str]:
     ours: Command = [runner.tool, *row.flags, model]
     copied = runner.folder / "result.circle" if row.copies_output else model
     if row.copies_output:
-        subprocess.run([*ours, copied], check=True, capture_output=True)
+        subprocess.run([*ours, copied], check=True, capture_output=True, cwd=runner.folder)
     commands: list[Command] = [["cp", copied], ours]
     if row.base:
         commands.append([runner.tool, runner.compile(models.chain(row.base), "base.circle")])

@@ -40,6 +40,28 @@ TEST(Library, CompilesAsTheCommandDoes) {
   EXPECT_EQ(model.tensor("filled").shape_text(), "[2,3]");
 }
 
+TEST(Library, JoinsAndDescribes) {
+  Model model =
+      Model::from_bytes("graph main(%x: f32[1,2,2,3]) { %y = MEAN(%x, i32[1,2]) return %y }");
+  model.normalize({{1, 2, 3}, {4}});
+  model.set_labels(std::vector<std::string>{"red", "green", "blue"});
+  EXPECT_THAT(model.prepend("camera"),
+              testing::ElementsAre("input 'frame': u8[1,height,width,3], scale 1, zero point 0"));
+  Part twice("twice", {{"factor", "2"}});
+  twice.contents = "graph g(%a: f32, %factor: f32[]) { %b = MUL(%a, %factor) return %b }";
+  model.append(twice, "y=a");
+  model.append("top_k:k=2");
+  model.add_signature({"other", twice});
+  model.set_options({"MEAN:keep_dims=true"});
+
+  Model saved = Model::from_bytes(model.to_bytes(FileFormat::tflite));
+  EXPECT_EQ(saved.outputs().at(1).shape_text(), "[1,1,1,2]");
+  EXPECT_EQ(saved.signatures().at(1).key, "other");
+  EXPECT_EQ(saved.attached_files().at("labels.txt"), "red\ngreen\nblue\n");
+  EXPECT_THAT(saved.metadata(), HasSubstr(R"("mean":[0.0],"std":[1.0])"));
+  EXPECT_THAT(saved.metadata(), HasSubstr("TENSOR_VALUE_LABELS"));
+}
+
 TEST(Library, GivenSizesFollowTheirInputsThroughAnEdit) {
   Model model =
       Model::from_bytes("graph main(%0 \"x\": f32[2]) { %y = TANH(%0) %z = EXP(%y) return %z }");

@@ -24,10 +24,14 @@ Pipeline every_step() {
           .rebatch = 2,
           .rewrites = {.o2 = true},
           .target = "micro",
-          .rename = {"image=x"},
+          .rename = {"pixels=x"},
           .strip = true,
           .annotate = true,
-          .plan_memory = true};
+          .plan_memory = true,
+          .prepend = {"normalize:mean=1,std=2"},
+          .append = {"softmax"},
+          .set_option = {"SOFTMAX:beta=2"},
+          .normalize = "0/1"};
 }
 
 TEST(Transaction, ALateRefusalUndoesEveryStep) {
