@@ -51,12 +51,33 @@ inline void calibrate_and_quantize(const std::string& contents) {
   }
 }
 
+/// With one of the shipped parts, or with itself.
+inline void join_and_describe(const std::string& contents) {
+  try {
+    Model model = Model::from_bytes(contents);
+    Part itself("itself");
+    itself.contents = contents;
+    switch (contents.size() / 4 % 6) {
+      case 0: model.prepend("camera"); break;
+      case 1: model.append("top_k:k=2"); break;
+      case 2: model.append(itself); break;
+      case 3: model.add_signature({"again", itself}); break;
+      case 4: model.set_options({"CONV_2D:stride_h=1"}); break;
+      default: model.compile({.normalize = "1,2,3/4,5,6", .target = "mediapipe"});
+    }
+    model.attached_files();
+    model.save("/dev/null");
+  } catch (const Error&) {  // NOLINT(*-empty-catch): refusing is the right answer to most inputs.
+  }
+}
+
 /// Takes a model through all that the command does. Anything but an Error is a finding, and a
 /// CompilerBug is no Error.
 inline void run_pipeline(const std::string& contents) {
   resize_and_optimize(contents);
   lower_and_plan(contents);
   calibrate_and_quantize(contents);
+  join_and_describe(contents);
   try {
     Model model = Model::from_bytes(contents);
     // Only after a resize does `save` read a bundle's metadata.
