@@ -98,10 +98,12 @@ SEVERAL = "signature s = part(a=%a) -> (y=%y) signature t = part(a=%a) -> (y=%y)
 @pytest.mark.parametrize(
     ("part", "flags", "status", "message"),
     [
-        (graph("%a: f32[5]"), "--append p.txt", 1, "output 'y' of the model, f32[4], does not fit input 'a' of 'p.txt', f32[5]",),
+        (graph("%a: f32[5]"), "--append p.txt", 1,
+         "output 'y' of the model, f32[4], does not fit input 'a' of 'p.txt', f32[5]"),
         (graph("%a: i32[4]"), "--append p.txt", 1, "does not fit input 'a' of 'p.txt', i32[4]"),
         (graph("%a: i8[4]"), "--append p.txt", 1, "i8[4] without a scale"),
-        (graph("%a: f32[n]", "%y = RESHAPE(%a, i32[3,-1]) return %y"), "--append p.txt", 1, "does not fit input 'a'",),
+        (graph("%a: f32[n]", "%y = RESHAPE(%a, i32[3,-1]) return %y"), "--append p.txt", 1,
+         "does not fit input 'a'"),
         (graph("%b: f32[n]", HALVING), "--prepend p.txt", 1, "first give 'p.txt' static shapes"),
         (graph("%a: f32[4]", more=SEVERAL), "--append p.txt", 1, "--keep_signatures picks one"),
         (graph("%a: f32[4]"), "--append p.txt --connect y=b", 2, "there is no input 'b'"),
