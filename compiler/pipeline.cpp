@@ -50,6 +50,11 @@ void note_ports(PipelineRun& run, const std::vector<std::string>& lines) {
   run.result.new_ports.insert(run.result.new_ports.end(), lines.begin(), lines.end());
 }
 
+/// For a step that is done just once.
+void in_last_signature(PipelineRun& run, const std::function<void()>& step) {
+  run.asked.signatures.empty() ? step() : run.within(run.asked.signatures.back(), step);
+}
+
 /// Shapes that name the model's own inputs come before a cut or a join, which may drop those. The
 /// new inputs then get the sizes that follow from them.
 void give_own_shapes(PipelineRun& run) {
@@ -95,7 +100,7 @@ void normalize_input(PipelineRun& run, bool is_before_types) {
   if (is_before_types && !run.asked.input_type.empty() &&
       std::ranges::count(run.model.inputs(), "UINT8", &TensorInfo::type) > 0)
     return;
-  note_ports(run, run.model.normalize(*run.asked.normalize));
+  in_last_signature(run, [&] { note_ports(run, run.model.normalize(*run.asked.normalize)); });
   run.is_normalized = true;
 }
 
@@ -182,8 +187,7 @@ void store_sparsely(PipelineRun& run) {
   const Rewrites& rewrites = run.asked.rewrites;
   if (!how.output_format)
     how.output_format = format_for(rewrites.output_path, rewrites.output_format);
-  const auto store = [&] { run.model.sparsify(how); };
-  run.asked.signatures.empty() ? store() : run.within(run.asked.signatures.back(), store);
+  in_last_signature(run, [&] { run.model.sparsify(how); });
 }
 
 /// Saving would do this too, but the report and the memory plan are to describe what is written.
@@ -247,7 +251,8 @@ constexpr auto pipeline_steps = std::to_array<void (*)(PipelineRun&)>({
     rewrite_quantize_and_lower,
     // After the rewrites, one of which puts the classes last.
     [](PipelineRun& run) {
-      for (const Labels& each : run.asked.labels) run.model.set_labels(each);
+      for (const Labels& each : run.asked.labels)
+        in_last_signature(run, [&] { run.model.set_labels(each); });
     },
     store_sparsely,
     prepare_output,

@@ -138,8 +138,9 @@ OptionSetting::OptionSetting(const std::string& text) {
     name = trimmed(std::string_view(text).substr(colon + 1, equals - colon - 1));
     value = trimmed(std::string_view(text).substr(equals + 1));
   }
-  if (where.empty() || name.empty())
-    throw UsageError(fmt::format("--set_option takes WHERE:NAME=VALUE, not {}", quote(text)));
+  if (where.empty() || name.empty() || name.find('=') != std::string::npos)
+    throw UsageError(
+        fmt::format("each --set_option takes one WHERE:NAME=VALUE, not {}", quote(text)));
 }
 
 Normalizing::Normalizing(const std::string& text) {

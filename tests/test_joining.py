@@ -58,8 +58,17 @@ def run(tool, main, part, *flags, status=0):
             "--append p.txt",
             "frame state -> next level a",
         ),
+        (
+            graph(
+                "%a: f32[1,3]",
+                "%y = NEG(%a) return %y, %y",
+                "signature s = part(a=%a) -> (one=%y, two=%y)",
+            ),
+            "--append p.txt",
+            "frame state -> next level one two",
+        ),
     ],
-    ids=["order", "connect", "signature names", "left over", "name taken", "identity"],
+    ids=["order", "connect", "signature names", "left over", "name taken", "identity", "twice"],
 )
 def test_ports_and_their_names(tool, part, flags, ports):
     signature = run(tool, STREAM, part, *flags.split()).split("signature step")[1]
@@ -123,6 +132,18 @@ def test_refusals(tool, part, flags, status, message):
     assert message in run(tool, graph("%a: f32[4]"), part, *flags.split(), status=status)
 
 
+@pytest.mark.parametrize("part", ["resize", "camera:mean=0,std=1", "normalize:mean=0,std=1"])
+def test_an_image_with_its_channels_first_needs_its_own_part(tool, part):
+    main = graph("%a: f32[1,3,8,8]")
+    assert "--prepend channels_first" in run(tool, main, "", "--prepend", part, status=1)
+
+
+def test_a_part_of_a_cut_is_chained_to_a_stranger_that_has_its_names(tool):
+    head = tool.compile(STREAM, "--select_operators", "0").file
+    (tool.folder / "p.txt").write_text(graph("%a: f32[1,3]", "%next = NEG(%a) return %next"))
+    assert "NEG(%gain)" in tool.compile(head, "--append", "p.txt", "--print").stdout
+
+
 OPTIONS = graph(
     "%a: f32[1,4,4,1]",
     """%pool = MAX_POOL_2D(%a) {stride_h=1, stride_w=1, filter_height=1, filter_width=1}
@@ -140,16 +161,31 @@ OPTIONS = graph(
         ("Own:counts=2", 2, "its options: count, mode, on, rate, sizes"),
         ("Own:count=2.5", 2, "the value of 'count': expected an integer"),
         ("pool:padding=FULL", 2, "one of SAME, VALID"),
-        ("pool:stride_h=2, stride_w=2", 2, "has no option"),
+        ("pool:stride_h=2, stride_w=2", 2, "takes one WHERE:NAME=VALUE"),
         ("CONV_2D:stride_h=2", 2, "the model has no CONV_2D"),
         ("a:stride_h=2", 2, "no operator makes tensor 'a'"),
-        ("stride_h=2", 2, "takes WHERE:NAME=VALUE"),
-        ("pool:stride_h=0", 1, "MAX_POOL_2D #0"),
+        ("stride_h=2", 2, "takes one WHERE:NAME=VALUE"),
+        ("pool:stride_h=0", 1, "a stride must be positive"),
+        ("pool:filter_height=-1", 2, "'filter_height' must be above 0"),
         ("pool:stride_h=2", 1, "AVERAGE_POOL_2D #1"),
     ],
 )
 def test_bad_options(tool, setting, status, message):
     assert message in run(tool, OPTIONS, "", "--set_option", setting, status=status)
+
+
+@pytest.mark.parametrize(
+    ("operator", "setting", "message"),
+    [
+        ("RESIZE_BILINEAR(%a, i32[2,2]) {half_pixel_centers=true}", "align_corners=1", "exclude"),
+        ("ARG_MAX(%a, i32(1)) {output_type=INT32}", "output_type=FLOAT32", "INT32 or INT64"),
+        ("LOCAL_RESPONSE_NORMALIZATION(%a)", "radius=-1", "not be negative"),
+        ("CAST(%a)", "out_data_type=INT32", "only repeats the type"),
+    ],
+)
+def test_values_that_no_kernel_takes(tool, operator, setting, message):
+    main = graph("%a: f32[1,4,4,1]", f"%y = {operator} return %y")
+    assert message in run(tool, main, "", "--set_option", f"y:{setting}", status=2)
 
 
 def test_a_flexbuffer_keeps_its_types_and_other_entries(tool):

@@ -173,6 +173,22 @@ def test_a_new_normalisation_replaces_the_old(tool):
     assert "stats" not in ports(made, "input")[0]
 
 
+def test_pixels_are_not_normalised_twice(tool):
+    flags = "--prepend", "camera:mean=127.5,std=127.5", "--normalize"
+    refusal = tool.attempt(CLASSIFIER, *flags, "127.5/127.5")
+    assert refusal.refused
+    assert "the graph normalises input 'frame' itself, as 127.5/127.5" in refusal.stderr
+    tool.compile(CLASSIFIER, *flags, "0/1")
+    tool.compile(CLASSIFIER, "--prepend", "normalize:mean=0.45,std=0.22", "--normalize", "0/255")
+
+
+def test_only_the_first_signature_is_described(tool):
+    (tool.folder / "m.txt").write_text(TEXT)
+    tool.run("m.txt", "--signature", "first", "--normalize", "0/255")
+    refusal = tool.run("m.txt", "--signature", "second", "--normalize", "0/255", status=[2])
+    assert "only the first signature" in refusal.stderr
+
+
 @pytest.mark.parametrize("value", ["1", "1/", "a/b", "1/0", "1,2/3,4,5", "nan/1", "1/2/3"])
 def test_a_bad_normalisation_is_a_usage_error(tool, value):
     (tool.folder / "m.txt").write_text(CLASSIFIER)
@@ -242,6 +258,7 @@ def test_a_task_file_keeps_the_size_of_anchors_that_are_in_code(tool):
     refusal = tool.attempt(task_file(faces=plain), "--resize", "[1,48,32,3]", format="task")
     assert refusal.refused
     assert "anchors in code" in refusal.stderr
+    assert tool.attempt(task_file(faces=plain), "--change_outputs", "score", format="task").refused
 
 
 def test_audio_needs_no_image(tool):

@@ -23,6 +23,12 @@ std::vector<std::string> labels_of(const Labels& labels, const Listener& listene
   }
 }
 
+void require_first_graph(GraphId entry) {
+  if (entry.index() != 0)
+    fail<BadRequest>(
+        "metadata describes only the first signature\n  hint: --keep_signatures picks one");
+}
+
 }  // namespace
 
 std::vector<std::string> Model::Session::take_raw_pixels(const std::vector<ValueId>& inputs) {
@@ -43,6 +49,7 @@ std::vector<std::string> Model::Session::take_raw_pixels(const std::vector<Value
 std::vector<std::string> Model::normalize(const Normalizing& how) {
   const Session::Transaction transaction(*session_);
   return session_->ask([&](const Module& module) {
+    require_first_graph(session_->entry);
     Normalization normalization{how.mean, how.deviation};
     // One number stands for all channels.
     const size_t channels = std::max(how.mean.size(), how.deviation.size());
@@ -61,6 +68,7 @@ std::vector<std::string> Model::normalize(const Normalizing& how) {
 void Model::set_labels(const Labels& labels) {
   const Session::Transaction transaction(*session_);
   session_->ask([&](const Module& /*module*/) {
+    require_first_graph(session_->entry);
     attach_labels(session_->amend(), labels.output, labels_of(labels, session_->listener()));
   });
 }

@@ -188,7 +188,10 @@ void Model::Session::join(const Part& part, Side side, std::vector<PortPair>& pa
     }
   };
   const Seams::Demands demands = seams.demands();
-  if (is_prepended) loaded.offer_values(demands.values);
+  if (is_prepended && !demands.values.empty()) {
+    seams.require_channels_last();
+    loaded.offer_values(demands.values);
+  }
   loaded.require_parameters();
   settle(first, demands.sizes);
   settle(second, seams.offers());

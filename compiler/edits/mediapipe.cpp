@@ -57,6 +57,7 @@ void Model::Session::prepare_for_mediapipe() {
     return !original || !has_rule(find_breaches(*original, place_of(*this)), rule);
   };
   if (is_to_go(mediapipe::compression_rule)) store_named_files(amend());
+  if (is_to_go(mediapipe::names_rule)) name_all_ports(amend());
   if (!is_to_go(mediapipe::channels_rule)) return;
   std::vector<ValueId> inputs;
   for (const Tensor input : inputs_normalized_by_channel(*module_)) inputs.push_back(input.id());
@@ -66,8 +67,7 @@ void Model::Session::prepare_for_mediapipe() {
 Breaches Model::Session::mediapipe_breaches() {
   infer();
   Breaches breaches = find_breaches(*module_, place_of(*this));
-  const bool is_edited = restructurings > 0 || given_->resized();
-  if (is_edited && mediapipe::has_anchors_in_code(*module_)) {
+  if (restructurings > 0 || given_->resized()) {
     if (const std::unique_ptr<Module> original = read_again())
       std::ranges::move(mediapipe::find_harmful_changes(*original, *module_),
                         std::back_inserter(breaches));

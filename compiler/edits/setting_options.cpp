@@ -5,6 +5,7 @@
 #include "ir/lookup.h"
 #include "ir/wire/flex_map.h"
 #include "passes/edit/editor.h"
+#include "passes/interface/option_rules.h"
 
 namespace shaper {
 namespace {
@@ -129,6 +130,12 @@ void apply_settings(Editor& editor, Operator op,
   patch.change(op, op.operands(), options);
   patch.set_custom_options(op, attributes);
   editor.apply(patch);
+  for (const OptionSetting* setting : settings) {
+    if (const std::string objection = objection_to_option(op, setting->name); !objection.empty()) {
+      fail_at<BadRequest>(locus_of(op.module(), op.ref()), "{}: the option {} {}",
+                          describe(op.module(), op.ref()), quote(setting->name), objection);
+    }
+  }
 }
 
 /// The stored sizes are all that is known of them, and were for the old options.
@@ -150,8 +157,11 @@ void Model::Session::set_options(const std::vector<OptionSetting>& settings) {
   }
   has_unjudged_changes = true;
   std::optional<Meanings> meanings;
+  std::optional<DescribedSizes> described;
   transform([&](Module& module, Inference& inference) {
     meanings.emplace(module, inference.warned());
+    if (DescribedSizes::matter_to(module))
+      described = DescribedSizes::measure(module, DescribedSizes::Of::facts);
     Editor editor(module, inference, module.format);
     for (const auto& [node, own] : picked) {
       const auto notes = inference.notes().find(node);
@@ -165,6 +175,7 @@ void Model::Session::set_options(const std::vector<OptionSetting>& settings) {
     }
   });
   resize().mark_stale();
+  described_sizes_ = std::move(described);
   std::map<NodeRef, std::string> warnings;
   for (const NodeRef node : infer().warned())
     warnings[node] = inference_->notes().at(node).warnings[0];

@@ -330,7 +330,7 @@ std::string model_text(Model& model, bool with_weights) {
   return text;
 }
 
-nb::dict attached_files_of(Model& model) {
+nb::typed<nb::dict, nb::str, nb::bytes> attached_files_of(Model& model) {
   std::map<std::string, std::string> files;
   {
     const nb::gil_scoped_release unlocked;

@@ -22,6 +22,8 @@ bool only_reencodes(Operator op) {
   return op.is(QUANTIZE) || op.is(DEQUANTIZE) || widens;
 }
 
+bool is_resize(Operator op) { return op && info(op.code()).family == Family::Resize; }
+
 bool is_computed(Tensor tensor) {
   return tensor && (tensor.value().producer || tensor.value().is_input);
 }
@@ -133,7 +135,7 @@ std::vector<Ancestor> score_ancestors(Tensor scores) {
       found.push_back({at.tensor, {.values = values, .has_same_axes = is_alike}});
     }
     const Operator op = at.tensor.producer();
-    const bool keeps_values = only_reencodes(op) || is_reshape(op);
+    const bool keeps_values = only_reencodes(op) || is_reshape(op) || is_resize(op);
     for (const ClassAxis& operand : class_operands(at)) {
       if (seen.insert(operand.tensor.id()).second)
         reached.emplace_back(operand, keeps_values ? values : std::max(values, Values::rescored));
@@ -160,7 +162,7 @@ std::vector<Ancestor> image_ancestors(Tensor image) {
       if (order != Order{0, 3, 1, 2} && order != Order{0, 2, 3, 1}) break;
       axis = (*order)[axis];
       next.kinship.has_same_axes = false;
-    } else if (op && info(op.code()).family == Family::Resize && axis == 3) {
+    } else if (is_resize(op) && axis == 3) {
       next.kinship.has_same_axes = false;
     } else if (!only_reencodes(op) && !(is_reshape(op) && same_shape(op.operand(0), op.result()))) {
       break;
@@ -200,6 +202,18 @@ void find_kin(Side side, Flow flow, const Tensors& old, std::span<PortHistory> p
       if (port != ports.end()) relate(*port, kin, kinship);
     }
   }
+}
+
+ChannelMap first_arithmetic_on(const Module& module, Tensor image) {
+  ChannelMap map;
+  for (Tensor next = image; next.has_one_reader();) {
+    next = Operator(module, {image.ref().graph, next.value().uses[0].node}).result();
+    const std::vector<Ancestor> ancestors = image_ancestors(next);
+    const auto found = std::ranges::find(ancestors, image, &Ancestor::tensor);
+    if (found == ancestors.end()) break;
+    map = found->kinship.map;
+  }
+  return map;
 }
 
 std::optional<Dim> classes_numbered_by(Tensor tensor) {

@@ -19,6 +19,9 @@ enum class Flow : uint8_t { upstream, downstream };
 /// the last axis, or holds places along it. Of `old`, null ones are passed over.
 void find_kin(Side side, Flow flow, const Tensors& old, std::span<PortHistory> ports);
 
+/// What the graph does to the numbers of an image while that stays akin to it.
+ChannelMap first_arithmetic_on(const Module& module, Tensor image);
+
 /// How many classes there are to choose from, if a tensor holds the numbers of some.
 std::optional<Dim> classes_numbered_by(Tensor tensor);
 

@@ -81,6 +81,21 @@ Tensors port_tensors(const Module& module, GraphId graph, Side side) {
   return all;
 }
 
+std::vector<std::string_view> port_names(const Module& module, GraphId graph, Side side) {
+  std::multimap<ValueId, std::string_view> unused;
+  for (const Signature* signature : module.directory().signatures(graph) | std::views::take(1)) {
+    for (const auto& [name, value] : side == Side::inputs ? signature->inputs : signature->outputs)
+      unused.emplace(value, name);
+  }
+  std::vector<std::string_view> names;
+  for (const ValueId port : ports_of(module[graph], side)) {
+    const auto [first, last] = unused.equal_range(port);
+    names.push_back(first != last ? unused.extract(first).mapped()
+                                  : module.directory().port_name({graph, port}));
+  }
+  return names;
+}
+
 void require_uncalled(const Module& module, GraphId graph) {
   if (CallGraph(module).is_called(graph))
     fail<BadRequest>("subgraph {} is called by another, which fixes its inputs and outputs",

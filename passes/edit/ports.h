@@ -19,6 +19,8 @@ inline std::vector<Signature::Port>& ports_of(Signature& signature, Side side) {
 void add_port(Module& module, Signature& signature, Side side, ValueId value,
               std::string_view wanted);
 Tensors port_tensors(const Module& module, GraphId graph, Side side);
+/// As callers know them. A tensor that is returned twice may have a name for each time.
+std::vector<std::string_view> port_names(const Module& module, GraphId graph, Side side);
 
 /// Throws BadRequest if another graph calls this one.
 void require_uncalled(const Module& module, GraphId graph);

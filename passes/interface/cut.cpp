@@ -9,6 +9,7 @@
 #include "passes/analysis/kinship.h"
 #include "passes/edit/ports.h"
 #include "passes/interface/size_naming.h"
+#include "passes/metadata/cut_mark.h"
 
 namespace shaper {
 namespace {
@@ -59,6 +60,26 @@ void erase_all_but(Graph& graph, const std::vector<bool>& kept) {
     if (!kept[node.index()]) graph.erase(node);
   }
   graph.sort();
+}
+
+bool reads_state_outside(const Graph& graph, const Cut& cut, const std::vector<bool>& needed) {
+  return std::ranges::any_of(graph.schedule(), [&](NodeId id) {
+    return needed[id.index()] && !cut.selected[id.index()] &&
+           (graph[id].has(Trait::reads_state) || info(graph[id].code).calls_subgraphs);
+  });
+}
+
+/// Whether some of the old outputs stay, and the others are left to a second part.
+bool divides_outputs(const Graph& graph, const Cut& cut, const std::vector<bool>& needed) {
+  const std::set<ValueId> kept(cut.outputs.begin(), cut.outputs.end());
+  const auto stays = [&](ValueId output) { return kept.contains(output); };
+  const auto is_seam = [&](ValueId output) {
+    return std::ranges::any_of(graph[output].uses,
+                               [&](Use use) { return !needed[use.node.index()]; });
+  };
+  return std::ranges::any_of(graph.outputs(), stays) &&
+         !std::ranges::all_of(graph.outputs(), stays) &&
+         (!cut.selected.empty() || std::ranges::any_of(kept, is_seam));
 }
 
 /// A variable tensor, or the handle of a variable or table.
@@ -247,7 +268,14 @@ void cut_outputs(Module& module, const Cut& cut, bool has_facts, const Listener&
   }
   std::vector<ValueId> wanted = cut.outputs;
   wanted.insert(wanted.end(), cut.inputs.begin(), cut.inputs.end());
-  const std::vector<bool> needed = upstream_of(graph, roots_of(module, cut), wanted);
+  std::vector<bool> needed = upstream_of(graph, roots_of(module, cut), wanted);
+  // The shape of a new input that comes from a variable depends on all that is written to that.
+  if (!cut.selected.empty() && reads_state_outside(graph, cut, needed)) {
+    std::vector<NodeId> roots = roots_of(module, cut);
+    std::ranges::copy(roots_of(module, {.graph = cut.graph}), std::back_inserter(roots));
+    needed = upstream_of(graph, std::move(roots), wanted);
+  }
+  if (divides_outputs(graph, cut, needed)) mark_as_part(module, cut.graph);
   // As in circle2circle, each of as many new outputs stands in for an old one.
   if (cut.selected.empty() && cut.outputs.size() == graph.outputs().size())
     pass_on_output_names(module, cut.graph, cut.outputs);

@@ -33,12 +33,46 @@ Description completed_description(Module& module) {
   return description;
 }
 
+Record as_image(Storage& storage, Record port, Dim channels) {
+  using enum meta::ColorSpaceType;
+  const Record old = properties_of<meta::ImageProperties>(port);
+  if (old && old.as<meta::ImageProperties>().color_space() != UNKNOWN) return port;
+  const auto colours = static_cast<int64_t>(channels == 1 ? GRAYSCALE : RGB);
+  return with_properties(
+      storage, port,
+      storage.edited(table_type<meta::ImageProperties>(), old, [&](TableWriter& writer) {
+        writer.scalar(meta::ImageProperties::VT_COLOR_SPACE, colours);
+      }));
+}
+
+/// No layer wants pixels that were scaled down twice.
+void require_not_normalized(const Module& module, Tensor input, const Normalization& wanted) {
+  const auto shrinks = [](const ChannelMap& map) {
+    constexpr double least_divisor = 16;
+    return std::ranges::all_of(
+        map.lines, [](ChannelMap::Line line) { return std::abs(line.factor) * least_divisor < 1; });
+  };
+  const ChannelMap own = first_arithmetic_on(module, input);
+  if (!shrinks(wanted.map()) || !shrinks(own)) return;
+  fail(
+      "the graph normalises {} itself, as {}\n  hint: --normalize 0/1 states that it takes raw "
+      "pixels",
+      name_port(module, input, Side::inputs), to_string(Normalization::from(own)));
+}
+
 /// The bytes of a UINT8 image cannot stand for numbers far outside its range.
 void require_range(const Module& module, Tensor input, const Normalization& normalization) {
-  if (input.type() != TensorType::UINT8 || !encoding_of(input)) return;
+  if (input.type() != TensorType::UINT8) return;
+  if (!encoding_of(input)) {
+    fail("{} has no scale, and so takes raw pixels\n  hint: --normalize 0/1 states that",
+         name_port(module, input, Side::inputs));
+  }
+  // An earlier normalisation may have put another scale in front of the layers' own.
+  const Tensors cores = inward_of(module, input, Side::inputs);
+  const Tensor held = !cores.empty() && cores[0].type() == TensorType::UINT8 ? cores[0] : input;
   constexpr double brightest = 255;
   constexpr double margin = 64;
-  const Normalization implied = implied_normalization(input.value());
+  const Normalization implied = implied_normalization(held.value());
   for (const auto [factor, shift] : normalization.map().then(implied.map().inverse()).lines) {
     const auto [least, most] = std::minmax({shift, shift + factor * brightest});
     if (least >= -margin && most <= brightest + margin) continue;
@@ -92,8 +126,15 @@ LabelPlace label_place(const Module& module, const Description& description,
   const auto misfits = [&](const LabelPlace& each) {
     return each.classes != static_cast<int64_t>(count);
   };
-  if (std::ranges::all_of(places, misfits))
-    fail("{} {} given, but {}", counted(count, "label"), count == 1 ? "is" : "are", list());
+  if (std::ranges::all_of(places, misfits)) {
+    const auto fits_second_axis = [&](Tensor output) {
+      return output.rank() == 4 && output.dims()[1] == static_cast<int64_t>(count);
+    };
+    fail("{} {} given, but {}{}", counted(count, "label"), count == 1 ? "is" : "are", list(),
+         std::ranges::any_of(port_tensors(module, GraphId(0), Side::outputs), fits_second_axis)
+             ? "\n  hint: --nchw_to_nhwc_output_shape puts the classes last"
+             : "");
+  }
   std::erase_if(places, misfits);
   if (places.size() > 1)
     fail<BadRequest>("{}\n  hint: say which the labels are for, as OUTPUT=FILE", list());
@@ -139,14 +180,10 @@ Tensors state_normalization(Module& module, const Normalization& normalization) 
            name_port(module, input, Side::inputs),
            counted(static_cast<size_t>(channels.offset()), "channel"));
     }
+    require_not_normalized(module, input, normalization);
     if (!normalization.is_raw()) require_range(module, input, normalization);
     Record& port = description.inputs[position];
-    if (!properties_of<meta::ImageProperties>(port)) {
-      using enum meta::ColorSpaceType;
-      port = with_properties(module.storage, port, module.storage.record([&](Builder& builder) {
-        return meta::CreateImageProperties(builder, channels == 1 ? GRAYSCALE : RGB);
-      }));
-    }
+    port = as_image(module.storage, port, channels);
     port = with_normalization(module.storage, port, normalization);
     images.push_back(input);
   }
@@ -178,6 +215,8 @@ void attach_labels(Module& module, std::string_view output,
   attach_file(module, name, label_file(labels));
   description.store(module);
 }
+
+void name_all_ports(Module& module) { Description::complete(module).store(module); }
 
 void store_named_files(Module& module) {
   const std::optional<Description> description = Description::read(module);

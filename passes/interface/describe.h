@@ -19,4 +19,7 @@ void attach_labels(Module& module, std::string_view output, const std::vector<st
 /// Unpacks the attached files that the metadata names.
 void store_named_files(Module& module);
 
+/// Gives each input and output an entry with a name.
+void name_all_ports(Module& module);
+
 }  // namespace shaper

@@ -6,6 +6,8 @@
 #include "passes/edit/inliner.h"
 #include "passes/edit/ports.h"
 #include "passes/interface/conversions.h"
+#include "passes/metadata/cut_mark.h"
+#include "passes/metadata/entries.h"
 
 namespace shaper {
 namespace {
@@ -40,6 +42,7 @@ class Joiner {
     for (const Side side : sides) set_ports_at(side);
     for (const auto& [id, name] : tensor_names) graph()[id].name = name;
     module_.cached_directory.reset();
+    restore_whole();
   }
 
  private:
@@ -62,13 +65,16 @@ class Joiner {
     return std::ranges::count(module_.signatures, how_.main, &Signature::graph) > 0;
   }
   [[nodiscard]] std::string_view port_name(const NewPort& port) const {
-    const GraphId first(0);
-    return how_.part.directory().port_name(
-        {first, ports_of(how_.part[first], port.side)[port.position]});
+    return port_names(how_.part, GraphId(0), port.side)[port.position];
   }
-  /// Among the main graph's ports, and among the part's.
-  [[nodiscard]] std::pair<size_t, size_t> positions_of(const Seam& seam) const {
-    return is_prepended_ ? std::pair(seam.input, seam.output) : std::pair(seam.output, seam.input);
+  /// The positions of the main graph's ports that vanish in the seam.
+  [[nodiscard]] std::set<size_t> consumed() const {
+    std::set<size_t> positions;
+    for (const auto [output, input] : how_.seams.all()) {
+      if (is_prepended_ || !how_.seams.keeps(output))
+        positions.insert(is_prepended_ ? input : output);
+    }
+    return positions;
   }
   [[nodiscard]] Patch new_patch() const {
     return {editor_, {module_, {how_.main, NodeId{}}}, Purpose::required};
@@ -97,9 +103,10 @@ class Joiner {
                 .stored_type = inner.type(),
                 .fact = inner.value().fact};
     // MediaPipe takes the stored numbers of dynamic sizes for the image's.
-    const Tensor met =
-        ours(Side::inputs).empty() ? Tensor{} : ours(Side::inputs)[how_.seams.all()[0].input];
-    if (is_prepended_ && image_axes(inner.shape()) && met.rank() == inner.rank() &&
+    const Tensor met = is_prepended_ && !how_.seams.all().empty()
+                           ? ours(Side::inputs)[how_.seams.all()[0].input]
+                           : Tensor{};
+    if (image_axes(inner.shape()) && met.rank() == inner.rank() &&
         met.dims().back() == inner.dims().back())
       value.stored = module_.store(inner.shape(), met.value().stored);
     const Tensor input = patch.add(std::move(value));
@@ -152,12 +159,12 @@ class Joiner {
         const Tensor input = ours(Side::inputs)[seam.input];
         stand_ins_[seam.input] = converted_for(patch, result, input);
         patch.forward(input, stand_ins_[seam.input]);
-        stays = false;
+        stays = how_.seams.keeps(i);
       }
       // A port needs a tensor to itself, for its name.
-      if (stays)
-        new_ports_.push_back(
-            {Side::outputs, i, outputs[i].value().is_input ? patch.alias(result) : result});
+      const bool is_taken = outputs[i].value().is_input ||
+                            std::ranges::count(new_ports_, result, &NewPort::tensor) > 0;
+      if (stays) new_ports_.push_back({Side::outputs, i, is_taken ? patch.alias(result) : result});
     }
     for (const NewPort& port : new_ports_) {
       if (port.side == Side::inputs) module_[port.tensor.ref()].is_input = true;
@@ -181,8 +188,7 @@ class Joiner {
     for (const Side side : sides) {
       for (const Tensor port : ours(side)) staying.insert(port.id());
     }
-    for (const Seam& seam : how_.seams.all())
-      staying.erase(ours(how_.side)[positions_of(seam).first].id());
+    for (const size_t position : consumed()) staying.erase(ours(how_.side)[position].id());
     std::unordered_map<std::string_view, ValueId> bearers;
     for (const ValueId id : ValueId::first(old_values)) bearers.emplace(graph()[id].name, id);
     const auto give = [&](ValueId id, std::string name) {
@@ -225,17 +231,32 @@ class Joiner {
         port_histories(module_, how_.main, side, ports_of(graph(), side));
     size_t place = ports.size();
     if (side == how_.side) {
-      std::set<size_t> connected;
-      for (const Seam& seam : how_.seams.all()) connected.insert(positions_of(seam).first);
+      const std::set<size_t> connected = consumed();
       find_kin(side, is_prepended_ ? Flow::upstream : Flow::downstream, stand_ins_, added);
       if (is_prepended_ && how_.main.index() == 0) check_images(connected, added);
       std::erase_if(ports,
                     [&](const auto& port) { return connected.contains(*port.old_position); });
-      place = *connected.begin();
+      if (!connected.empty()) place = *connected.begin();
     }
     ports.insert(ports.begin() + static_cast<ptrdiff_t>(place), added.begin(), added.end());
     set_ports(module_, how_.main, side, ports, listener_);
     if (description_) adopt_descriptions(module_, side, ports, how_.part);
+  }
+
+  /// Once a cut model has all of its outputs again, they get their old order.
+  void restore_whole() {
+    const Tensors outputs = port_tensors(module_, how_.main, Side::outputs);
+    std::vector<ValueId> ordered;
+    for (const std::string_view name : how_.seams.whole()) {
+      const auto found =
+          std::ranges::find(outputs, name, [](Tensor each) { return each.value().name; });
+      if (found == outputs.end()) return;
+      ordered.push_back(found->id());
+    }
+    if (ordered.empty()) return;
+    drop_metadata(module_, cut_mark_name);
+    if (std::ranges::is_permutation(ordered, graph().outputs()))
+      set_ports(module_, how_.main, Side::outputs, ordered, listener_);
   }
 
   /// For the described images that the part computes in a way that is not understood.

@@ -3,32 +3,74 @@
 #include "ir/lookup.h"
 #include "passes/edit/ports.h"
 #include "passes/interface/conversions.h"
+#include "passes/metadata/cut_mark.h"
 
 namespace shaper {
 namespace {
 
 using Solutions = std::map<const Symbol*, int64_t>;
 
+constexpr std::string_view channels_first_hint =
+    "the model has its channels first, so --prepend channels_first before this part";
+
 /// A name in a signature goes before a tensor's.
 std::optional<size_t> position_named(const JoinedGraph& model, Side side, std::string_view name) {
-  const std::vector<ValueId>& ports = ports_of(model.module[model.graph], side);
-  auto found = std::ranges::find(ports, name, [&](ValueId port) {
-    return model.module.directory().port_name({model.graph, port});
-  });
-  if (found == ports.end()) {
-    found = std::ranges::find(ports, name,
-                              [&](ValueId port) { return model.module[model.graph][port].name; });
-  }
-  if (name.empty() || found == ports.end()) return std::nullopt;
-  return static_cast<size_t>(found - ports.begin());
+  std::vector<std::string_view> names = port_names(model.module, model.graph, side);
+  const size_t count = names.size();
+  for (const Tensor port : port_tensors(model.module, model.graph, side))
+    names.push_back(port.value().name);
+  const auto found = std::ranges::find(names, name);
+  if (name.empty() || found == names.end()) return std::nullopt;
+  return static_cast<size_t>(found - names.begin()) % count;
 }
 
 std::string names_of_ports(const JoinedGraph& model, Side side) {
   std::vector<std::string> names;
-  for (const ValueId port : ports_of(model.module[model.graph], side))
-    names.push_back(describe_port(model.module, {model.graph, port}));
+  for (const std::string_view name : port_names(model.module, model.graph, side))
+    names.push_back(quote_shortened(name));
   return fmt::format("\n  the {}s of {}: {}", noun_for(side), model.name,
                      names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
+}
+
+bool returns(const JoinedGraph& model, std::string_view tensor) {
+  const Graph& graph = model.module[model.graph];
+  return std::ranges::count(graph.outputs(), tensor, [&](ValueId id) { return graph[id].name; }) >
+         0;
+}
+
+bool have_one_name(Tensor a, Tensor b) {
+  return !a.value().name.empty() && a.value().name == b.value().name;
+}
+
+bool are_one(Tensor a, Tensor b) {
+  return have_one_name(a, b) && same_encoding(a, b) &&
+         numbers_or_dynamic(a.shape()) == numbers_or_dynamic(b.shape());
+}
+
+/// The outputs of the model that the two were cut from, if one of them lists those. Converters give
+/// all models the same few names for outputs, so the two must also have a tensor in common.
+std::vector<std::string_view> common_whole(const JoinedGraph& first, const JoinedGraph& second) {
+  const auto is_read_by_second = [&](Tensor port) {
+    return std::ranges::any_of(port_tensors(second.module, second.graph, Side::inputs),
+                               std::bind_front(have_one_name, port));
+  };
+  const auto touches = [&](Side side) {
+    return std::ranges::any_of(port_tensors(first.module, first.graph, side), is_read_by_second);
+  };
+  for (const auto& [part, other] : {std::tie(first, second), std::tie(second, first)}) {
+    std::vector<std::string_view> whole = outputs_of_whole(part.module);
+    const auto is_completed = [&, &own = part, &rest = other](std::string_view name) {
+      return !returns(own, name) && returns(rest, name);
+    };
+    if (std::ranges::any_of(whole, is_completed) &&
+        (touches(Side::outputs) || touches(Side::inputs)))
+      return whole;
+  }
+  return {};
+}
+
+bool has_channels_first(Tensor image) {
+  return image_axes(image.shape()).value_or(ImageAxes{}).channels == 1;
 }
 
 Dim with_solutions(Dim dim, const Solutions& solutions) {
@@ -63,23 +105,37 @@ bool can_feed(Tensor output, Tensor input) {
 }  // namespace
 
 Seams::Seams(JoinedGraph first, JoinedGraph second, std::vector<PortPair>& pairs, bool needs_all)
-    : first_(std::move(first)), second_(std::move(second)) {
-  const std::vector<ValueId>& outputs = first_.module[first_.graph].outputs();
-  const std::vector<ValueId>& inputs = second_.module[second_.graph].inputs();
-  const auto all_ports = [&] {
-    return names_of_ports(first_, Side::outputs) + names_of_ports(second_, Side::inputs);
-  };
-  std::vector<bool> is_used(outputs.size());
-  std::vector<bool> is_fed(inputs.size());
-  const auto connect = [&](size_t output, size_t input) {
-    seams_.push_back({output, input});
-    is_used[output] = is_fed[input] = true;
-  };
+    : first_(std::move(first)),
+      second_(std::move(second)),
+      outputs_(port_tensors(first_.module, first_.graph, Side::outputs)),
+      inputs_(port_tensors(second_.module, second_.graph, Side::inputs)),
+      is_used_(outputs_.size()),
+      is_fed_(inputs_.size()),
+      whole_(common_whole(first_, second_)) {
+  match_pairs(pairs, needs_all);
+  match_tensors();
+  if (whole_.empty()) match_names();
+  share_inputs();
+  if (whole_.empty()) match_in_order();
+  if (seams_.empty() && whole_.empty()) fail("no output is there to feed an input{}", all_ports());
+  std::ranges::sort(seams_, {}, &Seam::input);
+}
+
+std::string Seams::all_ports() const {
+  return names_of_ports(first_, Side::outputs) + names_of_ports(second_, Side::inputs);
+}
+
+void Seams::connect(size_t output, size_t input) {
+  seams_.push_back({output, input});
+  is_used_[output] = is_fed_[input] = true;
+}
+
+void Seams::match_pairs(std::vector<PortPair>& pairs, bool needs_all) {
   std::erase_if(pairs, [&](const PortPair& pair) {
     const auto output = position_named(first_, Side::outputs, pair.first);
     const auto input = position_named(second_, Side::inputs, pair.second);
     if (output && input) {
-      if (is_fed[*input]) fail<BadRequest>("input {} is connected twice", quote(pair.second));
+      if (is_fed_[*input]) fail<BadRequest>("input {} is connected twice", quote(pair.second));
       connect(*output, *input);
     } else if (needs_all) {
       fail<BadRequest>("--connect: there is no {} {}{}", output ? "input" : "output",
@@ -87,45 +143,64 @@ Seams::Seams(JoinedGraph first, JoinedGraph second, std::vector<PortPair>& pairs
     }
     return output && input;
   });
-  for (size_t input = 0; input < inputs.size(); ++input) {
-    const auto output =
-        position_named(first_, Side::outputs,
-                       second_.module.directory().port_name({second_.graph, inputs[input]}));
-    if (output && !is_fed[input] && !is_used[*output]) connect(*output, input);
-  }
-  share_inputs(is_fed);
-  for (size_t output = 0, input = 0; output < outputs.size(); ++output) {
-    while (input < inputs.size() && is_fed[input]) ++input;
-    if (input < inputs.size() && !is_used[output]) connect(output, input);
-  }
-  if (seams_.empty()) fail("no output is there to feed an input{}", all_ports());
-  std::ranges::sort(seams_, {}, &Seam::input);
 }
 
-void Seams::share_inputs(std::vector<bool>& is_fed) {
-  const auto are_one = [](Tensor a, Tensor b) {
-    return !a.value().name.empty() && a.value().name == b.value().name && same_encoding(a, b) &&
-           numbers_or_dynamic(a.shape()) == numbers_or_dynamic(b.shape());
-  };
-  if (std::ranges::none_of(seams_,
-                           [&](const Seam& seam) { return are_one(output(seam), input(seam)); }))
-    return;
+/// An input that a cut has made goes by its tensor's name. The output may have got that of another.
+void Seams::match_tensors() {
+  const auto names = port_names(second_.module, second_.graph, Side::inputs);
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    if (is_fed_[input] || (whole_.empty() && names[input] != inputs_[input].value().name)) continue;
+    const auto found = std::ranges::find_if(
+        outputs_, std::bind_front(whole_.empty() ? are_one : have_one_name, inputs_[input]));
+    const auto output = static_cast<size_t>(found - outputs_.begin());
+    if (found != outputs_.end() && !is_used_[output]) connect(output, input);
+  }
+}
+
+void Seams::match_names() {
+  const auto names = port_names(second_.module, second_.graph, Side::inputs);
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    const auto output = position_named(first_, Side::outputs, names[input]);
+    if (output && !is_fed_[input] && !is_used_[*output]) connect(*output, input);
+  }
+}
+
+void Seams::share_inputs() {
+  const auto is_cut = [&](const Seam& seam) { return are_one(output(seam), input(seam)); };
+  if (whole_.empty() && std::ranges::none_of(seams_, is_cut)) return;
   const Tensors firsts = port_tensors(first_.module, first_.graph, Side::inputs);
-  const Tensors seconds = port_tensors(second_.module, second_.graph, Side::inputs);
-  for (size_t position = 0; position < seconds.size(); ++position) {
-    const auto same = std::ranges::find_if(firsts, std::bind_front(are_one, seconds[position]));
-    if (is_fed[position] || same == firsts.end()) continue;
-    shared_inputs_.emplace_back(same->id(), seconds[position].id());
-    is_fed[position] = true;
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    const auto same = std::ranges::find_if(firsts, std::bind_front(are_one, inputs_[input]));
+    if (is_fed_[input] || same == firsts.end()) continue;
+    shared_inputs_.emplace_back(same->id(), inputs_[input].id());
+    is_fed_[input] = true;
   }
 }
 
-Tensor Seams::output(const Seam& seam) const {
-  return {first_.module, {first_.graph, first_.module[first_.graph].outputs()[seam.output]}};
+void Seams::match_in_order() {
+  for (size_t output = 0, input = 0; output < outputs_.size(); ++output) {
+    while (input < inputs_.size() && is_fed_[input]) ++input;
+    if (input < inputs_.size() && !is_used_[output]) connect(output, input);
+  }
 }
 
-Tensor Seams::input(const Seam& seam) const {
-  return {second_.module, {second_.graph, second_.module[second_.graph].inputs()[seam.input]}};
+bool Seams::keeps(size_t output) const {
+  const std::string_view name = outputs_[output].value().name;
+  return std::ranges::count(whole_, name) > 0 && !returns(second_, name);
+}
+
+void Seams::require_channels_last() const {
+  for (const Seam& seam : seams_) {
+    if (has_channels_first(input(seam))) fail("{}\n  hint: {}", misfit(seam), channels_first_hint);
+  }
+}
+
+std::string Seams::hint_for(const Seam& seam) const {
+  if (has_channels_first(input(seam)) && output(seam).rank() == 4 &&
+      output(seam).dims()[3] == input(seam).dims()[1])
+    return fmt::format("\n  hint: {}", channels_first_hint);
+  return outputs_.size() + inputs_.size() > 2 ? "\n  hint: --connect OUTPUT=INPUT pairs other ports"
+                                              : "";
 }
 
 std::string Seams::misfit(const Seam& seam) const {
@@ -143,7 +218,8 @@ std::string Seams::misfit(const Seam& seam) const {
 void Seams::refuse_all(std::string_view reason) const {
   std::string text;
   for (const Seam& seam : seams_) text += (text.empty() ? "" : ", or ") + misfit(seam);
-  fail("{}\n  {}", text, reason);
+  // Its hint would be for a run on that model alone.
+  fail("{}\n  {}", text, reason.substr(0, reason.find("\n  hint")));
 }
 
 Seams::Demands Seams::demands() const {
@@ -185,9 +261,10 @@ std::map<ValueRef, Dims> Seams::offers() const {
         (wanted && !(given && std::ranges::equal(*given, *wanted, fits)))) {
       const bool is_open = given && wanted && can_feed(output(seam), input(seam)) &&
                            std::ranges::equal(*given, *wanted, may_fit);
-      fail("{}\n  hint: {}", misfit(seam),
-           is_open ? fmt::format("first give {} static shapes, with --input_shapes", first_.name)
-                   : "--connect OUTPUT=INPUT pairs other ports");
+      fail("{}{}", misfit(seam),
+           is_open ? fmt::format("\n  hint: first give {} static shapes, with --input_shapes",
+                                 first_.name)
+                   : hint_for(seam));
     }
     if (given && !is_static(wanted)) offers[input(seam).ref()] = *given;
   }

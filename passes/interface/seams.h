@@ -29,8 +29,9 @@ using PortPair = std::pair<std::string, std::string>;
 
 class Seams {
  public:
-  /// Matches the pairs, then equal names, and then what is left, in order. Removes the pairs that
-  /// it has used; with `needs_all`, refuses any other.
+  /// Matches the pairs, then equal names, and then what is left, in order. The parts of a cut model
+  /// meet only where they were cut. Removes the pairs that it has used; with `needs_all`, refuses
+  /// any other.
   Seams(JoinedGraph first, JoinedGraph second, std::vector<PortPair>& pairs, bool needs_all);
 
   [[nodiscard]] const std::vector<Seam>& all() const { return seams_; }
@@ -39,6 +40,13 @@ class Seams {
   [[nodiscard]] const std::vector<std::pair<ValueId, ValueId>>& shared_inputs() const {
     return shared_inputs_;
   }
+
+  /// Whether an output of the first model stays one although it feeds an input.
+  [[nodiscard]] bool keeps(size_t output) const;
+  /// If the two are parts of a model with several outputs, the names of those tensors.
+  [[nodiscard]] const std::vector<std::string_view>& whole() const { return whole_; }
+  /// Refuses an image with its channels first, as a part that resizes would mistake its axes.
+  void require_channels_last() const;
 
   /// What the inputs of the first model must be, for its outputs to have the second's sizes.
   struct Demands {
@@ -52,13 +60,25 @@ class Seams {
   [[noreturn]] void refuse_all(std::string_view reason) const;
 
  private:
-  void share_inputs(std::vector<bool>& is_fed);
-  [[nodiscard]] Tensor output(const Seam& seam) const;
-  [[nodiscard]] Tensor input(const Seam& seam) const;
+  void connect(size_t output, size_t input);
+  void match_pairs(std::vector<PortPair>& pairs, bool needs_all);
+  void match_tensors();
+  void match_names();
+  void share_inputs();
+  void match_in_order();
+  [[nodiscard]] std::string all_ports() const;
+  [[nodiscard]] std::string hint_for(const Seam& seam) const;
+  [[nodiscard]] Tensor output(const Seam& seam) const { return outputs_[seam.output]; }
+  [[nodiscard]] Tensor input(const Seam& seam) const { return inputs_[seam.input]; }
   [[nodiscard]] std::string misfit(const Seam& seam) const;
 
   JoinedGraph first_;
   JoinedGraph second_;
+  Tensors outputs_;  ///< The first model's.
+  Tensors inputs_;   ///< The second's.
+  std::vector<bool> is_used_;
+  std::vector<bool> is_fed_;
+  std::vector<std::string_view> whole_;
   std::vector<Seam> seams_;
   std::vector<std::pair<ValueId, ValueId>> shared_inputs_;
 };

@@ -1,6 +1,7 @@
 #include "passes/metadata/described_sizes.h"
 
 #include "ir/handles.h"
+#include "passes/analysis/kinship.h"
 #include "passes/metadata/attached_files.h"
 #include "passes/metadata/attached_sizes.h"
 #include "passes/metadata/label_files.h"
@@ -50,8 +51,13 @@ class SizeMeasurer {
   void measure_port(Record record, Side side, size_t position) {
     const Dims all = dims(port(side, position));
     for (const Record file : record.children("associated_files")) {
-      if (is_along_axis(file) && !all.empty())
-        sizes_.classes[std::string(file.text("name"))] = all.back().number();
+      const std::string name(file.text("name"));
+      if (is_along_axis(file)) {
+        if (!all.empty()) sizes_.classes[name] = all.back().number();
+      } else if (holds_labels(file)) {
+        if (const auto classes = classes_numbered_by(port(side, position)))
+          sizes_.classes[name] = classes->number();
+      }
     }
     if (all.size() != 4) return;
     const ImageAxes axes = image_axes(all).value_or(ImageAxes{});
@@ -113,19 +119,6 @@ class SizeMeasurer {
   DescribedSizes sizes_;
 };
 
-void require_same_classes(const Module& module, const DescribedSizes& old,
-                          const DescribedSizes& now) {
-  for (const auto& [file, classes] : now.classes) {
-    const auto before = old.classes.find(file);
-    if (before == old.classes.end() || !before->second || before->second == classes) continue;
-    const size_t lines = count_lines(read_attached_file(module, file).value_or(""));
-    if (std::cmp_not_equal(lines, *before->second)) continue;
-    refuse_for_description(fmt::format(
-        "{} has a line for each of {} classes, and there would be {}", quote_shortened(file), lines,
-        classes ? std::to_string(*classes) : "any number"));
-  }
-}
-
 /// Nothing unless it states another size.
 Record with_default_size(Storage& storage, Record port, PlaneSize size) {
   const Record image = properties_of<meta::ImageProperties>(port);
@@ -149,12 +142,28 @@ DescribedSizes DescribedSizes::measure(const Module& module, Of shapes) {
   return SizeMeasurer(module, shapes).run();
 }
 
+void require_same_classes(const Module& module, std::string_view file, std::optional<int64_t> old,
+                          std::optional<int64_t> now) {
+  if (!old || old == now) return;
+  const std::string text = read_attached_file(module, file).value_or("");
+  // A file that did not fit before may be meant for the new number.
+  if (std::cmp_not_equal(count_labels(text), *old) &&
+      std::cmp_not_equal(count_calibrations(text), *old))
+    return;
+  refuse_for_description(fmt::format("{} has a line for each of {} classes, and there would be {}",
+                                     quote_shortened(file), *old,
+                                     now ? std::to_string(*now) : "any number"));
+}
+
 std::vector<SizeEdit> follow_described_sizes(Module& module, const DescribedSizes& old,
                                              const DescribedSizes& now) {
   std::vector<SizeEdit> edits = follow_attached_sizes(module, old.first_input, now.first_input);
   std::optional<Description> description = Description::read(module);
   if (!description) return edits;
-  require_same_classes(module, old, now);
+  for (const auto& [file, classes] : now.classes) {
+    if (old.classes.contains(file))
+      require_same_classes(module, file, old.classes.at(file), classes);
+  }
   const size_t of_files = edits.size();
   const auto note = [&](std::string what, const auto& before, const auto& after) {
     edits.push_back({.where = std::string(description_name),

@@ -31,6 +31,10 @@ struct DescribedSizes {
   static DescribedSizes measure(const Module& module, Of shapes);
 };
 
+/// Refuses another number of classes where this file has a line for each of the old.
+void require_same_classes(const Module& module, std::string_view file, std::optional<int64_t> old,
+                          std::optional<int64_t> now);
+
 /// Refuses sizes that the metadata cannot follow.
 std::vector<SizeEdit> follow_described_sizes(Module& module, const DescribedSizes& old,
                                              const DescribedSizes& now);

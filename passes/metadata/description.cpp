@@ -24,13 +24,13 @@ Record verified(const Module& module, Bytes bytes, const TableType& type) {
   }
 }
 
-void add_named_files(Record record, std::set<std::string_view>& names) {
+void add_files(Record record, std::vector<Record>& files) {
   if (!record) return;
-  if (record.is<meta::AssociatedFile>()) names.insert(record.text("name"));
+  if (record.is<meta::AssociatedFile>()) files.push_back(record);
   for (const Field& field : record.type()->fields) {
-    if (field.kind == Field::Kind::choice) add_named_files(record.child(field), names);
+    if (field.kind == Field::Kind::choice) add_files(record.child(field), files);
     if (field.kind != Field::Kind::tables) continue;
-    for (const Record child : record.children(field)) add_named_files(child, names);
+    for (const Record child : record.children(field)) add_files(child, files);
   }
 }
 
@@ -71,10 +71,13 @@ Description Description::complete(Module& module) {
   const GraphId main(0);
   for (const Side side : {Side::inputs, Side::outputs}) {
     all.require_all_ports(module, side);
-    if (!all.ports(side).empty()) continue;
-    for (const ValueId port : ports_of(module[main], side))
-      all.ports(side).push_back(
-          bare_port(module.storage, module.directory().port_name({main, port})));
+    const std::vector<ValueId>& ports = ports_of(module[main], side);
+    all.ports(side).resize(ports.size());
+    for (size_t i = 0; i < ports.size(); ++i) {
+      Record& port = all.ports(side)[i];
+      if (!has_name(port))
+        port = with_name(module.storage, port, module.directory().port_name({main, ports[i]}));
+    }
   }
   return all;
 }
@@ -139,6 +142,8 @@ Record with_name(Storage& storage, Record port, std::string_view name) {
   });
 }
 
+bool has_name(Record port) { return port && port.as<TensorMetadata>().name() != nullptr; }
+
 bool is_informative(Record port) {
   return port.child("content") || !port.children("process_units").empty() ||
          !port.children("associated_files").empty();
@@ -163,9 +168,15 @@ bool holds_labels(Record file) {
   return file_type(file) == TENSOR_AXIS_LABELS || file_type(file) == TENSOR_VALUE_LABELS;
 }
 
+std::vector<Record> files_in(Record record) {
+  std::vector<Record> files;
+  add_files(record, files);
+  return files;
+}
+
 std::set<std::string_view> files_named_in(Record record) {
   std::set<std::string_view> names;
-  add_named_files(record, names);
+  for (const Record file : files_in(record)) names.insert(file.text("name"));
   return names;
 }
 

@@ -41,7 +41,7 @@ struct Description {
 
   /// Nothing if the model has none. Refuses one that is damaged or has unknown fields.
   static std::optional<Description> read(const Module& module);
-  /// Likewise, and makes up what is missing, so that each port has a record.
+  /// Likewise, and makes up what is missing, so that each port has a record with a name.
   static Description complete(Module& module);
   void store(Module& module) const;
 
@@ -67,6 +67,8 @@ struct Description {
 /// A port's record with nothing but a name.
 Record bare_port(Storage& storage, std::string_view name);
 Record with_name(Storage& storage, Record port, std::string_view name);
+/// An empty one counts.
+bool has_name(Record port);
 /// Whether a port's record says anything that a program could use.
 bool is_informative(Record port);
 
@@ -95,6 +97,7 @@ inline meta::AssociatedFileType file_type(Record file) {
 bool is_along_axis(Record file);
 bool holds_labels(Record file);
 /// The attached files that a record names, at any depth.
+std::vector<Record> files_in(Record record);
 std::set<std::string_view> files_named_in(Record record);
 
 }  // namespace shaper

@@ -32,9 +32,15 @@ std::string label_file(const std::vector<std::string>& labels) {
   return text;
 }
 
-size_t count_lines(std::string_view text) {
-  const auto ends = static_cast<size_t>(std::ranges::count(text, '\n'));
-  return text.empty() || text.ends_with('\n') ? ends : ends + 1;
+size_t count_labels(std::string_view text) {
+  if (text.empty()) return 0;
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  const bool ends_empty = text.ends_with('\n') || text.ends_with("\n\r");
+  return count_calibrations(text) - (ends_empty ? 1 : 0);
+}
+
+size_t count_calibrations(std::string_view text) {
+  return static_cast<size_t>(std::ranges::count(text, '\n')) + 1;
 }
 
 }  // namespace shaper

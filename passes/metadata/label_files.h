@@ -15,7 +15,9 @@ std::vector<std::string> parse_labels(std::string_view text);
 /// The file to attach. Throws BadRequest for a label with a line break.
 std::string label_file(const std::vector<std::string>& labels);
 
-/// As MediaPipe counts those of an attached file.
-size_t count_lines(std::string_view text);
+/// The classes of an attached file, as MediaPipe counts them. Labels may end in one empty line,
+/// whereas every line of a calibration counts, even that after the last line break.
+size_t count_labels(std::string_view text);
+size_t count_calibrations(std::string_view text);
 
 }  // namespace shaper

@@ -1,6 +1,7 @@
 #include "passes/metadata/port_descriptions.h"
 
 #include "passes/metadata/attached_files.h"
+#include "passes/metadata/described_sizes.h"
 
 namespace shaper {
 namespace {
@@ -122,6 +123,7 @@ class PortFollower {
       if (record.children("associated_files").empty()) return bare_port(storage_, own_name);
     }
     if (!has_same_axes) record = with_other_axes(record);
+    if (values == Values::same && !has_same_axes) check_last_axis(record, port);
     if (values == Values::same) return record;
     if (side_ == Side::inputs) record = with_other_pixels(record, port);
     const bool is_second = std::ranges::any_of(ports_, [&](const PortHistory& other) {
@@ -130,6 +132,15 @@ class PortFollower {
     });
     if (is_second) record = with_name(storage_, record, own_name);
     return edited(record, [](TableWriter& writer) { writer.omit({PortTable::VT_STATS}); });
+  }
+
+  void check_last_axis(Record record, const PortHistory& port) const {
+    const Dims old = Tensor(module_, {GraphId(0), old_[*port.old_position]}).dims();
+    for (const Record file : record.children("associated_files")) {
+      if (is_along_axis(file) && !old.empty())
+        require_same_classes(module_, file.text("name"), old.back().number(),
+                             port.tensor.dims().back().number());
+    }
   }
 
   Record with_other_axes(Record port) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "passes/analysis/kinship.h"
 #include "passes/quantize/layers.h"
 
 namespace shaper::quantize {
@@ -92,6 +93,7 @@ void Activations::look_forward(Operator op) {
       own.is_masked = own.range && is_mask(*own.range);
     }
     from.is_masked |= own.is_masked;
+    from.is_numbered |= own.is_numbered;
     from.range =
         from.range && own.range ? std::optional(joined(*from.range, *own.range)) : std::nullopt;
   }
@@ -102,6 +104,9 @@ void Activations::look_forward(Operator op) {
     Known& own = tensors_[result.id().index()];
     own.is_data = from.is_data && (result.is_float() || result.is_quantized());
     own.is_masked |= from.is_masked && passes_mask;
+    own.is_numbered = op.is(OpCode::CAST)
+                          ? classes_numbered_by(result).has_value()
+                          : from.is_numbered && (op.has(Trait::moves) || op.has(Trait::broadcasts));
     if (own.range && own.range->min <= -least_score_mask && all_readers_are(op, OpCode::SOFTMAX))
       own.is_masked = true;
     if (!own.range && keeps_scale(form)) own.range = from.range;
@@ -160,6 +165,8 @@ std::string_view Activations::objection_to(Operator op) const {
   std::erase_if(tensors, [](Tensor each) { return !each.is_float(); });
   if (std::ranges::any_of(tensors, [&](Tensor each) { return known(each).is_masked; }))
     return "it meets the huge numbers of a mask";
+  if (std::ranges::any_of(tensors, [&](Tensor each) { return known(each).is_numbered; }))
+    return "it works on the numbers of classes";
   if (std::ranges::any_of(tensors, [](Tensor each) { return each.value().is_variable(); }))
     return "it works on a variable";
   return std::ranges::all_of(tensors, [&](Tensor each) { return known(each).range.has_value(); })

@@ -35,6 +35,8 @@ class Activations {
     bool is_data = false;
     /// It holds a mask's huge or infinite numbers, beside which all others would vanish.
     bool is_masked = false;
+    /// It holds the numbers of classes, or offsets made of them, which must stay exact.
+    bool is_numbered = false;
     bool is_wanted = false;
   };
 

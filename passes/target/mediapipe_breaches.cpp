@@ -5,6 +5,7 @@
 #include "ir/lookup.h"
 #include "ir/support/zip.h"
 #include "passes/analysis/kinship.h"
+#include "passes/edit/ports.h"
 #include "passes/metadata/described_sizes.h"
 #include "passes/metadata/label_files.h"
 
@@ -75,7 +76,9 @@ class Inspector {
         is_too_new(version))
       add("version", "reads no metadata of version " + quote(version), "add --drop_metadata");
     const std::optional<ZipArchive> archive = read_appended_zip(module_.trailer.bytes);
-    for (const std::string_view name : files_named_in(description_.model)) {
+    for (const Record named : files_in(description_.model)) {
+      if (file_type(named) <= meta::AssociatedFileType::DESCRIPTIONS) continue;
+      const std::string_view name = named.text("name");
       const ZipFile* file = archive ? archive->find(name) : nullptr;
       if (file == nullptr) {
         add("file", fmt::format("misses the attached file {}", quote_shortened(name)),
@@ -93,6 +96,8 @@ class Inspector {
                       counted(graph_.outputs().size(), "output"), description_.outputs.size()),
           "--drop_metadata with --normalize and --labels writes it anew");
     }
+    if (!std::ranges::all_of(description_.outputs, has_name))
+      add(names_rule, "crashes on an output's entry without a name", "--target mediapipe adds one");
     for (size_t position = 0; archive && position < graph_.outputs().size(); ++position)
       check_classes(*archive, position);
     check_anchors();
@@ -106,8 +111,8 @@ class Inspector {
     for (const Record named : description_.outputs[position].children("associated_files")) {
       const ZipFile* file = archive.find(named.text("name"));
       if (file == nullptr || !is_along_axis(named)) continue;
-      // In a calibration, an empty last line counts too.
-      const size_t lines = count_lines(file->contents() + (holds_labels(named) ? "" : "\n"));
+      const size_t lines =
+          (holds_labels(named) ? count_labels : count_calibrations)(file->contents());
       if (std::cmp_equal(lines, dims.back().offset())) continue;
       add("classes",
           fmt::format("needs a line for each of the {} classes of output {}, and {} has {}",
@@ -157,16 +162,30 @@ class Inspector {
       add(channels_rule, "takes no normalisation that differs by channel",
           "--target mediapipe moves it into the graph");
     }
+    check_image_entry();
+  }
+
+  void check_image_entry() {
+    using enum meta::ColorSpaceType;
     const Record image = properties_of<meta::ImageProperties>(input_record());
-    if (image && image.as<meta::ImageProperties>().color_space() != meta::ColorSpaceType::RGB)
+    const auto colours = image ? image.as<meta::ImageProperties>().color_space() : UNKNOWN;
+    const auto normalizes = [](Record unit) {
+      return unit.child("options").is<meta::NormalizationOptions>();
+    };
+    if (colours == GRAYSCALE) {
       add("colours", "takes only RGB images", "--prepend a part that converts them");
+    } else if ((colours != RGB && input_record().child("content").child("content_properties")) ||
+               std::ranges::count_if(input_record().children("process_units"), normalizes) > 1) {
+      add("entry", "needs its input described as an RGB image, with one normalisation",
+          "--normalize writes that");
+    }
   }
 
   void check_image_shape(Tensor input) {
     const std::optional<ImageAxes> axes = image_axes(input.shape());
     const std::string wanted =
         "takes an image as [1,height,width,3], not " + to_string(input.shape());
-    if (!axes || input.dims()[axes->channels] == 1)
+    if (!axes || input.dims()[axes->channels] != 3)
       return add("shape", wanted, "--prepend a part that makes the input from one");
     if (axes->channels != 3) add("layout", wanted, "add --nchw_to_nhwc_input_shape");
     // It goes by the stored numbers of dynamic sizes.
@@ -185,27 +204,56 @@ class Inspector {
           module_.signatures.size() > 1 ? "add --keep_signatures"
                                         : "export the model without loops and branches");
     }
-    std::set<TensorType> types;
-    bool has_only_rows = true;
-    for (const ValueId id : graph_.outputs()) {
-      const Tensor output(module_, {GraphId(0), id});
-      types.insert(output.type());
-      has_only_rows &= output.rank() > 0 && is_row(output.dims());
+    const Tensors outputs = port_tensors(module_, GraphId(0), Side::outputs);
+    check_output_types(outputs);
+    if (outputs.size() == 1 && has_channels_first(outputs[0])) {
+      add("mask", "takes a mask as [1,height,width,classes], not " + to_string(outputs[0].shape()),
+          "add --nchw_to_nhwc_output_shape");
     }
-    for (const TensorType type : types) {
-      if (type == FLOAT32 || type == UINT8 || type == BOOL || (type == INT8 && !has_only_rows))
-        continue;
-      add("outputs", fmt::format("takes outputs of FLOAT32 or UINT8, not {}", name_of(type)),
-          type == INT8 || type == INT16 ? "add --output_type float32"
-                                        : "return the scores, with --change_outputs");
-    }
-    if (has_only_rows && types.contains(FLOAT32) && types.contains(UINT8))
-      add("mixture", "takes outputs of one type", "add --output_type float32");
-    const auto has_boxes = [](Record port) {
+    const bool has_boxes = std::ranges::any_of(description_.outputs, [](Record port) {
       return static_cast<bool>(properties_of<meta::BoundingBoxProperties>(port));
-    };
-    if (find_detections(module_) && std::ranges::none_of(description_.outputs, has_boxes))
+    });
+    const bool has_anchors = outputs.size() == raw_detection_names.size() &&
+                             description_.custom_options(module_, detector_entry);
+    if (find_detections(module_) && !has_boxes)
       add("boxes", "needs metadata that describes the boxes", "--labels or --normalize writes it");
+    if (has_boxes && !has_anchors && outputs.size() != detection_names.size()) {
+      add("detections", "needs a detector's four outputs, or its two with their anchors",
+          "keep the outputs that it had");
+    }
+  }
+
+  void check_output_types(const Tensors& outputs) {
+    std::set<TensorType> types;
+    for (const Tensor output : outputs) types.insert(output.type());
+    const bool are_masks = std::ranges::all_of(
+        outputs, [](Tensor output) { return output.rank() == 4 && !is_row(output.dims()); });
+    const bool needs_floats = has_anchors_in_code(module_);
+    for (const TensorType type : types) {
+      if (type == FLOAT32 || type == BOOL || (type == UINT8 && !needs_floats) ||
+          (type == INT8 && are_masks))
+        continue;
+      add("outputs",
+          fmt::format("takes outputs of FLOAT32{}, not {}", needs_floats ? "" : " or UINT8",
+                      name_of(type)),
+          type == INT8 || type == UINT8 || type == INT16
+              ? "add --output_type float32"
+              : "return the scores, with --change_outputs");
+    }
+    if (!are_masks && types.contains(FLOAT32) && types.contains(UINT8))
+      add("mixture", "takes outputs of one type", "add --output_type float32");
+  }
+
+  /// Whether its last two axes have the image's proportions, and the two before do not.
+  [[nodiscard]] bool has_channels_first(Tensor mask) const {
+    const Tensor input = first_input(module_);
+    const std::optional<ImageAxes> axes = image_axes(input.shape());
+    if (!axes || mask.rank() != 4 || is_row(mask.dims())) return false;
+    const auto is_like_image = [&](size_t rows) {
+      return mask.dims()[rows] * input.dims()[axes->width] ==
+             mask.dims()[rows + 1] * input.dims()[axes->height];
+    };
+    return is_like_image(2) && !is_like_image(1);
   }
 
   const Module& module_;
@@ -235,17 +283,19 @@ bool has_anchors_in_code(const Module& module) {
 }
 
 Breaches find_harmful_changes(const Module& before, const Module& now) {
-  if (!has_anchors_in_code(before) || !has_anchors_in_code(now)) return {};
+  if (!has_anchors_in_code(before) || find_detections(now)) return {};
   const auto boxes = [](const Module& module) {
-    return Tensor(module, {GraphId(0), module[GraphId(0)].outputs()[0]}).dims()[1].number();
+    const Dims dims = Tensor(module, {GraphId(0), module[GraphId(0)].outputs()[0]}).dims();
+    return std::pair(dims[1].number(), dims[2].number());
   };
   const auto grids = [](const Module& module) {
     return DescribedSizes::measure(module, DescribedSizes::Of::facts).grids;
   };
-  if (boxes(before) == boxes(now) && grids(before) == grids(now)) return {};
+  if (has_anchors_in_code(now) && boxes(before) == boxes(now) && grids(before) == grids(now))
+    return {};
   return {{.rule = "anchors in code",
-           .reason = "makes this detector's anchors in code, for the size that it had",
-           .advice = "keep that size"}};
+           .reason = "makes this detector's anchors in code, for the size and outputs that it had",
+           .advice = "keep those"}};
 }
 
 }  // namespace shaper::mediapipe

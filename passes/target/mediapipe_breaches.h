@@ -13,6 +13,7 @@ enum class Place : uint8_t { alone, in_bundle };
 /// The rules that an edit can meet without the user.
 inline constexpr const char* channels_rule = "channels";
 inline constexpr const char* compression_rule = "compression";
+inline constexpr const char* names_rule = "names";
 
 Breaches find_breaches(const Module& module, Place place);
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from . import runtimes
+from .test_quantize import with_ranges
 from .test_surgery import names, random_model
 from .values import DEFAULT_RUNTIMES, EXACT, Example, Tolerance, assert_same, assert_still_right
 
@@ -55,6 +56,43 @@ def test_a_cut_model_joined_again_is_the_whole(tool, seed, formats, rows, side):
     before = Example.of(whole.file, [noise(3, 4)])
     before.edited(joined.file).assert_right(tolerance=EXACT)
     assert_still_right(before, before.edited(joined.file))
+
+
+CACHED = """model tflite graph main(%x: f32[1,4], %s0: f32[1,4], %s1: f32[1,4]) {
+  %n0 = ADD(%s0, %x) %apart = EXP(%x) %h = TANH(%n0) %n1 = ADD(%s1, %h) %old = MUL(%s0, %n1)
+  %y = SUB(%old, %n0) return %y, %n0, %n1, %apart }
+signature step = main(x=%x, k=%s0, v=%s1) -> (y=%y, k=%n0, v=%n1, apart=%apart)"""
+
+
+@pytest.mark.parametrize("side", ["--prepend", "--append"])
+@pytest.mark.parametrize(
+    "cuts",
+    [
+        *([f"--select_operators 0-{n - 1}", f"--select_operators {n}-5"] for n in range(1, 6)),
+        ["--select_operators 1", "--select_operators 0,2-5"],
+        ["--change_outputs h,n0,apart", "--change_inputs h,n0 --change_outputs y,n1"],
+    ],
+    ids=lambda cuts: cuts[0],
+)
+def test_the_parts_of_a_model_with_caches_join_to_the_whole(tool, cuts, side):
+    whole = tool.compile(CACHED)
+    parts = [tool.compile(whole.file, *cut.split()).file for cut in cuts]
+    own, part = parts if side == "--append" else parts[::-1]
+    joined = tool.compile(own, side, save(tool, "part.bin", part))
+    assert names(joined.graph, "outputs") == names(whole.graph, "outputs")
+    assert b"circle_shaper_cut" not in joined.file
+    feed = dict(zip(names(whole.graph, "inputs"), noise(3, 1, 4), strict=True))
+    wanted = Example.of(whole.file, list(feed.values())).wanted
+    assert sorted(names(joined.graph, "inputs")) == sorted(feed)
+    given = [feed[name] for name in names(joined.graph, "inputs")]
+    Example(joined.file, given, wanted).assert_right(tolerance=EXACT)
+
+
+def test_a_cut_behind_a_growing_variable_takes_any_size(tool):
+    text = COUNTER.replace("FIRST", "1").replace("ADD(%old, %x)", "CONCATENATION(%old, %x)")
+    tail = tool.compile(text.replace("return %y", "%z = NEG(%y) return %z"), "--select_operators=z")
+    assert not isinstance(tail.input_shapes[0][0], int)
+    assert len(tail.graph["operators"]) == 1
 
 
 @pytest.mark.parametrize(("given", "taken"), list(itertools.product(ENCODINGS, repeat=2)))
@@ -207,6 +245,18 @@ def test_yolo_keeps_the_best_boxes_of_each_class(tool):
     assert 3 < len(kept) == count[0] < 40
     wanted = [boxes[kept], kinds[kept].astype("f"), best[kept]]
     assert_same([each[0, : len(kept)] for each in found], wanted)
+
+
+def test_yolo_finds_the_same_once_it_is_quantised(tool):
+    head = np.zeros((1, 84, 5), "f")
+    head[0, :4] = [[0.1, 0.3, 0.5, 0.505, 0.9], [0.5] * 5, [0.1] * 5, [0.1] * 5]
+    head[0, [11, 11, 11, 11, 83], range(5)] = 0.9, 0.8, 0.7, 0.6, 0.5
+    file = tool.compile(IMAGE.replace("SHAPE", "1,84,5"), "--append", "yolo:max_detections=4").file
+    before = Example.of(file, [-head])
+    made = tool.compile(with_ranges(before), "--quantize", "static-int8")
+    assert "QUANTIZE" in tool.compile(made.file, "--print").stdout
+    assert before.wanted[1].tolist() == [[7, 7, 7, 79]]
+    before.edited(made.file).assert_right(tolerance=Tolerance(absolute=0.01))
 
 
 WINDOWS = """model tflite graph main(%x: f32[1,9,9,2]) {

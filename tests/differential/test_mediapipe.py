@@ -14,6 +14,7 @@ from descriptions import (
     LABELS,
     SCHEMA,
     SCORES,
+    content,
     custom,
     described,
     detector,
@@ -183,6 +184,41 @@ def test_a_segmenter_is_not_activated_twice(tool):
     np.testing.assert_allclose(masks, look("segment", file, picture())[1], atol=1e-5)
 
 
+def test_a_segmenter_keeps_its_activation_through_a_resize(tool):
+    entries = [custom(tool, "SEGMENTER_METADATA", {"activation": "SOFTMAX"})]
+    file = described(tool, SEGMENTER, [image()], [SCORES], LABEL_FILE, custom_metadata=entries)
+    larger = tool.compile(file, "--append", "resize:size=[16,16]").file
+    np.testing.assert_allclose(np.sum(look("segment", larger, picture())[1], 0), 1, atol=1e-5)
+
+
+def test_masks_need_their_classes_last(tool, labels):
+    text = SEGMENTER.replace("return %scores", "%m = TRANSPOSE(%scores, i32[0,3,1,2]) return %m")
+    flags = "--normalize", "0/255", "--target", "mediapipe"
+    for more in ([], labels):
+        assert "--nchw_to_nhwc_output_shape" in tool.attempt(text, *flags, *more).stderr
+    made = tool.compile(text, *flags, *labels, "--nchw_to_nhwc_output_shape")
+    assert len(look("segment", made.file, picture())[1]) == len(LABELS)
+    assert "there would be 8" in tool.attempt(made.file, "--nchw_to_nhwc_output_shape").stderr
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "files"),
+    [
+        ([image()], [{"associated_files": [named_file()]}], LABEL_FILE),
+        ([image()], [SCORES], {"labels.txt": LABEL_FILE["labels.txt"] + "\n"}),
+        (
+            [image() | {"associated_files": [named_file("no", "DESCRIPTIONS")]}],
+            [SCORES],
+            LABEL_FILE,
+        ),
+    ],
+    ids=["no name", "empty last line", "no description"],
+)
+def test_what_the_target_takes_mediapipe_takes(tool, inputs, outputs, files):
+    file = described(tool, CLASSIFIER, inputs, outputs, files)
+    assert_classifies(tool, tool.compile(file, "--target", "mediapipe").file, [127.5], [127.5])
+
+
 def spotted(height, width):
     pixels = np.zeros((height, width, 3), np.uint8)
     pixels[16, 32] = pixels[24, 8] = 255
@@ -239,6 +275,19 @@ def test_a_detector_gets_labels_and_more_detections(tool, labels):
     assert look("detect", more.file, picture())[0] == ["dog"] * 16
 
 
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--set_option TFLite_Detection_PostProcess:num_classes=2", "there would be 2"),
+        ("--set_option TFLite_Detection_PostProcess:nms_iou_threshold=2", "at most 1"),
+        ("--change_outputs where,what,sure --target mediapipe", "four outputs"),
+    ],
+)
+def test_a_detector_stays_one(tool, labels, flags, message):
+    (tool.folder / "m").write_bytes(tool.compile(ssd(), *labels, "--normalize", "0/255").file)
+    assert message in tool.run("m", *flags.split(), status=[1, 2]).stderr
+
+
 def test_outputs_that_went_by_their_order_get_names(tool):
     text = ssd().replace("%sure, %where, %many, %what }", "%where, %what, %sure, %many }")
     classes = {"name": "b", "associated_files": [named_file(type="TENSOR_VALUE_LABELS")]}
@@ -263,6 +312,7 @@ def test_yolo_becomes_a_detector(tool, labels):
 
 TWO_SIGNATURES = f"""{CLASSIFIER} graph other(%x: f32[1]) {{ %y = EXP(%x) return %y }}
 signature a = main(image=%image) -> (s=%scores) signature b = other(x=%x) -> (y=%y)"""
+FOUR_CHANNELS = CLASSIFIER.replace("8,3]", "8,4]").replace(weights(4, 3, 3, 3), weights(4, 3, 3, 4))
 INT8_SCORES = CLASSIFIER.replace(
     "return %scores",
     "%q: i8 {quantization={scale=[0.004], zero_point=[-128]}} = QUANTIZE(%scores) return %q",
@@ -282,6 +332,9 @@ INT8_SCORES = CLASSIFIER.replace(
         (CHANNELS_FIRST, [image()], [SCORES], "--nchw_to_nhwc_input_shape"),
         (QUANTISED, [image()], [SCORES], "--input_type"),
         (INT8_SCORES, [image()], [SCORES], "--output_type"),
+        (FOUR_CHANNELS, [image()], [SCORES], "[1,height,width,3]"),
+        (CLASSIFIER, [image() | {"content": content("FeatureProperties")}], [SCORES], "RGB image"),
+        (CLASSIFIER, [image() | {"process_units": image()["process_units"] * 2}], [SCORES], "one"),
     ],
     ids=itertools.count(),
 )

@@ -63,7 +63,7 @@ inline void join_and_describe(const std::string& contents) {
       case 2: model.append(itself); break;
       case 3: model.add_signature({"again", itself}); break;
       case 4: model.set_options({"CONV_2D:stride_h=1"}); break;
-      default: model.compile({.normalize = "1,2,3/4,5,6", .target = "mediapipe"});
+      default: model.compile({.target = "mediapipe", .normalize = "1,2,3/4,5,6"});
     }
     model.attached_files();
     model.save("/dev/null");
