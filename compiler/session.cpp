@@ -8,6 +8,7 @@
 #include "importers/import.h"
 #include "ir/lookup.h"
 #include "passes/analysis/in_place.h"
+#include "passes/analysis/size_measurer.h"
 #include "passes/analysis/stored_changes.h"
 #include "passes/lower/new_problems.h"
 #include "passes/metadata/entries.h"
@@ -312,9 +313,9 @@ void Model::Session::bring_in_line() {
   if (given_->resized()) drop_memory_plans(amend());
   if (!(given_->resized() || described_sizes_) || !DescribedSizes::matter_to(*module_)) return;
   using enum DescribedSizes::Of;
-  const DescribedSizes now = DescribedSizes::measure(*module_, facts);
+  const DescribedSizes now = measure_described_sizes(*module_, facts);
   follow_described_sizes(
-      described_sizes_ ? *described_sizes_ : DescribedSizes::measure(*module_, stored_shapes), now);
+      described_sizes_ ? *described_sizes_ : measure_described_sizes(*module_, stored_shapes), now);
   described_sizes_ = now;
 }
 

@@ -79,7 +79,7 @@ class Model::Session::PartLoader {
   }
 
   /// With its facts as its stored shapes, and up to date.
-  std::shared_ptr<const Module> finish() {
+  std::shared_ptr<const Module> finish() const {  // NOLINT(*-use-nodiscard): it also infers.
     Session& own = session();
     own.guard([&] {
       own.transform([](Module& /*module*/, Inference& /*inference*/) {});

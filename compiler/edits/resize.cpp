@@ -4,6 +4,7 @@
 #include "compiler/requests.h"
 #include "compiler/transaction.h"
 #include "ir/lookup.h"
+#include "passes/analysis/size_measurer.h"
 #include "passes/edit/shared_subgraphs.h"
 #include "passes/metadata/kept_budget.h"
 #include "passes/resize/request.h"
@@ -80,7 +81,7 @@ void Model::Session::change_sizes(const std::function<resize::Resized(Editor&)>&
     Editor editor(module, inference, module.format);
     const auto measure = [&] {
       return DescribedSizes::matter_to(module)
-                 ? DescribedSizes::measure(module, DescribedSizes::Of::stored_shapes)
+                 ? measure_described_sizes(module, DescribedSizes::Of::stored_shapes)
                  : DescribedSizes{};
     };
     const DescribedSizes described = measure();

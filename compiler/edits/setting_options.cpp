@@ -4,6 +4,7 @@
 #include "importers/text/fields.h"
 #include "ir/lookup.h"
 #include "ir/wire/flex_map.h"
+#include "passes/analysis/size_measurer.h"
 #include "passes/edit/editor.h"
 #include "passes/interface/option_rules.h"
 
@@ -161,7 +162,7 @@ void Model::Session::set_options(const std::vector<OptionSetting>& settings) {
   transform([&](Module& module, Inference& inference) {
     meanings.emplace(module, inference.warned());
     if (DescribedSizes::matter_to(module))
-      described = DescribedSizes::measure(module, DescribedSizes::Of::facts);
+      described = measure_described_sizes(module, DescribedSizes::Of::facts);
     Editor editor(module, inference, module.format);
     for (const auto& [node, own] : picked) {
       const auto notes = inference.notes().find(node);

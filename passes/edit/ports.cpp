@@ -75,12 +75,6 @@ void add_port(Module& module, Signature& signature, Side side, ValueId value,
   ports.push_back({.name = module.storage.keep(std::string_view(name)), .value = value});
 }
 
-Tensors port_tensors(const Module& module, GraphId graph, Side side) {
-  Tensors all;
-  for (const ValueId port : ports_of(module[graph], side)) all.push_back({module, {graph, port}});
-  return all;
-}
-
 std::vector<std::string_view> port_names(const Module& module, GraphId graph, Side side) {
   std::multimap<ValueId, std::string_view> unused;
   for (const Signature* signature : module.directory().signatures(graph) | std::views::take(1)) {

@@ -18,7 +18,6 @@ inline std::vector<Signature::Port>& ports_of(Signature& signature, Side side) {
 /// Under the name that is wanted, or if that is taken, a longer one.
 void add_port(Module& module, Signature& signature, Side side, ValueId value,
               std::string_view wanted);
-Tensors port_tensors(const Module& module, GraphId graph, Side side);
 /// As callers know them. A tensor that is returned twice may have a name for each time.
 std::vector<std::string_view> port_names(const Module& module, GraphId graph, Side side);
 

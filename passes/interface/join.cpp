@@ -130,8 +130,8 @@ class Joiner {
     graph().size_names[input.id()] = std::move(names);
   }
 
-  void add_part() {
-    Patch patch = new_patch();
+  /// What stands for each input of the part.
+  Tensors arguments_for_part(Patch& patch) {
     const Tensors inputs = theirs(Side::inputs);
     Tensors arguments(inputs.size());
     for (const Seam& seam : how_.seams.all()) {
@@ -148,8 +148,12 @@ class Joiner {
       arguments[i] = add_input(patch, inputs[i]);
       new_ports_.push_back({Side::inputs, i, arguments[i]});
     }
-    copies_ = move_subgraph(patch, how_.absorbed, arguments);
+    return arguments;
+  }
 
+  void add_part() {
+    Patch patch = new_patch();
+    copies_ = move_subgraph(patch, how_.absorbed, arguments_for_part(patch));
     const Tensors outputs = theirs(Side::outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Tensor result = patch.tensor(copies_[outputs[i].id().index()]);

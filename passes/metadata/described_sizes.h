@@ -28,7 +28,6 @@ struct DescribedSizes {
   static bool matter_to(const Module& module) {
     return module.find_metadata(description_name) != nullptr || !module.trailer.bytes.empty();
   }
-  static DescribedSizes measure(const Module& module, Of shapes);
 };
 
 /// Refuses another number of classes where this file has a line for each of the old.

@@ -40,6 +40,12 @@ const std::vector<ValueId>& ports_of(const Graph& graph, Side side) {
   return side == Side::inputs ? graph.inputs() : graph.outputs();
 }
 
+Tensors port_tensors(const Module& module, GraphId graph, Side side) {
+  Tensors all;
+  for (const ValueId port : ports_of(module[graph], side)) all.push_back({module, {graph, port}});
+  return all;
+}
+
 std::string_view noun_for(Side side) { return side == Side::inputs ? "input" : "output"; }
 
 void refuse_for_description(std::string_view reason, std::string_view hint) {

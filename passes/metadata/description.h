@@ -7,7 +7,7 @@
 #include <set>
 #include <vector>
 
-#include "ir/module.h"
+#include "ir/handles.h"
 
 namespace shaper {
 
@@ -27,6 +27,7 @@ inline constexpr std::array<std::string_view, 2> raw_detection_names{"location",
 enum class Side : uint8_t { inputs, outputs };
 
 const std::vector<ValueId>& ports_of(const Graph& graph, Side side);
+Tensors port_tensors(const Module& module, GraphId graph, Side side);
 /// `input` or `output`.
 std::string_view noun_for(Side side);
 

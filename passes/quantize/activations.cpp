@@ -49,6 +49,12 @@ bool exceeds_bounds(Operator op, std::optional<RealRange> seen) {
   return seen && seen->min < grid.range().min - grid.scale;
 }
 
+bool holds_class_numbers(Tensor result, bool reads_some) {
+  const Operator op = result.producer();
+  if (op.is(OpCode::CAST)) return classes_numbered_by(result).has_value();
+  return reads_some && (op.has(Trait::moves) || op.has(Trait::broadcasts));
+}
+
 bool keeps_scale(IntegerForm form) {
   return form == IntegerForm::selects || form == IntegerForm::averages;
 }
@@ -104,9 +110,7 @@ void Activations::look_forward(Operator op) {
     Known& own = tensors_[result.id().index()];
     own.is_data = from.is_data && (result.is_float() || result.is_quantized());
     own.is_masked |= from.is_masked && passes_mask;
-    own.is_numbered = op.is(OpCode::CAST)
-                          ? classes_numbered_by(result).has_value()
-                          : from.is_numbered && (op.has(Trait::moves) || op.has(Trait::broadcasts));
+    own.is_numbered = holds_class_numbers(result, from.is_numbered);
     if (own.range && own.range->min <= -least_score_mask && all_readers_are(op, OpCode::SOFTMAX))
       own.is_masked = true;
     if (!own.range && keeps_scale(form)) own.range = from.range;

@@ -5,8 +5,7 @@
 #include "ir/lookup.h"
 #include "ir/support/zip.h"
 #include "passes/analysis/kinship.h"
-#include "passes/edit/ports.h"
-#include "passes/metadata/described_sizes.h"
+#include "passes/analysis/size_measurer.h"
 #include "passes/metadata/label_files.h"
 
 namespace shaper::mediapipe {
@@ -289,7 +288,7 @@ Breaches find_harmful_changes(const Module& before, const Module& now) {
     return std::pair(dims[1].number(), dims[2].number());
   };
   const auto grids = [](const Module& module) {
-    return DescribedSizes::measure(module, DescribedSizes::Of::facts).grids;
+    return measure_described_sizes(module, DescribedSizes::Of::facts).grids;
   };
   if (has_anchors_in_code(now) && boxes(before) == boxes(now) && grids(before) == grids(now))
     return {};
