@@ -44,6 +44,8 @@ void list_candidates(Item& item) {
     item.candidates = {Form::halves};
     return;
   }
+  if (!is_static && weights.stored.buffer().size() < weights.count())
+    return item.explain(quantized_already);
   if (weights.are_read_by(other)) return item.explain("its operator is not quantised");
   if (item.mode == Precision::int4 && takes_blocks(weights)) {
     item.candidates.push_back(Form::blocks);
