@@ -22,7 +22,10 @@ Dim handle_of(const Value& value) {
 std::optional<Fact> just_assigned(const Operation& read, Dim handle) {
   const Graph& graph = read.rule().module()[read.ref().graph];
   const uint32_t position = read.node().position;
-  if (!handle.is_number() || graph.schedule()[position] != read.ref().node) return std::nullopt;
+  // One that a patch has just made is not in the schedule yet.
+  const bool is_scheduled =
+      position < graph.schedule().size() && graph.schedule()[position] == read.ref().node;
+  if (!handle.is_number() || !is_scheduled) return std::nullopt;
   for (uint32_t back = 1; back <= std::min(position, longest_look_back); ++back) {
     const Node& node = graph[graph.schedule()[position - back]];
     if (node.erased || node.code == OpCode::CUSTOM || info(node.code).calls_subgraphs) break;
