@@ -165,7 +165,10 @@ std::optional<std::vector<double>> numbers_in(Tensor constant) {
   const auto encoding = RealEncoding::of(constant);
   if (!encoding || is_packed(constant.type())) return std::nullopt;
   const Bytes data = constant.data();
-  std::vector<double> numbers(data.size() / byte_width(constant.type()));
+  // A buffer may be longer than its tensor.
+  const auto count =
+      static_cast<size_t>(element_count(constant.shape()).number().value_or(INT64_MAX));
+  std::vector<double> numbers(std::min(count, data.size() / byte_width(constant.type())));
   for (size_t i = 0; i < numbers.size(); ++i) {
     numbers[i] = encoding->read(data, i);
     if (constant.type() != INT64 || std::abs(numbers[i]) < 0x1p53) continue;
