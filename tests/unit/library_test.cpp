@@ -62,6 +62,18 @@ TEST(Library, JoinsAndDescribes) {
   EXPECT_THAT(saved.metadata(), HasSubstr("TENSOR_VALUE_LABELS"));
 }
 
+TEST(Library, InfersAVariableThatAJoinAdds) {
+  Model model = Model::from_bytes("graph main(%x: f32[4]) { %y = NEG(%x) return %y }");
+  Part memory("memory");
+  memory.contents = R"(graph g(%a: f32[n]) {
+    %h: resource[] = VAR_HANDLE() {shared_name="last"}
+    ASSIGN_VARIABLE(%h, %a)
+    %kept: f32[?] = READ_VARIABLE(%h)
+    return %kept })";
+  model.append(memory);
+  EXPECT_EQ(model.tensor("kept").shape_text(), "[4]");
+}
+
 TEST(Library, GivenSizesFollowTheirInputsThroughAnEdit) {
   Model model =
       Model::from_bytes("graph main(%0 \"x\": f32[2]) { %y = TANH(%0) %z = EXP(%y) return %z }");
