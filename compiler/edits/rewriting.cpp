@@ -50,6 +50,7 @@ std::vector<Firings> Model::Session::rewrite(const Rewrites& chosen, bool are_re
     options.preset[row] = chosen.o1 && rows[row].in_o1;
     if (options.preset[row] || (chosen.o2 && rows[row].in_o2)) options.flags.set(row);
   }
+  options.unnamed = options.flags & ~named;
   rewrite::RewriteOptions::Flags left_out;
   for (const std::string& name : chosen.left_out) left_out.set(row_of(name));
   if ((options.flags & ~left_out).none()) return {};

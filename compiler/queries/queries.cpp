@@ -18,6 +18,7 @@
 #include "passes/analysis/comparison.h"
 #include "passes/analysis/cost.h"
 #include "passes/analysis/stored_changes.h"
+#include "passes/target/speed/estimate.h"
 
 namespace shaper {
 namespace {
@@ -211,6 +212,7 @@ std::string Model::report(ReportKind kind) {
       session.listener().begin("reporting");
       Findings findings = session.infer().findings();
       findings.target = session.target_findings();
+      if (findings.target) findings.target->speed = speed::survey(module, *session.target);
       findings.metadata = metadata_findings(module);
       findings.size_edits = session.size_edits;
       findings.questions = session.questions;

@@ -345,6 +345,16 @@ class Report {
                    {"operators", target.operators},
                    {"partitions", target.is_delegate ? Json(target.partitions) : Json()},
                    {"obstacles", obstacles}};
+    if (target.speed) {
+      result["estimated_microseconds"] = target.speed->microseconds;
+      Json& left = result["on_reference_kernels"] = Json::array();
+      for (const auto& [node, reason, microseconds] : target.speed->undelegated) {
+        left.push_back({{"operator", label(module_[node.graph], node.node)},
+                        {"subgraph", node.graph.index()},
+                        {"reason", reason},
+                        {"estimated_microseconds", microseconds}});
+      }
+    }
     if (!arena) return result;
     result["arena_bytes"] = nullptr;
     if (const auto& bytes = arena->bytes) {

@@ -49,6 +49,17 @@ void add_target(const Module& module, const TargetFindings& target, Sections& se
   }
   sections.push_back({"Operators to register", std::move(operators)});
   sections.push_back({"Operators that " + target.name + " does not take", std::move(obstacles)});
+  if (!target.speed) return;
+  Rows left;
+  for (const auto& [node, reason, microseconds] : target.speed->undelegated) {
+    const double percent = 100 * microseconds / std::max(target.speed->microseconds, 1e-9);
+    left.emplace_back(
+        describe(module, node),
+        percent < 1 ? reason : fmt::format("{}; about {:.0f}% of the time", reason, percent));
+  }
+  sections.push_back(
+      {"Operators that " + target.speed->delegate + " leaves to the reference kernels",
+       std::move(left), most_rows});
 }
 
 Section quantized_section(const std::vector<QuantizedWeights>& all) {

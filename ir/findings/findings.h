@@ -99,11 +99,25 @@ struct TargetFindings {
     bool falls_back = false;  ///< A delegate leaves it to the CPU, which runs it.
   };
 
+  /// An operator that the runtime's own delegate leaves to a reference kernel.
+  struct Undelegated {
+    NodeRef node;
+    std::string reason;
+    double microseconds = 0;
+  };
+  /// Estimates for one core, in which each operator of each subgraph counts once.
+  struct Speed {
+    std::string delegate;
+    double microseconds = 0;
+    std::vector<Undelegated> undelegated;  ///< The slowest first.
+  };
+
   std::string name;
   bool is_delegate = false;
   std::vector<Obstacle> obstacles;
   size_t partitions = 0;
   std::vector<std::string> operators;  ///< The kernels that the model needs, by name.
+  std::optional<Speed> speed;          ///< Only in a report, and for a target that knows it.
 };
 
 /// What quantising has made of one tensor of weights.

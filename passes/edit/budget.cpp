@@ -16,6 +16,9 @@ constexpr double copies_per_stored_byte = 8;
 /// Copies may make a model larger by this many bytes, or by this share if that is more.
 constexpr double least_growth = 0x1p22;
 constexpr double growth_per_stored_byte = 0.125;
+/// The same, where shared weights are kept.
+constexpr double least_slight_growth = 0x1p12;
+constexpr double slight_growth_per_stored_byte = 0x1p-6;
 
 double buffer_size(Tensor constant) { return static_cast<double>(constant.buffer().size()); }
 
@@ -39,6 +42,8 @@ Budget::Budget(const Module& module) {
   steps_ = base_steps + steps_per_stored_byte * stored;
   copied_bytes_ = std::max(least_copied_bytes, copies_per_stored_byte * stored);
   growth_ = std::max(least_growth, growth_per_stored_byte * stored);
+  growth_for_weights_ =
+      growth_ - std::max(least_slight_growth, slight_growth_per_stored_byte * stored);
 }
 
 bool Budget::spend(double bytes, double steps) {
@@ -54,7 +59,9 @@ double Budget::growth_by_copy(Tensor constant) const {
 }
 
 bool Budget::allows_copy(Tensor constant) const {
-  return growth_by_copy(constant) <= growth_ && buffer_size(constant) <= copied_bytes_;
+  const double left =
+      keeps_shared_weights_ ? std::max(growth_ - growth_for_weights_, 0.0) : growth_;
+  return growth_by_copy(constant) <= left && buffer_size(constant) <= copied_bytes_;
 }
 
 void Budget::book_copy(Tensor constant) {

@@ -30,6 +30,8 @@ class Budget {
   void book_copy(Tensor constant);
   /// Books it only if it fits.
   [[nodiscard]] bool spend_on_copy(Tensor constant);
+  /// While this is on, copies of shared constants may add only a little, as those of biases do.
+  void keep_shared_weights(bool keeps) { keeps_shared_weights_ = keeps; }
   /// Tells it that more than one tensor now holds this data.
   void note_shared(Bytes data) { shared_.insert(data.data()); }
 
@@ -47,6 +49,8 @@ class Budget {
   double steps_ = 0;
   double copied_bytes_ = 0;
   double growth_ = 0;
+  double growth_for_weights_ = 0;  ///< The part of it that `keep_shared_weights` holds back.
+  bool keeps_shared_weights_ = false;
 };
 
 }  // namespace shaper

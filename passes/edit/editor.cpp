@@ -68,10 +68,18 @@ void Editor::truncate(GraphId graph, size_t values, size_t nodes) {
 
 Verdict Editor::apply(Patch& patch, bool (*mend)(Editor&, const Objections&)) {
   Verdict verdict;
+  std::optional<Stopwatch> stopwatch;
+  if (patch.purpose() == Purpose::optional && patch.makes_operators() &&
+      target_.speeds() != nullptr)
+    stopwatch.emplace(patch);
   verdict.is_applied = apply_if(patch, [&](const Objections& objections) {
     std::ranges::copy_if(objections, std::back_inserter(verdict.refused),
                          [&](const auto& each) { return !allows(patch.purpose(), target_, each); });
-    return verdict.refused.empty() || (mend != nullptr && mend(*this, verdict.refused));
+    if (!verdict.refused.empty() && (mend == nullptr || !mend(*this, verdict.refused)))
+      return false;
+    if (!stopwatch) return true;
+    if (const auto reading = stopwatch->read(); reading.is_loss()) verdict.slowdown = reading;
+    return !verdict.slowdown;
   });
   return verdict;
 }
@@ -98,7 +106,7 @@ bool Editor::wire(const Patch& patch) {
   if (patch.purpose() == Purpose::required)
     return Wiring(journal_, effects_, released_by_required_).wire(patch);
   released_.clear();
-  Wiring wiring(journal_, effects_, released_);
+  Wiring wiring(journal_, effects_, released_, stopwatch_);
   if (!wiring.wire(patch)) return false;
   std::ranges::copy(wiring.sweep(), std::back_inserter(too_wide_to_sweep_));
   return true;

@@ -17,6 +17,8 @@ struct Verdict {
   bool is_applied = false;
   /// The objections that its purpose does not allow. Their operators may be gone.
   Objections refused{};
+  /// If that is why it was dropped.
+  std::optional<Stopwatch::Reading> slowdown{};
 
   explicit operator bool() const { return is_applied; }
 };
@@ -63,6 +65,7 @@ class Editor {
 
  private:
   friend class Patch;
+  friend class Stopwatch;
 
   Operator add_aside(NodeRef place, Node node);
   void truncate(GraphId graph, size_t values, size_t nodes);
@@ -93,7 +96,8 @@ class Editor {
   std::vector<NodeRef> too_wide_to_sweep_;
   std::map<Transposition, BufferId> transpositions_;
   std::map<Recipe, BufferId> derived_buffers_;
-  size_t depth_ = 0;  ///< Of patches that are applied within another.
+  Stopwatch* stopwatch_ = nullptr;  ///< The one that was started last.
+  size_t depth_ = 0;                ///< Of patches that are applied within another.
   bool has_edited_ = false;
 };
 

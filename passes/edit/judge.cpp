@@ -18,11 +18,6 @@ void sort_without_repeats(std::vector<NodeId>& nodes) {
   nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
 }
 
-bool reads_only_constants(Operator op) {
-  return std::ranges::all_of(op.operands(),
-                             [](Tensor each) { return !each || KnownTensor::of(each); });
-}
-
 }  // namespace
 
 std::string to_string(const Obstacle& obstacle) {

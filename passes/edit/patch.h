@@ -19,7 +19,7 @@ class Editor;
 
 /// Why a patch is made. That decides which new obstacles the target lets pass.
 enum class Purpose : uint8_t {
-  optional,  ///< None.
+  optional,  ///< None, and it may not be slower on a target that knows its speeds.
   /// One of -O1: slow ones, and on a default target, missing ones. Before the model is written,
   /// those are lowered that are not on the kind of operator which it brings in.
   preset,
@@ -93,6 +93,9 @@ class Patch {
   [[nodiscard]] Operator reader(Use use) const { return {module_, {place_.graph, use.node}}; }
   [[nodiscard]] bool changes_nothing() const;
   [[nodiscard]] bool makes_constants() const { return !changes_.stored.empty(); }
+  [[nodiscard]] bool makes_operators() const {
+    return !places_.empty() || !changes_.revised.empty();
+  }
   /// From now on, new operators take the place of `op`, which is in the same graph.
   void move_to(Operator op) { place_.node = op.ref().node; }
 
@@ -228,6 +231,7 @@ class Patch {
 
  private:
   friend class Editor;
+  friend class Stopwatch;
   friend class Wiring;
   class Sizes;
 

@@ -79,4 +79,11 @@ std::optional<ResultData> compute_results(Patch& patch, Operator op) {
                   [&](double steps) { return patch.budget().spend(bytes, steps); });
 }
 
+Tensor computed_now(Patch& patch, Tensor made) {
+  if (made.is_plain_constant()) return made;
+  const auto data = compute_results(patch, made.producer());
+  require(data.has_value());
+  return patch.constant(made, made.dims(), data->front());
+}
+
 }  // namespace shaper

@@ -25,4 +25,7 @@ std::optional<Bytes> dequantized_data(Patch& patch, Tensor constant);
 /// The results of a pure operator of constants, however large they are.
 std::optional<ResultData> compute_results(Patch& patch, Operator op);
 
+/// As a constant, a tensor that the patch has made of constants. Throws DeadEnd if it cannot be.
+Tensor computed_now(Patch& patch, Tensor made);
+
 }  // namespace shaper

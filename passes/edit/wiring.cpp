@@ -50,6 +50,7 @@ ValueId Wiring::resolved(ValueId value) const {
 }
 
 bool Wiring::revise(const Patch& patch, NodeId node, const Node& revision) {
+  if (stopwatch_ != nullptr) stopwatch_->note(node);
   const Journal::Revised& step = journal_.revise(node, revision);
   for (const ValueId operand : step.before->node.operands) release(operand, node);
   for (size_t index = 0; index < revision.results.size(); ++index) {
@@ -124,6 +125,7 @@ void Wiring::release(ValueId value, NodeId reader) {
 }
 
 void Wiring::erase(NodeId node, NodeId last_reader) {
+  if (stopwatch_ != nullptr) stopwatch_->note(node);
   for (const ValueId operand : graph_[node].operands) release(operand, node);
   journal_.erase(node, last_reader);
 }

@@ -5,7 +5,7 @@
 
 #include "passes/analysis/effects.h"
 #include "passes/edit/journal.h"
-#include "passes/edit/patch.h"
+#include "passes/edit/stopwatch.h"
 
 namespace shaper {
 
@@ -19,8 +19,13 @@ struct Released {
 class Wiring {
  public:
   /// Adds the nodes that may be left unread to `released`.
-  Wiring(Journal& journal, Effects& effects, std::vector<Released>& released)
-      : journal_(journal), graph_(journal.graph()), effects_(effects), released_(released) {}
+  Wiring(Journal& journal, Effects& effects, std::vector<Released>& released,
+         Stopwatch* stopwatch = nullptr)
+      : journal_(journal),
+        graph_(journal.graph()),
+        effects_(effects),
+        released_(released),
+        stopwatch_(stopwatch) {}
 
   /// False, halfway, if the patch turns out not to fit.
   [[nodiscard]] bool wire(const Patch& patch);
@@ -44,6 +49,7 @@ class Wiring {
   Graph& graph_;
   Effects& effects_;
   std::vector<Released>& released_;
+  Stopwatch* stopwatch_;  ///< May be null.
   /// For a tensor that has given way, the one that its readers read now.
   std::map<ValueId, ValueId> successors_;
 };

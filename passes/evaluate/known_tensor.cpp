@@ -49,4 +49,12 @@ size_t KnownTensor::stored_place(size_t place) const {
   return found;
 }
 
+bool reads_only_constants(Operator op) {
+  const size_t count = op.node().operands.size();
+  for (size_t slot = 0; slot < count; ++slot) {
+    if (op.operand(slot) && !KnownTensor::of(op.operand(slot))) return false;
+  }
+  return count > 0;
+}
+
 }  // namespace shaper

@@ -30,4 +30,7 @@ class KnownTensor {
   std::vector<Axis> stretched_axes_;  ///< The last one first. Empty without a broadcast.
 };
 
+/// Whether it has operands, and each that is given is a KnownTensor.
+bool reads_only_constants(Operator op);
+
 }  // namespace shaper

@@ -1,5 +1,7 @@
 // Forms of convolutions that a target lacks.
 
+#include "passes/lower/convolutions.h"
+
 #include <numeric>
 
 #include "ir/tensor/quantization.h"
@@ -41,20 +43,22 @@ Tensor part_of_rows(Patch& patch, Tensor whole, int64_t index, int64_t parts) {
 }
 
 bool become_depthwise(Patch& patch, Operator op, int64_t multiplier) {
-  const Order filters_last{3, 1, 2, 0};
   if (!patch.can_transpose(op[Role::filter], filters_last)) return false;
-  const auto& old = op.options<schema::Conv2DOptions>();
   Tensors operands = op.operands();
   operands[op.slot(Role::filter)] = patch.transposed(op[Role::filter], filters_last);
-  patch.become(
-      op, OpCode::DEPTHWISE_CONV_2D, operands,
-      patch.make(schema::CreateDepthwiseConv2DOptions, old.padding(), old.stride_w(),
-                 old.stride_h(), static_cast<int32_t>(multiplier), old.fused_activation_function(),
-                 old.dilation_w_factor(), old.dilation_h_factor()));
+  patch.become(op, OpCode::DEPTHWISE_CONV_2D, operands, depthwise_options(patch, op, multiplier));
   return true;
 }
 
 }  // namespace
+
+Record depthwise_options(Patch& patch, Operator conv, int64_t multiplier) {
+  const auto& old = conv.options<schema::Conv2DOptions>();
+  return patch.make(schema::CreateDepthwiseConv2DOptions, old.padding(), old.stride_w(),
+                    old.stride_h(), static_cast<int32_t>(multiplier),
+                    old.fused_activation_function(), old.dilation_w_factor(),
+                    old.dilation_h_factor());
+}
 
 void grouped_conv(Patch& patch, Operator op) {
   using enum OpCode;
@@ -144,8 +148,8 @@ void strided_input(Patch& patch, Operator op) {
 
 // Channel c of the result is filtered from channel c / depth_multiplier.
 void repeated_channels(Patch& patch, Operator op) {
-  if (patch.obstacle().severity != Severity::wrong || op[Role::input].rank() != 4 ||
-      op.result().rank() != 4)
+  if ((patch.obstacle().severity != Severity::wrong && !is_for_speed(patch)) ||
+      op[Role::input].rank() != 4 || op.result().rank() != 4)
     return;
   const int64_t channels = require_number(op[Role::input].dims()[3]);
   const int64_t filters = require_number(op.result().dims()[3]);

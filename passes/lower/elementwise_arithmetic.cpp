@@ -25,18 +25,17 @@ Tensor multiplied_out(Patch& patch, Tensor base, int exponent) {
   return exponent % 2 == 0 ? square : patch.op(OpCode::MUL, {square, base});
 }
 
-/// Null unless a few products or a root give it.
+/// Null unless a few products and a root give it.
 Tensor simple_power(Patch& patch, Tensor base, float exponent) {
   using enum OpCode;
   const float size = std::abs(exponent);
-  const bool is_product =
-      is_whole_number(size) && size >= 1 && size <= highest_power_multiplied_out;
-  if (!is_product && size != 0.5F) return {};
+  if (!is_whole_number(2 * size) || size == 0 || size > highest_power_multiplied_out) return {};
   if (exponent == 1) return patch.op(MUL, {base, patch.scalar(1)});
-  Tensor power = base;
-  if (size != 1)
-    power =
-        is_product ? multiplied_out(patch, base, static_cast<int>(size)) : patch.op(SQRT, {base});
+  Tensor power = size < 2 ? base : multiplied_out(patch, base, static_cast<int>(size));
+  if (!is_whole_number(size)) {
+    const Tensor root = patch.op(SQRT, {base});
+    power = size < 1 ? root : patch.op(MUL, {power, root});
+  }
   return exponent < 0 ? patch.op(DIV, {patch.scalar(1), power}) : power;
 }
 

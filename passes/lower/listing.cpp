@@ -1,7 +1,7 @@
 #include "passes/lower/listing.h"
 
 #include "passes/lower/lowering.h"
-#include "passes/target/table.h"
+#include "passes/target/speed/speeds.h"
 #include "passes/target/tables/litert_lm.h"
 #include "passes/target/tables/mediapipe.h"
 
@@ -42,8 +42,12 @@ std::string list_targets() {
       "## Lowerings\n\n| Name | Effect |\n|---|---|\n";
   for (const lower::Lowering& lowering : lower::all_lowerings())
     text += fmt::format("| {} | {} |\n", lowering.name, lowering.summary);
+  std::vector<const TargetTable*> tables;
   for (const KnownTarget& known : known_targets) {
-    const TargetTable* table = &known.table();
+    tables.push_back(&known.table());
+    if (const auto* speeds = known.table().speeds) tables.push_back(&speeds->delegate);
+  }
+  for (const TargetTable* table : tables) {
     text += fmt::format("\n## {}\n\n{}\n", table->name, table->summary);
     if (!table->limits.empty())
       text += fmt::format("\nFor every operator, it {}.\n", reasons_of(table->limits));

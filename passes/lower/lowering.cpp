@@ -18,16 +18,6 @@ bool contains(const Obstacles& obstacles, const Obstacle& obstacle) {
   return std::ranges::find(obstacles, obstacle) != obstacles.end();
 }
 
-/// Runtimes disagree on tensors without elements, so those are left as they are.
-bool has_usable_shapes(const Editor& editor, Operator op) {
-  const auto is_usable = [](Tensor each) {
-    return each.shape() && element_count(each.shape()) != 0;
-  };
-  return op.result() && !op.is(OpCode::CUSTOM) && editor.effects().is_pure(op.ref()) &&
-         op.node().callees().empty() && std::ranges::all_of(op.results(), is_usable) &&
-         std::ranges::all_of(op.operands(), [](Tensor each) { return !each || each.shape(); });
-}
-
 /// It follows from a delegate's partitions, so the operator alone may not show it.
 bool is_lost_result(const Obstacle& obstacle) {
   return obstacle.table != nullptr && obstacle.table->merging &&
@@ -254,6 +244,15 @@ std::span<const Lowering> all_lowerings() {
 #undef LOWERING
   };
   return rows;
+}
+
+bool has_usable_shapes(const Editor& editor, Operator op) {
+  const auto is_usable = [](Tensor each) {
+    return each.shape() && element_count(each.shape()) != 0;
+  };
+  return op.result() && !op.is(OpCode::CUSTOM) && editor.effects().is_pure(op.ref()) &&
+         op.node().callees().empty() && std::ranges::all_of(op.results(), is_usable) &&
+         std::ranges::all_of(op.operands(), [](Tensor each) { return !each || each.shape(); });
 }
 
 bool any_within(Operator op, absl::FunctionRef<bool(Operator)> holds) {

@@ -31,6 +31,9 @@ struct Problem {
   Obstacle obstacle;
 };
 
+/// Whether it is a pure builtin operator whose tensors are ranked and not empty. Runtimes disagree
+/// on tensors without elements, so those are left as they are.
+bool has_usable_shapes(const Editor& editor, Operator op);
 /// Whether this holds for the operator, or for any in the subgraphs that it calls.
 bool any_within(Operator op, absl::FunctionRef<bool(Operator)> holds);
 /// Keeps the reason, unless that is empty, for the refusal of an operator of the input.

@@ -3,6 +3,7 @@
 #include "passes/lower/slice_forms.h"
 
 #include "passes/edit/reshape_target.h"
+#include "passes/edit/result_folding.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/target/tables/common_limits.h"
 
@@ -20,6 +21,12 @@ size_t split_axis(Operator op) {
   const auto axis = op[Role::axis].numbers();
   require(axis && axis->size() == 1);
   return shapes::axis_of(axis->front(), rank);
+}
+
+/// A place at a fixed distance from the end of a dynamic axis is a negative number.
+Dim bound_for(Dim place, Dim size) {
+  const Dim from_back = place - size;
+  return !place.is_number() && from_back.is_number() && from_back.offset() < 0 ? from_back : place;
 }
 
 }  // namespace
@@ -66,16 +73,40 @@ Tensor strided(Patch& patch, Tensor x, const shapes::Cuts& cuts) {
     const bool is_open = is_forward ? !stop.is_number() && stop == size : stop == -1;
     // A negative bound would count from the back.
     require(is_open || range(stop).min >= 0);
-    const Dim from_back = cut.start - size;
-    const bool counts_back =
-        !cut.start.is_number() && from_back.is_number() && from_back.offset() < 0;
-    begin.push_back(counts_back ? from_back : cut.start);
-    end.push_back(is_open ? 0 : stop);
+    begin.push_back(bound_for(cut.start, size));
+    end.push_back(is_open ? 0 : bound_for(stop, size));
     strides.push_back(cut.stride);
     if (is_open) open_ends |= 1 << axis;
   }
   return patch.op(STRIDED_SLICE, {x, patch.list(begin), patch.list(end), patch.list(strides)},
                   patch.make(schema::CreateStridedSliceOptions, 0, open_ends, 0, 0, 0, false), x);
+}
+
+shapes::Cuts whole_cuts(Tensor x) {
+  shapes::Cuts cuts;
+  for (const Dim size : x.dims()) cuts.push_back({.count = size});
+  return cuts;
+}
+
+Tensor cut(Patch& patch, Tensor x, const shapes::Cuts& cuts) {
+  if (std::ranges::equal(cuts, x.dims(), takes_all)) return x;
+  const auto is_static_run = [](const Cut& each) {
+    return each.stride == 1 && each.start.is_number() && each.count.is_number();
+  };
+  return (std::ranges::all_of(cuts, is_static_run) ? sliced : strided)(patch, x, cuts);
+}
+
+bool can_cut_constant(const Patch& patch, Tensor x) {
+  if (const Operator decoder = x.producer(DEQUANTIZE))
+    return x.has_one_reader() && can_cut_constant(patch, decoder[Role::input]);
+  return x.is_plain_constant() && x.is_uniformly_encoded() && byte_width(x.type()) > 0 &&
+         patch.budget().allows_copy(x);
+}
+
+Tensor cut_constant(Patch& patch, Tensor x, const shapes::Cuts& cuts) {
+  if (const Operator decoder = x.producer(DEQUANTIZE))
+    return patch.copy(decoder, {cut_constant(patch, decoder[Role::input], cuts)})[0];
+  return computed_now(patch, cut(patch, x, cuts));
 }
 
 void view_as_reshape(Patch& patch, Operator op) {

@@ -13,4 +13,13 @@ Tensor sliced(Patch& patch, Tensor x, const shapes::Cuts& cuts);
 /// A STRIDED_SLICE with masks only for an end that no number can state.
 Tensor strided(Patch& patch, Tensor x, const shapes::Cuts& cuts);
 
+/// Those that take all of `x`.
+shapes::Cuts whole_cuts(Tensor x);
+/// Nothing, or that one of the two which needs no size at run time.
+Tensor cut(Patch& patch, Tensor x, const shapes::Cuts& cuts);
+/// Whether it is a constant or the DEQUANTIZE of one, whose parts would take its place in the file.
+bool can_cut_constant(const Patch& patch, Tensor x);
+/// The part is stored, in the same encoding.
+Tensor cut_constant(Patch& patch, Tensor x, const shapes::Cuts& cuts);
+
 }  // namespace shaper::lower

@@ -80,7 +80,9 @@ class Run {
   }
 
  private:
-  [[nodiscard]] Purpose purpose_of(size_t row) const {
+  /// Sets the budget for this row, and gives its purpose.
+  Purpose turn_to(size_t row) {
+    editor_.budget().keep_shared_weights(editor_.options().unnamed[row]);
     if (editor_.options().requested[row]) return Purpose::requested;
     return editor_.options().preset[row] ? Purpose::preset : Purpose::optional;
   }
@@ -103,7 +105,7 @@ class Run {
   bool run_pass(size_t row, GraphId id) {
     if (rows_[row].pass == nullptr || !editor_.options().flags[row]) return false;
     module_[id].sort();
-    if (!rows_[row].pass({.editor = editor_, .id = id, .purpose = purpose_of(row)})) return false;
+    if (!rows_[row].pass({.editor = editor_, .id = id, .purpose = turn_to(row)})) return false;
     if (listener_.trace)
       listener_.trace(fmt::format("{}{} changed the graph", locate(module_, id), rows_[row].name));
     driver_.fired(row, rows_[row], id);
@@ -124,7 +126,7 @@ class Run {
   }
 
   bool apply(size_t row, Operator op, std::string_view subject) {
-    Patch patch(editor_, op, purpose_of(row));
+    Patch patch(editor_, op, turn_to(row));
     if (!try_to_build(rows_[row].build, patch, op)) return false;
     // A fold, a resolved operator and what is asked for by name are worth a lowering. That may
     // bring back what the rewrite took away, so each operator has just one such chance.
@@ -141,6 +143,10 @@ class Run {
     if (listener_.trace && !verdict && !verdict.refused.empty()) {
       listener_.trace(fmt::format("{} left {} as it is, since {}", rows_[row].name, subject,
                                   to_string(verdict.refused.front().obstacle)));
+    }
+    if (listener_.trace && verdict.slowdown) {
+      listener_.trace(fmt::format("{} left {} as it is, since its time would go {}",
+                                  rows_[row].name, subject, to_string(*verdict.slowdown)));
     }
     return verdict.is_applied;
   }

@@ -20,6 +20,8 @@ struct RewriteOptions {
   /// Those of them that -O1 turns on, and those that are named. The others are optional.
   Flags preset;
   Flags requested;
+  /// Those that only a level turns on. They store no shared weights twice.
+  Flags unnamed;
   /// Whether TRANSPOSE_CONV may take over an activation, which old runtimes ignore there.
   bool fuse_transpose_conv_activation = false;
 

@@ -10,6 +10,9 @@ namespace shaper {
 
 struct Limit;
 struct TargetTable;
+namespace speed {
+struct Speeds;
+}  // namespace speed
 
 /// From mildest to worst.
 enum class Severity : uint8_t {

@@ -56,22 +56,30 @@ struct Kernels {
   std::vector<std::string_view> custom_names{};  ///< For the code CUSTOM; empty for any.
 };
 
-/// The rows of a table, indexed by operator code.
-class KernelRows {
+/// The rows of a table, indexed by their `codes`.
+template <class Row>
+class ByCode {
  public:
-  KernelRows(std::vector<Kernels> rows);  // NOLINT(*-explicit-*): tables list their rows.
+  // NOLINTNEXTLINE(*-explicit-*): tables list their rows.
+  ByCode(std::vector<Row> rows) : rows_(std::move(rows)) {
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      for (const OpCode code : rows_[row].codes)
+        by_code_[row_of(code)].push_back(static_cast<uint16_t>(row));
+    }
+  }
 
-  [[nodiscard]] const std::vector<Kernels>& all() const { return rows_; }
+  [[nodiscard]] const std::vector<Row>& all() const { return rows_; }
   /// Several rows may list one operator, each with other types.
   [[nodiscard]] auto of(OpCode code) const {
     return by_code_[row_of(code)] |
-           std::views::transform([this](uint16_t row) -> const Kernels& { return rows_[row]; });
+           std::views::transform([this](uint16_t row) -> const Row& { return rows_[row]; });
   }
 
  private:
-  std::vector<Kernels> rows_;
+  std::vector<Row> rows_;
   std::array<absl::InlinedVector<uint16_t, 4>, all_codes.size()> by_code_;
 };
+using KernelRows = ByCode<Kernels>;
 
 /// A delegate that merges two operators may forget that the tensor between them leaves it.
 struct Merging {
@@ -106,12 +114,15 @@ struct TargetTable {
   std::vector<Precision> precisions{};
   /// Those of them for which it has only reference kernels.
   std::vector<Precision> slow_precisions{};
+  /// Of the newest release. Null for a target whose kernels have not been timed.
+  const speed::Speeds* speeds = nullptr;
 };
 
 /// The operand whose elements an operator works on, or else its result.
 Tensor data_of(Operator op);
 
 const TargetTable& litert_table();
+const TargetTable& xnnpack_table();
 const TargetTable& gpu_table();
 const TargetTable& micro_table();
 const TargetTable& ethos_u_table();

@@ -1,6 +1,7 @@
 #include "passes/target/target.h"
 
 #include "ir/support/diagnostics.h"
+#include "passes/target/speed/speeds.h"
 #include "passes/target/table.h"
 #include "passes/target/tables/litert_lm.h"
 #include "passes/target/tables/mediapipe.h"
@@ -215,6 +216,17 @@ std::optional<Obstacle> Target::obstacle(Operator op) const {
   const Obstacles all = obstacles(op);
   if (all.empty()) return std::nullopt;
   return *std::ranges::max_element(all, {}, &Obstacle::severity);
+}
+
+const speed::Speeds* Target::speeds() const {
+  if (table_ == nullptr || release_ != newest_release) return nullptr;
+  return is_delegate() && !is_named_ ? table_->fallback->speeds : table_->speeds;
+}
+
+std::optional<Obstacle> Target::why_on_reference_kernel(Operator op) const {
+  Obstacles found;
+  add_obstacles(speeds()->delegate, op, found);
+  return found.empty() ? std::nullopt : std::optional(found.front());
 }
 
 bool is_left_to_cpu(const Obstacles& obstacles) {

@@ -53,6 +53,11 @@ class Target {
   /// The first of the worst.
   [[nodiscard]] std::optional<Obstacle> obstacle(Operator op) const;
 
+  /// Null unless it is, or without a name may be, a runtime whose kernels have been timed.
+  [[nodiscard]] const speed::Speeds* speeds() const;
+  /// Why such a runtime does not hand the operator to its own delegate. That is no obstacle.
+  [[nodiscard]] std::optional<Obstacle> why_on_reference_kernel(Operator op) const;
+
  private:
   [[nodiscard]] int32_t highest_version(const TargetTable& table, OpCode code) const;
   [[nodiscard]] bool came_later(const TargetTable& table, OpCode code, TensorType type) const;

@@ -42,14 +42,6 @@ double bytes_in(Tensor tensor, TensorType type) {
 
 double bytes_in(Tensor tensor) { return bytes_in(tensor, tensor.type()); }
 
-bool has_known_operands(Operator op) {
-  const size_t count = op.node().operands.size();
-  for (size_t slot = 0; slot < count; ++slot) {
-    if (op.operand(slot) && !KnownTensor::of(op.operand(slot))) return false;
-  }
-  return count > 0;
-}
-
 bool has_storable_results(Operator op) {
   return op.result() && std::ranges::all_of(op.results(), [](Tensor result) {
            return result && constant_size(result);
@@ -61,7 +53,7 @@ bool serves_as_weights(const Patch& patch, Tensor tensor, int steps_left) {
   const auto& uses = tensor.value().uses;
   const auto is_for_layer = [&](Use use) {
     const Operator reader = patch.reader(use);
-    if (has_known_operands(reader)) return false;
+    if (reads_only_constants(reader)) return false;
     return reader[Role::weights] == tensor || reader[Role::filter] == tensor ||
            reader[Role::table] == tensor || reader.is(OpCode::BATCH_MATMUL) ||
            (reader.is(OpCode::GATHER) && use.slot == 0);
@@ -144,7 +136,7 @@ bool fold_results(Patch& patch, Operator op, Growth growth = Growth::bounded) {
 
 /// What circle2circle's flags fold: stored constants that are not quantised.
 void fold_plain(Patch& patch, Operator op, Growth growth = Growth::bounded) {
-  if (!has_known_operands(op) || op.result().is_quantized()) return;
+  if (!reads_only_constants(op) || op.result().is_quantized()) return;
   if (std::ranges::all_of(op.operands(), [](Tensor operand) {
         return !operand ||
                (!operand.is_quantized() && KnownTensor::of(operand)->stored() == operand);
@@ -255,7 +247,7 @@ void dequantize_gathered_table(Patch& patch, Operator op) {
 }  // namespace
 
 void fold_constants(Patch& patch, Operator op) {
-  if (!has_known_operands(op) || op.is(OpCode::DEQUANTIZE) || !has_storable_results(op)) return;
+  if (!reads_only_constants(op) || op.is(OpCode::DEQUANTIZE) || !has_storable_results(op)) return;
   if (!move_compressed(patch, op) && !would_decompress(patch, op)) fold_results(patch, op);
 }
 

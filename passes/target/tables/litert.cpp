@@ -5,6 +5,7 @@
 #include "passes/target/rank_limits.h"
 #include "passes/target/releases.h"
 #include "passes/target/signs.h"
+#include "passes/target/speed/speeds.h"
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper {
@@ -340,7 +341,8 @@ const TargetTable& litert_table() {
       .versions = &versions,
       .precisions = {Precision::int8, Precision::int4, Precision::float16, Precision::static_int8,
                      Precision::static_int16},
-      .slow_precisions = {Precision::static_int16}};
+      .slow_precisions = {Precision::static_int16},
+      .speeds = &speed::litert_speeds()};
   return table;
 }
 

@@ -1,0 +1,109 @@
+// The search for faster forms of the operators that a target is slow at. No form says when it
+// pays: it is built, its own operators get their turn, and the target's speeds decide.
+
+#include <absl/cleanup/cleanup.h>
+
+#include "passes/edit/stopwatch.h"
+#include "passes/lower/lowering.h"
+#include "passes/rewrite/speed/faster_forms.h"
+#include "passes/rewrite/table.h"
+#include "passes/target/speed/estimate.h"
+#include "passes/target/speed/speeds.h"
+
+namespace shaper::rewrite {
+namespace {
+
+struct FasterForm {
+  std::string_view name;
+  BuildPatch* build;
+  std::vector<OpCode> codes;
+};
+
+const ByCode<FasterForm>& faster_forms() {
+  using enum OpCode;
+  using namespace lower;
+  static const ByCode<FasterForm> forms(std::vector<FasterForm>{
+#define FORM(function, ...) {#function, function, {__VA_ARGS__}},
+#include "passes/rewrite/speed/faster_forms.def"
+#undef FORM
+  });
+  return forms;
+}
+
+class FormSearch {
+ public:
+  explicit FormSearch(const Pass& pass) : pass_(pass), target_(pass.editor.target()) {}
+
+  bool speed_up(Operator op) {
+    const auto forms = faster_forms().of(op.code());
+    if (op.node().erased || forms.empty() || !lower::has_usable_shapes(pass_.editor, op) ||
+        speed::estimate(target_, op) < Stopwatch::least_gain)
+      return false;
+    return std::ranges::any_of(forms, [&](const FasterForm& form) {
+      return std::ranges::count(under_way_, &form) == 0 && attempt(form, op);
+    });
+  }
+
+ private:
+  bool attempt(const FasterForm& form, Operator op) {
+    const Listener& listener = pass_.editor.listener();
+    const std::string subject = listener.trace ? describe(op.module(), op.ref()) : "";
+    const size_t first_new = pass_.graph().nodes().size();
+    const Obstacle slowness{Obstacle::Kind::no_kernel, Severity::slow, &target_.speeds()->delegate};
+    Patch patch(pass_.editor, op, slowness);
+    if (!try_to_build(form.build, patch, op)) return false;
+
+    under_way_.push_back(&form);
+    const absl::Cleanup leave = [this] { under_way_.pop_back(); };
+    const size_t kept_before = kept_.size();
+    kept_.push_back(form.name);
+    Stopwatch stopwatch(patch);
+    Stopwatch::Reading reading;
+    const bool is_kept = pass_.editor.apply_if(patch, [&](const Objections& objections) {
+      const auto passes = [&](const Objection& each) {
+        return allows(Purpose::optional, target_, each);
+      };
+      if (!std::ranges::all_of(objections, passes) || !speed_up_parts(op, first_new)) return false;
+      reading = stopwatch.read();
+      return reading.is_gain();
+    });
+    if (is_kept && under_way_.size() == 1 && listener.trace) {
+      listener.trace(
+          fmt::format("{} sped up {}, {}", fmt::join(kept_, " and "), subject, to_string(reading)));
+    }
+    if (!is_kept || under_way_.size() == 1) kept_.resize(kept_before);
+    return is_kept;
+  }
+
+  /// False if a part needs a size at run time, as the delegate then leaves all that depends on it.
+  bool speed_up_parts(Operator revised, size_t first_new) {
+    const size_t end = pass_.graph().nodes().size();
+    for (size_t node = first_new; node < end; ++node) {
+      const Operator part = pass_.at(NodeId(node));
+      if (part.is(OpCode::SHAPE) && !part.node().erased) return false;
+      speed_up(part);
+    }
+    speed_up(revised);
+    return true;
+  }
+
+  const Pass& pass_;
+  const Target& target_;
+  std::vector<const FasterForm*> under_way_;
+  std::vector<std::string_view> kept_;  ///< For the operator that the search began with.
+};
+
+}  // namespace
+
+// These forms are fast on one runtime only, so the model must be known to go there.
+bool avoid_slow_kernels(const Pass& pass) {
+  const Target& target = pass.editor.target();
+  if (!target.is_named() || target.speeds() == nullptr) return false;
+  FormSearch search(pass);
+  bool changed = false;
+  for (const NodeId node : std::vector(pass.graph().schedule()))
+    changed |= search.speed_up(pass.at(node));
+  return changed;
+}
+
+}  // namespace shaper::rewrite

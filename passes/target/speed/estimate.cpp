@@ -1,0 +1,50 @@
+#include "passes/target/speed/estimate.h"
+
+#include "passes/evaluate/known_tensor.h"
+#include "passes/target/speed/speeds.h"
+
+namespace shaper::speed {
+namespace {
+
+/// A broadcast of a constant is too large to be folded, and so is run like any other operator.
+bool is_computed_once(Operator op) {
+  return reads_only_constants(op) && (op.is(OpCode::DEQUANTIZE) || !KnownTensor::of(op.result()));
+}
+
+const Rate& rate_for(const Kernels& kernels, Operator op) {
+  for (const Rate& rate : kernels.rates.of(op.code())) {
+    if (!rate.applies || rate.applies(op)) return rate;
+  }
+  return kernels.otherwise;
+}
+
+}  // namespace
+
+double estimate(const Target& target, Operator op) {
+  if (is_computed_once(op)) return 0;
+  const Speeds& speeds = *target.speeds();
+  const Kernels& kernels = target.why_on_reference_kernel(op) ? speeds.reference : speeds.delegated;
+  const Rate& rate = rate_for(kernels, op);
+  const Work work = rate.count(op);
+  return kernels.nanoseconds_per_call + work.elements * rate.nanoseconds.elements +
+         work.loops * rate.nanoseconds.loops + work.macs * rate.nanoseconds.macs;
+}
+
+std::optional<TargetFindings::Speed> survey(const Module& module, const Target& target) {
+  if (!target.is_named() || target.speeds() == nullptr) return std::nullopt;
+  TargetFindings::Speed found{.delegate = std::string(target.speeds()->delegate.name)};
+  for (const GraphId graph : module.graph_ids()) {
+    for (const NodeId node : module[graph].schedule()) {
+      const Operator op(module, {graph, node});
+      const double microseconds = estimate(target, op) / 1000;
+      found.microseconds += microseconds;
+      if (const auto why = target.why_on_reference_kernel(op))
+        found.undelegated.push_back({op.ref(), found.delegate + " " + why->reason(), microseconds});
+    }
+  }
+  std::ranges::stable_sort(found.undelegated, std::greater{},
+                           &TargetFindings::Undelegated::microseconds);
+  return found;
+}
+
+}  // namespace shaper::speed
