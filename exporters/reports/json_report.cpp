@@ -346,13 +346,14 @@ class Report {
                    {"partitions", target.is_delegate ? Json(target.partitions) : Json()},
                    {"obstacles", obstacles}};
     if (target.speed) {
-      result["estimated_microseconds"] = target.speed->microseconds;
+      const auto if_static = [&](double time) { return target.speed->is_static ? Json(time) : Json(); };
+      result["estimated_microseconds"] = if_static(target.speed->microseconds);
       Json& left = result["on_reference_kernels"] = Json::array();
       for (const auto& [node, reason, microseconds] : target.speed->undelegated) {
         left.push_back({{"operator", label(module_[node.graph], node.node)},
                         {"subgraph", node.graph.index()},
                         {"reason", reason},
-                        {"estimated_microseconds", microseconds}});
+                        {"estimated_microseconds", if_static(microseconds)}});
       }
     }
     if (!arena) return result;

@@ -109,6 +109,7 @@ struct TargetFindings {
   struct Speed {
     std::string delegate;
     double microseconds = 0;
+    bool is_static = true;  ///< Otherwise they are for typical sizes, and only tell shares.
     std::vector<Undelegated> undelegated;  ///< The slowest first.
   };
 

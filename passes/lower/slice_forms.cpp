@@ -14,6 +14,8 @@ using enum OpCode;
 using shapes::Cut;
 
 constexpr size_t pieces_per_step = 8;
+/// Longer than any tail that is cut off.
+constexpr int64_t long_size = 1 << 20;
 
 size_t split_axis(Operator op) {
   const size_t rank = op[Role::input].rank();
@@ -27,6 +29,20 @@ size_t split_axis(Operator op) {
 Dim bound_for(Dim place, Dim size) {
   const Dim from_back = place - size;
   return !place.is_number() && from_back.is_number() && from_back.offset() < 0 ? from_back : place;
+}
+
+/// Only a dropped axis is known to have had one place.
+Tensor tail_of(Patch& patch, Tensor x, size_t axis, int64_t length, Dim count) {
+  Dims dims = x.dims();
+  require(dims.size() <= max_rank / 2);
+  dims[axis] = count;
+  Numbers begin(dims.size());
+  begin[axis] = -length;
+  const Record masks = patch.make(schema::CreateStridedSliceOptions, 0, (1 << dims.size()) - 1, 0, 0,
+                                  count == 1 ? 1 << axis : 0, false);
+  const Tensors operands{x, patch.int32s(begin), patch.int32s(Numbers(dims.size())),
+                         patch.int32s(Numbers(dims.size(), 1))};
+  return patch.reshape(patch.op(STRIDED_SLICE, operands, masks, x), dims);
 }
 
 }  // namespace
@@ -88,7 +104,21 @@ shapes::Cuts whole_cuts(Tensor x) {
   return cuts;
 }
 
-Tensor cut(Patch& patch, Tensor x, const shapes::Cuts& cuts) {
+std::optional<int64_t> tail_length(const Cut& cut, Dim size) {
+  const auto length = substitute(size - cut.start, [](Symbol&) { return Dim(long_size); }).number();
+  const bool is_tail = length && !(size - cut.start).is_number() && cut.stride == 1 &&
+                       cut.start == max(size - *length, 0) &&
+                       (cut.count == min(size, *length) || (length == 1 && cut.count == 1));
+  return is_tail ? length : std::nullopt;
+}
+
+Tensor cut(Patch& patch, Tensor x, shapes::Cuts cuts) {
+  for (size_t axis = 0; axis < cuts.size(); ++axis) {
+    const auto length = tail_length(cuts[axis], x.dims()[axis]);
+    if (!length) continue;
+    x = tail_of(patch, x, axis, *length, cuts[axis].count);
+    cuts[axis] = {.count = cuts[axis].count};
+  }
   if (std::ranges::equal(cuts, x.dims(), takes_all)) return x;
   const auto is_static_run = [](const Cut& each) {
     return each.stride == 1 && each.start.is_number() && each.count.is_number();

@@ -40,6 +40,7 @@ Sign sign_before_activation(Operator op, int depth) {
     case SQUEEZE:
     case TRANSPOSE: return operand(0);
     case MEAN:
+    case SQRT:
     case SUM: return std::min(operand(0), Sign::not_negative);
     case MAXIMUM: return std::max(operand(0), operand(1));
     case ADD: {

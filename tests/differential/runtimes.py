@@ -14,7 +14,7 @@ from pathlib import Path
 import _runtimes
 from _runtimes import Crashed, Refused, Run, Runtime
 
-__all__ = ["Crashed", "Refused", "Run", "chat", "compile_with_vela", "look", "run"]
+__all__ = ["Crashed", "Refused", "Run", "chat", "compile_with_vela", "look", "run", "undelegated"]
 
 FOLDER = Path(os.environ.get("SHAPER_RUNTIMES", Path(__file__).parents[2] / "build-runtimes"))
 # After these a run counts as hung. Some kernels do hang on a model that is invalid on purpose.
@@ -59,6 +59,9 @@ LITERT_LM = Runtime(
     program=Path(__file__).with_name("litert_lm_runner.py"),
     environment=VELA.environment,
 )
+UNDELEGATED = Runtime(
+    "undelegated", program=Path(__file__).with_name("xnnpack_runner.py"), environment=VELA.environment
+)
 
 
 def run(runtime: str, file: bytes, feed, **options) -> Run:
@@ -66,6 +69,11 @@ def run(runtime: str, file: bytes, feed, **options) -> Run:
     is_quick = len(file) < SMALL_MODEL_BYTES and runtime != "gpu"
     options.setdefault("seconds", SECONDS_FOR_SMALL_MODELS if is_quick else SECONDS)
     return RUNTIMES[runtime].run(file, feed, **options)
+
+
+def undelegated(file: bytes) -> list[str]:
+    """The operators that XNNPACK leaves, of those that the first subgraph's outputs need."""
+    return UNDELEGATED.ask(file=file, seconds=SECONDS)["names"]
 
 
 @dataclass

@@ -9,7 +9,7 @@ BuildPatch depthwise_in_pieces;
 BuildPatch transpose_conv_in_phases;
 BuildPatch separable_pool;
 BuildPatch softmax_of_scaled;
-BuildPatch broadcast_as_products;
+BuildPatch power_by_constant;
 BuildPatch last_axis_first;
 
 }  // namespace shaper::rewrite

@@ -22,6 +22,28 @@ constexpr double largest_share = 0.75;
 constexpr double least_saving = 4096;
 constexpr double macs_per_element = 8;
 
+/// The portions of old tensors that a patch has so far.
+class HeldPortions {
+ public:
+  void add(Tensor whole, const Portion& portion, Tensor held) {
+    held_[whole.id()].emplace_back(portion, held);
+  }
+
+  /// The first that is held of a narrowed tensor contains all that its readers need.
+  Tensor take(Patch& patch, Tensor whole, const Portion& wanted) {
+    for (const auto& [portion, held] : held_[whole.id()]) {
+      if (portion.joined_with(wanted) == portion) return take_portion(patch, held, wanted, portion);
+    }
+    patch.offer(whole);
+    const Tensor taken = take_portion(patch, whole, wanted);
+    add(whole, wanted, taken);
+    return taken;
+  }
+
+ private:
+  std::map<ValueId, std::vector<std::pair<Portion, Tensor>>> held_;
+};
+
 class Hoisting {
  public:
   explicit Hoisting(const Pass& pass) : pass_(pass) {}
@@ -116,26 +138,18 @@ class Hoisting {
   }
 
   static void build(Patch& patch, const Steps& steps) {
-    std::map<ValueId, std::pair<Tensor, Portion>> narrowed;
+    HeldPortions held;
     for (const auto& [op, turn, portions, result] : steps | std::views::values) {
       patch.move_to(op);
       Tensors operands = op.operands();
       for (size_t slot = 0; slot < portions.size(); ++slot) {
-        if (!portions[slot]) continue;
-        Tensor& x = operands[slot];
-        const auto found = narrowed.find(x.id());
-        if (found == narrowed.end()) patch.offer(x);
-        x = found == narrowed.end()
-                ? take_portion(patch, x, *portions[slot])
-                : take_portion(patch, found->second.first, *portions[slot], found->second.second);
+        if (portions[slot]) operands[slot] = held.take(patch, operands[slot], *portions[slot]);
       }
       const Dims dims = op.result().dims();
-      const Tensor made =
-          run_on_portions(patch, op, operands, result ? *result->shape_within(dims) : dims);
       if (result) {
-        narrowed.emplace(op.result().id(), std::pair(made, *result));
+        held.add(op.result(), *result, run_on_portions(patch, op, operands, *result->shape_within(dims)));
       } else {
-        patch.forward(op.result(), made);
+        patch.forward(op.result(), run_on_portions(patch, op, operands, dims));
       }
     }
   }

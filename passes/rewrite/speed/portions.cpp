@@ -96,6 +96,7 @@ std::optional<Portions> portions_by_axis(Operator op, const Portion& portion) {
 double Portion::share() const { return nominal(count) / nominal(size); }
 
 std::optional<Portion> Portion::joined_with(const Portion& other) const {
+  if (*this == other) return other;
   if (before != other.before || size != other.size || !(start - other.start).is_number())
     return std::nullopt;
   const Dim first = min(start, other.start);
@@ -139,7 +140,7 @@ std::vector<Portion> portions_cut_by(Operator slice) {
     if (cut.kind == shapes::Cut::Kind::new_axis) continue;
     const bool is_run = cut.count == 1 || (cut.stride == 1 && cut.count.is_number());
     const bool is_placed = cut.start.is_number() || (cut.start - dims[axis]).is_number();
-    if (is_run && is_placed && cut.count != dims[axis])
+    if (((is_run && is_placed) || lower::tail_length(cut, dims[axis])) && cut.count != dims[axis])
       portions.push_back({product(part(dims, 0, axis)), dims[axis], cut.start, cut.count});
     ++axis;
   }

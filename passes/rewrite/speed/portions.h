@@ -14,6 +14,8 @@ struct Portion {
   Dim start;
   Dim count;
 
+  friend bool operator==(const Portion&, const Portion&) = default;
+
   [[nodiscard]] double share() const;
   /// The least that holds both, if there is one.
   [[nodiscard]] std::optional<Portion> joined_with(const Portion& other) const;

@@ -1,14 +1,17 @@
 // Forms in which a kernel works on whole rows, and not on one element at a time.
 
+#include <cmath>
+
 #include "passes/edit/axis_change.h"
 #include "passes/infer/shapes/axes.h"
+#include "passes/lower/lowering.h"
 #include "passes/rewrite/speed/faster_forms.h"
+#include "passes/target/signs.h"
 
 namespace shaper::rewrite {
 namespace {
 
-/// No axis gets a longer constant of ones.
-constexpr int64_t most_ones = 4096;
+constexpr float highest_product = 16;
 
 /// From the last axis of this rank to the front.
 Order rotation(size_t rank) { return Order{rank - 1} + identity(rank - 1); }
@@ -29,22 +32,12 @@ void softmax_of_scaled(Patch& patch, Operator op) {
                patch.make(schema::CreateSoftmaxOptions, 1.0F));
 }
 
-// A product with 1 keeps the sign of a zero. The last axis goes first, so that the largest
-// product has the longest rows.
-void broadcast_as_products(Patch& patch, Operator op) {
-  Tensor x = op[Role::input];
-  const Dims result = op.result().dims();
-  const Dims input = at_rank(x.dims(), result.size());
-  if (!x.is_float()) return;
-  for (size_t axis = result.size(); axis-- > 0;) {
-    if (input[axis] == result[axis]) continue;
-    const int64_t count = require_number(result[axis]);
-    require(input[axis] == 1 && count <= most_ones);
-    const Dims dims = Dims{count} + Dims(result.size() - axis - 1, 1);
-    x = patch.op(OpCode::MUL,
-                 {x, patch.floats(dims, std::vector(static_cast<size_t>(count), 1.0F))});
-  }
-  patch.replace(op, {x});
+// XNNPACK's EXP gives 0 for a NaN, which would hide that the base was negative.
+void power_by_constant(Patch& patch, Operator op) {
+  const auto exponent = op[Role::right].single_float();
+  const bool needs_no_exp = exponent && std::abs(*exponent) <= highest_product && std::fmod(*exponent, 0.5F) == 0;
+  if (needs_no_exp || is_provably_not_negative(op[Role::left]))
+    lower::constant_exponent(patch, op);
 }
 
 // OP(x) along the last axis  ->  TRANSPOSE(OP(TRANSPOSE(x)) along the first).

@@ -37,6 +37,7 @@ std::optional<TargetFindings::Speed> survey(const Module& module, const Target& 
     for (const NodeId node : module[graph].schedule()) {
       const Operator op(module, {graph, node});
       const double microseconds = estimate(target, op) / 1000;
+      found.is_static &= !op.result() || is_static(op.result().shape());
       found.microseconds += microseconds;
       if (const auto why = target.why_on_reference_kernel(op))
         found.undelegated.push_back({op.ref(), found.delegate + " " + why->reason(), microseconds});

@@ -43,9 +43,12 @@ double run_behind_axis(Operator op) {
   return count_from(whole, shapes::axis_of(op.node().options.scalar("axis"), whole.rank()) + 1);
 }
 
-double run_of_strided_slice(Operator op) {
-  const auto cuts = cuts_of(op);
-  return cuts && !cuts->empty() && cuts->back().stride == 1 ? nominal(cuts->back().count) : 1;
+/// Each axis is repeated once those behind it are complete.
+double copies_in_tile(const Dims& from, const Dims& to) {
+  double copies = 0;
+  for (size_t axis = 0; axis < std::min(from.size(), to.size()); ++axis)
+    copies += nominal_count(part(from, 0, axis)) * nominal(to[axis]) / nominal(from[axis]);
+  return copies;
 }
 
 Shuffle shuffle_of(Operator transpose) {
@@ -107,10 +110,9 @@ Work of_copy(Operator op) {
     case GATHER_ND:
       work.loops = nominal_count(op[Role::indices]) / size_of(op[Role::indices], -1);
       break;
-    case STRIDED_SLICE: work.loops = work.elements / run_of_strided_slice(op); break;
     case RESIZE_BILINEAR:
-    case RESIZE_NEAREST_NEIGHBOR:
-    case TILE: work.loops = work.elements / size_of(input, -1); break;
+    case RESIZE_NEAREST_NEIGHBOR: work.loops = work.elements / size_of(input, -1); break;
+    case TILE: work.loops = copies_in_tile(when::dims(input), when::dims(op.result())); break;
     case CONCATENATION:
       for (const Tensor piece : op.operands()) add_piece(piece, op.result());
       break;
@@ -118,6 +120,23 @@ Work of_copy(Operator op) {
       for (const Tensor piece : op.results()) add_piece(piece, input);
   }
   return work;
+}
+
+Work of_strided_copy(Operator op) {
+  const auto cuts = cuts_of(op);
+  const bool copies_rows = cuts && !cuts->empty() && cuts->back().stride == 1;
+  const double elements = nominal_count(op.result());
+  return {.elements = elements, .loops = elements / (copies_rows ? nominal(cuts->back().count) : 1)};
+}
+
+Work of_pad(Operator op) {
+  const Dims& from = when::dims(op[Role::input]);
+  const Dims& to = when::dims(op.result());
+  size_t axis = std::min(from.size(), to.size());
+  while (axis > 0 && from[axis - 1].identical(to[axis - 1])) --axis;
+  const double run = axis == to.size() ? size_of(op.result(), -1) : count_from(op.result(), axis);
+  const double elements = nominal_count(op.result());
+  return {.elements = elements, .loops = elements / run};
 }
 
 bool keeps_last_axis(Operator transpose) {

@@ -20,8 +20,12 @@ Work of_rows(Operator op);
 /// Elementwise arithmetic, with a loop for each run in which no operand starts over.
 Work of_broadcast(Operator op);
 Work of_reduction(Operator op);
-/// A slice, pad, join, split, gather or resize, with a loop for each run that is copied.
+/// A slice, join, split, gather or resize, with a loop for each run that is copied.
 Work of_copy(Operator op);
+/// The same, for a kernel that copies no more than a row at a time.
+Work of_strided_copy(Operator op);
+/// A loop for each place of the axes up to the last padded one, or else for each row.
+Work of_pad(Operator op);
 /// A loop moves a run if the last axis stays, and otherwise one side of a tile.
 Work of_transpose(Operator op);
 bool keeps_last_axis(Operator transpose);

@@ -38,6 +38,17 @@ bool has_strides(Operator op) {
   return options.stride_h() > 1 || options.stride_w() > 1;
 }
 
+/// XNNPACK merges the two.
+bool pads_for_convolution(Operator pad) {
+  const Tensor padded = pad.result();
+  if (!padded.has_one_reader()) return false;
+  const Operator reader = reader_at(pad, padded.value().uses.front());
+  const auto keeps = [&](int64_t axis) {
+    return limits::size_of(pad[Role::input], axis) == limits::size_of(padded, axis);
+  };
+  return (reader.is(CONV_2D) || reader.is(DEPTHWISE_CONV_2D)) && keeps(0) && keeps(3);
+}
+
 bool is_power_by_product(Operator op) {
   const float exponent = op[Role::right].single_float().value_or(0);
   return exponent == 2 || exponent == 3;
@@ -55,10 +66,10 @@ std::vector<Rate> xnnpack_rates() {
       {{MEAN, SUM, REDUCE_MAX, REDUCE_MIN}, of_reduction, {0.03, loop_start}},
 
       // It leaves out a copy between two of its own operators.
-      {{RESHAPE, EXPAND_DIMS}, of_results, {0.02}},
-      {{SLICE, CONCATENATION, SPLIT}, of_copy, {streamed, 2}},
-      {{STRIDED_SLICE}, of_copy, {streamed, 1}},
-      {{PAD}, of_copy, {streamed, 3}},
+      {{RESHAPE}, of_results, {0.02}},
+      {{SLICE, STRIDED_SLICE, CONCATENATION, SPLIT}, of_copy, {streamed, 2}},
+      {{PAD}, of_results, {}, pads_for_convolution},
+      {{PAD}, of_pad, {streamed, 8}},
       {{TRANSPOSE}, of_transpose, {streamed, 1.5}, keeps_last_axis},
       {{TRANSPOSE}, of_transpose, {0.03, 0.06}},
       {{RESIZE_BILINEAR}, of_copy, {0.2, 2}},
@@ -98,8 +109,9 @@ std::vector<Rate> reference_rates() {
 
       {{CONCATENATION, SPLIT, SPLIT_V, PACK, UNPACK, SLICE, GATHER, TILE}, of_copy,
        {streamed, loop_start}},
-      {{STRIDED_SLICE}, of_copy, {streamed, 1.8}},
-      {{GATHER_ND, PAD, PADV2}, of_copy, {streamed, 4.5}},
+      {{STRIDED_SLICE}, of_strided_copy, {streamed, 1.8}},
+      {{GATHER_ND}, of_copy, {streamed, 4.5}},
+      {{PAD, PADV2}, of_pad, {streamed, 3}},
       {{RESIZE_NEAREST_NEIGHBOR}, of_copy, {0.04, 10}},
       {{REVERSE_V2, TRANSPOSE, SPACE_TO_BATCH_ND, BATCH_TO_SPACE_ND}, of_results, {0.15}},
       {{BROADCAST_TO}, of_results, {5}},

@@ -95,6 +95,30 @@ bool skips_pixels(Operator op) {
   return pool.stride_h() > pool.filter_height() || pool.stride_w() > pool.filter_width();
 }
 
+bool leaves_gaps(Operator op) {
+  const auto& options = op.options<schema::TransposeConvOptions>();
+  return options.padding() == schema::Padding::SAME &&
+         (limits::size_of(op[Role::filter], 1).number() < options.stride_h() ||
+          limits::size_of(op[Role::filter], 2).number() < options.stride_w());
+}
+
+bool has_rows_of_partial_bytes(Operator op) {
+  const Tensor weights = op[Role::weights];
+  const int64_t per_byte = weights.type() == INT4 ? 2 : 4;
+  return when::has_type(weights, {INT4, INT2}) && floor_mod(limits::size_of(weights, 1), per_byte) != 0;
+}
+
+bool has_unusual_target(Operator op) {
+  const Tensor target = op[Role::target];
+  const auto sizes = target.numbers();
+  return sizes && (target.rank() != 1 || sizes->empty() || *sizes == std::vector<int64_t>{-1});
+}
+
+bool holds_other_type(Operator op) {
+  const Tensor held = op.result() ? op.result() : op.operand(1);
+  return !when::has_type(held, {FLOAT32, FLOAT16, INT8, UINT8});
+}
+
 bool has_steps(Operator op) {
   const auto strides = op[Role::strides].numbers();
   return strides && std::ranges::count(*strides, 1) != std::ssize(*strides);
@@ -125,7 +149,6 @@ std::vector<Kernels> kernels() {
   const Limit scales{has_distant_scales, "takes no scales that lie so far apart"};
   const Limit packed{when::operand(1, {INT4, INT2, INT16}), "takes no weights of this width"};
   const Limit pool{skips_pixels, "takes no stride above the size of the window"};
-  const Limit rescaled_bytes{limits::rescales() && when::input({UINT8}), "does not rescale UINT8"};
   const auto counted = [](size_t count, size_t most) { return count < 2 || count > most; };
   // clang-format off
   return {
@@ -133,7 +156,9 @@ std::vector<Kernels> kernels() {
         RELU_N1_TO_1, ROUND, RSQRT, SIN, SQRT, SQUARE, SQUARED_DIFFERENCE},
        floats, highest_rank, {clamps}},
       {{ELU}, {FLOAT32, FLOAT16, INT8}, highest_rank},
-      {{LOGISTIC, TANH, DEPTH_TO_SPACE, SPACE_TO_DEPTH}, all, highest_rank},
+      {{LOGISTIC, TANH}, all, highest_rank},
+      {{DEPTH_TO_SPACE, SPACE_TO_DEPTH}, all, highest_rank,
+       {{[](Operator op) { return op.node().options.scalar("block_size") == 1; }, "takes no block size of 1"}}},
       {{ADD, SUB, MUL}, all, highest_rank, {clamps, scales}},
       {{LEAKY_RELU}, all, highest_rank, {{has_no_slope, "needs a slope other than 0"}, scales}},
       {{PRELU}, floats, highest_rank, {{has_computed_weights, "needs constant slopes"}}},
@@ -154,9 +179,11 @@ std::vector<Kernels> kernels() {
       {{DEPTHWISE_CONV_2D}, all, highest_rank,
        {weights, limits::needs_bias(), clamps, half_bias, packed,
         {limits::hybrid(), "takes no quantised weights for floats"}}},
-      {{TRANSPOSE_CONV}, all, highest_rank, {weights, constants, clamps}},
+      {{TRANSPOSE_CONV}, all, highest_rank, 
+       {weights, constants, clamps, {leaves_gaps, "takes no stride above the size of the filter with SAME padding"}}},
       {{FULLY_CONNECTED}, all, highest_rank,
        {weights, clamps, half_bias, one_type, symmetric, limits::plain_weights_format(),
+        {has_rows_of_partial_bytes, "needs rows of whole bytes"},
         {[](Operator op) { return op.node().version == 8; }, "takes no sparse weights"}}},
       {{BATCH_MATMUL}, {FLOAT32, FLOAT16, INT8}, highest_rank, {one_type, symmetric, packed}},
       {{AVERAGE_POOL_2D}, floats, highest_rank, {pool, clamps}},
@@ -167,22 +194,25 @@ std::vector<Kernels> kernels() {
         {[](Operator op) { return is_statically_empty(op[Role::axes]) || op[Role::input].rank() == 0; },
          "needs an axis to reduce"}}},
 
-      {{RESHAPE}, all, highest_rank, {constants, rescaled_bytes}},
-      {{EXPAND_DIMS, TRANSPOSE}, all, highest_rank, {constants}},
+      {{RESHAPE}, all, highest_rank,
+       {constants, {limits::rescales(), "needs one scale for input and result"},
+        {has_unusual_target, "needs a list of sizes that is neither empty nor a lone -1"}}},
+      {{TRANSPOSE}, all, highest_rank, {constants}},
       {{PAD}, all, highest_rank, {constants, int32s}},
-      {{SLICE}, all, highest_rank,
-       {constants, {limits::negative(Role::size), "takes no size of -1"}}},
+      {{SLICE}, all, highest_rank, {constants}},
       {{STRIDED_SLICE}, all, highest_rank,
        {constants, int32s, {has_steps, "takes only strides of 1"},
         {changes_rank, "needs a range for each axis, and neither adds nor drops one"}}},
       {{CONCATENATION}, all, highest_rank,
        {{[=](Operator op) { return counted(op.node().operands.size(), most_joined_tensors); },
          "joins 2 to 5 tensors"},
-        rescaled_bytes}},
+        {limits::rescales() && when::input({UINT8}), "does not rescale UINT8"}}},
       {{SPLIT}, all, highest_rank,
        {constants, {[=](Operator op) { return counted(op.node().results.size(), most_split_results); },
                     "splits into 2 to 4 tensors"}}},
 
+      {{VAR_HANDLE}},
+      {{READ_VARIABLE, ASSIGN_VARIABLE}, {}, highest_rank, {{holds_other_type, "keeps only floats and quantised bytes"}}},
       {{STABLEHLO_COMPOSITE}, {}, max_rank, {{is_other_composite, "takes no composite but attention"}}},
       {.codes = {CUSTOM}, .types = {FLOAT32},
        .custom_names = {"Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D",
