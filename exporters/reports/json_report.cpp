@@ -346,7 +346,9 @@ class Report {
                    {"partitions", target.is_delegate ? Json(target.partitions) : Json()},
                    {"obstacles", obstacles}};
     if (target.speed) {
-      const auto if_static = [&](double time) { return target.speed->is_static ? Json(time) : Json(); };
+      const auto if_static = [&](double time) {
+        return target.speed->is_static ? Json(time) : Json();
+      };
       result["estimated_microseconds"] = if_static(target.speed->microseconds);
       Json& left = result["on_reference_kernels"] = Json::array();
       for (const auto& [node, reason, microseconds] : target.speed->undelegated) {

@@ -64,6 +64,11 @@ bool Budget::allows_copy(Tensor constant) const {
   return growth_by_copy(constant) <= left && buffer_size(constant) <= copied_bytes_;
 }
 
+bool Budget::allows_common_copy(Tensor constant) const {
+  return allows_copy(constant) || (!shared_.contains(constant.buffer().data()) &&
+                                   buffer_size(constant) <= std::min(growth_, copied_bytes_));
+}
+
 void Budget::book_copy(Tensor constant) {
   growth_ = std::max(growth_ - growth_by_copy(constant), 0.0);
   copied_bytes_ -= buffer_size(constant);

@@ -26,6 +26,8 @@ class Budget {
   /// shared one, such as a tied embedding or the weights of an unrolled loop, also makes the model
   /// larger.
   [[nodiscard]] bool allows_copy(Tensor constant) const;
+  /// Likewise for one copy that all readers of the tensor are likely to take.
+  [[nodiscard]] bool allows_common_copy(Tensor constant) const;
   /// Books such a copy, whether it fits or not.
   void book_copy(Tensor constant);
   /// Books it only if it fits.

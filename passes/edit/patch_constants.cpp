@@ -11,6 +11,8 @@
 namespace shaper {
 namespace {
 
+constexpr size_t most_readers_compared = 64;
+
 bool moves_elements(Tensor constant, const Order& permutation) {
   return !Shuffle{at_rank(constant.dims(), permutation.size()), permutation}.moves_nothing();
 }
@@ -99,7 +101,14 @@ bool Patch::can_transpose(Tensor constant, const Order& permutation) const {
   if (!constant.is_plain_constant() || byte_width(constant.type()) == 0 ||
       constant.rank() > permutation.size() || Quantization(constant.value()).details())
     return false;
-  return !moves_elements(constant, permutation) || budget().allows_copy(constant) ||
+  const auto& uses = constant.value().uses;
+  const auto is_like_first = [&](Use use) {
+    return use.slot == uses[0].slot && reader(use).code() == reader(uses[0]).code();
+  };
+  const bool is_read_alike =
+      std::ranges::all_of(uses | std::views::take(most_readers_compared), is_like_first);
+  return !moves_elements(constant, permutation) ||
+         (is_read_alike ? budget().allows_common_copy(constant) : budget().allows_copy(constant)) ||
          editor_.transpositions().contains(transposition_of(constant, permutation));
 }
 

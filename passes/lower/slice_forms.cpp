@@ -38,8 +38,8 @@ Tensor tail_of(Patch& patch, Tensor x, size_t axis, int64_t length, Dim count) {
   dims[axis] = count;
   Numbers begin(dims.size());
   begin[axis] = -length;
-  const Record masks = patch.make(schema::CreateStridedSliceOptions, 0, (1 << dims.size()) - 1, 0, 0,
-                                  count == 1 ? 1 << axis : 0, false);
+  const Record masks = patch.make(schema::CreateStridedSliceOptions, 0, (1 << dims.size()) - 1, 0,
+                                  0, count == 1 ? 1 << axis : 0, false);
   const Tensors operands{x, patch.int32s(begin), patch.int32s(Numbers(dims.size())),
                          patch.int32s(Numbers(dims.size(), 1))};
   return patch.reshape(patch.op(STRIDED_SLICE, operands, masks, x), dims);
@@ -106,8 +106,8 @@ shapes::Cuts whole_cuts(Tensor x) {
 
 std::optional<int64_t> tail_length(const Cut& cut, Dim size) {
   const auto length = substitute(size - cut.start, [](Symbol&) { return Dim(long_size); }).number();
-  const bool is_tail = length && !(size - cut.start).is_number() && cut.stride == 1 &&
-                       cut.start == max(size - *length, 0) &&
+  const bool is_tail = length && !takes_all(cut, size) && !(size - cut.start).is_number() &&
+                       cut.stride == 1 && cut.start == max(size - *length, 0) &&
                        (cut.count == min(size, *length) || (length == 1 && cut.count == 1));
   return is_tail ? length : std::nullopt;
 }

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import baked_sizes, copying, growth, quantizing, resizing, speed
+from . import baked_sizes, copying, growth, kernels, quantizing, resizing, speed
 from .runner import Runner
 
 
@@ -15,6 +15,7 @@ def main() -> None:
         "growth": growth,
         "baked_sizes": baked_sizes,
         "resizing": resizing,
+        "kernels": kernels,
         "speed": speed,
     }
     parser = argparse.ArgumentParser(description=__doc__)
@@ -26,12 +27,16 @@ def main() -> None:
     parser.add_argument(
         "--only", default="", help=f"one of {', '.join(tables)}, or a part of a row's title"
     )
+    parser.add_argument(
+        "--models", type=Path, nargs="+", default=[], help="the models of the table speed"
+    )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         runner = Runner(args.build.resolve(), Path(folder), args.circle2circle, args.quantizer)
         for name, table in tables.items():
             wanted = "" if args.only == name else args.only
-            rows = [row for row in table.ROWS if wanted in row.title]
+            known = map(speed.Row, args.models) if table is speed else table.ROWS
+            rows = [row for row in known if wanted in row.title]
             if rows and (args.only == name or args.only not in tables):
                 table.report(runner, rows)
                 print()

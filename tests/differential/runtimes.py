@@ -60,7 +60,9 @@ LITERT_LM = Runtime(
     environment=VELA.environment,
 )
 UNDELEGATED = Runtime(
-    "undelegated", program=Path(__file__).with_name("xnnpack_runner.py"), environment=VELA.environment
+    "undelegated",
+    program=Path(__file__).with_name("xnnpack_runner.py"),
+    environment=VELA.environment,
 )
 
 

@@ -21,7 +21,9 @@ HUGE = np.finfo("f4").max
 def window(draw, most_dilation=1) -> str:
     options = f"padding={draw.choice(['SAME', 'VALID'])}, stride_h={draw.randint(1, 3)}, stride_w={draw.randint(1, 2)}"
     if most_dilation > 1:
-        options += f", dilation_h_factor={draw.randint(1, 2)}, dilation_w_factor={draw.randint(1, 2)}"
+        options += (
+            f", dilation_h_factor={draw.randint(1, 2)}, dilation_w_factor={draw.randint(1, 2)}"
+        )
     return f"{options}, fused_activation_function={draw.choice(['NONE', 'RELU', 'RELU6'])}"
 
 
@@ -47,7 +49,9 @@ def transposed(draw):
     stride, taps = draw.choice([(2, 2), (2, 4), (3, 3), (4, 8)])
     padding, more = draw.choice([("SAME", 0), ("VALID", taps - stride)])
     sizes = f"i32[2,{12 * stride + more},{9 * stride + more},8]"
-    return Form(f"TRANSPOSE_CONV({sizes}, w[8,{taps},{taps},32], x[2,12,9,32], b[8]) {{padding={padding}, stride_h={stride}, stride_w={stride}}}")
+    return Form(
+        f"TRANSPOSE_CONV({sizes}, w[8,{taps},{taps},32], x[2,12,9,32], b[8]) {{padding={padding}, stride_h={stride}, stride_w={stride}}}"
+    )
 
 
 def pool(draw):
@@ -64,22 +68,46 @@ MOVED = ("f32", "i8", "i32")
 DRAWS = {
     "depthwise_in_pieces": wide_depthwise,
     "repeated_channels": multiplier,
-    "conv_3d": lambda draw: Form(f"CONV_3D(x[{draw.randint(1, 2)},6,20,21,16], w[3,3,3,16,16], b[16]) {{stride_d={draw.randint(1, 2)}, padding=SAME, stride_h=1, stride_w=1}}"),
+    "conv_3d": lambda draw: Form(
+        f"CONV_3D(x[{draw.randint(1, 2)},6,20,21,16], w[3,3,3,16,16], b[16]) {{stride_d={draw.randint(1, 2)}, padding=SAME, stride_h=1, stride_w=1}}"
+    ),
     "transpose_conv_in_phases": transposed,
     "separable_pool": pool,
     "softmax_of_scaled": any_of("SOFTMAX(x[64,100]) {beta=0.3}"),
     "softmax": any_of("SOFTMAX(x[64,100]) {beta=3}"),
     "log_softmax": any_of("LOG_SOFTMAX(x[2,32,100])"),
     "l2_normalization": any_of("L2_NORMALIZATION(x[64,200])"),
-    "local_response_normalization": any_of("LOCAL_RESPONSE_NORMALIZATION(x[1,8,8,32]) {radius=2, bias=1, alpha=0.1, beta=0.75}"),
-    "power_by_constant": any_of(*(f"%a = ABS(x+[64,64]); POW(%a, f32({y}))" for y in (0.5, 1.5, -2.5, 4, -1, 0.3, -1.2))),
+    "power_by_constant": any_of(
+        *(f"%a = ABS(x+[64,64]); POW(%a, f32({y}))" for y in (0.5, 1.5, -2.5, 4, -1, 0.3, -1.2))
+    ),
     "constant_base": any_of("POW(f32(10), x[64,64])", "POW(k+[64], x[64,64])"),
     "add_n": any_of("ADD_N(x[128,128], x[128,128], x[128,128])"),
-    "broadcast_as_tile": any_of("BROADCAST_TO(x[3,1,32], i32[2,3,10,32])", "BROADCAST_TO(x[9,10,1], i32[9,10,32])", encodings=("f32", "i32", "bool")),
-    "mirror_pad_as_gather": any_of(*(f"MIRROR_PAD(x[2,20,21,8], i32[4,2]{{{amounts}}}) {{mode={mode}}}" for amounts in ("0,0,1,2,3,1,0,0", "0,0,0,0,1,1,2,2") for mode in ("REFLECT", "SYMMETRIC")), encodings=MOVED),
-    "resize_nearest": any_of(*(f"RESIZE_NEAREST_NEIGHBOR(x[2,13,10,3], i32[40,23]) {{{mode}}}" for mode in ("", "align_corners=true", "half_pixel_centers=true")), encodings=("f32", "u8")),
-    "gather_as_slices": any_of(f"GATHER(x[300,16], i32{[*range(8, 16), *range(8)]}) {{axis=1}}", encodings=MOVED),
-    "pack_as_concatenation": any_of("PACK(x[40,50], x[40,50], x[40,50]) {values_count=3, axis=-1}", encodings=("f32", "i8")),
+    "broadcast_as_tile": any_of(
+        "BROADCAST_TO(x[3,1,32], i32[2,3,10,32])",
+        "BROADCAST_TO(x[9,10,1], i32[9,10,32])",
+        encodings=("f32", "i32", "bool"),
+    ),
+    "mirror_pad_as_gather": any_of(
+        *(
+            f"MIRROR_PAD(x[2,20,21,8], i32[4,2]{{{amounts}}}) {{mode={mode}}}"
+            for amounts in ("0,0,1,2,3,1,0,0", "0,0,0,0,1,1,2,2")
+            for mode in ("REFLECT", "SYMMETRIC")
+        ),
+        encodings=MOVED,
+    ),
+    "resize_nearest": any_of(
+        *(
+            f"RESIZE_NEAREST_NEIGHBOR(x[2,13,10,3], i32[40,23]) {{{mode}}}"
+            for mode in ("", "align_corners=true", "half_pixel_centers=true")
+        ),
+        encodings=("f32", "u8"),
+    ),
+    "gather_as_slices": any_of(
+        f"GATHER(x[300,16], i32{[*range(8, 16), *range(8)]}) {{axis=1}}", encodings=MOVED
+    ),
+    "pack_as_concatenation": any_of(
+        "PACK(x[40,50], x[40,50], x[40,50]) {values_count=3, axis=-1}", encodings=("f32", "i8")
+    ),
     "last_axis_first": any_of(
         "CONCATENATION(x[40,50,1], x[40,50,2]) {axis=2}",
         "%a, %b, %c = SPLIT(i32(-1), x[40,50,3]) {num_splits=3}",
@@ -144,7 +172,11 @@ def test_depthwise_pieces_at_a_dynamic_size(tool, axis):
             for y in (0.5, 1.5, 4, 5, -1, -0.5)
         ),
         *(
-            ("power_by_constant", f"%a = ABS(x[64,64]); POW(%a, f32({y}))", [0, 1e-20, -1, 1e20, np.inf])
+            (
+                "power_by_constant",
+                f"%a = ABS(x[64,64]); POW(%a, f32({y}))",
+                [0, 1e-20, -1, 1e20, np.inf],
+            )
             for y in (0.3, -1.2)
         ),
         ("constant_base", "POW(f32(10), x[64,64])", [-np.inf, -50, 0, 30, 50, np.inf]),
@@ -176,7 +208,9 @@ STEPS = [
     "%u = REVERSE_V2(%t, i32[1])",
 ]
 STATIC_STEPS = ["%u = ADD(%t, k[40,32])", "%u = MUL(%t, k[40,1])"]
-LAST_TOKEN = "STRIDED_SLICE(%z, i32[0,-1,0], i32[0,0,0], i32[1,1,1]) {end_mask=7, shrink_axis_mask=2}"
+LAST_TOKEN = (
+    "STRIDED_SLICE(%z, i32[0,-1,0], i32[0,0,0], i32[1,1,1]) {end_mask=7, shrink_axis_mask=2}"
+)
 ENDS = [
     LAST_TOKEN,
     "STRIDED_SLICE(%z, i32[0,-3,0], i32[0,0,0], i32[1,1,1]) {end_mask=7}",

@@ -45,9 +45,10 @@ def example(file: bytes, subgraph: int, runtime: str) -> Example | None:
 
 
 @pytest.mark.parametrize("runtime", ["litert", "xnnpack"])
-def test_values_stay(tool, model_file, runtime):
+@pytest.mark.parametrize("flags", ["-O2", "-O2 --target litert"])
+def test_values_stay(tool, model_file, flags, runtime):
     original = model_file.read_bytes()
-    optimized = tool.attempt(original, "-O2")
+    optimized = tool.attempt(original, *flags.split())
     if not optimized.refused and not optimized.rewrites:
         pytest.skip("-O2 finds nothing to do")
     entries = flatbuffer.entries(original)

@@ -4,8 +4,8 @@ namespace shaper::layout {
 namespace {
 
 constexpr double loop_start_cost = 80;
-/// These take under a tenth of a microsecond, which a graph with fewer operators is worth.
-constexpr double free_loops = 32;
+/// These take about a microsecond, which a graph with fewer operators is worth.
+constexpr double free_loops = 256;
 
 }  // namespace
 

@@ -147,7 +147,8 @@ class Hoisting {
       }
       const Dims dims = op.result().dims();
       if (result) {
-        held.add(op.result(), *result, run_on_portions(patch, op, operands, *result->shape_within(dims)));
+        held.add(op.result(), *result,
+                 run_on_portions(patch, op, operands, *result->shape_within(dims)));
       } else {
         patch.forward(op.result(), run_on_portions(patch, op, operands, dims));
       }

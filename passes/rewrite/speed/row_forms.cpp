@@ -35,9 +35,9 @@ void softmax_of_scaled(Patch& patch, Operator op) {
 // XNNPACK's EXP gives 0 for a NaN, which would hide that the base was negative.
 void power_by_constant(Patch& patch, Operator op) {
   const auto exponent = op[Role::right].single_float();
-  const bool needs_no_exp = exponent && std::abs(*exponent) <= highest_product && std::fmod(*exponent, 0.5F) == 0;
-  if (needs_no_exp || is_provably_not_negative(op[Role::left]))
-    lower::constant_exponent(patch, op);
+  const bool needs_no_exp =
+      exponent && std::abs(*exponent) <= highest_product && std::fmod(*exponent, 0.5F) == 0;
+  if (needs_no_exp || is_provably_not_negative(op[Role::left])) lower::constant_exponent(patch, op);
 }
 
 // OP(x) along the last axis  ->  TRANSPOSE(OP(TRANSPOSE(x)) along the first).

@@ -39,40 +39,61 @@ class FormSearch {
     if (op.node().erased || forms.empty() || !lower::has_usable_shapes(pass_.editor, op) ||
         speed::estimate(target_, op) < Stopwatch::least_gain)
       return false;
-    return std::ranges::any_of(forms, [&](const FasterForm& form) {
-      return std::ranges::count(under_way_, &form) == 0 && attempt(form, op);
-    });
+    const FasterForm* best = &forms.front();
+    if (forms.size() > 1) best = fastest_of(forms, op);
+    if (best == nullptr) return false;
+
+    const Listener& listener = pass_.editor.listener();
+    const bool is_traced = listener.trace && under_way_.empty();
+    const std::string subject = is_traced ? describe(op.module(), op.ref()) : "";
+    if (under_way_.empty()) kept_.clear();
+    const auto gain = gain_by(*best, op, Outcome::kept);
+    if (gain && is_traced) {
+      listener.trace(
+          fmt::format("{} sped up {}, {}", fmt::join(kept_, " and "), subject, to_string(*gain)));
+    }
+    return gain.has_value();
   }
 
  private:
-  bool attempt(const FasterForm& form, Operator op) {
-    const Listener& listener = pass_.editor.listener();
-    const std::string subject = listener.trace ? describe(op.module(), op.ref()) : "";
+  enum class Outcome : uint8_t { dropped, kept };
+
+  const FasterForm* fastest_of(const auto& forms, Operator op) {
+    const FasterForm* best = nullptr;
+    double most_saved = 0;
+    for (const FasterForm& form : forms) {
+      const auto gain = gain_by(form, op, Outcome::dropped);
+      if (!gain || gain->before - gain->after <= most_saved) continue;
+      most_saved = gain->before - gain->after;
+      best = &form;
+    }
+    return best;
+  }
+
+  /// Nothing if the form does not apply, or gains too little. Then it is never kept.
+  std::optional<Stopwatch::Reading> gain_by(const FasterForm& form, Operator op, Outcome outcome) {
+    if (std::ranges::count(under_way_, &form) > 0) return std::nullopt;
     const size_t first_new = pass_.graph().nodes().size();
     const Obstacle slowness{Obstacle::Kind::no_kernel, Severity::slow, &target_.speeds()->delegate};
     Patch patch(pass_.editor, op, slowness);
-    if (!try_to_build(form.build, patch, op)) return false;
+    if (!try_to_build(form.build, patch, op)) return std::nullopt;
 
     under_way_.push_back(&form);
     const absl::Cleanup leave = [this] { under_way_.pop_back(); };
     const size_t kept_before = kept_.size();
-    kept_.push_back(form.name);
+    if (std::ranges::count(kept_, form.name) == 0) kept_.push_back(form.name);
     Stopwatch stopwatch(patch);
-    Stopwatch::Reading reading;
-    const bool is_kept = pass_.editor.apply_if(patch, [&](const Objections& objections) {
-      const auto passes = [&](const Objection& each) {
-        return allows(Purpose::optional, target_, each);
-      };
+    std::optional<Stopwatch::Reading> gain;
+    const auto passes = [&](const Objection& each) {
+      return allows(Purpose::optional, target_, each);
+    };
+    const auto accepts = [&](const Objections& objections) {
       if (!std::ranges::all_of(objections, passes) || !speed_up_parts(op, first_new)) return false;
-      reading = stopwatch.read();
-      return reading.is_gain();
-    });
-    if (is_kept && under_way_.size() == 1 && listener.trace) {
-      listener.trace(
-          fmt::format("{} sped up {}, {}", fmt::join(kept_, " and "), subject, to_string(reading)));
-    }
-    if (!is_kept || under_way_.size() == 1) kept_.resize(kept_before);
-    return is_kept;
+      if (const auto reading = stopwatch.read(); reading.is_gain()) gain = reading;
+      return gain && outcome == Outcome::kept;
+    };
+    if (!pass_.editor.apply_if(patch, accepts)) kept_.resize(kept_before);
+    return gain;
   }
 
   /// False if a part needs a size at run time, as the delegate then leaves all that depends on it.

@@ -1,6 +1,6 @@
 #pragma once
 
-// How long a runtime takes for an operator, as data. The estimates are good to a factor of two,
+// How long a runtime takes for an operator, as data. Most estimates are good to a factor of two,
 // which is enough to tell a fast form from a slow one.
 
 #include "passes/target/speed/work.h"

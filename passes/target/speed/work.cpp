@@ -126,7 +126,8 @@ Work of_strided_copy(Operator op) {
   const auto cuts = cuts_of(op);
   const bool copies_rows = cuts && !cuts->empty() && cuts->back().stride == 1;
   const double elements = nominal_count(op.result());
-  return {.elements = elements, .loops = elements / (copies_rows ? nominal(cuts->back().count) : 1)};
+  return {.elements = elements,
+          .loops = elements / (copies_rows ? nominal(cuts->back().count) : 1)};
 }
 
 Work of_pad(Operator op) {
@@ -140,8 +141,8 @@ Work of_pad(Operator op) {
 }
 
 bool keeps_last_axis(Operator transpose) {
-  const Order order = shuffle_of(transpose).order;
-  return order.empty() || order.back() + 1 == order.size();
+  const auto [sizes, order] = shuffle_of(transpose);
+  return order.empty() || (order.back() + 1 == order.size() && sizes.back() != 2);
 }
 
 Work of_transpose(Operator op) {

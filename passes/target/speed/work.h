@@ -28,6 +28,7 @@ Work of_strided_copy(Operator op);
 Work of_pad(Operator op);
 /// A loop moves a run if the last axis stays, and otherwise one side of a tile.
 Work of_transpose(Operator op);
+/// Not one of two elements, which are moved as one.
 bool keeps_last_axis(Operator transpose);
 
 /// A convolution or matrix product. The elements are its weights, and a loop gives one row of one

@@ -24,8 +24,8 @@ bool has_depthwise_kernel(Operator op) {
 
 Work of_depthwise(Operator op) { return of_taps(op, depthwise_taps); }
 Work of_pool(Operator op) { return of_taps(op); }
-/// It takes nine taps at a time.
-Work of_max_pool(Operator op) { return of_taps(op, std::array<int64_t, 3>{9, 18, 27}); }
+/// It takes nine taps at a time, and the smallest windows save a third.
+Work of_max_pool(Operator op) { return of_taps(op, std::array<int64_t, 4>{6, 9, 18, 27}); }
 
 bool has_small_groups(Operator op) {
   constexpr int64_t many_channels = 16;
@@ -81,7 +81,7 @@ std::vector<Rate> xnnpack_rates() {
       // A computed right side is packed on each run.
       {{BATCH_MATMUL}, of_product, {0.12, 40, multiplied}, when::computed(Role::right)},
       {{BATCH_MATMUL}, of_product, {0.03, 40, multiplied}},
-      {{TRANSPOSE_CONV}, of_product, {0.03, 1, 0.024}, has_strides},
+      {{TRANSPOSE_CONV}, of_product, {0.03, 1, 0.035}, has_strides},
       {{TRANSPOSE_CONV}, of_product, {0.03, 1, multiplied}},
       {{MAX_POOL_2D}, of_max_pool, {.loops = 0.45, .macs = 0.038}},
       {{AVERAGE_POOL_2D}, of_pool, {.loops = 0.45, .macs = 0.018}},
@@ -101,7 +101,7 @@ std::vector<Rate> reference_rates() {
       {{LOG_SOFTMAX}, of_rows, {1.1, 9}},
       {{L2_NORMALIZATION, CUMSUM, ARG_MAX, ARG_MIN}, of_rows, {0.45, 1}},
       {{MEAN, SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_PROD, REDUCE_ALL, REDUCE_ANY}, of_reduction,
-       {0.75, loop_start}},
+       {0.4, 1}},
       {{EQUAL, NOT_EQUAL, GREATER, GREATER_EQUAL, LESS, LESS_EQUAL}, of_broadcast, {0.12, 1}},
       {{SELECT, SELECT_V2, ADD_N}, of_broadcast, {0.3, 1}},
       {{SIGN, RELU_0_TO_1}, of_results, {0.14}, on_floats},
@@ -109,7 +109,7 @@ std::vector<Rate> reference_rates() {
 
       {{CONCATENATION, SPLIT, SPLIT_V, PACK, UNPACK, SLICE, GATHER, TILE}, of_copy,
        {streamed, loop_start}},
-      {{STRIDED_SLICE}, of_strided_copy, {streamed, 1.8}},
+      {{STRIDED_SLICE}, of_strided_copy, {streamed, 2.2}},
       {{GATHER_ND}, of_copy, {streamed, 4.5}},
       {{PAD, PADV2}, of_pad, {streamed, 3}},
       {{RESIZE_NEAREST_NEIGHBOR}, of_copy, {0.04, 10}},

@@ -105,7 +105,8 @@ bool leaves_gaps(Operator op) {
 bool has_rows_of_partial_bytes(Operator op) {
   const Tensor weights = op[Role::weights];
   const int64_t per_byte = weights.type() == INT4 ? 2 : 4;
-  return when::has_type(weights, {INT4, INT2}) && floor_mod(limits::size_of(weights, 1), per_byte) != 0;
+  return when::has_type(weights, {INT4, INT2}) &&
+         floor_mod(limits::size_of(weights, 1), per_byte) != 0;
 }
 
 bool has_unusual_target(Operator op) {
