@@ -159,6 +159,7 @@ _circle_shaper() {
     --replace_cw_mul_add_with_depthwise_conv
     --fuse_horizontal_fc_layers
     --replace_non_const_fc_with_batch_matmul
+    --fuse_split_convolutions
     --fuse_slice_with_tconv
     --fuse_mean_with_mean
     --fuse_transpose_with_mean
@@ -177,12 +178,14 @@ _circle_shaper() {
     --move_scales
     --fuse_bcq
     --unroll_unidirseqlstm
+    --hoist_slices
     --nchw_to_nhwc_input_shape
     --nchw_to_nhwc_output_shape
     --convert_nchw_to_nhwc
     --optimize_layout
     --remove_unit_axes
     --merge_axes
+    --avoid_slow_kernels
     --shuffle_weight_to_16x1float32
   " -- "$word")
 }

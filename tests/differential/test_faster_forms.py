@@ -103,7 +103,7 @@ DRAWS = {
         encodings=("f32", "u8"),
     ),
     "gather_as_slices": any_of(
-        f"GATHER(x[300,16], i32{[*range(8, 16), *range(8)]}) {{axis=1}}", encodings=MOVED
+        f"GATHER(x[300,96], i32{[*range(48, 96), *range(48)]}) {{axis=1}}", encodings=MOVED
     ),
     "pack_as_concatenation": any_of(
         "PACK(x[40,50], x[40,50], x[40,50]) {values_count=3, axis=-1}", encodings=("f32", "i8")

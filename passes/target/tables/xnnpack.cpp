@@ -196,7 +196,7 @@ std::vector<Kernels> kernels() {
          "needs an axis to reduce"}}},
 
       {{RESHAPE}, all, highest_rank,
-       {constants, {limits::rescales(), "needs one scale for input and result"},
+       {constants, int32s, {limits::rescales(), "needs one scale for input and result"},
         {has_unusual_target, "needs a list of sizes that is neither empty nor a lone -1"}}},
       {{TRANSPOSE}, all, highest_rank, {constants}},
       {{PAD}, all, highest_rank, {constants, int32s}},
