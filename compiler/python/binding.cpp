@@ -101,6 +101,13 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 std::string text_in(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
+/// For a pipeline with one part. This comes last, as each step of building that copies the part.
+void set_part_contents(Pipeline& pipeline, const nb::bytes& file) {
+  for (Part& part : pipeline.prepend) part.contents = text_in(file);
+  for (Part& part : pipeline.append) part.contents = text_in(file);
+  for (NewSignature& added : pipeline.add_signature) added.part.contents = text_in(file);
+}
+
 // A field under its own name.
 #define FIELD(type, name) def_rw(#name, &type::name)
 #define RESULT(type, name) def_ro(#name, &type::name)
@@ -127,9 +134,7 @@ void bind_requests(nb::module_& module) {
       });
   nb::class_<Part>(module, "Part")
       .def("__init__", [](Part* place, const nb::bytes& text) { new (place) Part(text_in(text)); })
-      .FIELD(Part, parameters)
-      .def("set_contents",
-           [](Part& part, const nb::bytes& file) { part.contents = text_in(file); });
+      .FIELD(Part, parameters);
   nb::class_<Connections>(module, "Connections")
       .def(nb::init<std::vector<std::pair<std::string, std::string>>>());
   nb::class_<NewSignature>(module, "NewSignature").def(nb::init<std::string, Part>());
@@ -203,6 +208,7 @@ void bind_requests(nb::module_& module) {
       .FIELD(Pipeline, append)
       .FIELD(Pipeline, connect)
       .FIELD(Pipeline, add_signature)
+      .def("set_part_contents", set_part_contents)
       .FIELD(Pipeline, set_option)
       .FIELD(Pipeline, normalize)
       .FIELD(Pipeline, labels)

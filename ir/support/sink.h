@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ir/support/platform.h"
 #include "ir/support/source.h"
 
 namespace shaper {
@@ -44,7 +45,10 @@ class Sink {
 /// Collects a file in memory.
 class StringSink final : public Sink {
  public:
-  void reserve(uint64_t size) override { contents.reserve(size); }
+  void reserve(uint64_t size) override {
+    contents.reserve(size);
+    prefer_huge_pages(contents.data(), size);
+  }
   void write(Bytes bytes) override { contents += as_text(bytes); }
   void copy(const Source& source, Bytes data) override {
     source.read_in_pieces(data, [&](Bytes piece) {

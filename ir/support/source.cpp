@@ -27,6 +27,7 @@ constexpr size_t most_blocks_mapped = 12;
 std::string read_to_end(int file, size_t size, const Listener& listener) {
   std::string contents;
   contents.reserve(size);
+  prefer_huge_pages(contents.data(), size);
   std::array<char, size_t{1} << 16U> chunk{};
   while (const ssize_t count = ::read(file, chunk.data(), chunk.size())) {
     if (count < 0 && errno != EINTR) fail_to_read();

@@ -86,10 +86,7 @@ def numbers(given: float | Iterable[float]) -> list[float]:
 
 
 def part(source: Path | bytes, parameters: Mapping[str, Any]) -> _core.Part:
-    if isinstance(source, bytes):
-        made = _core.Part(b"the joined model")
-        made.set_contents(source)
-    else:
-        made = _core.Part(file_name(source))
+    """Bytes only give it a name. They go to the pipeline, by `set_part_contents`."""
+    made = _core.Part(b"the joined model" if isinstance(source, bytes) else file_name(source))
     made.parameters += [_core.FrozenInput(name, literal(v)) for name, v in parameters.items()]
     return made

@@ -146,13 +146,17 @@ class Model:
                 if self._is_bundle:
                     model.select_model(self._selected)
 
-    def _compile(self, signatures: Keys = (), **options: object) -> _core.PipelineResult:
+    def _compile(
+        self, signatures: Keys = (), part: Path | bytes | None = None, /, **options: object
+    ) -> _core.PipelineResult:
         pipeline = _core.Pipeline()
         pipeline.signatures = arguments.names(signatures)
         if self._is_only_selected and "replace_model" not in options:
             pipeline.model = self._selected
         for name, value in options.items():
             setattr(pipeline, name, value)
+        if isinstance(part, bytes):
+            pipeline.set_part_contents(part)
         return self._as_one_edit(lambda model: model.compile(pipeline))
 
     def _as_one_edit(self, edit: Callable[[_core.Model], _Result]) -> _Result:
@@ -596,7 +600,7 @@ class Model:
             connect: {"output": "input"}. Other ports are paired by name, and then in order.
             parameters: Values for inputs of the part, which become constants.
         """
-        return self._join("prepend", _part(part, parameters), connect, signatures)
+        return self._join("prepend", part, parameters, connect, signatures)
 
     def append(
         self,
@@ -608,17 +612,26 @@ class Model:
         **parameters: Any,
     ) -> list[str]:
         """As `prepend`, behind this one: `append("top_k", k=2)`."""
-        return self._join("append", _part(part, parameters), connect, signatures)
+        return self._join("append", part, parameters, connect, signatures)
 
     def _join(
-        self, side: str, part: _core.Part, connect: Mapping[str, str] | None, signatures: Keys
+        self,
+        side: str,
+        part: "Model | Source",
+        parameters: Mapping[str, Any],
+        connect: Mapping[str, str] | None,
+        signatures: Keys,
     ) -> list[str]:
+        source = _path_or_bytes(part)
+        parts = [arguments.part(source, parameters)]
         pairs = [_core.Connections(list(connect.items()))] if connect else []
-        return self._compile(signatures, connect=pairs, **{side: [part]}).new_ports
+        return self._compile(signatures, source, connect=pairs, **{side: parts}).new_ports
 
     def add_signature(self, key: str, model: "Model | Source") -> None:
         """Adds another model as a signature. Weights that both have are stored once."""
-        self._compile(add_signature=[_core.NewSignature(key, _part(model, {}))])
+        source = _path_or_bytes(model)
+        added = _core.NewSignature(key, arguments.part(source, {}))
+        self._compile((), source, add_signature=[added])
 
     # Metadata.
 
@@ -842,12 +855,10 @@ class Model:
         )
 
 
-def _part(source: Model | Source, parameters: Mapping[str, Any]) -> _core.Part:
+def _path_or_bytes(source: Model | Source) -> Path | bytes:
     if isinstance(source, Model):
-        source = source.to_bytes()
-    elif isinstance(source, bytearray | memoryview):
-        source = bytes(source)
-    return arguments.part(source, parameters)
+        return source.to_bytes()
+    return bytes(source) if isinstance(source, bytearray | memoryview) else source
 
 
 def _only_format(format: Format | None) -> _core.Rewrites:
