@@ -1,7 +1,7 @@
 #include "exporters/binary_exporter.h"
 
+#include <array>
 #include <map>
-#include <tuple>
 
 #include "exporters/payloads.h"
 #include "exporters/table_batches.h"
@@ -233,13 +233,21 @@ class Exporter {
     const Node& node = module_[ref];
     const int32_t version =
         version_floor_ ? std::max(node.version, version_floor_(ref)) : node.version;
-    const std::tuple key(node.code, version, node.custom_name);
-    const auto known = code_indices_.find(key);
-    if (known != code_indices_.end()) return known->second;
-    return code_indices_[key] = add_code(node, version);
+    auto& indices = code_indices_[row_of(node.code)];
+    const std::pair key(version, node.custom_name);
+    // Most operators have just one.
+    if (!indices.empty() && indices.begin()->first == key) return indices.begin()->second;
+    return find_or_add_code(node, version);
   }
 
-  [[gnu::noinline]] uint32_t add_code(const Node& node, int32_t version) {
+  [[gnu::noinline]] uint32_t find_or_add_code(const Node& node, int32_t version) {
+    const auto [entry, is_new] =
+        code_indices_[row_of(node.code)].try_emplace({version, node.custom_name});
+    if (is_new) entry->second = add_code(node, version);
+    return entry->second;
+  }
+
+  uint32_t add_code(const Node& node, int32_t version) {
     if (format_ == Format::tflite && info(node.code).is_circle_only()) {
       fail("TFLite has no operator {}", info(node.code).name);
     }
@@ -289,7 +297,9 @@ class Exporter {
   const VersionFloor& version_floor_;
   FormatTables types_ = tables_of(format_);
   Builder builder_;
-  std::map<std::tuple<OpCode, int32_t, std::string_view>, uint32_t> code_indices_;
+  /// By the row of an operator, its version and its custom name.
+  std::array<std::map<std::pair<int32_t, std::string_view>, uint32_t>, all_codes.size()>
+      code_indices_;
   std::vector<Offset> code_tables_;
   std::map<BufferId, SharedTable> quantizations_;
 };

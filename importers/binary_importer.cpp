@@ -32,11 +32,9 @@ auto tables(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
 }
 
 template <class Ids>
-[[gnu::flatten]] Ids ids(const flatbuffers::Vector<int32_t>* indices) {
-  Ids result(items(indices).size());
-  std::ranges::transform(items(indices), result.data(), [](int32_t index) {
-    return typename Ids::value_type(static_cast<uint32_t>(index));
-  });
+Ids ids(const flatbuffers::Vector<int32_t>* indices) {
+  Ids result;
+  for (const int32_t index : items(indices)) result.emplace_back(static_cast<uint32_t>(index));
   return result;
 }
 
@@ -67,7 +65,12 @@ class Importer {
     extent_ = extent;
     module_.extras = root;
     const auto& model = root.as<Model>();
-    codes_ = model.operator_codes();
+    for (const auto& entry : tables(model.operator_codes())) {
+      codes_.push_back({.number = code_of(entry),
+                        .about = find_operator(code_of(entry)),
+                        .version = entry.version(),
+                        .custom_name = text_of(entry.custom_code())});
+    }
     read_buffers(model);
     module_.graphs.resize(tables(model.subgraphs()).size());
     for (const GraphId id : module_.graph_ids()) {
@@ -88,6 +91,14 @@ class Importer {
   }
 
  private:
+  struct Code {
+    int32_t number = 0;
+    const OperatorInfo* about =
+        nullptr;  ///< Null for an unknown one, which is refused if it is used.
+    int32_t version = 1;
+    std::string_view custom_name;
+  };
+
   /// Passes read stored shapes all the time, which would bring every page of the tables back.
   StoredShape copied(StoredShape shape) {
     shape.sizes = copied(shape.sizes, last_shape_.sizes);
@@ -184,32 +195,32 @@ class Importer {
   }
 
   Node read_node(const schema::Operator& source) {
-    if (source.opcode_index() >= tables(codes_).size()) {
+    if (source.opcode_index() >= codes_.size()) {
       fail("operator code {} does not exist; the model has {}", source.opcode_index(),
-           counted(tables(codes_).size(), "operator code"));
+           counted(codes_.size(), "operator code"));
     }
-    const auto& entry = *codes_->Get(source.opcode_index());
-    const OperatorInfo* about = find_operator(code_of(entry));
-    if (about == nullptr) fail("builtin code {} is not one that this build knows", code_of(entry));
+    const auto& [number, about, version, custom_name] = codes_[source.opcode_index()];
+    if (about == nullptr) fail("builtin code {} is not one that this build knows", number);
 
     Node node{.code = about->code,
-              .version = entry.version(),
-              .custom_name = text_of(entry.custom_code()),
+              .version = version,
+              .custom_name = custom_name,
               .custom_options = items(source.custom_options()),
               .extras = {table_type<schema::Operator>(), &source},
               .operands = ids<ValueIds>(source.inputs()),
-              .results = ids<ValueIds>(source.outputs()),
-              .intermediates = ids<std::vector<ValueId>>(source.intermediates())};
+              .results = ids<ValueIds>(source.outputs())};
+    if (source.intermediates() != nullptr)
+      node.intermediates = ids<std::vector<ValueId>>(source.intermediates());
     if (node.custom_options.empty() && source.large_custom_options_offset() > 1) {
       node.custom_options =
           out_of_line(source.large_custom_options_offset(), source.large_custom_options_size(),
                       "its custom option block");
     }
-    if (const auto place = find_bytecode(node); place && bytecodes_.insert(*place).second)
+    const auto place = node.custom_options.empty() ? std::nullopt : find_bytecode(node);
+    if (place && bytecodes_.insert(*place).second)
       out_of_line(place->offset, place->size, "its bytecode");
-    const TableType& type = *node.extras.type();
-    const Record first = node.extras.child(type.field(schema::Operator::VT_BUILTIN_OPTIONS));
-    const Record second = node.extras.child(type.field(schema::Operator::VT_BUILTIN_OPTIONS_2));
+    const Record first = node.extras.child(schema::Operator::VT_BUILTIN_OPTIONS);
+    const Record second = node.extras.child(schema::Operator::VT_BUILTIN_OPTIONS_2);
     node.options =
         upgraded(node.code, !first || (second && second.type() == about->options) ? second : first);
     return node;
@@ -218,6 +229,7 @@ class Importer {
   /// The options of an old Circle revision, as the current one has them.
   Record upgraded(OpCode code, Record options) {
     using namespace schema;
+    if (!options) return options;
     // Revision 0.6 inserted a tag before these two.
     if ((code == OpCode::UNSORTED_SEGMENT_SUM &&
          options.type() == &table_type<UnsortedSegmentMinOptions>()) ||
@@ -281,7 +293,7 @@ class Importer {
   Module& module_;
   const Listener& listener_;
   Bytes file_;
-  const flatbuffers::Vector<flatbuffers::Offset<schema::OperatorCode>>* codes_ = nullptr;
+  std::vector<Code> codes_;
   std::set<BytecodePlace> bytecodes_;  ///< Many operators may share one.
   size_t extent_ = 0;
   size_t tables_read_ = 0;

@@ -15,6 +15,18 @@ void reserve_generously(std::vector<T>& items, size_t count) {
   prefer_huge_pages(items.data(), count * sizeof(T));
 }
 
+[[noreturn, gnu::noinline]] void refuse_missing(const Graph& graph, ValueId value) {
+  fail("tensor {} does not exist; the subgraph has {}", static_cast<int32_t>(value.index()),
+       counted(graph.values().size(), "tensor"));
+}
+
+[[noreturn, gnu::noinline]] void refuse_second_source(const Graph& graph, ValueId value) {
+  if (const NodeId other = graph[value].producer)
+    fail("tensor {} has two producers; the other is {}", describe(graph, value),
+         label(graph, other));
+  fail("tensor {} is both a result and an input", describe(graph, value));
+}
+
 }  // namespace
 
 TensorTraits TensorTraits::of(Record tensor) {
@@ -31,8 +43,7 @@ TensorTraits TensorTraits::of(Record tensor) {
           .external = !is_circle && tensor.as<schema::tflite::Tensor>().external_buffer() != 0};
 }
 
-bool Node::has(Trait trait) const {
-  if (trait != Trait::fixed_sizes) return info(code).has(trait);
+bool Node::is_precompiled() const {
   return code == OpCode::CUSTOM && (custom_name == "ethos-u" || custom_name == "DISPATCH_OP" ||
                                     custom_name == "edgetpu-custom-op");
 }
@@ -73,12 +84,10 @@ void Graph::reserve(size_t values, size_t nodes) {
 }
 
 void Graph::check(ValueId value) const {
-  if (value.index() < values_.size()) return;
-  fail("tensor {} does not exist; the subgraph has {}", static_cast<int32_t>(value.index()),
-       counted(values_.size(), "tensor"));
+  if (value.index() >= values_.size()) refuse_missing(*this, value);
 }
 
-ValueId Graph::add_value(Value&& value) {
+[[gnu::flatten]] ValueId Graph::add_value(Value&& value) {
   value.traits = TensorTraits::of(value.extras);
   values_.push_back(std::move(value));
   return ValueId(values_.size() - 1);
@@ -105,11 +114,15 @@ NodeId Graph::add_aside(Node&& node) {
   check_all(node.intermediates);
   check_all(node.operands);
   if (info(node.code).calls_subgraphs) callers_.push_back(id);
-  const Node& added = nodes_.emplace_back(std::move(node));
+  nodes_.push_back(std::move(node));
   if (!use_indices_.empty()) use_indices_.emplace_back();
-  for (uint32_t slot = 0; slot < added.results.size(); ++slot)
-    link_result(id, slot, added.results[slot]);
+  link_results(id);
   return id;
+}
+
+void Graph::link_results(NodeId node) {
+  uint32_t slot = 0;
+  for (const ValueId result : (*this)[node].results) link_result(node, slot++, result);
 }
 
 void Graph::link_operands(NodeId node) {
@@ -131,7 +144,7 @@ void Graph::truncate(size_t values, size_t nodes) {
   while (!callers_.empty() && callers_.back().index() >= nodes) callers_.pop_back();
 }
 
-NodeId Graph::append(Node&& node) {
+[[gnu::flatten]] NodeId Graph::append(Node&& node) {
   const bool was_sorted = is_sorted_;
   node.position = static_cast<uint32_t>(nodes_.size());
   const NodeId id = schedule_.emplace_back(add_node(std::move(node)));
@@ -172,11 +185,7 @@ void Graph::link_result(NodeId node, uint32_t slot, ValueId value) {
   if (!value) return;
   check(value);
   Value& result = (*this)[value];
-  if (result.producer) {
-    fail("tensor {} has two producers; the other is {}", describe(*this, value),
-         label(*this, result.producer));
-  }
-  if (result.is_input) fail("tensor {} is both a result and an input", describe(*this, value));
+  if (result.producer || result.is_input) refuse_second_source(*this, value);
   result.producer = node;
   result.result_slot = slot;
 }
@@ -276,7 +285,21 @@ void Graph::reorder(std::vector<NodeId> order) {
     (*this)[schedule_[position]].position = position;
 }
 
-void Graph::compact(std::span<const ValueId> new_ids) {
+void Graph::keep_scheduled_nodes() {
+  // Where nodes only go, the others close up, and no second array is needed.
+  if (std::ranges::is_sorted(schedule_)) {
+    size_t count = 0;
+    for (const NodeId id : schedule_) {
+      if (Node& node = nodes_[count++]; &node != &(*this)[id]) node = std::move((*this)[id]);
+    }
+    return nodes_.resize(count);
+  }
+  std::vector<Node> old = std::exchange(nodes_, {});
+  reserve_generously(nodes_, schedule_.size());
+  for (const NodeId id : schedule_) nodes_.push_back(std::move(old[id.index()]));
+}
+
+[[gnu::flatten]] void Graph::compact(std::span<const ValueId> new_ids) {
   const auto renumber = [&](auto& values) {
     for (ValueId& value : values) value = value ? new_ids[value.index()] : value;
   };
@@ -296,17 +319,21 @@ void Graph::compact(std::span<const ValueId> new_ids) {
     if (const ValueId now = new_ids[input.index()]) size_names[now] = std::move(names);
   }
 
-  std::vector<Node> old = std::exchange(nodes_, {});
-  reserve_generously(nodes_, schedule_.size());
+  keep_scheduled_nodes();
   use_indices_.clear();
   callers_.clear();
-  for (const NodeId id : std::exchange(schedule_, {})) {
-    Node& node = old[id.index()];
+  for (const NodeId id : node_ids()) {
+    Node& node = (*this)[id];
     renumber(node.operands);
     renumber(node.results);
     renumber(node.intermediates);
-    append(std::move(node));
+    node.position = id.index();
+    schedule_[id.index()] = id;
+    if (info(node.code).calls_subgraphs) callers_.push_back(id);
+    link_results(id);
+    link_operands(id);
   }
+  is_sorted_ = true;
 }
 
 std::string label(const Graph& graph, NodeId node) {

@@ -62,8 +62,12 @@ struct Value {
   /// By a node, or by the graph's caller.
   [[nodiscard]] bool is_read() const { return !uses.empty() || is_output(); }
   [[nodiscard]] bool is_variable() const { return traits.variable; }
-  [[nodiscard]] Record quantization() const { return extras.child("quantization"); }
-  [[nodiscard]] Record sparsity() const { return extras.child("sparsity"); }
+  [[nodiscard]] Record quantization() const {
+    return extras.child(schema::circle::Tensor::VT_QUANTIZATION);
+  }
+  [[nodiscard]] Record sparsity() const {
+    return extras.child(schema::circle::Tensor::VT_SPARSITY);
+  }
   /// Whether its integers stand for real numbers.
   [[nodiscard]] bool is_quantized() const { return traits.quantized; }
 };
@@ -104,7 +108,11 @@ struct Node {
     return slot < operands.size() ? operands[slot] : ValueId{};
   }
   /// A trait of the operator, or of the custom operator of this name.
-  [[nodiscard]] bool has(Trait trait) const;
+  [[nodiscard]] bool has(Trait trait) const {
+    return trait == Trait::fixed_sizes ? is_precompiled() : info(code).has(trait);
+  }
+  /// Whether it is the custom operator of an accelerator.
+  [[nodiscard]] bool is_precompiled() const;
   [[nodiscard]] schema::ActivationFunctionType activation() const;
   /// The subgraphs that its options name, in their order there.
   [[nodiscard]] std::vector<GraphId> callees() const;
@@ -173,6 +181,8 @@ class Graph {
   void compact(std::span<const ValueId> new_ids);
 
  private:
+  void keep_scheduled_nodes();
+  void link_results(NodeId node);
   void index_uses();
   void link(NodeId node, uint32_t slot);
   void unlink(NodeId node, uint32_t slot);

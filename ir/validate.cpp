@@ -21,10 +21,10 @@ bool may_compress(const Module& module) {
   return module.find_metadata(compression_metadata) != nullptr;
 }
 
-void validate_data(const Module& module, ValueRef ref, bool may_be_compressed) {
+[[gnu::noinline]] void validate_data(const Module& module, ValueRef ref, bool may_be_compressed) {
   const Value& value = module[ref];
   const Bytes data = module.data(value.buffer);
-  if (data.empty() || !is_constant(module, value)) return;
+  if (!is_constant(module, value)) return;
   const Shape shape = value.stored.shape();
   if (!is_static(shape))
     fail_at(locus_of(module, ref), "{}: a constant cannot have a dynamic shape",
@@ -51,7 +51,7 @@ void validate(const Module& module, ValueRef ref, bool may_be_compressed) {
     fail_at(locus_of(module, ref), "{}: rank {} is above the limit of {}", describe(module, ref),
             value.stored.sizes.size(), max_rank);
   }
-  validate_data(module, ref, may_be_compressed);
+  if (!module.data(value.buffer).empty()) validate_data(module, ref, may_be_compressed);
   if (!value.is_quantized()) return;
   const Record details = value.quantization().child("details");
   for (const auto* name : {"scales", "zero_points"}) {
@@ -88,15 +88,17 @@ void validate(const Module& module, NodeRef ref) {
   const Node& node = module[ref];
   const OperatorInfo& about = info(node.code);
   const size_t required = about.required_operands;
-  for (size_t slot = 0; slot < std::max(required, node.operands.size()); ++slot) {
-    if (slot < required && !node.operand(slot)) {
-      fail_at(locus_of(module, ref), "{}: operand {} ({}) is missing; it takes at least {}",
-              describe(module, ref), slot, about.operand_name(slot), counted(required, "operand"));
-    }
-    if (slot >= about.operands.size() && !about.last_operand_repeats && node.operand(slot)) {
-      fail_at(locus_of(module, ref), "{}: it has {}, but takes at most {}", describe(module, ref),
-              counted(node.operands.size(), "operand"), about.operands.size());
-    }
+  const std::span<const ValueId> operands = node.operands;
+  for (size_t slot = 0; slot < required; ++slot) {
+    if (slot < operands.size() && operands[slot]) continue;
+    fail_at(locus_of(module, ref), "{}: operand {} ({}) is missing; it takes at least {}",
+            describe(module, ref), slot, about.operand_name(slot), counted(required, "operand"));
+  }
+  for (size_t slot = about.operands.size(); slot < operands.size() && !about.last_operand_repeats;
+       ++slot) {
+    if (!operands[slot]) continue;
+    fail_at(locus_of(module, ref), "{}: it has {}, but takes at most {}", describe(module, ref),
+            counted(operands.size(), "operand"), about.operands.size());
   }
   if (about.results && node.results.size() != *about.results) {
     fail_at(locus_of(module, ref), "{}: it has {}, but makes {}", describe(module, ref),

@@ -12,7 +12,7 @@ bool is_constant(const Module& module, const Value& value) {
          value.stored.element_count() == 0;
 }
 
-bool has_plain_data(const Module& module, const Value& value) {
+[[gnu::flatten]] bool has_plain_data(const Module& module, const Value& value) {
   if (!is_constant(module, value) || value.traits.sparse) return false;
   if (is_compressed(module, value)) return false;
   const auto count = value.stored.element_count().number();

@@ -3,9 +3,6 @@
 namespace shaper {
 namespace {
 
-// Both formats lay this table out alike.
-using QuantizationTable = schema::circle::QuantizationParameters;
-
 Record extras_of(Storage& storage, const auto& create_parameters) {
   return storage.record([&](Builder& builder) {
     const auto parameters = create_parameters(builder);
@@ -18,11 +15,11 @@ Record extras_of(Storage& storage, const auto& create_parameters) {
 }  // namespace
 
 std::span<const float> Quantization::scales() const {
-  return items(parameters().as<QuantizationTable>().scale());
+  return items(parameters().as<Table>().scale());
 }
 
 std::vector<int64_t> Quantization::zero_points() const {
-  std::vector<int64_t> points = items(parameters().as<QuantizationTable>().zero_point());
+  std::vector<int64_t> points = items(parameters().as<Table>().zero_point());
   const size_t count = scales().size();
   if (points.size() == 1) points.assign(count, int64_t{points[0]});
   if (points.size() != count) points.clear();
@@ -30,7 +27,7 @@ std::vector<int64_t> Quantization::zero_points() const {
 }
 
 size_t Quantization::axis() const {
-  return static_cast<size_t>(parameters().as<QuantizationTable>().quantized_dimension());
+  return static_cast<size_t>(parameters().as<Table>().quantized_dimension());
 }
 
 ValueId Quantization::tensor(std::string_view field) const {
@@ -45,7 +42,7 @@ Record Quantization::extras_with(Storage& storage, Record parameters) const {
 }
 
 std::optional<RealRange> Quantization::range() const {
-  const auto& table = parameters().as<QuantizationTable>();
+  const auto& table = parameters().as<Table>();
   if (items(table.min()).size() != 1 || items(table.max()).size() != 1) return std::nullopt;
   const RealRange range{table.min()->Get(0), table.max()->Get(0)};
   return range.min <= range.max ? std::optional(range) : std::nullopt;
@@ -55,8 +52,8 @@ Record Quantization::with_range(Storage& storage, RealRange range) const {
   const TableType& type = extras_ ? *extras_.type() : table_type<schema::tflite::Tensor>();
   constexpr Slot slot = schema::circle::Tensor::VT_QUANTIZATION;
   const Record parameters = storage.record(*type.field(slot).table, [&](TableWriter& writer) {
-    writer.bytes(QuantizationTable::VT_MIN, bytes_of(std::array{range.min}));
-    writer.bytes(QuantizationTable::VT_MAX, bytes_of(std::array{range.max}));
+    writer.bytes(Table::VT_MIN, bytes_of(std::array{range.min}));
+    writer.bytes(Table::VT_MAX, bytes_of(std::array{range.max}));
   });
   return storage.edited(type, extras_,
                         [&](TableWriter& writer) { writer.child(slot, parameters); });
@@ -88,7 +85,7 @@ Record Quantization::copy(Storage& storage) const {
 Record Quantization::with_axis(Storage& storage, size_t axis) const {
   if (!is_per_axis()) return copy(storage);
   const auto move_axis = [&](TableWriter& writer) {
-    writer.scalar(QuantizationTable::VT_QUANTIZED_DIMENSION, static_cast<int64_t>(axis));
+    writer.scalar(Table::VT_QUANTIZED_DIMENSION, static_cast<int64_t>(axis));
   };
   return extras_with(storage, storage.edited(*parameters().type(), parameters(), move_axis));
 }

@@ -33,7 +33,7 @@ class Quantization {
   /// The axis that several scales lie along. A damaged file may name one that does not exist.
   [[nodiscard]] size_t axis() const;
   /// A blockwise, microscaled or custom scheme, which overrides the three above. Most often absent.
-  [[nodiscard]] Record details() const { return parameters().child("details"); }
+  [[nodiscard]] Record details() const { return parameters().child(Table::VT_DETAILS); }
 
   /// What a file needs for each scale with its zero point, and for all of these.
   static constexpr size_t bytes_per_scale = sizeof(float) + sizeof(int64_t);
@@ -71,7 +71,12 @@ class Quantization {
   [[nodiscard]] Record sliced(Storage& storage, std::span<const size_t> places) const;
 
  private:
-  [[nodiscard]] Record parameters() const { return extras_.child("quantization"); }
+  /// Both formats lay it out alike.
+  using Table = schema::circle::QuantizationParameters;
+
+  [[nodiscard]] Record parameters() const {
+    return extras_.child(schema::circle::Tensor::VT_QUANTIZATION);
+  }
   [[nodiscard]] Record extras_with(Storage& storage, Record parameters) const;
 
   Record extras_;

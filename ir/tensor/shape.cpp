@@ -4,6 +4,13 @@
 #include <numeric>
 
 namespace shaper {
+namespace {
+
+[[gnu::noinline]] Dim multiply_all(std::span<const Dim> dims) {
+  return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies<>());
+}
+
+}  // namespace
 
 std::optional<std::vector<int64_t>> to_numbers(std::span<const Dim> dims) {
   if (!are_numbers(dims)) return std::nullopt;
@@ -16,7 +23,7 @@ Dim product(std::span<const Dim> dims) {
   int64_t count = 1;
   for (const Dim dim : dims) {
     if (!dim.is_number() || __builtin_mul_overflow(count, dim.offset(), &count))
-      return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies<>());
+      return multiply_all(dims);
   }
   return count;
 }

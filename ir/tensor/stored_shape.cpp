@@ -24,9 +24,11 @@ Dim StoredShape::element_count() const {
 [[gnu::flatten]] bool StoredShape::says(const Shape& inferred) const {
   if (!ranked) return !inferred || (inferred->empty() && is_ambiguous());
   if (!inferred || inferred->size() != sizes.size()) return false;
+  const Dim* dims = inferred->data();
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    const Dim dim = (*inferred)[axis];
-    if (is_dynamic(axis) ? dim.is_number() : dim != sizes[axis]) return false;
+    const Dim dim = dims[axis];
+    if (dim.is_number() == is_dynamic(axis) || (dim.is_number() && dim.offset() != sizes[axis]))
+      return false;
   }
   return true;
 }

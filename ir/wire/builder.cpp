@@ -37,16 +37,19 @@ class HugePageAllocator final : public flatbuffers::Allocator {
 Builder::Builder(size_t capacity)
     : flatbuffers::FlatBufferBuilder(capacity, new HugePageAllocator, /*own_allocator=*/true) {}
 
-// The room is a vector of bytes, whose length the caller overwrites. The callers are flattened,
-// since FlatBuffers' many small steps otherwise take twice as long.
+// It goes to the buffer itself, since FlatBuffers' many small steps take three times as long.
 inline uint8_t* Builder::allocate(size_t size, size_t alignment) {
-  if (GetSize() + word + size + alignment > std::numeric_limits<flatbuffers::soffset_t>::max())
-    fail_too_large();
-  // Only some versions of FlatBuffers align an empty vector, so the length given here is never 0.
-  if (alignment > word) ForceVectorAlignment(size + alignment, 1, alignment);
-  uint8_t* elements = nullptr;
-  CreateUninitializedVector(size, &elements);
-  return elements - word;
+  const size_t end = GetSize() + size;
+  if (end + word + alignment > std::numeric_limits<flatbuffers::soffset_t>::max()) fail_too_large();
+  const size_t padding = flatbuffers::PaddingBytes(end, alignment);
+  TrackMinAlign(alignment);
+  uint8_t* start = buf_.make_space(word + size + padding);
+  if (padding > word) {
+    std::memset(start + word + size, 0, padding);
+  } else {
+    store(start + size + padding, Offset{0});
+  }
+  return start;
 }
 
 [[gnu::flatten]] Offset Builder::vector(std::span<const Offset> objects) {
@@ -81,6 +84,9 @@ inline uint8_t* Builder::allocate(size_t size, size_t alignment) {
       layout.alignment = std::max(layout.alignment, width);
     });
   }
+  for_each_bit(present, [&](size_t index) {
+    if (type.fields[index].is_inline()) layout.scalars |= 1U << index;
+  });
   const auto count = static_cast<size_t>(std::bit_width(present));
   for (size_t index = count; index-- > 0;) CreateStruct(layout.places[index]);
   CreateStruct(layout.size);
@@ -88,20 +94,24 @@ inline uint8_t* Builder::allocate(size_t size, size_t alignment) {
   return layout;
 }
 
-[[gnu::flatten]] Offset Builder::table(const TableType& type, const FieldValues& fields) {
-  const auto [entry, is_new] = layouts_.try_emplace({&type, fields.present});
-  if (is_new) entry->second = lay_out(type, fields.present);
-  const Layout& layout = entry->second;
+inline const Builder::Layout& Builder::layout_of(const TableType& type, uint32_t present) {
+  const uint64_t key = uint64_t{type.index} << FieldValues::most_fields | present;
+  const auto found = layouts_.find(key);
+  return found != layouts_.end() ? found->second : layouts_[key] = lay_out(type, present);
+}
 
+[[gnu::flatten]] Offset Builder::table(const TableType& type, const FieldValues& fields) {
+  const Layout& layout = layout_of(type, fields.present);
   uint8_t* start = allocate(layout.size - word, layout.alignment);
   const Offset table = GetSize();
   store(start, layout.vtable - table);
-  for_each_bit(fields.present, [&](size_t index) {
-    const Field& field = type.fields[index];
+  for_each_bit(fields.present & ~layout.scalars, [&](size_t index) {
     const Slot place = layout.places[index];
-    const int64_t value = fields.values[index];
-    if (field.is_inline()) return field.write(start + place, value);
-    store(start + place, value == 0 ? 0 : table - place - static_cast<Offset>(value));
+    const auto object = static_cast<Offset>(fields.values[index]);
+    store(start + place, object == 0 ? 0 : table - place - object);
+  });
+  for_each_bit(layout.scalars, [&](size_t index) {
+    type.fields[index].write(start + layout.places[index], fields.values[index]);
   });
   return table;
 }

@@ -1,25 +1,17 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstdint>
-#include <map>
 #include <span>
-#include <utility>
+#include <unordered_map>
 
 #include "ir/support/bytes.h"
-#include "ir/wire/schema.h"
+#include "ir/wire/record.h"
 
 namespace shaper {
 
 /// A finished object in a Builder; 0 is none.
 using Offset = flatbuffers::uoffset_t;
-
-/// Visits the index of each bit that is set.
-template <class Visit>
-void for_each_bit(uint32_t bits, Visit visit) {
-  for (; bits != 0; bits &= bits - 1) visit(static_cast<size_t>(std::countr_zero(bits)));
-}
 
 /// The fields of one table, by their index.
 struct FieldValues {
@@ -50,14 +42,17 @@ class Builder : public flatbuffers::FlatBufferBuilder {
     Offset vtable = 0;
     Slot size = sizeof(flatbuffers::soffset_t);
     size_t alignment = sizeof(Offset);
+    uint32_t scalars = 0;  ///< A bit for each field that is no offset.
     std::array<Slot, FieldValues::most_fields> places{};
   };
 
+  const Layout& layout_of(const TableType& type, uint32_t present);
   Layout lay_out(const TableType& type, uint32_t present);
   /// Room for a word and `size` bytes behind it, which start at a multiple of `alignment`.
   uint8_t* allocate(size_t size, size_t alignment);
 
-  std::map<std::pair<const TableType*, uint32_t>, Layout> layouts_;
+  /// By the index of the type, and the bits of the fields.
+  std::unordered_map<uint64_t, Layout> layouts_;
 };
 
 }  // namespace shaper

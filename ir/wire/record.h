@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <string_view>
 #include <vector>
 
@@ -8,6 +9,12 @@
 #include "ir/wire/schema.h"
 
 namespace shaper {
+
+/// Visits the index of each bit that is set.
+template <class Visit>
+void for_each_bit(uint32_t bits, Visit visit) {
+  for (; bits != 0; bits &= bits - 1) visit(static_cast<size_t>(std::countr_zero(bits)));
+}
 
 /// A view of a verified table, with its type. An absent record reads as all defaults.
 class Record {
@@ -31,8 +38,8 @@ class Record {
     return *reinterpret_cast<const Table*>(table_ != nullptr ? table_ : empty_table());
   }
 
-  /// A bit for each field that takes up room in the table.
-  [[nodiscard]] uint32_t stored_fields() const;
+  /// A bit for each of the fields `among` these that takes up room in the table.
+  [[nodiscard]] uint32_t stored_fields(uint32_t among) const;
   /// Whether the field is stored; for a scalar, with another value than its default.
   [[nodiscard]] bool has(const Field& field) const;
   [[nodiscard]] int64_t scalar(const Field& field) const;
@@ -40,6 +47,9 @@ class Record {
   [[nodiscard]] Bytes bytes(const Field& field) const;
   /// A table or a union's member.
   [[nodiscard]] Record child(const Field& field) const;
+  [[nodiscard]] Record child(Slot slot) const {
+    return *this && table_->CheckField(slot) ? child(type_->field(slot)) : Record{};
+  }
   [[nodiscard]] std::vector<Record> children(const Field& field) const;
   [[nodiscard]] std::vector<std::string_view> texts(const Field& field) const;
 
@@ -65,12 +75,13 @@ inline const flatbuffers::Table* Record::empty_table() {
   return reinterpret_cast<const flatbuffers::Table*>(&bytes[4]);
 }
 
-inline uint32_t Record::stored_fields() const {
+inline uint32_t Record::stored_fields(uint32_t among) const {
   const uint8_t* vtable = as<flatbuffers::Table>().GetVTable();
   const size_t count = TableType::index_of(load<Slot>(vtable));
   uint32_t stored = 0;
-  for (size_t index = 0; index < std::min<size_t>(count, 32); ++index)
-    stored |= (load<Slot>(vtable + (index + 2) * sizeof(Slot)) != 0 ? 1U : 0U) << index;
+  for_each_bit(count < 32 ? among & ((1U << count) - 1) : among, [&](size_t index) {
+    if (load<Slot>(vtable + (index + 2) * sizeof(Slot)) != 0) stored |= 1U << index;
+  });
   return stored;
 }
 

@@ -53,7 +53,10 @@ class Schema {
  public:
   Schema() : tables_(source_.objects()->size()), enums_(source_.enums()->size()) {
     for (uint32_t i = 0; i < enums_.size(); ++i) enums_[i] = describe(*source_.enums()->Get(i));
-    for (uint32_t i = 0; i < tables_.size(); ++i) tables_[i] = describe(*source_.objects()->Get(i));
+    for (uint32_t i = 0; i < tables_.size(); ++i) {
+      tables_[i] = describe(*source_.objects()->Get(i));
+      tables_[i].index = i;
+    }
   }
 
   [[nodiscard]] const TableType& table(std::string_view qualified_name) const {
@@ -74,10 +77,12 @@ class Schema {
                               .value = value->value(),
                               .table = table < 0 ? nullptr : &tables_[static_cast<size_t>(table)]});
     }
+    if (source.is_union()) type.by_table.resize(tables_.size());
     for (const EnumType::Member& member : type.members) {
-      if (member.table != nullptr) type.by_table.push_back(&member);
+      if (member.table == nullptr) continue;
+      const auto*& first = type.by_table[static_cast<size_t>(member.table - tables_.data())];
+      if (first == nullptr) first = &member;
     }
-    std::ranges::stable_sort(type.by_table, {}, &EnumType::Member::table);
     return type;
   }
 
@@ -136,11 +141,6 @@ const EnumType::Member* EnumType::find(int64_t value) const {
 
 const EnumType::Member* EnumType::find(std::string_view member_name) const {
   return find_by(members, member_name, &Member::name);
-}
-
-const EnumType::Member* EnumType::find(const TableType& table) const {
-  const auto found = std::ranges::lower_bound(by_table, &table, {}, &Member::table);
-  return found != by_table.end() && (*found)->table == &table ? *found : nullptr;
 }
 
 const Field* TableType::find(std::string_view field_name) const {

@@ -39,7 +39,7 @@ struct EnumType {
 
   std::string_view name;
   std::vector<Member> members;          ///< In the order of their values.
-  std::vector<const Member*> by_table;  ///< Of a union, in the order of the tables' addresses.
+  std::vector<const Member*> by_table;  ///< Of a union, by the index of each table's type.
 
   /// Each gives null if there is no such member.
   [[nodiscard]] const Member* find(int64_t value) const;
@@ -69,6 +69,7 @@ struct Field {
 
 struct TableType {
   std::string_view name;
+  uint32_t index = 0;         ///< Among the tables of the schemas.
   std::vector<Field> fields;  ///< In slot order; a union's tag comes just before it.
 
   static constexpr size_t index_of(Slot slot) { return slot / sizeof(Slot) - 2; }
@@ -105,6 +106,10 @@ std::vector<int64_t> items(const flatbuffers::Vector<int64_t>* vector);
 /// A string that may be absent, which a null `data()` tells.
 inline std::string_view text_of(const flatbuffers::String* string) {
   return string == nullptr ? std::string_view{} : std::string_view(string->c_str(), string->size());
+}
+
+inline const EnumType::Member* EnumType::find(const TableType& table) const {
+  return table.index < by_table.size() ? by_table[table.index] : nullptr;
 }
 
 inline int64_t Field::read(const uint8_t* at) const {

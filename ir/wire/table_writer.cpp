@@ -35,28 +35,6 @@ int64_t TableWriter::translated(const EnumType& type, int64_t value) const {
   return value;
 }
 
-void TableWriter::set(Slot slot, int64_t value) {
-  decided_ |= bit_of(slot);
-  fields_.present |= bit_of(slot);
-  fields_.values[TableType::index_of(slot)] = value;
-}
-
-void TableWriter::scalar(Slot slot, int64_t value) {
-  const Field& field = type_.field(slot);
-  if (value == field.default_value) return omit({slot});
-  set(slot, field.enumeration == nullptr ? value : translated(*field.enumeration, value));
-}
-
-void TableWriter::offset(Slot slot, Offset object) {
-  if (object == 0) return omit({slot});
-  set(slot, object);
-}
-
-void TableWriter::bytes(Slot slot, Bytes bytes) {
-  if (bytes.data() == nullptr) return omit({slot});
-  set(slot, builder_.vector(type_.field(slot), bytes));
-}
-
 void TableWriter::tables(Slot slot, std::span<const Offset> objects) {
   offset(slot, builder_.vector(objects));
 }
@@ -91,10 +69,9 @@ void TableWriter::texts(Slot slot, std::span<const std::string_view> texts) {
 
 void TableWriter::placeholder(Slot slot) { set(slot, 0); }
 
-void TableWriter::carry(Record record) {
-  if (!record) return;
+void TableWriter::carry(Record record, uint32_t fields) {
   const bool same_type = record.type() == &type_;
-  for_each_bit(record.stored_fields() & ~(same_type ? decided_ : 0), [&](size_t index) {
+  for_each_bit(fields, [&](size_t index) {
     const Field& from = record.type()->fields[index];
     if (from.kind == Field::Kind::tag) return;
     const Field* to = same_type ? &from : type_.find(from.name);

@@ -38,19 +38,23 @@ class TableWriter {
   /// Makes room for a field whose value the caller stores once the buffer is finished.
   void placeholder(Slot slot);
   void omit(std::initializer_list<Slot> slots) {
-    for (const Slot slot : slots) {
-      decided_ |= bit_of(slot);
-      fields_.present &= ~bit_of(slot);
-    }
+    uint32_t bits = 0;
+    for (const Slot slot : slots) bits |= bit_of(slot);
+    decided_ |= bits;
+    fields_.present &= ~bits;
   }
 
   /// Copies, by name, each field of `record` that has not been set or omitted.
-  void carry(Record record);
+  void carry(Record record) {
+    const uint32_t left = record.stored_fields(record.type() == &type_ ? ~decided_ : UINT32_MAX);
+    if (left != 0) carry(record, left);
+  }
   Offset finish() { return builder_.table(type_, fields_); }
 
  private:
   static uint32_t bit_of(Slot slot) { return 1U << TableType::index_of(slot); }
   void set(Slot slot, int64_t value);
+  void carry(Record record, uint32_t fields);
   void copy(const Field& to, Record record, const Field& from);
   void copy_tables(Slot slot, std::span<const Record> records);
   [[nodiscard]] int64_t translated(const EnumType& type, int64_t value) const;
@@ -62,5 +66,27 @@ class TableWriter {
   uint32_t decided_ = 0;  ///< A bit for each field that is set or omitted.
   FieldValues fields_;
 };
+
+inline void TableWriter::set(Slot slot, int64_t value) {
+  decided_ |= bit_of(slot);
+  fields_.present |= bit_of(slot);
+  fields_.values[TableType::index_of(slot)] = value;
+}
+
+inline void TableWriter::scalar(Slot slot, int64_t value) {
+  const Field& field = type_.field(slot);
+  if (value == field.default_value) return omit({slot});
+  set(slot, field.enumeration == nullptr ? value : translated(*field.enumeration, value));
+}
+
+inline void TableWriter::offset(Slot slot, Offset object) {
+  if (object == 0) return omit({slot});
+  set(slot, object);
+}
+
+inline void TableWriter::bytes(Slot slot, Bytes bytes) {
+  if (bytes.data() == nullptr) return omit({slot});
+  set(slot, builder_.vector(type_.field(slot), bytes));
+}
 
 }  // namespace shaper

@@ -9,6 +9,7 @@
 namespace shaper {
 namespace {
 
+using flatbuffers::soffset_t;
 using flatbuffers::uoffset_t;
 
 /// Shorter vectors are shapes and operands, which lie among the tables that are needed anyway.
@@ -17,25 +18,32 @@ constexpr size_t least_weights = 256;
 /// Unwinds to `verify`, gathering the path to the damage on the way.
 struct Damage : std::exception {
   explicit Damage(std::string text) : problem(std::move(text)) {}
+
+  template <class Part>
+  [[gnu::noinline]] void lies_in(fmt::format_string<Part&> form, Part part) {
+    path.insert(0, fmt::format(form, part));
+  }
+
   std::string problem;
   std::string path;
 };
 
+/// It checks bounds itself, as it must find the extent anyway. FlatBuffers' checks on top of that
+/// take twice as long.
 class Verifier {
  public:
   Verifier(const Source& source, Bytes file, Format format)
       : source_(source),
-        file_(file),
+        file_(file.first(std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1))),
         format_(format),
-        checks_(file_.data(), std::min<size_t>(file_.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1), 64,
-                UINT32_MAX),
-        budget_(std::max(max_sharing * file_.size(), free_unfolded_size)) {}
+        budget_(std::max(max_sharing * file.size(), free_unfolded_size)) {}
 
   VerifiedModel run(const TableType& type) {
     expect(reinterpret_cast<uintptr_t>(file_.data()) % sizeof(uoffset_t) == 0);
-    const Record root(type, follow(0));
-    table(root);
-    return {.root = root, .extent = extent_};
+    cover(0, sizeof(uoffset_t), sizeof(uoffset_t));
+    const size_t root = follow(0);
+    table(type, root);
+    return {.root = {type, &file_[root]}, .extent = extent_};
   }
 
  private:
@@ -45,105 +53,138 @@ class Verifier {
     if (!holds) refuse("lies outside the file, or is misaligned: the file is truncated or damaged");
   }
 
-  [[nodiscard]] size_t position(const uint8_t* at) const {
-    return static_cast<size_t>(at - file_.data());
+  template <class Number>
+  [[nodiscard]] Number read(size_t at) const {
+    return load<Number>(file_.data() + at);
   }
 
-  const uint8_t* follow(size_t at) {
-    const size_t distance = checks_.VerifyOffset(at);
-    expect(distance != 0);
-    return &file_[at + distance];
+  /// Checks that these bytes lie in the file, which all do that end within the extent.
+  void cover(uint64_t at, uint64_t size, uint64_t alignment) {
+    expect((at & (alignment - 1)) == 0);
+    if (at + size <= extent_) return;
+    expect(at + size <= file_.size());
+    extent_ = at + size;
   }
 
-  void cover(const uint8_t* start, size_t size, uint64_t cost) {
-    extent_ = std::max(extent_, position(start) + size);
+  void spend(uint64_t cost) {
     if (cost > budget_) refuse("is shared so often that the file unfolds beyond the limit");
     budget_ -= cost;
   }
 
-  void table(Record record) {
-    expect(checks_.VerifyTableStart(record.address()));
-    checks_.EndTable();
-    const auto& raw = record.as<flatbuffers::Table>();
-    const uint8_t* vtable = raw.GetVTable();
-    const size_t vtable_size = load<Slot>(vtable);
-    expect(vtable_size >= 2 * sizeof(Slot));
-    cover(vtable, vtable_size, vtable_size);
-    cover(record.address(), sizeof(uoffset_t), unfolded_table_size);
+  /// Where the offset leads that lies here, and is covered.
+  [[nodiscard]] size_t follow(size_t at) const {
+    const size_t distance = read<uoffset_t>(at);
+    expect(distance != 0 && distance < file_.size() - at);
+    return at + distance;
+  }
 
-    const TableType* type = record.type();
-    if (type == &random_options_ && has_narrow_seeds(record))
-      type = &table_type<schema::NarrowRandomOptions>();
-    for (size_t slot = 2 * sizeof(Slot); slot < vtable_size; slot += sizeof(Slot)) {
-      const size_t offset = load<Slot>(vtable + slot);
-      if (offset == 0) continue;
-      const size_t index = TableType::index_of(static_cast<Slot>(slot));
-      if (index >= type->fields.size()) {
-        throw Damage(fmt::format(
-            "has a field in slot {}, which this build's {} does not know and cannot carry over",
-            index, type->name));
-      }
+  Bytes vtable_of(size_t table) {
+    cover(table, sizeof(soffset_t), sizeof(soffset_t));
+    const int64_t distance = read<soffset_t>(table);
+    expect(distance <= static_cast<int64_t>(table));
+    const size_t vtable = table - static_cast<size_t>(distance);
+    cover(vtable, sizeof(Slot), sizeof(Slot));
+    const size_t size = read<Slot>(vtable);
+    expect(size >= 2 * sizeof(Slot) && size % sizeof(Slot) == 0);
+    cover(vtable, size, 1);
+    spend(size + unfolded_table_size);
+    return file_.subspan(vtable, size);
+  }
+
+  [[gnu::flatten, gnu::noinline]] void table(const TableType& declared, size_t at) {
+    const Bytes vtable = vtable_of(at);
+    const Record record(declared, &file_[at]);
+    const TableType& type = &declared == &random_options_ && has_narrow_seeds(record)
+                                ? table_type<schema::NarrowRandomOptions>()
+                                : declared;
+    const size_t count = TableType::index_of(static_cast<Slot>(vtable.size()));
+    const std::span<const Field> known =
+        std::span(type.fields).first(std::min(count, type.fields.size()));
+    const auto place_of = [&](size_t slot) { return load<Slot>(&vtable[slot]); };
+    for (const Field& each : known) {
+      const size_t place = place_of(each.slot);
+      if (place == 0) continue;
       try {
-        field(record, type->fields[index], position(record.address()) + offset);
+        field(record, each, at + place);
       } catch (Damage& damage) {
-        damage.path.insert(0, fmt::format(".{}", type->fields[index].name));
+        damage.lies_in(".{}", each.name);
         throw;
       }
     }
+    for (size_t index = known.size(); index < count; ++index) {
+      if (place_of((index + 2) * sizeof(Slot)) != 0) refuse_unknown_field(type, index);
+    }
+  }
+
+  [[noreturn, gnu::noinline]] static void refuse_unknown_field(const TableType& type,
+                                                               size_t index) {
+    throw Damage(fmt::format(
+        "has a field in slot {}, which this build's {} does not know and cannot carry over", index,
+        type.name));
   }
 
   void field(Record owner, const Field& field, size_t at) {
-    const size_t size = field.is_inline() ? field.size : sizeof(uoffset_t);
-    expect(checks_.VerifyAlignment(at, size) && checks_.Verify(at, size));
-    cover(&file_[at], size, 0);
-    switch (field.kind) {
-      case Field::Kind::scalar:
-      case Field::Kind::tag:
-        if (field.enumeration != nullptr) enumerator(field, field.read(&file_[at]));
-        return;
-      case Field::Kind::string: return string(follow(at));
-      case Field::Kind::table:
-      case Field::Kind::choice:
-        follow(at);
-        if (const Record child = owner.child(field)) table(child);
-        return;
-      case Field::Kind::scalars:
-      case Field::Kind::strings:
-      case Field::Kind::tables: return vector(field, follow(at));
+    if (field.is_inline()) {
+      cover(at, field.size, field.size);
+      if (field.kind == Field::Kind::tag || field.enumeration == tensor_types_)
+        enumerator(field, field.read(&file_[at]));
+      return;
+    }
+    cover(at, sizeof(uoffset_t), sizeof(uoffset_t));
+    const size_t start = follow(at);
+    if (field.kind == Field::Kind::scalars) {
+      vector(start, field.size);
+    } else if (field.kind == Field::Kind::string) {
+      string(start);
+    } else if (field.kind == Field::Kind::strings || field.kind == Field::Kind::tables) {
+      list(field, start);
+    } else if (const Record child = owner.child(field)) {
+      table(*child.type(), start);
     }
   }
 
-  void string(const uint8_t* start) {
-    const auto* string = reinterpret_cast<const flatbuffers::String*>(start);
-    expect(checks_.VerifyString(string));
-    cover(string->Data(), size_t{string->size()} + 1, string->size());
+  /// Returns the size of the elements, which follow their count.
+  size_t elements(size_t start, size_t width) {
+    cover(start, sizeof(uoffset_t), sizeof(uoffset_t));
+    const uint64_t size = uint64_t{read<uoffset_t>(start)} * width;
+    cover(start + sizeof(uoffset_t), size, 1);
+    spend(size);
+    return size;
   }
 
-  void vector(const Field& field, const uint8_t* start) {
-    expect(checks_.VerifyVectorOrString(start, field.size));
-    const Bytes elements(start + sizeof(uoffset_t), size_t{load<uoffset_t>(start)} * field.size);
-    cover(elements.data(), elements.size(), elements.size());
-    if (elements.size() >= least_weights) source_.will_read(elements.first(0));
-    if (field.kind == Field::Kind::scalars) return;
-    for (size_t i = 0; i < elements.size() / field.size; ++i) {
+  void string(size_t start) {
+    const size_t end = start + sizeof(uoffset_t) + elements(start, 1);
+    cover(end, 1, 1);
+    expect(file_[end] == 0);
+  }
+
+  size_t vector(size_t start, size_t width) {
+    const size_t size = elements(start, width);
+    if (size >= least_weights) source_.will_read(file_.subspan(start + sizeof(uoffset_t), 0));
+    return size;
+  }
+
+  [[gnu::flatten, gnu::noinline]] void list(const Field& field, size_t start) {
+    const size_t count = vector(start, sizeof(uoffset_t)) / sizeof(uoffset_t);
+    for (size_t i = 0; i < count; ++i) {
       try {
-        const uint8_t* element = follow(position(elements.data()) + i * field.size);
-        field.kind == Field::Kind::strings ? string(element) : table({*field.table, element});
+        const size_t element = follow(start + (i + 1) * sizeof(uoffset_t));
+        field.kind == Field::Kind::strings ? string(element) : table(*field.table, element);
       } catch (Damage& damage) {
-        damage.path.insert(0, fmt::format("[{}]", i));
+        damage.lies_in("[{}]", i);
         throw;
       }
     }
   }
 
-  /// Other enums may grow without harm, since their values are carried over as numbers.
-  void enumerator(const Field& field, int64_t value) const {
+  /// For tags and types. Other enums may grow without harm, since their values are carried over as
+  /// numbers.
+  [[gnu::noinline]] void enumerator(const Field& field, int64_t value) const {
     if (value == 0) return;
     const auto type = static_cast<TensorType>(value);
     const bool known = field.kind == Field::Kind::tag
                            ? field.enumeration->find(value) != nullptr
-                           : field.enumeration->name != "TensorType" ||
-                                 (is_valid(type) && to_wire(from_wire(type), format_) == type);
+                           : is_valid(type) && to_wire(from_wire(type), format_) == type;
     if (!known) {
       throw Damage(fmt::format("is {}, which is no {} of {} that this build knows", value,
                                field.enumeration->name, name_of(format_)));
@@ -153,8 +194,9 @@ class Verifier {
   const Source& source_;
   Bytes file_;
   Format format_;
-  flatbuffers::Verifier checks_;
   const TableType& random_options_ = table_type<schema::RandomOptions>();
+  const EnumType* tensor_types_ =
+      tables_of(format_).tensor.field(schema::circle::Tensor::VT_TYPE).enumeration;
   uint64_t budget_;
   size_t extent_ = 0;
 };
