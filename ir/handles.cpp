@@ -63,21 +63,34 @@ std::optional<std::vector<int64_t>> Tensor::numbers() const {
   return elements ? to_numbers(*elements) : std::nullopt;
 }
 
-Tensors Operator::results() const {
-  Tensors all(node().results.size());
-  for (size_t index = 0; index < all.size(); ++index) all[index] = result(index);
+[[gnu::flatten]] Tensor Operator::operator[](Role role) const { return operand(slot(role)); }
+
+TensorList::operator Tensors() const {
+  Tensors all(size());
+  std::ranges::copy(*this, all.begin());
   return all;
 }
 
-Tensors Operator::operands() const {
-  Tensors all(node().operands.size());
-  for (size_t slot = 0; slot < all.size(); ++slot) all[slot] = operand(slot);
-  return all;
+bool TensorList::operator==(const Tensors& tensors) const {
+  return std::ranges::equal(*this, tensors);
+}
+
+[[gnu::flatten]] TensorList Operator::results() const {
+  return {module_, ref_.graph, node().results};
+}
+
+[[gnu::flatten]] TensorList Operator::operands() const {
+  return {module_, ref_.graph, node().operands};
 }
 
 bool same_encoding(Tensor a, Tensor b) {
   if (!a || !b || a.type() != b.type() || a.is_quantized() != b.is_quantized()) return false;
   return !a.is_quantized() || same_contents(a.value().quantization(), b.value().quantization());
+}
+
+bool is_statically_empty(Tensor tensor) {
+  const Shape& shape = tensor.value().fact.shape;
+  return shape && std::ranges::count(*shape, 0) > 0 && is_static(shape);
 }
 
 bool holds_sizes(Tensor tensor) {

@@ -26,12 +26,14 @@ class Tensor {
   [[nodiscard]] ValueId id() const { return ref_.value; }
   [[nodiscard]] ValueRef ref() const { return ref_; }
   /// The reference lasts only until the graph grows. A null handle gives an unranked blank.
-  [[nodiscard]] const Value& value() const { return module_ == nullptr ? blank : (*module_)[ref_]; }
+  [[nodiscard, gnu::always_inline]] const Value& value() const {
+    return module_ == nullptr ? blank : (*module_)[ref_];
+  }
 
   /// A copy, since a reference would not last while the graph grows.
   [[nodiscard]] Shape shape() const { return value().fact.shape; }
   /// These two take an unranked tensor for a scalar.
-  [[nodiscard]] Dims dims() const { return value().fact.shape.value_or(Dims{}); }
+  [[nodiscard]] Dims dims() const { return value().fact.shape ? *value().fact.shape : Dims{}; }
   [[nodiscard]] size_t rank() const { return value().fact.shape ? value().fact.shape->size() : 0; }
   [[nodiscard]] TensorType type() const { return value().fact.type; }
   /// FLOAT32, whose arithmetic no quantisation parameter changes.
@@ -81,6 +83,46 @@ class Tensor {
 
 using Tensors = std::vector<Tensor>;
 
+/// The operands or the results that an operator had when it was asked. Unlike `Tensors`, which it
+/// converts to, it allocates nothing for a few of them.
+class TensorList {
+ public:
+  struct Iterator {
+    using value_type = Tensor;
+    using difference_type = ptrdiff_t;
+
+    Tensor operator*() const { return {*list->module_, {list->graph_, *id}}; }
+    Iterator& operator++() {
+      ++id;
+      return *this;
+    }
+    Iterator operator++(int) { return {list, id++}; }
+    friend bool operator==(Iterator a, Iterator b) { return a.id == b.id; }
+
+    const TensorList* list = nullptr;
+    const ValueId* id = nullptr;
+  };
+
+  /// The module is null only if there are no ids.
+  TensorList(const Module* module, GraphId graph, ValueIds ids)
+      : module_(module), graph_(graph), ids_(std::move(ids)) {}
+
+  [[nodiscard]] Iterator begin() const { return {this, ids_.begin()}; }
+  [[nodiscard]] Iterator end() const { return {this, ids_.end()}; }
+  [[nodiscard]] size_t size() const { return ids_.size(); }
+  [[nodiscard]] bool empty() const { return ids_.empty(); }
+  Tensor operator[](size_t index) const { return *Iterator{this, &ids_[index]}; }
+  [[nodiscard]] Tensor back() const { return (*this)[size() - 1]; }
+
+  operator Tensors() const;  // NOLINT(*-explicit-*): patches take Tensors.
+  bool operator==(const Tensors& tensors) const;
+
+ private:
+  const Module* module_;
+  GraphId graph_;
+  ValueIds ids_;
+};
+
 class Operator {
  public:
   Operator() = default;
@@ -91,19 +133,23 @@ class Operator {
   [[nodiscard]] NodeRef ref() const { return ref_; }
   [[nodiscard]] const Module& module() const { return *module_; }
   /// The reference lasts only until the graph grows. A null handle gives a blank.
-  [[nodiscard]] const Node& node() const { return module_ == nullptr ? blank : (*module_)[ref_]; }
+  [[nodiscard, gnu::always_inline]] const Node& node() const {
+    return module_ == nullptr ? blank : (*module_)[ref_];
+  }
 
   [[nodiscard]] OpCode code() const { return node().code; }
-  [[nodiscard]] bool is(OpCode expected) const { return *this && code() == expected; }
+  [[nodiscard, gnu::always_inline]] bool is(OpCode expected) const {
+    return *this && (*module_)[ref_].code == expected;
+  }
   [[nodiscard]] bool has(Trait trait) const { return node().has(trait); }
   /// Null where it is omitted.
   [[nodiscard]] Tensor operand(size_t slot) const;
   /// Null where it is omitted, or the operator has no operand of this name.
-  [[nodiscard]] Tensor operator[](Role role) const { return operand(slot(role)); }
+  [[nodiscard]] Tensor operator[](Role role) const;
   [[nodiscard]] size_t slot(Role role) const { return info(code()).slot(role); }
   [[nodiscard]] Tensor result(size_t index = 0) const;
-  [[nodiscard]] Tensors operands() const;
-  [[nodiscard]] Tensors results() const;
+  [[nodiscard]] TensorList operands() const;
+  [[nodiscard]] TensorList results() const;
 
   /// The defaults where it has none. The reference stays valid.
   template <class Options>
@@ -125,9 +171,7 @@ bool same_encoding(Tensor a, Tensor b);
 bool same_shape(Tensor a, Tensor b);
 
 /// Whether its shape is static, and has no elements.
-inline bool is_statically_empty(Tensor tensor) {
-  return tensor && is_static(tensor.shape()) && element_count(tensor.shape()) == 0;
-}
+bool is_statically_empty(Tensor tensor);
 /// Whether its elements are integers that follow from the sizes of the inputs, if not numbers.
 bool holds_sizes(Tensor tensor);
 /// The operator behind a use of a tensor in the graph of `op`.
@@ -138,12 +182,13 @@ inline Operator reader_at(Operator op, const Use& use) {
 inline bool is_call(Operator op) { return op.has(Trait::calls) && !op.node().callees().empty(); }
 
 inline OpCode Tensor::made_by() const {
-  return *this ? Operator(*module_, {ref_.graph, value().producer}).code() : Operator{}.code();
+  const NodeId node = value().producer;
+  return node ? (*module_)[ref_.graph][node].code : Operator{}.code();
 }
 
 inline Operator Tensor::producer() const {
-  const Operator op = *this ? Operator(*module_, {ref_.graph, value().producer}) : Operator{};
-  return op.node().touches_state ? Operator{} : op;
+  const NodeRef node{ref_.graph, value().producer};
+  return node.node && !(*module_)[node].touches_state ? Operator(*module_, node) : Operator{};
 }
 
 inline Operator Tensor::producer(OpCode code) const {
@@ -151,7 +196,7 @@ inline Operator Tensor::producer(OpCode code) const {
 }
 
 inline Tensor Operator::operand(size_t slot) const {
-  return *this ? Tensor(*module_, {ref_.graph, node().operand(slot)}) : Tensor{};
+  return *this ? Tensor(*module_, {ref_.graph, (*module_)[ref_].operand(slot)}) : Tensor{};
 }
 
 inline Tensor Operator::result(size_t index) const {

@@ -144,7 +144,7 @@ Dim floor_div(Dim a, Dim b) {
 
 Dim floor_mod(Dim a, Dim b) { return a - b * floor_div(a, b); }
 
-Dim ceil_div(Dim a, Dim b) { return -floor_div(-a, b); }
+Dim ceil_div(Dim a, Dim b) { return b == 1 ? a : -floor_div(-a, b); }
 
 Dim truncating_div(Dim a, Dim b) {
   if (a.is_number() && b.is_number() && b != 0 && b != -1) return a.offset() / b.offset();

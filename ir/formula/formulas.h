@@ -66,6 +66,8 @@ class Formulas {
   Symbol& symbol(const Site& site);
   void declare(Symbol& symbol, Range bounds) { change(symbol.declared, bounds); }
   void learn(Symbol& symbol, Range bounds) { change(symbol.learned, bounds); }
+  /// Until a symbol is made, every Dim is a number or unknown.
+  [[nodiscard]] bool empty() const { return symbols_.empty(); }
   /// Changes whenever some symbol's bounds do.
   [[nodiscard]] uint64_t epoch() const { return epoch_; }
 

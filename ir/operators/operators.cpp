@@ -71,6 +71,8 @@ OperatorInfo info_of(const Row& row) {
                       .required_operands = row.required,
                       .last_operand_repeats = row.repeats,
                       .roles = {row.roles.begin(), row.roles.end()}};
+  for (size_t slot = row.roles.size(); slot-- > 0;)
+    result.slots_from_one.at(static_cast<size_t>(row.roles[slot])) = static_cast<uint8_t>(slot + 1);
   for (size_t start = 0; start < row.operands.size();) {
     const size_t end = std::min(row.operands.find(separator, start), row.operands.size());
     result.operands.push_back(row.operands.substr(start, end - start));

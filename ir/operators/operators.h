@@ -69,14 +69,15 @@ struct OperatorInfo {
   bool last_operand_repeats;
   std::vector<std::string_view> operands;
   std::vector<Role> roles;  ///< The same names.
+  /// By Role, one more than the slot of that name; 0 if there is none.
+  std::array<uint8_t, role_count> slots_from_one{};
   bool calls_subgraphs = false;
   const Field* activation = nullptr;  ///< Its option `fused_activation_function`, if any.
 
   [[nodiscard]] bool has(Trait trait) const { return (traits | trait) == traits; }
   /// The slot of the operand of this name; beyond all slots if there is none.
   [[nodiscard]] size_t slot(Role role) const {
-    const auto found = std::ranges::find(roles, role);
-    return found == roles.end() ? SIZE_MAX : static_cast<size_t>(found - roles.begin());
+    return size_t{slots_from_one[static_cast<size_t>(role)]} - 1;
   }
   [[nodiscard]] bool is_circle_only() const { return static_cast<int32_t>(code) < 0; }
   /// LiteRT registers no version 1 of BROADCAST_TO.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace shaper {
@@ -33,5 +34,7 @@ enum class Role : uint8_t {
   updates, value_cache, variable, weights, when_false, when_true, window, wk, wo, wq, wv
 };
 // clang-format on
+
+inline constexpr size_t role_count = static_cast<size_t>(Role::wv) + 1;
 
 }  // namespace shaper

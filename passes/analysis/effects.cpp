@@ -32,7 +32,7 @@ Effects::Effects(Module& module, const CallGraph& calls)
   }
 }
 
-void Effects::mark(NodeRef ref) {
+[[gnu::flatten]] void Effects::mark(NodeRef ref) {
   const Graph& graph = module_[ref.graph];
   Node& node = module_[ref];
   const auto is_state = [&](ValueId id) {

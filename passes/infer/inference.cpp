@@ -197,6 +197,7 @@ void Inference::next_round() {
 }
 
 bool Inference::touches_formula(NodeRef node) const {
+  if (module_.formulas.empty()) return false;
   const Graph& graph = module_[node.graph];
   const Node& own = graph[node.node];
   const auto has_formula = [&](const ValueIds& ids) {

@@ -12,7 +12,7 @@ using Excuse = Inheritance::Excuse;
 
 std::vector<int64_t> sizes_of(Operator op) {
   std::vector<int64_t> sizes;
-  for (const Tensors& tensors : {op.operands(), op.results()}) {
+  for (const TensorList& tensors : {op.operands(), op.results()}) {
     for (const Tensor each : tensors) {
       if (!each) continue;
       for (const Dim size : each.shape().value_or(unknown_dims(1)))

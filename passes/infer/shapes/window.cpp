@@ -7,7 +7,7 @@ Dim dilated(Dim size, Dim dilation) { return max((size - 1) * dilation + 1, 0); 
 Dim Window::positions(Needs& needs, Dim size, Dim filter) const {
   needs.require(at_least(stride, 1), "a stride must be positive");
   needs.require(at_least(dilation, 1), "a dilation must be positive");
-  const Dim extent = (filter - 1) * dilation + 1;
+  const Dim extent = dilation == 1 ? filter : (filter - 1) * dilation + 1;
   if (const auto* given = std::get_if<ExplicitPadding>(&padding)) {
     return max(floor_div(size + given->before + given->after - extent, stride) + 1, 0);
   }

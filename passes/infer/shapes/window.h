@@ -10,6 +10,8 @@ namespace shaper::shapes {
 struct ExplicitPadding {
   Dim before;
   Dim after;
+
+  friend bool operator==(const ExplicitPadding&, const ExplicitPadding&) = default;
 };
 
 /// How a convolution or pooling window slides along one axis.
@@ -20,6 +22,7 @@ struct Window {
 
   /// At how many places a window of `filter` taps lies over `size` elements.
   Dim positions(Needs& needs, Dim size, Dim filter) const;
+  friend bool operator==(const Window&, const Window&) = default;
 };
 
 /// The extent of `size` elements set `dilation` apart.
