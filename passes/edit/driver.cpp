@@ -19,17 +19,6 @@ bool is_costly(const Node& node) {
 
 }  // namespace
 
-bool try_to_build(absl::FunctionRef<BuildPatch> build, Patch& patch, Operator op,
-                  std::string* reason) {
-  try {
-    build(patch, op);
-    return !patch.changes_nothing();
-  } catch (const DeadEnd& end) {
-    if (reason != nullptr && end.what() != DeadEnd::no_reason) *reason = end.what();
-    return false;
-  }
-}
-
 Driver::Driver(Editor& editor, std::string_view stage, size_t rows, const Listener& listener)
     : editor_(editor), stage_(stage), listener_(listener), counts_(rows) {
   cap_ += firings_watched;

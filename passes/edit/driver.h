@@ -23,8 +23,15 @@ struct PatchRow {
 };
 
 /// False if `build` changes nothing. `reason` gets the words of a DeadEnd that has any of its own.
-bool try_to_build(absl::FunctionRef<BuildPatch> build, Patch& patch, Operator op,
-                  std::string* reason = nullptr);
+bool try_to_build(const auto& build, Patch& patch, Operator op, std::string* reason = nullptr) {
+  try {
+    build(patch, op);
+    return !patch.changes_nothing();
+  } catch (const DeadEnd& end) {
+    if (reason != nullptr && end.what() != DeadEnd::no_reason) *reason = end.what();
+    return false;
+  }
+}
 
 /// Visits the operators that edits have queued until none is left, and counts what fires.
 class Driver {

@@ -13,7 +13,7 @@ namespace {
 /// does to it is found when the whole model is judged, before it is written.
 constexpr size_t most_neighbours = 64;
 
-void sort_without_repeats(std::vector<NodeId>& nodes) {
+void sort_without_repeats(auto& nodes) {
   std::ranges::sort(nodes);
   nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
 }
@@ -44,7 +44,8 @@ Judge::Judge(const Journal& journal, size_t mark, const Module& module, const Ta
              size_t first_new, std::span<const NodeId> places)
     : module_(module), target_(target), graph_(journal.graph_id()) {
   for (const Journal::Step& step : journal.since(mark)) note(step);
-  std::erase_if(replaced_, [&](NodeId node) { return node.index() >= first_new; });
+  const auto is_made_now = [&](NodeId node) { return node.index() >= first_new; };
+  replaced_.erase(std::ranges::remove_if(replaced_, is_made_now).begin(), replaced_.end());
   sort_without_repeats(made_);
   sort_without_repeats(near_);
   for (const NodeId id : near_) {

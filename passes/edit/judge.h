@@ -47,6 +47,8 @@ class Judge {
   [[nodiscard]] Objections compare();
 
  private:
+  using Nodes = absl::InlinedVector<NodeId, 16>;
+
   [[nodiscard]] Operator at(NodeId node) const { return {module_, {graph_, node}}; }
   void note(const Journal::Step& step);
   void note_around(NodeId node);
@@ -57,9 +59,9 @@ class Judge {
   const Module& module_;
   const Target& target_;
   GraphId graph_;
-  std::vector<NodeId> made_;
-  std::vector<NodeId> replaced_;
-  std::vector<NodeId> near_;
+  Nodes made_;
+  Nodes replaced_;
+  Nodes near_;
   Objections found_;
   std::vector<OpCode> codes_;  ///< Of the operator of each of those.
 };

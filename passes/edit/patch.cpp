@@ -42,9 +42,10 @@ bool may_stand_for(const Fact& fact, const Fact& old) {
 Patch::Patch(Editor& editor, Operator root, Purpose purpose)
     : editor_(editor),
       module_(editor.module()),
+      budget_(editor.budget()),
       place_(root.ref()),
       purpose_(purpose),
-      growth_left_(editor.budget().growth_left()) {}
+      growth_left_(budget_.growth_left()) {}
 
 Patch::Patch(Editor& editor, Operator root, const Obstacle& obstacle)
     : Patch(editor, root, Purpose::lowering) {
@@ -52,13 +53,11 @@ Patch::Patch(Editor& editor, Operator root, const Obstacle& obstacle)
   for (const ValueId operand : root.node().operands) offer(tensor(operand));
 }
 
-Budget& Patch::budget() const { return editor_.budget(); }
-
 const Target& Patch::target() const { return editor_.target(); }
 
-bool Patch::changes_nothing() const {
-  return changes_.revised.empty() && changes_.erased.empty() && changes_.replaced.empty() &&
-         changes_.stored.empty() && changes_.inputs.empty() && changes_.outputs.empty();
+Patch::Changes& Patch::changes() {
+  if (!changes_) changes_ = std::make_unique<Changes>();
+  return *changes_;
 }
 
 void Patch::start() {
@@ -69,17 +68,15 @@ void Patch::clear() {
   growth_left_ = budget().growth_left();
   start_.reset();
   places_.clear();
-  changes_ = {};
+  changes_.reset();
 }
 
-void Patch::drop() {
-  // A required patch may outlast others, and is never refused.
-  if (purpose_ != Purpose::required) budget().restore_growth(growth_left_);
+void Patch::discard() {
   if (start_) {
     editor_.truncate(place_.graph, start_->value, start_->node);
     offers_.reset();
   }
-  if (start_ || !changes_nothing()) clear();
+  clear();
 }
 
 Record Patch::with_option(Operator op, std::string_view name, int64_t value) {
@@ -157,7 +154,8 @@ Tensors Patch::copy(Operator op, const Tensors& operands, Record options) {
 bool Patch::can_replace(Tensor result, Tensor with) const {
   if (with.value().is_variable()) return false;
   if (!result.value().is_output() || with.is_plain_constant()) return true;
-  if (!with.value().producer || with.value().is_output() || changes_.returned.contains(with.id()))
+  if (!with.value().producer || with.value().is_output() ||
+      (changes_ && changes_->returned.contains(with.id())))
     return false;
   if (is_new(with)) return true;
   // LiteRT computes such a value while it prepares, and then cannot return it from a branch.
@@ -171,9 +169,9 @@ void Patch::replace(Tensor result, Tensor with) {
   require(can_replace(result, with) && (is_alike || purpose_ == Purpose::required));
   if (result.value().is_output()) {
     if (with.is_plain_constant()) return make_constant(result, with.data());
-    changes_.returned.insert(with.id());
+    changes().returned.insert(with.id());
   }
-  changes_.replaced.emplace_back(result.id(), with.id());
+  changes().replaced.emplace_back(result.id(), with.id());
 }
 
 void Patch::forward(Tensor result, Tensor with) {
@@ -186,11 +184,11 @@ void Patch::replace(Operator op, const Tensors& elements) {
 }
 
 void Patch::make_constant(Tensor result, BufferId buffer) {
-  changes_.stored.emplace_back(result.id(), buffer);
+  changes().stored.emplace_back(result.id(), buffer);
 }
 
 Node& Patch::revision_of(Operator op) {
-  const auto [entry, is_first] = changes_.revised.try_emplace(op.ref().node, op.node());
+  const auto [entry, is_first] = changes().revised.try_emplace(op.ref().node, op.node());
   // The version that a file states may be one for types and ranks that a lowering does away with.
   if (is_first && purpose_ == Purpose::lowering && !op.is(OpCode::CUSTOM))
     entry->second.version = 1;

@@ -83,7 +83,7 @@ class Patch {
 
   [[nodiscard]] Editor& editor() const { return editor_; }
   [[nodiscard]] Module& module() const { return module_; }
-  [[nodiscard]] Budget& budget() const;
+  [[nodiscard]] Budget& budget() const { return budget_; }
   [[nodiscard]] const Target& target() const;
   [[nodiscard]] Purpose purpose() const { return purpose_; }
   /// What a lowering is to remove.
@@ -91,13 +91,20 @@ class Patch {
   [[nodiscard]] GraphId graph_id() const { return place_.graph; }
   [[nodiscard]] Tensor tensor(ValueId id) const { return {module_, {place_.graph, id}}; }
   [[nodiscard]] Operator reader(Use use) const { return {module_, {place_.graph, use.node}}; }
-  [[nodiscard]] bool changes_nothing() const;
-  [[nodiscard]] bool makes_constants() const { return !changes_.stored.empty(); }
+  [[nodiscard]] bool changes_nothing() const { return !changes_; }
+  [[nodiscard]] bool makes_constants() const { return changes_ && !changes_->stored.empty(); }
   [[nodiscard]] bool makes_operators() const {
-    return !places_.empty() || !changes_.revised.empty();
+    return !places_.empty() || (changes_ && !changes_->revised.empty());
   }
   /// From now on, new operators take the place of `op`, which is in the same graph.
   void move_to(Operator op) { place_.node = op.ref().node; }
+  /// Drops what it holds, to serve as a new patch in the same graph. Most are tried and stay empty.
+  void restart(Operator root, Purpose purpose) {
+    drop();
+    offers_.reset();
+    move_to(root);
+    purpose_ = purpose;
+  }
 
   // Options.
 
@@ -223,11 +230,11 @@ class Patch {
   void set_operand(Operator op, Role role, Tensor value) { set_operand(op, op.slot(role), value); }
 
   /// Removes an operator whatever its effects, for a patch that takes them over.
-  void erase(Operator op) { changes_.erased.push_back(op.ref().node); }
+  void erase(Operator op) { changes().erased.push_back(op.ref().node); }
   /// The graph takes a new tensor in place of an input, under its names.
-  void set_input(Tensor old, Tensor value) { changes_.inputs.emplace(old.id(), value.id()); }
+  void set_input(Tensor old, Tensor value) { changes().inputs.emplace(old.id(), value.id()); }
   /// The graph returns `value` as this output, under the old one's names.
-  void set_output(size_t index, Tensor value) { changes_.outputs.emplace_back(index, value.id()); }
+  void set_output(size_t index, Tensor value) { changes().outputs.emplace_back(index, value.id()); }
 
  private:
   friend class Editor;
@@ -266,23 +273,30 @@ class Patch {
   [[nodiscard]] bool is_new(Tensor tensor) const {
     return start_ && tensor.id().index() >= start_->value;
   }
+  Changes& changes();
   void start();
   Value fresh_value(const Encoding& encoding);
   Tensors add_with_results(Node node, const std::function<Encoding(size_t)>& encoding_of);
   Node& revision_of(Operator op);
   /// Ends what has been built: `clear` once it is part of the graph, and `drop` if it is not.
   void clear();
-  void drop();
+  void drop() {
+    // A required patch may outlast others, and is never refused.
+    if (purpose_ != Purpose::required) budget_.restore_growth(growth_left_);
+    if (start_ || changes_) discard();
+  }
+  void discard();
 
   Editor& editor_;
   Module& module_;
+  Budget& budget_;
   NodeRef place_;
   Purpose purpose_;
   const Obstacle* obstacle_ = nullptr;
   double growth_left_;
   std::optional<Start> start_;
-  std::vector<NodeId> places_;  ///< Of each new node.
-  Changes changes_;
+  std::vector<NodeId> places_;        ///< Of each new node.
+  std::unique_ptr<Changes> changes_;  ///< Null until the first.
   std::unique_ptr<Offers> offers_;
 };
 

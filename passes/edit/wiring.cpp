@@ -25,7 +25,8 @@ bool Wiring::wire(const Patch& patch) {
     journal_.link(node);
     released_.push_back({.node = ref(node)});
   }
-  const Patch::Changes& changes = patch.changes_;
+  if (patch.changes_nothing()) return true;
+  const Patch::Changes& changes = *patch.changes_;
   for (const auto& [node, revision] : changes.revised) {
     if (!revise(patch, node, revision)) return false;
   }
@@ -107,7 +108,8 @@ void Wiring::detach(ValueId result) {
 void Wiring::set_inputs(const Patch& patch) {
   std::vector<ValueId> inputs = graph_.inputs();
   for (ValueId& input : inputs) {
-    if (const auto found = patch.changes_.inputs.find(input); found != patch.changes_.inputs.end())
+    if (const auto found = patch.changes_->inputs.find(input);
+        found != patch.changes_->inputs.end())
       input = found->second;
   }
   journal_.set_ports(true, std::move(inputs));
@@ -115,7 +117,7 @@ void Wiring::set_inputs(const Patch& patch) {
 
 void Wiring::set_outputs(const Patch& patch) {
   std::vector<ValueId> outputs = graph_.outputs();
-  for (const auto& [index, value] : patch.changes_.outputs)
+  for (const auto& [index, value] : patch.changes_->outputs)
     release(std::exchange(outputs[index], resolved(value)));
   journal_.set_ports(false, std::move(outputs));
 }

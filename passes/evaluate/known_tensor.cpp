@@ -13,6 +13,9 @@ std::optional<KnownTensor> KnownTensor::of(Tensor tensor) {
   // A tensor without elements is as good as a constant, whatever makes it.
   if (std::ranges::count(*shape, 0) > 0) return known;
 
+  const OpCode maker = tensor.made_by();
+  if (maker != OpCode::BROADCAST_TO && maker != OpCode::FILL && maker != OpCode::DEQUANTIZE)
+    return std::nullopt;
   Tensor repeated = tensor.producer(OpCode::BROADCAST_TO)[Role::input];
   if (!repeated) repeated = tensor.producer(OpCode::FILL)[Role::fill];
   if (repeated) {

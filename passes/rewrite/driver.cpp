@@ -55,6 +55,8 @@ class Run {
         listener_(editor.listener()),
         driver_(editor, "rewriting", rows_.size(), listener_) {
     for (size_t row = 0; row < rows_.size(); ++row) {
+      turns_.push_back(
+          {.purpose = purpose_of(row), .keeps_shared_weights = editor.options().unnamed[row]});
       if (editor.options().flags[row] && rows_[row].pass == nullptr)
         driver_.add_row(row, rows_[row]);
     }
@@ -80,9 +82,19 @@ class Run {
   }
 
  private:
+  /// What the options say of a row.
+  struct Turn {
+    Purpose purpose;
+    bool keeps_shared_weights;
+  };
+
   /// Sets the budget for this row, and gives its purpose.
   Purpose turn_to(size_t row) {
-    editor_.budget().keep_shared_weights(editor_.options().unnamed[row]);
+    editor_.budget().keep_shared_weights(turns_[row].keeps_shared_weights);
+    return turns_[row].purpose;
+  }
+
+  [[nodiscard]] Purpose purpose_of(size_t row) const {
     if (editor_.options().requested[row]) return Purpose::requested;
     return editor_.options().preset[row] ? Purpose::preset : Purpose::optional;
   }
@@ -116,8 +128,11 @@ class Run {
     // Inlining a branch leaves what it does to state as it is.
     if (!op.is(OpCode::IF) && op.node().touches_state) return;
     const std::string before = listener_.trace ? describe(module_, op.ref()) : "";
+    Patch patch(editor_, op, Purpose::optional);
     for (const size_t row : driver_.rows_for(op)) {
-      if ((only_early && !rows_[row].is_early) || !apply(row, op, before)) continue;
+      if (only_early && !rows_[row].is_early) continue;
+      patch.restart(op, turn_to(row));
+      if (!try_to_build(rows_[row].build, patch, op) || !apply(patch, row, op, before)) continue;
       // The later rows have yet to see a node that outlives its rewrite.
       editor_.inference().worklist().push_for_rewriting(op.ref());
       if (listener_.trace) listener_.trace(fmt::format("{} rewrote {}", rows_[row].name, before));
@@ -125,9 +140,7 @@ class Run {
     }
   }
 
-  bool apply(size_t row, Operator op, std::string_view subject) {
-    Patch patch(editor_, op, turn_to(row));
-    if (!try_to_build(rows_[row].build, patch, op)) return false;
+  [[gnu::noinline]] bool apply(Patch& patch, size_t row, Operator op, std::string_view subject) {
     // A fold, a resolved operator and what is asked for by name are worth a lowering. That may
     // bring back what the rewrite took away, so each operator has just one such chance.
     const NodeRef origin = editor_.origin(op.ref());
@@ -155,6 +168,7 @@ class Run {
   Module& module_;
   const Listener& listener_;
   std::span<const Row> rows_ = all_rewrites();
+  std::vector<Turn> turns_;  ///< By row.
   Driver driver_;
   NodeSet lowered_for_;
 };

@@ -147,7 +147,8 @@ void replace_with_fc_gelu_fc(Patch& patch, Operator op) {
   static const Pattern pattern =
       patterns::op(FULLY_CONNECTED, {named(x, layer) * one_plus_erf(named(scaled, layer))});
   const Tensor twice_gelu = op[Role::input];
-  if (!twice_gelu.has_one_reader() || !has_default_float_weights(op)) return;
+  if (twice_gelu.made_by() != MUL || !twice_gelu.has_one_reader() || !has_default_float_weights(op))
+    return;
   const auto match = find(pattern, op, [&](const Match& found) {
     return same_shape(found[x], twice_gelu) &&
            is_layer_over_root_two(found[scaled].producer(), found[x].producer());

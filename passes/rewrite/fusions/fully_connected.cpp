@@ -70,6 +70,7 @@ std::vector<float> sum_of(std::vector<float> a, const std::vector<float>& b) {
 // FULLY_CONNECTED(x, v, a) + FULLY_CONNECTED(x, w, b)  ->  FULLY_CONNECTED(x, v + w, a + b),
 // where neither has an activation or another reader.
 void fuse_horizontal_fc_layers(Patch& patch, Operator op) {
+  if (!reads_result_of(op, FULLY_CONNECTED)) return;
   const Operator left = op[Role::left].sole_producer(FULLY_CONNECTED);
   const Operator right = op[Role::right].sole_producer(FULLY_CONNECTED);
   const auto is_linear = [](Operator layer) {

@@ -5,7 +5,16 @@
 
 namespace shaper::rewrite::fusion {
 
-std::optional<WithConstant> with_constant(Operator op) {
+[[gnu::flatten]] bool reads_result_of(Operator op, OpCode code) {
+  const Graph& graph = op.module()[op.ref().graph];
+  for (const ValueId operand : graph[op.ref().node].operands) {
+    const NodeId producer = operand ? graph[operand].producer : NodeId{};
+    if (producer && graph[producer].code == code) return true;
+  }
+  return false;
+}
+
+[[gnu::flatten]] std::optional<WithConstant> with_constant(Operator op) {
   const Tensor left = op[Role::left];
   const Tensor right = op[Role::right];
   if (!left.is_float() || !right.is_float() || !op.result().is_float()) return std::nullopt;
@@ -15,8 +24,8 @@ std::optional<WithConstant> with_constant(Operator op) {
 }
 
 bool is_per_channel(const WithConstant& step) {
-  const Shape constant = step.constant.shape();
-  const Shape input = step.input.shape();
+  const Shape& constant = step.constant.value().fact.shape;
+  const Shape& input = step.input.value().fact.shape;
   if (!constant) return false;
   if (constant->empty()) return true;
   if (!input || input->size() < constant->size()) return false;
@@ -30,10 +39,14 @@ std::optional<WithConstant> channel_step(Operator op, OpCode code) {
 }
 
 std::optional<Affine> batch_norm_ending_in(Operator last) {
-  const auto shift = channel_step(last, OpCode::ADD);
-  const Operator mul = shift ? shift->input.sole_producer(OpCode::MUL) : Operator{};
+  if (!reads_result_of(last, OpCode::MUL)) return std::nullopt;
+  const Tensor left = last[Role::left];
+  const Operator mul =
+      (left.made_by() == OpCode::MUL ? left : last[Role::right]).sole_producer(OpCode::MUL);
   const auto scale = channel_step(mul, OpCode::MUL);
   if (!scale || mul.activation() != Activation::NONE) return std::nullopt;
+  const auto shift = channel_step(last, OpCode::ADD);
+  if (!shift) return std::nullopt;
   return Affine{.input = scale->input, .scale = scale->constant, .shift = shift->constant};
 }
 

@@ -9,6 +9,9 @@
 
 namespace shaper::rewrite::fusion {
 
+/// Whether a `code` makes an operand. Most attempts end with this quick test.
+bool reads_result_of(Operator op, OpCode code);
+
 /// A commutative FLOAT32 operator of some input and a plain constant, in either order.
 struct WithConstant {
   Tensor input;

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <bitset>
 #include <cmath>
+#include <ranges>
 
 #include "passes/infer/custom_options.h"
 
 namespace shaper::rewrite::patterns {
 
 using enum OpCode;
+
+using Makers = std::bitset<all_codes.size()>;
 
 struct Pattern::Term {
   enum class Kind : uint8_t { slot, number, rounded_number, operation, test, either, both };
@@ -21,7 +24,9 @@ struct Pattern::Term {
   std::string_view name{};
   bool (*test)(Tensor) = nullptr;
   /// The operators that can make a matching tensor, by row. Most attempts end here.
-  std::bitset<all_codes.size()> makers{};
+  Makers makers{};
+  /// Likewise, one of these makes an operand of that operator.
+  Makers feeders{};
 };
 
 namespace {
@@ -29,12 +34,15 @@ namespace {
 using Term = Pattern::Term;
 using Kind = Term::Kind;
 
+/// The row for a tensor that no operator makes.
+constexpr size_t no_maker = row_of(PLACEHOLDER_FOR_GREATER_OP_CODES);
+
 Term with_makers(Term term) {
   const auto of_part = [&](size_t index) { return term.parts[index].term().makers; };
   switch (term.kind) {
     case Kind::slot: term.makers.set(); break;
     case Kind::number:
-    case Kind::rounded_number: term.makers.set(row_of(Tensor{}.made_by())); break;
+    case Kind::rounded_number: term.makers.set(no_maker); break;
     case Kind::operation: term.makers.set(row_of(term.code)); break;
     case Kind::test: term.makers = of_part(0); break;
     case Kind::either: term.makers = of_part(0) | of_part(1); break;
@@ -43,21 +51,74 @@ Term with_makers(Term term) {
   return term;
 }
 
-bool may_match(const Pattern& pattern, Tensor tensor) {
-  return pattern.term().makers[row_of(tensor.made_by())] && tensor.is_float();
+const Graph& graph_of(Operator op) { return op.module()[op.ref().graph]; }
+
+/// Of two conditions that must both hold, the one that rules out more.
+Makers rarer(const Makers& a, const Makers& b) { return a.count() <= b.count() ? a : b; }
+
+Term with_feeders(Term term) {
+  const auto of_part = [&](size_t index) { return term.parts[index].term().feeders; };
+  term.feeders.set();
+  if (term.kind == Kind::test) term.feeders = of_part(0);
+  if (term.kind == Kind::either) term.feeders = of_part(0) | of_part(1);
+  if (term.kind == Kind::both) term.feeders = rarer(of_part(0), of_part(1));
+  if (term.kind != Kind::operation) return term;
+  for (const Pattern& operand : term.parts | std::views::take(2))
+    term.feeders = rarer(term.feeders, operand.term().makers);
+  return term;
 }
+
+/// A tensor, with what decides most attempts to match it.
+class Candidate {
+ public:
+  [[gnu::flatten]] Candidate(const Graph& graph, ValueId id) : id_(id) {
+    is_float_ = id && graph[id].fact.type == TensorType::FLOAT32;
+    if (!is_float_ || !graph[id].producer) return;
+    const Node& maker = graph[graph[id].producer];
+    maker_ = row_of(maker.code);
+    for (size_t slot = 0; slot < feeders_.size(); ++slot) {
+      const ValueId operand = maker.operand(slot);
+      if (operand && graph[operand].producer)
+        feeders_[slot] = row_of(graph[graph[operand].producer].code);
+    }
+  }
+
+  [[nodiscard]] ValueId id() const { return id_; }
+  [[nodiscard]] bool may_match(const Pattern& pattern) const {
+    const Term& term = pattern.term();
+    return term.makers[maker_] && is_float_ &&
+           (term.feeders[feeders_[0]] || term.feeders[feeders_[1]]);
+  }
+
+ private:
+  ValueId id_;
+  bool is_float_;
+  size_t maker_ = no_maker;
+  std::array<size_t, 2> feeders_{no_maker, no_maker};
+};
 
 /// A search with backtracking. Each step goes on to `rest`, and tries its next way if that fails.
 class Search {
  public:
   using Rest = absl::FunctionRef<bool()>;
 
-  explicit Search(Operator root) : root_(root) {}
-  [[nodiscard]] const Match& found() const { return found_; }
+  [[gnu::noinline]] static std::optional<Match> find(const Pattern& pattern, Operator root,
+                                                     const Candidate& result,
+                                                     absl::FunctionRef<bool(const Match&)> accept) {
+    Search search(root);
+    if (!search.match(pattern, result, [&] { return accept(search.found_); })) return std::nullopt;
+    return search.found_;
+  }
 
-  bool match(const Pattern& pattern, Tensor tensor, Rest rest) {
-    if (!may_match(pattern, tensor)) return false;
-    const Term& term = pattern.term();
+ private:
+  explicit Search(Operator root) : root_(root) {}
+
+  bool match(const Pattern& pattern, const Candidate& candidate, Rest rest) {
+    return candidate.may_match(pattern) && match(pattern.term(), candidate, rest);
+  }
+
+  bool match(const Term& term, const Candidate& candidate, Rest rest) {
+    const Tensor tensor(root_.module(), {root_.ref().graph, candidate.id()});
     switch (term.kind) {
       case Kind::slot: return bind(term.slot, tensor, rest);
       case Kind::number: return tensor.single_float() == term.number && rest();
@@ -65,16 +126,16 @@ class Search {
         return is_about(tensor.single_float().value_or(NAN), term.number) && rest();
       case Kind::operation: return match_producer(term, tensor, rest);
       case Kind::test:
-        return match(term.parts[0], tensor, [&] { return term.test(tensor) && rest(); });
+        return match(term.parts[0], candidate, [&] { return term.test(tensor) && rest(); });
       case Kind::either:
-        return match(term.parts[0], tensor, rest) || match(term.parts[1], tensor, rest);
+        return match(term.parts[0], candidate, rest) || match(term.parts[1], candidate, rest);
       case Kind::both:
-        return match(term.parts[0], tensor, [&] { return match(term.parts[1], tensor, rest); });
+        return match(term.parts[0], candidate,
+                     [&] { return match(term.parts[1], candidate, rest); });
     }
     return false;
   }
 
- private:
   bool bind(Slot slot, Tensor tensor, Rest rest) {
     if (found_[slot]) return found_[slot] == tensor && rest();
     found_[slot] = tensor;
@@ -90,18 +151,21 @@ class Search {
     if (term.code == CUSTOM &&
         (tensorflow_name(op.node()) != term.name || op.node().operands.size() != term.parts.size()))
       return false;
-    if (match_operands(term, op, 0, rest)) return true;
-    const bool commutes = term.code == ADD || term.code == MUL || term.code == SQUARED_DIFFERENCE;
-    return commutes && may_match(term.parts[1], op.operand(0)) &&
-           match(term.parts[0], op.operand(1),
-                 [&] { return match(term.parts[1], op.operand(0), rest); });
+    absl::InlinedVector<Candidate, 2> operands;
+    for (size_t slot = 0; slot < term.parts.size(); ++slot)
+      operands.emplace_back(graph_of(op), op.node().operand(slot));
+    if (match_all(term.parts, operands, rest)) return true;
+    if (term.code != ADD && term.code != MUL && term.code != SQUARED_DIFFERENCE) return false;
+    std::swap(operands[0], operands[1]);
+    return match_all(term.parts, operands, rest);
   }
 
-  bool match_operands(const Term& term, Operator op, size_t first, Rest rest) {
-    if (first == term.parts.size()) return rest();
-    return may_match(term.parts.back(), op.operand(term.parts.size() - 1)) &&
-           match(term.parts[first], op.operand(first),
-                 [&] { return match_operands(term, op, first + 1, rest); });
+  bool match_all(std::span<const Pattern> patterns, std::span<const Candidate> operands,
+                 Rest rest) {
+    if (patterns.empty()) return rest();
+    return operands.back().may_match(patterns.back()) && match(patterns[0], operands[0], [&] {
+             return match_all(patterns.subspan(1), operands.subspan(1), rest);
+           });
   }
 
   Operator root_;
@@ -110,7 +174,8 @@ class Search {
 
 }  // namespace
 
-Pattern::Pattern(Term term) : term_(std::make_shared<const Term>(with_makers(std::move(term)))) {}
+Pattern::Pattern(Term term)
+    : term_(std::make_shared<const Term>(with_feeders(with_makers(std::move(term))))) {}
 Pattern::Pattern(Slot slot) : Pattern(Term{.kind = Kind::slot, .slot = slot}) {}
 Pattern::Pattern(float number) : Pattern(Term{.kind = Kind::number, .number = number}) {}
 
@@ -164,10 +229,10 @@ Pattern operator|(const Pattern& a, const Pattern& b) {
 
 std::optional<Match> find(const Pattern& pattern, Operator op,
                           absl::FunctionRef<bool(const Match&)> accept) {
-  Search search(op);
-  if (!search.match(pattern, op.result(), [&] { return accept(search.found()); }))
-    return std::nullopt;
-  return search.found();
+  if (!pattern.term().makers[row_of(op.code())] || op.node().results.empty()) return std::nullopt;
+  const Candidate result(graph_of(op), op.node().results[0]);
+  if (!result.may_match(pattern)) return std::nullopt;
+  return Search::find(pattern, op, result, accept);
 }
 
 bool is_about(float value, float wanted) {

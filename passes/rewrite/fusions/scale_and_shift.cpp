@@ -92,7 +92,7 @@ void fold_after(Patch& patch, Operator last, OpCode code, const Affine& affine) 
 
 /// Folds one MUL or ADD into the `code` before it.
 void fold_step_after(Patch& patch, Operator op, OpCode code) {
-  if (op[Role::left].made_by() != code && op[Role::right].made_by() != code) return;
+  if (!reads_result_of(op, code)) return;
   const auto step = channel_step(op, op.code());
   if (!step) return;
   Affine affine{.input = step->input};
@@ -133,17 +133,26 @@ std::optional<Parameters> with_scaled_input(Patch& patch, Operator layer, const 
 std::optional<Parameters> with_shifted_input(Operator layer, const Floats& shift) {
   if (std::ranges::any_of(shift, [](float x) { return std::abs(x) > largest_folded_shift; }))
     return std::nullopt;
-  const Floats weights = weights_of(layer).floats().value_or(Floats{});
+  const Tensor weights = weights_of(layer);
   const size_t depth = depth_of(layer);
-  auto bias = bias_elements(layer[Role::bias], weights.size() / depth);
+  const auto count = static_cast<size_t>(element_count(weights.shape()).offset());
+  auto bias = bias_elements(layer[Role::bias], count / depth);
   if (!bias) return std::nullopt;
+  std::vector<uint8_t> scratch;
   for (size_t unit = 0; unit < bias->size(); ++unit) {
+    // Row by row, as the last layer of a language model is as large as all others together.
+    const Bytes stored =
+        weights.buffer().subspan(unit * depth * sizeof(float), depth * sizeof(float));
+    const uint8_t* next = layer.module().source->peek(stored, scratch).data();
     double sum = (*bias)[unit];
     double squares = 0;
-    for (size_t i = 0; i < depth; ++i) {
-      const double term = double{weights[(unit * depth) + i]} * double{shift[i % shift.size()]};
-      sum += term;
-      squares += term * term;
+    for (size_t done = 0; done < depth; done += shift.size()) {
+      for (const float amount : shift) {
+        const double term = double{load<float>(next)} * double{amount};
+        next += sizeof(float);
+        sum += term;
+        squares += term * term;
+      }
     }
     // The rounding errors of the terms are independent, so they add up as squares.
     if (std::sqrt(squares) > largest_folded_shift) return std::nullopt;
@@ -157,6 +166,7 @@ std::optional<Parameters> with_shifted_input(Operator layer, const Floats& shift
 // All readers of the step change together, as an attention's three projections do, or none:
 // otherwise the step would stay. Convolutions cannot do this, as their padding is not shifted.
 void fold_step_before(Patch& patch, Operator op, OpCode code) {
+  if (!reads_result_of(op, code)) return;
   const Operator before = op[Role::input].producer(code);
   const auto step = channel_step(before, code);
   if (!step || before.activation() != Activation::NONE) return;

@@ -12,16 +12,38 @@ using enum OpCode;
 constexpr size_t most_members = 24;
 
 /// These keep the type as well, so the change of layout can run on what they make.
-bool is_elementwise(Operator op) {
-  const OperatorInfo& about = info(op.code());
+bool is_elementwise(OpCode code) {
+  const OperatorInfo& about = info(code);
   return (about.family == Family::Unary || about.family == Family::Binary) &&
          !about.has(Trait::stablehlo);
 }
 
+bool is_scalar(const Value& value) { return value.fact.shape && value.fact.shape->empty(); }
+
 /// A scalar broadcasts alike in any layout, and a constant can be laid out anew.
 bool needs_no_entry(Tensor tensor) {
-  const Shape& shape = tensor.value().fact.shape;
-  return tensor.is_plain_constant() || (shape && shape->empty());
+  return tensor.is_plain_constant() || is_scalar(tensor.value());
+}
+
+bool is_of_kind(Operator op, ElementwiseGroup::Kind kind) {
+  return kind == ElementwiseGroup::Kind::reshape ? is_reshape(op) : op.is(TRANSPOSE);
+}
+
+/// A quick test, which follows just one way up. Every way must end at an entry.
+[[gnu::flatten]] bool may_end_group(const Patch& patch, Tensor result,
+                                    ElementwiseGroup::Kind kind) {
+  const Graph& graph = patch.module()[patch.graph_id()];
+  const auto is_made = [&](ValueId id) { return id && graph[id].producer; };
+  NodeId node = result.value().producer;
+  size_t members = 0;
+  for (; node && is_elementwise(graph[node].code); ++members) {
+    if (members == most_members) return false;
+    const ValueId first = graph[node].operand(0);
+    const ValueId next = is_made(first) ? first : graph[node].operand(1);
+    if (!is_made(next) || is_scalar(graph[next])) return true;
+    node = graph[next].producer;
+  }
+  return members > 0 && is_of_kind({patch.module(), {patch.graph_id(), node}}, kind);
 }
 
 Dims without_leading_ones(const Dims& dims) {
@@ -36,7 +58,7 @@ Dims last(const Dims& dims, size_t count) {
 
 std::optional<ElementwiseGroup> ElementwiseGroup::ending_in(const Patch& patch, Tensor result,
                                                             Kind kind) {
-  if (!is_elementwise(result.producer())) return std::nullopt;
+  if (!may_end_group(patch, result, kind) || !result.producer()) return std::nullopt;
   ElementwiseGroup group(kind);
   size_t room = most_members;
   if (!group.gather(result, room) || group.entries_.empty()) return std::nullopt;
@@ -51,7 +73,7 @@ bool ElementwiseGroup::gather(Tensor tensor, size_t& room) {
   if (!tensor || needs_no_entry(tensor)) return true;
   const Operator op = tensor.producer();
   if (std::ranges::count(members_, op) + std::ranges::count(entries_, op) > 0) return true;
-  if (!is_elementwise(op)) return admit_entry(op);
+  if (!is_elementwise(op.code())) return admit_entry(op);
   if (room == 0) return false;
   --room;
   for (const Tensor operand : op.operands()) {
@@ -63,7 +85,7 @@ bool ElementwiseGroup::gather(Tensor tensor, size_t& room) {
 
 bool ElementwiseGroup::admit_entry(Operator op) {
   const bool reshapes = is_reshape(op);
-  if (kind_ == Kind::reshape ? !reshapes || !viewed(op) : !op.is(TRANSPOSE)) return false;
+  if (!is_of_kind(op, kind_) || (reshapes && !viewed(op))) return false;
   const auto permutation = reshapes ? Order{} : permutation_of(op);
   const Shape before = op[Role::input].shape();
   const Shape after = op.result().shape();

@@ -24,7 +24,7 @@ bool is_repeat(Operator op) {
 }
 
 bool is_lone_constant(Tensor tensor) {
-  return tensor.is_plain_constant() && element_count(tensor.shape()) == 1;
+  return tensor.is_plain_constant() && element_count(tensor.value().fact.shape) == 1;
 }
 
 /// The operand of which the result of `op` is a function, element by element, or null.
@@ -43,7 +43,7 @@ Tensor followed_operand(Operator op) {
 }
 
 /// The operators from the first repeat within reach to `tensor`; none without a repeat.
-std::vector<Operator> way_from_repeat(Tensor tensor) {
+[[gnu::flatten]] std::vector<Operator> way_from_repeat(Tensor tensor) {
   std::array<Operator, longest_way_to_repeat> way;
   size_t length = 0;
   for (size_t step = 0; step < way.size() && tensor; ++step) {
