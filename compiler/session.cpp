@@ -143,6 +143,7 @@ void Model::Session::read(std::unique_ptr<Source> source) {
 
 GivenSizes& Model::Session::resize() {
   kept_running_for.reset();
+  fit_.reset();
   pending_changes_.reset();
   is_current_ = false;
   return *given_;
@@ -150,12 +151,14 @@ GivenSizes& Model::Session::resize() {
 
 void Model::Session::forget_facts() {
   kept_running_for.reset();
+  fit_.reset();
   inference_.reset();
   pending_changes_.reset();
   is_current_ = false;
 }
 
 Module& Model::Session::amend() {
+  fit_.reset();
   if (transaction_ != nullptr) transaction_->save_module();
   return *module_;
 }

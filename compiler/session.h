@@ -242,6 +242,8 @@ class Model::Session : public ModelState {
   bool is_current_ = false;
   std::unique_ptr<Meanings> old_meanings_;  ///< At the stored sizes. Found when first needed.
   std::optional<std::vector<ChangedMeaning>> pending_changes_;  ///< For the present facts.
+  /// What the target that was last asked has against the module as it is.
+  std::optional<std::pair<Target, TargetFindings>> fit_;
   std::set<std::string> warned_;
   Transaction* transaction_ = nullptr;         ///< The innermost.
   std::set<std::string> refused_assumptions_;  ///< Since the outermost began.

@@ -110,7 +110,9 @@ std::vector<Firings> Model::Session::lower_stage(const Target& where, bool is_fi
 
 TargetFindings Model::Session::findings_for(const Target& where) {
   infer();
-  TargetFindings found = check_fit(*module_, where.is_program() ? where.runtime() : where);
+  if (!fit_ || fit_->first != where)
+    fit_.emplace(where, check_fit(*module_, where.is_program() ? where.runtime() : where));
+  TargetFindings found = fit_->second;
   add_reasons(*module_, ledger, found);
   Breaches breaches;
   if (where.is_mediapipe()) breaches = mediapipe_breaches();

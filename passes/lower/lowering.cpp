@@ -2,6 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <bitset>
 #include <set>
 
 #include "passes/target/fit.h"
@@ -277,14 +278,15 @@ void note_reason(Operator op, std::string reason, Ledger& ledger) {
 }
 
 bool needs_lowering(const Module& module, const Target& target, bool only_early) {
+  std::bitset<all_codes.size()> is_early;
+  for (const Lowering& row : all_lowerings()) {
+    if (row.kind != Lowering::Kind::early) continue;
+    for (const OpCode root : row.roots) is_early.set(row_of(root));
+  }
   for (const GraphId graph : module.graph_ids()) {
     for (const NodeId node : module[graph].schedule()) {
       const Operator op(module, {graph, node});
-      const auto is_early_for_it = [&](const Lowering& row) {
-        return row.kind == Lowering::Kind::early && std::ranges::count(row.roots, op.code()) > 0;
-      };
-      if (!target.obstacles(op).empty() &&
-          (!only_early || std::ranges::any_of(all_lowerings(), is_early_for_it)))
+      if ((!only_early || is_early[row_of(op.code())]) && !target.obstacles(op).empty())
         return true;
     }
   }

@@ -72,6 +72,20 @@ class Placement {
   std::optional<Partitions> partitions_;
 };
 
+/// Where this is false, no placement finds a wrong form. It spares most graphs all other limits.
+bool may_be_misread(const Module& module, GraphId graph, const Target& target) {
+  const bool merges = target.table() != nullptr && target.table()->merging;
+  return std::ranges::any_of(module[graph].schedule(), [&](NodeId node) {
+    const Operator op(module, {graph, node});
+    const auto is_merged = [&](const Use& use) {
+      return target.table()->merging->are_merged(op, reader_at(op, use));
+    };
+    const auto& uses = op.result().value().uses;
+    return target.may_misread(op) ||
+           (merges && uses.size() > 1 && std::ranges::any_of(uses, is_merged));
+  });
+}
+
 /// A lowering takes such tensors out from between floats.
 bool has_lacking_int16(Operator op, const Target& target) {
   const auto is_such = [](Tensor each) {
@@ -136,7 +150,7 @@ void check_operators(const Module& module, GraphId graph, const Target& target,
 
 TargetFindings check_fit(const Module& module, const Target& target) {
   TargetFindings found{.name = target.name(), .is_delegate = target.is_delegate()};
-  std::set<std::string> kernels;
+  std::set<std::string_view> kernels;
   const CallGraph calls(module);
   for (const GraphId graph : module.graph_ids()) {
     const Subgraph subgraph{.module = module, .id = graph, .calls = calls};
@@ -145,9 +159,10 @@ TargetFindings check_fit(const Module& module, const Target& target) {
     check_operators(module, graph, target, found);
     for (const NodeId id : module[graph].schedule()) {
       const Node& node = module[graph][id];
-      kernels.emplace(node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name);
+      kernels.insert(node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name);
     }
   }
+  module.source->unload();
   found.operators.assign(kernels.begin(), kernels.end());
   return found;
 }
@@ -156,6 +171,7 @@ std::vector<Misreading> find_misreadings(const Module& module, const Target& tar
                                          Certainty certainty) {
   std::vector<Misreading> found;
   for (const GraphId graph : module.graph_ids()) {
+    if (!may_be_misread(module, graph, target)) continue;
     const Placement placement(module, graph, target, certainty);
     for (const Misreading& each : placement.obstacles()) {
       if (each.obstacle.severity == Severity::wrong) found.push_back(each);

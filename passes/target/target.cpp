@@ -21,13 +21,19 @@ bool takes_name(const Kernels& row, Operator op) {
          std::ranges::count(row.custom_names, op.node().custom_name) > 0;
 }
 
-size_t highest_rank_in(Operator op) {
+[[gnu::flatten]] size_t highest_rank_in(Operator op) {
   size_t rank = 0;
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot)
-    rank = std::max(rank, when::rank(op.operand(slot)));
+    rank = std::max(rank, op.operand(slot).rank());
   for (size_t index = 0; index < op.node().results.size(); ++index)
-    rank = std::max(rank, when::rank(op.result(index)));
+    rank = std::max(rank, op.result(index).rank());
   return rank;
+}
+
+/// 0 if the row takes the operator's ranks, as most take any.
+size_t excessive_rank(const Kernels& row, Operator op) {
+  const size_t rank = row.rank == max_rank ? 0 : highest_rank_in(op);
+  return rank > row.rank ? rank : 0;
 }
 
 /// The row for the operator's type; failing that, one for another type; or null.
@@ -39,6 +45,11 @@ const Kernels* row_for(const TargetTable& table, Operator op, TensorType type) {
     if (takes_type(row, type)) break;
   }
   return found;
+}
+
+/// A delegate goes by the stated version alone. A runtime also needs the features behind it.
+int32_t version_for(const TargetTable& table, Operator op) {
+  return std::max(op.node().version, table.fallback != nullptr ? 1 : needed_version(op));
 }
 
 /// A kernel runs in the place of such a composite, and so only the CPU runs its decomposition.
@@ -153,7 +164,13 @@ size_t Target::highest_rank(OpCode code) const {
   return std::ranges::max(table_->kernels.of(code) | std::views::transform(&Kernels::rank));
 }
 
-void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& found) const {
+bool Target::holds(const Limit& limit) const {
+  return !(limit.is_for_older_releases && release_ == newest_release) &&
+         !(limit.spares_litert_lm && is_in_litert_lm_);
+}
+
+void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& found,
+                           bool only_wrong) const {
   const Severity refused = table.fallback != nullptr ? Severity::slow : Severity::missing;
   const auto refuse = [&](Kind kind, auto asked, auto highest) {
     found.push_back({kind, refused, &table, nullptr, static_cast<int32_t>(asked),
@@ -161,16 +178,16 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
   };
   const auto check = [&](std::span<const Limit> limits) {
     for (const Limit& limit : limits) {
-      if ((limit.is_for_older_releases && release_ == newest_release) ||
-          (limit.spares_litert_lm && is_in_litert_lm_) || !limit.is_hit(op))
+      if ((only_wrong && limit.severity != Severity::wrong) || !holds(limit) || !limit.is_hit(op))
         continue;
       const Severity severity = limit.severity == Severity::missing ? refused : limit.severity;
       found.push_back({Kind::limit, severity, &table, &limit});
     }
   };
 
-  if (is_in_litert_lm_ && &table == &litert_table() && lm::is_own_operator(op)) return;
-  if (is_mediapipe() && &table == &litert_table() && mediapipe::is_own_operator(op)) return;
+  const bool is_own = (is_in_litert_lm_ && lm::is_own_operator(op)) ||
+                      (is_mediapipe() && mediapipe::is_own_operator(op));
+  if (is_own && &table == &litert_table()) return;
   const TensorType type = data_of(op).type();
   const Kernels* row = row_for(table, op, type);
   const int32_t highest = highest_version(table, op.code());
@@ -179,17 +196,14 @@ void Target::add_obstacles(const TargetTable& table, Operator op, Obstacles& fou
   } else if (!takes_type(*row, type) || came_later(table, op.code(), type)) {
     refuse(Kind::type, type, takes_type(*row, type));
   } else {
-    if (const size_t rank = highest_rank_in(op); rank > row->rank)
-      refuse(Kind::rank, rank, row->rank);
+    if (const size_t rank = excessive_rank(*row, op); rank > 0) refuse(Kind::rank, rank, row->rank);
     check(row->limits);
   }
   check(table.limits);
   if (table.merging) check({&table.merging->lost_result, 1});
-  if (row == nullptr || highest == 0 || highest == INT32_MAX) return;
-  // A delegate goes by the stated version alone. A runtime also needs the features behind it.
-  const int32_t version =
-      std::max(op.node().version, table.fallback != nullptr ? 1 : needed_version(op));
-  if (version > highest) refuse(Kind::version, version, highest);
+  if (only_wrong || row == nullptr || highest == 0 || highest == INT32_MAX) return;
+  if (const int32_t version = version_for(table, op); version > highest)
+    refuse(Kind::version, version, highest);
 }
 
 Obstacles Target::obstacles(Operator op) const {
@@ -210,6 +224,13 @@ Obstacles Target::obstacles(Operator op) const {
   }
   if (is_left || table_->takes_one_partition) add_obstacles(*table_->fallback, op, found);
   return found;
+}
+
+bool Target::may_misread(Operator op) const {
+  Obstacles found;
+  for (const TargetTable* table = table_; table != nullptr; table = table->fallback)
+    add_obstacles(*table, op, found, /*only_wrong=*/true);
+  return std::ranges::count(found, Severity::wrong, &Obstacle::severity) > 0;
 }
 
 std::optional<Obstacle> Target::obstacle(Operator op) const {

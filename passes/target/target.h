@@ -30,6 +30,8 @@ class Target {
   [[nodiscard]] bool is_litert_lm() const;
   [[nodiscard]] bool is_mediapipe() const;
 
+  friend bool operator==(const Target&, const Target&) = default;
+
   [[nodiscard]] Format format() const { return format_; }
   /// Null if only the format is known.
   [[nodiscard]] const TargetTable* table() const { return table_; }
@@ -50,6 +52,8 @@ class Target {
   /// All that is in the operator's way: in the format, on a delegate, and on the runtime that may
   /// get it. What a delegate would get wrong counts only if it takes the operator.
   [[nodiscard]] Obstacles obstacles(Operator op) const;
+  /// A quick test that is true wherever one of those is a wrong form.
+  [[nodiscard]] bool may_misread(Operator op) const;
   /// The first of the worst.
   [[nodiscard]] std::optional<Obstacle> obstacle(Operator op) const;
 
@@ -61,7 +65,9 @@ class Target {
  private:
   [[nodiscard]] int32_t highest_version(const TargetTable& table, OpCode code) const;
   [[nodiscard]] bool came_later(const TargetTable& table, OpCode code, TensorType type) const;
-  void add_obstacles(const TargetTable& table, Operator op, Obstacles& found) const;
+  [[nodiscard]] bool holds(const Limit& limit) const;
+  void add_obstacles(const TargetTable& table, Operator op, Obstacles& found,
+                     bool only_wrong = false) const;
 
   Format format_;
   const TargetTable* table_ = nullptr;
