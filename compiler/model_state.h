@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -69,8 +70,8 @@ class ModelState {
   std::vector<ChangedMeaning> settled_changes_;
   std::string settled_resize_hint_;
 
-  std::set<Format> planned_formats_;  ///< Those whose memory plans the model is to have.
-  std::optional<MemoryPlan> plan_;    ///< The last that was made here.
+  std::set<Format> planned_formats_;        ///< Those whose memory plans the model is to have.
+  std::shared_ptr<const MemoryPlan> plan_;  ///< The last that was made here.
 };
 
 }  // namespace shaper

@@ -204,7 +204,7 @@ void plan_arena(PipelineRun& run) {
   if (!asked.plan_memory && !budget) return;
   run.result.memory = run.plan_memory(budget);
   // On a dynamic model, a budget is only a question. This refuses the plan that was asked for too.
-  if (asked.plan_memory && !run.model.memory_plan()) run.plan_memory({});
+  if (asked.plan_memory && budget && !run.model.memory_plan()) run.plan_memory({});
 }
 
 /// Runs a step once for each signature that is asked for, or else for the selected entry.

@@ -152,7 +152,8 @@ bool is_compiled(const Module& module) {
 
 }  // namespace
 
-/// Plans one session's module. Each trial is undone unless it is kept.
+/// Plans one session's module. Each trial is undone unless it is kept, and the caller undoes a plan
+/// that fails.
 class Model::Session::Planner {
  public:
   Planner(Session& session, Format format, std::optional<MemoryBudget> budget)
@@ -163,22 +164,20 @@ class Model::Session::Planner {
   MemoryPlan run() {
     require_sizes(inferred());
     if (budget_ && budget_->is_for_whole_arena) require_known_arena(inferred(), target_);
-    const uint64_t unplanned = memory::plan_with(inferred(), {}).bytes;
-    StripWork work;
-    keep_if([&] {
-      drop_memory_plans(session_.amend());
-      change(memory::remove_dead_operators);
-      place();
-      work.macs_before = main_macs(inferred());
+    const uint64_t unplanned = memory::head_bytes(inferred(), {});
+    drop_memory_plans(session_.amend());
+    change(memory::remove_dead_operators);
+    place();
+    StripWork work{.macs_before = main_macs(inferred())};
+    if (budget_) {
       const size_t operators = inferred()[GraphId(0)].nodes().size();
-      if (budget_) meet(*budget_);
+      meet(*budget_);
       work.added_macs = main_macs(inferred()) - work.macs_before;
       work.added_operators = inferred()[GraphId(0)].nodes().size() - operators;
-      for (const Format format : session_.planned_formats_)
-        memory::store_plan(session_.amend(), offsets_, format);
-      return true;
-    });
+    }
     MemoryPlan plan = memory::plan_with(inferred(), offsets_);
+    for (const Format format : session_.planned_formats_)
+      memory::store_plan(session_.amend(), offsets_, plan, format);
     plan.is_stored = true;
     plan.unplanned_bytes = unplanned;
     plan.strips = work;
@@ -209,6 +208,7 @@ class Model::Session::Planner {
   /// A lower peak may leave more gaps, so a new order must also win once it is placed.
   void place() {
     session_.listener().begin("planning");
+    inferred().source->unload();
     const memory::Flavor flavor = memory::flavor_for(budget_);
     const auto bytes_with = [&](const memory::Offsets& offsets) {
       return memory::bytes_against(budget_.value_or(MemoryBudget{}), inferred(), offsets);
@@ -307,7 +307,7 @@ std::vector<std::string> Model::Session::plan_memory(std::optional<MemoryBudget>
   planned_formats_ = {format};
   const std::optional<MemoryBudget> kept = budget ? std::nullopt : kept_budget(*module_);
   try {
-    plan_ = Planner(*this, format, budget ? budget : kept).run();
+    plan_ = std::make_shared<MemoryPlan>(Planner(*this, format, budget ? budget : kept).run());
   } catch (const Complaint& complaint) {
     if (kept) refuse_for_kept_budget(complaint, *kept);
     throw;
@@ -352,7 +352,9 @@ void Model::Session::renew_plan() {
     settle_sizes();
     const Format format =
         planned_formats_.size() == 1 ? *planned_formats_.begin() : module_->format;
-    plan_ = Planner(*this, format, kept).run();
+    // The model is to outlast a failure.
+    const Transaction trial(*this, Transaction::Kind::trial);
+    plan_ = std::make_shared<MemoryPlan>(Planner(*this, format, kept).run());
   } catch (const Complaint& complaint) {
     infer();
     if (kept) refuse_for_kept_budget(complaint, *kept);
@@ -376,7 +378,7 @@ std::optional<MemoryPlan> Model::Session::memory_findings(bool only_stored) {
       is_fresh ? *plan_ : memory::plan_with(*module_, stored.value_or(memory::Offsets{}));
   if (!is_fresh) {
     plan.is_stored = stored.has_value();
-    plan.unplanned_bytes = stored ? memory::plan_with(*module_, {}).bytes : plan.bytes;
+    plan.unplanned_bytes = stored ? memory::head_bytes(*module_, {}) : plan.bytes;
   }
   if (target && target->runtime().name() == "micro" && !memory::why_arena_is_unknown(*module_)) {
     plan.whole_arena =

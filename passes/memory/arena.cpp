@@ -7,7 +7,10 @@
 
 #include "passes/memory/arena.h"
 
+#include <absl/functional/function_ref.h>
+
 #include <algorithm>
+#include <map>
 
 #include "ir/lookup.h"
 #include "ir/tensor/compression.h"
@@ -48,10 +51,57 @@ std::vector<Operator> all_operators(const Module& module) {
   return operators;
 }
 
+/// What planning comes to.
+struct Head {
+  uint64_t bytes = 0;
+  uint64_t placed = 0;  ///< The number of tensors and scratch buffers in it.
+};
+
+/// A variable lies in the tail, unless the plan gives it a place in the head.
+void for_each_variable(const Module& module, absl::FunctionRef<void(Tensor)> visit) {
+  for (const GraphId graph : module.graph_ids()) {
+    for (const ValueId value : module[graph].value_ids()) {
+      if (module[graph][value].is_variable()) visit({module, {graph, value}});
+    }
+  }
+}
+
+Head plan_head(const Module& module, const Offsets& given, Flavor flavor) {
+  module.source->unload();
+  Timeline timeline = timeline_of(module, flavor);
+  std::vector<uint64_t> offsets = offsets_along(timeline, given);
+  offsets.resize(timeline.occupants.size(), unplaced);
+  uint32_t end = 1;
+  for (const Occupant& occupant : timeline.occupants) end = std::max(end, occupant.last);
+  for_each_variable(module, [&](Tensor variable) {
+    if (given[variable.ref()] == unplaced) return;
+    timeline.occupants.push_back({round_up(runtime_bytes(variable), arena_alignment), 1, end});
+    offsets.push_back(given[variable.ref()]);
+  });
+  uint64_t placed = timeline.occupants.size();
+  // A handle lies in the data of the kernel that makes it.
+  for (size_t i = 0; i < timeline.tensors.size(); ++i) {
+    if (Tensor(module, timeline.tensors[i]).made_by() != OpCode::VAR_HANDLE) continue;
+    timeline.occupants[i].bytes = 0;
+    offsets[i] = unplaced;
+    --placed;
+  }
+  return {.bytes = place_as_runtime(timeline.occupants, std::move(offsets)).bytes,
+          .placed = placed};
+}
+
+/// Flavors whose kernels ask for the same scratch buffers have the same head. For each
+/// operator with any, the key has its place, their number and their sizes.
+using Heads = std::map<std::vector<uint64_t>, Head>;
+
 class Allocation {
  public:
-  Allocation(const Module& module, const Offsets& given, Flavor flavor)
-      : module_(module), given_(given), flavor_(flavor), operators_(all_operators(module)) {
+  Allocation(const Module& module, const Offsets& given, Flavor flavor, Heads& heads)
+      : module_(module),
+        given_(given),
+        flavor_(flavor),
+        heads_(heads),
+        operators_(all_operators(module)) {
     for (const Graph& graph : module.graphs) tensors_ += graph.values().size();
   }
 
@@ -94,15 +144,27 @@ class Allocation {
   }
 
   void prepare_kernels() {
-    std::vector<KernelNeeds> kernels;
-    for (const Operator op : operators_) kernels.push_back(kernel_needs(op, flavor_));
-    for (const KernelNeeds& kernel : kernels) keep(kernel.options, kernel.options_alignment);
-    for (const KernelNeeds& kernel : kernels) keep(kernel.initialized);
+    struct Kernel {
+      uint64_t initialized;
+      uint64_t prepared;
+      size_t scratch_buffers;
+    };
+    std::vector<Kernel> kernels;
+    kernels.reserve(operators_.size());
+    for (const Operator op : operators_) {
+      const KernelNeeds needs = kernel_needs(op, flavor_);
+      keep(needs.options, needs.options_alignment);
+      kernels.push_back({needs.initialized, needs.prepared, needs.scratch.size()});
+      if (needs.scratch.empty()) continue;
+      requests_.insert(requests_.end(), {kernels.size(), needs.scratch.size()});
+      requests_.insert(requests_.end(), needs.scratch.begin(), needs.scratch.end());
+    }
+    for (const Kernel& kernel : kernels) keep(kernel.initialized);
     for (size_t i = 0; i < kernels.size(); ++i) {
       keep(kernels[i].prepared);
       if (operators_[i].is(OpCode::ASSIGN_VARIABLE)) keep_resource(operators_[i]);
-      use_head(request_bytes() + kernels[i].temporary);
-      scratch_buffers_ += kernels[i].scratch.size();
+      use_head(request_bytes() + temporary_bytes(operators_[i], flavor_));
+      scratch_buffers_ += kernels[i].scratch_buffers;
     }
   }
 
@@ -120,41 +182,17 @@ class Allocation {
   /// Returns the size of the head.
   uint64_t plan() {
     keep_array(pointer_size, scratch_buffers_);
-    Timeline timeline = timeline_of(module_, flavor_);
-    std::vector<uint64_t> offsets = offsets_along(timeline, given_);
-    offsets.resize(timeline.occupants.size(), unplaced);
-    allocate_variables(timeline.occupants, offsets);
-    uint64_t placed = timeline.occupants.size();
-    // A handle lies in the data of the kernel that makes it.
-    for (size_t i = 0; i < timeline.tensors.size(); ++i) {
-      if (Tensor(module_, timeline.tensors[i]).made_by() != OpCode::VAR_HANDLE) continue;
-      timeline.occupants[i].bytes = 0;
-      offsets[i] = unplaced;
-      --placed;
-    }
+    for_each_variable(module_, [&](Tensor variable) {
+      if (given_[variable.ref()] == unplaced) keep(runtime_bytes(variable));
+    });
+    const auto [entry, is_new] = heads_.try_emplace(std::move(requests_));
+    if (is_new) entry->second = plan_head(module_, given_, flavor_);
+    const Head& head = entry->second;
     const uint64_t lifetimes = request_bytes() + pointer_size.in(flavor_)*module_.graphs.size() +
                                lifetime_record_size.in(flavor_) * (tensors_ + scratch_buffers_);
     use_head(round_up(lifetimes, arena_alignment) +
-             round_up(placement_record_bytes * placed, arena_alignment));
-    return place_as_runtime(timeline.occupants, std::move(offsets)).bytes;
-  }
-
-  /// A variable lies in the tail, unless the plan gives it a place in the head.
-  void allocate_variables(std::vector<Occupant>& occupants, std::vector<uint64_t>& offsets) {
-    uint32_t end = 1;
-    for (const Occupant& occupant : occupants) end = std::max(end, occupant.last);
-    for (const GraphId graph : module_.graph_ids()) {
-      for (const ValueId value : module_[graph].value_ids()) {
-        if (!module_[graph][value].is_variable()) continue;
-        const uint64_t bytes = runtime_bytes({module_, {graph, value}});
-        if (const auto offset = given_.find({graph, value}); offset != given_.end()) {
-          occupants.push_back({round_up(bytes, arena_alignment), 1, end});
-          offsets.push_back(offset->second);
-        } else {
-          keep(bytes);
-        }
-      }
-    }
+             round_up(placement_record_bytes * head.placed, arena_alignment));
+    return head.bytes;
   }
 
   void describe_ports(std::span<const ValueId> ports) {
@@ -166,7 +204,9 @@ class Allocation {
   const Module& module_;
   const Offsets& given_;
   Flavor flavor_;
+  Heads& heads_;
   std::vector<Operator> operators_;
+  Heads::key_type requests_;
   std::map<ResourceName, uint64_t> resource_bytes_;
   uint64_t tensors_ = 0;
   uint64_t scratch_buffers_ = 0;
@@ -186,6 +226,28 @@ std::vector<Flavor> flavors_of(MicroBuild build) {
   }
   return {cmsis_helium, cmsis_dsp_by_arm_compiler, cmsis_dsp, cmsis_plain};
 }
+
+/// The arena of each build. Those that share a flavor share its allocation.
+class Peaks {
+ public:
+  Peaks(const Module& module, const Offsets& given) : module_(module), given_(given) {}
+
+  uint64_t of(MicroBuild build) {
+    uint64_t bytes = 0;
+    for (const Flavor flavor : flavors_of(build)) {
+      if (!known_.contains(flavor))
+        known_[flavor] = Allocation(module_, given_, flavor, heads_).peak();
+      bytes = std::max(bytes, known_[flavor]);
+    }
+    return bytes;
+  }
+
+ private:
+  const Module& module_;
+  const Offsets& given_;
+  std::map<Flavor, uint64_t> known_;
+  Heads heads_;
+};
 
 }  // namespace
 
@@ -207,16 +269,14 @@ std::optional<std::string> why_arena_is_unknown(const Module& module) {
 }
 
 uint64_t whole_arena(const Module& module, const Offsets& given, MicroBuild build) {
-  uint64_t bytes = 0;
-  for (const Flavor flavor : flavors_of(build))
-    bytes = std::max(bytes, Allocation(module, given, flavor).peak());
-  return bytes;
+  return Peaks(module, given).of(build);
 }
 
 ArenaSizes arena_sizes(const Module& module) {
   if (auto reason = why_arena_is_unknown(module)) return {.why_unknown = std::move(*reason)};
   const Offsets given = read_micro_plan(module).value_or(Offsets{});
-  const auto of = [&](MicroBuild build) { return whole_arena(module, given, build); };
+  Peaks peaks(module, given);
+  const auto of = [&](MicroBuild build) { return peaks.of(build); };
   return {.bytes = ArenaBytes{.host64 = of(MicroBuild::host64),
                               .arm32 = of(MicroBuild::arm32),
                               .cmsis_nn = of(MicroBuild::cmsis_nn),

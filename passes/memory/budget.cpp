@@ -116,7 +116,7 @@ Flavor flavor_for(const std::optional<MemoryBudget>& budget) {
 }
 
 uint64_t bytes_against(const MemoryBudget& budget, const Module& module, const Offsets& offsets) {
-  if (!budget.is_for_whole_arena) return plan_with(module, offsets).bytes;
+  if (!budget.is_for_whole_arena) return head_bytes(module, offsets);
   const auto of = [&](MicroBuild build) { return whole_arena(module, offsets, build); };
   if (budget.build) return of(*budget.build);
   return std::max({of(MicroBuild::host64), of(MicroBuild::arm32), of(MicroBuild::cmsis_nn)});

@@ -5,7 +5,8 @@
 #include "passes/memory/kernel_needs.h"
 
 #include <algorithm>
-#include <map>
+#include <array>
+#include <optional>
 
 #include "ir/tensor/quantization.h"
 #include "passes/memory/cmsis_nn_needs.h"
@@ -83,17 +84,17 @@ std::vector<KernelRow> movement_rows() {
 }
 
 const KernelRow* kernel_row(OpCode code) {
-  static const std::map<OpCode, KernelRow> rows = [] {
-    std::map<OpCode, KernelRow> by_code;
+  static const auto rows = [] {
+    std::array<std::optional<KernelRow>, all_codes.size()> by_code;
     for (const auto& family : {layer_rows(), arithmetic_rows(), movement_rows()}) {
       for (const KernelRow& row : family) {
-        for (const OpCode each : row.codes) by_code.emplace(each, row);
+        for (const OpCode each : row.codes) by_code[row_of(each)] = row;
       }
     }
     return by_code;
   }();
-  const auto found = rows.find(code);
-  return found == rows.end() ? nullptr : &found->second;
+  const std::optional<KernelRow>& row = rows[row_of(code)];
+  return row ? &*row : nullptr;
 }
 
 bool is_narrow(Tensor tensor) {
@@ -107,24 +108,6 @@ bool is_convolution(Operator op) {
 
 /// A `TfLiteIntArray`.
 uint64_t list_bytes(uint64_t length) { return sizeof(int32_t) * (length + 1); }
-
-/// A kernel gets a new description of a tensor each time that it asks, and none is freed before it
-/// has been prepared.
-uint64_t temporary_bytes(Operator op, Flavor flavor) {
-  using enum OpCode;
-  const auto sum = [flavor](const Tensors& tensors) {
-    uint64_t bytes = 0;
-    for (const Tensor tensor : tensors) bytes += description_bytes(tensor, flavor);
-    return bytes;
-  };
-  const bool asks_for_one =
-      op.has(Trait::calls) || op.is(PACK) || op.is(UNPACK) || op.is(SPLIT) || op.is(SPLIT_V);
-  if (asks_for_one) return sum({op.operand(0)});
-  const uint64_t each_once = sum(op.operands()) + sum(op.results());
-  if (is_convolution(op)) return each_once + sum({op[Role::input], op[Role::filter], op.result()});
-  if (info(op.code()).family == Family::Reduction) return 2 * each_once;
-  return each_once + (op.is(CONCATENATION) || op.is(TANH) ? sum({op.operand(0)}) : 0);
-}
 
 /// It keeps a transposed copy of each operand that does not lie as it wants.
 void add_matmul_needs(Operator op, Flavor flavor, KernelNeeds& needs) {
@@ -191,10 +174,10 @@ std::vector<uint64_t> transpose_conv_scratch(Operator op) {
 std::vector<uint64_t> reference_scratch(Operator op, Flavor flavor) {
   using enum OpCode;
   if (info(op.code()).family == Family::Reduction) return reduction_scratch(op);
-  const Tensor input = op[Role::input];
+  const auto input = [op] { return op[Role::input]; };
   switch (op.code()) {
     case ADD_N: return {pointer_size.in(flavor)*op.node().operands.size()};
-    case MIRROR_PAD: return {sizeof(int32_t) * input.rank(), sizeof(int32_t) * input.rank()};
+    case MIRROR_PAD: return {sizeof(int32_t) * input().rank(), sizeof(int32_t) * input().rank()};
     case TRANSPOSE_CONV: return transpose_conv_scratch(op);
     case CONV_2D:
     case DEPTHWISE_CONV_2D:
@@ -202,8 +185,8 @@ std::vector<uint64_t> reference_scratch(Operator op, Flavor flavor) {
       if (op.operand(1).type() != TensorType::INT4) return {};
       return {elements_in(op.operand(1))};
     case SVDF: {
-      const uint64_t filtered = size_along(input, 0) * size_along(op[Role::feature_weights], 0);
-      if (input.is_float()) return {sizeof(float) * filtered};
+      const uint64_t filtered = size_along(input(), 0) * size_along(op[Role::feature_weights], 0);
+      if (input().is_float()) return {sizeof(float) * filtered};
       return {sizeof(int32_t) * filtered, sizeof(int32_t) * elements_in(op.result())};
     }
     case UNIDIRECTIONAL_SEQUENCE_LSTM: {
@@ -217,47 +200,65 @@ std::vector<uint64_t> reference_scratch(Operator op, Flavor flavor) {
 }  // namespace
 
 uint64_t elements_in(Tensor tensor) {
-  const auto count = static_cast<uint64_t>(element_count(tensor.shape()).number().value_or(0));
+  const auto count =
+      static_cast<uint64_t>(element_count(tensor.value().fact.shape).number().value_or(0));
   return std::min(count, most_arena_elements);
 }
 
 uint64_t size_along(Tensor tensor, size_t axis) {
   if (axis >= tensor.rank()) return 0;
-  const auto size = static_cast<uint64_t>(tensor.dims()[axis].number().value_or(0));
+  const auto size = static_cast<uint64_t>((*tensor.value().fact.shape)[axis].number().value_or(0));
   return std::min(size, most_arena_elements);
 }
 
-uint64_t runtime_bytes(Tensor tensor) {
+[[gnu::flatten]] uint64_t runtime_bytes(Tensor tensor) {
   if (tensor.type() == TensorType::RESOURCE) return sizeof(int32_t) * elements_in(tensor);
   return std::max<uint64_t>(byte_width(tensor.type()), 1) * elements_in(tensor);
 }
 
 uint64_t description_bytes(Tensor tensor, Flavor flavor) {
   if (!tensor) return 0;
-  const size_t scales = Quantization(tensor.value()).scales().size();
+  const size_t scales = tensor.is_quantized() ? Quantization(tensor.value()).scales().size() : 0;
   if (scales == 0) return tensor_size.in(flavor);
   return tensor_size.in(flavor) + quantization_size.in(flavor) +
          round_up(list_bytes(scales), pointer_size.in(flavor));
 }
 
 KernelNeeds kernel_needs(Operator op, Flavor flavor) {
-  if (op.is(OpCode::CUSTOM)) {
-    KernelNeeds needs = custom_needs(op, flavor);
-    if (needs.is_known) needs.temporary = temporary_bytes(op, flavor);
-    return needs;
-  }
+  if (op.is(OpCode::CUSTOM)) return custom_needs(op, flavor);
   const KernelRow* row = kernel_row(op.code());
   if (row == nullptr) return {.is_known = false};
   const bool has_pointer = op.is(OpCode::VAR_HANDLE) || op.is(OpCode::FULLY_CONNECTED);
   KernelNeeds needs{.options = row->options.in(flavor),
                     .options_alignment = has_pointer ? pointer_size.in(flavor) : 1,
                     .initialized = round_up(row->data.in(flavor), arena_alignment),
-                    .temporary = temporary_bytes(op, flavor),
                     .scratch = reference_scratch(op, flavor)};
   add_prepared_data(op, flavor, needs);
   if (copies_result_shape(op.code())) needs.keep(list_bytes(op.result().rank()));
   if (has_cmsis_nn(flavor)) adapt_to_cmsis_nn(op, flavor, needs);
   return needs;
+}
+
+std::vector<uint64_t> scratch_needs(Operator op, Flavor flavor) {
+  if (op.is(OpCode::CUSTOM) || has_cmsis_nn(flavor)) return kernel_needs(op, flavor).scratch;
+  return kernel_row(op.code()) == nullptr ? std::vector<uint64_t>{} : reference_scratch(op, flavor);
+}
+
+// A kernel gets a new description of a tensor each time that it asks, and none is freed before it
+// has been prepared.
+[[gnu::flatten]] uint64_t temporary_bytes(Operator op, Flavor flavor) {
+  using enum OpCode;
+  const auto of = [flavor](Tensor tensor) { return description_bytes(tensor, flavor); };
+  const bool asks_for_one =
+      op.has(Trait::calls) || op.is(PACK) || op.is(UNPACK) || op.is(SPLIT) || op.is(SPLIT_V);
+  if (asks_for_one) return of(op.operand(0));
+  uint64_t each_once = 0;
+  for (const Tensor operand : op.operands()) each_once += of(operand);
+  for (const Tensor result : op.results()) each_once += of(result);
+  if (is_convolution(op))
+    return each_once + of(op[Role::input]) + of(op[Role::filter]) + of(op.result());
+  if (info(op.code()).family == Family::Reduction) return 2 * each_once;
+  return each_once + (op.is(CONCATENATION) || op.is(TANH) ? of(op.operand(0)) : 0);
 }
 
 uint64_t persistent_bytes(Operator op, Flavor flavor) {

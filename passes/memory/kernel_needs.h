@@ -47,7 +47,6 @@ struct KernelNeeds {
   uint64_t options_alignment = 1;
   uint64_t initialized = 0;  ///< What the kernel keeps from before any is prepared,
   uint64_t prepared = 0;     ///< and from when it is itself.
-  uint64_t temporary = 0;    ///< What it needs only while it is prepared.
   /// The buffers that it needs while it runs, which the runtime places itself.
   std::vector<uint64_t> scratch{};
 
@@ -58,6 +57,10 @@ struct KernelNeeds {
 };
 
 KernelNeeds kernel_needs(Operator op, Flavor flavor);
+/// Just its `scratch`.
+std::vector<uint64_t> scratch_needs(Operator op, Flavor flavor);
+/// What a known kernel needs only while it is prepared.
+uint64_t temporary_bytes(Operator op, Flavor flavor);
 
 /// What an operator adds to the arena's tail, with its results.
 uint64_t persistent_bytes(Operator op, Flavor flavor);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <bitset>
 #include <numeric>
-#include <unordered_set>
 
 #include "passes/analysis/liveness.h"
 #include "passes/memory/kernel_needs.h"
@@ -21,7 +20,8 @@ constexpr size_t widest_beam = 256;
 /// The beam's width times the number of operators.
 constexpr size_t most_beam_states = 100'000;
 
-using Predecessors = std::vector<std::vector<NodeId>>;
+using Predecessors = std::vector<absl::InlinedVector<NodeId, 4>>;
+using Places = absl::InlinedVector<uint32_t, 4>;
 
 Predecessors predecessors_of(const Module& module, const Effects& effects) {
   const Graph& graph = module[GraphId(0)];
@@ -39,6 +39,14 @@ Predecessors predecessors_of(const Module& module, const Effects& effects) {
     if (!graph[before].erased && !graph[after].erased) all[after.index()].push_back(before);
   }
   return all;
+}
+
+/// Whether each operator waits for the one before it.
+bool allows_one_order(const Graph& graph, const Predecessors& predecessors) {
+  const auto may_swap = [&](NodeId first, NodeId second) {
+    return std::ranges::count(predecessors[second.index()], first) == 0;
+  };
+  return std::ranges::adjacent_find(graph.schedule(), may_swap) == graph.schedule().end();
 }
 
 /// Runs each operator as late as it can, which finishes one branch before it starts the next.
@@ -82,10 +90,14 @@ class OrderSearch {
         tasks_[place].after.push_back(places[before.index()]);
       describe_task({module, {GraphId(0), order_[place]}}, place, roots);
     }
+    find_horizons();
     for (const ValueId input : graph.inputs()) {
       if (graph[input].is_read()) start_.alive += buffer(input).bytes;
     }
   }
+
+  /// No order gets below this.
+  [[nodiscard]] uint64_t least_peak() const { return start_.peak; }
 
   [[nodiscard]] uint64_t peak_of_first_order() const {
     State state = start_;
@@ -98,8 +110,10 @@ class OrderSearch {
     const size_t width = std::clamp<size_t>(most_beam_states / tasks_.size(), 1, widest_beam);
     std::vector<Link> trail(1);
     std::vector beam{start_};
+    std::vector<State> next;
     for (size_t count = 0; count < tasks_.size(); ++count) {
-      beam = best_of(successors(beam), width);
+      find_successors(beam, next);
+      keep_best(next, width, beam);
       for (State& state : beam) {
         trail.push_back(state.link);
         state.link.before = trail.size() - 1;
@@ -117,10 +131,10 @@ class OrderSearch {
   struct Buffer {
     uint64_t bytes = 0;
     bool is_returned = false;
-    std::vector<uint32_t> users;  ///< Its maker and its readers, ascending.
+    Places users;  ///< Its maker and its readers, ascending.
   };
   struct Task {
-    std::vector<uint32_t> after;
+    Places after;
     ValueIds buffers;
     ValueIds overwritable;
     uint64_t made = 0;
@@ -133,6 +147,7 @@ class OrderSearch {
   struct State {
     uint32_t done = 0;                ///< All tasks before this one have run,
     std::bitset<order_window> ahead;  ///< and these from it on.
+    uint32_t end = 0;                 ///< None has from this one on.
     uint64_t identity = 0;            ///< A hash of that set.
     uint64_t alive = 0;
     uint64_t peak = 0;
@@ -144,6 +159,16 @@ class OrderSearch {
   };
 
   Buffer& buffer(ValueId root) { return buffers_[root.index()]; }
+
+  void find_horizons() {
+    horizons_.resize(tasks_.size() + 1);
+    for (uint32_t place = 0; place < tasks_.size(); ++place) {
+      const Places& after = tasks_[place].after;
+      horizons_[after.empty() ? 0 : std::ranges::max(after) + 1] = place + 1;
+    }
+    for (size_t end = 1; end < horizons_.size(); ++end)
+      horizons_[end] = std::max(horizons_[end], horizons_[end - 1]);
+  }
 
   void describe_task(Operator op, uint32_t place, const std::vector<ValueId>& roots) {
     Task& task = tasks_[place];
@@ -161,7 +186,7 @@ class OrderSearch {
     }
     for (const ValueId operand : overwritable_operands(op))
       task.overwritable.push_back(roots[operand.index()]);
-    const std::vector<uint64_t> scratch = kernel_needs(op, Flavor::host64).scratch;
+    const std::vector<uint64_t> scratch = scratch_needs(op, Flavor::host64);
     task.scratch = std::reduce(scratch.begin(), scratch.end());
     // No order gets below this, so lower peaks must not set states apart.
     start_.peak =
@@ -174,6 +199,7 @@ class OrderSearch {
     for (; state.ahead[0]; ++state.done) state.ahead >>= 1;
     const uint64_t mixed = (place + uint64_t{1}) * 0x9e3779b97f4a7c15U;
     state.identity += mixed ^ (mixed >> 29U);
+    state.end = std::max(state.end, place + 1);
     state.link.task = place;
 
     uint64_t freed = 0;
@@ -194,34 +220,34 @@ class OrderSearch {
     return state;
   }
 
-  [[nodiscard]] std::vector<State> successors(const std::vector<State>& beam) const {
-    std::vector<State> next;
+  void find_successors(const std::vector<State>& beam, std::vector<State>& next) const {
+    next.clear();
     for (const State& state : beam) {
       const auto has_run = [&](uint32_t task) { return state.has_run(task); };
-      const size_t end = std::min(state.done + order_window, tasks_.size());
+      const size_t end = std::min<size_t>(state.done + order_window, horizons_[state.end]);
       for (uint32_t task = state.done; task < end; ++task) {
         if (!has_run(task) && std::ranges::all_of(tasks_[task].after, has_run))
           next.push_back(run(state, task));
       }
     }
-    return next;
   }
 
-  static std::vector<State> best_of(std::vector<State> states, size_t width) {
+  static void keep_best(std::vector<State>& states, size_t width, std::vector<State>& best) {
     std::ranges::sort(states, {}, [](const State& s) {
       return std::tuple(s.peak, s.alive, ~s.done, s.identity, s.link.before);
     });
-    std::vector<State> best;
-    std::unordered_set<uint64_t> met;
+    best.clear();
     for (const State& state : states) {
-      if (best.size() < width && met.insert(state.identity).second) best.push_back(state);
+      if (best.size() < width && std::ranges::count(best, state.identity, &State::identity) == 0)
+        best.push_back(state);
     }
-    return best;
   }
 
   std::vector<NodeId> order_;
   std::vector<Task> tasks_;
   std::vector<Buffer> buffers_;
+  /// By `State::end`, the task from which on none can be ready.
+  std::vector<uint32_t> horizons_;
   State start_;
 };
 
@@ -232,18 +258,22 @@ std::optional<std::vector<NodeId>> find_lighter_order(const Module& module,
   const Graph& graph = module[GraphId(0)];
   if (graph.schedule().empty()) return std::nullopt;
   const Predecessors predecessors = predecessors_of(module, effects);
+  if (allows_one_order(graph, predecessors)) return std::nullopt;
   std::optional<std::vector<NodeId>> best;
   std::optional<uint64_t> lowest;
   const auto consider = [&](std::vector<NodeId> order, uint64_t peak) {
     if (lowest && peak < *lowest) best = std::move(order);
     lowest = std::min(peak, lowest.value_or(peak));
   };
-  for (const std::vector<NodeId>& first :
-       {graph.schedule(), depth_first_order(graph, predecessors)}) {
+  const auto search_near = [&](const std::vector<NodeId>& first) {
     const OrderSearch search(module, predecessors, first);
     consider(first, search.peak_of_first_order());
-    std::apply(consider, search.search());
-  }
+    if (*lowest > search.least_peak()) std::apply(consider, search.search());
+    return *lowest > search.least_peak();
+  };
+  if (!search_near(graph.schedule())) return best;
+  if (const auto other = depth_first_order(graph, predecessors); other != graph.schedule())
+    search_near(other);
   return best;
 }
 

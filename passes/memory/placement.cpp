@@ -68,10 +68,14 @@ Placement first_fit(const std::vector<Occupant>& occupants, const Turns& turns,
 /// The highest key goes first, and among equals the later occupant.
 Turns turns_by(size_t count, const std::function<double(uint32_t)>& key) {
   std::vector<std::pair<double, uint32_t>> keyed;
-  for (uint32_t index = 0; index < count; ++index) keyed.emplace_back(key(index), index);
-  std::ranges::sort(keyed, std::greater{});
-  Turns turns;
-  std::ranges::copy(keyed | std::views::values, std::back_inserter(turns));
+  keyed.reserve(count);
+  for (auto index = static_cast<uint32_t>(count); index-- > 0;)
+    keyed.emplace_back(key(index), index);
+  // Keys repeat a great deal, and those of given offsets are all the same.
+  if (!std::ranges::is_sorted(keyed, std::greater{}))
+    std::ranges::stable_sort(keyed, std::greater{}, &std::pair<double, uint32_t>::first);
+  Turns turns(count);
+  std::ranges::copy(keyed | std::views::values, turns.begin());
   return turns;
 }
 
@@ -130,6 +134,7 @@ class OffsetSearch {
     fit_ = std::move(fit);
     if (fit_.bytes >= best_bytes_) return;
     std::vector<uint64_t> offsets;
+    offsets.reserve(timeline_.tensors.size());
     for (size_t i = 0; i < timeline_.tensors.size(); ++i) {
       const bool runs = timeline_.occupants[i].first > 0;
       offsets.push_back(runs ? fit_.offsets[shared_.index[i]] : unplaced);
@@ -158,15 +163,18 @@ class OffsetSearch {
 
 std::vector<uint64_t> offsets_along(const Timeline& timeline, const Offsets& given) {
   std::vector<uint64_t> offsets;
-  for (const ValueRef tensor : timeline.tensors) {
-    const auto found = given.find(tensor);
-    offsets.push_back(found == given.end() ? unplaced : found->second);
-  }
+  offsets.reserve(timeline.occupants.size());
+  for (const ValueRef tensor : timeline.tensors) offsets.push_back(given[tensor]);
   return offsets;
 }
 
 Placement place_as_runtime(const std::vector<Occupant>& occupants, std::vector<uint64_t> given) {
   given.resize(occupants.size(), unplaced);
+  if (std::ranges::count(given, unplaced) == 0) {
+    uint64_t top = 0;
+    for (size_t i = 0; i < given.size(); ++i) top = std::max(top, given[i] + occupants[i].bytes);
+    return {.offsets = std::move(given), .bytes = top};
+  }
   const Turns turns = turns_by(occupants.size(), [&](uint32_t i) {
     return static_cast<double>(given[i] == unplaced ? occupants[i].bytes : UINT64_MAX);
   });

@@ -2,13 +2,10 @@
 
 #include <vector>
 
-#include "passes/memory/plan_tables.h"
+#include "passes/memory/offsets.h"
 #include "passes/memory/sharing.h"
 
 namespace shaper::memory {
-
-/// In place of an offset: the runtime decides.
-inline constexpr uint64_t unplaced = UINT64_MAX;
 
 struct Placement {
   std::vector<uint64_t> offsets;  ///< For each occupant.

@@ -1,6 +1,7 @@
 #include "passes/memory/plan_check.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "ir/handles.h"
@@ -11,8 +12,7 @@ namespace {
 
 class PlanChecker {
  public:
-  PlanChecker(const Module& module, const std::map<ValueRef, uint64_t>& offsets)
-      : module_(module), offsets_(offsets) {}
+  PlanChecker(const Module& module, const Offsets& offsets) : module_(module), offsets_(offsets) {}
 
   void run(GraphId id) {
     const Graph& graph = module_[id];
@@ -30,12 +30,11 @@ class PlanChecker {
   using ByteRange = std::pair<uint64_t, uint64_t>;
 
   [[nodiscard]] std::optional<ByteRange> bytes_taken(ValueRef value) const {
-    const auto found = offsets_.find(value);
-    if (found == offsets_.end()) return std::nullopt;
+    const uint64_t offset = offsets_[value];
+    if (offset == unplaced) return std::nullopt;
     const Fact& fact = module_[value].fact;
     const auto count = static_cast<uint64_t>(element_count(fact.shape).offset());
-    return ByteRange{found->second,
-                     found->second + count * std::max<size_t>(byte_width(fact.type), 1)};
+    return ByteRange{offset, offset + count * std::max<size_t>(byte_width(fact.type), 1)};
   }
 
   void write(ValueRef value) {
@@ -82,13 +81,13 @@ class PlanChecker {
   }
 
   const Module& module_;
-  const std::map<ValueRef, uint64_t>& offsets_;
+  const Offsets& offsets_;
   std::map<uint64_t, Contents> written_;  ///< By offset. None overlap.
 };
 
 }  // namespace
 
-void check_plan(const Module& module, const std::map<ValueRef, uint64_t>& offsets) {
+void check_plan(const Module& module, const Offsets& offsets) {
   PlanChecker(module, offsets).run(GraphId(0));
 }
 

@@ -103,7 +103,7 @@ class LuciPlan {
 
   uint64_t offset_of(ValueId value) {
     const ValueRef ref{GraphId(0), value};
-    return offsets_.contains(ref) ? offsets_.at(ref) : append(stored_bytes({module_, ref}));
+    return offsets_[ref] != unplaced ? offsets_[ref] : append(stored_bytes({module_, ref}));
   }
 
   void walk(ValueId root) {
@@ -158,8 +158,8 @@ std::vector<uint32_t> micro_plan_table(const Module& module, const Offsets& offs
   std::vector<uint32_t> words{0, static_cast<uint32_t>(module.graphs.size()), 0};
   for (const GraphId graph : module.graph_ids()) {
     for (const ValueId value : module[graph].value_ids()) {
-      const auto found = offsets.find({graph, value});
-      words.push_back(found == offsets.end() ? left_to_runtime : table_offset(found->second));
+      const uint64_t offset = offsets[{graph, value}];
+      words.push_back(offset == unplaced ? left_to_runtime : table_offset(offset));
     }
   }
   words[2] = static_cast<uint32_t>(words.size() - micro_header_words);
@@ -175,7 +175,7 @@ std::optional<Offsets> read_micro_plan(const Module& module) {
   for (const GraphId graph : module.graph_ids()) {
     for (const ValueId value : module[graph].value_ids()) {
       const auto offset = load<uint32_t>(&table[sizeof(uint32_t) * word++]);
-      if (offset != left_to_runtime) offsets[{graph, value}] = offset;
+      if (offset != left_to_runtime) offsets.set({graph, value}, offset);
     }
   }
   return offsets;

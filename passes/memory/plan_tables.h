@@ -2,15 +2,13 @@
 
 // The two forms in which a model holds its memory plan.
 
-#include <map>
 #include <optional>
 #include <vector>
 
 #include "ir/module.h"
+#include "passes/memory/offsets.h"
 
 namespace shaper::memory {
-
-using Offsets = std::map<ValueRef, uint64_t>;
 
 /// `OfflineMemoryAllocation`. Throws Fault for an offset that it cannot hold.
 std::vector<uint32_t> micro_plan_table(const Module& module, const Offsets& offsets);

@@ -13,6 +13,7 @@ MemoryPlan plan_with(const Module& module, const Offsets& given) {
   const Placement placement = place_as_runtime(timeline.occupants, offsets_along(timeline, given));
   MemoryPlan plan{.bytes = placement.bytes,
                   .lower_bound = std::ranges::max(usage_of(share_bytes(module, timeline).merged))};
+  plan.blocks.reserve(timeline.tensors.size());
   for (size_t i = 0; i < timeline.tensors.size(); ++i) {
     const Occupant& occupant = timeline.occupants[i];
     if (occupant.last == 0) continue;
@@ -25,13 +26,16 @@ MemoryPlan plan_with(const Module& module, const Offsets& given) {
   return plan;
 }
 
+uint64_t head_bytes(const Module& module, const Offsets& given) {
+  const Timeline timeline = timeline_of(module);
+  return place_as_runtime(timeline.occupants, offsets_along(timeline, given)).bytes;
+}
+
 Offsets place_tensors(const Module& module, Flavor flavor) {
   const Timeline timeline = timeline_of(module, flavor);
   const std::vector<uint64_t> found = search_offsets(timeline, share_bytes(module, timeline));
   Offsets offsets;
-  for (size_t i = 0; i < found.size(); ++i) {
-    if (found[i] != unplaced) offsets.emplace(timeline.tensors[i], found[i]);
-  }
+  for (size_t i = 0; i < found.size(); ++i) offsets.set(timeline.tensors[i], found[i]);
   return offsets;
 }
 
@@ -41,13 +45,12 @@ void remove_dead_operators(Editor& editor) {
   graph.sort();
 }
 
-void store_plan(Module& module, const Offsets& offsets, Format format) {
-  const MemoryPlan plan = plan_with(module, offsets);
+void store_plan(Module& module, const Offsets& offsets, const MemoryPlan& plan, Format format) {
   if (plan.bytes > INT32_MAX) fail("a memory plan cannot hold more than 2 GiB");
   Offsets all;
   for (const MemoryBlock& block : plan.blocks) {
     if (module[block.value].producer || module[block.value].is_input)
-      all[block.value] = block.offset;
+      all.set(block.value, block.offset);
   }
   check_plan(module, all);
   const std::vector<uint32_t> table = format == Format::tflite

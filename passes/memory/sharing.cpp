@@ -12,7 +12,7 @@ bool fills_same_bytes(Tensor operand, Tensor result) {
   return operand && result && (operand.value().producer || operand.value().is_input) &&
          arena_bytes(operand) > 0 && arena_bytes(result) > 0 && byte_width(result.type()) > 0 &&
          byte_width(operand.type()) == byte_width(result.type()) &&
-         element_count(operand.shape()) == element_count(result.shape());
+         element_count(operand.value().fact.shape) == element_count(result.value().fact.shape);
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ double work_of(const Layer& layer, int64_t rows) {
 
 StackedLayer::StackedLayer(Layer layer, Flavor flavor)
     : Layer(std::move(layer)), tail_bytes(persistent_bytes(op, flavor)) {
-  for (const uint64_t bytes : kernel_needs(op, flavor).scratch)
+  for (const uint64_t bytes : scratch_needs(op, flavor))
     scratch_bytes += round_up(bytes, arena_alignment);
 }
 

@@ -14,7 +14,10 @@ class TimelineBuilder {
   }
 
   Timeline run() {
+    timeline_.starts.reserve(module_[GraphId(0)].schedule().size());
     walk(GraphId(0));
+    timeline_.occupants.reserve(spans_[0].size());
+    timeline_.tensors.reserve(spans_[0].size());
     for (const GraphId graph : module_.graph_ids()) {
       for (const ValueId value : module_[graph].value_ids()) {
         Occupant occupant = spans_[graph.index()][value.index()];
@@ -41,7 +44,7 @@ class TimelineBuilder {
 
   /// In a subgraph that is called twice, the buffers last from the first call to the second.
   void touch_scratch(Operator op, uint32_t start) {
-    const std::vector<uint64_t> sizes = kernel_needs(op, flavor_).scratch;
+    const std::vector<uint64_t> sizes = scratch_needs(op, flavor_);
     if (sizes.empty()) return;
     std::vector<Occupant>& buffers = scratch_[{op.ref().graph, op.node().position}];
     for (const uint64_t bytes : sizes | std::views::drop(buffers.size()))
@@ -118,9 +121,10 @@ Timeline timeline_of(const Module& module, Flavor flavor) {
 }
 
 std::vector<uint64_t> usage_of(const std::vector<Occupant>& occupants) {
-  std::vector<uint64_t> changes(1);
+  size_t moments = 1;
+  for (const Occupant& each : occupants) moments = std::max<size_t>(moments, each.last + 2);
+  std::vector<uint64_t> changes(moments);
   for (const Occupant& each : occupants) {
-    changes.resize(std::max<size_t>(changes.size(), each.last + 2));
     changes[each.first] += each.bytes;
     changes[each.last + 1] -= each.bytes;
   }

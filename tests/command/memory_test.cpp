@@ -123,10 +123,10 @@ TEST(PlanCheck, FindsATensorThatIsOverwrittenTooEarly) {
   const Listener silent;
   Inference(*module, given, {}, silent).run();
   const auto check = [&](std::map<std::string_view, uint64_t> by_name) {
-    std::map<ValueRef, uint64_t> offsets;
+    memory::Offsets offsets;
     for (const ValueId id : module->graphs[0].value_ids()) {
       const std::string_view name = module->graphs[0][id].name;
-      if (by_name.contains(name)) offsets[{GraphId(0), id}] = by_name[name];
+      if (by_name.contains(name)) offsets.set({GraphId(0), id}, by_name[name]);
     }
     memory::check_plan(*module, offsets);
   };
