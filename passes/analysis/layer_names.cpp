@@ -15,6 +15,7 @@ bool mentions(std::string_view name, std::string_view part) {
 }  // namespace
 
 bool is_from_layer(Tensor tensor, std::string_view part) {
+  if (!mentions(tensor.value().name, part)) return false;
   return std::ranges::any_of(std::views::split(tensor.value().name, ';'), [&](const auto path) {
     return mentions(innermost({path.begin(), path.end()}), part);
   });

@@ -3,6 +3,16 @@
 #include "passes/analysis/layer_names.h"
 
 namespace shaper {
+namespace {
+
+/// A quick test, which is false for an operator that states its strides in another way.
+bool has_unit_strides(Operator op) {
+  const Record options = op.node().options;
+  return options.scalar("stride_w") == 1 && options.scalar("stride_h") == 1 &&
+         options.scalar("stride_d", 1) == 1;
+}
+
+}  // namespace
 
 bool is_even_pad(Operator pad) {
   const auto amounts =
@@ -39,6 +49,7 @@ PaddingHabits::PaddingHabits(const Module& module) : is_pytorch(is_from_pytorch(
     for (const NodeId node : module[graph].schedule()) {
       const Operator op(module, {graph, node});
       if (!op[Role::filter] && info(op.code()).family != Family::Pool) continue;
+      if (has_unit_strides(op)) continue;
       const axes::AxisMap map = axes::axis_map(op);
       for (const axes::Link& link : map.links) {
         if (!is_strided_window(link)) continue;

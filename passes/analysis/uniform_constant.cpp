@@ -8,8 +8,12 @@ std::optional<Scalar> read_scalar(Tensor tensor) {
   const Operator decoder = tensor.producer(OpCode::DEQUANTIZE);
   const Tensor stored = decoder ? decoder.operand(0) : tensor;
   if (!stored.is_plain_constant()) return std::nullopt;
-  const auto count = static_cast<size_t>(element_count(stored.shape()).offset());
+  const auto count = static_cast<size_t>(element_count(stored.value().fact.shape).offset());
   if (count == 0 || count > tracked_elements) return std::nullopt;
+  // Most biases and filters end here.
+  if (stored.is_float() && count > 1 &&
+      load<float>(stored.data().data()) != load<float>(&stored.data()[sizeof(float)]))
+    return std::nullopt;
   std::vector<float> values(count);
   double precision = 2e-7;
   if (kernels::can_dequantize(stored)) {

@@ -18,16 +18,16 @@ void plan_sizes(GraphSizes& sizes, Plan& plan) {
     for (const ValueId value : sizes.module()[id].value_ids()) {
       const Tensor tensor(sizes.module(), {id, value});
       const LengthList axes = sizes.lengths(tensor);
+      if (!any_changes(axes)) continue;
       Dims dims;
       for (const Length* axis : axes) dims.push_back(axis->now);
-      if (any_changes(axes)) plan.set_sizes(tensor, std::move(dims));
+      plan.set_sizes(tensor, std::move(dims));
     }
   }
 }
 
 void plan_operator(GraphSizes& sizes, Plan& plan, Operator op, Tables& tables) {
-  const axes::AxisMap map = axes::axis_map(op);
-  plan.follow_sizes(op, map);
+  plan.follow_sizes(op, sizes.may_hold_sizes(op) ? axes::axis_map(op) : axes::AxisMap{});
   if (op.is(OpCode::STABLEHLO_COMPOSITE)) plan_attributes(sizes, plan, op);
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
     const LengthList axes = sizes.operand_lengths(op, slot);

@@ -8,7 +8,7 @@ namespace {
 
 bool may_be_equal(const Shape& found, const Dims& planned) {
   return !found || std::ranges::equal(*found, planned, [](Dim a, Dim b) {
-    return decide(equal(a, b)) != Answer::no;
+    return a == b || decide(equal(a, b)) != Answer::no;
   });
 }
 
@@ -47,10 +47,10 @@ class Updater {
   }
 
   void update(Operator op) {
-    std::vector<std::pair<Tensor, Shape>> expected;
+    absl::InlinedVector<std::pair<Tensor, Shape>, 1> expected;
     for (size_t index = 0; index < op.node().results.size(); ++index) {
       const Tensor result = op.result(index);
-      if (result.shape()) expected.emplace_back(result, plan_.sizes(result));
+      if (result.value().fact.shape) expected.emplace_back(result, plan_.sizes(result));
     }
     const bool was_warned_of = editor_.inference().warned().contains(op.ref());
     patch_.move_to(op);
@@ -65,13 +65,13 @@ class Updater {
     if (!was_warned_of && editor_.inference().warned().contains(op.ref()))
       refuse(op, "{}", editor_.inference().notes().at(op.ref()).warnings[0]);
     for (const auto& [result, sizes] : expected) {
-      if (!may_be_equal(result.shape(), *sizes)) {
+      if (!may_be_equal(result.value().fact.shape, *sizes)) {
         refuse(Operator(module_, {id_, result.value().producer}),
                "its result would have the shape {}, and its readers need {}",
                to_string(result.shape()), to_string(sizes));
       }
       patch_.offer(result, *sizes);
-      patch_.offer(result, result.shape().value_or(Dims{}));
+      patch_.offer(result, result.dims());
     }
   }
 

@@ -61,6 +61,8 @@ struct Link {
   size_t slot = 0;
   /// For an index that is one of several along the last axis of `slot`, which one.
   std::optional<size_t> column;
+
+  friend bool operator==(const Link&, const Link&) = default;
 };
 
 /// An operand or option that holds sizes, bounds or the numbers of axes.

@@ -29,11 +29,13 @@ bool map_windows(Mapper& m, std::string_view equation, Link::Kind kind = Link::K
   if (!m.einsum(equation)) return false;
   m.mark("kij", Kind::fixed);
   const Record options = m.op.node().options;
+  const auto padding = static_cast<schema::Padding>(options.scalar("padding"));
+  m.map.links.reserve(window_axes.size());
   size_t axis = 1;
   for (const WindowOptions& along : window_axes) {
     if (!m[along.from]) continue;
     Link& link = m.link(kind, axis, {m[along.from]}, {m[along.to]});
-    link.window = {.padding = static_cast<schema::Padding>(options.scalar("padding")),
+    link.window = {.padding = padding,
                    .stride = options.scalar(along.stride, 1),
                    .dilation = options.scalar(along.dilation, 1)};
     link.taps = m[along.filter] ? m.map[m[along.filter]].size : options.scalar(along.taps);

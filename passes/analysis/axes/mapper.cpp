@@ -19,6 +19,8 @@ std::string_view take_term(std::string_view& list) {
 }  // namespace
 
 Mapper::Mapper(Operator mapped) : op(mapped) {
+  constexpr size_t factors_of_a_convolution = 10;
+  map.factors.reserve(factors_of_a_convolution);
   map.operands.resize(op.node().operands.size());
   map.results.resize(op.node().results.size());
 }
@@ -41,7 +43,7 @@ FactorId Mapper::factor(Dim size, Kind kind) {
 
 Axes Mapper::fresh(const Dims& dims, Kind kind) {
   Axes axes;
-  for (const Dim size : dims) axes.push_back({factor(size, kind)});
+  for (const Dim size : dims) axes.emplace_back().push_back(factor(size, kind));
   return axes;
 }
 
@@ -78,12 +80,12 @@ bool Mapper::label(std::string_view letters, Tensor tensor, Axes& axes, bool is_
     const Dim size = sizes[axes.size()];
     if (!id) {
       id = factor(size, is_result ? Kind::created : Kind::reduced);
-    } else if (decide(equal(map[id].size, size)) == Answer::no) {
+    } else if (map[id].size != size && decide(equal(map[id].size, size)) == Answer::no) {
       return false;
     } else if (map[id].kind != Kind::created) {
-      mark(Axis{id}, is_result ? Kind::free : Kind::contracted);
+      map.factors[id.index()].kind = is_result ? Kind::free : Kind::contracted;
     }
-    axes.push_back({id});
+    axes.emplace_back().push_back(id);
   }
   return true;
 }

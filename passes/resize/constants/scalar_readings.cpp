@@ -391,9 +391,19 @@ ScalarReader::ScalarReader(GraphSizes& sizes, const GivenList& given)
     for (const tables::SizeFunction& function : tables::size_functions())
       by_value_.emplace(function.at(old_number(length->old)), length);
   };
+  // Layer after layer has the same sizes, which add nothing.
+  Dims last;
   for (const GraphId id : sizes.graphs()) {
-    for (const ValueId value : sizes.module()[id].value_ids())
-      add_changed(sizes.system().lengths(), sizes.lengths({sizes.module(), {id, value}}), add);
+    for (const ValueId value : sizes.module()[id].value_ids()) {
+      const LengthList axes = sizes.lengths({sizes.module(), {id, value}});
+      Dims changes;
+      for (const Length* axis : axes) {
+        if (axis->changes) changes.insert(changes.end(), {axis->old, axis->now});
+      }
+      if (changes.empty() || changes == last) continue;
+      add_changed(sizes.system().lengths(), axes, add);
+      last = std::move(changes);
+    }
   }
 }
 

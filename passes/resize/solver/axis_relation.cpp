@@ -19,9 +19,10 @@ SizeReadings without_twins(SizeReadings all) {
 Relation::Onward AxisRelation::onward(SizeId size, const SizeSystem& system) const {
   using Kind = axes::Link::Kind;
   if (!system.are_tied(size, from()) ||
-      (link_.kind != Kind::window && link_.kind != Kind::slice && link_.kind != Kind::pad))
+      (link_->kind != Kind::window && link_->kind != Kind::slice && link_->kind != Kind::pad))
     return {};
-  return {.size = to(), .stride = link_.kind == Kind::window ? link_.window.stride : link_.stride};
+  return {.size = to(),
+          .stride = link_->kind == Kind::window ? link_->window.stride : link_->stride};
 }
 
 void AxisRelation::derive(SizeSystem& system, Dim formula) const {
@@ -40,7 +41,7 @@ void AxisRelation::derive_operand(SizeSystem& system) const {
 void AxisRelation::amend_paddings(Plan& plan, Dim before, Dim after) const {
   const axes::AxisMap map = axes::axis_map(op);
   const axes::Holder& holder = *map.find(axes::Holder::Kind::paddings);
-  const size_t entry = 2 * (link_.axis - holder.axes[0]);
+  const size_t entry = 2 * (link_->axis - holder.axes[0]);
   if (shaper::decide(at_least(min(before, after), 0)) == Answer::no)
     refuse<Contradiction>(op, "its padding would be negative");
   plan.amend(op, holder.slot, entry, before);

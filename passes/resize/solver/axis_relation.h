@@ -7,8 +7,10 @@ namespace shaper::resize {
 /// A relation between one axis of an operand and one of the result.
 class AxisRelation : public Relation {
  public:
-  AxisRelation(Operator of, axes::Link link, SizeId from, SizeId to)
+  AxisRelation(Operator of, SharedLink link, SizeId from, SizeId to)
       : Relation(of, {from, to}), link_(std::move(link)) {}
+  AxisRelation(Operator of, axes::Link link, SizeId from, SizeId to)
+      : AxisRelation(of, std::make_shared<axes::Link>(std::move(link)), from, to) {}
 
   void propagate(SizeSystem& /*system*/) override {}
   [[nodiscard]] Onward onward(SizeId size, const SizeSystem& system) const override;
@@ -16,7 +18,7 @@ class AxisRelation : public Relation {
  protected:
   [[nodiscard]] SizeId from() const { return sizes[0]; }
   [[nodiscard]] SizeId to() const { return sizes[1]; }
-  [[nodiscard]] const axes::Link& link() const { return link_; }
+  [[nodiscard]] const axes::Link& link() const { return *link_; }
 
   void derive(SizeSystem& system, Dim formula) const;
   /// For two sizes whose difference is fixed.
@@ -24,7 +26,7 @@ class AxisRelation : public Relation {
   void amend_paddings(Plan& plan, Dim before, Dim after) const;
 
  private:
-  axes::Link link_;
+  SharedLink link_;
 };
 
 /// A formula for the result's size that gives the old number.

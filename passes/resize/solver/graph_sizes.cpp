@@ -1,5 +1,7 @@
 #include "passes/resize/solver/graph_sizes.h"
 
+#include <map>
+
 #include "ir/tensor/constants.h"
 #include "passes/analysis/uniform_constant.h"
 #include "passes/resize/solver/relations.h"
@@ -12,11 +14,6 @@ using axes::Factor;
 using axes::Link;
 
 SizeId nth(SizeId first, size_t axis) { return SizeId(first.index() + axis); }
-
-size_t rank_or_zero(Tensor tensor) {
-  const Shape& shape = tensor.value().fact.shape;
-  return shape ? shape->size() : 0;
-}
 
 SizeIds sizes_of(const axes::FactorIds& ids, const SizeIds& factors) {
   SizeIds sizes;
@@ -39,29 +36,19 @@ bool is_stretched(const axes::AxisMap& map, const axes::Axis& parts) {
          map[parts[0]].kind == Factor::Kind::free;
 }
 
-/// The sizes that cannot change: an axis without factors, or else its fixed factors.
-SizeIds fixed_sizes_of(const axes::AxisMap& map, const SizeIds& factors, SizeId whole,
-                       const axes::Axis& parts) {
-  if (parts.empty()) return {whole};
-  SizeIds fixed;
-  for (const axes::FactorId id : parts) {
-    if (map[id].kind == Factor::Kind::fixed) fixed.push_back(factors[id.index()]);
-  }
-  return fixed;
-}
-
-void mark_stored(SizeSystem& system, SizeId size, Tensor constant) {
+void mark_stored(SizeSystem& system, SizeId size, bool is_uniform) {
   system.mark_stated(size);
-  if (system.old(size) != 1 && !read_scalar(constant)) system.hold(size, Hold::data);
+  if (system.old(size) != 1 && !is_uniform) system.hold(size, Hold::data);
 }
 
 }  // namespace
 
 GraphSizes::GraphSizes(Module& module, const std::vector<GraphId>& entries)
-    : module_(module), system_(module), values_(module.graphs.size()) {
+    : module_(module), system_(module), by_graph_(module.graphs.size()) {
   for (const GraphId entry : entries) add_graph(entry);
   for (const GraphId entry : entries) add_ports(entry);
   indices_.relate(system_);
+  module.source->unload();
 }
 
 void GraphSizes::add_ports(GraphId entry) {
@@ -79,35 +66,41 @@ void GraphSizes::add_ports(GraphId entry) {
   }
 }
 
-SizeId GraphSizes::add_sizes(Tensor tensor) {
+[[gnu::flatten]] SizeId GraphSizes::add_sizes(Tensor tensor) {
   SizeId first;
-  for (const Dim old : tensor.shape().value_or(Dims{}))
-    first = std::min(first, system_.add_size(old));
+  for (const Dim old : tensor.dims()) first = std::min(first, system_.add_size(old));
   return first;
 }
 
 SizeId GraphSizes::size(Tensor tensor, size_t axis) {
-  SizeId& first = values_[tensor.ref().graph.index()][tensor.id().index()].first;
+  SizeId& first = about(tensor).first;
   if (!first) first = add_sizes(tensor);
   return nth(first, axis);
+}
+
+std::span<SizeId> GraphSizes::constants_of(Operator op) {
+  PerGraph& graph = by_graph_[op.ref().graph.index()];
+  const size_t node = op.ref().node.index();
+  return std::span(graph.constants)
+      .first(graph.first_operands[node + 1])
+      .subspan(graph.first_operands[node]);
 }
 
 SizeId GraphSizes::operand_size(Operator op, size_t slot, size_t axis) {
   const Tensor operand = op.operand(slot);
   if (!is_constant(module_, operand.value())) return size(operand, axis);
-  SizeId& first = constants_[{op.ref(), slot}];
+  SizeId& first = constants_of(op)[slot];
   if (!first) first = add_sizes(operand);
   return nth(first, axis);
 }
 
 bool GraphSizes::is_fixed(Tensor tensor) const {
-  return is_constant(module_, tensor.value()) ||
-         values_[tensor.ref().graph.index()][tensor.id().index()].is_fixed;
+  return is_constant(module_, tensor.value()) || about(tensor).is_fixed;
 }
 
-LengthList GraphSizes::lengths(Tensor tensor, SizeId first) {
+[[gnu::flatten]] LengthList GraphSizes::lengths(Tensor tensor, SizeId first) {
   LengthList list;
-  for (size_t axis = 0; axis < rank_or_zero(tensor); ++axis) {
+  for (size_t axis = 0, rank = tensor.rank(); axis < rank; ++axis) {
     list.push_back(first ? &system_.solution(nth(first, axis))
                          : system_.lengths().unchanged((*tensor.value().fact.shape)[axis]));
   }
@@ -115,14 +108,13 @@ LengthList GraphSizes::lengths(Tensor tensor, SizeId first) {
 }
 
 LengthList GraphSizes::lengths(Tensor tensor) {
-  return tensor ? lengths(tensor, values_[tensor.ref().graph.index()][tensor.id().index()].first)
-                : LengthList{};
+  return tensor ? lengths(tensor, about(tensor).first) : LengthList{};
 }
 
 LengthList GraphSizes::operand_lengths(Operator op, size_t slot) {
-  const auto found = constants_.find({op.ref(), slot});
-  return found == constants_.end() ? lengths(op.operand(slot))
-                                   : lengths(op.operand(slot), found->second);
+  const std::span<SizeId> constants = constants_of(op);
+  return slot < constants.size() && constants[slot] ? lengths(op.operand(slot), constants[slot])
+                                                    : lengths(op.operand(slot));
 }
 
 bool GraphSizes::is_affected(Operator op) {
@@ -145,8 +137,15 @@ void GraphSizes::for_each_affected(const std::function<void(Operator)>& visit) {
 }
 
 void GraphSizes::add_graph(GraphId id) {
-  if (!values_[id.index()].empty()) return;
-  values_[id.index()].resize(module_[id].values().size() + 1);
+  PerGraph& graph = by_graph_[id.index()];
+  if (!graph.first_operands.empty()) return;
+  graph.first_operands.push_back(0);
+  for (const Node& node : module_[id].nodes())
+    graph.first_operands.push_back(graph.first_operands.back() +
+                                   static_cast<uint32_t>(node.operands.size()));
+  graph.constants.resize(graph.first_operands.back());
+  graph.holds_no_sizes.resize(module_[id].nodes().size());
+  graph.values.resize(module_[id].values().size());
   for (const NodeId node : module_[id].schedule()) add_operator({module_, {id, node}});
   graphs_.push_back(id);
 }
@@ -162,15 +161,18 @@ void GraphSizes::add_operator(Operator op) {
              op.operand(1).numbers() && op.result().rank() > 0) {
     add_sorting(op);
   } else {
-    add_map(op, axes::axis_map(op));
+    const axes::AxisMap map = axes::axis_map(op);
+    add_map(op, map);
+    by_graph_[op.ref().graph.index()].holds_no_sizes[op.ref().node.index()] = std::ranges::all_of(
+        map.holders, [](const auto& each) { return each.kind == axes::Holder::Kind::taps; });
   }
   indices_.add_operator(op);
-  const std::vector<Tensor> operands = op.operands();
+  const TensorList operands = op.operands();
   const bool is_computed_once =
       !operands.empty() && !op.has(Trait::random) &&
       std::ranges::all_of(operands, [&](Tensor operand) { return !operand || is_fixed(operand); });
-  for (const ValueId result : op.node().results) {
-    if (result) values_[op.ref().graph.index()][result.index()].is_fixed = is_computed_once;
+  for (const Tensor result : op.results()) {
+    if (result) about(result).is_fixed = is_computed_once;
   }
 }
 
@@ -184,14 +186,13 @@ void GraphSizes::add_sorting(Operator op) {
 
 // Where the two differ, as in a loop whose variable grows, nothing is known of other sizes.
 void GraphSizes::tie_or_pin(Operator op, Tensor tensor, SizeId first, Tensor other) {
-  for (size_t axis = 0; axis < rank_or_zero(tensor); ++axis) {
+  for (size_t axis = 0; axis < tensor.rank(); ++axis) {
     // A list that a loop cuts at its counter and joins again has a number only on each single trip.
-    if (rank_or_zero(other) == rank_or_zero(tensor) && info(op.code()).family == Family::Loop &&
+    if (other.rank() == tensor.rank() && info(op.code()).family == Family::Loop &&
         other.value().producer && (*tensor.shape())[axis].is_number() &&
         !follows_from_input_sizes((*other.shape())[axis]))
       continue;
-    const bool is_same = rank_or_zero(other) == rank_or_zero(tensor) &&
-                         !is_constant(module_, other.value()) &&
+    const bool is_same = other.rank() == tensor.rank() && !is_constant(module_, other.value()) &&
                          (*other.shape())[axis] == (*tensor.shape())[axis];
     is_same ? system_.tie(nth(first, axis), size(other, axis))
             : system_.pin(nth(first, axis), op, tensor, axis);
@@ -226,7 +227,7 @@ void GraphSizes::add_indices(const Address& address) {
   };
   if (index_tables_.relate(system_, address, size_of)) return;
   SizeIds axes;
-  const size_t rank = rank_or_zero(address.op.operand(address.slot));
+  const size_t rank = address.op.operand(address.slot).rank();
   for (size_t axis = 0; axis + (address.column ? 1 : 0) < rank; ++axis)
     axes.push_back(operand_size(address.op, address.slot, axis));
   if (!relate_known_indices(system_, address, axes)) indices_.add_address(address);
@@ -248,7 +249,7 @@ bool GraphSizes::add_run_time_slice(Operator op, const Link& link, SizeId from, 
 }
 
 void GraphSizes::add_links(Operator op, const axes::AxisMap& map, const SizeIds& factors) {
-  std::vector<LinkedSizes> windows;
+  PerAxis<LinkedSizes> windows;
   for (const Link& link : map.links) {
     if (link.kind == Link::Kind::window) {
       windows.push_back({link, factors[link.from[0].index()], factors[link.to[0].index()]});
@@ -256,7 +257,7 @@ void GraphSizes::add_links(Operator op, const axes::AxisMap& map, const SizeIds&
       add_link(op, link, factors);
     }
   }
-  if (!windows.empty()) relate_windows(system_, op, windows);
+  if (!windows.empty()) relate_windows(system_, op, map, windows);
 }
 
 void GraphSizes::add_link(Operator op, const Link& link, const SizeIds& factors) {
@@ -317,45 +318,67 @@ void GraphSizes::add_loose_ends(Operator op, const axes::AxisMap& map) {
   }
 }
 
+/// An operator's map, and the size of each of its factors.
+struct GraphSizes::Mapped {
+  Operator op;
+  const axes::AxisMap& map;
+  SizeIds factors{};
+  /// The axes of size 1 that broadcast to a factor.
+  std::map<axes::FactorId, SizeIds> stretched{};
+};
+
+void GraphSizes::add_axis(const Mapped& mapped, Tensor tensor, size_t axis, SizeId size,
+                          const axes::Axis& parts) {
+  const auto& [op, map, factors, stretched] = mapped;
+  // An axis without factors cannot change, and neither can a fixed factor.
+  if (parts.empty()) system_.pin(size, op, tensor, axis);
+  for (const axes::FactorId id : parts) {
+    if (map[id].kind == Factor::Kind::fixed) system_.pin(factors[id.index()], op, tensor, axis);
+  }
+  if (parts.size() == 1) return system_.tie(size, factors[parts[0].index()]);
+  relate_product(system_, op, size, sizes_of(parts, factors));
+}
+
+void GraphSizes::add_operand(Mapped& mapped, size_t slot) {
+  auto& [op, map, factors, stretched] = mapped;
+  const Tensor operand = op.operand(slot);
+  if (!operand || std::ranges::count(map.holders, slot, &axes::Holder::slot) > 0) return;
+  const bool is_stored = is_constant(module_, operand.value());
+  const bool never_varies = is_fixed(operand);
+  const bool is_layer_weights = never_varies && holds_weights(op, slot);
+  const bool is_uniform = is_stored && read_scalar(operand);
+  for (size_t axis = 0; axis < map.operands[slot].size(); ++axis) {
+    const axes::Axis& parts = map.operands[slot][axis];
+    if (is_stretched(map, parts)) {
+      if (!is_stored) stretched[parts[0]].push_back(size(operand, axis));
+      continue;
+    }
+    const SizeId own = is_stored ? operand_size(op, slot, axis) : size(operand, axis);
+    add_axis(mapped, operand, axis, own, parts);
+    if (is_stored) mark_stored(system_, own, is_uniform);
+    if (is_layer_weights || (never_varies && any_is(map, parts, Factor::Kind::contracted)))
+      system_.pin(own, op, operand, axis);
+  }
+}
+
 void GraphSizes::add_map(Operator op, const axes::AxisMap& map) {
-  SizeIds factors;
+  Mapped mapped{.op = op, .map = map};
+  SizeIds& factors = mapped.factors;
+  factors.reserve(map.factors.size());
   for (const Factor& factor : map.factors) {
     factors.push_back(system_.add_size(factor.size));
     if (factor.kind == Factor::Kind::created) system_.mark_stated(factors.back());
   }
-  const auto add_axis = [&](Tensor tensor, size_t axis, SizeId size, const axes::Axis& parts) {
-    for (const SizeId fixed : fixed_sizes_of(map, factors, size, parts))
-      system_.pin(fixed, op, tensor, axis);
-    relate_product(system_, op, size, sizes_of(parts, factors));
-  };
-
-  std::map<axes::FactorId, SizeIds> stretched;
-  for (size_t slot = 0; slot < map.operands.size(); ++slot) {
-    const Tensor operand = op.operand(slot);
-    if (std::ranges::count(map.holders, slot, &axes::Holder::slot) > 0) continue;
-    const bool is_stored = operand && is_constant(module_, operand.value());
-    for (size_t axis = 0; axis < map.operands[slot].size(); ++axis) {
-      const axes::Axis& parts = map.operands[slot][axis];
-      if (is_stretched(map, parts)) {
-        if (!is_stored) stretched[parts[0]].push_back(size(operand, axis));
-        continue;
-      }
-      const SizeId own = operand_size(op, slot, axis);
-      add_axis(operand, axis, own, parts);
-      if (is_stored) mark_stored(system_, own, operand);
-      const bool is_weights =
-          holds_weights(op, slot) || any_is(map, parts, Factor::Kind::contracted);
-      if (is_weights && is_fixed(operand)) system_.pin(own, op, operand, axis);
-    }
-  }
-  for (const auto& [factor, operands] : stretched)
+  for (size_t slot = 0; slot < map.operands.size(); ++slot) add_operand(mapped, slot);
+  for (const auto& [factor, operands] : mapped.stretched)
     relate_stretch(system_, op, factors[factor.index()], operands);
   add_links(op, map, factors);
   add_search(op, map);
   add_loose_ends(op, map);
   for (size_t index = 0; index < map.results.size(); ++index) {
+    const Tensor result = op.result(index);
     for (size_t axis = 0; axis < map.results[index].size(); ++axis)
-      add_axis(op.result(index), axis, size(op.result(index), axis), map.results[index][axis]);
+      add_axis(mapped, result, axis, size(result, axis), map.results[index][axis]);
   }
 }
 

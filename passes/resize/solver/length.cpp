@@ -135,6 +135,13 @@ Length* Lengths::plain(Dim old, Dim formula, const Length* source) {
   return keep(std::move(length));
 }
 
+[[gnu::noinline]] const Length* Lengths::unchanged(Dim size) {
+  if (!size.is_number()) return plain(size, size);
+  const Length*& known = unchanged_[size.offset()];
+  if (known == nullptr) known = plain(size, size);
+  return known;
+}
+
 const Length* Lengths::combined(Kind kind, const LengthList& parts) {
   if (parts.size() == 1) return parts[0];
   const bool adds = kind == Kind::sum;

@@ -3,12 +3,16 @@
 #include <array>
 #include <deque>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "ir/formula/formulas.h"
 #include "ir/tensor/shape.h"
 
 namespace shaper::resize {
+
+struct Length;
+using LengthList = PerAxis<const Length*>;
 
 /// The size of an axis, and how it comes about. That is what a static export has lost: 64 is `h*w`,
 /// and 65 is `1 + h*w`.
@@ -30,7 +34,7 @@ struct Length {
   bool is_filled_up = false;  ///< It is its source, padded to whole blocks.
   bool is_centred = false;    ///< It lists distances, with 0 in the middle.
   Kind kind = Kind::plain;
-  std::vector<const Length*> parts;
+  LengthList parts;
   /// The axis that a window, slice or pad made this one of. Null for an input's.
   const Length* source = nullptr;
   /// The one axis of an input that it follows, if there is just one, and the number of that axis.
@@ -42,8 +46,6 @@ struct Length {
     return root != nullptr ? "axis" + std::to_string(input_axis) : "follow";
   }
 };
-
-using LengthList = std::vector<const Length*>;
 
 inline bool any_changes(const LengthList& axes) {
   return std::ranges::any_of(axes, &Length::changes);
@@ -60,7 +62,7 @@ class Lengths {
   const Length* given(Dim old, Dim now, size_t input_axis);
   /// The caller may set its flags.
   Length* plain(Dim old, Dim formula, const Length* source = nullptr);
-  const Length* unchanged(Dim size) { return plain(size, size); }
+  const Length* unchanged(Dim size);
   const Length* product(const LengthList& parts);
   const Length* sum(const LengthList& parts);
   /// The part between two old positions, if its structure tells where they now are.
@@ -79,6 +81,7 @@ class Lengths {
 
   Formulas* formulas_;
   std::deque<Length> lengths_;
+  std::unordered_map<int64_t, const Length*> unchanged_;
   std::vector<Dim> values_;  ///< Of the symbols that stand in for numbers.
 };
 

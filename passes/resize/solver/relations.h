@@ -15,13 +15,14 @@ void relate_stretch(SizeSystem& system, Operator op, SizeId result, const SizeId
 
 /// A link, and the sizes at its ends.
 struct LinkedSizes {
-  axes::Link link;
+  const axes::Link& link;
   SizeId from;
   SizeId to;
 };
 
-/// For all links of the kind window that an operator has.
-void relate_windows(SizeSystem& system, Operator op, const std::vector<LinkedSizes>& windows);
+/// For all links of the kind window in an operator's map.
+void relate_windows(SizeSystem& system, Operator op, const axes::AxisMap& map,
+                    std::span<const LinkedSizes> windows);
 /// For a link of the kind pad or crop.
 void relate_pad(SizeSystem& system, Operator op, const LinkedSizes& pad);
 /// For a link of the kind resample or spread.

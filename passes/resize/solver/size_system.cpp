@@ -32,33 +32,53 @@ void Relation::decide(SizeSystem& system, Step step) {
 }
 
 SizeId SizeSystem::add_size(Dim old) {
-  const SizeId id(sizes_.size());
-  sizes_.push_back({.old = old, .parent = id});
+  if (spare_sizes_.empty()) {
+    spare_sizes_.push_back(static_cast<uint32_t>(sizes_.size()));
+    sizes_.emplace_back();
+  }
+  const SizeId id(members_.size());
+  members_.push_back({.parent = id, .size = spare_sizes_.back()});
+  spare_sizes_.pop_back();
+  sizes_[members_.back().size].old = old;
   return id;
 }
 
 SizeId SizeSystem::root(SizeId size) const {
-  while (sizes_[size.index()].parent != size) {
-    SizeId& parent = sizes_[size.index()].parent;
-    size = parent = sizes_[parent.index()].parent;
+  while (members_[size.index()].parent != size) {
+    SizeId& parent = members_[size.index()].parent;
+    size = parent = members_[parent.index()].parent;
   }
   return size;
 }
 
-void SizeSystem::tie(SizeId a, SizeId b) {
-  // Sizes that only a run shows to be equal, or to broadcast, have no common old value.
-  if (old(a) != old(b)) return;
+[[gnu::flatten]] void SizeSystem::tie(SizeId a, SizeId b) {
   const auto [first, second] = std::minmax({root(a), root(b)});
-  Size& kept = sizes_[first.index()];
-  Size& joined = sizes_[second.index()];
-  kept.hold = std::max(kept.hold, joined.hold);
-  kept.is_stated |= joined.is_stated;
-  kept.is_input |= joined.is_input;
-  joined.parent = first;
+  Member& member = members_[second.index()];
+  Size& kept = sizes_[members_[first.index()].size];
+  Size& joined = sizes_[member.size];
+  // Sizes that only a run shows to be equal, or to broadcast, have no common old value.
+  if (first == second || kept.old != joined.old) return;
+  kept.hold = std::max(kept.hold, std::exchange(joined.hold, Hold::none));
+  kept.is_stated |= std::exchange(joined.is_stated, false);
+  kept.is_input |= std::exchange(joined.is_input, false);
+  member.parent = first;
+  spare_sizes_.push_back(member.size);
 }
 
 void SizeSystem::pin(SizeId size, Operator op, Tensor tensor, size_t axis) {
-  pins_.push_back({.size = size, .op = op, .tensor = tensor, .axis = axis});
+  pins_.push_back({size, op.ref(), tensor.ref(), static_cast<uint32_t>(axis)});
+}
+
+void SizeSystem::refuse_for(const Pin& pin) const {
+  refuse_pinned({module_, pin.op}, {module_, pin.tensor}, pin.axis);
+}
+
+SharedLink SizeSystem::share(const axes::Link& link) {
+  constexpr size_t most_compared = 16;
+  for (const SharedLink& known : links_ | std::views::reverse | std::views::take(most_compared)) {
+    if (*known == link) return known;
+  }
+  return links_.emplace_back(std::make_shared<axes::Link>(link));
 }
 
 const PaddingHabits& SizeSystem::habits() {
@@ -107,7 +127,9 @@ LengthList SizeSystem::changed_from(Dim old) const {
 
 void SizeSystem::set(SizeId size, const Length* value, Operator op, SizeId cause) {
   Size& unknown = at(size);
-  if (value->changes && decide(at_least(value->now, min(value->old, 1))) == Answer::no) {
+  const bool is_positive = value->now.is_number() && value->now.offset() > 0;
+  if (value->changes && !is_positive &&
+      decide(at_least(value->now, min(value->old, 1))) == Answer::no) {
     refuse<Contradiction>(op, "a size of {} would become {}", to_string(value->old),
                           to_string(value->now));
   }
@@ -123,17 +145,16 @@ void SizeSystem::set(SizeId size, const Length* value, Operator op, SizeId cause
       if (std::ranges::none_of(alike, is_twin)) alike.push_back(value);
     }
     for (const uint32_t index : unknown.relations) {
-      pending_.insert(index);
+      pending_.add(index);
       if (!value->follows) continue;
       is_affected_[index] = true;
-      undecided_.emplace(Step::certain, index);
+      reached_.push_back(index);
     }
     return;
   }
   const Pin* const in_the_way = unknown.pin != nullptr ? unknown.pin : pin;
-  if (in_the_way != nullptr && unknown.value->changes != value->changes)
-    refuse_pinned(in_the_way->op, in_the_way->tensor, in_the_way->axis);
-  if (decide(equal(unknown.value->now, value->now)) == Answer::no) {
+  if (in_the_way != nullptr && unknown.value->changes != value->changes) refuse_for(*in_the_way);
+  if (unknown.value != value && decide(equal(unknown.value->now, value->now)) == Answer::no) {
     refuse<Contradiction>(
         op, "a size of {} would become {} here, but it is tied to one that becomes {}",
         to_string(value->old), to_string(value->now), to_string(unknown.value->now));
@@ -185,14 +206,17 @@ void SizeSystem::reset() {
   lengths_ = Lengths(module_.formulas);
   changed_.clear();
   kept_sides_.clear();
-  pending_.clear();
-  undecided_.clear();
+  pending_ = {};
+  undecided_ = {};
+  reached_.clear();
   is_affected_.assign(relations_.size(), false);
   for (Size& size : sizes_) {
     size.value = nullptr;
     size.pin = nullptr;
     size.relations.clear();
   }
+  // Nothing is tied from now on, so every way to a root can be a single step.
+  for (Member& member : members_) member.parent = members_[member.parent.index()].parent;
   for (uint32_t index = 0; index < relations_.size(); ++index) {
     relations_[index]->forget();
     for (const SizeId size : relations_[index]->sizes) at(size).relations.push_back(index);
@@ -220,14 +244,17 @@ void SizeSystem::give(const Given& given, std::span<const Given> earlier_axes) {
 }
 
 void SizeSystem::apply(const Pin& pin) {
-  if (changes(pin.size)) refuse_pinned(pin.op, pin.tensor, pin.axis);
-  keep(pin.size, pin.op);
+  if (changes(pin.size)) refuse_for(pin);
+  keep(pin.size, {module_, pin.op});
   if (at(pin.size).pin == nullptr) at(pin.size).pin = &pin;
 }
 
 void SizeSystem::propagate() {
-  while (!pending_.empty())
-    relations_[pending_.extract(pending_.begin()).value()]->propagate(*this);
+  while (!pending_.empty()) relations_[pending_.take()]->propagate(*this);
+  for (const uint32_t index : reached_) {
+    if (is_open(*relations_[index])) undecided_.add({Step::certain, index});
+  }
+  reached_.clear();
 }
 
 bool SizeSystem::is_open(const Relation& relation) const {
@@ -236,7 +263,7 @@ bool SizeSystem::is_open(const Relation& relation) const {
 
 void SizeSystem::decide_all() {
   for (propagate(); !undecided_.empty(); propagate()) {
-    const auto [step, index] = undecided_.extract(undecided_.begin()).value();
+    const auto [step, index] = undecided_.take();
     Relation& relation = *relations_[index];
     if (!is_open(relation)) continue;
     relation.decide(*this, step);
@@ -244,8 +271,8 @@ void SizeSystem::decide_all() {
     if (!has_news && step == Step::rest_stays)
       fail<InternalError>("{} left its sizes open",
                           describe(relation.op.module(), relation.op.ref()));
-    undecided_.emplace(
-        has_news ? Step::certain : Step{static_cast<uint8_t>(static_cast<int>(step) + 1)}, index);
+    const Step next{static_cast<uint8_t>(static_cast<int>(step) + 1)};
+    undecided_.add({has_news ? Step::certain : next, index});
   }
 }
 

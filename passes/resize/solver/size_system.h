@@ -7,12 +7,14 @@
 #include "passes/analysis/same_padding.h"
 #include "passes/resize/plan.h"
 #include "passes/resize/questions.h"
+#include "passes/resize/solver/agenda.h"
 #include "passes/resize/solver/length.h"
 
 namespace shaper::resize {
 
 using SizeId = Id<struct SizeTag>;
 using SizeIds = absl::InlinedVector<SizeId, 4>;
+using SharedLink = std::shared_ptr<const axes::Link>;
 
 class SizeSystem;
 
@@ -90,6 +92,8 @@ class SizeSystem {
     loose_ends_.push_back({.op = op, .axes = axes, .axis = axis});
   }
   const PaddingHabits& habits();
+  /// An equal link. Layer after layer has the same, and it is most of a relation's size.
+  SharedLink share(const axes::Link& link);
   /// Relations must be added in the order in which their operators run.
   template <class Kind, class... Arguments>
   Kind& relate(Arguments&&... arguments) {
@@ -138,14 +142,14 @@ class SizeSystem {
   void keep(SizeId size, Operator op, SizeId cause = {});
   /// For a size that nothing reaches. It stays, but asks if a constant states an old size there.
   void settle(SizeId size, Operator op) { settle({.op = op, .axes = {size}}); }
-  [[nodiscard]] size_t size_count() const { return sizes_.size(); }
+  [[nodiscard]] size_t size_count() const { return members_.size(); }
 
  private:
   struct Pin {
     SizeId size;
-    Operator op;
-    Tensor tensor;
-    size_t axis;
+    NodeRef op;
+    ValueRef tensor;
+    uint32_t axis;
   };
 
   struct LooseEnd {
@@ -154,9 +158,14 @@ class SizeSystem {
     size_t axis = 0;
   };
 
+  /// Sizes that are tied form a tree.
+  struct Member {
+    mutable SizeId parent;
+    uint32_t size = 0;  ///< Of a root, the index of what they all share.
+  };
+
   struct Size {
     Dim old;
-    mutable SizeId parent;
     Hold hold = Hold::none;
     bool is_stated = false;
     bool is_input = false;
@@ -166,12 +175,15 @@ class SizeSystem {
   };
 
   [[nodiscard]] SizeId root(SizeId size) const;
-  Size& at(SizeId size) { return sizes_[root(size).index()]; }
-  [[nodiscard]] const Size& at(SizeId size) const { return sizes_[root(size).index()]; }
+  Size& at(SizeId size) { return sizes_[members_[root(size).index()].size]; }
+  [[nodiscard]] const Size& at(SizeId size) const {
+    return sizes_[members_[root(size).index()].size];
+  }
   void reset();
   const Length* length_of(const Given& given, std::span<const Given> earlier_axes);
   void give(const Given& given, std::span<const Given> earlier_axes);
   void apply(const Pin& pin);
+  [[noreturn]] void refuse_for(const Pin& pin) const;
   void propagate();
   void decide_all();
   void settle(const LooseEnd& end);
@@ -180,15 +192,20 @@ class SizeSystem {
   Module& module_;
   std::optional<PaddingHabits> habits_;
   Questions* questions_ = nullptr;
+  std::vector<Member> members_;
   std::vector<Size> sizes_;
+  std::vector<uint32_t> spare_sizes_;  ///< Those that ties have freed.
+  std::vector<SharedLink> links_;
   std::vector<Pin> pins_;
   std::vector<LooseEnd> loose_ends_;
   std::vector<std::unique_ptr<Relation>> relations_;
   Lengths lengths_;
   /// The relations that have news, first to last.
-  std::set<uint32_t> pending_;
-  /// Those that have a size which follows an input, each with its next step.
-  std::set<std::pair<Step, uint32_t>> undecided_;
+  Agenda<uint32_t> pending_;
+  /// Those of which a size has just come to follow an input. Propagation settles most of them,
+  std::vector<uint32_t> reached_;
+  /// and these are the others, each with its next step.
+  Agenda<std::pair<Step, uint32_t>> undecided_;
   std::map<int64_t, LengthList> changed_;
   Dims kept_sides_;  ///< The given sizes that stay.
   std::vector<bool> is_affected_;

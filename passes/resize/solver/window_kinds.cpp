@@ -108,11 +108,11 @@ Dim room_to_round_up(const Link& window, Dim before) {
   return min(before + window.window.stride, window_span(window)) - 1;
 }
 
-Slidings slidings_of(Operator op, const Link& window, const PaddingHabits& habits) {
-  if (is_pool(op)) return pool_slidings(op, axes::axis_map(op), window, habits);
+Slidings slidings_of(Operator op, const axes::AxisMap& map, const Link& window,
+                     const PaddingHabits& habits) {
+  if (is_pool(op)) return pool_slidings(op, map, window, habits);
   if (!pads_as_same(window)) return {Sliding::floor};
-  return is_strided_window(window) ? same_slidings(op, axes::axis_map(op), habits)
-                                   : Slidings{Sliding::same};
+  return is_strided_window(window) ? same_slidings(op, map, habits) : Slidings{Sliding::same};
 }
 
 Slidings slidings_of_pad(Operator pad, Operator window, bool is_even, const PaddingHabits& habits) {

@@ -21,7 +21,8 @@ using Slidings = absl::InlinedVector<Sliding, 4>;
 Dim room_to_round_up(const axes::Link& window, Dim before);
 
 /// Those that the operator, its names and the model's habits allow, the likeliest first.
-Slidings slidings_of(Operator op, const axes::Link& window, const PaddingHabits& habits);
+Slidings slidings_of(Operator op, const axes::AxisMap& map, const axes::Link& window,
+                     const PaddingHabits& habits);
 
 /// Likewise for a PAD whose amounts equal the SAME padding of the strided window after it.
 Slidings slidings_of_pad(Operator pad, Operator window, bool is_even, const PaddingHabits& habits);

@@ -226,15 +226,18 @@ class ReadWindow : public ReadRelation {
 
 }  // namespace
 
-void relate_windows(SizeSystem& system, Operator op, const std::vector<LinkedSizes>& windows) {
-  std::vector<Slidings> kinds;
+void relate_windows(SizeSystem& system, Operator op, const axes::AxisMap& map,
+                    std::span<const LinkedSizes> windows) {
+  PerAxis<Slidings> kinds;
   bool is_as_stored = true;
   for (const auto& [link, from, to] : windows) {
-    kinds.push_back(slidings_of(op, link, system.habits()));
-    is_as_stored &= kinds.back() == Slidings{pads_as_same(link) ? Sliding::same : Sliding::floor};
+    kinds.push_back(slidings_of(op, map, link, system.habits()));
+    is_as_stored &= kinds.back().size() == 1 &&
+                    kinds.back()[0] == (pads_as_same(link) ? Sliding::same : Sliding::floor);
   }
   if (is_as_stored) {
-    for (const auto& [link, from, to] : windows) system.relate<WindowRelation>(op, link, from, to);
+    for (const auto& [link, from, to] : windows)
+      system.relate<WindowRelation>(op, system.share(link), from, to);
     return;
   }
   std::vector<ReadWindow*> axes;
