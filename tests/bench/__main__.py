@@ -4,13 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import baked_sizes, copying, growth, kernels, quantizing, resizing, speed
+from . import baked_sizes, copying, growth, kernels, large_graphs, quantizing, resizing, speed
 from .runner import Runner
 
 
 def main() -> None:
     tables = {
         "copying": copying,
+        "large_graphs": large_graphs,
         "quantizing": quantizing,
         "growth": growth,
         "baked_sizes": baked_sizes,

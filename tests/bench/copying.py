@@ -94,9 +94,7 @@ ROWS = [
     Row("100,000 operators, symbolic batch", chain(100_000, "?"), 2, base=100_000),
     Row("1,000,000 operators", chain(1_000_000), 12, base=100_000),
     Row("10,000 operators, `-O1`", chain(10_000), 4, flags=("-O1",), base=10_000),
-    Row("100,000 operators, `-O1`", chain(100_000), 4, flags=("-O1",), base=100_000),
-    Row("10,000 operators, `-O2`", chain(10_000), 6, flags=("-O2",), base=10_000),
-    Row("100,000 operators, `-O2`", chain(100_000), 6, flags=("-O2",), base=100_000),
+    Row("10,000 operators, `-O2`", chain(10_000), 4, flags=("-O2",), base=10_000),
     Row("1 GiB of weights, `-O2`", layers(64, False), 1.3, 100, ("-O2",)),
     Row(
         "1 GiB of new weights, from FLOAT16",

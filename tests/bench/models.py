@@ -119,6 +119,25 @@ def chain(count: int, batch: str = "1") -> Iterator[str]:
     yield f"return %{count + 2} }}"
 
 
+def convolutional(count: int) -> Iterator[str]:
+    """Small residual blocks of five operators, three of which slide a window."""
+    yield "graph main(%t0: f32[1,16,16,8]) {"
+    yield "%bias = f32[8]{noise} %filter = f32[8,3,3,8]{noise} %depthwise = f32[1,3,3,8]{noise}"
+    strides = "stride_h=1, stride_w=1"
+    steps = (
+        ("CONV_2D({0}, %filter, %bias)", f"{{{strides}}}"),
+        ("RELU({0})", ""),
+        ("DEPTHWISE_CONV_2D({0}, %depthwise, %bias)", f"{{{strides}, depth_multiplier=1}}"),
+        ("ADD({0}, {1})", ""),
+        ("MAX_POOL_2D({0})", f"{{{strides}, filter_height=3, filter_width=3}}"),
+    )
+    for i in range(count):
+        call, options = steps[i % 5]
+        step = call.format(f"%t{i}", f"%t{i - i % 5}")
+        yield f'%t{i + 1} "{SCOPE}/layer{i // 5}/op{i % 5}" = {step} {options}'
+    yield f"return %t{count} }}"
+
+
 def resnet50() -> Iterator[str]:
     def conv(name: str, x: str, channels: int, filters: int, size: int, stride: int = 1) -> str:
         operands = (

@@ -57,6 +57,12 @@ class Runner:
             runs.append([self.seconds(command) for command in commands])
         return [statistics.median(column) for column in zip(*runs, strict=True)]
 
+    def instructions(self, command: Command) -> int:
+        """As Callgrind counts them, which does not depend on how busy the machine is."""
+        profile = self.folder / "profile"
+        self.seconds(["valgrind", "--tool=callgrind", f"--callgrind-out-file={profile}", *command])
+        return int(profile.read_text().rpartition("totals:")[2])
+
     def seconds_and_peak(self, command: Command) -> tuple[float, float]:
         """The peak of resident memory is in MiB."""
         seconds = self.seconds(["/usr/bin/time", "-f%M", "-o", self.folder / "peak", *command])
