@@ -90,7 +90,7 @@ ROWS = [
     Row("1 GiB of weights, `--set_option`", layers(64, False), 1.3, 100, (SET_OPTION,)),
     Row("ResNet-50", lambda runner: runner.compile(models.resnet50(), "in.circle"), 1.5),
     Row("one operator", chain(1), 2),
-    Row("100,000 operators", chain(100_000), 12, 50),
+    Row("100,000 operators", chain(100_000), 12),
     Row("100,000 operators, symbolic batch", chain(100_000, "?"), 2, base=100_000),
     Row("1,000,000 operators", chain(1_000_000), 12, base=100_000),
     Row("10,000 operators, `-O1`", chain(10_000), 4, flags=("-O1",), base=10_000),

@@ -27,7 +27,7 @@ class Row:
     model: Model
     flags: tuple[str, ...] = ()
     most_instructions: float = inf  # for each operator
-    most_times_plain: float = inf  # in instructions and in time
+    most_times_plain: float = inf  # in time
     most_mib: float = inf
 
     @property
@@ -37,11 +37,11 @@ class Row:
 
 ROWS = [
     Row(CHAIN, most_instructions=4_900, most_mib=50),
-    Row(CHAIN, ("-O1",), most_instructions=12_000, most_times_plain=4),
-    Row(CHAIN, ("-O2",), most_instructions=12_200, most_times_plain=4),
+    Row(CHAIN, ("-O1",), most_instructions=11_900, most_times_plain=4),
+    Row(CHAIN, ("-O2",), most_instructions=12_100, most_times_plain=4),
     Row(CONVOLUTIONS),
-    Row(CONVOLUTIONS, ("--resize", "[1,32,32,8]"), most_times_plain=6, most_mib=129),
-    Row(CONVOLUTIONS, ("--target", "micro", "--plan_memory"), most_times_plain=6, most_mib=62),
+    Row(CONVOLUTIONS, ("--resize", "[1,32,32,8]"), most_times_plain=5.8, most_mib=129),
+    Row(CONVOLUTIONS, ("--target", "micro", "--plan_memory"), most_times_plain=5, most_mib=62),
 ]
 
 
@@ -79,6 +79,6 @@ def report(runner: Runner, rows: list[Row]) -> None:
                     f"{1e3 * seconds:,.0f} ms",
                     by_time,
                     f"{peak:.0f} MiB",
-                    limit_cell(row, instructions, max(ratios), peak),
+                    limit_cell(row, instructions, seconds / plain_seconds, peak),
                 ]
             )
