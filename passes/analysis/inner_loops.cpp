@@ -30,6 +30,11 @@ double nominal_count(std::span<const Dim> dims) {
   return std::transform_reduce(dims.begin(), dims.end(), 1.0, std::multiplies(), nominal);
 }
 
+double nominal_bytes(Tensor tensor) {
+  return nominal_count(tensor) *
+         static_cast<double>(std::max<size_t>(byte_width(tensor.type()), 1));
+}
+
 // One loop covers the last axes as far as they are treated alike: all broadcast or reduced in the
 // same tensors, or for a copy, up to the first that is cut.
 double count_loops(Loops kind, std::span<const Dims> shapes, const Order& order) {

@@ -14,6 +14,7 @@ inline double nominal_count(Tensor tensor) {
   const Shape& shape = tensor.value().fact.shape;
   return shape ? nominal_count(*shape) : 1;
 }
+double nominal_bytes(Tensor tensor);
 
 /// What an operator does along the axes in which its tensors differ.
 enum class Loops : uint8_t { broadcasting, reducing, copying };

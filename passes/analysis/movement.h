@@ -15,6 +15,8 @@ inline bool is_reshape_or_transpose(Operator op) {
   return is_reshape(op) || op.is(OpCode::TRANSPOSE);
 }
 
+inline bool is_slice(Operator op) { return op.is(OpCode::SLICE) || op.is(OpCode::STRIDED_SLICE); }
+
 /// Axis `i` of a new tensor is axis `order[i]` of the old one, or else a `new_axis`.
 using Order = PerAxis<size_t>;
 inline constexpr size_t new_axis = SIZE_MAX;

@@ -4,6 +4,7 @@
 
 #include "passes/analysis/integer_bounds.h"
 #include "passes/lower/forms.h"
+#include "passes/target/signs.h"
 
 namespace shaper::lower {
 namespace {
@@ -65,6 +66,8 @@ void constant_exponent(Patch& patch, Operator op) {
     }
   }
   if (std::ranges::any_of(*exponent.floats(), is_whole_number)) return;
+  // XNNPACK's EXP gives 0 for a NaN, which would hide that the base was negative.
+  if (is_for_speed(patch) && !is_provably_not_negative(base)) return;
   patch.replace(op.result(), patch.op(EXP, {patch.op(MUL, {patch.op(LOG, {base}), exponent})}));
 }
 

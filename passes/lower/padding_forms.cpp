@@ -24,6 +24,15 @@ Tensor zero_like(Patch& patch, Tensor x) {
   return patch.scalar(zero_points.empty() ? 0 : zero_points[0], x);
 }
 
+/// It copies `x` in one piece, and lists only the places of the borders.
+Tensor between_borders(Patch& patch, Tensor x, size_t axis, const Numbers& before,
+                       const Numbers& behind) {
+  Tensors pieces{x};
+  if (!before.empty()) pieces.insert(pieces.begin(), patch.gather(x, axis, before));
+  if (!behind.empty()) pieces.push_back(patch.gather(x, axis, behind));
+  return patch.concatenate(pieces, axis);
+}
+
 /// `skipped` is 1 where the edge itself is not repeated.
 Tensor mirrored(Patch& patch, Tensor x, size_t axis, int64_t before, int64_t after,
                 int64_t skipped) {
@@ -31,8 +40,10 @@ Tensor mirrored(Patch& patch, Tensor x, size_t axis, int64_t before, int64_t aft
   if (const auto count = size.number()) {
     require(std::max(before, after) + skipped <= *count);
     Numbers places = sequence(before, before - 1 + skipped, -1);
+    const Numbers behind = sequence(after, *count - 1 - skipped, -1);
+    if (is_for_speed(patch)) return between_borders(patch, x, axis, places, behind);
     std::ranges::copy(sequence(*count), std::back_inserter(places));
-    std::ranges::copy(sequence(after, *count - 1 - skipped, -1), std::back_inserter(places));
+    std::ranges::copy(behind, std::back_inserter(places));
     return patch.gather(x, axis, places);
   }
   require(before + after <= most_mirrored_slices);

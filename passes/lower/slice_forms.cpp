@@ -31,10 +31,11 @@ Dim bound_for(Dim place, Dim size) {
   return !place.is_number() && from_back.is_number() && from_back.offset() < 0 ? from_back : place;
 }
 
-/// Only a dropped axis is known to have had one place.
+/// `x[-length:]` along a dynamic axis. For a `count` of 1 it drops the axis and adds it again, as
+/// only that shows the size to be 1.
 Tensor tail_of(Patch& patch, Tensor x, size_t axis, int64_t length, Dim count) {
   Dims dims = x.dims();
-  require(dims.size() <= max_rank / 2);
+  require(dims.size() < max_rank - 1);  // The masks are signed words.
   dims[axis] = count;
   Numbers begin(dims.size());
   begin[axis] = -length;
@@ -104,7 +105,13 @@ shapes::Cuts whole_cuts(Tensor x) {
   return cuts;
 }
 
+bool is_fixed_run(const Cut& cut, Dim size) {
+  return takes_all(cut, size) ||
+         (cut.stride == 1 && cut.start.is_number() && cut.count.is_number());
+}
+
 std::optional<int64_t> tail_length(const Cut& cut, Dim size) {
+  // On a long axis the start is not clamped, and so lies `k` before the end.
   const auto length = substitute(size - cut.start, [](Symbol&) { return Dim(long_size); }).number();
   const bool is_tail = length && !takes_all(cut, size) && !(size - cut.start).is_number() &&
                        cut.stride == 1 && cut.start == max(size - *length, 0) &&
@@ -120,10 +127,7 @@ Tensor cut(Patch& patch, Tensor x, shapes::Cuts cuts) {
     cuts[axis] = {.count = cuts[axis].count};
   }
   if (std::ranges::equal(cuts, x.dims(), takes_all)) return x;
-  const auto is_static_run = [](const Cut& each) {
-    return each.stride == 1 && each.start.is_number() && each.count.is_number();
-  };
-  return (std::ranges::all_of(cuts, is_static_run) ? sliced : strided)(patch, x, cuts);
+  return (std::ranges::equal(cuts, x.dims(), is_fixed_run) ? sliced : strided)(patch, x, cuts);
 }
 
 bool can_cut_constant(const Patch& patch, Tensor x) {
@@ -134,9 +138,14 @@ bool can_cut_constant(const Patch& patch, Tensor x) {
 }
 
 Tensor cut_constant(Patch& patch, Tensor x, const shapes::Cuts& cuts) {
-  if (const Operator decoder = x.producer(DEQUANTIZE))
-    return patch.copy(decoder, {cut_constant(patch, decoder[Role::input], cuts)})[0];
-  return computed_now(patch, cut(patch, x, cuts));
+  const Operator decoder = x.producer(DEQUANTIZE);
+  if (!decoder) return computed_now(patch, cut(patch, x, cuts));
+  // In a lowering, `Patch::op` would store the decoded numbers.
+  const Tensor stored = cut_constant(patch, decoder[Role::input], cuts);
+  const Tensor decoded =
+      patch.add(Value{.name = x.value().name, .stored_type = x.type(), .has_stored_type = true});
+  patch.add(Node{.code = DEQUANTIZE, .operands = {stored.id()}, .results = {decoded.id()}});
+  return decoded;
 }
 
 void view_as_reshape(Patch& patch, Operator op) {

@@ -15,9 +15,11 @@ Tensor strided(Patch& patch, Tensor x, const shapes::Cuts& cuts);
 
 /// Those that take all of `x`.
 shapes::Cuts whole_cuts(Tensor x);
+/// Whether it takes all, or neighbouring places that numbers give.
+bool is_fixed_run(const shapes::Cut& cut, Dim size);
 /// The `k` of a cut that is `x[-k:]` or `x[-1]` along an axis that may be shorter than that.
 std::optional<int64_t> tail_length(const shapes::Cut& cut, Dim size);
-/// Keeps the rank, and makes no operator, or such as need no size at run time.
+/// It keeps the rank. Bounds that are fixed, or counted from the end, need no size at run time.
 Tensor cut(Patch& patch, Tensor x, shapes::Cuts cuts);
 /// Whether it is a constant or the DEQUANTIZE of one, whose parts would take its place in the file.
 bool can_cut_constant(const Patch& patch, Tensor x);

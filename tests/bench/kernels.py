@@ -57,6 +57,11 @@ def of_elements() -> Iterator[str]:
     yield "GATHER(x[4096,16], i32[3,1,2,0,7,5,6,4,11,9,10,8,15,13,14,12]) {axis=1}"
     yield "GATHER(x[4096,16], i32[8,9,10,11,12,13,14,15,0,1,2,3,4,5,6,7]) {axis=1}"
     yield "STRIDED_SLICE(x[1024,128], i32[0,0], i32[1024,128], i32[1,2])"
+    for rows, length in ((1024, 4096), (1 << 21, 2), (87381, 48)):
+        yield f"TRANSPOSE(x[{rows},{length}], i32[1,0])"
+        yield f"STRIDED_SLICE(x[{rows},{length}], i32[0,0], i32[0,0], i32[1,2]) {{end_mask=3}}"
+    yield f"ABS(x[{1 << 22}])"
+    yield "MIRROR_PAD(x[1,480000], i32[2,2]{0,0,200,200})"
     yield "LOCAL_RESPONSE_NORMALIZATION(x[1,32,32,64]) {radius=2, bias=1, alpha=0.1, beta=0.75}"
 
 

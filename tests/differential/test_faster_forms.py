@@ -77,7 +77,7 @@ DRAWS = {
     "softmax": any_of("SOFTMAX(x[64,100]) {beta=3}"),
     "log_softmax": any_of("LOG_SOFTMAX(x[2,32,100])"),
     "l2_normalization": any_of("L2_NORMALIZATION(x[64,200])"),
-    "power_by_constant": any_of(
+    "constant_exponent": any_of(
         *(f"%a = ABS(x+[64,64]); POW(%a, f32({y}))" for y in (0.5, 1.5, -2.5, 4, -1, 0.3, -1.2))
     ),
     "constant_base": any_of("POW(f32(10), x[64,64])", "POW(k+[64], x[64,64])"),
@@ -168,12 +168,12 @@ def test_depthwise_pieces_at_a_dynamic_size(tool, axis):
         ("l2_normalization", "L2_NORMALIZATION(x[64,200])", [0]),
         ("l2_normalization", "L2_NORMALIZATION(x[64,200])", [0, 1e-20, 1e-9]),
         *(
-            ("power_by_constant", f"POW(x[64,64], f32({y}))", [0, -1, 1e-20, 1, 1e20, np.inf])
+            ("constant_exponent", f"POW(x[64,64], f32({y}))", [0, -1, 1e-20, 1, 1e20, np.inf])
             for y in (0.5, 1.5, 4, 5, -1, -0.5)
         ),
         *(
             (
-                "power_by_constant",
+                "constant_exponent",
                 f"%a = ABS(x[64,64]); POW(%a, f32({y}))",
                 [0, 1e-20, -1, 1e20, np.inf],
             )

@@ -1,13 +1,12 @@
 // A slice that takes part of an axis. Each of its bounds counts from the front, from the back, or
 // from where two joined pieces meet, unless its readers say how much it takes.
 
+#include "passes/analysis/movement.h"
 #include "passes/resize/solver/axis_relation.h"
 #include "passes/resize/solver/relations.h"
 
 namespace shaper::resize {
 namespace {
-
-bool is_slice(Operator op) { return op.is(OpCode::SLICE) || op.is(OpCode::STRIDED_SLICE); }
 
 /// Whether a slice and one other make up an axis, and are joined again.
 bool is_piece_of_roll(Operator slice, size_t axis) {

@@ -16,7 +16,7 @@ Tensor image_under(Tensor group, Dim first) {
   const Operator op = group.producer();
   const Tensor image = op[Role::input];
   if (image.rank() != 4 || part(image.dims(), 0, 3) != part(group.dims(), 0, 3)) return {};
-  if (const auto cuts = op.is(SLICE) || op.is(STRIDED_SLICE) ? cuts_of(op) : std::nullopt) {
+  if (const auto cuts = is_slice(op) ? cuts_of(op) : std::nullopt) {
     const auto is_run = [](const shapes::Cut& cut) {
       return cut.kind == shapes::Cut::Kind::range && cut.stride == 1;
     };

@@ -9,11 +9,6 @@ constexpr double free_loops = 256;
 
 }  // namespace
 
-double nominal_bytes(Tensor tensor) {
-  return nominal_count(tensor) *
-         static_cast<double>(std::max<size_t>(byte_width(tensor.type()), 1));
-}
-
 double cost_of_shorter_loops(Loops kind, const std::vector<Dims>& shapes, const Order& order) {
   const double added =
       count_loops(kind, shapes, order) - count_loops(kind, shapes, identity(order.size()));

@@ -11,9 +11,6 @@ namespace shaper::layout {
 /// What any operator costs, however small its tensors.
 inline constexpr double operator_cost = 1024;
 
-/// With a typical value for each symbol.
-double nominal_bytes(Tensor tensor);
-
 /// What an operator loses if its tensors, which have these shapes of equal rank, take this order.
 /// A gain counts as 0, as it is too uncertain to pay for a TRANSPOSE.
 double cost_of_shorter_loops(Loops kind, const std::vector<Dims>& shapes, const Order& order);

@@ -9,7 +9,6 @@ BuildPatch depthwise_in_pieces;
 BuildPatch transpose_conv_in_phases;
 BuildPatch separable_pool;
 BuildPatch softmax_of_scaled;
-BuildPatch power_by_constant;
 BuildPatch last_axis_first;
 
 }  // namespace shaper::rewrite

@@ -13,7 +13,6 @@ using enum OpCode;
 using shapes::Cut;
 
 constexpr int64_t most_kernel_pieces = 64;
-constexpr double few_pool_taps = 9;
 
 /// The height and width of the fewest equal blocks that cover a kernel.
 std::array<int64_t, 2> block_for(int64_t height, int64_t width, int64_t most_taps) {
@@ -128,7 +127,7 @@ void transpose_conv_in_phases(Patch& patch, Operator op) {
 void separable_pool(Patch& patch, Operator op) {
   const auto& old = op.options<schema::Pool2DOptions>();
   const Tensor x = op[Role::input];
-  if (speed::taps_of(op) <= few_pool_taps || old.filter_height() == 1 || old.filter_width() == 1 ||
+  if (old.filter_height() == 1 || old.filter_width() == 1 ||
       !(x.is_float() || (op.is(MAX_POOL_2D) && same_encoding(x, op.result()))))
     return;
   const Record down = patch.make(schema::CreatePool2DOptions, old.padding(), 1, old.stride_h(), 1,

@@ -33,7 +33,19 @@ std::optional<PortionAxis> axis_within(const Dims& dims, const Portion& portion)
   return std::nullopt;
 }
 
-bool is_slice(Operator op) { return op.is(OpCode::SLICE) || op.is(OpCode::STRIDED_SLICE); }
+/// What a slice takes of each axis of its input, unless that needs a size at run time to restate.
+std::optional<shapes::Cuts> restatable_cuts(Operator op) {
+  auto cuts = is_slice(op) ? cuts_of(op) : std::nullopt;
+  if (!cuts) return std::nullopt;
+  std::erase_if(*cuts,
+                [](const shapes::Cut& cut) { return cut.kind == shapes::Cut::Kind::new_axis; });
+  const auto is_restatable = [](const shapes::Cut& cut, Dim size) {
+    return (size.is_number() && are_numbers(std::array{cut.start, cut.count, cut.stride})) ||
+           lower::is_fixed_run(cut, size) || lower::tail_length(cut, size) ||
+           (cut.stride == 1 && cut.count.is_number() && (size - cut.start).is_number());
+  };
+  return std::ranges::equal(*cuts, op[Role::input].dims(), is_restatable) ? cuts : std::nullopt;
+}
 
 bool holds_plain_elements(Tensor tensor) {
   return tensor.shape() && byte_width(tensor.type()) > 0 && tensor.is_uniformly_encoded() &&
@@ -74,7 +86,7 @@ std::optional<Portions> portions_by_axis(Operator op, const Portion& portion) {
   const axes::AxisMap map = axes::axis_map(op);
   const axes::Axis& axis = map.results[0][place->axis];
   const auto is_free = [&](axes::FactorId id) { return map[id].kind == axes::Factor::Kind::free; };
-  if (!std::ranges::all_of(axis, is_free) || !(is_slice(op) || states_no_sizes(map)))
+  if (!std::ranges::all_of(axis, is_free) || !(restatable_cuts(op) || states_no_sizes(map)))
     return std::nullopt;
   Portions portions(map.operands.size());
   for (size_t slot = 0; slot < portions.size(); ++slot) {
@@ -131,18 +143,14 @@ std::optional<Portions> portions_for(const Patch& patch, Operator op, const Port
 }
 
 std::vector<Portion> portions_cut_by(Operator slice) {
-  const auto cuts = is_slice(slice) ? cuts_of(slice) : std::nullopt;
+  const auto cuts = restatable_cuts(slice);
   if (!cuts || !holds_plain_elements(slice.result())) return {};
   const Dims dims = slice[Role::input].dims();
   std::vector<Portion> portions;
-  size_t axis = 0;
-  for (const shapes::Cut& cut : *cuts) {
-    if (cut.kind == shapes::Cut::Kind::new_axis) continue;
-    const bool is_run = cut.count == 1 || (cut.stride == 1 && cut.count.is_number());
-    const bool is_placed = cut.start.is_number() || (cut.start - dims[axis]).is_number();
-    if (((is_run && is_placed) || lower::tail_length(cut, dims[axis])) && cut.count != dims[axis])
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    const shapes::Cut& cut = (*cuts)[axis];
+    if ((cut.count == 1 || cut.stride == 1) && cut.count != dims[axis])
       portions.push_back({product(part(dims, 0, axis)), dims[axis], cut.start, cut.count});
-    ++axis;
   }
   std::ranges::stable_sort(portions, {}, &Portion::share);
   return portions;

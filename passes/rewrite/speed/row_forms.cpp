@@ -1,17 +1,14 @@
 // Forms in which a kernel works on whole rows, and not on one element at a time.
 
-#include <cmath>
-
 #include "passes/edit/axis_change.h"
 #include "passes/infer/shapes/axes.h"
-#include "passes/lower/lowering.h"
 #include "passes/rewrite/speed/faster_forms.h"
-#include "passes/target/signs.h"
 
 namespace shaper::rewrite {
 namespace {
 
-constexpr float highest_product = 16;
+/// A large TRANSPOSE of longer rows may cost more than it saves, and a dynamic size may be large.
+constexpr int64_t longest_row_at_any_size = 16;
 
 /// From the last axis of this rank to the front.
 Order rotation(size_t rank) { return Order{rank - 1} + identity(rank - 1); }
@@ -32,18 +29,11 @@ void softmax_of_scaled(Patch& patch, Operator op) {
                patch.make(schema::CreateSoftmaxOptions, 1.0F));
 }
 
-// XNNPACK's EXP gives 0 for a NaN, which would hide that the base was negative.
-void power_by_constant(Patch& patch, Operator op) {
-  const auto exponent = op[Role::right].single_float();
-  const bool needs_no_exp =
-      exponent && std::abs(*exponent) <= highest_product && std::fmod(*exponent, 0.5F) == 0;
-  if (needs_no_exp || is_provably_not_negative(op[Role::left])) lower::constant_exponent(patch, op);
-}
-
 // OP(x) along the last axis  ->  TRANSPOSE(OP(TRANSPOSE(x)) along the first).
 void last_axis_first(Patch& patch, Operator op) {
   const Tensor data = op.is(OpCode::CONCATENATION) ? op.result() : op[Role::input];
   if (data.rank() < 2 || !data.is_uniformly_encoded() || data.is_plain_constant()) return;
+  if (!is_static(data.shape()) && range(data.dims().back()).max > longest_row_at_any_size) return;
   const Order there = rotation(data.rank());
   if (op.is(OpCode::UNPACK)) {
     if (is_along_last_axis(op))

@@ -3,7 +3,11 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <map>
+#include <numeric>
+
 #include "passes/edit/stopwatch.h"
+#include "passes/evaluate/known_tensor.h"
 #include "passes/lower/lowering.h"
 #include "passes/rewrite/speed/faster_forms.h"
 #include "passes/rewrite/table.h"
@@ -12,6 +16,22 @@
 
 namespace shaper::rewrite {
 namespace {
+
+/// What a form may add to the file, as a list of places does.
+constexpr size_t most_added_bytes = 8192;
+
+/// Of the constants that these operators read.
+size_t stored_bytes(const std::vector<Operator>& operators) {
+  std::map<ValueId, size_t> sizes;
+  for (const Operator op : operators) {
+    for (const Tensor operand : op.operands()) {
+      if (const auto known = operand ? KnownTensor::of(operand) : std::nullopt)
+        sizes[known->stored().id()] = known->stored().buffer().size();
+    }
+  }
+  const auto each = sizes | std::views::values;
+  return std::reduce(each.begin(), each.end());
+}
 
 struct FasterForm {
   std::string_view name;
@@ -70,7 +90,8 @@ class FormSearch {
     return best;
   }
 
-  /// Nothing if the form does not apply, or gains too little. Then it is never kept.
+  /// Nothing if the form does not apply, gains too little, makes the file larger, or needs a size
+  /// at run time, which the delegate would leave with all that depends on it.
   std::optional<Stopwatch::Reading> gain_by(const FasterForm& form, Operator op, Outcome outcome) {
     if (std::ranges::count(under_way_, &form) > 0) return std::nullopt;
     const size_t first_new = pass_.graph().nodes().size();
@@ -82,13 +103,19 @@ class FormSearch {
     const absl::Cleanup leave = [this] { under_way_.pop_back(); };
     const size_t kept_before = kept_.size();
     if (std::ranges::count(kept_, form.name) == 0) kept_.push_back(form.name);
+    const size_t allowed_bytes = stored_bytes({op}) + most_added_bytes;
     Stopwatch stopwatch(patch);
     std::optional<Stopwatch::Reading> gain;
     const auto passes = [&](const Objection& each) {
       return allows(Purpose::optional, target_, each);
     };
     const auto accepts = [&](const Objections& objections) {
-      if (!std::ranges::all_of(objections, passes) || !speed_up_parts(op, first_new)) return false;
+      if (!std::ranges::all_of(objections, passes)) return false;
+      for (const Operator part : parts_of(op, first_new)) speed_up(part);
+      const std::vector<Operator> parts = parts_of(op, first_new);
+      if (std::ranges::count(parts, OpCode::SHAPE, &Operator::code) > 0 ||
+          stored_bytes(parts) > allowed_bytes)
+        return false;
       if (const auto reading = stopwatch.read(); reading.is_gain()) gain = reading;
       return gain && outcome == Outcome::kept;
     };
@@ -96,16 +123,13 @@ class FormSearch {
     return gain;
   }
 
-  /// False if a part needs a size at run time, as the delegate then leaves all that depends on it.
-  bool speed_up_parts(Operator revised, size_t first_new) {
-    const size_t end = pass_.graph().nodes().size();
-    for (size_t node = first_new; node < end; ++node) {
-      const Operator part = pass_.at(NodeId(node));
-      if (part.is(OpCode::SHAPE) && !part.node().erased) return false;
-      speed_up(part);
-    }
-    speed_up(revised);
-    return true;
+  /// The operators of a form that is in the graph.
+  [[nodiscard]] std::vector<Operator> parts_of(Operator root, size_t first_new) const {
+    std::vector parts{root};
+    for (size_t node = first_new; node < pass_.graph().nodes().size(); ++node)
+      parts.push_back(pass_.at(NodeId(node)));
+    std::erase_if(parts, [](Operator part) { return part.node().erased; });
+    return parts;
   }
 
   const Pass& pass_;

@@ -27,7 +27,8 @@ double estimate(const Target& target, Operator op) {
   const Rate& rate = rate_for(kernels, op);
   const Work work = rate.count(op);
   return kernels.nanoseconds_per_call + work.elements * rate.nanoseconds.elements +
-         work.loops * rate.nanoseconds.loops + work.macs * rate.nanoseconds.macs;
+         work.loops * rate.nanoseconds.loops + work.macs * rate.nanoseconds.macs +
+         uncached_bytes(op) * speeds.nanoseconds_per_uncached_byte;
 }
 
 std::optional<TargetFindings::Speed> survey(const Module& module, const Target& target) {

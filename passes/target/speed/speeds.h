@@ -27,6 +27,8 @@ struct Speeds {
   const TargetTable& delegate;
   Kernels delegated;
   Kernels reference;
+  /// On top of any kernel's time.
+  double nanoseconds_per_uncached_byte = 0;
   /// Above this, the delegate runs a depthwise convolution as one for each channel.
   int64_t most_depthwise_taps = 0;
 };

@@ -15,6 +15,9 @@ using enum OpCode;
 
 /// The channels that a kernel computes at once.
 constexpr double lanes = 16;
+/// Two single elements are picked in the time that a copy takes to start.
+constexpr double elements_per_start = 2;
+constexpr double cached_bytes = 0x1p22;
 
 double in_whole_vectors(double channels) { return std::ceil(channels / lanes) * lanes; }
 
@@ -127,7 +130,7 @@ Work of_strided_copy(Operator op) {
   const bool copies_rows = cuts && !cuts->empty() && cuts->back().stride == 1;
   const double elements = nominal_count(op.result());
   return {.elements = elements,
-          .loops = elements / (copies_rows ? nominal(cuts->back().count) : 1)};
+          .loops = elements / (copies_rows ? nominal(cuts->back().count) : elements_per_start)};
 }
 
 Work of_pad(Operator op) {
@@ -177,6 +180,13 @@ Work of_taps(Operator op, std::span<const int64_t> kernel_taps) {
   const double channels = size_of(op.result(), -1);
   const double loops = nominal_count(op.result()) / channels * taps;
   return {.loops = loops, .macs = loops * in_whole_vectors(channels)};
+}
+
+double uncached_bytes(Operator op) {
+  double bytes = 0;
+  for (size_t index = 0; index < op.node().results.size(); ++index)
+    bytes += nominal_bytes(op.result(index));
+  return bytes > cached_bytes ? bytes : 0;
 }
 
 double taps_of(Operator op) {

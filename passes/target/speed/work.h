@@ -40,6 +40,8 @@ Work of_unrolled_product(Operator op);
 /// `kernel_taps` are the sizes of the kernels, of which the first that is large enough runs.
 Work of_taps(Operator op, std::span<const int64_t> kernel_taps = {});
 
+/// Those of its results that are too large for the caches.
+double uncached_bytes(Operator op);
 /// Of a pool, or of a convolution in two dimensions.
 double taps_of(Operator op);
 /// How many separate convolutions of some of the channels it is; 1 for other operators.

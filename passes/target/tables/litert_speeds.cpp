@@ -71,6 +71,7 @@ std::vector<Rate> xnnpack_rates() {
       {{PAD}, of_results, {}, pads_for_convolution},
       {{PAD}, of_pad, {streamed, 8}},
       {{TRANSPOSE}, of_transpose, {streamed, 1.5}, keeps_last_axis},
+      {{TRANSPOSE}, of_results, {0.6}, [](Operator op) { return uncached_bytes(op) > 0; }},
       {{TRANSPOSE}, of_transpose, {0.03, 0.06}},
       {{RESIZE_BILINEAR}, of_copy, {0.2, 2}},
 
@@ -135,6 +136,7 @@ const Speeds& litert_speeds() {
                              .reference = {.rates = reference_rates(),
                                            .otherwise = {{}, of_results, {1}},
                                            .nanoseconds_per_call = 40},
+                             .nanoseconds_per_uncached_byte = 0.04,
                              .most_depthwise_taps = depthwise_taps.back()};
   return speeds;
 }

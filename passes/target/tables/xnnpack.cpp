@@ -180,7 +180,7 @@ std::vector<Kernels> kernels() {
       {{DEPTHWISE_CONV_2D}, all, highest_rank,
        {weights, limits::needs_bias(), clamps, half_bias, packed,
         {limits::hybrid(), "takes no quantised weights for floats"}}},
-      {{TRANSPOSE_CONV}, all, highest_rank, 
+      {{TRANSPOSE_CONV}, all, highest_rank,
        {weights, constants, clamps, {leaves_gaps, "takes no stride above the size of the filter with SAME padding"}}},
       {{FULLY_CONNECTED}, all, highest_rank,
        {weights, clamps, half_bias, one_type, symmetric, limits::plain_weights_format(),
