@@ -127,10 +127,10 @@ Work of_copy(Operator op) {
 
 Work of_strided_copy(Operator op) {
   const auto cuts = cuts_of(op);
-  const bool copies_rows = cuts && !cuts->empty() && cuts->back().stride == 1;
+  const shapes::Cut row = cuts && !cuts->empty() ? cuts->back() : shapes::Cut{};
   const double elements = nominal_count(op.result());
-  return {.elements = elements,
-          .loops = elements / (copies_rows ? nominal(cuts->back().count) : elements_per_start)};
+  const double picked = row.stride == 1 ? 0 : elements / elements_per_start;
+  return {.elements = elements, .loops = elements / nominal(row.count) + picked};
 }
 
 Work of_pad(Operator op) {
