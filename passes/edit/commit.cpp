@@ -73,6 +73,7 @@ void Editor::name_values(size_t first) {
 void Editor::commit_node(NodeId node) {
   Graph& graph = journal_.graph();
   if (graph[node].erased) return;
+  kinds_.set(row_of(graph[node].code));
   inference_.worklist().push_for_rewriting({journal_.graph_id(), node});
   for (const ValueId result : graph[node].results) {
     if (!result) continue;

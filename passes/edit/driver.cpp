@@ -31,9 +31,11 @@ Driver::Driver(Editor& editor, std::string_view stage, size_t rows, const Listen
 void Driver::allow_for(size_t nodes) { cap_ += most_firings_per_node * nodes; }
 
 void Driver::add_row(size_t index, const PatchRow& row) {
-  for (const OpCode code : row.roots) by_root_[row_of(code)].push_back(index);
-  if (!row.roots.empty()) return;
-  for (std::vector<size_t>& rows : by_root_) rows.push_back(index);
+  const auto add_to = [index](std::vector<size_t>& rows) {
+    rows.insert(std::ranges::upper_bound(rows, index), index);
+  };
+  for (const OpCode code : row.roots) add_to(by_root_[row_of(code)]);
+  if (row.roots.empty()) std::ranges::for_each(by_root_, add_to);
 }
 
 // Every edit near a wide node or a call queues it again. Until the next round, which takes all

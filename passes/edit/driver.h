@@ -39,7 +39,7 @@ class Driver {
   /// `stage` names the work for the listener.
   Driver(Editor& editor, std::string_view stage, size_t rows, const Listener& listener);
 
-  /// Rows are tried in the order in which they are added.
+  /// Rows are tried in the order of their indices. None may be added while they are.
   void add_row(size_t index, const PatchRow& row);
   [[nodiscard]] const std::vector<size_t>& rows_for(Operator op) const {
     return by_root_[row_of(op.code())];

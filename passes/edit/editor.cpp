@@ -44,7 +44,10 @@ Editor::Editor(Module& module, Inference& inference, Target target)
       budget_(module),
       origins_(unchanged_origins(module)),
       journal_(module, inference) {
-  for (const Graph& graph : module.graphs) old_tensors_.push_back(graph.values().size());
+  for (const Graph& graph : module.graphs) {
+    old_tensors_.push_back(graph.values().size());
+    for (const Node& node : graph.nodes()) kinds_.set(row_of(node.code));
+  }
 }
 
 Operator Editor::add_aside(NodeRef place, Node node) {

@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <bitset>
 #include <map>
 #include <tuple>
 #include <vector>
@@ -42,6 +43,8 @@ class Editor {
   [[nodiscard]] NodeRef origin(NodeRef node) const {
     return {node.graph, origins_[node.graph.index()][node.node.index()].made_for};
   }
+  /// The kinds of operator that the module has, or has had, by `row_of` their codes.
+  [[nodiscard]] const std::bitset<all_codes.size()>& kinds() const { return kinds_; }
   Budget& budget() { return budget_; }
   std::map<Transposition, BufferId>& transpositions() { return transpositions_; }
   /// So that shared weights are converted once, and stay shared.
@@ -89,6 +92,7 @@ class Editor {
   Budget budget_;
   Origins origins_;
   Journal journal_;
+  std::bitset<all_codes.size()> kinds_;
   std::vector<size_t> old_tensors_;  ///< How many each graph had.
 
   std::vector<Released> released_;

@@ -57,9 +57,9 @@ class Run {
     for (size_t row = 0; row < rows_.size(); ++row) {
       turns_.push_back(
           {.purpose = purpose_of(row), .keeps_shared_weights = editor.options().unnamed[row]});
-      if (editor.options().flags[row] && rows_[row].pass == nullptr)
-        driver_.add_row(row, rows_[row]);
+      if (editor.options().flags[row] && rows_[row].pass == nullptr) waiting_.push_back(row);
     }
+    admit_rows();
   }
 
   [[nodiscard]] const std::vector<size_t>& counts() const { return driver_.counts(); }
@@ -99,6 +99,23 @@ class Run {
     return editor_.options().preset[row] ? Purpose::preset : Purpose::optional;
   }
 
+  /// A row waits until the model has an operator that it needs.
+  void admit_rows() {
+    known_kinds_ = editor_.kinds();
+    const auto is_known = [&](OpCode code) { return known_kinds_[row_of(code)]; };
+    std::erase_if(waiting_, [&](size_t row) {
+      const bool may_apply =
+          rows_[row].needs.empty() || std::ranges::any_of(rows_[row].needs, is_known);
+      if (may_apply) driver_.add_row(row, rows_[row]);
+      return may_apply;
+    });
+  }
+
+  void fired(size_t row, GraphId graph) {
+    driver_.fired(row, rows_[row], graph);
+    if (editor_.kinds() != known_kinds_) admit_rows();
+  }
+
   void settle() {
     driver_.settle([&](Operator op) { visit(op, false); });
   }
@@ -120,7 +137,7 @@ class Run {
     if (!rows_[row].pass({.editor = editor_, .id = id, .purpose = turn_to(row)})) return false;
     if (listener_.trace)
       listener_.trace(fmt::format("{}{} changed the graph", locate(module_, id), rows_[row].name));
-    driver_.fired(row, rows_[row], id);
+    fired(row, id);
     return true;
   }
 
@@ -136,7 +153,7 @@ class Run {
       // The later rows have yet to see a node that outlives its rewrite.
       editor_.inference().worklist().push_for_rewriting(op.ref());
       if (listener_.trace) listener_.trace(fmt::format("{} rewrote {}", rows_[row].name, before));
-      return driver_.fired(row, rows_[row], op.ref().graph);
+      return fired(row, op.ref().graph);
     }
   }
 
@@ -170,6 +187,8 @@ class Run {
   std::span<const Row> rows_ = all_rewrites();
   std::vector<Turn> turns_;  ///< By row.
   Driver driver_;
+  std::vector<size_t> waiting_;
+  std::bitset<all_codes.size()> known_kinds_;
   NodeSet lowered_for_;
 };
 

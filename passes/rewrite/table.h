@@ -18,6 +18,7 @@ struct Row : PatchRow {
   bool in_o1 = false;
   bool in_o2 = false;
   bool is_early = false;
+  std::vector<OpCode> needs{};  ///< It cannot apply without one of these. Empty for no such need.
 };
 
 /// In the order of Flag, which is the order in which they are tried.
