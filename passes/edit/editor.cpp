@@ -72,9 +72,7 @@ void Editor::truncate(GraphId graph, size_t values, size_t nodes) {
 Verdict Editor::apply(Patch& patch, bool (*mend)(Editor&, const Objections&)) {
   Verdict verdict;
   std::optional<Stopwatch> stopwatch;
-  if (patch.purpose() == Purpose::optional && patch.makes_operators() &&
-      target_.speeds() != nullptr)
-    stopwatch.emplace(patch);
+  if (patch.is_timed() && target_.speeds() != nullptr) stopwatch.emplace(patch);
   verdict.is_applied = apply_if(patch, [&](const Objections& objections) {
     std::ranges::copy_if(objections, std::back_inserter(verdict.refused),
                          [&](const auto& each) { return !allows(patch.purpose(), target_, each); });

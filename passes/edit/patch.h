@@ -93,8 +93,12 @@ class Patch {
   [[nodiscard]] Operator reader(Use use) const { return {module_, {place_.graph, use.node}}; }
   [[nodiscard]] bool changes_nothing() const { return !changes_; }
   [[nodiscard]] bool makes_constants() const { return changes_ && !changes_->stored.empty(); }
-  [[nodiscard]] bool makes_operators() const {
-    return !places_.empty() || (changes_ && !changes_->revised.empty());
+  /// For a step that may be slower by itself, but whose operator the next rewrite removes.
+  void leave_untimed() { changes().is_untimed = true; }
+  /// Whether its time can tell against it.
+  [[nodiscard]] bool is_timed() const {
+    return purpose_ == Purpose::optional && changes_ && !changes_->is_untimed &&
+           (!places_.empty() || !changes_->revised.empty());
   }
   /// From now on, new operators take the place of `op`, which is in the same graph.
   void move_to(Operator op) { place_.node = op.ref().node; }
@@ -251,6 +255,7 @@ class Patch {
     std::vector<std::pair<size_t, ValueId>> outputs;
     /// The tensors that are to stand for an output.
     std::set<ValueId> returned;
+    bool is_untimed = false;
   };
   /// Where its own values and nodes begin in the graph's arrays.
   struct Start {

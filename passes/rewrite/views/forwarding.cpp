@@ -5,6 +5,7 @@
 
 #include "passes/edit/reshape_target.h"
 #include "passes/infer/shapes/axes.h"
+#include "passes/rewrite/fusions/fusion.h"
 #include "passes/rewrite/shapes/flexible_operator.h"
 #include "passes/rewrite/table.h"
 #include "passes/rewrite/views/elementwise_group.h"
@@ -38,6 +39,15 @@ bool awaits_fusion(const Patch& patch, Operator op) {
          std::ranges::any_of(op.operands(), &Tensor::is_plain_constant);
 }
 
+/// Whether `op` is a scale or shift that the layer before it can take over.
+bool meets_layer(Operator op) {
+  const auto step = fusion::channel_step(op, op.is(MUL) ? MUL : ADD);
+  if (!step || !step->input.has_one_reader()) return false;
+  const Operator layer = step->input.producer();
+  return layer && layer.slot(Role::bias) != SIZE_MAX && layer.activation() == Activation::NONE &&
+         fusion::are_plain_weights(layer.operand(1));
+}
+
 /// Whether `op` would get a rank that `merge_axes` then takes from it again.
 bool would_unmerge_axes(const Patch& patch, Operator op, Tensor input) {
   const auto is_high = [](Tensor tensor) { return tensor.rank() > common_rank; };
@@ -52,7 +62,9 @@ void forward_past(Patch& patch, Operator op, ElementwiseGroup::Kind kind) {
     return;
   const Operator entry = group->entry();
   Tensors operands = entry.operands();
-  operands[entry.slot(Role::input)] = group->hoist(patch);
+  const Tensor hoisted = group->hoist(patch);
+  if (meets_layer(hoisted.producer())) patch.leave_untimed();
+  operands[entry.slot(Role::input)] = hoisted;
   patch.become(op, entry.code(), operands, entry.node().options);
 }
 
