@@ -25,7 +25,7 @@ class Stopwatch {
     double after = 0;
 
     /// By more than a graph with fewer operators is worth.
-    [[nodiscard]] bool is_loss() const { return after > before * 1.05 + 100; }
+    [[nodiscard]] bool is_loss() const { return after > before * 1.05 + 500; }
     /// By so much that it should hold on other processors, and is worth more operators.
     [[nodiscard]] bool is_gain() const {
       return after < before * 0.75 && after < before - least_gain;

@@ -15,7 +15,7 @@ bool has_grid(const Length* length) {
 }  // namespace
 
 size_t axis_to_cut(Operator reader, Tensor table, const LengthList& lengths) {
-  const auto changed = std::ranges::find_if(lengths, &Length::changes);
+  const auto* const changed = std::ranges::find_if(lengths, &Length::changes);
   const Length& length = **changed;
   const std::string subject = "its constant " + describe_with_shape(reader, table);
   const auto is_long = [&](const Length* other) { return other->changes || other->old != 1; };
