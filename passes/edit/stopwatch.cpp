@@ -17,8 +17,10 @@ Stopwatch::~Stopwatch() { editor_.stopwatch_ = outer_; }
 
 void Stopwatch::note(NodeId node) {
   if (node.index() >= first_new_) return;
-  noted_.emplace_back(node, speed::estimate(editor_.target(), {editor_.module(), {graph_, node}}));
-  if (outer_ != nullptr) outer_->note(node);
+  const double time = speed::estimate(editor_.target(), {editor_.module(), {graph_, node}});
+  for (Stopwatch* each = this; each != nullptr && node.index() < each->first_new_;
+       each = each->outer_)
+    each->noted_.emplace_back(node, time);
 }
 
 Stopwatch::Reading Stopwatch::read() const {

@@ -7,7 +7,6 @@ in a row take all.
 """
 
 import re
-import zlib
 
 import numpy as np
 import pytest
@@ -15,15 +14,14 @@ import pytest
 from command_line import Compiled, Tool
 
 from . import runtimes, target_cases
-from .generators import GENERATORS
 from .runtimes import Refused
-from .target_forms import FAMILIES, Form
+from .target_forms import Form
 from .target_models import MODELS
+from .target_rounds import CASES, FORMS, in_rounds
 from .values import Example, Tolerance, difference
 
 RUNTIMES = runtimes.OF_TARGET | {"ethos-u": "vela"}
 GPU_TYPES = {"float32", "float16", "int8", "uint8", "int32", "int64", "bool"}
-ROUNDS = 4
 ATTEMPTS = 3
 
 # Parts of reasons, and names of lowerings, for objecting to a model that may run; and why.
@@ -133,19 +131,12 @@ def takes(target: str, encoding: str) -> bool:
 
 
 def pytest_generate_tests(metafunc):
-    rounds = {number % ROUNDS for number in metafunc.config.getoption("seeds")}
-
-    def some(rows):
-        return [row for row in rows if zlib.crc32(repr(row).encode()) % ROUNDS in rounds]
-
     if "form" in metafunc.fixturenames:
-        forms = dict.fromkeys(form for family in FAMILIES.values() for form in family)
-        rows = [(form, each) for form in forms for each in RUNTIMES if takes(each, form.data)]
-        metafunc.parametrize(("form", "target"), some(rows), ids=str)
+        rows = [(form, each) for form in FORMS for each in RUNTIMES if takes(each, form.data)]
+        metafunc.parametrize(("form", "target"), in_rounds(metafunc, rows), ids=str)
     if "variant" in metafunc.fixturenames:
-        cases = [(name, variant) for name in GENERATORS for variant in target_cases.VARIANTS]
-        rows = [(*case, each) for case in cases for each in RUNTIMES if takes(each, case[1])]
-        metafunc.parametrize(("name", "variant", "target"), some(rows))
+        rows = [(*case, each) for case in CASES for each in RUNTIMES if takes(each, case[1])]
+        metafunc.parametrize(("name", "variant", "target"), in_rounds(metafunc, rows))
 
 
 def test_form(request, tool, form: Form, target):

@@ -1,15 +1,12 @@
 """Holds what the report says of XNNPACK against what LiteRT delegates, in both directions."""
 
-import zlib
 from collections import Counter
 
 import pytest
 
 from . import runtimes, target_cases
-from .generators import GENERATORS
-from .target_forms import FAMILIES
+from .target_rounds import CASES, FORMS, in_rounds
 
-ROUNDS = 4
 # Whether these unpack a constant for the delegate or by themselves follows from their readers.
 UNPACKING = ("DEQUANTIZE", "DENSIFY")
 # The runner sees only what the outputs need, so a rewrite removes the rest, but for these.
@@ -30,17 +27,10 @@ def assert_report_is_true(tool, model) -> None:
 
 
 def pytest_generate_tests(metafunc):
-    rounds = {number % ROUNDS for number in metafunc.config.getoption("seeds")}
-
-    def some(rows):
-        return [row for row in rows if zlib.crc32(repr(row).encode()) % ROUNDS in rounds]
-
     if "form" in metafunc.fixturenames:
-        forms = dict.fromkeys(form for family in FAMILIES.values() for form in family)
-        metafunc.parametrize("form", some(forms), ids=str)
+        metafunc.parametrize("form", in_rounds(metafunc, FORMS), ids=str)
     if "variant" in metafunc.fixturenames:
-        cases = [(name, variant) for name in GENERATORS for variant in target_cases.VARIANTS]
-        metafunc.parametrize(("name", "variant"), some(cases))
+        metafunc.parametrize(("name", "variant"), in_rounds(metafunc, CASES))
 
 
 def test_form(tool, form):
