@@ -1,6 +1,6 @@
 # The extension `circle_shaper._core`. Like the command, it sees only the library's public headers.
 
-find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 if(NOT Python_FOUND)
   message(FATAL_ERROR "The Python module needs Python 3.11 or later, with its headers. To install:\n"
     "  Debian, Ubuntu:  sudo apt-get install python3-dev\n"
@@ -13,7 +13,7 @@ if(NOT nanobind_FOUND)
   message(FATAL_ERROR "The Python module needs nanobind: ${Python_EXECUTABLE} -m pip install nanobind")
 endif()
 
-nanobind_add_module(shaper_python NB_SUPPRESS_WARNINGS binding.cpp)
+nanobind_add_module(shaper_python STABLE_ABI NB_SUPPRESS_WARNINGS binding.cpp)
 shaper_compile_options(shaper_python)
 target_compile_definitions(shaper_python PRIVATE SHAPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shaper_python PRIVATE shaper_compiler)
@@ -35,4 +35,7 @@ if(SKBUILD)
   install(TARGETS shaper_python DESTINATION circle_shaper)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/res/parts DESTINATION circle_shaper)
   install(TARGETS circle-shaper DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  if(SHAPER_LICENCES)
+    install(DIRECTORY ${SHAPER_LICENCES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses/third_party)
+  endif()
 endif()
