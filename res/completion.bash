@@ -4,23 +4,27 @@ _circle_shaper() {
   [[ $word == -* ]] || return 0
   mapfile -t COMPREPLY < <(compgen -W "-O1 -O2
     --help
+    --help_all
     --version
     --config
-    --input_path
-    --output_path
     --output_format
     --output_dir
     --jobs
     --strict
-    --disable_validation
     --trust_declared
     --verbose
     --mute_warnings
     --list_operators
-    --list_targets
-    --list_rewrites
     --print_man_page
     --print_completion
+    --report
+    --full_report
+    --print
+    --explain
+    --annotate
+    --check
+    --diff
+    --require_static
     --resize
     --choose
     --input_shapes
@@ -29,48 +33,7 @@ _circle_shaper() {
     --assume
     --freeze_input
     --rebatch
-    --dynamic_batch_to_single_batch
-    --context
-    --prefill
-    --dynamic_context
-    --model
-    --replace_model
-    --change_outputs
-    --change_inputs
-    --select_operators
-    --keep_signatures
-    --input_type
-    --output_type
-    --rename
-    --set_option
-    --expose_state
-    --sort_by_signature
-    --strip
-    --prepend
-    --append
-    --connect
-    --add_signature
-    --list_parts
-    --normalize
-    --labels
-    --extract_files
-    --drop_metadata
-    --print
-    --report
-    --explain
-    --annotate
-    --check
-    --diff
-    --require_static
-    --generate_profile_data
-    --sparsify_tensor
-    --sparsify_format
-    --sparsify_block_size
-    --sparsify_block_map
-    --sparsify_traversal_order
-    --O1
-    --O2
-    --exp_disable_sep_transposeconv_actfunc
+    --list_rewrites
     --quantize
     --quantize_skip
     --target
@@ -80,6 +43,45 @@ _circle_shaper() {
     --arena_for
     --memory_budget
     --drop_budget
+    --list_targets
+    --context
+    --prefill
+    --dynamic_context
+    --model
+    --replace_model
+    --normalize
+    --labels
+    --extract_files
+    --drop_metadata
+    --prepend
+    --append
+    --connect
+    --add_signature
+    --list_parts
+    --change_outputs
+    --change_inputs
+    --select_operators
+    --keep_signatures
+    --input_type
+    --output_type
+    --rename
+    --set_option
+    --expose_state
+    --strip
+    --input_path
+    --output_path
+    --disable_validation
+    --dynamic_batch_to_single_batch
+    --sort_by_signature
+    --generate_profile_data
+    --exp_disable_sep_transposeconv_actfunc
+    --sparsify_tensor
+    --sparsify_format
+    --sparsify_block_size
+    --sparsify_block_map
+    --sparsify_traversal_order
+    --O1
+    --O2
     --fold_constants
     --fold_add_v2
     --fold_cast

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 
 #include "circle_shaper/model.h"
 #include "compiler/cli/text.h"
@@ -12,56 +13,106 @@ namespace shaper::cli {
 
 namespace {
 
+constexpr std::string_view description =
+    "Resizes, optimises, quantises and ports TFLite and Circle models, and infers their shapes.";
+constexpr std::string_view usage = "circle-shaper INPUT [OUTPUT] [OPTIONS]";
+
+struct Task {
+  std::string_view what;
+  std::string_view arguments;
+};
+
+constexpr std::array tasks{
+    Task{"Look at a model", "model.tflite --report -"},
+    Task{"Give it another input size", "model.tflite out.tflite --resize '[1,320,320,3]'"},
+    Task{"Make it faster", "model.tflite out.tflite -O2 --target litert"},
+    Task{"Make it a quarter of the size", "model.tflite out.tflite --quantize int8"},
+    Task{"Run it on the GPU", "model.tflite out.tflite --target gpu"},
+    Task{"Fit it on a microcontroller", "model.tflite model.cc --arena_budget 256K --strip"},
+    Task{"Give an LLM another context", "chat.litertlm out.litertlm --context 4096"},
+    Task{"Add labels, for MediaPipe",
+         "model.tflite out.tflite --labels labels.txt --normalize 127.5/127.5"},
+    Task{"Add pre- and post-processing",
+         "model.tflite out.tflite --prepend camera --append top_k:k=3"},
+    Task{"Convert it to Circle", "model.tflite out.circle"},
+    Task{"Check its shapes in CI", "model.tflite --check --require_static"},
+};
+
+constexpr std::string_view notes =
+    R"(The output's extension picks its format: .tflite, .circle, .txt or .cc. Without an output, nothing is written.
+A file name of - is standard input or output. Options may be spelled with hyphens too.
+To compare two models by value, or to calibrate one, see python -m circle_shaper --help.
+Exit status: 0 success; 1 bad model or file; 2 usage error; 3 a requested check failed.)";
+
 /// Text that roff shows as it is, on a line of its own.
 std::string roff_line(std::string_view text) { return "\\&" + replaced(text, "-", "\\-") + "\n"; }
 
 /// Such as `--output_dir DIR`.
 std::string spelling_of(const CLI::Option& option) {
   const std::string& takes = option.get_option_text();
-  return option.get_name(option.get_positional(), true) + (takes.empty() ? "" : " ") + takes;
+  return option.get_name(false, true) + (takes.empty() ? "" : " ") + takes;
 }
 
-std::string help_line(const CLI::Option& option) {
-  constexpr size_t width = help_column - 2;
-  std::string spelling = spelling_of(option);
-  if (spelling.size() >= width) spelling += "\n" + std::string(help_column, ' ');
-  return fmt::format("  {:{}}{}\n", spelling, width, option.get_description());
+std::string help_line(std::string_view term, std::string_view meaning) {
+  constexpr size_t column = 34;
+  const std::string gap = term.size() + 4 > column ? "\n" + std::string(column, ' ')
+                                                   : std::string(column - 2 - term.size(), ' ');
+  return wrapped(fmt::format("  {}{}{}\n", term, gap, meaning), column);
+}
+
+/// The groups in the order in which they were declared, but for the general options, which CLI11
+/// begins and which go last, before ONE's.
+std::vector<std::string> groups_of(const CLI::App& app) {
+  std::vector<std::string> groups = app.get_groups();
+  std::erase(groups, "");
+  std::ranges::stable_sort(groups, {}, [&](const std::string& group) {
+    return std::pair(group == group_of_one, group == app.get_help_ptr()->get_group());
+  });
+  return groups;
+}
+
+std::vector<const CLI::Option*> options_in(const CLI::App& app, const std::string& group) {
+  return app.get_options([&](const CLI::Option* option) {
+    return option->get_group() == group && !option->get_positional();
+  });
 }
 
 }  // namespace
 
-std::string help_text(const CLI::App& app) {
-  std::string text = fmt::format("{}\nUsage: circle-shaper [OPTIONS] [files...]\n\nPositionals:\n",
-                                 help_description);
-  for (const CLI::Option* option : app.get_options()) {
-    if (option->get_positional()) text += help_line(*option);
-  }
-  for (const std::string& group : app.get_groups()) {
-    if (group.empty()) continue;
+std::string help_text(const CLI::App& app, bool all) {
+  std::string text = fmt::format("{}\nUsage: {}\n\n", description, usage);
+  for (const auto& [what, arguments] : tasks)
+    text += help_line(what, fmt::format("circle-shaper {}", arguments));
+  text += fmt::format("\n{}\n", notes);
+  for (const std::string& group : groups_of(app)) {
+    if (group == group_of_one && !all) continue;
     text += "\n" + group + ":\n";
-    for (const CLI::Option* option : app.get_options()) {
-      if (option->get_group() == group && !option->get_positional()) text += help_line(*option);
-    }
+    for (const CLI::Option* option : options_in(app, group))
+      text += help_line(spelling_of(*option), option->get_description());
   }
-  return fmt::format("{}\n{}\n", text, help_footer);
+  if (!all) return text;
+  text += "\nSingle rewrites; =false leaves one out of -O1 or -O2:\n";
+  for (const RewriteInfo& rewrite : available_rewrites())
+    text += help_line(fmt::format("--{}", rewrite.name), rewrite.summary);
+  return text;
 }
 
 std::string man_page(const CLI::App& app) {
   std::string text =
       ".TH CIRCLE-SHAPER 1\n.SH NAME\ncircle-shaper \\- compile a Circle or TFLite model\n";
-  text += ".SH SYNOPSIS\n" + roff_line("circle-shaper [OPTIONS] INPUT [OUTPUT]");
-  text += ".SH DESCRIPTION\n" + roff_line(help_description);
-  for (const std::string& group : app.get_groups()) {
-    if (group.empty()) continue;
+  text += ".SH SYNOPSIS\n" + roff_line(usage);
+  text += ".SH DESCRIPTION\n" + roff_line(description) + ".PP\n" + roff_line(notes);
+  text += ".SH EXAMPLES\n";
+  for (const auto& [what, arguments] : tasks)
+    text += ".TP\n" + roff_line(what) + roff_line(fmt::format("circle-shaper {}", arguments));
+  for (const std::string& group : groups_of(app)) {
     text += ".SH " + roff_line(group);
-    for (const CLI::Option* option : app.get_options()) {
-      if (option->get_group() != group || option->get_positional()) continue;
+    for (const CLI::Option* option : options_in(app, group)) {
       text += ".TP\n.B " + roff_line(spelling_of(*option));
       text += roff_line(option->get_description() + ".");
     }
   }
-  text += ".SH NOTES\n.nf\n" + roff_line(help_footer) + ".fi\n.SH SEE ALSO\n";
-  return text +
+  return text + ".SH SEE ALSO\n" +
          roff_line("The manual in share/doc/circle-shaper/docs under the installation's prefix.");
 }
 

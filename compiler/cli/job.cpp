@@ -51,21 +51,30 @@ class Run {
       return names_.empty() ? result : result.models[index];
     };
     for_each_model([&](size_t) { check_meaning(); });
+    std::string outcome;
+    for (const std::string& line : result.language) outcome += file_prefix() + line + "\n";
+    std::map<size_t, Summary> summaries;
+    for_each_model([&](size_t index) {
+      outcome += summarize(summaries[index] = model_.summary(), result_of(index));
+    });
+    if (!request_.full_report && std::ranges::count(request_.reports, "-") > 0) {
+      outcome =
+          wrapped("--full_report lists every operator, and leaves nothing out\n" + outcome, 2);
+      lines_after_report_ = static_cast<size_t>(std::ranges::count(outcome, '\n'));
+    }
     answer();
 
     bool passes = equals_other_model();
     bool runs = true;
-    std::map<size_t, Summary> summaries;
     for_each_model([&](size_t index) {
-      passes &= gates_hold(result_of(index).differences, summaries[index] = model_.summary());
+      passes &= gates_hold(result_of(index).differences, summaries[index]);
       const TargetFit fit = model_.target_fit();
       runs &= runs_on_target(fit);
       passes &= is_delegated_enough(fit);
     });
     if (runs && passes && !job_.output.empty()) save();
     if (wants_overview()) tell(model_.overview());
-    for (const std::string& line : result.language) tell(file_prefix() + line + "\n");
-    for_each_model([&](size_t index) { summarize(summaries[index], result_of(index)); });
+    tell(outcome);
     if (!request_.output_dir) leave_to_exit(std::move(model_));
     if (!runs) return Status::bad_model;
     return passes ? Status::done : Status::gate_failed;
@@ -100,7 +109,9 @@ class Run {
   }
 
   void write_report(const std::string& path) {
-    const std::string text = report(report_kind_for(path));
+    const ReportKind kind = report_kind_for(path);
+    const bool is_full = kind == ReportKind::summary && request_.full_report;
+    const std::string text = report(is_full ? ReportKind::full : kind);
     path == "-" ? console_.result(text) : write_file(path, text);
   }
 
@@ -195,16 +206,33 @@ class Run {
     tell(fmt::format("{}{} extracted\n", prefix(), counted(count, "attached file")));
   }
 
+  /// The lines of each model's summary. Those of a bundle share a screen, by their sizes.
+  std::map<size_t, size_t> share_screen() {
+    constexpr size_t fewest = 6;
+    constexpr size_t of_heading = 2;
+    std::map<size_t, size_t> shares;
+    size_t tensors = 0;
+    for_each_model([&](size_t index) { tensors += shares[index] = model_.summary().tensors + 1; });
+    const size_t screen = model_.language_model() ? 60 : 40;
+    const size_t taken =
+        lines_after_report_ + shares.size() * (fewest + (names_.empty() ? 0 : of_heading));
+    const size_t spare = screen - std::min(screen, taken);
+    for (auto& [index, share] : shares) share = fewest + spare * share / tensors;
+    return shares;
+  }
+
   std::string report(ReportKind kind) {
-    if (names_.empty() || kind == ReportKind::html) return model_.report(kind);
+    std::map<size_t, size_t> lines;
+    if (kind == ReportKind::summary) lines = share_screen();
+    if (names_.empty() || kind == ReportKind::html) return model_.report(kind, lines[0]);
     std::string text;
-    for_each_model([&](size_t) {
+    for_each_model([&](size_t index) {
       if (kind == ReportKind::json) {
         text += fmt::format("{}\"{}\": ", text.empty() ? "" : ",", selected_);
       } else {
         text += (text.empty() ? "" : "\n") + heading(kind == ReportKind::dot ? "// " : "");
       }
-      text += model_.report(kind);
+      text += model_.report(kind, lines[index]);
     });
     return kind == ReportKind::json ? "{\"models\": {\n" + text + "}}\n" : text;
   }
@@ -279,23 +307,25 @@ class Run {
     return !request_.require_target;
   }
 
-  void summarize(const Summary& summary, const PipelineResult& result) {
+  /// What was done to the selected model.
+  std::string summarize(const Summary& summary, const PipelineResult& result) {
+    std::string text;
     for (const Question& question : model_.questions()) {
       if (!question.is_assumed) continue;
-      tell(fmt::format("{}took {}={}: {}\n  {}\n", prefix(), question.id, question.answer,
-                       question.text, question.answers[0].meaning));
+      text += fmt::format("{}took {}={}: {}\n  {}\n", prefix(), question.id, question.answer,
+                          question.text, question.answers[0].meaning);
     }
-    for (const std::string& line : result.notes) tell(prefix() + line + "\n");
-    for (const std::string& line : result.quantized) tell(prefix() + line + "\n");
-    for (const std::string& line : result.new_ports) tell(prefix() + line + "\n");
-    for (const std::string& line : result.memory) tell(prefix() + line + "\n");
-    std::string text = fmt::format("{}{} tensor{}: {} resolved, {} corrected, {} left dynamic",
-                                   prefix(), summary.tensors, summary.tensors == 1 ? "" : "s",
-                                   summary.resolved, summary.corrected, summary.dynamic);
+    for (const auto* lines :
+         {&result.notes, &result.quantized, &result.new_ports, &result.memory}) {
+      for (const std::string& line : *lines) text += prefix() + line + "\n";
+    }
+    text += fmt::format("{}{}: {} resolved, {} corrected, {} left dynamic", prefix(),
+                        counted(summary.tensors, "tensor"), summary.resolved, summary.corrected,
+                        summary.dynamic);
     if (const size_t edits = model_.size_edits().size(); edits > 0)
       text += "; " + counted(edits, "size edit");
-    tell(text + list_firings("rewrites", result.fired) +
-         list_firings("lowerings", result.lowerings) + "\n");
+    return text + list_firings("rewrites", result.fired) +
+           list_firings("lowerings", result.lowerings) + "\n";
   }
 
   const Request& request_;
@@ -304,6 +334,7 @@ class Run {
   Model model_;
   std::vector<std::string> names_;  ///< Of the models in a bundle.
   std::string selected_;
+  size_t lines_after_report_ = 0;
 };
 
 }  // namespace

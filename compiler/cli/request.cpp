@@ -53,20 +53,22 @@ constexpr std::array named_formats{NamedFormat{"circle", ".circle", FileFormat::
 class Parser {
  public:
   Parser() {
-    app_.formatter_fn([](const CLI::App* app, const auto&, auto) { return help_text(*app); });
+    app_.formatter_fn(
+        [](const CLI::App* app, const auto&, auto) { return help_text(*app, false); });
     app_.failure_message([](const CLI::App*, const CLI::Error& error) {
       return "error: " + std::string(error.what()) + "\n  hint: --help lists the options\n";
     });
     add_general();
-    add_resizing();
-    add_language_models();
-    add_surgery();
-    add_joining();
-    add_metadata();
     add_questions();
+    add_resizing();
     add_rewrites();
     add_quantizing();
     add_targets();
+    add_language_models();
+    add_metadata();
+    add_joining();
+    add_surgery();
+    add_those_of_one();
   }
 
   std::variant<Request, Status> parse(int argc, const char* const* argv) {
@@ -83,6 +85,11 @@ class Parser {
         throw CLI::RequiresError("--require_target", "--target");
       if (request_.pipeline.strip && request_.pipeline.generate_profile_data)
         throw CLI::ExcludesError("--strip", "--generate_profile_data");
+      const auto is_text = [](const auto& path) {
+        return report_kind_for(path) == ReportKind::summary;
+      };
+      if (request_.full_report && std::ranges::none_of(request_.reports, is_text))
+        request_.reports.emplace_back("-");
       request_.strict &= !disable_validation_;
       list_rewrites();
       if (!request_.output_dir) refuse_stray_output(request_, files_);
@@ -153,24 +160,22 @@ class Parser {
       std::cout << table();
       throw CLI::Success();
     };
-    return app_.add_flag_callback(name, print, help)->configurable(false);
+    return app_.add_flag_callback(name, print, help)->configurable(false)->group(group_);
   }
 
   void add_general() {
-    group_ = "Options";
+    group_ = "Files and general options";
     app_.option_defaults()->group(group_);
     app_.get_help_ptr()->group(group_);
-    app_.add_option("files", files_,
-                    "The input, and where to write it; with --output_dir, the inputs. - is "
-                    "standard input or output")
-        ->option_text("INPUT [OUTPUT]");
+    app_.add_option("files", files_);
+    table_flag(
+        "--help_all", [this] { return help_text(app_, true); },
+        "Also list the rarer flags of ONE's tools, and one for each rewrite");
     app_.set_version_flag("--version", "circle-shaper " SHAPER_VERSION);
     app_.set_config("--config", "", "Read options from name = value lines, or from a .cfg of onecc")
         ->option_text("FILE");
     app_.config_formatter(config_reader(app_));
     app_.allow_config_extras(CLI::config_extras_mode::error);
-    option("--input_path", "FILE", input_path_, "The input, as ONE's tools name it");
-    option("--output_path", "FILE", output_path_, "The output, likewise");
     const auto set_format = [this](const std::string& name) {
       const auto* found = std::ranges::find(named_formats, name, &NamedFormat::name);
       if (found == named_formats.end())
@@ -181,22 +186,18 @@ class Parser {
                                           "circle, tflite or text, whatever the output's name")
         ->option_text("FORMAT");
     option("--output_dir", "DIR", request_.output_dir,
-           "Write each input into this folder, under its own name");
+           "Take all files as inputs, and write each into this folder under its own name");
     option("--jobs", "N", request_.parallel_jobs,
            "Compile this many models at once; by default one per core")
         ->transform(without_leading_zeros)
         ->check(CLI::Range(1, 1024));
     flag("--strict", request_.strict,
          "Reject an inconsistent model, such as a RESHAPE whose operand and option differ");
-    flag("--disable_validation", disable_validation_,
-         "Only warn about such a model, even with --strict");
     flag("--trust_declared", request_.trust_declared,
          "Keep stored dimensions that cannot be inferred");
     flag("-V,--verbose", request_.verbose, "Trace shape inference and each rewrite");
     flag("--mute_warnings", request_.mute_warnings, "Print no warnings");
     table_flag("--list_operators", operator_table, "Print the table of operators");
-    table_flag("--list_targets", target_tables, "Print what each target supports");
-    table_flag("--list_rewrites", rewrite_table, "Print the table of rewrites");
     table_flag("--print_man_page", [this] { return man_page(app_); }, "")->group("");
     table_flag("--print_completion", [this] { return completion_script(app_); }, "")->group("");
   }
@@ -221,8 +222,6 @@ class Parser {
            "Turn an input into a constant: 'size=[224,224]'");
     option("--rebatch", "N", rebatch_,
            "Change a fixed batch size to N, or give a name for a dynamic one");
-    flag("--dynamic_batch_to_single_batch", request_.pipeline.dynamic_batch_to_single_batch,
-         "Set each input's first dimension to 1 where it is dynamic");
   }
 
   void add_language_models() {
@@ -261,8 +260,6 @@ class Parser {
     option("--set_option", "WHERE:NAME=VALUE", asked.set_option,
            "Set an option of the operators of a kind, or with a result's name: 'SOFTMAX:beta=0.5'");
     flag("--expose_state", asked.expose_state, "Turn the model's state into inputs and outputs");
-    flag("--sort_by_signature", asked.sort_by_signature,
-         "Order inputs and outputs by their signature names, as tflite2circle does");
     flag("--strip", asked.strip,
          "Drop inner names and debug metadata; for a microcontroller, all that its runtime does "
          "not read");
@@ -295,9 +292,12 @@ class Parser {
 
   void add_questions() {
     group_ = "Reports and checks";
+    option(
+        "--report", "FILE", request_.reports,
+        "- for a summary on one screen, FILE.html for a page, FILE.json or FILE.dot for programs");
+    flag("--full_report", request_.full_report,
+         "Have the summary list every operator, and leave nothing out");
     flag("--print", request_.print, "Print the model as text");
-    option("--report", "FILE", request_.reports,
-           "FILE.json for programs, FILE.html or - to read, FILE.dot to draw");
     option("--explain", "TENSOR", request_.explained,
            "Explain where a tensor's dynamic dimensions come from");
     flag("--annotate", request_.pipeline.annotate,
@@ -337,6 +337,7 @@ class Parser {
                   "Bound only the tensors; for a dynamic model, find the largest size that fits");
     flag("--drop_budget", request_.pipeline.drop_budget,
          "Drop the budget that the model keeps, which edits must otherwise meet");
+    table_flag("--list_targets", target_tables, "Print what each target supports");
   }
 
   void budget_option(const std::string& name, std::optional<uint64_t>& bytes,
@@ -348,7 +349,7 @@ class Parser {
   }
 
   void add_rewrites() {
-    group_ = "Rewrites";
+    group_ = "Optimising";
     Rewrites& rewrites = request_.pipeline.rewrites;
     const auto set_level = [&rewrites](int level) {
       rewrites.o1 = level == 1;
@@ -356,22 +357,32 @@ class Parser {
     };
     app_.add_option_function<int>(
             "-O", set_level,
-            "2 for a smaller and faster model, 1 for circle2circle's set. Each rewrite "
-            "in --list_rewrites is a flag too, and =false leaves it out")
+            "2 for a smaller and faster model, 1 for circle2circle's set of rewrites")
         ->check(CLI::Range(0, 2))
         ->option_text("LEVEL")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
         ->group(group_);
-    flag("--generate_profile_data", request_.pipeline.generate_profile_data,
+    table_flag("--list_rewrites", rewrite_table, "Print the table of rewrites; each is a flag too");
+  }
+
+  void add_those_of_one() {
+    group_ = group_of_one;
+    Pipeline& asked = request_.pipeline;
+    option("--input_path", "FILE", input_path_, "The input, as ONE's tools name it");
+    option("--output_path", "FILE", output_path_, "The output, likewise");
+    flag("--disable_validation", disable_validation_,
+         "Only warn about such a model, even with --strict");
+    flag("--dynamic_batch_to_single_batch", asked.dynamic_batch_to_single_batch,
+         "Set each input's first dimension to 1 where it is dynamic");
+    flag("--sort_by_signature", asked.sort_by_signature,
+         "Order inputs and outputs by their signature names, as tflite2circle does");
+    flag("--generate_profile_data", asked.generate_profile_data,
          "Store which operators of the input each operator comes from");
-    add_sparsity();
-    // --help leaves out options without a group.
-    group_ = "";
-    flag("--O1", rewrites.o1, "");
-    flag("--O2", rewrites.o2, "");
-    flag("--exp_disable_sep_transposeconv_actfunc",
-         request_.pipeline.rewrites.fuse_transpose_conv_activation,
+    flag("--exp_disable_sep_transposeconv_actfunc", asked.rewrites.fuse_transpose_conv_activation,
          "Let TRANSPOSE_CONV keep a fused activation");
+    add_sparsity();
+    flag("--O1", asked.rewrites.o1, "The same as -O1");
+    flag("--O2", asked.rewrites.o2, "The same as -O2");
   }
 
   /// CLI11 compares each new option with all others, which for every rewrite would take longer than
@@ -379,7 +390,7 @@ class Parser {
   void add_rewrite_flags(const std::vector<std::string>& arguments) {
     const bool needs_all =
         has_option(arguments, "--config") || has_option(arguments, "--print_completion");
-    group_ = "";
+    group_ = "";  // They are listed from their own table.
     for (const RewriteInfo& rewrite : available_rewrites()) {
       const std::string name(rewrite.name);
       if (needs_all || has_option(arguments, "--" + name))
@@ -446,7 +457,7 @@ class Parser {
     }
   }
 
-  CLI::App app_{std::string(help_description), "circle-shaper"};
+  CLI::App app_{"", "circle-shaper"};
   Request request_;
   std::vector<std::string> files_;
   std::optional<std::string> input_path_;

@@ -31,6 +31,7 @@ struct Request {
 
   bool print = false;
   std::vector<std::string> reports;
+  bool full_report = false;
   std::vector<std::string> explained;
   std::optional<std::string> extract_files;
 

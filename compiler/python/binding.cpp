@@ -123,7 +123,8 @@ void bind_requests(nb::module_& module) {
       .value("dot", ReportKind::dot)
       .value("summary", ReportKind::summary)
       .value("causes", ReportKind::causes)
-      .value("html", ReportKind::html);
+      .value("html", ReportKind::html)
+      .value("full", ReportKind::full);
   nb::class_<NewShape>(module, "NewShape").def(nb::init<std::string, std::vector<Dimension>>());
   nb::class_<ShapeList>(module, "ShapeList").def(nb::init<std::vector<NewShape>>());
   nb::class_<FrozenInput>(module, "FrozenInput").def(nb::init<std::string, std::string>());
@@ -419,7 +420,8 @@ void bind_model(nb::module_& module) {
       .METHOD(arena)
       .METHOD(language_model)
       .METHOD(overview)
-      .METHOD(report)
+      .def(
+          "report", [](Model& model, ReportKind kind) { return model.report(kind); }, Unlocked())
       .METHOD(explain)
       .METHOD(diff)
       .METHOD(format);

@@ -13,6 +13,7 @@
 #include "exporters/reports/spelling.h"
 #include "exporters/reports/summary_report.h"
 #include "ir/lookup.h"
+#include "ir/support/columns.h"
 #include "ir/tensor/quantization.h"
 #include "passes/analysis/causes.h"
 #include "passes/analysis/comparison.h"
@@ -206,8 +207,8 @@ std::optional<MemoryPlanInfo> Model::memory_plan() {
   });
 }
 
-std::string Model::report(ReportKind kind) {
-  const auto report_on = [kind](Session& session, std::string_view name) {
+std::string Model::report(ReportKind kind, size_t lines) {
+  const auto report_on = [&](Session& session, std::string_view name) {
     return session.ask([&](const Module& module) {
       session.listener().begin("reporting");
       Findings findings = session.infer().findings();
@@ -218,7 +219,7 @@ std::string Model::report(ReportKind kind) {
       findings.questions = session.questions;
       findings.quantized = session.quantized;
       if (kind != ReportKind::json) findings.causes = Causes(module, findings).ranked();
-      if (kind == ReportKind::summary || kind == ReportKind::html)
+      if (kind == ReportKind::summary || kind == ReportKind::full || kind == ReportKind::html)
         findings.corrections = list_corrections(module);
       if (kind != ReportKind::dot && kind != ReportKind::causes) {
         findings.cost = cost_of(module);
@@ -227,7 +228,8 @@ std::string Model::report(ReportKind kind) {
       }
       switch (kind) {
         case ReportKind::dot: return dot_report(module, findings);
-        case ReportKind::summary: return summary_report(module, findings);
+        case ReportKind::summary: return summary_report(module, findings, lines);
+        case ReportKind::full: return full_report(module, findings);
         case ReportKind::causes: return causes_report(findings);
         case ReportKind::html: return html_data(name, module, findings);
         case ReportKind::json: break;
@@ -244,6 +246,14 @@ std::string Model::report(ReportKind kind) {
   for (const Bundle::Member& member : bundle_->members())
     models.push_back(report_on(*member.model.session_, member.name));
   return html_report(models);
+}
+
+std::string wrapped(std::string_view text, size_t indent) {
+  std::string lines;
+  for (const auto line : text | std::views::split('\n'))
+    lines += fmt::format("{}\n", fmt::join(wrap_line({line.begin(), line.end()}, indent), "\n"));
+  if (!lines.empty()) lines.pop_back();
+  return lines;
 }
 
 std::string Model::explain(std::string_view tensor) {

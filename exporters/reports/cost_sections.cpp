@@ -16,7 +16,7 @@ std::string at_example(const GraphCost& cost) {
   return cost.example_sizes.empty() ? "" : ", at " + cost.example_sizes;
 }
 
-Rows dearest_operators(const Graph& graph, const GraphCost& cost) {
+Rows most_expensive(const Graph& graph, const GraphCost& cost) {
   constexpr size_t most = 5;
   const auto macs = [&](NodeId node) { return cost.operators[node.index()].example_macs; };
   std::vector<NodeId> nodes = graph.schedule();
@@ -27,13 +27,12 @@ Rows dearest_operators(const Graph& graph, const GraphCost& cost) {
     std::string amount = spell_amount(cost.operators[node.index()].macs);
     if (const auto total = static_cast<double>(cost.total.example_macs); total > 0)
       amount += fmt::format(" ({:.0f}%)", 100 * static_cast<double>(macs(node)) / total);
-    rows.emplace_back(std::move(amount), describe(graph, node));
+    rows.emplace_back(std::move(amount), spell_briefly(graph, node));
   }
   return rows;
 }
 
 Section tensors_at_peak(const Graph& graph, const GraphCost& cost, std::string_view of) {
-  constexpr size_t most = 10;
   const auto place = std::ranges::find(graph.schedule(), cost.peak) - graph.schedule().begin();
   std::vector<LiveTensor> alive;
   std::ranges::copy_if(cost.tensors, std::back_inserter(alive), [&](const LiveTensor& tensor) {
@@ -42,9 +41,9 @@ Section tensors_at_peak(const Graph& graph, const GraphCost& cost, std::string_v
   std::ranges::stable_sort(alive, std::greater{}, &LiveTensor::example_bytes);
   Rows rows;
   for (const LiveTensor& tensor : alive) {
-    rows.emplace_back(
-        spell_amount(tensor.bytes),
-        fmt::format("{} {}", describe(graph, tensor.value), to_string(graph[tensor.value].fact)));
+    rows.emplace_back(spell_amount(tensor.bytes),
+                      fmt::format("{} {}", spell_briefly(graph, tensor.value),
+                                  to_string(graph[tensor.value].fact)));
   }
   if (!graph[cost.peak].callees().empty()) {
     Dim called = cost.operators[cost.peak.index()].peak_bytes;
@@ -53,7 +52,7 @@ Section tensors_at_peak(const Graph& graph, const GraphCost& cost, std::string_v
   }
   return {fmt::format("Bytes alive at the peak{}, in {}{}", of, label(graph, cost.peak),
                       at_example(cost)),
-          std::move(rows), most};
+          std::move(rows), Section::Kind::detail};
 }
 
 Rows plan_rows(const MemoryPlan& plan) {
@@ -81,10 +80,9 @@ Rows arena_rows(const ArenaSizes& arena) {
 
 }  // namespace
 
-Sections cost_sections(const Module& module, const Findings& findings) {
+Sections cost_sections(const Module& module, const Findings& findings, const Coverage& coverage) {
   Sections sections;
-  for (const GraphId id : GraphId::first(findings.cost.graphs.size())) {
-    if (!is_entry_point(module, id)) continue;
+  for (const GraphId id : coverage.entry_points) {
     const GraphCost& cost = findings.cost.graphs[id.index()];
     const std::string of = of_signature(module, id);
     Rows totals{{"multiply-accumulates", spell_amount(cost.total.macs)},
@@ -96,8 +94,8 @@ Sections cost_sections(const Module& module, const Findings& findings) {
     if (cost.peaks.size() > 1 && cost.peak)
       totals.emplace_back("", spell_count(cost.total.example_peak_bytes) + at_example(cost));
     sections.push_back({"Cost" + of, std::move(totals)});
-    sections.push_back(
-        {"Most multiply-accumulates" + of + at_example(cost), dearest_operators(module[id], cost)});
+    sections.push_back({"Most multiply-accumulates" + of + at_example(cost),
+                        most_expensive(module[id], cost), Section::Kind::detail});
     if (cost.peak) sections.push_back(tensors_at_peak(module[id], cost, of));
   }
   if (findings.memory && findings.memory->is_stored)

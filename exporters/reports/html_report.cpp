@@ -73,7 +73,7 @@ PageData graph_data(const Module& module, GraphId id, const GraphCost& cost,
 
 std::string html_data(std::string_view name, const Module& module, const Findings& findings) {
   PageData sections = PageData::array();
-  for (const Section& section : overview_sections(module, findings)) {
+  for (const Section& section : overview_sections(module, findings, {entry_points(module)})) {
     PageData rows = PageData::array();
     for (const auto& [left, right] : section.rows) rows.push_back(PageData::array({left, right}));
     if (!rows.empty()) sections.push_back({{"title", section.title}, {"rows", std::move(rows)}});

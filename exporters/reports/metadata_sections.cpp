@@ -6,8 +6,6 @@ namespace {
 
 namespace meta = schema::metadata;
 
-constexpr size_t most_attached_files = 20;
-
 std::string spell_content(Record properties) {
   if (properties.is<meta::ImageProperties>()) {
     const auto colours = properties.as<meta::ImageProperties>().color_space();
@@ -67,7 +65,7 @@ Sections metadata_sections(const MetadataFindings& metadata) {
   Rows files;
   for (const auto& [name, bytes] : metadata.files)
     files.emplace_back(escaped(name), spell_bytes(bytes));
-  return {{"Metadata", std::move(rows)}, {"Attached files", std::move(files), most_attached_files}};
+  return {{"Metadata", std::move(rows), Section::Kind::sentences}, {"Attached files", std::move(files)}};
 }
 
 }  // namespace shaper

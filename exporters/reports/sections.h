@@ -2,6 +2,7 @@
 
 // The titled lists that the summary and the page both show.
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,27 +14,57 @@ namespace shaper {
 using Rows = std::vector<std::pair<std::string, std::string>>;
 
 struct Section {
+  /// How it gives way on a screen.
+  enum class Kind : uint8_t {
+    pairs,      ///< Short rows, which run together if there are too few lines.
+    list,       ///< Short rows, which always do.
+    sentences,  ///< Each row keeps its line, and the last ones go.
+    detail,     ///< Likewise, and it gets only the lines that the others leave.
+  };
+
   std::string title;
   Rows rows;
-  size_t limit = SIZE_MAX;  ///< The most rows that the summary shows.
+  Kind kind = Kind::pairs;
 };
 
 using Sections = std::vector<Section>;
 
-/// Whether a user runs this subgraph.
-inline bool is_entry_point(const Module& module, GraphId id) {
-  return id.index() == 0 || !module.directory().signatures(id).empty();
+/// How much a report goes into.
+struct Coverage {
+  std::vector<GraphId> entry_points;  ///< The subgraphs whose ports and costs it gives.
+  bool folds = false;                 ///< Rows that are alike become one, with a count.
+};
+
+/// The items with equal keys, in the order in which each key first appears.
+template <class Item>
+std::vector<std::vector<const Item*>> group_in_order(const std::vector<Item>& items, auto key) {
+  std::vector<std::vector<const Item*>> groups;
+  std::map<decltype(key(items[0])), size_t> places;
+  for (const Item& item : items) {
+    const auto [place, is_new] = places.try_emplace(key(item), groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(&item);
+  }
+  return groups;
 }
+
+/// The subgraphs that a user runs.
+std::vector<GraphId> entry_points(const Module& module);
 
 /// ` of 'decode'` in a model with several signatures, and otherwise nothing.
 std::string of_signature(const Module& module, GraphId id);
 
 Section causes_section(const Findings& findings);
-/// Totals, the dearest operators, the tensors at the peak, and a stored memory plan.
-Sections cost_sections(const Module& module, const Findings& findings);
+/// The inputs and outputs.
+Sections port_sections(const Module& module, const Coverage& coverage);
+/// Totals, the most expensive operators, the tensors at the peak, and a stored memory plan.
+Sections cost_sections(const Module& module, const Findings& findings, const Coverage& coverage);
 /// What the metadata says of the model and of each port, and the attached files.
 Sections metadata_sections(const MetadataFindings& metadata);
+/// What the target refuses or runs slowly, and the kernels that firmware must register.
+Sections target_sections(const Module& module, const TargetFindings& target, bool folds);
 /// All but the lists of operators. Some may have no rows.
-Sections overview_sections(const Module& module, const Findings& findings);
+Sections overview_sections(const Module& module, const Findings& findings,
+                           const Coverage& coverage);
 
 }  // namespace shaper

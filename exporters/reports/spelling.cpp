@@ -1,11 +1,20 @@
 #include "exporters/reports/spelling.h"
 
 #include "exporters/text/fields.h"
+#include "ir/support/columns.h"
 #include "ir/support/diagnostics.h"
 #include "ir/tensor/quantization.h"
 
 namespace shaper {
 namespace {
+
+constexpr size_t longest_brief_name = 56;
+
+std::string quote_end(std::string_view name) {
+  if (name.size() <= longest_brief_name) return quote(name);
+  const size_t start = start_of_character(name, name.size() - longest_brief_name + 3);
+  return quote(fmt::format("...{}", name.substr(start)));
+}
 
 std::string spell_tensors(const Graph& graph, const ValueIds& ids) {
   std::vector<std::string> names;
@@ -36,6 +45,18 @@ std::string spell_operation(const Graph& graph, NodeId node) {
   return fmt::format("{} -> {}{}{}", spell_tensors(graph, graph[node].operands),
                      spell_tensors(graph, graph[node].results), options.empty() ? "" : " ",
                      options);
+}
+
+std::string spell_briefly(const Graph& graph, NodeId node) {
+  const ValueIds& results = graph[node].results;
+  if (results.empty() || !results[0] || graph[results[0]].name.empty()) return label(graph, node);
+  return label(graph, node) + " " + quote_end(graph[results[0]].name);
+}
+
+std::string spell_briefly(const Graph& graph, ValueId value) {
+  const std::string_view name = graph[value].name;
+  if (name.size() <= longest_brief_name) return describe(graph, value);
+  return fmt::format("#{} {}", value.index(), quote_end(name));
 }
 
 std::string spell_amount(Dim amount) {

@@ -16,6 +16,9 @@ std::string spell_encoding(const Value& value);
 std::string spell_options(const Node& node);
 /// `'x', 'w' -> 'y' {stride_h=2}`.
 std::string spell_operation(const Graph& graph, NodeId node);
+/// By its index and the end of its name, which tells most: `CONV_2D #2 '...Conv2d_conv1;1'`.
+std::string spell_briefly(const Graph& graph, NodeId node);
+std::string spell_briefly(const Graph& graph, ValueId value);
 /// `1,376,896`, a formula, or `unknown`.
 std::string spell_amount(Dim amount);
 /// A formula, also where the peak is more than a Dim can hold.

@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "ir/support/columns.h"
+
 namespace shaper {
 namespace {
 
@@ -57,12 +59,8 @@ std::string quote(std::string_view text, char mark) { return mark + escaped(text
 std::string quote_shortened(std::string_view name) {
   if (name.size() <= longest_quoted_name) return quote(name);
   constexpr size_t kept = 40;
-  const auto start_of_character = [&](size_t at) {
-    while (at > 0 && (static_cast<uint8_t>(name[at]) & 0xc0U) == 0x80) --at;
-    return at;
-  };
-  const size_t tail = std::max(start_of_character(name.size() - kept), name.size() - 2 * kept);
-  return quote(fmt::format("{}...{}", name.substr(0, start_of_character(kept)), name.substr(tail)));
+  return quote(fmt::format("{}...{}", name.substr(0, start_of_character(name, kept)),
+                           name.substr(start_of_character(name, name.size() - kept))));
 }
 
 std::string counted(size_t count, std::string_view noun) {

@@ -1,4 +1,4 @@
-// The command's options, by task. docs/tasks.md holds further transcripts.
+// The command's options, by task. The manual holds further transcripts.
 
 #include <gmock/gmock.h>
 
@@ -351,7 +351,7 @@ TEST_F(Command, TheManPageHasEveryOption) {
   const std::string known =
       std::regex_replace(read_file(source_path("res/circle-shaper.1")), std::regex(R"(\\-)"), "-") +
       box.ok("--list_rewrites");
-  const std::string help = box.ok("--help");
+  const std::string help = box.ok("--help_all");
   const std::regex flag("--\\w+");
   for (std::sregex_iterator match(help.begin(), help.end(), flag); match != std::sregex_iterator();
        ++match) {

@@ -313,9 +313,10 @@ struct PipelineResult {
 enum class ReportKind : uint8_t {
   json,     ///< For programs.
   dot,      ///< For Graphviz.
-  summary,  ///< For people.
+  summary,  ///< For people, on one screen.
   causes,   ///< Just the root causes of dynamic tensors, as in the summary.
   html,     ///< One page, for a browser.
+  full,     ///< Every operator, and the summary with nothing left out.
 };
 
 /// A Circle or TFLite model. Every function that needs shapes infers them first, and only as far
@@ -520,7 +521,8 @@ class Model {
   std::optional<LanguageModelInfo> language_model();
   /// A few lines on the whole bundle: its sections, signatures, context, weights and cache.
   std::string overview();
-  std::string report(ReportKind kind);
+  /// A summary keeps to `lines`, if that leaves one for each of its sections.
+  std::string report(ReportKind kind, size_t lines = 40);
   std::string explain(std::string_view tensor);
   /// A line for each tensor whose stored shape or type is not the inferred one.
   std::vector<std::string> differences();
@@ -534,7 +536,7 @@ class Model {
   void print(const std::function<void(std::string_view)>& write, bool with_weights = true);
   /// The extension `.circle`, `.tflite` or `.txt` picks the format; otherwise it is the input's.
   /// `-` is standard output. If this fails, an old file stays as it was. For the targets micro
-  /// and ethos-u, `.cc`, `.cpp` and `.h` give C++ source; see docs/firmware.md.
+  /// and ethos-u, `.cc`, `.cpp` and `.h` give C++ source; see docs/microcontrollers.md.
   void save(const std::string& path);
   void save(const std::string& path, FileFormat format);
   /// The file that `save` would write; of a bundle, that of the selected model.
@@ -573,6 +575,9 @@ void exit_if_input_is_cut_short(int status);
 
 /// What the command's `--report` writes to a file of this name.
 ReportKind report_kind_for(std::string_view path);
+
+/// Breaks the lines of `text` at 120 columns, as the summary does, and indents what continues them.
+std::string wrapped(std::string_view text, size_t indent);
 
 /// Whether there is a file at `path` that is a model or a bundle, by its contents or its name.
 bool holds_model(const std::string& path);

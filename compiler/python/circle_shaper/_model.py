@@ -785,8 +785,10 @@ class Model:
         with self._using() as model:
             return _info.cost_of(model.cost(subgraph))
 
-    def report(self, kind: Literal["summary", "json", "html", "dot", "causes"] = "summary") -> str:
-        """What --report writes. "causes" is just why tensors are dynamic."""
+    def report(
+        self, kind: Literal["summary", "full", "json", "html", "dot", "causes"] = "summary"
+    ) -> str:
+        """What --report writes. "full" has every operator, and "causes" only what is dynamic."""
         with self._using() as model:
             return model.report(arguments.member(_core.ReportKind, kind))
 

@@ -1,0 +1,66 @@
+#include <algorithm>
+
+#include "exporters/reports/sections.h"
+#include "exporters/reports/spelling.h"
+#include "ir/support/diagnostics.h"
+
+namespace shaper {
+namespace {
+
+/// An operator that the target has something against.
+struct Objection {
+  NodeRef node;
+  std::string_view reason;
+  double percent = 0;  ///< Of the model's time, where that is known.
+};
+
+/// Folded, the operators of one kind with one reason share a row.
+Rows objection_rows(const Module& module, const std::vector<Objection>& objections, bool folds) {
+  const auto key = [&](const Objection& each) {
+    return std::tuple(module[each.node].code, each.reason, folds ? nullptr : &each);
+  };
+  std::multimap<double, Rows::value_type, std::greater<>> by_time;
+  for (const auto& alike : group_in_order(objections, key)) {
+    const NodeRef first = alike[0]->node;
+    std::string where = folds ? locate(module, first.graph) + label(module[first.graph], first.node)
+                              : describe(module, first);
+    if (alike.size() > 1) where += fmt::format(" and {} more", alike.size() - 1);
+    double percent = 0;
+    for (const Objection* each : alike) percent += each->percent;
+    std::string why(alike[0]->reason);
+    if (percent >= 1) why += fmt::format("; about {:.0f}% of the time", percent);
+    by_time.emplace(percent, std::pair(std::move(where), std::move(why)));
+  }
+  Rows rows;
+  for (auto& [percent, row] : by_time) rows.push_back(std::move(row));
+  return rows;
+}
+
+}  // namespace
+
+Sections target_sections(const Module& module, const TargetFindings& target, bool folds) {
+  using enum Section::Kind;
+  Rows operators;
+  if (target.name == "micro") {
+    for (const std::string& name : target.operators) operators.emplace_back(escaped(name), "");
+  }
+  Sections sections{{"Operators to register", std::move(operators), list}};
+
+  std::vector<Objection> refused;
+  for (const auto& obstacle : target.obstacles) refused.push_back({obstacle.node, obstacle.reason});
+  const std::string title = "Operators that " + target.name + " does not take";
+  sections.push_back(refused.empty()
+                         ? Section{title, {{"none", ""}}, list}
+                         : Section{title, objection_rows(module, refused, folds), sentences});
+  if (!target.speed) return sections;
+
+  std::vector<Objection> left;
+  for (const auto& [node, reason, microseconds] : target.speed->undelegated)
+    left.push_back({node, reason, 100 * microseconds / std::max(target.speed->microseconds, 1e-9)});
+  sections.push_back(
+      {"Operators that " + target.speed->delegate + " leaves to the reference kernels",
+       objection_rows(module, left, folds), sentences});
+  return sections;
+}
+
+}  // namespace shaper
