@@ -61,3 +61,17 @@ def test_page_is_current(tool, pytestconfig, path):
     if pytestconfig.getoption("update_docs"):
         path.write_text(current)
     assert path.read_text() == current, "./dev docs renews it"
+
+
+def prose(path: Path) -> str:
+    return re.sub(r"```.*?```", "", path.read_text(), flags=re.DOTALL)
+
+
+@pytest.mark.parametrize("path", [*PAGES[:-2], ROOT / "CHANGELOG.md"], ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for file, anchor in re.findall(r"\]\((?!https:)([^#)]*)#?([^)]*)\)", prose(path)):
+        target = path.parent / file if file else path
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target).lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]

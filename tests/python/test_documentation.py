@@ -31,7 +31,9 @@ def test_the_stub_is_current():
     assert stub.read_text() == Path("_core.pyi").read_text(), "run ./dev docs"
 
 
-@pytest.mark.parametrize("name", ["python.md", "language-models.md", "quantizing.md"])
+@pytest.mark.parametrize(
+    "name", ["python.md", "comparing.md", "language-models.md", "quantizing.md"]
+)
 def test_the_manual_runs(tool, name):
     Path("m.tflite").write_bytes(tflite(CHANNELS_FIRST))
     export(tool, "model", Network())
