@@ -35,9 +35,8 @@ const Dims& dims(Tensor tensor) {
   const Shape& shape = tensor.value().fact.shape;
   return shape ? *shape : none;
 }
-size_t rank(Tensor tensor) { return dims(tensor).size(); }
 Test rank_above(size_t most) {
-  return [most](Operator op) { return rank(op.operand(0)) > most; };
+  return [most](Operator op) { return op.operand(0).rank() > most; };
 }
 
 Test option(std::string_view name) {

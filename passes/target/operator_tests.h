@@ -27,8 +27,6 @@ Test input_or_result(Types types);
 
 /// None where the rank is not known. The reference lasts only until the graph grows.
 const Dims& dims(Tensor tensor);
-/// 0 where it is not known.
-size_t rank(Tensor tensor);
 /// Of the first operand.
 Test rank_above(size_t most);
 /// The option has another value than its default.

@@ -24,19 +24,19 @@ bool is_unquantized(Operator op) { return !op.operand(0).is_quantized(); }
 bool has_two_operands(Operator op) { return op.node().operands.size() == 2; }
 bool has_bias(Operator op) { return static_cast<bool>(op[Role::bias]); }
 bool has_sparse_weights(Operator op) { return op[Role::weights].value().traits.sparse; }
-bool has_rank_3(Operator op) { return rank(op[Role::input]) == 3; }
-bool has_rank_5(Operator op) { return rank(op.result()) == 5; }
+bool has_rank_3(Operator op) { return op[Role::input].rank() == 3; }
+bool has_rank_5(Operator op) { return op.result().rank() == 5; }
 bool has_int16_indices(Operator op) { return has_type(op.result(1), {INT16}); }
 bool reads_no_booleans(Operator op) { return op[Role::input].type() != BOOL; }
 
 bool broadcasts_above_rank_4(Operator op) {
-  return rank(op.result()) > 4 && !same_shape(op[Role::left], op[Role::right]);
+  return op.result().rank() > 4 && !same_shape(op[Role::left], op[Role::right]);
 }
 
 bool is_grouped(Operator op) {
   const Shape input = op[Role::input].shape();
   const Shape filter = op[Role::filter].shape();
-  if (rank(op[Role::input]) != 4 || rank(op[Role::filter]) != 4) return false;
+  if (op[Role::input].rank() != 4 || op[Role::filter].rank() != 4) return false;
   return input->back().is_number() && input->back() != filter->back();
 }
 

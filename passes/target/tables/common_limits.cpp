@@ -11,13 +11,13 @@ namespace {
 bool slices_by_position(Operator op) {
   const auto& options = op.options<schema::StridedSliceOptions>();
   return options.ellipsis_mask() == 0 && options.new_axis_mask() == 0 && !options.offset() &&
-         size_of(op[Role::begin], 0) == static_cast<int64_t>(when::rank(op[Role::input]));
+         size_of(op[Role::begin], 0) == static_cast<int64_t>(op[Role::input].rank());
 }
 
 bool has_gap_in_axes(Operator op) {
   std::vector<int64_t> axes = op[Role::axes].numbers().value_or(std::vector<int64_t>{});
   for (int64_t& axis : axes) {
-    if (axis < 0) axis += static_cast<int64_t>(when::rank(op[Role::input]));
+    if (axis < 0) axis += static_cast<int64_t>(op[Role::input].rank());
   }
   return !axes.empty() && std::ranges::max(axes) - std::ranges::min(axes) >= std::ssize(axes);
 }
@@ -26,7 +26,7 @@ bool has_gap_in_axes(Operator op) {
 bool copies_size_by_zero(Operator op) {
   const Tensor target = op[Role::target];
   const auto* option = op.options<schema::ReshapeOptions>().new_shape();
-  const bool has_zero = when::rank(target) == 1 && target.type() == TensorType::INT32
+  const bool has_zero = target.rank() == 1 && target.type() == TensorType::INT32
                             ? target.is_plain_constant() &&
                                   std::ranges::count(target.integers().value_or(Dims{}), 0) > 0
                             : std::ranges::count(items(option), 0) > 0;
@@ -109,11 +109,6 @@ std::vector<Kernels> joined(std::initializer_list<std::vector<Kernels>> groups) 
   std::vector<Kernels> rows;
   for (const auto& group : groups) rows.insert(rows.end(), group.begin(), group.end());
   return rows;
-}
-
-bool breaks(const TargetTable* table, const Limit& limit, Operator op) {
-  return table != nullptr && std::ranges::count(table->limits, limit.reason, &Limit::reason) > 0 &&
-         limit.is_hit(op);
 }
 
 std::function<bool(const Subgraph&)> any_idle_tensor(std::function<bool(Tensor)> test) {

@@ -36,10 +36,6 @@ Dim size_of(Tensor tensor, int64_t axis);
 
 std::vector<Kernels> joined(std::initializer_list<std::vector<Kernels>> groups);
 
-/// Whether a table has this limit for every operator, and `op` hits it. The target's first
-/// objection may be another one, whose lowering would pass this fault on.
-bool breaks(const TargetTable* table, const Limit& limit, Operator op);
-
 /// Some tensor that no operator reads or makes, and that no `Limit` therefore sees.
 std::function<bool(const Subgraph&)> any_idle_tensor(std::function<bool(Tensor)> test);
 

@@ -108,7 +108,7 @@ bool ethos_takes_resize(Operator op) {
 
 bool ethos_takes_mean(Operator op) {
   const Tensor from = op[Role::input];
-  const auto rank = static_cast<int64_t>(when::rank(from));
+  const auto rank = static_cast<int64_t>(from.rank());
   if (rank > 4) return true;
   if (rank == 4 && ethos_size(from, 0) != 1) return false;
   const bool is_flat = rank < 3 || ethos_size(from, -1) == 1 || ethos_size(from, -2) == 1 ||
@@ -122,7 +122,7 @@ bool ethos_takes_mean(Operator op) {
 
 bool ethos_takes_arg_max(Operator op) {
   const Dims axis = op[Role::axis].integers().value_or(Dims{});
-  const auto last = static_cast<int64_t>(when::rank(op[Role::input])) - 1;
+  const auto last = static_cast<int64_t>(op[Role::input].rank()) - 1;
   return (axis == Dims{Dim(-1)} || axis == Dims{Dim(last)}) &&
          ethos_size(op[Role::input], -1) <= 127;
 }

@@ -23,7 +23,6 @@ using limits::size_of;
 using when::dims;
 using when::either;
 using when::option;
-using when::rank;
 using when::Test;
 using when::Types;
 using when::unless;
@@ -107,7 +106,7 @@ bool is_commutative(Operator op) {
 }
 
 bool computes_two_ranks(Operator op) {
-  return rank(op.operand(0)) != rank(op.operand(1)) && is_computed(op, op.operand(0)) &&
+  return op.operand(0).rank() != op.operand(1).rank() && is_computed(op, op.operand(0)) &&
          is_computed(op, op.operand(1));
 }
 
@@ -149,7 +148,7 @@ std::vector<Limit> binary(std::vector<Limit> own = {}) {
         },
         "takes one tensor as both operands only in ADD and MUL"},
        {[](Operator op) {
-          return computes_two_ranks(op) && rank(op.operand(0)) * rank(op.operand(1)) == 0;
+          return computes_two_ranks(op) && op.operand(0).rank() * op.operand(1).rank() == 0;
         },
         "broadcasts no computed scalar"},
        {[](Operator op) {
@@ -263,7 +262,7 @@ std::vector<Kernels> elementwise_kernels() {
        4,
        {{[](Operator op) {
            const auto fits = [&](Tensor branch) {
-             return (rank(branch) <= 1 && product(dims(branch)) == 1) ||
+             return (branch.rank() <= 1 && product(dims(branch)) == 1) ||
                     same_shape(branch, op.result());
            };
            return !fits(op[Role::when_true]) || !fits(op[Role::when_false]);
@@ -293,7 +292,7 @@ bool misreads_pointwise_filter(Operator op) {
 }
 
 bool broadcasts_batch(Operator op) {
-  if (rank(op[Role::right]) == 2 && is_stored(op, op[Role::right])) return false;
+  if (op[Role::right].rank() == 2 && is_stored(op, op[Role::right])) return false;
   for (int64_t axis = -4; axis < -2; ++axis) {
     const auto size = [&](Tensor side) {
       return std::ssize(dims(side)) < -axis ? 1 : size_of(side, axis);
@@ -306,7 +305,7 @@ bool broadcasts_batch(Operator op) {
 /// A constant lands with its 1s in front, and its readers look for it as for a computed tensor.
 bool misplaces_unpacked_weights(Operator op) {
   const Tensor weights = op[Role::input];
-  return is_stored(op, weights) && !widens_half_weights(op) && rank(weights) < 4 &&
+  return is_stored(op, weights) && !widens_half_weights(op) && weights.rank() < 4 &&
          size_of(weights, 0) != 1;
 }
 
@@ -389,7 +388,7 @@ std::vector<Kernels> layer_kernels() {
        reals,
        max_rank,
        {{[](Operator op) {
-           const size_t axes = rank(op.result());
+           const size_t axes = op.result().rank();
            return !widens_half_weights(op) &&
                   (axes > 4 || (axes < 2 && is_stored(op, op[Role::input])));
          },
@@ -568,7 +567,7 @@ std::vector<Kernels> movement_kernels() {
         {[](Operator op) { return widens_half_weights(op[Role::input].producer()); },
          "takes no FLOAT16 table"},
         {unless(when::operand(Role::indices, {INT32})), "needs INT32 indices"},
-        {[](Operator op) { return rank(op[Role::indices]) != 1; }, "needs a vector of indices"},
+        {[](Operator op) { return op[Role::indices].rank() != 1; }, "needs a vector of indices"},
         wrong({option("batch_dims"), "ignores batch_dims"}),
         plain_byte_constant(),
         int16_constant(),
@@ -578,7 +577,7 @@ std::vector<Kernels> movement_kernels() {
        4,
        {{unless([](Operator op) { return is_constant(op.module(), op[Role::table].value()); }),
          "needs a constant table"},
-        wrong({either(stored(Role::ids), [](Operator op) { return rank(op[Role::table]) != 2; }),
+        wrong({either(stored(Role::ids), [](Operator op) { return op[Role::table].rank() != 2; }),
                "crashes unless computed ids pick rows of a matrix"}),
         wrong({.is_hit = [](Operator op) { return limits::is_blockwise(op[Role::table]); },
                .reason = "crashes on a blockwise table",

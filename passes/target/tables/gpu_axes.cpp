@@ -7,20 +7,14 @@ namespace shaper::gpu {
 namespace {
 
 using when::dims;
-using when::rank;
-
-/// `sizes` behind as many 1s as make up `count` axes.
-Dims behind_ones(const Dims& sizes, size_t count) {
-  return Dims(std::max(count, sizes.size()) - sizes.size(), 1) + sizes;
-}
 
 /// Where an operand must lie to be broadcast to `result`.
 Axes wanted_for(Tensor operand, Tensor result) {
-  return placed(behind_ones(dims(operand), rank(result)));
+  return placed(at_rank(dims(operand), result.rank()));
 }
 
 bool is_in_place(Tensor operand, Tensor result) {
-  return rank(operand) == rank(result) || placed(operand) == wanted_for(operand, result);
+  return operand.rank() == result.rank() || placed(operand) == wanted_for(operand, result);
 }
 
 std::vector<int64_t> numbers_in(Tensor list) {
@@ -63,7 +57,7 @@ bool misplaces_operands(Operator elementwise) {
   if (!is_in_place(other, result)) return true;
   if (product(dims(constant)) == 1) return false;
   if (!constant.is_float() && !constant.is_quantized()) return !is_in_place(constant, result);
-  const Axes given = placed(behind_ones(dims(constant), 4));
+  const Axes given = placed(at_rank(dims(constant), 4));
   return given != wanted_for(constant, result) || (given[batch] != 1 && placed(other)[batch] == 1);
 }
 
@@ -76,7 +70,7 @@ bool misplaces_condition(Operator select) {
 bool misplaces_paddings(Operator pad) {
   const bool has_batch = placed(pad[Role::input])[batch] != 1;
   const bool gains_batch = placed(pad.result())[batch] != 1;
-  return gains_batch && (rank(pad.result()) == 3 || !has_batch);
+  return gains_batch && (pad.result().rank() == 3 || !has_batch);
 }
 
 // It counts the axis as if the 1s were in front.
@@ -84,7 +78,7 @@ bool misplaces_sum(Operator cumsum) {
   const std::vector<int64_t> axis = numbers_in(cumsum[Role::axis]);
   const Tensor input = cumsum[Role::input];
   if (axis.size() != 1 || axis[0] < 0) return true;
-  return axis[0] == 0 && (rank(input) == 4) == (placed(input)[batch] == 1);
+  return axis[0] == 0 && (input.rank() == 4) == (placed(input)[batch] == 1);
 }
 
 // It multiplies along the channels, and reshapes the product only for weights of floats.
@@ -100,7 +94,7 @@ bool misplaces_rows(Operator fully_connected) {
 // The start gets its 0s in front, so the first number misses the batch.
 bool misplaces_update(Operator update_slice) {
   const Tensor input = update_slice[Role::input];
-  return rank(input) < 4 && placed(input)[batch] != placed(update_slice[Role::update])[batch];
+  return input.rank() < 4 && placed(input)[batch] != placed(update_slice[Role::update])[batch];
 }
 
 // It crops as a convolution of the same input would pad, whatever size the output has.
@@ -130,11 +124,11 @@ bool takes_slopes(Operator prelu) {
   if (slopes.empty()) return false;
   if (product(slopes) == slopes.back()) return slopes.back() == image[channels];
   image[batch] = 1;
-  return slopes.size() > 2 && placed(behind_ones(slopes, 4)) == image;
+  return slopes.size() > 2 && placed(at_rank(slopes, 4)) == image;
 }
 
 bool works_along_channels(Operator op, Role axes) {
-  const auto count = static_cast<int64_t>(rank(op[Role::input]));
+  const auto count = static_cast<int64_t>(op[Role::input].rank());
   return count > 1 && std::ranges::any_of(numbers_in(op[axes]), [&](int64_t axis) {
            return axis == -1 || axis == count - 1;
          });

@@ -60,7 +60,7 @@ bool widens(Operator op) {
 /// A product of floats with stored weights. Those of INT8 matrices have a kernel of their own.
 bool is_layer(Operator op) {
   const bool is_matrix =
-      op.is(FULLY_CONNECTED) || (op.is(BATCH_MATMUL) && when::rank(op.operand(1)) == 2);
+      op.is(FULLY_CONNECTED) || (op.is(BATCH_MATMUL) && op.operand(1).rank() == 2);
   if (!is_matrix && !op.is(CONV_2D) && !op.is(DEPTHWISE_CONV_2D) && !op.is(TRANSPOSE_CONV))
     return false;
   const Tensor weights = op.operand(1);
@@ -97,7 +97,7 @@ bool ends_layer(Operator op, bool for_scale) {
 
 /// The axes along which a PAD of floats at rank 4 adds something, as bits.
 unsigned padded_axes(Operator op) {
-  if ((!op.is(PAD) && !op.is(PADV2)) || !op.result().is_float() || when::rank(op.result()) != 4)
+  if ((!op.is(PAD) && !op.is(PADV2)) || !op.result().is_float() || op.result().rank() != 4)
     return 0;
   const Axes before = placed(op.operand(0));
   const Axes after = placed(op.result());

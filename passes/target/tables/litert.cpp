@@ -26,7 +26,7 @@ bool may_read_zero(Operator op) {
 bool takes_rank_from_quantized_scalar(Operator op) {
   const auto is_such = [](Tensor scalar, Tensor other) {
     return scalar.is_quantized() && scalar.is_plain_constant() && other.shape() &&
-           element_count(scalar.shape()) == 1 && when::rank(scalar) > when::rank(other);
+           element_count(scalar.shape()) == 1 && scalar.rank() > other.rank();
   };
   return is_such(op.operand(0), op.operand(1)) || is_such(op.operand(1), op.operand(0));
 }

@@ -119,7 +119,7 @@ bool onert_shares_cast_bytes(Operator op) {
 }
 
 bool onert_selects_rows(Operator op) {
-  return when::rank(op[Role::condition]) == 1 && when::rank(op.result()) > 1;
+  return op[Role::condition].rank() == 1 && op.result().rank() > 1;
 }
 
 bool onert_has_scale_for_each_filter(Operator op) {
@@ -229,7 +229,7 @@ std::vector<Kernels> onert_arithmetic() {
       {{SQUARED_DIFFERENCE},
        {FLOAT32},
        4,
-       {{[](Operator op) { return rank(op.result()) == 0; }, "takes no two scalars"}}},
+       {{[](Operator op) { return op.result().rank() == 0; }, "takes no two scalars"}}},
       {{MAXIMUM, MINIMUM}, {FLOAT32, UINT8}, 4, {wrong(one_scale())}},
       {{MINIMUM}, {INT32}, 4},
       {{SELECT}, {FLOAT32}, 4, {wrong({onert_selects_rows, "takes no condition for whole rows"})}},
