@@ -75,9 +75,18 @@ bool is_blockwise(Tensor tensor) {
 
 bool has_several_scales(Operator op) { return !Quantization(op.operand(1).value()).is_uniform(); }
 
-bool has_zero_point(Operator op) {
-  return std::ranges::any_of(Quantization(op.result().value()).zero_points(),
-                             [](int64_t zero) { return zero != 0; });
+bool is_symmetric(Tensor tensor) {
+  return std::ranges::all_of(Quantization(tensor.value()).zero_points(),
+                             [](int64_t zero) { return zero == 0; });
+}
+
+bool has_zero_point(Operator op) { return !is_symmetric(op.result()); }
+
+bool is_grouped(Operator op) { return size_of(op[Role::input], 3) != size_of(op[Role::filter], 3); }
+
+bool is_square_or_cube(Tensor exponent) {
+  const float number = exponent.single_float().value_or(0);
+  return number == 2 || number == 3;
 }
 
 when::Test rescales() {
@@ -359,5 +368,28 @@ Limit plain_lstm() {
           },
           "needs all four gates, without peepholes, projection or layer normalisation"};
 }
+
+Limit all_lstm_operands() {
+  return {[](Operator op) { return op.node().operands.size() != 24; }, "needs 24 operands"};
+}
+
+Limit float_weights() { return {hybrid(), "needs FLOAT32 weights for FLOAT32 data"}; }
+
+Limit one_type() {
+  return {[](Operator op) { return data_of(op).type() != op.result().type(); },
+          "needs a result of the input's type"};
+}
+
+Limit one_input_scale() {
+  return {[](Operator op) { return !Quantization(op.operand(0).value()).is_uniform(); },
+          "takes one scale only"};
+}
+
+Limit unit_beta() {
+  return {[](Operator op) { return op.options<schema::SoftmaxOptions>().beta() != 1; },
+          "needs a beta of 1"};
+}
+
+Limit no_batch_dims() { return {when::option("batch_dims"), "ignores batch_dims"}; }
 
 }  // namespace shaper::limits

@@ -23,12 +23,18 @@ when::Test has_activation();
 when::Test hybrid();
 /// Whether another tensor holds its scales, one for each block of a row.
 bool is_blockwise(Tensor tensor);
+/// Whether all its zero points are 0.
+bool is_symmetric(Tensor tensor);
 /// Whether its `quantized_dimension` is none of its axes.
 bool has_stray_scale_axis(Tensor tensor);
 /// Of the weights.
 bool has_several_scales(Operator op);
 /// Of the result.
 bool has_zero_point(Operator op);
+/// Of a convolution: its filter is not known to be as deep as its input.
+bool is_grouped(Operator op);
+/// Whether it is the single number 2 or 3.
+bool is_square_or_cube(Tensor exponent);
 /// Tensors of the result's type are encoded in several ways.
 when::Test rescales();
 /// Counted from the end if negative; unknown if there is no such axis.
@@ -78,5 +84,11 @@ Limit plain_weights_format();
 Limit no_blocks();
 Limit no_quant_spec();
 Limit plain_lstm();
+Limit all_lstm_operands();
+Limit float_weights();
+Limit one_type();
+Limit one_input_scale();
+Limit unit_beta();
+Limit no_batch_dims();
 
 }  // namespace shaper::limits

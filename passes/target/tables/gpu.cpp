@@ -19,6 +19,8 @@ namespace {
 
 using enum OpCode;
 using enum TensorType;
+using limits::is_grouped;
+using limits::is_square_or_cube;
 using limits::size_of;
 using when::dims;
 using when::either;
@@ -38,6 +40,12 @@ Test stored(Role role) {
 
 Test computed(Role role) {
   return [role](Operator op) { return is_computed(op, op[role]); };
+}
+
+Test any_stored(bool (*test)(Tensor)) {
+  return [test](Operator op) {
+    return limits::any_operand(op, [&](Tensor each) { return test(each) && is_stored(op, each); });
+  };
 }
 
 Limit computed_input() {
@@ -75,12 +83,8 @@ Limit plain_int16() {
 }
 
 Limit int16_constant() {
-  return wrong({[](Operator op) {
-                  return limits::any_operand(op, [&](Tensor operand) {
-                    return operand.type() == INT16 && is_stored(op, operand);
-                  });
-                },
-                "crashes on an INT16 constant"});
+  return wrong(
+      {any_stored([](Tensor x) { return x.type() == INT16; }), "crashes on an INT16 constant"});
 }
 
 Limit clean_channels() {
@@ -119,11 +123,6 @@ bool has_inexact_scalar(Operator op) {
   });
 }
 
-bool is_square_or_cube(Tensor exponent) {
-  const float number = exponent.single_float().value_or(0);
-  return number == 2 || number == 3;
-}
-
 /// It computes EXP(exponent * LOG(base)), which only a positive fraction excuses.
 bool may_raise_negative_base(Operator op) {
   const Tensor exponent = op[Role::right];
@@ -151,12 +150,8 @@ std::vector<Limit> binary(std::vector<Limit> own = {}) {
           return computes_two_ranks(op) && op.operand(0).rank() * op.operand(1).rank() == 0;
         },
         "broadcasts no computed scalar"},
-       {[](Operator op) {
-          return limits::any_operand(op, [&](Tensor operand) {
-            return when::has_type(operand, {BOOL, INT16}) && product(dims(operand)) == 1 &&
-                   is_stored(op, operand);
-          });
-        },
+       {any_stored(
+            [](Tensor x) { return when::has_type(x, {BOOL, INT16}) && product(dims(x)) == 1; }),
         "takes no single BOOL or INT16 constant"},
        wrong({misplaces_operands, "lines up a constant with other axes"}),
        wrong({[](Operator op) {
@@ -279,10 +274,6 @@ bool has_pointwise_filter(Operator op) {
   return size_of(op[Role::filter], height) * size_of(op[Role::filter], width) == 1;
 }
 
-bool is_grouped(Operator op) {
-  return size_of(op[Role::filter], channels) != size_of(op[Role::input], channels);
-}
-
 /// It takes such a convolution for a FULLY_CONNECTED.
 bool misreads_pointwise_filter(Operator op) {
   const Axes input = placed(op[Role::input]);
@@ -379,9 +370,7 @@ std::vector<Kernels> layer_kernels() {
       {{SOFTMAX},
        reals,
        4,
-       {computed_input(),
-        {[](Operator op) { return op.options<schema::SoftmaxOptions>().beta() != 1; },
-         "needs a beta of 1"},
+       {computed_input(), limits::unit_beta(),
         wrong({unless(when::rank_above(1)), "gives ones for a vector"}),
         wrong({may_read_masked_channels, "gives NaN for most rows that start with -inf"})}},
       {{DEQUANTIZE},
@@ -461,12 +450,7 @@ bool has_infinite_fill(Operator op) {
 bool holds_plain_bytes(Tensor x) { return when::has_type(x, {INT8, UINT8}) && !x.is_quantized(); }
 
 Limit plain_byte_constant() {
-  return wrong({[](Operator op) {
-                  return limits::any_operand(op, [&](Tensor operand) {
-                    return holds_plain_bytes(operand) && is_stored(op, operand);
-                  });
-                },
-                "crashes on a constant of bytes without a scale"});
+  return wrong({any_stored(holds_plain_bytes), "crashes on a constant of bytes without a scale"});
 }
 
 bool misreads_table(Operator op) {
@@ -474,7 +458,7 @@ bool misreads_table(Operator op) {
   const Quantization encoding(table.value());
   if (!table.is_quantized() || limits::is_blockwise(table)) return false;
   return !op.result().is_float() || !encoding.is_per_axis() || encoding.axis() != 0 ||
-         std::ranges::any_of(encoding.zero_points(), [](int64_t zero) { return zero != 0; });
+         !limits::is_symmetric(table);
 }
 
 /// Operands of any other shape are reshaped first, which makes them distinct.
@@ -568,7 +552,7 @@ std::vector<Kernels> movement_kernels() {
          "takes no FLOAT16 table"},
         {unless(when::operand(Role::indices, {INT32})), "needs INT32 indices"},
         {[](Operator op) { return op[Role::indices].rank() != 1; }, "needs a vector of indices"},
-        wrong({option("batch_dims"), "ignores batch_dims"}),
+        wrong(limits::no_batch_dims()),
         plain_byte_constant(),
         int16_constant(),
         unchanged_scale()}},

@@ -64,8 +64,6 @@ bool has_one_filter_scale(Operator op) {
          limits::size_of(op.result(), 3) != 1;
 }
 
-bool has_blockwise_weights(Operator op) { return limits::is_blockwise(op.operand(1)); }
-
 bool reads_plain_int16(Operator op) {
   return op.operand(0).type() == TensorType::INT16 && !op.operand(0).is_quantized();
 }
@@ -91,10 +89,6 @@ bool has_nested_batches(Operator op) {
 bool merges_transposed_matrices(Operator op) {
   return op.options<schema::BatchMatMulOptions>().adjoint_lhs() && op[Role::left].rank() > 2 &&
          limits::size_of(op[Role::right], -3) == 1 && limits::size_of(op[Role::left], -3) != 1;
-}
-
-bool is_grouped(Operator op) {
-  return limits::size_of(op[Role::input], 3) != limits::size_of(op[Role::filter], 3);
 }
 
 /// Older kernels abort where they must broadcast at a higher rank.
@@ -192,7 +186,7 @@ std::vector<Kernels> kernels() {
        .limits = {limits::needs_bias(), clamps, half_bias,
                   in_older_releases(wrong({packed && when::unless(when::input({INT8})),
                                            "misreads INT4 weights unless the data is INT8"})),
-                  {when::Test(has_one_filter_scale) && when::Test(is_grouped),
+                  {when::Test(has_one_filter_scale) && when::Test(limits::is_grouped),
                    "needs a scale for each filter of a grouped convolution of floats"}}},
       {.codes = {DEPTHWISE_CONV_2D}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {limits::needs_bias(), wrong(limits::bias_slot()), clamps,
@@ -233,7 +227,7 @@ std::vector<Kernels> kernels() {
                   in_older_releases({when::weights(INT16), "takes no INT16 weights"}),
                   in_older_releases({packed && when::input({INT8}) && when::Test(limits::has_several_scales),
                                      "takes one scale only for INT4 weights"}),
-                  wrong({when::Test(has_blockwise_weights) && when::Test(has_few_rows),
+                  wrong({limits::no_blocks().is_hit && when::Test(has_few_rows),
                          "misreads blockwise weights of under 4 rows, unless XNNPACK runs them"}),
                   {lacks_sparse_format,
                    "takes sparse weights only by rows: FLOAT32 ones singly or in blocks of 4, and "
@@ -244,7 +238,7 @@ std::vector<Kernels> kernels() {
        .limits = {clamps, one_scale}},
       {.codes = {TRANSPOSE_CONV}, .types = {FLOAT32, INT8, UINT8, INT16},
        .limits = {clamps, {packed, "takes no INT4 weights"},
-                  in_older_releases({limits::hybrid(), "needs FLOAT32 weights for FLOAT32 data"})}},
+                  in_older_releases(limits::float_weights())}},
       {.codes = {GELU, SOFTMAX}, .types = {FLOAT32, FLOAT16, INT8, UINT8, INT16}},
       {.codes = {LOGISTIC, TANH}, .types = {FLOAT32, FLOAT16, BFLOAT16, INT8, UINT8, INT16}},
       {.codes = {ADD_N, POW, SEGMENT_SUM, UNSORTED_SEGMENT_MAX, UNSORTED_SEGMENT_MIN,
@@ -331,8 +325,7 @@ const TargetTable& litert_table() {
       .summary =
           "The default interpreter of LiteRT 2.4.1, with XNNPACK. `litert:2.14` and the like limit "
           "operators, versions, types and ranks to those of a TensorFlow Lite release: 1.5 to "
-          "1.15, or 2.0 "
-          "to 2.23.",
+          "1.15, or 2.0 to 2.23.",
       .kernels = litert::kernels(),
       .newest_types = litert::newest_types(),
       .limits = {limits::existing_scale_axis(), limits::fractional_multipliers(),

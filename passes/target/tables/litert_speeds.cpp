@@ -49,10 +49,7 @@ bool pads_for_convolution(Operator pad) {
   return (reader.is(CONV_2D) || reader.is(DEPTHWISE_CONV_2D)) && keeps(0) && keeps(3);
 }
 
-bool is_power_by_product(Operator op) {
-  const float exponent = op[Role::right].single_float().value_or(0);
-  return exponent == 2 || exponent == 3;
-}
+bool is_power_by_product(Operator op) { return limits::is_square_or_cube(op[Role::right]); }
 
 std::vector<Rate> xnnpack_rates() {
   const when::Test in_integers =

@@ -1,4 +1,4 @@
-// TFLite Micro's reference kernels. tests/differential/targets.py checks this table on them.
+// TFLite Micro's reference kernels. tests/differential/test_targets.py checks this table on them.
 
 #include <cmath>
 
@@ -48,24 +48,21 @@ std::vector<Kernels> micro_layers() {
   using namespace when;
   using namespace limits;
   const Types usual{FLOAT32, INT8, INT16};
-  const Limit float_weights{hybrid(), "needs FLOAT32 weights for FLOAT32 data"};
   const Limit narrow_weights{
       either(input({INT8}) && unless(operand(1, {INT8, INT4})),
              input({INT16}) && unless(weights(INT8))),
       "needs INT8 weights for INT16 data, and INT8 or INT4 ones for INT8 data"};
-  const Limit same_type{[](Operator op) { return data_of(op).type() != op.result().type(); },
-                        "needs a result of the input's type"};
   return {
-      {{CONV_2D}, usual, 4, {float_weights, narrow_weights, same_type, wrong(clamp_only())}},
+      {{CONV_2D}, usual, 4, {float_weights(), narrow_weights, one_type(), wrong(clamp_only())}},
       {{DEPTHWISE_CONV_2D},
        usual,
        4,
-       {float_weights, narrow_weights, same_type, wrong(true_depth_multiplier()),
+       {float_weights(), narrow_weights, one_type(), wrong(true_depth_multiplier()),
         wrong(clamp_only())}},
       {{TRANSPOSE_CONV},
        usual,
        4,
-       {float_weights,
+       {float_weights(),
         wrong(clamp_only()),
         {operand(Role::input, {INT8, INT16}) && unless(weights(INT8)),
          "needs INT8 weights for quantised data"},
@@ -76,17 +73,19 @@ std::vector<Kernels> micro_layers() {
        6,
        {wrong(no_quant_spec()),
         wrong(no_blocks()),
-        float_weights,
+        float_weights(),
         narrow_weights,
         {weights(INT4) && Test(has_several_scales), "takes one scale only for INT4 weights"},
         one_scale_for_int16(),
-        same_type,
+        one_type(),
         wrong(plain_weights_format()),
         wrong(clamp_only())}},
       {{BATCH_MATMUL},
        usual,
        5,
-       {float_weights, same_type, {input({INT16}) && weights(INT8), "needs operands of one type"}}},
+       {float_weights(),
+        one_type(),
+        {input({INT16}) && weights(INT8), "needs operands of one type"}}},
       {{AVERAGE_POOL_2D, MAX_POOL_2D}, usual, 4, {one_scale(), wrong(clamp_only())}},
       {{L2_POOL_2D}, {FLOAT32}, 4, {wrong(clamp_only())}},
       {{RESIZE_BILINEAR}, {FLOAT32, INT8}, 4, {constant_parameters()}},
@@ -94,17 +93,14 @@ std::vector<Kernels> micro_layers() {
       {{SOFTMAX}, usual, 6, {micro_fixed_result(0x1p-8F, INT8_MIN)}},
       {{LOG_SOFTMAX}, {FLOAT32, INT8}, 6, {micro_fixed_result(0x1p-4F, INT8_MAX)}},
       {{L2_NORMALIZATION}, {FLOAT32, INT8}, 4, {no_activation(), micro_fixed_result(0x1p-7F, 0)}},
-      {{SVDF}, {FLOAT32, INT8}, 6, {float_weights, needs_bias(), variable_state(Role::state)}},
+      {{SVDF}, {FLOAT32, INT8}, 6, {float_weights(), needs_bias(), variable_state(Role::state)}},
       {{UNIDIRECTIONAL_SEQUENCE_LSTM},
        usual,
        3,
-       {plain_lstm(),
-        variable_state(Role::output_state),
-        variable_state(Role::cell_state),
+       {plain_lstm(), variable_state(Role::output_state), variable_state(Role::cell_state),
         wrong({[](Operator op) { return op.activation() != Activation::TANH; },
                "applies TANH to the cell, whatever the activation is"}),
-        float_weights,
-        {[](Operator op) { return op.node().operands.size() != 24; }, "needs 24 operands"}}},
+        float_weights(), all_lstm_operands()}},
       {{WHILE}, {}, max_rank, {{micro_loop_changes_shape, "needs a loop to keep its shapes"}}},
       {{IF, CALL_ONCE, VAR_HANDLE, READ_VARIABLE, ASSIGN_VARIABLE}},
       {.codes = {CUSTOM},
@@ -170,11 +166,7 @@ std::vector<Kernels> micro_arithmetic() {
          "converts UINT8 only from and to INT8"},
         wrong({[](Operator op) { return !Quantization(op.result().value()).is_uniform(); },
                "takes one scale only"})}},
-      {{DEQUANTIZE},
-       {INT8, UINT8, INT16},
-       6,
-       {wrong({[](Operator op) { return !Quantization(op.operand(0).value()).is_uniform(); },
-               "takes one scale only"})}},
+      {{DEQUANTIZE}, {INT8, UINT8, INT16}, 6, {wrong(one_input_scale())}},
       {{MEAN, SUM}, usual, 6, {int32_parameters()}},
       {{REDUCE_MAX, REDUCE_MIN}, {FLOAT32, INT8}, 6, {int32_parameters(), same_scale}},
       {{REDUCE_ALL}, {BOOL}, 6, {int32_parameters()}},

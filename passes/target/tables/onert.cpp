@@ -1,4 +1,4 @@
-// onert 0.1.0 with its CPU backend. tests/differential/targets.py checks this table on it.
+// onert 0.1.0 with its CPU backend. tests/differential/test_targets.py checks this table on it.
 
 #include "ir/tensor/quantization.h"
 #include "passes/target/packed_weights.h"
@@ -95,10 +95,6 @@ bool onert_misjudges_branch(Operator op) {
   return false;
 }
 
-bool onert_lacks_activation(Operator op) {
-  return op.activation() == Activation::TANH || op.activation() == Activation::SIGN_BIT;
-}
-
 /// It infers no shape after a RANGE with computed bounds, and so allocates the stored outputs.
 bool onert_cannot_size_outputs(Operator op) {
   const Graph& graph = op.module()[op.ref().graph];
@@ -138,7 +134,6 @@ std::vector<Kernels> onert_layers() {
   using enum TensorType;
   using namespace when;
   using namespace limits;
-  const Limit float_weights{hybrid(), "needs FLOAT32 weights for FLOAT32 data"};
   const Limit constant_filter{input({INT8}) && computed(Role::filter),
                               "needs a constant filter for INT8"};
   const Limit static_channels{onert_has_dynamic_channels, "needs a static number of channels",
@@ -159,7 +154,7 @@ std::vector<Kernels> onert_layers() {
       {{DEPTHWISE_CONV_2D},
        {FLOAT32, UINT8, INT8},
        4,
-       {float_weights, needs_bias(), static_channels, true_depth_multiplier()}},
+       {float_weights(), needs_bias(), static_channels, true_depth_multiplier()}},
       {{FULLY_CONNECTED},
        {FLOAT32, UINT8},
        6,
@@ -185,7 +180,7 @@ std::vector<Kernels> onert_layers() {
       {{BATCH_MATMUL},
        {FLOAT32},
        4,
-       {float_weights, {unless(computed(Role::left)), "takes no constant on the left"}}},
+       {float_weights(), {unless(computed(Role::left)), "takes no constant on the left"}}},
       {{AVERAGE_POOL_2D}, {FLOAT32, UINT8, INT8}, 4},
       {{MAX_POOL_2D}, {FLOAT32, UINT8}, 4},
       {{RESIZE_BILINEAR},
@@ -261,11 +256,7 @@ std::vector<Kernels> onert_arithmetic() {
                "quantises FLOAT32 rightly only to UINT8"}),
         {either(input({UINT8}) && unless(result({INT8})), input({INT8}) && unless(result({UINT8}))),
          "requantises only from INT8 to UINT8 and back"}}},
-      {{DEQUANTIZE},
-       {UINT8, INT8},
-       6,
-       {wrong({[](Operator op) { return !Quantization(op.operand(0).value()).is_uniform(); },
-               "takes one scale only"})}},
+      {{DEQUANTIZE}, {UINT8, INT8}, 6, {wrong(one_input_scale())}},
       {{MEAN}, {FLOAT32, UINT8}, 4, reduction},
       {{SUM, REDUCE_MAX, REDUCE_PROD}, {FLOAT32, INT32}, 4, reduction},
       {{REDUCE_ANY, REDUCE_ALL}, {BOOL}, 4, reduction},
@@ -307,7 +298,7 @@ std::vector<Kernels> onert_movement() {
        {FLOAT32, INT32, INT64},
        4,
        {constant_parameters(), int32_parameters(), wrong(plain_strided_slice())}},
-      {{GATHER}, {FLOAT32, INT32, UINT8}, 6, {wrong({option("batch_dims"), "ignores batch_dims"})}},
+      {{GATHER}, {FLOAT32, INT32, UINT8}, 6, {wrong(no_batch_dims())}},
       {{PAD, PADV2},
        {FLOAT32, UINT8, INT8},
        4,
@@ -352,7 +343,7 @@ const TargetTable& onert_table() {
                   "takes sparse tensors only as weights of FULLY_CONNECTED, in blocks of 16,1"},
                  {limits::any_tensor(onert_lacks_type),
                   "has only FLOAT32, INT32, UINT32, INT64, INT8, UINT8 and BOOL tensors"},
-                 {onert_lacks_activation, "fuses no TANH or SIGN_BIT"},
+                 {limits::clamp_only().is_hit, "fuses no TANH or SIGN_BIT"},
                  limits::inline_weights(),
                  limits::plain_weights(),
                  wrong(limits::stated_options()),

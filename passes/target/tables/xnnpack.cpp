@@ -14,16 +14,12 @@ using enum TensorType;
 
 constexpr size_t highest_rank = 6;
 constexpr std::string_view attention = "odml.scaled_dot_product_attention";
-constexpr size_t most_joined_tensors = 5;
-constexpr size_t most_split_results = 4;
 
 bool is_byte(Tensor tensor) { return tensor.type() == INT8 || tensor.type() == UINT8; }
 
-bool is_stored(Operator op, Tensor tensor) { return is_constant(op.module(), tensor.value()); }
-
 /// It unpacks FLOAT16, INT8 and sparse constants by itself, once.
 bool is_static_data(Operator op, Tensor tensor) {
-  if (is_stored(op, tensor)) return true;
+  if (is_constant(op.module(), tensor.value())) return true;
   const Operator maker = tensor.producer();
   if (maker.is(DENSIFY)) return true;
   const Tensor stored = maker.operand(0);
@@ -55,8 +51,6 @@ bool lacks_single_scale(Operator op) {
 bool has_empty_tensor(Operator op) {
   return is_statically_empty(op.result()) || is_statically_empty(data_of(op));
 }
-
-bool changes_type(Operator op) { return data_of(op).type() != op.result().type(); }
 
 bool has_weights_with_zero_point(Operator op) {
   const auto zero_points = Quantization(op.operand(1).value()).zero_points();
@@ -132,9 +126,11 @@ bool changes_rank(Operator op) {
 }
 
 bool is_other_composite(Operator op) {
-  const auto* name = op.options<schema::StableHLOCompositeOptions>().name();
-  return name == nullptr || name->string_view() != attention;
+  return text_of(op.options<schema::StableHLOCompositeOptions>().name()) != attention;
 }
+
+bool joins_2_to_5(Operator op) { return Range{2, 5}.contains(std::ssize(op.node().operands)); }
+bool splits_into_2_to_4(Operator op) { return Range{2, 4}.contains(std::ssize(op.node().results)); }
 
 std::vector<Kernels> kernels() {
   using when::operator&&;
@@ -145,12 +141,11 @@ std::vector<Kernels> kernels() {
   const Limit clamps = limits::clamp_only();
   const Limit weights{has_computed_weights, "needs constant weights"};
   const Limit half_bias{has_half_bias_for_floats, "takes no FLOAT16 bias for FLOAT32 weights"};
-  const Limit one_type{changes_type, "needs a result of the input's type"};
+  const Limit one_type = limits::one_type();
   const Limit symmetric{has_weights_with_zero_point, "needs a zero point of 0 on the right"};
   const Limit scales{has_distant_scales, "takes no scales that lie so far apart"};
   const Limit packed{when::operand(1, {INT4, INT2, INT16}), "takes no weights of this width"};
   const Limit pool{skips_pixels, "takes no stride above the size of the window"};
-  const auto counted = [](size_t count, size_t most) { return count < 2 || count > most; };
   // clang-format off
   return {
       {{ABS, CEIL, COS, DIV, EXP, FLOOR, GELU, HARD_SWISH, LOG, MAXIMUM, MINIMUM, NEG, RELU, RELU6,
@@ -163,12 +158,10 @@ std::vector<Kernels> kernels() {
       {{ADD, SUB, MUL}, all, highest_rank, {clamps, scales}},
       {{LEAKY_RELU}, all, highest_rank, {{has_no_slope, "needs a slope other than 0"}, scales}},
       {{PRELU}, floats, highest_rank, {{has_computed_weights, "needs constant slopes"}}},
-      {{SOFTMAX}, floats, highest_rank,
-       {{[](Operator op) { return op.options<schema::SoftmaxOptions>().beta() != 1; },
-         "needs a beta of 1"}}},
+      {{SOFTMAX}, floats, highest_rank, {limits::unit_beta()}},
       {{QUANTIZE}, all, highest_rank,
        {{when::unless(when::result({INT8, UINT8})), "quantises only to 8 bits"},
-        {when::input({INT8, UINT8}) && when::Test(changes_type), "does not turn INT8 and UINT8 into each other"},
+        {when::input({INT8, UINT8}) && one_type.is_hit, "does not turn INT8 and UINT8 into each other"},
         scales}},
       {{DEQUANTIZE}, {}, highest_rank,
        {{when::unless(when::either(when::input({INT8, UINT8}), unpacks_constant)),
@@ -205,12 +198,10 @@ std::vector<Kernels> kernels() {
        {constants, int32s, {has_steps, "takes only strides of 1"},
         {changes_rank, "needs a range for each axis, and neither adds nor drops one"}}},
       {{CONCATENATION}, all, highest_rank,
-       {{[=](Operator op) { return counted(op.node().operands.size(), most_joined_tensors); },
-         "joins 2 to 5 tensors"},
+       {{when::unless(joins_2_to_5), "joins 2 to 5 tensors"},
         {limits::rescales() && when::input({UINT8}), "does not rescale UINT8"}}},
       {{SPLIT}, all, highest_rank,
-       {constants, {[=](Operator op) { return counted(op.node().results.size(), most_split_results); },
-                    "splits into 2 to 4 tensors"}}},
+       {constants, {when::unless(splits_into_2_to_4), "splits into 2 to 4 tensors"}}},
 
       {{VAR_HANDLE}},
       {{READ_VARIABLE, ASSIGN_VARIABLE}, {}, highest_rank, {{holds_other_type, "keeps only floats and quantised bytes"}}},
