@@ -11,24 +11,27 @@ bool is_computed_once(Operator op) {
   return reads_only_constants(op) && (op.is(OpCode::DEQUANTIZE) || !KnownTensor::of(op.result()));
 }
 
-const Rate& rate_for(const Kernels& kernels, Operator op) {
-  for (const Rate& rate : kernels.rates.of(op.code())) {
+const Rate& rate_for(const Timings& timings, Operator op) {
+  for (const Rate& rate : timings.rates.of(op.code())) {
     if (!rate.applies || rate.applies(op)) return rate;
   }
-  return kernels.otherwise;
+  return timings.otherwise;
+}
+
+double time_of_run(const Speeds& speeds, Operator op, bool is_delegated) {
+  const Timings& timings = is_delegated ? speeds.delegated : speeds.reference;
+  const Rate& rate = rate_for(timings, op);
+  const Work work = rate.count(op);
+  return timings.nanoseconds_per_call + work.elements * rate.nanoseconds.elements +
+         work.loops * rate.nanoseconds.loops + work.macs * rate.nanoseconds.macs +
+         uncached_bytes(op) * speeds.nanoseconds_per_uncached_byte;
 }
 
 }  // namespace
 
 double estimate(const Target& target, Operator op) {
   if (is_computed_once(op)) return 0;
-  const Speeds& speeds = *target.speeds();
-  const Kernels& kernels = target.why_on_reference_kernel(op) ? speeds.reference : speeds.delegated;
-  const Rate& rate = rate_for(kernels, op);
-  const Work work = rate.count(op);
-  return kernels.nanoseconds_per_call + work.elements * rate.nanoseconds.elements +
-         work.loops * rate.nanoseconds.loops + work.macs * rate.nanoseconds.macs +
-         uncached_bytes(op) * speeds.nanoseconds_per_uncached_byte;
+  return time_of_run(*target.speeds(), op, !target.why_on_reference_kernel(op));
 }
 
 std::optional<TargetFindings::Speed> survey(const Module& module, const Target& target) {
@@ -37,10 +40,12 @@ std::optional<TargetFindings::Speed> survey(const Module& module, const Target& 
   for (const GraphId graph : module.graph_ids()) {
     for (const NodeId node : module[graph].schedule()) {
       const Operator op(module, {graph, node});
-      const double microseconds = estimate(target, op) / 1000;
+      const auto why = target.why_on_reference_kernel(op);
+      const double microseconds =
+          is_computed_once(op) ? 0 : time_of_run(*target.speeds(), op, !why) / 1000;
       found.is_static &= !op.result() || is_static(op.result().shape());
       found.microseconds += microseconds;
-      if (const auto why = target.why_on_reference_kernel(op))
+      if (why)
         found.undelegated.push_back({op.ref(), found.delegate + " " + why->reason(), microseconds});
     }
   }

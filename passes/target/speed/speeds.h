@@ -16,7 +16,7 @@ struct Rate {
   when::Test applies{};  ///< Empty for always. The first row that applies counts.
 };
 
-struct Kernels {
+struct Timings {
   ByCode<Rate> rates;
   Rate otherwise;
   double nanoseconds_per_call = 0;
@@ -25,8 +25,8 @@ struct Kernels {
 struct Speeds {
   /// The delegate that the runtime applies by itself, and how fast that is.
   const TargetTable& delegate;
-  Kernels delegated;
-  Kernels reference;
+  Timings delegated;
+  Timings reference;
   /// On top of any kernel's time.
   double nanoseconds_per_uncached_byte = 0;
   /// Above this, the delegate runs a depthwise convolution as one for each channel.
