@@ -7,7 +7,8 @@
 #include "ir/tensor/quantization.h"
 #include "passes/edit/dilation.h"
 #include "passes/infer/raw_window.h"
-#include "passes/lower/slice_forms.h"
+#include "passes/lower/cuts.h"
+#include "passes/lower/forms.h"
 #include "passes/target/operator_tests.h"
 
 namespace shaper::lower {

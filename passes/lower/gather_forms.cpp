@@ -1,11 +1,8 @@
 // Other ways to read and write at indices. LiteRT fails on an index outside its axis, so all are
 // taken to lie inside.
 
-#include "ir/tensor/quantization.h"
-#include "passes/evaluate/kernels.h"
 #include "passes/infer/shapes/axes.h"
 #include "passes/lower/forms.h"
-#include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
 namespace {
@@ -19,16 +16,6 @@ size_t gathered_axis(Operator op) {
 }
 
 Tensor flattened(Patch& patch, Tensor x) { return patch.reshape(x, {element_count(x.shape())}); }
-
-/// LiteRT multiplies such a table by its scales, and ignores zero points.
-bool is_symmetric_table(Operator op) {
-  const Quantization quantization(op[Role::table].value());
-  return op.result().is_float() && op[Role::table].is_plain_constant() &&
-         op[Role::table].type() != TensorType::UINT8 &&
-         (quantization.is_per_tensor() ||
-          (quantization.is_per_axis() && quantization.axis() == 0)) &&
-         std::ranges::all_of(quantization.zero_points(), [](int64_t zero) { return zero == 0; });
-}
 
 /// Floats hold every place exactly, and keep the order of numbers beyond.
 Tensor clamped(Patch& patch, Tensor x, int64_t most) {
@@ -63,57 +50,6 @@ Tensor updated(Patch& patch, Tensor x, Tensor update, Tensor starts, size_t axis
 }
 
 }  // namespace
-
-void lookup_as_gather(Patch& patch, Operator op) {
-  const Tensor table = op[Role::table];
-  const Tensor ids = op[Role::ids];
-  if (same_encoding(table, op.result())) return patch.replace(op, {patch.gather(table, 0, ids)});
-  if (!is_symmetric_table(op) || table.type() != TensorType::INT8) return;
-  const Quantization quantization(table.value());
-  if (quantization.is_per_tensor())
-    return patch.replace(op,
-                         {patch.op(DEQUANTIZE, {patch.gather(table, 0, ids)}, {}, op.result())});
-  const Dims dims = table.dims();
-  if (dims[0] != std::ssize(quantization.scales())) return;
-  const Tensor integers = patch.view(table, dims, table.type());
-  const Tensor scales =
-      patch.floats(Dims{dims[0]} + Dims(dims.size() - 1, 1), quantization.scales());
-  patch.replace(op, {patch.op(MUL, {patch.cast(patch.gather(integers, 0, ids), TensorType::FLOAT32),
-                                    patch.gather(scales, 0, ids)})});
-}
-
-// The integers and the scales of the blocks are picked apart, and only then multiplied.
-void lookup_by_blocks(Patch& patch, Operator op) {
-  using enum TensorType;
-  const Tensor table = op[Role::table];
-  const Quantization quantization(table.value());
-  const Tensor scales = patch.tensor(quantization.tensor("scales"));
-  const int64_t block = quantization.details().scalar("block_size", 0);
-  if (!limits::is_blockwise(table) || quantization.tensor("zero_points") || block <= 0 ||
-      table.type() != INT4 || table.rank() != 2 || !op.result().is_float() ||
-      !objector(patch).runtime().has(GATHER, INT4))
-    return;
-  const int64_t width = require_number(table.dims()[1]);
-  require(width % block == 0 && element_count(scales.shape()) == table.dims()[0] * (width / block));
-  const auto picked = [&](Tensor constant, const Encoding& plain, int64_t length) {
-    return patch.gather(patch.view(constant, {table.dims()[0], length}, plain), 0, op[Role::ids]);
-  };
-  const Encoding whole_numbers(INT4, Quantization::make(patch.module().storage, {1}, {0}));
-  const Tensor integers = patch.op(DEQUANTIZE, {picked(table, whole_numbers, width)});
-  const Tensor factors = patch.cast(picked(scales, scales.type(), width / block), FLOAT32);
-  const Tensor product =
-      patch.op(MUL, {patch.reshape_by(integers, Numbers{-1, width / block, 1, block}),
-                     patch.reshape_by(factors, Numbers{-1, width / block, 1, 1})});
-  patch.replace(op.result(), patch.reshape_by(product, Numbers{-1, width}));
-}
-
-void lookup_in_floats(Patch& patch, Operator op) {
-  const Tensor table = op[Role::table];
-  if (objector(patch).is_delegate() || !is_symmetric_table(op) || !kernels::can_dequantize(table))
-    return;
-  patch.replace(op,
-                {patch.gather(patch.op(DEQUANTIZE, {table}, {}, op.result()), 0, op[Role::ids])});
-}
 
 void gather_nd_as_gather(Patch& patch, Operator op) {
   const Dims table = op[Role::input].dims();

@@ -2,7 +2,8 @@
 
 #include "passes/edit/axis_change.h"
 #include "passes/infer/shapes/axes.h"
-#include "passes/lower/slice_forms.h"
+#include "passes/lower/cuts.h"
+#include "passes/lower/forms.h"
 
 namespace shaper::lower {
 namespace {

@@ -1,6 +1,7 @@
 // Operators from StableHLO, which only recent releases of LiteRT have, in the older built-in ones.
 
-#include "passes/lower/slice_forms.h"
+#include "passes/lower/cuts.h"
+#include "passes/lower/forms.h"
 
 namespace shaper::lower {
 namespace {

@@ -2,9 +2,10 @@
 // is the sum over j of input[q - j] * filter[j * s + r]. That is a plain convolution for each phase
 // r, so one CONV_2D computes all phases as channels, which are then interleaved and cropped.
 
+#include "passes/lower/cuts.h"
+#include "passes/lower/forms.h"
 #include "passes/lower/quantized/derived.h"
 #include "passes/lower/quantized/weights.h"
-#include "passes/lower/slice_forms.h"
 
 namespace shaper::lower {
 namespace {

@@ -194,33 +194,4 @@ void scaled_activations(Patch& patch, Operator op) {
   complete_layer(patch, op, scaled, size);
 }
 
-// The table stays in bytes. A target that moves only unsigned ones reads 256 too much in place of a
-// negative number.
-void lookup_in_bytes(Patch& patch, Operator op) {
-  const Tensor table = op[Role::table];
-  const bool is_signed = objector(patch).has(GATHER, INT8);
-  if (!is_for_runtime(patch) || !op.result().is_float() || op[Role::ids].rank() != 1 ||
-      (is_signed && table.type() == INT8 && !limits::is_blockwise(table)))
-    return;
-  const QuantizedWeights weights(patch, op);
-  const Dim rows = table.dims()[0];
-  const std::vector<float> scales =
-      weights.block_scales().empty()
-          ? channel_scales(table, Quantization(table.value()).scales().size())
-          : weights.block_scales();
-  const int64_t blocks = std::max<int64_t>(std::ssize(scales) / rows.offset(), 1);
-  const Dims dims{rows, blocks, product(part(table.dims(), 1)).offset() / blocks};
-  const Tensor bytes =
-      patch.view(weights.unpacked(), dims, uniform(patch, is_signed ? INT8 : UINT8, 1));
-  Tensor picked = patch.op(DEQUANTIZE, {patch.gather(bytes, 0, op[Role::ids])});
-  if (!is_signed) {
-    const Tensor sign = patch.op(FLOOR, {patch.op(MUL, {picked, patch.scalar(1.0F / 128)})});
-    picked = patch.op(SUB, {picked, patch.op(MUL, {sign, patch.scalar(256)})});
-  }
-  const Tensor factors =
-      scales.size() == 1 ? patch.scalar(scales[0])
-                         : patch.gather(patch.floats({rows, blocks, 1}, scales), 0, op[Role::ids]);
-  patch.replace(op, {patch.op(MUL, {picked, factors})});
-}
-
 }  // namespace shaper::lower

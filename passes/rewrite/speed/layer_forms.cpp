@@ -1,7 +1,8 @@
 // Convolutions and pools in pieces that a CPU has fast kernels for.
 
 #include "passes/analysis/same_padding.h"
-#include "passes/lower/slice_forms.h"
+#include "passes/lower/cuts.h"
+#include "passes/lower/forms.h"
 #include "passes/rewrite/fusions/fusion.h"
 #include "passes/rewrite/speed/faster_forms.h"
 #include "passes/target/speed/speeds.h"

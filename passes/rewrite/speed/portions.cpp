@@ -4,7 +4,7 @@
 #include "passes/analysis/inner_loops.h"
 #include "passes/edit/editor.h"
 #include "passes/evaluate/known_tensor.h"
-#include "passes/lower/slice_forms.h"
+#include "passes/lower/cuts.h"
 
 namespace shaper::rewrite {
 namespace {

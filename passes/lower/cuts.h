@@ -1,7 +1,9 @@
 #pragma once
 
+// What a slice takes of each axis, and the operators that take it.
+
+#include "passes/edit/patch.h"
 #include "passes/infer/shapes/slice.h"
-#include "passes/lower/forms.h"
 
 namespace shaper::lower {
 
