@@ -19,10 +19,9 @@ void decompose_gelu(Patch& patch, Operator op, std::span<const float> coefficien
   using enum OpCode;
   if (!can_decompose(patch, op)) return;
   const Tensor x = op[Role::input];
-  const Tensor square = patch.op(MUL, {x, x});
-  Tensor sum = patch.scalar(coefficients[0]);
-  for (const float coefficient : coefficients.subspan(1))
-    sum = patch.op(ADD, {patch.op(MUL, {square, sum}), patch.scalar(coefficient)});
+  const Tensor powers =
+      polynomial(patch, patch.op(MUL, {x, x}), coefficients.first(coefficients.size() - 1));
+  const Tensor sum = patch.op(ADD, {powers, patch.scalar(coefficients.back())});
   patch.replace(op.result(), patch.op(MUL, {x, patch.op(LOGISTIC, {patch.op(MUL, {x, sum})})}));
 }
 

@@ -1,7 +1,6 @@
 #include "passes/lower/forms.h"
 
-#include <numeric>
-
+#include "passes/infer/shapes/axes.h"
 #include "passes/target/table.h"
 
 namespace shaper::lower {
@@ -20,6 +19,14 @@ bool is_for(const Patch& patch, const Limit& limit) {
   return patch.obstacle().limit != nullptr && patch.obstacle().limit->reason == limit.reason;
 }
 
+bool has_ranked_operands(Operator op) {
+  return std::ranges::all_of(op.operands(), [](Tensor each) { return !each || each.shape(); });
+}
+
+size_t stated_axis(Operator op, size_t rank) {
+  return shapes::axis_of(op.node().options.scalar("axis"), rank);
+}
+
 Dims rows_read_by(Operator layer) {
   const Dims result = layer.result().dims();
   const Dims weights = layer[Role::weights].dims();
@@ -28,10 +35,32 @@ Dims rows_read_by(Operator layer) {
 }
 
 Tensor transposed_matrices(Patch& patch, Tensor matrices) {
-  std::vector<size_t> order(matrices.rank());
-  std::iota(order.begin(), order.end(), size_t{0});
+  Order order = identity(matrices.rank());
   std::swap(order.back(), order[order.size() - 2]);
   return patch.transpose(matrices, order);
+}
+
+Tensor swap_last_axes(Patch& patch, Tensor x) {
+  Dims dims = x.dims();
+  Dim& rows = dims[dims.size() - 2];
+  std::swap(rows, dims.back());
+  return rows == 1 || dims.back() == 1 ? patch.reshape(x, dims) : transposed_matrices(patch, x);
+}
+
+Tensor padded(Patch& patch, Tensor x, const Numbers& amounts, Tensor fill) {
+  if (std::ranges::count(amounts, 0) == std::ssize(amounts)) return x;
+  Tensors operands{x, patch.int32s({std::ssize(amounts) / 2, 2}, amounts)};
+  if (fill) operands.push_back(fill);
+  return patch.op(fill ? OpCode::PADV2 : OpCode::PAD, operands, {}, x);
+}
+
+Tensor polynomial(Patch& patch, Tensor x, std::span<const float> coefficients) {
+  Tensor sum;
+  for (const float coefficient : coefficients) {
+    const Tensor term = patch.scalar(coefficient);
+    sum = patch.op(OpCode::MUL, {x, sum ? patch.op(OpCode::ADD, {sum, term}) : term});
+  }
+  return sum;
 }
 
 Dims around(const Dims& dims, size_t axis) {

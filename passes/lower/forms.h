@@ -28,6 +28,11 @@ inline bool is_for_runtime(const Patch& patch) {
   return !objector(patch).is_delegate() && !is_for_rank(patch);
 }
 
+/// Omitted ones apart.
+bool has_ranked_operands(Operator op);
+/// The option `axis`, counted from the front.
+size_t stated_axis(Operator op, size_t rank);
+
 /// The input of a FULLY_CONNECTED as the matrix that it multiplies: its sizes, and itself.
 Dims rows_read_by(Operator layer);
 inline Tensor input_rows(Patch& patch, Operator layer) {
@@ -35,6 +40,16 @@ inline Tensor input_rows(Patch& patch, Operator layer) {
 }
 /// With the last two axes swapped.
 Tensor transposed_matrices(Patch& patch, Tensor matrices);
+/// Likewise, by a RESHAPE where one of the two has a single place.
+Tensor swap_last_axes(Patch& patch, Tensor x);
+/// `yes` where the condition holds, and `no` elsewhere. All three broadcast.
+inline Tensor where(Patch& patch, Tensor condition, Tensor yes, Tensor no) {
+  return patch.op(OpCode::SELECT_V2, {condition, yes, no});
+}
+/// With two amounts for each axis, and zeros unless there is a `fill`. `x` itself if all are 0.
+Tensor padded(Patch& patch, Tensor x, const Numbers& amounts, Tensor fill = {});
+/// A polynomial in `x` without a constant term. The coefficients start with the highest.
+Tensor polynomial(Patch& patch, Tensor x, std::span<const float> coefficients);
 
 /// `[before, size, after]` for one axis.
 Dims around(const Dims& dims, size_t axis);

@@ -1,7 +1,6 @@
 // Other ways to read and write at indices. LiteRT fails on an index outside its axis, so all are
 // taken to lie inside.
 
-#include "passes/infer/shapes/axes.h"
 #include "passes/lower/forms.h"
 
 namespace shaper::lower {
@@ -10,10 +9,6 @@ namespace {
 using enum OpCode;
 
 constexpr size_t most_runs_sliced = 32;
-
-size_t gathered_axis(Operator op) {
-  return shapes::axis_of(op.node().options.scalar("axis"), op[Role::input].rank());
-}
 
 Tensor flattened(Patch& patch, Tensor x) { return patch.reshape(x, {element_count(x.shape())}); }
 
@@ -71,7 +66,7 @@ void gather_nd_as_gather(Patch& patch, Operator op) {
 void flat_gather(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
   const Tensor indices = op[Role::indices];
-  const size_t axis = gathered_axis(op);
+  const size_t axis = stated_axis(op, x.rank());
   const Dims table = around(x.dims(), axis);
   const int64_t stated = op.node().options.scalar("batch_dims");
   if (stated == 0) {
@@ -100,7 +95,7 @@ void gather_as_slices(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
   const Tensor indices = op[Role::indices];
   if (!indices.is_plain_constant() || op.node().options.scalar("batch_dims") != 0) return;
-  const size_t axis = gathered_axis(op);
+  const size_t axis = stated_axis(op, x.rank());
   const Bytes data = indices.data();
   std::vector<Range> runs;
   for (size_t at = 0; at < data.size(); at += byte_width(indices.type())) {
@@ -149,7 +144,7 @@ void update_as_gather(Patch& patch, Operator op) {
 void flat_one_hot(Patch& patch, Operator op) {
   const Tensor indices = op[Role::indices];
   if (patch.obstacle().kind != Obstacle::Kind::limit) return;
-  const size_t axis = shapes::axis_of(op.node().options.scalar("axis"), op.result().rank());
+  const size_t axis = stated_axis(op, op.result().rank());
   Tensors operands = op.operands();
   operands[0] = flattened(patch, indices);
   const Tensor rows = patch.copy(op, operands, patch.with_option(op, "axis", -1)).front();

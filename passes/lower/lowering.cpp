@@ -241,6 +241,7 @@ std::span<const Lowering> all_lowerings() {
   static const std::vector<Lowering> rows{
 #define LOWERING(name, kind, summary, ...) \
   {{#name, summary, {__VA_ARGS__}, name}, Lowering::Kind::kind},
+#include "passes/lower/forms.h"
 #include "passes/lower/lowerings.def"
 #undef LOWERING
   };
@@ -253,7 +254,7 @@ bool has_usable_shapes(const Editor& editor, Operator op) {
   };
   return op.result() && !op.is(OpCode::CUSTOM) && editor.effects().is_pure(op.ref()) &&
          op.node().callees().empty() && std::ranges::all_of(op.results(), is_usable) &&
-         std::ranges::all_of(op.operands(), [](Tensor each) { return !each || each.shape(); });
+         has_ranked_operands(op);
 }
 
 bool any_within(Operator op, absl::FunctionRef<bool(Operator)> holds) {

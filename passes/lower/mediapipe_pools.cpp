@@ -53,15 +53,14 @@ int64_t padding_after(const kernels::Slide& slide) {
 /// One place of every window of a padded image.
 Tensor place_in_windows(Patch& patch, Tensor image, const kernels::Slide& rows,
                         const kernels::Slide& columns, int64_t place) {
-  using Sizes = std::vector<int64_t>;
   constexpr int32_t batch_and_channels = 0b1001;
   const int64_t row = place / columns.taps;
   const int64_t column = place % columns.taps;
-  const Sizes end{0, row + ((rows.positions - 1) * rows.stride) + 1,
-                  column + ((columns.positions - 1) * columns.stride) + 1, 0};
+  const Numbers end{0, row + ((rows.positions - 1) * rows.stride) + 1,
+                    column + ((columns.positions - 1) * columns.stride) + 1, 0};
   return patch.op(OpCode::STRIDED_SLICE,
-                  {image, patch.int32s(Sizes{0, row, column, 0}), patch.int32s(end),
-                   patch.int32s(Sizes{1, rows.stride, columns.stride, 1})},
+                  {image, patch.int32s(Numbers{0, row, column, 0}), patch.int32s(end),
+                   patch.int32s(Numbers{1, rows.stride, columns.stride, 1})},
                   patch.make(schema::CreateStridedSliceOptions, batch_and_channels,
                              batch_and_channels, 0, 0, 0, false));
 }
@@ -81,19 +80,13 @@ void mediapipe_max_pool(Patch& patch, Operator op) {
   };
   const kernels::Slide rows = slide(1, window->filter_h, window->stride_h);
   const kernels::Slide columns = slide(2, window->filter_w, window->stride_w);
-  const std::vector<int64_t> paddings{0,
-                                      0,
-                                      padding_before(rows),
-                                      padding_after(rows),
-                                      padding_before(columns),
-                                      padding_after(columns),
-                                      0,
-                                      0};
 
   Tensor maxima = patch.scalar(std::numeric_limits<float>::lowest());
   Tensor indices = patch.scalar(index_fraction);
-  if (std::ranges::max(paddings) > 0)
-    image = patch.op(PADV2, {image, patch.int32s({4, 2}, paddings), maxima});
+  image = padded(patch, image,
+                 {0, 0, padding_before(rows), padding_after(rows), padding_before(columns),
+                  padding_after(columns), 0, 0},
+                 maxima);
   for (int64_t place = 0; place < rows.taps * columns.taps; ++place) {
     const Tensor elements = place_in_windows(patch, image, rows, columns, place);
     const Tensor is_greater = patch.op(GREATER, {elements, maxima});

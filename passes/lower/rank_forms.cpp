@@ -160,7 +160,7 @@ void merged_axes(Patch& patch, Operator op) {
 // number that counts from the back.
 void at_rank_four(Patch& patch, Operator op) {
   if (!objector(patch).is_delegate() || patch.obstacle().kind != Obstacle::Kind::limit ||
-      !std::ranges::all_of(op.operands(), [](Tensor each) { return !each || each.shape(); }))
+      !has_ranked_operands(op))
     return;
   Tensors operands = op.operands();
   if (op.is(DYNAMIC_UPDATE_SLICE)) {

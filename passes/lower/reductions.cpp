@@ -53,9 +53,8 @@ Tensor shifted_along(Patch& patch, Tensor input, size_t axis, int64_t distance) 
   const Dims dims = *input.shape();
   std::vector<int64_t> paddings(2 * dims.size());
   paddings[(2 * axis) + (distance < 0 ? 1 : 0)] = std::abs(distance);
-  const Tensor padded =
-      patch.op(OpCode::PAD, {input, patch.int32s({std::ssize(dims), 2}, paddings)});
-  return patch.slice(padded, axis, std::max<int64_t>(-distance, 0), dims[axis].offset());
+  return patch.slice(padded(patch, input, paddings), axis, std::max<int64_t>(-distance, 0),
+                     dims[axis].offset());
 }
 
 }  // namespace
@@ -168,9 +167,7 @@ void whole_channels(Patch& patch, Operator op) {
   if (amounts.back() == 0) return;
   const Tensor least =
       values ? patch.scalar(values->min, x) : patch.scalar(-std::numeric_limits<float>::infinity());
-  patch.set_operand(
-      op, Role::input,
-      patch.op(OpCode::PADV2, {x, patch.int32s({last + 1, 2}, amounts), least}, {}, x));
+  patch.set_operand(op, Role::input, padded(patch, x, amounts, least));
 }
 
 }  // namespace shaper::lower

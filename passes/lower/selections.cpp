@@ -6,10 +6,6 @@
 namespace shaper::lower {
 namespace {
 
-bool has_known_ranks(Operator op) {
-  return std::ranges::all_of(op.operands(), [](Tensor each) { return each.shape().has_value(); });
-}
-
 /// The condition in a shape that broadcasts in the usual way.
 Tensor aligned_condition(Patch& patch, Operator op) {
   const Tensor condition = op[Role::condition];
@@ -30,7 +26,7 @@ void other_select(Patch& patch, Operator op) {
   const bool keeps_rank = same_shape(op[Role::when_true], op.result()) &&
                           op[Role::condition].rank() <= op.result().rank();
 
-  if (!has_known_ranks(op) ||
+  if (!has_ranked_operands(op) ||
       !(op.is(SELECT) ? keeps_rank : std::ranges::all_of(op.operands(), is_whole)))
     return;
   patch.become(op, other,
@@ -44,7 +40,7 @@ void select_of_integers(Patch& patch, Operator op) {
   const TensorType type = op.result().type();
   const bool by_logic = type == BOOL;
   const bool by_products = type == INT32 || type == INT64;
-  if (!has_known_ranks(op) || !lacks_kernel(patch) || !(by_logic || by_products)) return;
+  if (!has_ranked_operands(op) || !lacks_kernel(patch) || !(by_logic || by_products)) return;
   const Tensor condition = aligned_condition(patch, op);
   const Tensor yes = by_logic ? condition : patch.cast(condition, type);
   const Tensor no =

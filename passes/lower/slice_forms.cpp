@@ -16,7 +16,7 @@ constexpr size_t pieces_per_step = 8;
 
 size_t split_axis(Operator op) {
   const size_t rank = op[Role::input].rank();
-  if (op.is(UNPACK)) return shapes::axis_of(op.node().options.scalar("axis"), rank);
+  if (op.is(UNPACK)) return stated_axis(op, rank);
   const auto axis = op[Role::axis].numbers();
   require(axis && axis->size() == 1);
   return shapes::axis_of(axis->front(), rank);
@@ -40,7 +40,7 @@ void view_as_reshape(Patch& patch, Operator op) {
 
 void pack_as_concatenation(Patch& patch, Operator op) {
   Dims dims = op.result().dims();
-  const size_t axis = shapes::axis_of(op.node().options.scalar("axis"), dims.size());
+  const size_t axis = stated_axis(op, dims.size());
   dims[axis] = 1;
   Tensors pieces = op.operands();
   for (Tensor& piece : pieces) {
@@ -57,7 +57,7 @@ void concatenation_in_steps(Patch& patch, Operator op) {
       op.activation() != Activation::NONE || op.result().rank() == 0 ||
       !std::ranges::all_of(pieces, is_alike))
     return;
-  const size_t axis = shapes::axis_of(op.node().options.scalar("axis"), op.result().rank());
+  const size_t axis = stated_axis(op, op.result().rank());
   while (pieces.size() > 1) {
     Tensors joined;
     for (size_t first = 0; first < pieces.size(); first += pieces_per_step) {

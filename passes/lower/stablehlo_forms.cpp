@@ -33,18 +33,13 @@ std::vector<AxisPadding> axis_paddings(Operator op) {
   return axes;
 }
 
-Tensor filled_around(Patch& patch, Tensor x, const Numbers& amounts, Tensor fill) {
-  if (std::ranges::count(amounts, 0) == std::ssize(amounts)) return x;
-  return patch.op(PADV2, {x, patch.int32s({std::ssize(amounts) / 2, 2}, amounts), fill}, {}, x);
-}
-
 /// Each place of the axis is followed by `gap` more, the last one too.
 Tensor spread(Patch& patch, Tensor x, size_t axis, int64_t gap, Tensor fill) {
   Dims dims = x.dims();
   const Dims sizes = around(dims, axis);
   const Tensor places = patch.reshape(x, {sizes[0] * sizes[1], 1, sizes[2]});
   dims[axis] = dims[axis] * (gap + 1);
-  return patch.reshape(filled_around(patch, places, {0, 0, 0, gap, 0, 0}, fill), dims);
+  return patch.reshape(padded(patch, places, {0, 0, 0, gap, 0, 0}, fill), dims);
 }
 
 }  // namespace
@@ -66,7 +61,7 @@ void interior_padding(Patch& patch, Operator op) {
     amounts.push_back(std::max<int64_t>(after - between, 0));
     cuts.push_back({.start = std::max<int64_t>(-before, 0), .count = op.result().dims()[axis]});
   }
-  x = filled_around(patch, x, amounts, fill);
+  x = padded(patch, x, amounts, fill);
   patch.replace(op, {x.dims() == op.result().dims() ? x : sliced(patch, x, cuts)});
 }
 

@@ -93,7 +93,6 @@ Tensor phased_bias(Patch& patch, Operator op, int64_t phases) {
 Tensor interleaved_phases(Patch& patch, Tensor phases, PhasedAxis rows, PhasedAxis columns,
                           int64_t filters) {
   using enum OpCode;
-  using Sizes = std::vector<int64_t>;
   if (rows.stride * columns.stride == 1) return phases;
   if (rows.stride == columns.stride && objector(patch).has(DEPTH_TO_SPACE, phases.type())) {
     return patch.op(
@@ -101,10 +100,10 @@ Tensor interleaved_phases(Patch& patch, Tensor phases, PhasedAxis rows, PhasedAx
         patch.make(schema::CreateDepthToSpaceOptions, static_cast<int32_t>(rows.stride)), phases);
   }
   const Tensor split =
-      patch.reshape_by(phases, Sizes{-1, columns.steps(), rows.stride, columns.stride * filters});
+      patch.reshape_by(phases, Numbers{-1, columns.steps(), rows.stride, columns.stride * filters});
   return patch.reshape_by(
-      patch.op(TRANSPOSE, {split, patch.int32s(Sizes{0, 2, 1, 3})}, {}, split),
-      Sizes{-1, rows.steps() * rows.stride, columns.steps() * columns.stride, filters});
+      patch.op(TRANSPOSE, {split, patch.int32s(Numbers{0, 2, 1, 3})}, {}, split),
+      Numbers{-1, rows.steps() * rows.stride, columns.steps() * columns.stride, filters});
 }
 
 void convolve_phases(Patch& patch, Operator op, Tensor filter) {
@@ -128,16 +127,9 @@ void convolve_phases(Patch& patch, Operator op, Tensor filter) {
   const PhasedAxis columns = axis_at(2, options.stride_w());
   if (!rows.is_valid(options.padding()) || !columns.is_valid(options.padding())) return;
 
-  const std::vector<int64_t> paddings{0,
-                                      0,
-                                      rows.taps() - 1,
-                                      rows.steps() - rows.input,
-                                      columns.taps() - 1,
-                                      columns.steps() - columns.input,
-                                      0,
-                                      0};
-  if (std::ranges::max(paddings) > 0)
-    image = patch.op(PAD, {image, patch.int32s({4, 2}, paddings)}, {}, image);
+  image = padded(patch, image,
+                 {0, 0, rows.taps() - 1, rows.steps() - rows.input, columns.taps() - 1,
+                  columns.steps() - columns.input, 0, 0});
   const int64_t filters = filter.shape()->front().offset();
   const std::vector operands{image, phased_filter(patch, filter, rows, columns),
                              phased_bias(patch, op, rows.stride * columns.stride)};

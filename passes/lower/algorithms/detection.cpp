@@ -158,7 +158,7 @@ Tensor reported(Patch& patch, const DetectorOptions& options, Tensor values, Ten
   } else {
     amounts[3] = options.classes_per_detection - labels;
   }
-  return patch.op(PAD, {rows, patch.int32s({3, 2}, amounts)});
+  return padded(patch, rows, amounts);
 }
 
 void report_detections(Patch& patch, Operator op, const DetectorOptions& options,

@@ -105,10 +105,8 @@ ComplexParts in_two_steps(Patch& patch, const ComplexParts& rows, int64_t n) {
   const int64_t runs = (width + q - 1) / q;
   const int64_t computed = bins_of(rows, p);
 
-  ComplexParts x = on_both(rows, [&](Tensor each) {
-    if (width == runs * q) return each;
-    return patch.op(PAD, {each, patch.int32s({2, 2}, Numbers{0, 0, 0, (runs * q) - width})});
-  });
+  ComplexParts x = on_both(
+      rows, [&](Tensor each) { return padded(patch, each, {0, 0, 0, (runs * q) - width}); });
   x = in_one_step(patch, columns_as_rows(patch, x, batch, runs, q), p);
   x = complex_product(patch, MUL, reshaped_parts(patch, x, {batch, q, computed}),
                       roots_of_unity(patch, n, q, computed));

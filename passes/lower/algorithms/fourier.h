@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/lower/algorithms/algorithm.h"
+#include "passes/lower/forms.h"
 
 namespace shaper::lower {
 

@@ -2,8 +2,7 @@
 //
 // An index out of range equals no place, and so gives only `off`.
 
-#include "passes/infer/shapes/axes.h"
-#include "passes/lower/algorithms/algorithm.h"
+#include "passes/lower/forms.h"
 
 namespace shaper::lower {
 
@@ -12,7 +11,7 @@ void one_hot(Patch& patch, Operator op) {
   constexpr int64_t deepest = int64_t{1} << 20;
   if (!is_for_runtime(patch)) return;
   const Tensor result = op.result();
-  const size_t axis = shapes::axis_of(op.node().options.scalar("axis"), result.rank());
+  const size_t axis = stated_axis(op, result.rank());
   require(result.dims()[axis].is_number(), "its depth is not a constant");
   const int64_t depth = result.dims()[axis].offset();
   require(depth <= deepest, fmt::format("its depth is above {}", deepest));

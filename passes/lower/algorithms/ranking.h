@@ -7,7 +7,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "passes/lower/algorithms/algorithm.h"
+#include "passes/lower/forms.h"
 
 namespace shaper::lower {
 

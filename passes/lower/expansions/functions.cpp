@@ -3,7 +3,7 @@
 #include <limits>
 #include <numbers>
 
-#include "passes/lower/algorithms/algorithm.h"
+#include "passes/lower/forms.h"
 
 namespace shaper::lower {
 namespace {
@@ -33,12 +33,7 @@ Tensor power_of_magnitude(Patch& patch, Tensor x, Tensor y) {
 Tensor arc_tangent(Patch& patch, Tensor t) {
   constexpr std::array terms{0.0028662257F, -0.0161657367F, 0.0429096138F, -0.0752896400F,
                              0.1065626393F, -0.1420889944F, 0.1999355085F, -0.3333314528F};
-  const Tensor square = patch.op(MUL, {t, t});
-  Tensor sum;
-  for (const float term : terms) {
-    const Tensor factor = patch.scalar(term);
-    sum = patch.op(MUL, {square, sum ? patch.op(ADD, {sum, factor}) : factor});
-  }
+  const Tensor sum = polynomial(patch, patch.op(MUL, {t, t}), terms);
   return patch.op(ADD, {t, patch.op(MUL, {t, sum})});
 }
 

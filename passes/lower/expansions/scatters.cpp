@@ -81,8 +81,8 @@ Tensor gather_for_each_place(Patch& patch, Tensor rows, const Destinations& to, 
     each.resize(most, std::ssize(to.known));
     sources.insert(sources.end(), each.begin(), each.end());
   }
-  const Tensor padded = patch.concatenate({rows, patch.broadcast(neutral, {1, rows.dims()[1]})}, 0);
-  return patch.reshape(patch.gather(padded, 0, sources), fetched);
+  const Tensor all = patch.concatenate({rows, patch.broadcast(neutral, {1, rows.dims()[1]})}, 0);
+  return patch.reshape(patch.gather(all, 0, sources), fetched);
 }
 
 Tensor select_for_each_place(Patch& patch, Tensor rows, const Destinations& to, Tensor neutral) {

@@ -51,7 +51,7 @@ Tensor joined_frames(Patch& patch, Operator conv) {
   const Dims dims = conv[Role::input].dims();
   Tensor frames = patch.reshape(conv[Role::input], {dims[0], dims[1], product(part(dims, 2))});
   if (std::ranges::max(std::views::join(sources)) == time.frames)
-    frames = patch.op(PAD, {frames, patch.int32s({3, 2}, Numbers{0, 0, 0, 1, 0, 0})});
+    frames = padded(patch, frames, {0, 0, 0, 1, 0, 0});
   Tensors met;
   for (const Numbers& each : sources) {
     met.push_back(

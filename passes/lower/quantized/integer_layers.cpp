@@ -141,8 +141,7 @@ void separate_padding(Patch& patch, Operator op) {
     return;
   Numbers all(2 * x.rank());
   std::ranges::copy(*spatial, all.begin() + 2);
-  patch.set_operand(op, Role::input,
-                    patch.op(OpCode::PAD, {x, patch.int32s({std::ssize(all) / 2, 2}, all)}, {}, x));
+  patch.set_operand(op, Role::input, padded(patch, x, all));
   patch.set_operand(op, Role::paddings,
                     patch.int32s(op[Role::paddings].dims(), Numbers(spatial->size())));
 }

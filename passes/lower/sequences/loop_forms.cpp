@@ -2,7 +2,6 @@
 
 #include "passes/edit/editor.h"
 #include "passes/edit/inliner.h"
-#include "passes/infer/shapes/axes.h"
 #include "passes/lower/forms.h"
 #include "passes/target/tables/common_limits.h"
 
@@ -103,7 +102,7 @@ void list_update(Patch& patch, Operator op) {
       join.activation() != Activation::NONE || !same_encoding(item, list) ||
       !same_encoding(join.result(), list))
     return;
-  const size_t axis = shapes::axis_of(join.node().options.scalar("axis"), list.rank());
+  const size_t axis = stated_axis(join, list.rank());
   const int64_t count = require_number(item.dims()[axis]);
   const auto [first, place] = range_along(before, axis);
   const auto [next, rest] = range_along(after, axis);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/lower/lowering.h"
+#include "passes/lower/forms.h"
 #include "passes/lower/tensorflow/tensorflow.h"
 
 namespace shaper::lower {
@@ -51,9 +51,7 @@ Tensor error_function(Patch& patch, Tensor x) {
   const Tensor one = patch.scalar(1);
   const Tensor stretched = patch.op(MUL, {patch.op(ABS, {x}), patch.scalar(slope)});
   const Tensor t = patch.op(DIV, {one, patch.op(ADD, {stretched, one})});
-  Tensor sum;
-  for (const float term : terms)
-    sum = patch.op(MUL, {t, sum ? patch.op(ADD, {sum, patch.scalar(term)}) : patch.scalar(term)});
+  const Tensor sum = polynomial(patch, t, terms);
   const Tensor bell = patch.op(EXP, {patch.op(NEG, {patch.op(MUL, {x, x})})});
   return patch.op(MUL, {patch.op(SIGN, {x}), patch.op(SUB, {one, patch.op(MUL, {sum, bell})})});
 }

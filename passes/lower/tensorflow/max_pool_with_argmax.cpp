@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "passes/evaluate/slide.h"
-#include "passes/lower/lowering.h"
+#include "passes/lower/forms.h"
 #include "passes/lower/tensorflow/tensorflow.h"
 
 namespace shaper::lower {

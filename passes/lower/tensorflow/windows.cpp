@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "passes/evaluate/slide.h"
-#include "passes/lower/lowering.h"
+#include "passes/lower/forms.h"
 #include "passes/lower/tensorflow/tensorflow.h"
 
 namespace shaper::lower {
@@ -102,8 +102,7 @@ Tensor image_patches(Patch& patch, Operator op) {
   const Dims in = x.dims();
   const Dims out = op.result().dims();
   require(out.size() == 4);
-  if (window.padding() == Padding::SAME)
-    x = patch.op(PAD, {x, patch.int32s({4, 2}, Numbers{0, 0, 0, 1, 0, 1, 0, 0})});
+  if (window.padding() == Padding::SAME) x = padded(patch, x, {0, 0, 0, 1, 0, 1, 0, 0});
   for (const size_t axis : {1U, 2U}) {
     const kernels::Slide slide{require_number(in[axis]), sizes[axis - 1], require_number(out[axis]),
                                strides[axis - 1], rates[axis - 1]};

@@ -39,6 +39,8 @@ struct KernelAxis {
     if (pads_as_same(*link)) padding = require_number(same_padding(*link, map[link->from[0]].size));
   }
 
+  [[nodiscard]] int64_t before() const { return padding / 2; }
+  [[nodiscard]] int64_t after() const { return padding - before(); }
   /// What these taps read of the padded input. All pieces then have as many windows.
   [[nodiscard]] Cut read_by(const Cut& some_taps, Dim padded_size) const {
     return {.start = some_taps.start * dilation,
@@ -49,19 +51,6 @@ struct KernelAxis {
   int64_t dilation = 0;
   int64_t padding = 0;
 };
-
-Tensor padded_for(Patch& patch, Tensor image, const KernelAxis& rows, const KernelAxis& columns) {
-  if (rows.padding + columns.padding == 0) return image;
-  const Numbers amounts{0,
-                        0,
-                        rows.padding / 2,
-                        (rows.padding + 1) / 2,
-                        columns.padding / 2,
-                        (columns.padding + 1) / 2,
-                        0,
-                        0};
-  return patch.op(PAD, {image, patch.int32s({4, 2}, amounts)});
-}
 
 Record without_padding_or_activation(Patch& patch, Operator conv) {
   const TableType& type = *info(conv.code()).options;
@@ -86,7 +75,9 @@ void depthwise_in_pieces(Patch& patch, Operator op) {
   const KernelAxis rows(map, 1);
   const KernelAxis columns(map, 2);
   const auto [height, width] = block_for(rows.taps, columns.taps, most_taps);
-  const Tensor image = padded_for(patch, op[Role::input], rows, columns);
+  const Tensor image =
+      lower::padded(patch, op[Role::input],
+                    {0, 0, rows.before(), rows.after(), columns.before(), columns.after(), 0, 0});
   const Record plain = without_padding_or_activation(patch, op);
   const int64_t channels = require_number(op.result().dims()[3]);
   const Tensor zeros = patch.floats({channels}, std::vector<float>(static_cast<size_t>(channels)));

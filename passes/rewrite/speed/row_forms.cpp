@@ -1,7 +1,7 @@
 // Forms in which a kernel works on whole rows, and not on one element at a time.
 
 #include "passes/edit/axis_change.h"
-#include "passes/infer/shapes/axes.h"
+#include "passes/lower/forms.h"
 #include "passes/rewrite/speed/faster_forms.h"
 
 namespace shaper::rewrite {
@@ -15,7 +15,7 @@ Order rotation(size_t rank) { return Order{rank - 1} + identity(rank - 1); }
 
 bool is_along_last_axis(Operator op) {
   const size_t rank = op[Role::input].rank();
-  return shapes::axis_of(op.node().options.scalar("axis"), rank) + 1 == rank;
+  return lower::stated_axis(op, rank) + 1 == rank;
 }
 
 }  // namespace
