@@ -34,10 +34,15 @@ Tensor tail_of(Patch& patch, Tensor x, size_t axis, int64_t length, Dim count) {
 
 }  // namespace
 
-shapes::Cuts input_cuts(Operator op) {
+std::optional<shapes::Cuts> known_input_cuts(Operator op) {
   auto cuts = cuts_of(op);
+  if (cuts) std::erase_if(*cuts, [](const Cut& cut) { return cut.kind == Cut::Kind::new_axis; });
+  return cuts;
+}
+
+shapes::Cuts input_cuts(Operator op) {
+  auto cuts = known_input_cuts(op);
   require(cuts.has_value());
-  std::erase_if(*cuts, [](const Cut& cut) { return cut.kind == Cut::Kind::new_axis; });
   for (Cut& cut : *cuts) {
     require(!op.is(SLICE) || cut.start.number().value_or(0) >= 0, "that has no meaning");
     if (cut.count == 1) cut.stride = 1;

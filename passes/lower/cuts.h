@@ -7,7 +7,9 @@
 
 namespace shaper::lower {
 
-/// What a SLICE or STRIDED_SLICE takes of each axis of its input.
+/// What a SLICE or STRIDED_SLICE takes of each axis of its input, if that is known.
+std::optional<shapes::Cuts> known_input_cuts(Operator op);
+/// Likewise, with a stride of 1 for a single place. Throws DeadEnd if it is not known.
 shapes::Cuts input_cuts(Operator op);
 bool takes_all(const shapes::Cut& cut, Dim size);
 /// A SLICE, for cuts without strides.

@@ -132,10 +132,8 @@ Tensors merge_mapped_axes(Patch& patch, Operator op) {
 
 Tensors merge_rows(Patch& patch, Operator op) {
   Tensors operands = op.operands();
-  const Dims result = op.result().dims();
   if (operands[0].rank() <= wanted_rank(patch, op) || op.node().results.size() != 1) return {};
-  operands[0] = patch.reshape(
-      operands[0], {product(part(result, 0, result.size() - 1)), op[Role::weights].dims().back()});
+  operands[0] = input_rows(patch, op);
   return patch.copy(op, operands, patch.with_option(op, "keep_num_dims", 0));
 }
 
@@ -219,17 +217,17 @@ void axis_by_axis(Patch& patch, Operator op) {
   if (lacks_kernel(patch)) return;
   // A delegate misreads quantised borders at any rank.
   if (is_misread_by_delegate(patch) && op[Role::paddings] && op.result().is_quantized()) return;
-  const bool is_slice = op.is(SLICE) || op.is(STRIDED_SLICE);
+  const bool slices = is_slice(op);
   require(op.operand(1).integers().has_value());
-  const shapes::Cuts cuts = is_slice ? input_cuts(op) : shapes::Cuts{};
+  const shapes::Cuts cuts = slices ? input_cuts(op) : shapes::Cuts{};
   const Dims result = op.result().dims();
   Tensor x = op[Role::input];
   Dims dims = x.dims();
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (is_slice ? takes_all(cuts[axis], dims[axis]) : result[axis] == dims[axis]) continue;
+    if (slices ? takes_all(cuts[axis], dims[axis]) : result[axis] == dims[axis]) continue;
     const Dims sizes = around(dims, axis);
     x = patch.reshape(x, sizes);
-    if (!is_slice) {
+    if (!slices) {
       Tensors operands = op.operands();
       operands[0] = x;
       x = copy_with_axes(patch, op, {dims.size(), {new_axis, axis, new_axis}}, operands).front();
@@ -238,7 +236,7 @@ void axis_by_axis(Patch& patch, Operator op) {
     } else {
       x = strided(patch, x, {{.count = sizes[0]}, cuts[axis], {.count = sizes[2]}});
     }
-    dims[axis] = is_slice ? cuts[axis].count : result[axis];
+    dims[axis] = slices ? cuts[axis].count : result[axis];
   }
   patch.replace(op, {x});
 }

@@ -36,11 +36,9 @@ void resize_nearest(Patch& patch, Operator op) {
     return;
   // Columns first, so that the second step copies whole rows.
   for (const size_t axis : {size_t{2}, size_t{1}}) {
-    const Tensor places =
-        patch.int32s(nearest_places(from[axis].offset(), to[axis].offset(),
-                                    op.options<schema::ResizeNearestNeighborOptions>()));
-    image = patch.op(OpCode::GATHER, {image, places},
-                     patch.make(schema::CreateGatherOptions, static_cast<int32_t>(axis), 0), image);
+    image = patch.gather(image, axis,
+                         nearest_places(from[axis].offset(), to[axis].offset(),
+                                        op.options<schema::ResizeNearestNeighborOptions>()));
   }
   patch.replace(op.result(), image);
 }

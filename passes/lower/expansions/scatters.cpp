@@ -20,6 +20,10 @@ struct Destinations {
   int64_t count = 0;
   Numbers known{};
   Tensor computed{};  ///< FLOAT32, if they are not known.
+
+  [[nodiscard]] Dim rows() const {
+    return computed ? element_count(computed.shape()) : std::ssize(known);
+  }
 };
 
 std::optional<Numbers> constant_indices(const Patch& patch, Tensor indices) {
@@ -97,7 +101,7 @@ Tensor select_for_each_place(Patch& patch, Tensor rows, const Destinations& to, 
 /// One row for each place.
 Tensor scattered(Patch& patch, Tensor data, const Destinations& to, OpCode reduction,
                  Tensor neutral) {
-  const Dim count = to.computed ? element_count(to.computed.shape()) : std::ssize(to.known);
+  const Dim count = to.rows();
   const Tensor rows = patch.reshape(data, {count, floor_div(element_count(data.shape()), count)});
   const Tensor fetched = to.computed ? select_for_each_place(patch, rows, to, neutral)
                                      : gather_for_each_place(patch, rows, to, neutral);
@@ -157,7 +161,7 @@ void segments(Patch& patch, Operator op) {
 void sparse_to_dense(Patch& patch, Operator op) {
   if (!can_scatter(patch, op)) return;
   const Destinations to = destinations_in_grid(patch, op[Role::indices], op.result().dims());
-  const Dim count = to.computed ? element_count(to.computed.shape()) : std::ssize(to.known);
+  const Dim count = to.rows();
   const Tensor last =
       scattered(patch, counting_floats(patch, {count}, 1), to, REDUCE_MAX, patch.scalar(0));
   const Tensor choices = patch.concatenate(

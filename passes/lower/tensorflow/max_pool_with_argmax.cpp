@@ -78,12 +78,6 @@ Numbers places(const Slide& slide, int64_t taps, int64_t run, int64_t unit) {
   return table;
 }
 
-Numbers multiples(int64_t count, int64_t step) {
-  Numbers list;
-  for (int64_t i = 0; i < count; ++i) list.push_back(i * step);
-  return list;
-}
-
 Tensor sum(Patch& patch, Tensor a, Tensor b) {
   return patch.op(ADD, {a, b}, patch.make(schema::CreateAddOptions, Activation::NONE, true));
 }
@@ -107,7 +101,7 @@ Tensor indices_of(Patch& patch, Tensor best, const Pool& pool) {
   const int64_t row_length = pool.columns.size * pool.channels;
   // `along` lays the windows along their axis of `best`.
   const auto look_up = [&](const Numbers& table, const Dims& along) {
-    const Tensor first_taps = patch.int32s(along, multiples(along[0].offset(), taps));
+    const Tensor first_taps = patch.int32s(along, sequence(along[0].offset(), 0, taps));
     const Tensor entries = sum(patch, best, first_taps);
     return patch.gather(patch.int32s(table), 0, entries);
   };
@@ -118,7 +112,7 @@ Tensor indices_of(Patch& patch, Tensor best, const Pool& pool) {
   const Tensor pixel = sum(patch, row, column);
 
   Numbers offsets;
-  for (const int64_t image : multiples(pool.batches, pool.rows.size * row_length)) {
+  for (const int64_t image : sequence(pool.batches, 0, pool.rows.size * row_length)) {
     for (int64_t channel = 0; channel < pool.channels; ++channel)
       offsets.push_back(image + channel);
   }

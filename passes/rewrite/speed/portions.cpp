@@ -19,26 +19,21 @@ struct PortionAxis {
   Dim inner;
 };
 
-std::optional<Dim> exact_quotient(Dim whole, Dim factor) {
-  const Dim quotient = whole == factor ? 1 : floor_div(whole, factor);
-  return quotient * factor == whole ? std::optional(quotient) : std::nullopt;
-}
-
 std::optional<PortionAxis> axis_within(const Dims& dims, const Portion& portion) {
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    const auto outer = exact_quotient(portion.before, product(part(dims, 0, axis)));
-    const auto inner = outer ? exact_quotient(dims[axis], *outer * portion.size) : std::nullopt;
-    if (inner) return PortionAxis{axis, *outer, *inner};
+    const Dim leading = product(part(dims, 0, axis));
+    const Dim outer = floor_div(portion.before, leading);
+    if (leading * outer != portion.before) continue;
+    const Dim inner = floor_div(dims[axis], outer * portion.size);
+    if (outer * portion.size * inner == dims[axis]) return PortionAxis{axis, outer, inner};
   }
   return std::nullopt;
 }
 
 /// What a slice takes of each axis of its input, unless that needs a size at run time to restate.
 std::optional<shapes::Cuts> restatable_cuts(Operator op) {
-  auto cuts = is_slice(op) ? cuts_of(op) : std::nullopt;
+  auto cuts = is_slice(op) ? lower::known_input_cuts(op) : std::nullopt;
   if (!cuts) return std::nullopt;
-  std::erase_if(*cuts,
-                [](const shapes::Cut& cut) { return cut.kind == shapes::Cut::Kind::new_axis; });
   const auto is_restatable = [](const shapes::Cut& cut, Dim size) {
     return (size.is_number() && are_numbers(std::array{cut.start, cut.count, cut.stride})) ||
            lower::is_fixed_run(cut, size) || lower::tail_length(cut, size) ||
