@@ -9,6 +9,7 @@
 #include "passes/infer/raw_window.h"
 #include "passes/lower/cuts.h"
 #include "passes/lower/forms.h"
+#include "passes/lower/quantized/reals.h"
 #include "passes/target/operator_tests.h"
 
 namespace shaper::lower {
@@ -102,15 +103,11 @@ void missing_bias(Patch& patch, Operator op) {
   if (op[Role::bias] || result.empty() || !(input.is_float() || is_quantized)) return;
   const int64_t count = result.back().number().value_or(0);
   if (lacks_kernel(patch) || count < 1 || count > most_biases_made) return;
-  Storage& storage = patch.module().storage;
   const std::vector<int32_t> zeros(static_cast<size_t>(count));
   Encoding encoding = TensorType::FLOAT32;
-  if (is_quantized) {
-    std::vector<float> scales(of_filter.scales().begin(), of_filter.scales().end());
-    for (float& scale : scales) scale *= of_input.scales()[0];
-    encoding = {TensorType::INT32, Quantization::make(storage, scales, Numbers(scales.size()))};
-  }
-  const Tensor bias = patch.constant(encoding, {count}, storage.keep(bytes_of(zeros)));
+  if (is_quantized) encoding = {TensorType::INT32, product_scales(patch, input, filter)};
+  const Tensor bias =
+      patch.constant(encoding, {count}, patch.module().storage.keep(bytes_of(zeros)));
   patch.become(op, op.code(), {input, filter, bias}, op.node().options);
 }
 

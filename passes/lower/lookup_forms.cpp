@@ -20,7 +20,7 @@ bool is_symmetric_table(Operator op) {
          op[Role::table].type() != UINT8 &&
          (quantization.is_per_tensor() ||
           (quantization.is_per_axis() && quantization.axis() == 0)) &&
-         std::ranges::all_of(quantization.zero_points(), [](int64_t zero) { return zero == 0; });
+         limits::is_symmetric(op[Role::table]);
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ void lookup_by_blocks(Patch& patch, Operator op) {
   const auto picked = [&](Tensor constant, const Encoding& plain, int64_t length) {
     return patch.gather(patch.view(constant, {table.dims()[0], length}, plain), 0, op[Role::ids]);
   };
-  const Encoding whole_numbers(INT4, Quantization::make(patch.module().storage, {1}, {0}));
+  const Encoding whole_numbers = uniform(patch, INT4, 1);
   const Tensor integers = patch.op(DEQUANTIZE, {picked(table, whole_numbers, width)});
   const Tensor factors = patch.cast(picked(scales, scales.type(), width / block), FLOAT32);
   const Tensor product =

@@ -3,10 +3,10 @@
 #include "ir/tensor/quantization.h"
 #include "passes/lower/forms.h"
 #include "passes/lower/quantized/reals.h"
-#include "passes/target/operator_tests.h"
 #include "passes/target/tables/common_limits.h"
 
 namespace shaper::lower {
+
 // With both operands at the result's rank, it does not matter which of them the rank is taken from.
 void scalar_of_higher_rank(Patch& patch, Operator op) {
   const Shape result = op.result().shape();
@@ -17,23 +17,6 @@ void scalar_of_higher_rank(Patch& patch, Operator op) {
       continue;
     return patch.set_operand(op, slot, patch.reshape(other, *result));
   }
-}
-
-// INT8 and UINT8 with zero points 128 apart hold the same numbers.
-void quantize_in_two_steps(Patch& patch, Operator op) {
-  using enum TensorType;
-  const Tensor result = op.result();
-  const Quantization wanted(result.value());
-  if (patch.obstacle().kind != Obstacle::Kind::limit || !op[Role::input].is_float() ||
-      !when::has_type(result, {INT8, UINT8}) || !wanted.is_per_tensor() ||
-      wanted.zero_points().empty())
-    return;
-
-  const TensorType other = result.type() == INT8 ? UINT8 : INT8;
-  const Encoding between(
-      other, Quantization::make(patch.module().storage, {wanted.scales()[0]},
-                                {wanted.zero_points()[0] + (other == INT8 ? -128 : 128)}));
-  patch.set_operand(op, Role::input, patch.op(OpCode::QUANTIZE, {op[Role::input]}, {}, between));
 }
 
 // No kernel runs these on several scales without converting between them.

@@ -7,6 +7,7 @@
 #include "passes/edit/index_types.h"
 #include "passes/evaluate/evaluator.h"
 #include "passes/lower/forms.h"
+#include "passes/lower/quantized/byte_types.h"
 
 namespace shaper::lower {
 namespace {
@@ -152,8 +153,7 @@ void moved_as_uint8(Patch& patch, Operator op) {
       quantization.zero_points().size() != 1 || !objector(patch).has(op.code(), UINT8) ||
       moved_operands(patch, op).empty())
     return;
-  const Encoding like(UINT8, Quantization::make(patch.module().storage, {quantization.scales()[0]},
-                                                {quantization.zero_points()[0] + 128}));
+  const Encoding like = flipped_encoding(patch, op.result());
   const Tensor carried =
       moved_like(patch, op, like, [&](Tensor x) { return patch.op(QUANTIZE, {x}, {}, like); });
   patch.replace(op, {patch.op(QUANTIZE, {carried}, {}, op.result())});

@@ -6,6 +6,8 @@
 // The next operator reads what lies before the second one. Of a whole graph, only the QUANTIZEs at
 // its inputs and outputs are left.
 
+#include "passes/lower/quantized/byte_types.h"
+
 #include "passes/lower/forms.h"
 #include "passes/lower/quantized/derived.h"
 #include "passes/lower/quantized/reals.h"
@@ -23,17 +25,6 @@ constexpr int most_views_passed = 8;
 bool holds_bytes(Tensor x) { return when::has_type(x, {INT8, UINT8}); }
 TensorType other_bytes(TensorType type) { return type == INT8 ? UINT8 : INT8; }
 int64_t shift_to(TensorType type) { return type == INT8 ? INT8_MIN : -INT8_MIN; }
-
-/// The same numbers in the other type. Bytes without a scale count as whole numbers.
-Encoding flipped_encoding(Patch& patch, Tensor x) {
-  const TensorType type = other_bytes(x.type());
-  if (!x.is_quantized()) return uniform(patch, type, 1, shift_to(type));
-  const Quantization quantization(x.value());
-  require(quantization.is_per_tensor() && !quantization.zero_points().empty(),
-          "its data has no single scale and zero point");
-  return uniform(patch, type, quantization.scales()[0],
-                 quantization.zero_points()[0] + shift_to(type));
-}
 
 /// The same bytes under another quantisation, which a RESHAPE takes no notice of.
 Tensor relabelled(Patch& patch, Tensor x, const Dims& dims, const Encoding& encoding) {
@@ -132,6 +123,16 @@ Tensor plain_cast(Patch& patch, Tensor x, const Encoding& to) {
 
 }  // namespace
 
+Encoding flipped_encoding(Patch& patch, Tensor x) {
+  const TensorType type = other_bytes(x.type());
+  if (!x.is_quantized()) return uniform(patch, type, 1, shift_to(type));
+  const Quantization quantization(x.value());
+  require(quantization.is_per_tensor() && !quantization.zero_points().empty(),
+          "its data has no single scale and zero point");
+  return uniform(patch, type, quantization.scales()[0],
+                 quantization.zero_points()[0] + shift_to(type));
+}
+
 void signed_layer(Patch& patch, Operator op) { run_layer_signed(patch, op, false); }
 
 void rounded_signed_layer(Patch& patch, Operator op) { run_layer_signed(patch, op, true); }
@@ -148,6 +149,16 @@ void unsigned_bytes(Patch& patch, Operator op) {
   if (is_for_runtime(patch) && data_of(op).type() == INT8 &&
       objector(patch).has(op.code(), UINT8) && has_shapes(op))
     run_flipped(patch, op, op.operands(), INT8);
+}
+
+void quantize_in_two_steps(Patch& patch, Operator op) {
+  const Tensor x = op[Role::input];
+  const Quantization wanted(op.result().value());
+  if (patch.obstacle().kind != Obstacle::Kind::limit || !x.is_float() ||
+      !holds_bytes(op.result()) || !wanted.is_per_tensor() || wanted.zero_points().empty())
+    return;
+  patch.set_operand(op, Role::input,
+                    patch.op(QUANTIZE, {x}, {}, flipped_encoding(patch, op.result())));
 }
 
 // A CAST reads the integers, whatever their scale. With a scale of 1, so does a DEQUANTIZE.

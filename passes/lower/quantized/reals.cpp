@@ -31,19 +31,22 @@ Tensor operand_in_reals(Patch& patch, Operator op, Tensor operand) {
   if (!is_layer || !operand || operand != op[Role::bias] || !operand.is_plain_constant() ||
       !when::has_type(operand, {TensorType::INT32, TensorType::INT64}))
     return in_reals(patch, operand);
-  const Quantization of_input(op[Role::input].value());
-  const auto of_weights = Quantization(op.operand(1).value()).scales();
-  require(of_input.is_per_tensor() && !of_weights.empty());
-  std::vector<float> scales(of_weights.begin(), of_weights.end());
-  for (float& scale : scales) scale *= of_input.scales()[0];
-  const Record products =
-      Quantization::make(patch.module().storage, scales, Numbers(scales.size()));
+  require(Quantization(op[Role::input].value()).is_per_tensor() &&
+          !Quantization(op.operand(1).value()).scales().empty());
+  const Record products = product_scales(patch, op[Role::input], op.operand(1));
   return in_reals(
       patch, patch.view(operand, {element_count(operand.shape())}, {operand.type(), products}));
 }
 
 Encoding uniform(Patch& patch, TensorType type, float scale, int64_t zero_point) {
   return {type, Quantization::make(patch.module().storage, {scale}, {zero_point})};
+}
+
+Record product_scales(Patch& patch, Tensor x, Tensor weights) {
+  const auto stated = Quantization(weights.value()).scales();
+  std::vector<float> scales(stated.begin(), stated.end());
+  for (float& scale : scales) scale *= Quantization(x.value()).scales()[0];
+  return Quantization::make(patch.module().storage, scales, Numbers(scales.size()));
 }
 
 bool ignores_encodings(Operator op) {

@@ -17,6 +17,9 @@ Tensor operand_in_reals(Patch& patch, Operator op, Tensor operand);
 /// One scale for all elements.
 Encoding uniform(Patch& patch, TensorType type, float scale, int64_t zero_point = 0);
 
+/// The quantisation of a layer's products, and so of its bias. `x` has one scale.
+Record product_scales(Patch& patch, Tensor x, Tensor weights);
+
 /// LiteRT's kernel works on the integers, whatever they stand for, and here that makes a
 /// difference.
 bool ignores_encodings(Operator op);

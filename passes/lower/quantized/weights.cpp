@@ -22,11 +22,6 @@ size_t channel_axis(Operator layer) {
   return layer.is(OpCode::DEPTHWISE_CONV_2D) ? rank - 1 : 0;
 }
 
-bool is_symmetric(Tensor weights) {
-  return std::ranges::all_of(Quantization(weights.value()).zero_points(),
-                             [](int64_t zero) { return zero == 0; });
-}
-
 std::span<uint8_t> writable_bytes(std::vector<float>& floats) {
   // NOLINTNEXTLINE(*-reinterpret-cast): bytes may stand for any object.
   return {reinterpret_cast<uint8_t*>(floats.data()), floats.size() * sizeof(float)};
@@ -82,7 +77,7 @@ QuantizedWeights::QuantizedWeights(Patch& patch, Operator layer)
           "the scales of its weights lie along another axis than that of the result's channels");
   if (!layer.result().is_float()) return;
   // Beside floats, LiteRT ignores zero points, and takes the UINT8 of early converters for INT8.
-  require(is_symmetric(stored_),
+  require(limits::is_symmetric(stored_),
           "its weights have a zero point, which kernels for FLOAT32 data ignore; quantise them "
           "symmetrically");
   if (stored_.type() == UINT8)
@@ -148,7 +143,7 @@ std::vector<float> QuantizedWeights::Reader::read(Bytes data, size_t first, size
 
 std::vector<float> QuantizedWeights::divisors() const {
   const bool has_blocks = !block_scales_->empty();
-  if (!has_blocks && stored_.type() != UINT8 && is_symmetric(stored_)) return {};
+  if (!has_blocks && stored_.type() != UINT8 && limits::is_symmetric(stored_)) return {};
   return floats_in(*patch_, once("divisors", [&] {
     const Reader values = reader();
     const size_t bits = kernels::bit_width(stored_.type());
@@ -200,7 +195,8 @@ Bytes QuantizedWeights::rounded(Reader reader, std::vector<float> divisors) cons
 }
 
 Tensor QuantizedWeights::as_int8() const {
-  if (stored_.type() == INT8 && block_scales_->empty() && is_symmetric(stored_)) return stored_;
+  if (stored_.type() == INT8 && block_scales_->empty() && limits::is_symmetric(stored_))
+    return stored_;
   const std::vector<float> by = divisors();
   const std::vector<float> scales = int8_scales(by);
   const Record quantization = Quantization::make(
@@ -237,7 +233,7 @@ Tensor QuantizedWeights::as_floats() const {
 // Kernels take a bias to be in the scale of the products, whatever scale it states.
 Tensor QuantizedWeights::rescaled_bias(Tensor bias, float input_scale) const {
   const std::vector<float> by = divisors();
-  if (!bias || by.empty()) return bias;
+  if (by.empty()) return bias;
   require(bias.type() == INT32 && bias.is_plain_constant() &&
               element_count(bias.shape()) == std::ssize(by),
           "its weights must be rescaled, and its bias is no INT32 constant");
@@ -259,12 +255,7 @@ Tensor zero_sums(Patch& patch, Tensor x, Tensor weights) {
   const BufferId zeros = derived_once(patch, weights, "zeros", 0, [&] {
     return patch.module().storage.keep(bytes_of(Numbers(static_cast<size_t>(count.offset()))));
   });
-  const auto stated = Quantization(weights.value()).scales();
-  std::vector<float> scales(stated.begin(), stated.end());
-  for (float& scale : scales) scale *= Quantization(x.value()).scales()[0];
-  const Record products =
-      Quantization::make(patch.module().storage, scales, Numbers(scales.size()));
-  return patch.constant({INT64, products}, {count}, zeros);
+  return patch.constant({INT64, product_scales(patch, x, weights)}, {count}, zeros);
 }
 
 std::vector<float> row_sums(Patch& patch, Tensor weights) {
