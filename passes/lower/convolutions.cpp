@@ -145,10 +145,8 @@ void strided_input(Patch& patch, Operator op) {
 }
 
 // Channel c of the result is filtered from channel c / depth_multiplier.
-void repeated_channels(Patch& patch, Operator op) {
-  if ((patch.obstacle().severity != Severity::wrong && !is_for_speed(patch)) ||
-      op[Role::input].rank() != 4 || op.result().rank() != 4)
-    return;
+void repeat_channels(Patch& patch, Operator op) {
+  if (op[Role::input].rank() != 4 || op.result().rank() != 4) return;
   const int64_t channels = require_number(op[Role::input].dims()[3]);
   const int64_t filters = require_number(op.result().dims()[3]);
   if (channels == 0 || filters <= channels) return;
@@ -157,6 +155,10 @@ void repeated_channels(Patch& patch, Operator op) {
   Tensors operands = op.operands();
   operands[0] = patch.gather(operands[0], 3, sources);
   patch.change(op, operands, patch.with_option(op, "depth_multiplier", 1));
+}
+
+void repeated_channels(Patch& patch, Operator op) {
+  if (patch.obstacle().severity == Severity::wrong) repeat_channels(patch, op);
 }
 
 // MediaPipe's kernel crops the full result as TRANSPOSE_CONV does for a result of that size.

@@ -1,10 +1,11 @@
 // Elementwise arithmetic and logic in other operators.
 
+#include "passes/lower/elementwise_arithmetic.h"
+
 #include <cmath>
 
 #include "passes/analysis/integer_bounds.h"
 #include "passes/lower/forms.h"
-#include "passes/target/signs.h"
 
 namespace shaper::lower {
 namespace {
@@ -49,25 +50,29 @@ std::optional<float> common_element(Tensor tensor) {
 
 }  // namespace
 
+bool multiply_power_out(Patch& patch, Operator op) {
+  const Tensor base = op[Role::left];
+  const Tensor exponent = op[Role::right];
+  const auto common = base.is_float() ? common_element(exponent) : std::nullopt;
+  Tensor power = common ? simple_power(patch, base, *common) : Tensor{};
+  if (!power) return false;
+  if (exponent.rank() > 0 && !same_shape(base, op.result())) {
+    const std::vector<float> ones(exponent.floats()->size(), 1);
+    power = patch.op(OpCode::MUL, {power, patch.floats(exponent.dims(), ones)});
+  }
+  patch.replace(op.result(), power);
+  return true;
+}
+
 // Beyond products and roots, x ^ y is EXP(y * LOG(x)). That holds for a negative x too, as NaN,
 // unless y is whole.
 void constant_exponent(Patch& patch, Operator op) {
   using enum OpCode;
   const Tensor base = op[Role::left];
   const Tensor exponent = op[Role::right];
-  if (!base.is_float() || !exponent.is_float() || !exponent.is_plain_constant()) return;
-  if (const auto common = common_element(exponent)) {
-    if (const Tensor power = simple_power(patch, base, *common)) {
-      if (exponent.shape()->empty() || same_shape(base, op.result()))
-        return patch.replace(op.result(), power);
-      const std::vector<float> ones(exponent.floats()->size(), 1);
-      return patch.replace(op.result(),
-                           patch.op(MUL, {power, patch.floats(*exponent.shape(), ones)}));
-    }
-  }
-  if (std::ranges::any_of(*exponent.floats(), is_whole_number)) return;
-  // XNNPACK's EXP gives 0 for a NaN, which would hide that the base was negative.
-  if (is_for_speed(patch) && !is_provably_not_negative(base)) return;
+  if (!base.is_float() || multiply_power_out(patch, op)) return;
+  const auto elements = exponent.floats();
+  if (!elements || std::ranges::any_of(*elements, is_whole_number)) return;
   patch.replace(op.result(), patch.op(EXP, {patch.op(MUL, {patch.op(LOG, {base}), exponent})}));
 }
 

@@ -14,10 +14,6 @@ bool is_for(const Patch& patch, const Limit& limit);
 inline bool is_misread_by_delegate(const Patch& patch) {
   return patch.obstacle().severity == Severity::wrong && objector(patch).is_delegate();
 }
-/// Whether the operator does run, and the patch is tried as a faster form of it.
-inline bool is_for_speed(const Patch& patch) {
-  return patch.obstacle().severity == Severity::slow && !objector(patch).is_delegate();
-}
 /// Too high a rank is for the lowerings of ranks.
 inline bool is_for_rank(const Patch& patch) {
   return patch.obstacle().kind == Obstacle::Kind::rank;

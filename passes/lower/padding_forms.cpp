@@ -1,5 +1,7 @@
 // Other ways to pad.
 
+#include "passes/lower/padding_forms.h"
+
 #include "ir/tensor/quantization.h"
 #include "passes/lower/forms.h"
 
@@ -23,27 +25,22 @@ Tensor zero_like(Patch& patch, Tensor x) {
   return patch.scalar(zero_points.empty() ? 0 : zero_points[0], x);
 }
 
-/// It copies `x` in one piece, and lists only the places of the borders.
-Tensor between_borders(Patch& patch, Tensor x, size_t axis, const Numbers& before,
-                       const Numbers& behind) {
-  Tensors pieces{x};
-  if (!before.empty()) pieces.insert(pieces.begin(), patch.gather(x, axis, before));
-  if (!behind.empty()) pieces.push_back(patch.gather(x, axis, behind));
-  return patch.concatenate(pieces, axis);
+Tensor gathered_with_borders(Patch& patch, Tensor x, size_t axis, const Numbers& before,
+                             const Numbers& behind) {
+  Numbers places = before;
+  std::ranges::copy(sequence(x.dims()[axis].offset()), std::back_inserter(places));
+  std::ranges::copy(behind, std::back_inserter(places));
+  return patch.gather(x, axis, places);
 }
 
 /// `skipped` is 1 where the edge itself is not repeated.
-Tensor mirrored(Patch& patch, Tensor x, size_t axis, int64_t before, int64_t after,
-                int64_t skipped) {
+Tensor mirrored(Patch& patch, Tensor x, size_t axis, int64_t before, int64_t after, int64_t skipped,
+                AddBorders* add_borders) {
   const Dim size = x.dims()[axis];
   if (const auto count = size.number()) {
     require(std::max(before, after) + skipped <= *count);
-    Numbers places = sequence(before, before - 1 + skipped, -1);
-    const Numbers behind = sequence(after, *count - 1 - skipped, -1);
-    if (is_for_speed(patch)) return between_borders(patch, x, axis, places, behind);
-    std::ranges::copy(sequence(*count), std::back_inserter(places));
-    std::ranges::copy(behind, std::back_inserter(places));
-    return patch.gather(x, axis, places);
+    return add_borders(patch, x, axis, sequence(before, before - 1 + skipped, -1),
+                       sequence(after, *count - 1 - skipped, -1));
   }
   require(before + after <= most_mirrored_slices);
   Tensors pieces;
@@ -56,16 +53,21 @@ Tensor mirrored(Patch& patch, Tensor x, size_t axis, int64_t before, int64_t aft
 
 }  // namespace
 
-void mirror_pad_as_gather(Patch& patch, Operator op) {
+void mirror_each_axis(Patch& patch, Operator op, AddBorders* add_borders) {
   const Numbers amounts = padding_amounts(op);
   const bool reflects =
       op.options<schema::MirrorPadOptions>().mode() == schema::MirrorPadMode::REFLECT;
   Tensor x = op[Role::input];
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     if (amounts[2 * axis] + amounts[2 * axis + 1] > 0)
-      x = mirrored(patch, x, axis, amounts[2 * axis], amounts[2 * axis + 1], reflects ? 1 : 0);
+      x = mirrored(patch, x, axis, amounts[2 * axis], amounts[2 * axis + 1], reflects ? 1 : 0,
+                   add_borders);
   }
   patch.replace(op, {x});
+}
+
+void mirror_pad_as_gather(Patch& patch, Operator op) {
+  mirror_each_axis(patch, op, gathered_with_borders);
 }
 
 void zero_pad(Patch& patch, Operator op) {

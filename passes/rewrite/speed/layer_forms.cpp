@@ -105,15 +105,6 @@ void depthwise_in_pieces(Patch& patch, Operator op) {
   patch.replace(op.result(), sum);
 }
 
-// Where a stride does not divide the filter, the phases would be filled up with zeros.
-void transpose_conv_in_phases(Patch& patch, Operator op) {
-  const auto& options = op.options<schema::TransposeConvOptions>();
-  const Dims filter = op[Role::filter].dims();
-  if (floor_mod(filter[1], options.stride_h()) == 0 &&
-      floor_mod(filter[2], options.stride_w()) == 0)
-    lower::transpose_conv(patch, op);
-}
-
 // The part of a window that lies within the image is a rectangle, so that its mean is the mean of
 // its columns' means. Quantised means would be rounded twice.
 void separable_pool(Patch& patch, Operator op) {
