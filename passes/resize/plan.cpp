@@ -4,9 +4,16 @@ namespace shaper::resize {
 
 using Held = axes::Holder::Kind;
 
+std::string describe_tensor(Operator reader, Tensor tensor) {
+  return describe(reader.module()[reader.ref().graph], tensor.id());
+}
+
 std::string describe_with_shape(Operator reader, Tensor tensor) {
-  return fmt::format("{} {}", describe(reader.module()[reader.ref().graph], tensor.id()),
-                     to_string(tensor.shape()));
+  return describe_tensor(reader, tensor) + " " + to_string(tensor.shape());
+}
+
+std::string describe_constant(Operator reader, Tensor constant) {
+  return "its constant " + describe_with_shape(reader, constant);
 }
 
 Dims held_entries(Operator op, size_t slot) {
@@ -176,6 +183,13 @@ void Plan::note(Operator op, std::string what, std::string before, std::string a
                    .what = std::move(what),
                    .before = std::move(before),
                    .after = std::move(after)});
+}
+
+void Plan::note_operand(Operator op, size_t slot, std::string before, std::string after,
+                        std::string_view how) {
+  std::string what(info(op.code()).operand_name(slot));
+  if (!how.empty()) what += fmt::format(" ({})", how);
+  note(op, std::move(what), std::move(before), std::move(after));
 }
 
 }  // namespace shaper::resize

@@ -38,8 +38,10 @@ template <class Kind = Refusal, class... Arguments>
              locus_of(op.module(), op.ref()));
 }
 
-/// For a message: `'name' [2,3]`.
+/// For a message about `reader`: `'name'`, `'name' [2,3]`, and `its constant 'name' [2,3]`.
+std::string describe_tensor(Operator reader, Tensor tensor);
 std::string describe_with_shape(Operator reader, Tensor tensor);
+std::string describe_constant(Operator reader, Tensor constant);
 
 /// A new value for an option, or for one entry of an integer operand.
 struct Amendment {
@@ -88,6 +90,9 @@ class Plan {
 
   /// Lists an edit that is no amendment.
   void note(Operator op, std::string what, std::string before, std::string after);
+  /// Likewise for an operand. `how` says in what way it is made, if that needs saying.
+  void note_operand(Operator op, size_t slot, std::string before, std::string after,
+                    std::string_view how = {});
 
   std::vector<SizeEdit> edits;
 

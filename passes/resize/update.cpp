@@ -119,7 +119,7 @@ class Updater {
     Dims now = old;
     std::ranges::transform(patch, old, now.begin(),
                            [](Dim given, Dim kept) { return given.is_unknown() ? kept : given; });
-    plan_.note(op, std::string(info(op.code()).operand_name(slot)), to_string(old), to_string(now));
+    plan_.note_operand(op, slot, to_string(old), to_string(now));
     const Tensor list = op.operand(slot);
     const bool is_computed = list.value().producer && list.type() == TensorType::INT32;
     try {

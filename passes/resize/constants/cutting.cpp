@@ -17,7 +17,7 @@ bool has_grid(const Length* length) {
 size_t axis_to_cut(Operator reader, Tensor table, const LengthList& lengths) {
   const auto* const changed = std::ranges::find_if(lengths, &Length::changes);
   const Length& length = **changed;
-  const std::string subject = "its constant " + describe_with_shape(reader, table);
+  const std::string subject = describe_constant(reader, table);
   const auto is_long = [&](const Length* other) { return other->changes || other->old != 1; };
   if (std::ranges::count_if(lengths, &Length::changes) > 1 || has_grid(&length) ||
       std::ranges::count_if(lengths, is_long) > 2) {

@@ -23,8 +23,7 @@ struct SizedTable {
     if (plan.remakes(reader, slot)) return;
     Dims dims;
     for (const SizeId size : sizes) dims.push_back(system.solution(size).now);
-    plan.note(reader, fmt::format("{} ({})", info(reader.code()).operand_name(slot), how),
-              to_string(reader.operand(slot).shape()), to_string(dims));
+    plan.note_operand(reader, slot, to_string(reader.operand(slot).shape()), to_string(dims), how);
     if (column) {
       const Expression here = Expression::index(dims.size() - 1);
       const Expression there = Expression::number(static_cast<double>(*column));

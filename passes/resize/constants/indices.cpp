@@ -117,10 +117,9 @@ class KnownIndices : public Relation {
   }
 
   [[noreturn]] void refuse_table(const Length& axis) const {
-    refuse(op,
-           "its indices {} address an axis of {} elements, and it is unclear what they are for {}",
-           describe(op.module()[op.ref().graph], op.operand(address_.slot).id()),
-           to_string(axis.old), to_string(axis.now));
+    refuse(
+        op, "its indices {} address an axis of {} elements, and it is unclear what they are for {}",
+        describe_tensor(op, op.operand(address_.slot)), to_string(axis.old), to_string(axis.now));
   }
 
   Address address_;

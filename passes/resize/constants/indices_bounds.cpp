@@ -139,8 +139,7 @@ class BoundPlanner {
     if (now == old) return;
     const Tensor operand = op.operand(slot);
     if (element_count(operand.shape()) == 1) return plan_.amend(op, slot, 0, now);
-    plan_.note(op, std::string(info(op.code()).operand_name(slot)), to_string(Dim(old)),
-               to_string(now));
+    plan_.note_operand(op, slot, to_string(Dim(old)), to_string(now));
     const Dims result = plan_.sizes(op.has(Trait::elementwise) ? op.result() : operand);
     if (!op.has(Trait::elementwise) && plan_.revise(op).operands.contains(slot)) refuse_offsets(op);
     plan_.revise(op).operands[slot] = [=](Patch& patch) {

@@ -185,7 +185,7 @@ void plan_table(Plan& plan, Operator op, size_t slot, Expression elements, const
     try {
       return make_table(patch, op.operand(slot), recipe, "", dims, dims);
     } catch (const Fault& fault) {
-      refuse(op, "its constant {} {}", describe_with_shape(op, op.operand(slot)), fault.what());
+      refuse(op, "{} {}", describe_constant(op, op.operand(slot)), fault.what());
     }
   };
 }

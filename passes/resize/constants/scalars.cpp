@@ -99,7 +99,7 @@ class ScalarPlanner {
                Dims dims) {
     const Tensor operand = op.operand(slot);
     const std::string before = text_of(old.values);
-    plan_.note(op, std::string(info(op.code()).operand_name(slot)), before, reading.outcome);
+    plan_.note_operand(op, slot, before, reading.outcome);
     // One number may have become one for each coordinate.
     if (product(dims) == 1)
       dims = to_dims(std::vector<int64_t>(old.counts.begin(), old.counts.end()));

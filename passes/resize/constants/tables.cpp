@@ -48,10 +48,6 @@ bool is_rows_of_embedding(Tensor table) {
                              [&](const char* layer) { return is_from_layer(table, layer); });
 }
 
-std::string subject_of(Operator op, Tensor table) {
-  return "its constant " + describe_with_shape(op, table);
-}
-
 std::optional<Recipe> read_recipe(Tensor table, const tables::Axes& axes) {
   if (!table.is_plain_constant()) fail("is sparse or compressed, along an axis that changes");
   if (element_count(table.shape()) == 0) fail("is empty, along an axis that changes");
@@ -81,20 +77,21 @@ class TableReadings {
     for (Reading& reading : readings) reading.fits = broken_limit(reading.name).empty();
     // Another reading is no likelier because the likely one cannot be carried out.
     if (!readings[0].fits)
-      refuse(op, "{} {}", subject_of(op, table), broken_limit(readings[0].name));
+      refuse(op, "{} {}", describe_constant(op, table), broken_limit(readings[0].name));
     if (readings.size() > 1) {
       for (Reading& reading : readings) reading.outcome = reading.fits ? outcome(reading.name) : "";
     }
     const Doubt doubt{.topic = leaves_.back()->fits[0].pattern == Pattern::grid ? "grid" : "table",
                       .op = op,
                       .pattern = patterns(readings[0].name),
-                      .text = subject_of(op, table) + " has data along an axis that changes",
+                      .text = describe_constant(op, table) + " has data along an axis that changes",
                       .is_guess = is_guess(readings[0].name),
                       .names_sizes = patterns(readings[0].name) == "sizes"};
     std::string name = readings[questions.ask(doubt, readings)].name;
     if (const std::string drift = noticeable_drift(name); !drift.empty()) {
-      questions.confirm({.topic = "sinusoid", .op = op, .text = subject_of(op, table) + drift},
-                        "extend", "it goes on with the frequencies that fit best");
+      questions.confirm(
+          {.topic = "sinusoid", .op = op, .text = describe_constant(op, table) + drift}, "extend",
+          "it goes on with the frequencies that fit best");
     }
     return name;
   }
@@ -247,7 +244,7 @@ std::shared_ptr<const Tables::Finding> Tables::study(Tensor table, const tables:
 
 Tables::Maker Tables::plan_cut(Questions& questions, Operator op, Tensor table,
                                const LengthList& lengths, const Dims& dims) const {
-  const std::string subject = subject_of(op, table);
+  const std::string subject = describe_constant(op, table);
   if (cutting_ == Cutting::refused) refuse(op, "{} has data along an axis that changes", subject);
   const size_t axis = tables::axis_to_cut(op, table, lengths);
   if (!is_rows_of_embedding(table)) {
@@ -277,7 +274,7 @@ void Tables::plan(Plan& plan, Questions& questions, Operator op, size_t slot,
   }
 
   const auto finding = study(table, axes);
-  const std::string subject = subject_of(op, table);
+  const std::string subject = describe_constant(op, table);
   if (!finding->obstacle.empty()) refuse(op, "{} {}", subject, finding->obstacle);
   const Dims dims = tables::new_dims(axes, sizes);
   Maker make;
@@ -287,8 +284,8 @@ void Tables::plan(Plan& plan, Questions& questions, Operator op, size_t slot,
     const std::string reading = readings.choose(questions, op, table);
     how = readings.patterns(reading);
     if (run_time_rows(op, slot) && is_better_computed_by_row(*finding->recipe, axes, dims)) {
-      plan.note(op, fmt::format("{} ({})", info(op.code()).operand_name(slot), how),
-                to_string(table.shape()), "the rows that are read, computed at run time");
+      plan.note_operand(op, slot, to_string(table.shape()),
+                        "the rows that are read, computed at run time", how);
       const Maker rows = made_once(op, subject, [=](Patch& patch) {
         return tables::make_rows(patch, table, *finding->recipe, reading, sizes, dims,
                                  run_time_rows(op, slot));
@@ -305,8 +302,7 @@ void Tables::plan(Plan& plan, Questions& questions, Operator op, size_t slot,
   } else {
     make = plan_cut(questions, op, table, lengths, dims);
   }
-  plan.note(op, fmt::format("{} ({})", info(op.code()).operand_name(slot), how),
-            to_string(table.shape()), to_string(dims));
+  plan.note_operand(op, slot, to_string(table.shape()), to_string(dims), how);
   planned.push_back(
       {.axes = axes, .sizes = sizes, .make = made_once(op, subject, std::move(make))});
   plan.revise(op).operands[slot] = planned.back().make;

@@ -9,11 +9,10 @@ namespace {
 [[noreturn]] void refuse_pinned(Operator op, Tensor tensor, size_t axis) {
   const std::vector<Tensor> operands = op.operands();
   const auto slot = static_cast<size_t>(std::ranges::find(operands, tensor) - operands.begin());
-  const std::string name = describe(op.module()[op.ref().graph], tensor.id());
   const std::string size = to_string((*tensor.shape())[axis]);
   if (op.is(OpCode::FULLY_CONNECTED) && slot == op.slot(Role::weights) && axis == 1)
     refuse<FixedByWeights>(op, "this dense layer takes {} features, since its weights {} are {}",
-                           size, name, to_string(tensor.shape()));
+                           size, describe_tensor(op, tensor), to_string(tensor.shape()));
   const std::string_view role =
       slot < operands.size() ? info(op.code()).operand_name(slot) : "result";
   const std::string why = fmt::format("axis {} of its {} {} must keep the size {}", axis, role,

@@ -56,7 +56,7 @@ class SliceRelation : public ReadRelation {
         shaper::decide(at_most(begin + span, whole.now)) == Answer::no) {
       refuse<Contradiction>(op, "it would take {} elements from position {} of {} {}",
                             to_string(count), to_string(begin),
-                            describe(op.module()[op.ref().graph], op[Role::input].id()),
+                            describe_tensor(op, op[Role::input]),
                             to_string(plan.sizes(op[Role::input])));
     }
     const bool reaches_end =
