@@ -18,10 +18,7 @@ void plan_sizes(GraphSizes& sizes, Plan& plan) {
     for (const ValueId value : sizes.module()[id].value_ids()) {
       const Tensor tensor(sizes.module(), {id, value});
       const LengthList axes = sizes.lengths(tensor);
-      if (!any_changes(axes)) continue;
-      Dims dims;
-      for (const Length* axis : axes) dims.push_back(axis->now);
-      plan.set_sizes(tensor, std::move(dims));
+      if (any_changes(axes)) plan.set_sizes(tensor, dims_now(axes));
     }
   }
 }
@@ -220,7 +217,7 @@ Planned Planner::plan(const GivenList& given, const Choices& choices) {
 std::string notes_on_open(const std::vector<SizeQuestion>& questions) {
   std::string notes;
   for (const SizeQuestion& question : questions) {
-    if (question.answers.size() < 2 || (!question.answer.empty() && !question.is_assumed)) continue;
+    if (question.answers.size() < 2 || !is_unanswered(question)) continue;
     notes += fmt::format(
         "\n  note: this took the likely answer to {}, on {}; its answers are {}", question.id,
         question.where,

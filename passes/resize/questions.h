@@ -94,6 +94,11 @@ class Questions {
 /// `name`, then `name_2`, and so on.
 std::string numbered(std::string_view name, size_t earlier);
 
+/// Whether nobody has chosen its answer, though the likely one may have been taken.
+inline bool is_unanswered(const SizeQuestion& question) {
+  return question.answer.empty() || question.is_assumed;
+}
+
 /// Whether those that fit give more than one model.
 bool outcomes_differ(std::span<const Reading> readings);
 

@@ -119,11 +119,8 @@ SizeTrials::Prospect SizeTrials::judge(const NewShapes& shapes, const Choices& c
         return size.number ? *size.number : (*module[input].fact.shape)[axis];
       });
   try {
-    const auto is_open = [](const SizeQuestion& each) {
-      return each.answer.empty() || each.is_assumed;
-    };
-    return std::ranges::any_of(planner_->plan(given, choices).questions, is_open) ? Prospect::asks
-                                                                                  : Prospect::fits;
+    const Planned planned = planner_->plan(given, choices);
+    return std::ranges::any_of(planned.questions, is_unanswered) ? Prospect::asks : Prospect::fits;
   } catch (const Complaint&) {
     return Prospect::refused;
   }

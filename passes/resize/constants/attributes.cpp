@@ -94,8 +94,7 @@ class AttributePlanner {
       for (size_t end = axes.size(); end >= old.size(); --end) {
         const std::span run = std::span(axes).subspan(end - old.size(), old.size());
         if (!std::ranges::equal(run, old, {}, &Length::old)) continue;
-        Dims now;
-        for (const Length* axis : run) now.push_back(axis->now);
+        const Dims now = dims_now(run);
         if (now == old) continue;
         if (must_agree && found && *found != now) {
           refuse(op_, "its attribute {} could become {} or {}", name, to_string(found),

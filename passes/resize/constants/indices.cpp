@@ -30,8 +30,6 @@ class KnownIndices : public Relation {
         positions_(std::move(positions)),
         progression_(progression) {}
 
-  void propagate(SizeSystem& /*system*/) override {}
-
   void record(SizeSystem& system, Plan& plan) override {
     require_span_fits(system, address_);
     const Length& axis = system.solution(address_.axis);

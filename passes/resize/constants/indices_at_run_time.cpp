@@ -55,8 +55,6 @@ class AddressedAlike : public Relation {
  public:
   using Relation::Relation;
 
-  void propagate(SizeSystem& /*system*/) override {}
-
   void decide(SizeSystem& system, Step step) override {
     const auto* const changed =
         std::ranges::find_if(sizes, [&](SizeId size) { return system.changes(size); });

@@ -84,15 +84,13 @@ class ScalarPlanner {
             : element_count(stored.shape()).offset() <= most_elements && computes_with(op, slot);
     if (!is_met_here || plan_.remakes(op, slot) || accounted_.contains({op.ref(), slot})) return;
     std::optional<Block> block = numbers_in(stored);
-    Dims dims;
     for (size_t axis = 0; block && axis < lengths.size(); ++axis) {
-      dims.push_back(lengths[axis]->now);
       if (!lengths[axis]->changes) continue;
       block = block->repeats_along(axis) ? std::optional(block->section(axis, 0, 1)) : std::nullopt;
     }
     if (!block) return;
     const auto reading = reader_.read(op, slot, *block);
-    if (reading) replace(op, slot, *block, *reading, dims);
+    if (reading) replace(op, slot, *block, *reading, dims_now(lengths));
   }
 
   void replace(Operator op, size_t slot, const Block& old, const ScalarReading& reading,

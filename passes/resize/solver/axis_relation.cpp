@@ -77,6 +77,12 @@ void ReadRelation::adopt(SizeSystem& system, const SizeReading& reading) const {
                             : derive(system, reading.size);
 }
 
+SizeReading ReadRelation::choose_and_adopt(SizeSystem& system) const {
+  SizeReading reading = choose_among(system, readings(system));
+  adopt(system, reading);
+  return reading;
+}
+
 void ReadRelation::decide(SizeSystem& system, Step step) {
   if (!system.follows(from())) return Relation::decide(system, step);
   const SizeReadings all = without_twins(readings(system));

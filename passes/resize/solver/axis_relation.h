@@ -12,7 +12,6 @@ class AxisRelation : public Relation {
   AxisRelation(Operator of, axes::Link link, SizeId from, SizeId to)
       : AxisRelation(of, std::make_shared<axes::Link>(std::move(link)), from, to) {}
 
-  void propagate(SizeSystem& /*system*/) override {}
   [[nodiscard]] Onward onward(SizeId size, const SizeSystem& system) const override;
 
  protected:
@@ -63,6 +62,8 @@ class ReadRelation : public AxisRelation {
   /// Of these, which all fit.
   SizeReading choose_among(SizeSystem& system, SizeReadings candidates) const;
   void adopt(SizeSystem& system, const SizeReading& reading) const;
+  /// Chooses among all readings. Refuses if the result has another size already.
+  SizeReading choose_and_adopt(SizeSystem& system) const;
 
  private:
   [[nodiscard]] std::vector<Reading> as_answers(const SizeSystem& system,

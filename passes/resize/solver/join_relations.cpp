@@ -1,20 +1,18 @@
 // Sizes that are put end to end, and sizes of 1 that are broadcast against each other.
 
+#include "passes/resize/solver/parts_relation.h"
 #include "passes/resize/solver/relations.h"
 
 namespace shaper::resize {
 namespace {
 
-class SumRelation : public Relation {
+class SumRelation : public PartsRelation {
  public:
-  SumRelation(Operator of, SizeId whole, const SizeIds& parts)
-      : Relation(of, parts + SizeIds{whole}) {}
+  using PartsRelation::PartsRelation;
 
   void propagate(SizeSystem& system) override {
-    LengthList known;
-    SizeIds open;
-    for (const SizeId part : parts())
-      system.known(part) == nullptr ? open.push_back(part) : known.push_back(system.known(part));
+    const LengthList known = known_parts(system);
+    const SizeIds open = open_parts(system);
     if (open.empty()) return system.set(whole(), system.lengths().sum(known), op);
     const auto is_as_first = [&](SizeId part) { return system.are_tied(part, open[0]); };
     if (system.known(whole()) == nullptr || !std::ranges::all_of(open, is_as_first)) return;
@@ -51,11 +49,6 @@ class SumRelation : public Relation {
   }
 
  private:
-  [[nodiscard]] SizeId whole() const { return sizes.back(); }
-  [[nodiscard]] std::span<const SizeId> parts() const {
-    return std::span(sizes).first(sizes.size() - 1);
-  }
-
   [[nodiscard]] Dim old_begin(const SizeSystem& system, SizeId part) const {
     Dim begin = 0;
     for (size_t i = 0; parts()[i] != part; ++i) begin = begin + system.old(parts()[i]);
@@ -94,16 +87,14 @@ class SumRelation : public Relation {
     for (const NamedAnchor& each : named_anchors) {
       LengthList lengths = sizes_by(system, each.anchor);
       if (lengths.empty()) continue;
-      Dims now;
-      for (const Length* length : lengths) now.push_back(length->now);
+      const Dims now = dims_now(lengths);
       readings.push_back({.name = std::string(each.name),
                           .meaning = fmt::format("{}: {}", each.meaning, to_string(now)),
                           .outcome = to_string(now)});
       ways.push_back(std::move(lengths));
     }
     if (ways.empty()) return false;
-    Dims old;
-    for (const SizeId part : parts()) old.push_back(system.old(part));
+    const Dims old = old_parts(system);
     const Doubt doubt{.topic = "pieces",
                       .op = op,
                       .pattern = to_string(old),
@@ -122,20 +113,18 @@ class SumRelation : public Relation {
   }
 };
 
-class StretchRelation : public Relation {
+class StretchRelation : public PartsRelation {
  public:
-  StretchRelation(Operator of, SizeId result, const SizeIds& operands)
-      : Relation(of, operands + SizeIds{result}) {}
+  using PartsRelation::PartsRelation;
 
   void propagate(SizeSystem& system) override {
-    const auto operands = std::span(sizes).first(sizes.size() - 1);
-    for (const SizeId operand : operands) {
-      if (system.follows(operand)) system.set(sizes.back(), system.known(operand), op);
+    for (const SizeId operand : parts()) {
+      if (system.follows(operand)) system.set(whole(), system.known(operand), op);
     }
     const auto stays = [&](SizeId size) {
       return system.known(size) != nullptr && !system.follows(size);
     };
-    if (std::ranges::all_of(operands, stays)) system.keep(sizes.back(), op);
+    if (std::ranges::all_of(parts(), stays)) system.keep(whole(), op);
   }
 };
 
@@ -148,7 +137,6 @@ void relate_sum(SizeSystem& system, Operator op, SizeId whole, const SizeIds& pa
 
 void relate_stretch(SizeSystem& system, Operator op, SizeId result, const SizeIds& operands) {
   const auto is_as_first = [&](SizeId operand) { return system.are_tied(operand, operands[0]); };
-  if (operands.empty()) return;
   if (std::ranges::all_of(operands, is_as_first)) return system.tie(result, operands[0]);
   system.relate<StretchRelation>(op, result, operands);
 }

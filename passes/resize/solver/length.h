@@ -51,6 +51,12 @@ inline bool any_changes(const LengthList& axes) {
   return std::ranges::any_of(axes, &Length::changes);
 }
 
+inline Dims dims_now(std::span<const Length* const> axes) {
+  Dims dims;
+  for (const Length* axis : axes) dims.push_back(axis->now);
+  return dims;
+}
+
 /// The lengths of this old size that `length` was made of, the earliest first.
 LengthList earlier_lengths(const Length& length, Dim old);
 

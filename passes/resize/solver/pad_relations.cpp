@@ -141,11 +141,7 @@ class PadRelation : public PaddingRelation {
     const Dim old_total = result.old - input.old;
     // Then fixed amounts may be right too, and the sizes that are asked for wrong.
     if (input.follows && !(result.follows && old_total == 1)) {
-      if (!kinds_.empty() || !system.now(total).is_number()) {
-        const SizeReading reading = choose_among(system, readings(system));
-        adopt(system, reading);
-        return reading.start;
-      }
+      if (!kinds_.empty() || !system.now(total).is_number()) return choose_and_adopt(system).start;
       if (proven(at_least(system.now(total), 0)))
         system.questions().confirm(doubt(system), "fit", "it pads up to what its readers need");
     }

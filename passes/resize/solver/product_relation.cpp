@@ -1,6 +1,7 @@
 // An axis that a reshape merges or splits. Its factors go to the parts in order, by their old
 // sizes.
 
+#include "passes/resize/solver/parts_relation.h"
 #include "passes/resize/solver/relations.h"
 
 namespace shaper::resize {
@@ -13,10 +14,9 @@ struct Piece {
   Dim old;
 };
 
-class ProductRelation : public Relation {
+class ProductRelation : public PartsRelation {
  public:
-  ProductRelation(Operator of, SizeId whole, const SizeIds& parts)
-      : Relation(of, parts + SizeIds{whole}) {}
+  using PartsRelation::PartsRelation;
 
   void propagate(SizeSystem& system) override {
     const SizeIds open = open_parts(system);
@@ -58,32 +58,6 @@ class ProductRelation : public Relation {
   }
 
  private:
-  [[nodiscard]] SizeId whole() const { return sizes.back(); }
-  [[nodiscard]] std::span<const SizeId> parts() const {
-    return std::span(sizes).first(sizes.size() - 1);
-  }
-
-  [[nodiscard]] Dims old_parts(const SizeSystem& system) const {
-    Dims dims;
-    for (const SizeId part : parts()) dims.push_back(system.old(part));
-    return dims;
-  }
-
-  [[nodiscard]] SizeIds open_parts(const SizeSystem& system) const {
-    SizeIds open;
-    std::ranges::copy_if(parts(), std::back_inserter(open),
-                         [&](SizeId part) { return system.known(part) == nullptr; });
-    return open;
-  }
-
-  [[nodiscard]] LengthList known_parts(const SizeSystem& system) const {
-    LengthList known;
-    for (const SizeId part : parts()) {
-      if (system.known(part) != nullptr) known.push_back(system.known(part));
-    }
-    return known;
-  }
-
   const Length* quotient(SizeSystem& system, const Length& total, Dim old, Dim divisor) const {
     if (shaper::decide(divides(system.now(divisor), total.now)) == Answer::no) {
       refuse<Contradiction>(op,

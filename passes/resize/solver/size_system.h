@@ -43,7 +43,7 @@ class Relation {
   virtual ~Relation() = default;
 
   /// Sets the sizes that follow from the known ones.
-  virtual void propagate(SizeSystem& system) = 0;
+  virtual void propagate(SizeSystem& /*system*/) {}
   /// May set further sizes. It must set one, or refuse, by the last step.
   virtual void decide(SizeSystem& system, Step step);
   /// Forgets what it has decided.

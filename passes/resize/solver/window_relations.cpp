@@ -181,9 +181,7 @@ class ReadWindow : public ReadRelation {
   /// Refuses if its readers need a size that no reading gives.
   Sliding sliding(SizeSystem& system) {
     if (const auto& reading = chosen(system)) return kind_of(*reading);
-    const SizeReading reading = choose_among(system, readings(system));
-    adopt(system, reading);
-    return kind_of(reading);
+    return kind_of(choose_and_adopt(system));
   }
 
   /// Keeps the padding as it is read: by the option if that can say it, or else in a PAD.
