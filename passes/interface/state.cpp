@@ -16,8 +16,9 @@ constexpr auto stateful_kernels = std::to_array<std::string_view>(
     {"CIRCULAR_BUFFER", "SignalDelay", "SignalFilterBankSpectralSubtraction", "SignalFramer",
      "SignalOverlapAdd", "SignalStacker", "odml.update_kv_cache"});
 
-bool has_variable_tensor(Operator op) {
-  return std::ranges::any_of(op.operands(), [](Tensor each) { return each.value().is_variable(); });
+bool uses_variable(Operator op) {
+  return op.is(READ_VARIABLE) || op.is(ASSIGN_VARIABLE) ||
+         std::ranges::any_of(op.operands(), [](Tensor each) { return each.value().is_variable(); });
 }
 
 /// The number that all of a constant's elements are, as it is stored.
@@ -82,14 +83,14 @@ class StateExposer {
   void survey(Operator op) {
     require(!op.is(CUSTOM) || std::ranges::count(stateful_kernels, op.node().custom_name) == 0,
             "its kernel keeps that to itself");
-    if (!op.is(READ_VARIABLE) && !op.is(ASSIGN_VARIABLE) && !has_variable_tensor(op)) return;
+    if (!uses_variable(op)) return;
     require(editor_.inference().is_entry(op.ref().graph), "it lies in a called subgraph");
     if (op.is(ASSIGN_VARIABLE)) written_.insert(place_of(op).second);
   }
 
   void expose(Operator op) {
     if (op.is(VAR_HANDLE)) editor_.sweep(op.ref());
-    if (!op.is(READ_VARIABLE) && !op.is(ASSIGN_VARIABLE) && !has_variable_tensor(op)) return;
+    if (!uses_variable(op)) return;
     Patch patch(editor_, op, Purpose::required);
     if (op.is(READ_VARIABLE)) {
       expose_read(patch, op);

@@ -14,6 +14,7 @@
 
 #include "ir/lookup.h"
 #include "ir/tensor/compression.h"
+#include "passes/lower/variables.h"
 #include "passes/memory/placement.h"
 #include "passes/memory/timeline.h"
 
@@ -34,13 +35,6 @@ constexpr uint64_t spare_scratch_requests = 12;
 /// For each tensor and scratch buffer, and beside that for each that lies in the head.
 constexpr StructSize lifetime_record_size{32, 24};
 constexpr uint64_t placement_record_bytes = 40;
-
-using ResourceName = std::pair<std::string_view, std::string_view>;
-
-ResourceName resource_name(Operator handle) {
-  const auto& options = handle.options<schema::VarHandleOptions>();
-  return {text_of(options.container()), text_of(options.shared_name())};
-}
 
 std::vector<Operator> all_operators(const Module& module) {
   std::vector<Operator> operators;
@@ -132,7 +126,7 @@ class Allocation {
   void start() {
     keep_array(allocators_size, 1);
     for (const Operator op : operators_) {
-      if (op.is(OpCode::VAR_HANDLE)) resource_bytes_[resource_name(op)] = 0;
+      if (op.is(OpCode::VAR_HANDLE)) resource_bytes_[lower::variable_of(module_, op.result())] = 0;
     }
     if (!resource_bytes_.empty()) {
       keep(variable_table_size.in(flavor_));
@@ -171,9 +165,8 @@ class Allocation {
   /// The first assignment allocates a resource variable.
   void keep_resource(Operator assignment) {
     const Tensor resource = assignment.operand(0);
-    const Operator handle(module_, {resource.ref().graph, resource.value().producer});
-    if (!handle.is(OpCode::VAR_HANDLE)) return;
-    uint64_t& bytes = resource_bytes_[resource_name(handle)];
+    if (resource.made_by() != OpCode::VAR_HANDLE) return;
+    uint64_t& bytes = resource_bytes_[lower::variable_of(module_, resource)];
     if (bytes > 0) return;
     bytes = runtime_bytes(assignment.operand(1));
     keep(bytes);
@@ -207,7 +200,7 @@ class Allocation {
   Heads& heads_;
   std::vector<Operator> operators_;
   Heads::key_type requests_;
-  std::map<ResourceName, uint64_t> resource_bytes_;
+  std::map<lower::VariableName, uint64_t> resource_bytes_;
   uint64_t tensors_ = 0;
   uint64_t scratch_buffers_ = 0;
   uint64_t tail_ = 0;

@@ -27,6 +27,12 @@ Counts old_counts(const Axes& axes) {
   return counts;
 }
 
+Dims dims_of_counts(const Counts& counts) {
+  Dims dims;
+  for (const size_t count : counts) dims.push_back(static_cast<int64_t>(count));
+  return dims;
+}
+
 Dims new_dims(const Axes& axes, const Dims& sizes) {
   Dims dims;
   for (const Axis& axis : axes) dims.push_back(sizes[axis.size]);
@@ -109,14 +115,12 @@ std::vector<double> Lines::operator[](size_t line) const {
 }
 
 Precision precision_of(Tensor table) {
-  // A FLOAT32 table bears the rounding of the few steps that computed it.
-  constexpr double single = 0x1p-22;
   if (table.type() == TensorType::FLOAT16) return {.relative = 0x1p-10};
   if (table.type() == TensorType::BFLOAT16) return {.relative = 0x1p-7};
-  if (!integer_range(table.type())) return {.relative = single};
+  if (!integer_range(table.type())) return {.relative = single_rounding};
   const auto scales = Quantization(table.value()).scales();
   return scales.empty() ? Precision{}
-                        : Precision{.relative = single, .step = std::ranges::max(scales)};
+                        : Precision{.relative = single_rounding, .step = std::ranges::max(scales)};
 }
 
 }  // namespace shaper::resize::tables

@@ -31,12 +31,16 @@ using Axes = std::vector<Axis>;
 using Counts = std::vector<size_t>;
 
 Counts old_counts(const Axes& axes);
+Dims dims_of_counts(const Counts& counts);
 Dims new_dims(const Axes& axes, const Dims& sizes);
 size_t count_of(std::span<const size_t> counts);
 /// Steps to the next index in row-major order. False after the last.
 bool advance(Counts& index, const Counts& counts);
 /// Where an element lies in an array that is repeated along its axes of size 1.
 size_t broadcast_offset(const Counts& index, const Counts& counts);
+
+/// The relative error of a number that a few steps have worked out in FLOAT32.
+inline constexpr double single_rounding = 0x1p-22;
 
 /// How far a stored element may be from the number that it stands for.
 struct Precision {

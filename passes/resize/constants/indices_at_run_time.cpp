@@ -8,8 +8,7 @@ namespace {
 using enum OpCode;
 
 bool has_index_type(Tensor tensor) {
-  return tensor && !tensor.is_quantized() &&
-         (tensor.type() == TensorType::INT32 || tensor.type() == TensorType::INT64);
+  return tensor && !tensor.is_quantized() && is_index_type(tensor.type());
 }
 
 bool is_run_time_index(Operator reader, Tensor tensor) {

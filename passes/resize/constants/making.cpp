@@ -5,12 +5,6 @@
 namespace shaper::resize::tables {
 namespace {
 
-Dims dims_of_counts(const Counts& counts) {
-  Dims dims;
-  for (const size_t count : counts) dims.push_back(static_cast<int64_t>(count));
-  return dims;
-}
-
 using Kind = Expression::Kind;
 
 /// Computes in INT32 for tables of integers and BOOL that need no fractions, and else in FLOAT32.
@@ -26,7 +20,7 @@ class TableArithmetic {
         precision_of(table_).is_exact() && std::ranges::none_of(recipe.leaves(), [&](auto* leaf) {
           return leaf->fit(reading_).expression.contains(Kind::floor);
         });
-    working_ = is_integer ? patch_.integers({}, {0}) : patch_.floats({}, std::array{0.0F});
+    working_ = is_integer ? scalar(0) : patch_.scalar(0.0F);
     // A fill needs no arithmetic, and so no other type.
     if (recipe.pieces.empty() && recipe.fit(reading_).expression.kind == Kind::numbers)
       working_ = table_;
@@ -34,14 +28,11 @@ class TableArithmetic {
   }
 
  private:
-  Tensor cast(Tensor tensor, Tensor like) {
-    if (tensor.type() == like.type()) return tensor;
-    const Record options = patch_.make(schema::CreateCastOptions, tensor.type(), like.type());
-    return patch_.op(OpCode::CAST, {tensor}, options, like);
-  }
+  Tensor as_working(Tensor tensor) { return patch_.cast(tensor, working_.type()); }
 
   Tensor encoded(Tensor tensor) {
-    if (tensor.type() == table_.type() || !table_.is_quantized()) return cast(tensor, table_);
+    if (tensor.type() == table_.type() || !table_.is_quantized())
+      return patch_.cast(tensor, table_.type());
     return patch_.op(OpCode::QUANTIZE, {tensor}, {}, table_);
   }
 
@@ -79,8 +70,8 @@ class TableArithmetic {
     switch (expression.kind) {
       case Kind::numbers: return numbers(expression);
       case Kind::index: return index(expression.axis, dims);
-      case Kind::size: return cast(scalar(dims[expression.axis]), working_);
-      case Kind::formula: return cast(scalar(expression.formula), working_);
+      case Kind::size: return as_working(scalar(dims[expression.axis]));
+      case Kind::formula: return as_working(scalar(expression.formula));
       case Kind::add: return patch_.op(OpCode::ADD, in);
       case Kind::multiply: return patch_.op(OpCode::MUL, in);
       case Kind::divide: return patch_.op(OpCode::DIV, in);
@@ -118,7 +109,7 @@ class TableArithmetic {
     shape[axis] = is_picked ? rows_.dims()[0] : dims[axis];
     const Tensor range =
         is_picked ? rows_ : patch_.op(OpCode::RANGE, {scalar(0), scalar(dims[axis]), scalar(1)});
-    return patch_.reshape(cast(range, working_), shape);
+    return patch_.reshape(as_working(range), shape);
   }
 
   Patch& patch_;

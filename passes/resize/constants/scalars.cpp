@@ -12,16 +12,9 @@ using tables::Block;
 
 /// The same integers, which stand for `factor` times as much.
 Tensor rescaled(Patch& patch, Tensor constant, double factor) {
-  Storage& storage = patch.module().storage;
-  const Value& like = constant.value();
-  const std::vector<float> scales{static_cast<float>(Quantization(like).scales()[0] * factor)};
-  const Record parameters =
-      storage.edited(*like.quantization().type(), like.quantization(), [&](TableWriter& writer) {
-        writer.bytes(writer.type().find("scale")->slot, bytes_of(scales));
-      });
-  const Record extras = storage.edited(*like.extras.type(), like.extras, [&](TableWriter& writer) {
-    writer.child(writer.type().find("quantization")->slot, parameters);
-  });
+  const Quantization old(constant.value());
+  const Record extras = Quantization::make(
+      patch.module().storage, {static_cast<float>(old.scales()[0] * factor)}, old.zero_points());
   const Dims ones(constant.shape()->size(), 1);
   return patch.constant({constant.type(), extras}, ones,
                         constant.data().first(byte_width(constant.type())));
@@ -99,8 +92,7 @@ class ScalarPlanner {
     const std::string before = text_of(old.values);
     plan_.note_operand(op, slot, before, reading.outcome);
     // One number may have become one for each coordinate.
-    if (product(dims) == 1)
-      dims = to_dims(std::vector<int64_t>(old.counts.begin(), old.counts.end()));
+    if (product(dims) == 1) dims = tables::dims_of_counts(old.counts);
     const auto values = reading.values;
     if (values && !std::ranges::all_of(*values, [](double x) { return std::isfinite(x); }))
       refuse(op, "its constant {} would become {}", before, reading.outcome);
@@ -122,7 +114,7 @@ class ScalarPlanner {
   void plan_beta(Operator op) {
     const float beta = op.options<schema::SoftmaxOptions>().beta();
     if (beta == 1) return;
-    Block block{.values = {beta}, .precision = tables::Precision{.relative = 0x1p-22}};
+    Block block{.values = {beta}, .precision = {.relative = tables::single_rounding}};
     const auto reading = reader_.read(op, std::nullopt, block);
     if (!reading) return;
     if (!reading->values) refuse(op, "its option beta cannot be {}", reading->outcome);

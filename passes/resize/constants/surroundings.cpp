@@ -147,7 +147,7 @@ Lineage lineage_of(GraphSizes& sizes, Tensor data) {
       continue;
     }
     is_elementwise &= maker.has(Trait::elementwise) || maker.has(Trait::moves);
-    if (!lineage.is_even_column && (maker.is(SLICE) || maker.is(STRIDED_SLICE))) {
+    if (!lineage.is_even_column && is_slice(maker)) {
       if (const auto column = column_taken(sizes, maker)) lineage.is_even_column = *column % 2 == 0;
     }
     lineage.has_positions |= reads_grid(sizes, maker);

@@ -10,8 +10,6 @@ namespace shaper::resize::tables {
 namespace {
 
 constexpr double half_turn = std::numbers::pi;
-/// The relative error of an angle or a frequency that was worked out in FLOAT32.
-constexpr double angle_rounding = 0x1p-22;
 
 struct Interval {
   double low = 0;
@@ -55,7 +53,7 @@ Interval confine_frequency(Wave wave, const std::vector<double>& line, double am
     const auto i = static_cast<double>(at);
     const double value = line[at] / amplitude;
     if (!(std::abs(value) <= 1 + tolerance)) return {.low = 1};
-    const double slack = angle_rounding * frequency.high * i;
+    const double slack = single_rounding * frequency.high * i;
     const Interval allowed{
         .low = std::max(std::acos(std::min(value + tolerance, 1.0)) - slack, 0.0),
         .high = std::min(std::acos(std::max(value - tolerance, -1.0)) + slack, half_turn)};
@@ -72,7 +70,7 @@ bool reproduces_line(const Wave& wave, const std::vector<double>& line, double a
   for (size_t i = 0; i < line.size(); ++i) {
     const double angle = wave.frequency.middle() * static_cast<double>(i);
     const double error = std::abs(std::cos(angle + wave.phase()) - line[i] / amplitude);
-    if (!(error <= 2 * (tolerance + angle_rounding * angle))) return false;
+    if (!(error <= 2 * (tolerance + single_rounding * angle))) return false;
   }
   return true;
 }
@@ -152,7 +150,7 @@ std::optional<std::vector<Wave>> fit_waves(const std::vector<Strand>& strands, d
 /// Narrows the frequencies to `first * ratio^k`, if they follow that law with
 /// `k = line / repeats % period`. A slow cosine says little of its own frequency.
 bool apply_geometric_law(std::vector<Wave>& waves, size_t repeats, size_t period) {
-  constexpr double power_rounding = 4 * angle_rounding;
+  constexpr double power_rounding = 4 * single_rounding;
   const auto power = [&](size_t line) { return static_cast<double>(line / repeats % period); };
   Interval first = waves[0].frequency;
   if (first.contains(1)) first = {.low = 1, .high = 1};
@@ -264,7 +262,7 @@ Fits fit_sinusoid(const Block& block) {
   if (!waves) return {};
   const Wave fastest = std::ranges::max(*waves, {}, [](const Wave& w) { return w.frequency.low; });
   const size_t count = block.counts[along[fastest.nth]];
-  if (divides_axis(fastest.frequency.loosened(4 * angle_rounding), count))
+  if (divides_axis(fastest.frequency.loosened(4 * single_rounding), count))
     fail<TiedToSize>("is a sinusoid whose frequency is tied to the size {}, as in a DFT", count);
   // With several axes, a flat line does not tell which of them it would follow.
   if (along.size() == 1 || std::ranges::none_of(*waves, &Wave::is_flat)) narrow_by_law(*waves);
