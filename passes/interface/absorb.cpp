@@ -1,10 +1,9 @@
 #include "passes/interface/absorb.h"
 
-#include <cstring>
 #include <map>
 #include <set>
 
-#include "ir/handles.h"
+#include "passes/edit/ports.h"
 #include "passes/edit/shared_subgraphs.h"
 #include "passes/metadata/entries.h"
 #include "passes/metadata/operator_indices.h"
@@ -12,6 +11,8 @@
 
 namespace shaper {
 namespace {
+
+constexpr std::string_view default_signature_key = "serving_default";
 
 /// These depend on the file that they lie in.
 void require_movable(const Module& other) {
@@ -90,25 +91,15 @@ void drop_dependencies_for(Module& module, const Module& other, const Listener& 
   }
 }
 
-/// Reads only as far as the two are equal.
-std::strong_ordering compare_data(const Source& source, Bytes a, Bytes b) {
-  if (a.size() != b.size() || a.data() == b.data()) return a.size() <=> b.size();
-  int order = 0;
-  std::vector<uint8_t> scratch;
-  source.read_in_pieces(a, [&](Bytes piece) {
-    const Bytes beside = std::exchange(b, b.subspan(piece.size())).first(piece.size());
-    order = std::memcmp(piece.data(), source.peek(beside, scratch).data(), piece.size());
-    return order == 0;
-  });
-  return order <=> 0;
-}
-
-/// ATTENTION writes into its caches, which look like constants.
-bool is_shareable(const Module& module, const Graph& graph, const Value& value) {
-  const auto writes = [&](Use use) { return graph[use.node].code == OpCode::ATTENTION; };
-  return is_constant(module, value) && !module.data(value.buffer).empty() &&
-         !module.buffers[value.buffer.index()].holds_indices &&
-         std::ranges::none_of(value.uses, writes);
+/// `named` is `graph`, or the graph that it was copied from.
+Signature signature_for(Module& module, std::string_view key, GraphId graph, const Module& owner,
+                        GraphId named) {
+  Signature signature{.key = module.storage.keep(key), .graph = graph};
+  for (const Side side : {Side::inputs, Side::outputs}) {
+    for (const ValueId port : ports_of(owner[named], side))
+      add_port(module, signature, side, port, owner.directory().port_name({named, port}));
+  }
+  return signature;
 }
 
 }  // namespace
@@ -152,38 +143,18 @@ GraphId absorb(Module& module, const std::shared_ptr<const Module>& other,
   return first;
 }
 
-void share_equal_weights(Module& module, GraphId first) {
-  const auto for_each_constant = [&](bool are_new, const std::function<void(Value&)>& visit) {
-    for (const GraphId id : module.graph_ids()) {
-      if ((id >= first) != are_new) continue;
-      for (Value& value : module[id].values()) {
-        if (is_shareable(module, module[id], value)) visit(value);
-      }
-    }
-  };
-  std::set<size_t> sizes;
-  for_each_constant(true,
-                    [&](const Value& value) { sizes.insert(module.data(value.buffer).size()); });
-  // Unequal weights differ in their first bytes, so only equal ones are read in full. A set asks
-  // about those both ways round.
-  std::pair<BufferId, BufferId> last_equal;
-  const auto is_less = [&](BufferId a, BufferId b) {
-    if (last_equal == std::pair(std::min(a, b), std::max(a, b))) return false;
-    const std::strong_ordering order = compare_data(*module.source, module.data(a), module.data(b));
-    if (order == 0) last_equal = std::minmax(a, b);
-    return order < 0;
-  };
-  std::set<BufferId, decltype(is_less)> distinct(is_less);
-  std::map<BufferId, BufferId> equals;
-  const auto first_equal = [&](BufferId buffer) {
-    const auto [entry, is_new] = equals.try_emplace(buffer);
-    if (is_new) entry->second = *distinct.insert(buffer).first;
-    return entry->second;
-  };
-  for_each_constant(false, [&](const Value& value) {
-    if (sizes.contains(module.data(value.buffer).size())) first_equal(value.buffer);
-  });
-  for_each_constant(true, [&](Value& value) { value.buffer = first_equal(value.buffer); });
+void add_signature(Module& module, std::string_view key, const Module& part, GraphId absorbed) {
+  const GraphId first(0);
+  if (module.signatures.empty())
+    module.signatures.push_back(signature_for(module, default_signature_key, first, module, first));
+  if (key.empty() || std::ranges::count(module.signatures, key, &Signature::key) > 0)
+    fail<BadRequest>("a new signature needs a key of its own, not {}", quote(key));
+  Signature signature = part.signatures.empty() ? signature_for(module, key, absorbed, part, first)
+                                                : part.signatures[0];
+  signature.key = module[absorbed].name = module.storage.keep(key);
+  signature.graph = absorbed;
+  module.signatures.push_back(std::move(signature));
+  module.cached_directory.reset();
 }
 
 }  // namespace shaper

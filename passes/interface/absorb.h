@@ -13,6 +13,11 @@ namespace shaper {
 GraphId absorb(Module& module, const std::shared_ptr<const Module>& other,
                const Listener& listener);
 
+/// Makes the absorbed graph of `part` a signature. A module without any gets one for its own.
+void add_signature(Module& module, std::string_view key, const Module& part, GraphId absorbed);
+
+// In equal_weights.cpp.
+
 /// Lets the constants from subgraph `first` on share the buffers of equal earlier ones. Compacting
 /// then drops their own.
 void share_equal_weights(Module& module, GraphId first);

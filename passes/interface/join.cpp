@@ -12,8 +12,6 @@
 namespace shaper {
 namespace {
 
-constexpr std::string_view default_signature_key = "serving_default";
-
 class Joiner {
  public:
   Joiner(Editor& editor, const Join& how, const Listener& listener)
@@ -293,35 +291,10 @@ class Joiner {
   std::vector<NewPort> new_ports_;
 };
 
-/// `named` is `graph`, or the graph that it was copied from.
-Signature signature_for(Module& module, std::string_view key, GraphId graph, const Module& owner,
-                        GraphId named) {
-  Signature signature{.key = module.storage.keep(key), .graph = graph};
-  for (const Side side : {Side::inputs, Side::outputs}) {
-    for (const ValueId port : ports_of(owner[named], side))
-      add_port(module, signature, side, port, owner.directory().port_name({named, port}));
-  }
-  return signature;
-}
-
 }  // namespace
 
 void join(Editor& editor, const Join& how, const Listener& listener) {
   Joiner(editor, how, listener).run();
-}
-
-void add_signature(Module& module, std::string_view key, const Module& part, GraphId absorbed) {
-  const GraphId first(0);
-  if (module.signatures.empty())
-    module.signatures.push_back(signature_for(module, default_signature_key, first, module, first));
-  if (key.empty() || std::ranges::count(module.signatures, key, &Signature::key) > 0)
-    fail<BadRequest>("a new signature needs a key of its own, not {}", quote(key));
-  Signature signature = part.signatures.empty() ? signature_for(module, key, absorbed, part, first)
-                                                : part.signatures[0];
-  signature.key = module[absorbed].name = module.storage.keep(key);
-  signature.graph = absorbed;
-  module.signatures.push_back(std::move(signature));
-  module.cached_directory.reset();
 }
 
 }  // namespace shaper

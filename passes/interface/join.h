@@ -18,7 +18,4 @@ struct Join {
 /// first that it is connected to, and those on its other side come last.
 void join(Editor& editor, const Join& how, const Listener& listener);
 
-/// Makes the absorbed graph of `part` a signature. A module without any gets one for its own.
-void add_signature(Module& module, std::string_view key, const Module& part, GraphId absorbed);
-
 }  // namespace shaper
