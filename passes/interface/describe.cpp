@@ -3,7 +3,6 @@
 #include "ir/lookup.h"
 #include "ir/support/zip.h"
 #include "passes/analysis/kinship.h"
-#include "passes/edit/ports.h"
 #include "passes/interface/conversions.h"
 #include "passes/metadata/attached_files.h"
 #include "passes/metadata/label_files.h"

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "ir/lookup.h"
-#include "ir/tensor/quantization.h"
 #include "passes/edit/ports.h"
 #include "passes/interface/conversions.h"
 #include "passes/interface/raw_pixels.h"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "passes/edit/editor.h"
-#include "passes/metadata/port_descriptions.h"
+#include "passes/metadata/description.h"
 
 namespace shaper {
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "passes/edit/ports.h"
 #include "passes/interface/conversions.h"
+#include "passes/metadata/port_descriptions.h"
 
 namespace shaper {
 namespace {

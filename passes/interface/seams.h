@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "ir/handles.h"
-#include "ir/tensor/input_shape.h"
 
 namespace shaper {
 

@@ -1,4 +1,5 @@
 #include "passes/interface/state_ports.h"
+#include "passes/edit/ports.h"
 
 namespace shaper {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "passes/edit/patch.h"
-#include "passes/edit/ports.h"
+#include "passes/metadata/description.h"
 
 namespace shaper {
 

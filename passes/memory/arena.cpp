@@ -12,10 +12,10 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/lookup.h"
 #include "ir/tensor/compression.h"
 #include "passes/lower/variables.h"
 #include "passes/memory/placement.h"
+#include "passes/memory/plan_tables.h"
 #include "passes/memory/timeline.h"
 
 namespace shaper::memory {

@@ -4,7 +4,7 @@
 
 #include "ir/findings/memory_plan.h"
 #include "passes/memory/kernel_needs.h"
-#include "passes/memory/plan_tables.h"
+#include "passes/memory/offsets.h"
 
 namespace shaper::memory {
 

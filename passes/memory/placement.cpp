@@ -4,7 +4,6 @@
 #include "passes/memory/placement.h"
 
 #include <algorithm>
-#include <numeric>
 #include <random>
 
 namespace shaper::memory {

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "passes/memory/kernel_needs.h"
-#include "passes/memory/timeline.h"
 #include "passes/metadata/entries.h"
 
 namespace shaper::memory {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "passes/analysis/liveness.h"
 #include "passes/memory/sharing.h"

@@ -4,7 +4,6 @@
 
 #include <map>
 #include <optional>
-#include <set>
 
 #include "passes/edit/editor.h"
 #include "passes/memory/strip_program.h"

@@ -58,7 +58,6 @@ struct Revision {
   std::vector<Amendment> amendments;
   /// Operands that are made anew, by slot.
   std::map<size_t, std::function<Tensor(Patch&)>> operands;
-  Record options;                              ///< Absent if only amendments change them.
   std::function<Record(Patch&)> make_options;  ///< For options that are more than numbers.
   /// Puts other operators in its place, in place of all the above.
   std::function<void(Patch&)> replace;

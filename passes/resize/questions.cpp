@@ -1,6 +1,5 @@
 #include "passes/resize/questions.h"
 
-#include "ir/lookup.h"
 #include "ir/support/zip.h"
 #include "passes/analysis/layer_names.h"
 #include "passes/resize/plan.h"

@@ -1,6 +1,5 @@
 #include "passes/resize/resize.h"
 
-#include "ir/lookup.h"
 #include "passes/metadata/entries.h"
 #include "passes/resize/batch/follower.h"
 #include "passes/resize/batch/mixing.h"

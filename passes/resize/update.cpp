@@ -1,6 +1,5 @@
 #include "passes/resize/update.h"
 
-#include "ir/tensor/constants.h"
 #include "passes/infer/inference.h"
 
 namespace shaper::resize {
@@ -78,8 +77,7 @@ class Updater {
   void revise(Operator op, const Revision& revision) {
     Tensors operands = op.operands();
     if (op.is(OpCode::RESHAPE)) operands.resize(2);
-    Record options = revision.options ? revision.options : op.node().options;
-    if (revision.make_options) options = revision.make_options(patch_);
+    Record options = revision.make_options ? revision.make_options(patch_) : op.node().options;
     std::map<size_t, Dims> patches;
     for (const Amendment& change : revision.amendments) {
       if (change.option.empty()) {

@@ -1,4 +1,6 @@
 #include "passes/resize/constants/scalar_readings.h"
+#include "passes/resize/constants/size_functions.h"
+#include "passes/resize/constants/surroundings.h"
 
 #include <numbers>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "passes/resize/constants/size_functions.h"
-#include "passes/resize/constants/surroundings.h"
+#include "passes/resize/constants/expression.h"
+#include "passes/resize/solver/graph_sizes.h"
 
 namespace shaper::resize {
 

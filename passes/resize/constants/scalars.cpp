@@ -3,6 +3,7 @@
 #include "ir/tensor/quantization.h"
 #include "passes/resize/constants/making.h"
 #include "passes/resize/constants/scalar_readings.h"
+#include "passes/resize/constants/size_functions.h"
 
 namespace shaper::resize {
 namespace {

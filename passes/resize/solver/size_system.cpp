@@ -1,7 +1,8 @@
 #include "passes/resize/solver/size_system.h"
 
+#include <set>
+
 #include "ir/lookup.h"
-#include "ir/tensor/constants.h"
 
 namespace shaper::resize {
 namespace {
