@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "ir/findings/memory_plan.h"
+#include "passes/memory/offsets.h"
 #include "passes/memory/strips.h"
 
 namespace shaper::memory {
