@@ -40,6 +40,14 @@ std::optional<FileFormat> format_for(const std::string& path, std::optional<File
   return has_extension(path, ".txt") ? std::optional(FileFormat::text) : std::nullopt;
 }
 
+std::optional<FileFormat> output_format_of(const Rewrites& rewrites) {
+  return format_for(rewrites.output_path, rewrites.output_format);
+}
+
+FileFormat file_format_of(Format format) {
+  return format == Format::circle ? FileFormat::circle : FileFormat::tflite;
+}
+
 Format binary_format_of(std::optional<FileFormat> asked, Format otherwise) {
   if (asked == FileFormat::circle) return Format::circle;
   return asked == FileFormat::tflite ? Format::tflite : otherwise;

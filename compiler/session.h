@@ -27,6 +27,7 @@ struct Resized;
 /// What stands behind a Model: the module, and its inference as far as that is up to date.
 class Model::Session : public ModelState {
  public:
+  class PipelineRun;
   class Transaction;
 
   /// `path` is for messages, and empty for a model in memory. `member` is its name in a bundle.
@@ -164,7 +165,8 @@ class Model::Session : public ModelState {
   /// Nothing unless the target is a microcontroller.
   std::optional<ArenaSizes> arena_findings();
   /// Without a budget, it meets the one that the model keeps.
-  std::vector<std::string> plan_memory(std::optional<MemoryBudget> budget, Format format);
+  std::vector<std::string> plan_memory(std::optional<MemoryBudget> budget,
+                                       std::optional<FileFormat> asked);
   /// A model that keeps a budget for the whole arena is one for TFLite Micro.
   void take_target_from_budget();
   void drop_budget();

@@ -244,8 +244,7 @@ NewSections Model::Bundle::new_sections() {
     session.guard([&] {
       const Format format = *binary_format(member.section->data);
       const bool stays = session.target_for({}).format() == format;
-      const FileFormat asked = format == Format::circle ? FileFormat::circle : FileFormat::tflite;
-      session.with_finished(stays ? std::nullopt : std::optional(asked),
+      session.with_finished(stays ? std::nullopt : std::optional(file_format_of(format)),
                             [&] { session.write_binary(format, contents[member.section]); });
       session.infer();
     });

@@ -134,8 +134,7 @@ std::vector<std::string> Model::Bundle::edit_language_model(const Pipeline& pipe
     return message.section->kind == SectionKind::llm_metadata;
   });
   Output output = can_set_limit ? Output::litertlm : Output::task;
-  if (format_for(pipeline.rewrites.output_path, pipeline.rewrites.output_format))
-    output = Output::plain;
+  if (output_format_of(pipeline.rewrites)) output = Output::plain;
 
   Session& session = *member->model.session_;
   LanguageEdit edit = session.guard([&] { return LanguageEdit(session, pipeline, output); });

@@ -297,7 +297,8 @@ class Model::Session::Planner {
 };
 
 std::vector<std::string> Model::Session::plan_memory(std::optional<MemoryBudget> budget,
-                                                     Format format) {
+                                                     std::optional<FileFormat> asked) {
+  const Format format = target_for(asked).format();
   fix_unnamed_batch("a memory plan");
   if (budget && !budget->is_for_whole_arena && memory::find_unsized_tensor(*module_)) {
     return {fmt::format("the tensors that are alive at once fit {} bytes for {}", budget->bytes,
@@ -426,8 +427,7 @@ std::vector<std::string> Model::plan_memory(std::optional<uint64_t> budget,
                                             std::optional<FileFormat> output_format) {
   const Session::Transaction transaction(*session_);
   const auto bound = budget ? std::optional(MemoryBudget{.bytes = *budget}) : std::nullopt;
-  return session_->guard(
-      [&] { return session_->plan_memory(bound, session_->target_for(output_format).format()); });
+  return session_->guard([&] { return session_->plan_memory(bound, output_format); });
 }
 
 }  // namespace shaper

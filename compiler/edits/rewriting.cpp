@@ -35,7 +35,7 @@ std::vector<RewriteInfo> available_rewrites() {
 
 std::vector<Firings> Model::Session::rewrite(const Rewrites& chosen, bool are_requested) {
   const auto rows = rewrite::all_rewrites();
-  const Target where = target_for(format_for(chosen.output_path, chosen.output_format));
+  const Target where = target_for(output_format_of(chosen));
   rewrite::RewriteOptions options{.fuse_transpose_conv_activation =
                                       chosen.fuse_transpose_conv_activation};
   const auto row_of = [&](const std::string& name) {

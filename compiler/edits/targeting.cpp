@@ -143,15 +143,12 @@ void Model::Session::require_fit(const Target& where) {
           list_fatal(*module_, found));
 }
 
-FileFormat Model::format() const {
-  return session_->target_for({}).format() == Format::circle ? FileFormat::circle
-                                                             : FileFormat::tflite;
-}
+FileFormat Model::format() const { return file_format_of(session_->target_for({}).format()); }
 
 TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rewrites,
                                       const std::function<void()>& before_rewrites) {
   const Format usual = Target::format_read_by(name).value_or(module_->format);
-  const auto asked = format_for(rewrites.output_path, rewrites.output_format);
+  const auto asked = output_format_of(rewrites);
   target = Target::named(name, binary_format_of(asked, usual));
   target = target_for(asked);
   is_target_implied = false;
