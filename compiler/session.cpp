@@ -10,6 +10,7 @@
 #include "passes/analysis/in_place.h"
 #include "passes/analysis/size_measurer.h"
 #include "passes/analysis/stored_changes.h"
+#include "passes/edit/editor.h"
 #include "passes/lower/new_problems.h"
 #include "passes/metadata/entries.h"
 
@@ -232,6 +233,11 @@ Inference& Model::Session::infer() {
   return *inference_;
 }
 
+const Module& Model::Session::inferred() {
+  infer();
+  return *module_;
+}
+
 void Model::Session::warn_of_findings() {
   size_t count = 0;
   for (const NodeRef node : inference_->warned()) {
@@ -268,6 +274,19 @@ void Model::Session::transform(const std::function<void(Module&, Inference&)>& c
   described_sizes_.reset();
   const std::unique_ptr<Inference> inference = std::move(inference_);
   restructure([&](Module& module) { change(module, *inference); });
+}
+
+void Model::Session::apply_patches(const Target& where, const std::function<void(Editor&)>& change,
+                                   bool keeps_tensors) {
+  transform([&](Module& module, Inference& inference) {
+    Editor editor(module, inference, where);
+    change(editor);
+    editor.finish(listener_, keeps_tensors);
+  });
+}
+
+void Model::Session::compact_edited() {
+  compact(*module_, unchanged_origins(*module_), {.is_edited = true}, listener_);
 }
 
 void Model::Session::settle_sizes() {

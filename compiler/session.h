@@ -18,6 +18,7 @@ namespace shaper {
 struct Cut;
 class Editor;
 class Sink;
+enum class Purpose : uint8_t;
 
 namespace resize {
 struct Choices;
@@ -62,10 +63,7 @@ class Model::Session : public ModelState {
   /// Guards a question about the module, once its facts are up to date.
   template <class Question>
   auto ask(Question question) {
-    return guard([&] {
-      infer();
-      return question(module());
-    });
+    return guard([&] { return question(inferred()); });
   }
 
   void read(std::unique_ptr<Source> source);
@@ -90,6 +88,8 @@ class Model::Session : public ModelState {
 
   /// Brings the facts up to date.
   Inference& infer();
+  /// The module, once they are.
+  const Module& inferred();
   /// The module with its facts, and with all else that export needs brought in line with them.
   Module& finished();
   /// Lets `write` have the module as it is to be in a file of this format, or refuses a model that
@@ -104,6 +104,9 @@ class Model::Session : public ModelState {
   void restructure(const std::function<void(Module&)>& change);
   /// Changes the graph in the light of its facts, which first become its stored shapes.
   void transform(const std::function<void(Module&, Inference&)>& change);
+  /// Such a change by patches, which `where` judges. `keeps_tensors` is as for `Editor::finish`.
+  void apply_patches(const Target& where, const std::function<void(Editor&)>& change,
+                     bool keeps_tensors = false);
   /// Makes the given sizes, if there are any, the stored ones: for a change to the list of inputs.
   void settle_sizes();
   /// Call within a change that renames or drops signatures. `new_key` gives nothing for a lost one.
@@ -150,6 +153,8 @@ class Model::Session : public ModelState {
   [[nodiscard]] Target target_for(std::optional<FileFormat> asked) const;
   /// Unless `are_requested`, even those that are named are optional.
   std::vector<Firings> rewrite(const Rewrites& chosen, bool are_requested = true);
+  /// Returns how many it has inlined in these graphs.
+  size_t inline_composites(const std::vector<GraphId>& graphs, Purpose purpose);
   std::vector<Firings> lower(const Target& where, bool only_early);
   /// The lowerings that change control flow, for before the rewrites or for after all others.
   std::vector<Firings> lower_stage(const Target& where, bool is_first);
@@ -208,8 +213,6 @@ class Model::Session : public ModelState {
   void follow_described_sizes(const DescribedSizes& old, const DescribedSizes& now);
 
   // In mediapipe.cpp.
-  /// Its vision Tasks take only one subgraph.
-  std::vector<Firings> inline_composites();
   void prepare_for_mediapipe();
   Breaches mediapipe_breaches();
   /// For a model of a .task bundle: refuses what edits have breached, and warns of the rest.
@@ -221,6 +224,8 @@ class Model::Session : public ModelState {
   [[noreturn]] void rethrow() const;
   [[nodiscard]] std::string with_path(std::string_view message) const;
   void forget_facts();
+  /// Ends a change that was made without patches.
+  void compact_edited();
   void bring_in_line();
   std::unique_ptr<Meanings> find_old_meanings();
   /// Those of the sizes that are given now.

@@ -35,13 +35,11 @@ std::vector<std::string> Model::Session::take_raw_pixels(const std::vector<Value
   std::vector<std::string> lines;
   if (inputs.empty()) return lines;
   has_unjudged_changes = true;
-  transform([&](Module& module, Inference& inference) {
-    Editor editor(module, inference, module.format);
+  apply_patches(module_->format, [&](Editor& editor) {
     for (const ValueId input : inputs) {
-      const Tensor pixels = shaper::take_raw_pixels(editor, {module, {GraphId(0), input}});
-      lines.push_back(describe_encoding(module, pixels, Side::inputs));
+      const Tensor pixels = shaper::take_raw_pixels(editor, {*module_, {GraphId(0), input}});
+      lines.push_back(describe_encoding(*module_, pixels, Side::inputs));
     }
-    editor.finish(listener_);
   });
   return lines;
 }

@@ -204,20 +204,19 @@ void Model::Session::join(const Part& part, Side side, std::vector<PortPair>& pa
     if (module.signatures.size() > 1) share_equal_weights(module, absorbed);
   });
   has_unjudged_changes = true;
-  transform([&](Module& module, Inference& inference) {
+  apply_patches(module_->format, [&](Editor& editor) {
+    Module& module = editor.module();
     const auto first_input = [&] {
       const Tensors inputs = port_tensors(module, GraphId(0), Side::inputs);
       return inputs.empty() ? Dims{} : inputs[0].dims();
     };
     const Dims image = first_input();
-    Editor editor(module, inference, module.format);
     shaper::join(
         editor,
         {.main = entry, .side = side, .part = *joined, .absorbed = absorbed, .seams = seams},
         listener_);
     std::ranges::move(follow_attached_sizes(module, image, first_input()),
                       std::back_inserter(size_edits));
-    editor.finish(listener_);
   });
 }
 
@@ -235,7 +234,7 @@ void Model::Session::add_signature(const NewSignature& added) {
     const GraphId absorbed = absorb(module, joined, listener_);
     shaper::add_signature(module, added.key, *joined, absorbed);
     share_equal_weights(module, absorbed);
-    compact(module, unchanged_origins(module), {.is_edited = true}, listener_);
+    compact_edited();
   });
 }
 

@@ -53,7 +53,7 @@ class Model::Session::Keeper {
     if (runs_on_litert(target_)) copy_branch_outputs();
     // Every edit ends by adding the copies against this.
     if ((runs_on_litert(target_) || history_.has_new_operators) &&
-        !find_in_place_hazards(inferred()).empty())
+        !find_in_place_hazards(session_.inferred()).empty())
       edit([](Editor& /*editor*/) {});
     if (!target_.is_named()) return lower_new_problems(fired);
     if (session_.has_fatal_obstacle(target_)) add_firings(session_.lower(target_, false), fired);
@@ -61,18 +61,9 @@ class Model::Session::Keeper {
   }
 
  private:
-  const Module& inferred() {
-    session_.infer();
-    return session_.module();
-  }
-
   /// New sizes alone leave every tensor its index.
   void edit(const std::function<void(Editor&)>& change) {
-    session_.transform([&](Module& module, Inference& inference) {
-      Editor editor(module, inference, target_);
-      change(editor);
-      editor.finish(session_.listener(), !history_.has_new_operators);
-    });
+    session_.apply_patches(target_, change, !history_.has_new_operators);
   }
 
   /// LiteRT prepares a subgraph without dynamic tensors just once, for one of its callers.
@@ -85,7 +76,7 @@ class Model::Session::Keeper {
   }
 
   void copy_branch_outputs() {
-    const auto outputs = lower::find_faulty_branch_outputs(inferred());
+    const auto outputs = lower::find_faulty_branch_outputs(session_.inferred());
     if (!outputs.empty())
       edit([&](Editor& editor) { lower::copy_branch_outputs(editor, outputs); });
   }
@@ -100,7 +91,7 @@ class Model::Session::Keeper {
     };
     bool has_changed = true;
     for (int round = 0;; ++round) {
-      auto problems = lower::find_new_problems(inferred(), target_, history_, inheritance);
+      auto problems = lower::find_new_problems(session_.inferred(), target_, history_, inheritance);
       if (problems.all.empty() || !has_changed || round == most_rounds) return problems.fatal;
       edit([&](Editor& editor) {
         const auto now = lowerings_fired(lower_these(editor, problems.all, session_.listener()));

@@ -5,8 +5,7 @@
 #include "compiler/queries/language_info.h"
 #include "compiler/requests.h"
 #include "passes/analysis/position_tables.h"
-#include "passes/edit/driver.h"
-#include "passes/edit/inliner.h"
+#include "passes/edit/patch.h"
 #include "passes/interface/cut.h"
 #include "passes/interface/signatures.h"
 #include "passes/resize/decoder_knowledge.h"
@@ -70,20 +69,6 @@ std::set<int64_t> stored_sizes(const Module& module) {
       sizes.insert(value.stored.sizes.begin(), value.stored.sizes.end());
   }
   return sizes;
-}
-
-void inline_composites(Editor& editor) {
-  const Module& module = editor.module();
-  for (const Signature& signature : module.signatures) {
-    const Graph& graph = module[signature.graph];
-    // The list grows by the composites that were inside others.
-    for (size_t next = 0; next < graph.callers().size();) {
-      const Operator op(module, {signature.graph, graph.callers()[next++]});
-      if (op.node().erased || !op.is(OpCode::STABLEHLO_COMPOSITE)) continue;
-      Patch patch(editor, op, Purpose::required);
-      if (try_to_build(inline_call, patch, op)) editor.apply(patch);
-    }
-  }
 }
 
 }  // namespace
@@ -299,11 +284,9 @@ void Model::LanguageEdit::make_dynamic() {
   session_.is_for_cpu = true;
   drop_prefill_logits();
   // Their attributes hold sizes, which cannot be dynamic.
-  session_.transform([&](Module& module, Inference& inference) {
-    Editor editor(module, inference, module.format);
-    inline_composites(editor);
-    editor.finish(session_.listener());
-  });
+  std::vector<GraphId> graphs;
+  for (const Signature& signature : session_.module().signatures) graphs.push_back(signature.graph);
+  session_.inline_composites(graphs, Purpose::required);
   resize({.name = "context"}, {{"prefill", {.name = "tokens"}}});
   // The runtime checks a cache that follows a computed RESHAPE against its stored size.
   session_.transform(

@@ -1,7 +1,6 @@
 // Making a Model one that MediaPipe's Tasks take.
 
 #include "compiler/session.h"
-#include "passes/edit/inliner.h"
 #include "passes/interface/describe.h"
 #include "passes/interface/raw_pixels.h"
 #include "passes/target/mediapipe_breaches.h"
@@ -25,25 +24,6 @@ mediapipe::Place place_of(const ModelState& model) {
 
 bool Model::Session::is_for_mediapipe(std::optional<FileFormat> asked) const {
   return target ? target->is_mediapipe() : is_in_task && !asked;
-}
-
-std::vector<Firings> Model::Session::inline_composites() {
-  const GraphId main(0);
-  if (module_->graphs.size() == 1) return {};
-  Firings fired{.rewrite = "composite"};
-  transform([&](Module& module, Inference& inference) {
-    Editor editor(module, inference, module.format);
-    // Those within a composite are added at the end, and get their turn.
-    for (size_t node = 0; node < module[main].nodes().size(); ++node) {
-      const Operator op(module, {main, NodeId(node)});
-      if (!op.is(OpCode::STABLEHLO_COMPOSITE) || op.node().erased) continue;
-      Patch patch(editor, op, Purpose::requested);
-      inline_call(patch, op);
-      if (editor.apply(patch)) ++fired.count;
-    }
-    editor.finish(listener_);
-  });
-  return fired.count > 0 ? std::vector{fired} : std::vector<Firings>{};
 }
 
 // The default target leaves what the input had.

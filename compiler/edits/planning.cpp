@@ -166,7 +166,7 @@ class Model::Session::Planner {
     if (budget_ && budget_->is_for_whole_arena) require_known_arena(inferred(), target_);
     const uint64_t unplanned = memory::head_bytes(inferred(), {});
     drop_memory_plans(session_.amend());
-    change(memory::remove_dead_operators);
+    session_.apply_patches(target_, memory::remove_dead_operators);
     place();
     StripWork work{.macs_before = main_macs(inferred())};
     if (budget_) {
@@ -185,24 +185,13 @@ class Model::Session::Planner {
   }
 
  private:
-  const Module& inferred() {
-    session_.infer();
-    return session_.module();
-  }
+  const Module& inferred() { return session_.inferred(); }
 
   bool keep_if(const std::function<bool()>& trial) {
     Transaction transaction(session_, Transaction::Kind::trial);
     if (trial()) return true;
     transaction.undo();
     return false;
-  }
-
-  void change(const std::function<void(Editor&)>& edit) {
-    session_.transform([&](Module& module, Inference& inference) {
-      Editor editor(module, inference, target_);
-      edit(editor);
-      editor.finish(session_.listener());
-    });
   }
 
   /// A lower peak may leave more gaps, so a new order must also win once it is placed.
@@ -219,7 +208,8 @@ class Model::Session::Planner {
     const auto order = memory::find_lighter_order(inferred(), effects);
     if (!order) return;
     keep_if([&] {
-      change([&](Editor& editor) { editor.module()[GraphId(0)].reorder(*order); });
+      session_.apply_patches(target_,
+                             [&](Editor& editor) { editor.module()[GraphId(0)].reorder(*order); });
       memory::Offsets offsets = memory::place_tensors(inferred(), flavor);
       const uint64_t bytes = bytes_with(offsets);
       if (bytes >= bytes_) return false;
@@ -265,7 +255,7 @@ class Model::Session::Planner {
   std::optional<uint64_t> try_strips(const memory::StripPlan& strips, uint64_t keep_within) {
     bool has_cut = false;
     keep_if([&] {
-      change([&](Editor& editor) { has_cut = strips.write(editor); });
+      session_.apply_patches(target_, [&](Editor& editor) { has_cut = strips.write(editor); });
       if (!has_cut) return false;
       place();
       if (bytes_ > keep_within) note_obstacle();

@@ -88,14 +88,12 @@ void Model::sparsify(const Sparsity& how) {
   const Session::Transaction transaction(*session_);
   session_->guard([&] {
     const Target target = session_->target_for(how.output_format);
-    session_->transform([&](Module& module, Inference& inference) {
-      Editor editor(module, inference, target);
-      rewrite::sparsify(editor, find_tensor(module, session_->entry, how.tensor),
+    session_->apply_patches(target, [&](Editor& editor) {
+      rewrite::sparsify(editor, find_tensor(editor.module(), session_->entry, how.tensor),
                         {.order = how.traversal_order,
                          .format = how.format,
                          .block_sizes = how.block_size,
                          .blocked_axes = how.block_map});
-      editor.finish(session_->listener());
     });
     session_->rewritten_for = target.format();
   });

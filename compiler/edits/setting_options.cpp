@@ -184,9 +184,7 @@ void Model::Session::set_options(const std::vector<OptionSetting>& settings) {
     if (!picked.contains({GraphId(locus->graph), NodeId(*locus->node)}))
       fail_at(locus, "the new option changes what a later operator computes\n  {}", message);
   }
-  transform([&](Module& module, Inference& /*inference*/) {
-    compact(module, unchanged_origins(module), {.is_edited = true}, listener_);
-  });
+  transform([&](Module& /*module*/, Inference& /*inference*/) { compact_edited(); });
 }
 
 void Model::set_options(const std::vector<OptionSetting>& settings) {

@@ -14,10 +14,8 @@ std::vector<std::string> Model::expose_state() {
     session_->settle_sizes();
     session_->restructure(recurrent::reserve_loops);
     session_->has_unjudged_changes = true;
-    session_->transform([&](Module& module, Inference& inference) {
-      Editor editor(module, inference, module.format);
+    session_->apply_patches(session_->module().format, [&](Editor& editor) {
       lines = shaper::expose_state(editor, session_->listener());
-      editor.finish(session_->listener());
     });
     if (lines.empty()) session_->listener().warn("the model keeps no state between calls");
     return lines;

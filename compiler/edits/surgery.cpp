@@ -32,9 +32,6 @@ void Model::Session::change_signatures(const std::function<void(Module&)>& chang
 }
 
 std::vector<std::string> Model::Session::cut(const Cut& cut) {
-  const auto tidy = [&](Module& module) {
-    compact(module, unchanged_origins(module), {.is_edited = true}, listener_);
-  };
   has_unjudged_changes = true;
   const auto set_outputs = [&] {
     const bool has_facts = module_->find_metadata(description_name) != nullptr && tries_to_infer();
@@ -44,7 +41,7 @@ std::vector<std::string> Model::Session::cut(const Cut& cut) {
   if (cut.inputs.empty() && cut.selected.empty()) {
     follow_changes([&] {
       set_outputs();
-      restructure(tidy);
+      restructure([&](Module& /*module*/) { compact_edited(); });
     });
     return lines;
   }
@@ -54,7 +51,7 @@ std::vector<std::string> Model::Session::cut(const Cut& cut) {
     set_outputs();
     transform([&](Module& module, Inference& inference) {
       lines = cut_inputs(module, cut, inference.rule().symbols(), listener_);
-      tidy(module);
+      compact_edited();
     });
   });
   return lines;

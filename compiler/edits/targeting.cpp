@@ -1,6 +1,8 @@
 // Making a Model run where it is going.
 
 #include "compiler/transaction.h"
+#include "passes/edit/driver.h"
+#include "passes/edit/inliner.h"
 #include "passes/edit/recurrent/steps.h"
 #include "passes/lower/listing.h"
 #include "passes/lower/stages.h"
@@ -75,14 +77,28 @@ Target Model::Session::target_for(std::optional<FileFormat> asked) const {
   return is_in_litertlm && !asked ? where.in_litert_lm() : where;
 }
 
+size_t Model::Session::inline_composites(const std::vector<GraphId>& graphs, Purpose purpose) {
+  size_t count = 0;
+  apply_patches(module_->format, [&](Editor& editor) {
+    for (const GraphId graph : graphs) {
+      // The list grows by the composites that were inside others.
+      for (size_t next = 0; next < module()[graph].callers().size();) {
+        const Operator op(module(), {graph, module()[graph].callers()[next++]});
+        if (op.node().erased || !op.is(OpCode::STABLEHLO_COMPOSITE)) continue;
+        Patch patch(editor, op, purpose);
+        if (try_to_build(inline_call, patch, op) && editor.apply(patch)) ++count;
+      }
+    }
+  });
+  return count;
+}
+
 std::vector<Firings> Model::Session::lower(const Target& where, bool only_early) {
   infer();
   std::vector<Firings> fired;
   if (!lower::needs_lowering(*module_, where, only_early)) return fired;
-  transform([&](Module& module, Inference& inference) {
-    Editor editor(module, inference, where);
+  apply_patches(where, [&](Editor& editor) {
     fired = lowerings_fired(lower::lower_all(editor, only_early, ledger, listener_));
-    editor.finish(listener_);
   });
   return fired;
 }
@@ -97,10 +113,8 @@ std::vector<Firings> Model::Session::lower_stage(const Target& where, bool is_fi
       settle_sizes();
       restructure(recurrent::reserve_loops);
     }
-    transform([&](Module& module, Inference& inference) {
-      Editor editor(module, inference, where);
+    apply_patches(where, [&](Editor& editor) {
       const auto fired = lowerings_fired(lower::step_stage(editor, stage, ledger, listener_));
-      editor.finish(listener_);
       add_firings(fired, all);
       goes_on = !fired.empty();
     });
@@ -161,7 +175,11 @@ TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rew
     return !fired.empty();
   };
   const auto tidy = [&] { add_firings(rewrite(cleanup_for(rewrites), false), result.rewrites); };
-  if (target->is_mediapipe()) record(inline_composites());
+  // Its vision Tasks take only one subgraph.
+  if (target->is_mediapipe() && module_->graphs.size() > 1) {
+    if (const size_t count = inline_composites({GraphId(0)}, Purpose::requested); count > 0)
+      record({{.rewrite = "composite", .count = count}});
+  }
   record(lower(needed, true));
   const bool has_new_shapes = record(lower_stage(needed, true));
   before_rewrites();
