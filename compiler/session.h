@@ -233,6 +233,8 @@ class Model::Session : public ModelState {
   /// To be called before the given sizes become the stored ones, which leaves nothing to compare.
   void settle_changes();
   void require_same_meaning();
+  /// Stores it in each of the planned formats. The caller undoes one that fails.
+  void make_plan(Format format, std::optional<MemoryBudget> budget);
   /// Has the plan, if there is one, made for the runtime of this format.
   void move_plan_to(Format format);
   void warn_of_findings();
