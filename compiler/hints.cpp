@@ -25,22 +25,26 @@ std::optional<int64_t> changed_batch(const Module& module, const GivenSizes& siz
 
 }  // namespace
 
+std::string spell_given_sizes(const std::vector<GivenSize>& sizes) {
+  std::vector<std::string> texts;
+  for (const auto& [number, name] : sizes) {
+    const std::string symbol = name.empty() ? "?" : name;
+    texts.push_back(number ? std::to_string(*number) : symbol);
+  }
+  return fmt::format("[{}]", fmt::join(texts, ","));
+}
+
 std::string resize_hint(const Module& module, const GivenSizes& given) {
   std::vector<std::string> shapes;
   for (const auto& [input, wanted] : given.all()) {
     if (module[input].stored.says(wanted.dims())) continue;
-    std::vector<std::string> sizes;
-    for (const auto& [number, name] : wanted.sizes) {
-      const std::string symbol = name.empty() ? "?" : name;
-      sizes.push_back(number ? std::to_string(*number) : symbol);
-    }
     const std::string_view name = module.directory().port_name(input);
     const bool is_plain = !name.empty() &&
                           name.find_first_of("'*?[], ") == std::string_view::npos &&
                           escaped(name) == name;
     const std::string label =
         is_plain ? std::string(name) : fmt::format("#{}", input.value.index());
-    shapes.push_back(fmt::format("{}:[{}]", label, fmt::join(sizes, ",")));
+    shapes.push_back(label + ":" + spell_given_sizes(wanted.sizes));
   }
   if (shapes.empty()) return {};
   return fmt::format(

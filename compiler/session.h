@@ -124,6 +124,8 @@ class Model::Session : public ModelState {
   /// refuses any other.
   void join(const Part& part, Side side, std::vector<std::pair<std::string, std::string>>& pairs,
             bool needs_all);
+  /// Likewise for just one part. Returns a line for each new input or output.
+  std::vector<std::string> join(const Part& part, Side side, const Connections& connections);
   /// A line for each input and output of the selected entry, but for those in `known`.
   std::vector<std::string> port_lines(const std::vector<std::string>& known = {});
   void add_signature(const NewSignature& added);
@@ -228,11 +230,15 @@ class Model::Session : public ModelState {
   void compact_edited();
   void bring_in_line();
   std::unique_ptr<Meanings> find_old_meanings();
+  /// The operators that do something else at the present sizes than they did in `old`.
+  std::vector<ChangedMeaning> changes_since(const Meanings& old);
   /// Those of the sizes that are given now.
   std::vector<ChangedMeaning> pending_changes();
   /// To be called before the given sizes become the stored ones, which leaves nothing to compare.
   void settle_changes();
   void require_same_meaning();
+  /// Whether it was compiled for an accelerator, whose commands hold sizes and addresses.
+  [[nodiscard]] bool is_precompiled() const;
   /// Stores it in each of the planned formats. The caller undoes one that fails.
   void make_plan(Format format, std::optional<MemoryBudget> budget);
   /// Has the plan, if there is one, made for the runtime of this format.

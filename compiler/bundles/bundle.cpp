@@ -36,6 +36,12 @@ void add_histories(const std::vector<InputHistory>& read, const Module& module,
   });
 }
 
+/// Each under the name of its model.
+void add_lines(std::string_view model, const std::vector<std::string>& lines,
+               std::vector<std::string>& all) {
+  for (const std::string& line : lines) all.push_back(fmt::format("{}: {}", model, line));
+}
+
 std::unique_ptr<Source> source_of_model(const std::shared_ptr<const Source>& whole, Bytes data) {
   if (static_cast<size_t>(data.data() - whole->bytes().data()) % least_model_alignment != 0)
     return std::make_unique<Source>(std::string(as_text(data)));
@@ -156,16 +162,10 @@ PipelineResult Model::Bundle::compile(const Pipeline& pipeline) {
     }
     std::ranges::move(members_[i].model.questions(), std::back_inserter(asked));
     const PipelineResult& result = all.models.back();
-    for (const std::string& difference : result.differences)
-      all.differences.push_back(members_[i].name + ": " + difference);
-    for (const std::string& line : result.new_ports)
-      all.new_ports.push_back(members_[i].name + ": " + line);
-    for (const std::string& line : result.memory)
-      all.memory.push_back(members_[i].name + ": " + line);
-    for (const std::string& line : result.quantized)
-      all.quantized.push_back(members_[i].name + ": " + line);
-    for (const std::string& line : result.notes)
-      all.notes.push_back(members_[i].name + ": " + line);
+    for (const auto lines :
+         {&PipelineResult::differences, &PipelineResult::new_ports, &PipelineResult::memory,
+          &PipelineResult::quantized, &PipelineResult::notes})
+      add_lines(members_[i].name, result.*lines, all.*lines);
     add_firings(result.fired, all.fired);
     add_firings(result.lowerings, all.lowerings);
   }
@@ -201,10 +201,8 @@ std::vector<std::string> Model::Bundle::diff(Bundle& other) {
   if (list_names() != other.list_names())
     return {fmt::format("models: {} -> {}", list_names(), other.list_names())};
   std::vector<std::string> lines;
-  for (size_t i = 0; i < members_.size(); ++i) {
-    for (const std::string& line : members_[i].model.diff(other.members_[i].model))
-      lines.push_back(members_[i].name + ": " + line);
-  }
+  for (size_t i = 0; i < members_.size(); ++i)
+    add_lines(members_[i].name, members_[i].model.diff(other.members_[i].model), lines);
   return lines;
 }
 

@@ -32,8 +32,7 @@ void Model::Session::fix_unnamed_batch(std::string_view needer) {
     has_batch = true;
   }
   if (!has_batch || !given().names().empty()) return;
-  if (std::ranges::any_of(main.nodes(),
-                          [](const Node& node) { return node.has(Trait::fixed_sizes); })) {
+  if (is_precompiled()) {
     drop_dynamic_marks(edit());
     infer();
     return;

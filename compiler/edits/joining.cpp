@@ -125,8 +125,8 @@ class Model::Session::PartLoader {
   }
 
   Model model_;
-  std::map<std::string, std::string>
-      open_;  ///< The parameters without a value, and their defaults.
+  /// The parameters without a value, and their defaults.
+  std::map<std::string, std::string> open_;
 };
 
 void Model::Session::settle_input_sizes(const std::map<ValueRef, Dims>& sizes) {
@@ -238,24 +238,22 @@ void Model::Session::add_signature(const NewSignature& added) {
   });
 }
 
+std::vector<std::string> Model::Session::join(const Part& part, Side side,
+                                              const Connections& connections) {
+  std::vector<PortPair> pairs = connections.pairs;
+  const std::vector<std::string> before = port_lines();
+  join(part, side, pairs, true);
+  return port_lines(before);
+}
+
 std::vector<std::string> Model::prepend(const Part& part, const Connections& connections) {
   const Session::Transaction transaction(*session_);
-  std::vector<PortPair> pairs = connections.pairs;
-  return session_->guard([&] {
-    const std::vector<std::string> before = session_->port_lines();
-    session_->join(part, Side::inputs, pairs, true);
-    return session_->port_lines(before);
-  });
+  return session_->guard([&] { return session_->join(part, Side::inputs, connections); });
 }
 
 std::vector<std::string> Model::append(const Part& part, const Connections& connections) {
   const Session::Transaction transaction(*session_);
-  std::vector<PortPair> pairs = connections.pairs;
-  return session_->guard([&] {
-    const std::vector<std::string> before = session_->port_lines();
-    session_->join(part, Side::outputs, pairs, true);
-    return session_->port_lines(before);
-  });
+  return session_->guard([&] { return session_->join(part, Side::outputs, connections); });
 }
 
 void Model::add_signature(const NewSignature& signature) {

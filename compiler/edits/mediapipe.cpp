@@ -32,7 +32,8 @@ void Model::Session::prepare_for_mediapipe() {
   infer();
   const Breaches breaches = find_breaches(*module_, place_of(*this));
   const auto is_to_go = [&](std::string_view rule) {
-    if (!has_rule(breaches, rule) || target) return has_rule(breaches, rule);
+    if (!has_rule(breaches, rule)) return false;
+    if (target) return true;
     const std::unique_ptr<Module> original = read_again();
     return !original || !has_rule(find_breaches(*original, place_of(*this)), rule);
   };

@@ -1,5 +1,6 @@
 // A Model's memory plan and budget: asking for them, keeping them true, and what they tell.
 
+#include "compiler/firmware.h"
 #include "compiler/transaction.h"
 #include "ir/lookup.h"
 #include "passes/analysis/largest_size.h"
@@ -80,12 +81,6 @@ std::vector<std::string> plan_lines(const MemoryPlan& plan) {
   return lines;
 }
 
-/// For an accelerator, whose commands hold addresses.
-bool is_compiled(const Module& module) {
-  return std::ranges::any_of(module[GraphId(0)].nodes(),
-                             [](const Node& node) { return node.has(Trait::fixed_sizes); });
-}
-
 }  // namespace
 
 std::vector<std::string> Model::Session::plan_memory(std::optional<MemoryBudget> budget,
@@ -118,12 +113,12 @@ void Model::Session::move_plan_to(Format format) {
   // A file that keeps its format keeps its metadata too, whoever reads it.
   const bool stays_as_read = format == module_->format && !plan_;
   if (planned_formats_.empty() || planned_formats_.contains(format) || stays_as_read) return;
-  if (!is_compiled(*module_)) planned_formats_ = {format};
+  if (!is_precompiled()) planned_formats_ = {format};
 }
 
 void Model::Session::renew_plan() {
   if (planned_formats_.empty()) return;
-  if (target && target->table()->renumbers_tensors && !is_compiled(*module_) &&
+  if (target && target->table()->renumbers_tensors && !is_precompiled() &&
       !keeps_arena_budget(*module_)) {
     plan_.reset();
     planned_formats_.clear();
@@ -173,7 +168,7 @@ std::optional<MemoryPlan> Model::Session::memory_findings(bool only_stored) {
     plan.is_stored = stored.has_value();
     plan.unplanned_bytes = stored ? memory::head_bytes(*module_, {}) : plan.bytes;
   }
-  if (target && target->runtime().name() == "micro" && !memory::why_arena_is_unknown(*module_)) {
+  if (is_for_micro(target) && !memory::why_arena_is_unknown(*module_)) {
     plan.whole_arena =
         memory::whole_arena(*module_, stored.value_or(memory::Offsets{}), MicroBuild::host64);
   }
@@ -181,9 +176,9 @@ std::optional<MemoryPlan> Model::Session::memory_findings(bool only_stored) {
 }
 
 std::optional<ArenaSizes> Model::Session::arena_findings() {
-  if (!target || target->runtime().name() != "micro") return std::nullopt;
+  if (!is_for_micro(target)) return std::nullopt;
   infer();
-  if (target->table()->renumbers_tensors && !is_compiled(*module_))
+  if (target->table()->renumbers_tensors && !is_precompiled())
     return ArenaSizes{.why_unknown = "it depends on what Vela makes of the model"};
   if (planned_formats_.empty() || (!given_->resized() && has_plans(*module_, {Format::tflite})))
     return memory::arena_sizes(*module_);

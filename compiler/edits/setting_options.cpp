@@ -177,10 +177,7 @@ void Model::Session::set_options(const std::vector<OptionSetting>& settings) {
   });
   resize().mark_stale();
   described_sizes_ = std::move(described);
-  std::map<NodeRef, std::string> warnings;
-  for (const NodeRef node : infer().warned())
-    warnings[node] = inference_->notes().at(node).warnings[0];
-  for (const auto& [locus, message] : meanings->changes_in(*module_, warnings)) {
+  for (const auto& [locus, message] : changes_since(*meanings)) {
     if (!picked.contains({GraphId(locus->graph), NodeId(*locus->node)}))
       fail_at(locus, "the new option changes what a later operator computes\n  {}", message);
   }

@@ -37,15 +37,19 @@ std::unique_ptr<Meanings> Model::Session::find_old_meanings() {
   return std::make_unique<Meanings>(*module_, inference.warned());
 }
 
-std::vector<ChangedMeaning> Model::Session::pending_changes() {
-  if (keeps_constants_ || !given_->resized() || !changes_static_size(*module_, *given_)) return {};
-  if (pending_changes_) return *pending_changes_;
-  if (!old_meanings_) old_meanings_ = find_old_meanings();
+std::vector<ChangedMeaning> Model::Session::changes_since(const Meanings& old) {
   const Inference& inference = infer();
   std::map<NodeRef, std::string> warnings;
   for (const NodeRef node : inference.warned())
     warnings[node] = inference.notes().at(node).warnings[0];
-  return pending_changes_.emplace(old_meanings_->changes_in(*module_, warnings));
+  return old.changes_in(*module_, warnings);
+}
+
+std::vector<ChangedMeaning> Model::Session::pending_changes() {
+  if (keeps_constants_ || !given_->resized() || !changes_static_size(*module_, *given_)) return {};
+  if (pending_changes_) return *pending_changes_;
+  if (!old_meanings_) old_meanings_ = find_old_meanings();
+  return pending_changes_.emplace(changes_since(*old_meanings_));
 }
 
 void Model::Session::settle_changes() {

@@ -3,6 +3,7 @@
 // Plans are quick, and find the candidates. Each is then carried out on a copy of the model and
 // judged as saving would, so that no hint is printed which has not been tried.
 
+#include "compiler/hints.h"
 #include "compiler/session.h"
 #include "ir/lookup.h"
 #include "passes/resize/request.h"
@@ -18,15 +19,8 @@ constexpr int64_t widest_search = 64;
 
 std::string as_option(const Shapes& shapes) {
   std::vector<std::string> texts;
-  for (const auto& [input, sizes] : shapes) {
-    std::vector<std::string> parts;
-    for (const auto& [number, name] : sizes) {
-      const std::string symbol = name.empty() ? "?" : name;
-      parts.push_back(number ? std::to_string(*number) : symbol);
-    }
-    texts.push_back(
-        fmt::format("{}{}[{}]", input, input.empty() ? "" : ":", fmt::join(parts, ",")));
-  }
+  for (const auto& [input, sizes] : shapes)
+    texts.push_back(input + (input.empty() ? "" : ":") + spell_given_sizes(sizes));
   return "--resize " + quote(fmt::to_string(fmt::join(texts, ",")));
 }
 

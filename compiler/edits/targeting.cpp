@@ -1,5 +1,6 @@
 // Making a Model run where it is going.
 
+#include "compiler/firmware.h"
 #include "compiler/transaction.h"
 #include "passes/edit/driver.h"
 #include "passes/edit/inliner.h"
@@ -68,6 +69,10 @@ void add_firings(const std::vector<Firings>& more, std::vector<Firings>& all) {
       same->count += each.count;
     }
   }
+}
+
+bool Model::Session::is_precompiled() const {
+  return std::ranges::any_of(module()[GraphId(0)].nodes(), &Node::is_precompiled);
 }
 
 Target Model::Session::target_for(std::optional<FileFormat> asked) const {
@@ -166,7 +171,7 @@ TargetResult Model::Session::retarget(std::string_view name, const Rewrites& rew
   target = Target::named(name, binary_format_of(asked, usual));
   target = target_for(asked);
   is_target_implied = false;
-  if (target->runtime().name() == "micro") fix_unnamed_batch("TFLite Micro");
+  if (is_for_micro(target)) fix_unnamed_batch("TFLite Micro");
   const Target needed = target->is_program() ? target->runtime() : *target;
   TargetResult result;
   ledger = {};
