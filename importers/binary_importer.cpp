@@ -93,8 +93,8 @@ class Importer {
  private:
   struct Code {
     int32_t number = 0;
-    const OperatorInfo* about =
-        nullptr;  ///< Null for an unknown one, which is refused if it is used.
+    /// Null for an unknown one, which is refused if it is used.
+    const OperatorInfo* about = nullptr;
     int32_t version = 1;
     std::string_view custom_name;
   };

@@ -50,9 +50,9 @@ SharedLength cache_length(const BundleMessages& messages, const std::vector<Inpu
   return length.before > 0 ? length : changed_length(inputs, "cache");
 }
 
-class MetadataMender {
+class MessageUpdater {
  public:
-  MetadataMender(SharedLength cache, const std::vector<InputHistory>& inputs,
+  MessageUpdater(SharedLength cache, const std::vector<InputHistory>& inputs,
                  const Listener& listener)
       : cache_(cache), inputs_(inputs), listener_(listener) {}
 
@@ -123,8 +123,8 @@ void follow_sizes(BundleMessages& messages, const std::vector<InputHistory>& inp
                   const Listener& listener) {
   const auto is_same = [](const InputHistory& input) { return input.before == input.after; };
   if (std::ranges::all_of(inputs, is_same)) return;
-  const MetadataMender mender(cache_length(messages, inputs), inputs, listener);
-  for (auto& [section, bytes] : messages) bytes = mender.run(section->kind, bytes);
+  const MessageUpdater updater(cache_length(messages, inputs), inputs, listener);
+  for (auto& [section, bytes] : messages) bytes = updater.run(section->kind, bytes);
 }
 
 }  // namespace shaper

@@ -12,7 +12,7 @@ constexpr std::string_view arena_budget_option = "--arena_budget";
 std::optional<std::string_view> kept_budget_text(const Module& module) {
   const Metadata* entry = module.find_metadata(kept_budget_name);
   if (entry == nullptr) return std::nullopt;
-  return as_text(module.buffers[entry->buffer.index()].data);
+  return as_text(module.data(entry->buffer));
 }
 
 }  // namespace

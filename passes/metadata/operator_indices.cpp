@@ -38,7 +38,7 @@ void remap_operator_metadata(Module& module, const Moves& moves, const Listener&
   });
   remap(dependencies_name, [&](Bytes old) { return remap_control_dependencies(old, moves); });
   if (lost > 0) {
-    listener.warn(fmt::format("the metadata 'CIRCLE_TRAINING' lost {} to the rewrites",
+    listener.warn(fmt::format("the metadata {} lost {} to the rewrites", quote(training_name),
                               counted(lost, "trainable operator")));
   }
 }

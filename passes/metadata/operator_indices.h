@@ -33,12 +33,12 @@ bool has_operator_metadata(const Module& module);
 /// Makes all such metadata follow the operators. What cannot is dropped, with a warning.
 void remap_operator_metadata(Module& module, const Moves& moves, const Listener& listener);
 
-/// The new contents of one entry; nothing if it is damaged or cannot follow.
-using Remapped = std::optional<std::vector<uint8_t>>;
-
 /// Adds `ONE_source_table` and `ONE_op_table`, in which each operator of the first subgraph is its
 /// own source. A model that has both keeps them.
 void add_origin_tables(Module& module);
+
+/// The new contents of one entry; nothing if it is damaged or cannot follow.
+using Remapped = std::optional<std::vector<uint8_t>>;
 
 /// `ONE_op_table`: the nodes of the source model that each operator comes from.
 Remapped remap_origin_table(Bytes table, const MovedOperators& main);

@@ -55,8 +55,9 @@ bool holds_class_numbers(Tensor result, bool reads_some) {
   return reads_some && (op.has(Trait::moves) || op.has(Trait::broadcasts));
 }
 
-bool keeps_scale(IntegerForm form) {
-  return form == IntegerForm::selects || form == IntegerForm::averages;
+/// The -inf of a padding for pools needs no range.
+bool is_fill_for_maximum(Operator op, size_t slot) {
+  return pads_for_maximum(op) && slot == op.slot(Role::fill);
 }
 
 }  // namespace
@@ -91,7 +92,7 @@ void Activations::look_forward(Operator op) {
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
     const Tensor operand = op.operand(slot);
     from.is_data |= is_weights(op, slot) || known(operand).is_data;
-    if (!operand.is_float() || (pads_for_maximum(op) && slot == op.slot(Role::fill))) continue;
+    if (!operand.is_float() || is_fill_for_maximum(op, slot)) continue;
     Known& own = tensors_[operand.id().index()];
     if (!is_weights(op, slot) && constant_behind(operand) &&
         (form != IntegerForm::none || op.has(Trait::moves))) {
@@ -163,7 +164,7 @@ std::string_view Activations::objection_to(Operator op) const {
     return "its results lie outside the range that its integer kernel has";
   Tensors tensors = op.results();
   for (size_t slot = 0; slot < op.node().operands.size(); ++slot) {
-    if (!is_weights(op, slot) && !(pads_for_maximum(op) && slot == op.slot(Role::fill)))
+    if (!is_weights(op, slot) && !is_fill_for_maximum(op, slot))
       tensors.push_back(op.operand(slot));
   }
   std::erase_if(tensors, [](Tensor each) { return !each.is_float(); });

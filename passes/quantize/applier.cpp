@@ -19,6 +19,11 @@ bool is_still_read(const Module& module, Tensor constant) {
 
 }  // namespace
 
+bool has_option(Operator op, std::string_view name) {
+  const TableType* options = info(op.code()).options;
+  return options != nullptr && options->find(name) != nullptr;
+}
+
 std::string Applier::apply(Operator op, Build build, Slow slow, Run run) {
   if (editor_.target().needs_whole_delegation()) slow = Slow::refused;
   new_shared_.clear();

@@ -12,6 +12,9 @@
 
 namespace shaper::quantize {
 
+/// Whether operators of its kind have one of this name.
+bool has_option(Operator op, std::string_view name);
+
 /// Applies the patches of quantising. Unlike other requested edits, they may bring in nothing that
 /// the target lacks: a layer rather stays as it is.
 class Applier {

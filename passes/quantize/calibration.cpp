@@ -1,10 +1,9 @@
 #include "passes/quantize/calibration.h"
 
-#include <zlib.h>
-
 #include <cmath>
 #include <limits>
 
+#include "ir/support/zip.h"
 #include "passes/metadata/entries.h"
 
 // The entry is a list of 32-bit words:
@@ -26,14 +25,14 @@ uint32_t checksum_of(const Module& module, const Weights& weights) {
   constexpr size_t piece_size = 1024;
   const Bytes data = weights.stored.buffer();
   const size_t stride = std::max(piece_size, data.size() / pieces);
-  auto checksum = static_cast<uLong>(static_cast<uint32_t>(data.size()));
+  auto checksum = static_cast<uint32_t>(data.size());
   std::vector<uint8_t> scratch;
   for (size_t at = 0; at < data.size(); at += stride) {
     const Bytes piece =
         module.source->peek(data.subspan(at, std::min(piece_size, data.size() - at)), scratch);
-    checksum = crc32_z(checksum, piece.data(), piece.size());
+    checksum = shaper::checksum_of(piece, checksum);
   }
-  return static_cast<uint32_t>(checksum);
+  return checksum;
 }
 
 bool are_usable(const ChannelStatistics& statistics, size_t channels) {

@@ -21,6 +21,10 @@ enum class IntegerForm : uint8_t {
 
 IntegerForm integer_form_of(Operator op);
 
+constexpr bool keeps_scale(IntegerForm form) {
+  return form == IntegerForm::selects || form == IntegerForm::averages;
+}
+
 /// A type with one scale and zero point.
 struct Grid {
   TensorType type = TensorType::INT8;

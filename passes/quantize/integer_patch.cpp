@@ -22,8 +22,7 @@ class IntegerPatch {
         operands_(op.operands()) {}
 
   void build() {
-    if (form_ == IntegerForm::selects || form_ == IntegerForm::averages)
-      return build_in_one_scale();
+    if (keeps_scale(form_)) return build_in_one_scale();
     const std::optional<Grid> result = result_grid();
     const bool is_sum = op_.is(OpCode::ADD) || op_.is(OpCode::SUB);
     // Kernels read the slopes as INT8, whatever the data is.
@@ -153,9 +152,7 @@ class IntegerPatch {
   void finish(const Grid& grid) {
     // By default, a sum of INT16 takes only scales that are powers of two.
     constexpr std::string_view option = "pot_scale_int16";
-    const TableType* options = info(op_.code()).options;
-    const bool sets_option =
-        type_ == TensorType::INT16 && options != nullptr && options->find(option) != nullptr;
+    const bool sets_option = type_ == TensorType::INT16 && has_option(op_, option);
     const Tensors results =
         patch_.op(op_.code(), operands_,
                   sets_option ? patch_.with_option(op_, option, 0) : op_.node().options,

@@ -8,10 +8,7 @@ namespace {
 
 constexpr std::string_view asymmetry_option = "asymmetric_quantize_inputs";
 
-bool takes_zero_points(Operator op) {
-  const TableType* options = info(op.code()).options;
-  return options != nullptr && options->find(asymmetry_option) != nullptr;
-}
+bool takes_zero_points(Operator op) { return has_option(op, asymmetry_option); }
 
 /// One layer, and all that it is to get.
 struct LayerChange {

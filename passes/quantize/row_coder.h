@@ -19,8 +19,8 @@ struct RowFormat {
   size_t length = 0;
   /// A filter's row is this many runs, each with a weight for every input channel.
   size_t taps = 1;
-  bool has_blocks =
-      false;  ///< INT4 with a scale for each block, or else INT8 with one for the row.
+  /// INT4 with a scale for each block, or else INT8 with one for the row.
+  bool has_blocks = false;
   /// Whether a row is summed over, so that its rounding errors can cancel.
   bool is_summed = false;
   /// The row is first multiplied by these, unless there are none.
