@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from . import _samples
+from . import _distances, _random_inputs
 from ._compare import RUNTIME_NAMES, Comparison, Difference, Timing
-from ._decibels import Energies, energies
+from ._distances import Energies, energies
+from ._encodings import encoded, is_quantized, real_values
 from ._entry import CannotRun, Entry, Feed
 from ._errors import UsageError
 from ._info import Operator, Tensor
 from ._model import Model, Source
+from ._random_inputs import Input
 from ._runtimes import Array, Runtime
 from ._sample_sets import Port, SampleSet, input_names
 from ._sides import QuietModel, Side
@@ -61,7 +63,7 @@ def _described(op: Operator | None) -> str | None:
     return f"{op.custom_name or op.kind} #{op.index}" if op else None
 
 
-def _ports(inputs: list[_samples.Input]) -> list[Port]:
+def _ports(inputs: list[Input]) -> list[Port]:
     return [
         Port(
             each.names, [(tensor, entry.accepted_shape(tensor)) for entry, _, tensor in each.ports]
@@ -191,31 +193,31 @@ class Comparer:
             for key, twin in keys
         ]
 
-    def _inputs(self, a: Entry, b: Entry) -> list[_samples.Input]:
+    def _inputs(self, a: Entry, b: Entry) -> list[Input]:
         pairs = _paired(a.inputs, b.inputs)
         groups = [[(a, name), (b, twin)] for name, twin in pairs.items()]
         groups += [[(a, name)] for name in a.inputs if name not in pairs]
         groups += [[(b, name)] for name in b.inputs if name not in pairs.values()]
         for entry, name in (group[0] for group in groups if len(group) == 1):
             self.result.notes.append(f"only {entry.label} has the input {name!r}")
-        return [_samples.Input([(e, name, e.inputs[name]) for e, name in g]) for g in groups]
+        return [Input([(e, name, e.inputs[name]) for e, name in g]) for g in groups]
 
-    def _choose_shapes(self, inputs: list[_samples.Input]) -> list[tuple[int, ...]]:
+    def _choose_shapes(self, inputs: list[Input]) -> list[tuple[int, ...]]:
         fixed = []
         for each in inputs:
             array = each.pick(self.inputs)
             fixed.append(
                 each.fixed_sizes(each.pick(self.shapes) if array is None else np.shape(array))
             )
-        shapes = _samples.choose_shapes(inputs, fixed)
+        shapes = _random_inputs.choose_shapes(inputs, fixed)
         for each, sizes, shape in zip(inputs, fixed, shapes, strict=True):
             if None in sizes:
                 self.result.notes.append(f"input {each.names[0]!r} is run as {list(shape)}")
         return shapes
 
-    def _feeds(self, a: Entry, b: Entry, inputs: list[_samples.Input]) -> list[Feeds]:
+    def _feeds(self, a: Entry, b: Entry, inputs: list[Input]) -> list[Feeds]:
         shapes = self._choose_shapes(inputs)
-        limits = [_samples.index_limits(entry) for entry in (a, b)]
+        limits = [_random_inputs.index_limits(entry) for entry in (a, b)]
         random = np.random.default_rng(self.seed)
         runs: list[Feeds] = [[{}, {}] for _ in range(self.runs)]
         for each, shape in zip(inputs, shapes, strict=True):
@@ -224,25 +226,23 @@ class Comparer:
             for run, feeds in enumerate(runs):
                 values = each.pick(self.inputs)
                 if values is None:
-                    values = _samples.sample(each, shape, limit, run, random)
+                    values = _random_inputs.sample(each, shape, limit, run, random)
                 for entry, name, tensor in each.ports:
-                    feeds[entry is b][name] = _samples.encoded(np.asarray(values), tensor)
+                    feeds[entry is b][name] = encoded(np.asarray(values), tensor)
         return runs
 
     def _sample_feeds(
-        self, samples: SampleSet, label: str, b: Entry, inputs: list[_samples.Input]
+        self, samples: SampleSet, label: str, b: Entry, inputs: list[Input]
     ) -> Iterator[Feeds]:
         ports = _ports(inputs)
         for sample in samples.with_progress(label or "comparing"):
             feeds: Feeds = [{}, {}]
             for each, values in zip(inputs, sample.values_for(ports), strict=True):
                 for entry, name, tensor in each.ports:
-                    feeds[entry is b][name] = _samples.encoded(values, tensor)
+                    feeds[entry is b][name] = encoded(values, tensor)
             yield feeds
 
-    def _compare(
-        self, label: str, a: Entry, b: Entry, inputs: list[_samples.Input], seconds: float
-    ) -> None:
+    def _compare(self, label: str, a: Entry, b: Entry, inputs: list[Input], seconds: float) -> None:
         pairs = self._match("output", a.outputs, b.outputs)
         tallies = {name: _Tally() for name in pairs}
         runs: Iterable[Feeds]
@@ -327,12 +327,12 @@ class Comparer:
     def _measure(
         self, label: str, name: str, a: Entry, *sides: tuple[Tensor, Array]
     ) -> tuple[Difference, Energies | None]:
-        x, y = (np.asarray(_samples.real_values(values, tensor)) for tensor, values in sides)
+        x, y = (np.asarray(real_values(values, tensor)) for tensor, values in sides)
         is_real = x.dtype.kind in "fc"
-        magnitude = _samples.magnitude(x)
-        step = max((t.scales[0] for t, _ in sides if _samples.is_quantized(t)), default=0.0)
+        magnitude = _distances.magnitude(x)
+        step = max((t.scales[0] for t, _ in sides if is_quantized(t)), default=0.0)
         tolerance = self.atol + self.rtol * magnitude + step if is_real else 0.0
-        error, maker = _samples.largest_error(x, y), _described(a.makers.get(sides[0][0].index))
+        error, maker = _distances.largest_error(x, y), _described(a.makers.get(sides[0][0].index))
         found = Difference(name, label, error, tolerance, magnitude, (x.shape, y.shape), maker)
         if sums := energies(x, y, error):
             least = self.decibels if is_real else None

@@ -17,7 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _samples
+from . import _distances
+from ._encodings import encoded, real_values
 from ._entry import CannotRun, Entry
 from ._errors import ModelError, OpenQuestions, UsageError
 from ._info import Question, Tensor
@@ -152,9 +153,7 @@ class _Example:
 
     def _error_of(self, entry: Entry) -> tuple[float, str]:
         try:
-            results = entry.run(
-                {n: _samples.encoded(x, entry.inputs[n]) for n, x in self._inputs.items()}
-            )
+            results = entry.run({n: encoded(x, entry.inputs[n]) for n, x in self._inputs.items()})
         except CannotRun as error:
             return math.inf, str(error)
         worst = 0.0
@@ -163,9 +162,9 @@ class _Example:
             if found.shape != wanted.shape:
                 return math.inf, f"{name!r} is {list(found.shape)}, not {list(wanted.shape)}"
             if wanted.dtype.kind == "f":
-                found = _samples.real_values(found, entry.outputs[name])
+                found = real_values(found, entry.outputs[name])
             worst = max(
-                worst, _samples.largest_error(wanted, found) / (_samples.magnitude(wanted) or 1)
+                worst, _distances.largest_error(wanted, found) / (_distances.magnitude(wanted) or 1)
             )
         return worst, ""
 

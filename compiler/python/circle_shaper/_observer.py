@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from . import _samples
 from ._calls import single_calls
+from ._encodings import encoded
 from ._entry import not_available, unpacked_constants
 from ._errors import ModelError
 from ._info import Tensor
@@ -86,7 +86,7 @@ class Observer:
     def _run(self, key: str | None, feed: Mapping[int, Array], sample: int) -> dict[Place, Summary]:
         while True:
             plan = self._plans[key]
-            arrays = [_samples.encoded(feed[tensor.index], tensor) for tensor in plan.inputs]
+            arrays = [encoded(feed[tensor.index], tensor) for tensor in plan.inputs]
             try:
                 return self._runtime.run(
                     self._file, arrays, subgraph=plan.subgraph, stays=True, observe=plan.watch

@@ -12,11 +12,11 @@ import numpy as np
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from ._compare import Samples
+from ._encodings import dtype_of, is_quantized, real_values
 from ._errors import UsageError
 from ._info import Tensor
 from ._model import Model
 from ._runtimes import Array
-from ._samples import dtype_of, is_quantized, real_values
 
 # The key of an array that came without a name.
 _BARE = ""
@@ -51,7 +51,7 @@ class Sample:
     stacked: int | None
 
     def values_for(self, ports: Sequence[Port]) -> list[Array]:
-        """Checked, for `_samples.encoded`. Those of a quantised input are real numbers."""
+        """Checked, for `_encodings.encoded`. Those of a quantised input are real numbers."""
         if _BARE in self.arrays and len(ports) != 1:
             names = [port.names[0] for port in ports]
             raise UsageError(

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ._encodings import dtype_of, is_quantized, real_values
 from ._entry import Entry
-from ._errors import Error, ModelError, UsageError
+from ._errors import Error, UsageError
 from ._info import Tensor
 from ._runtimes import Array
 
@@ -91,52 +91,6 @@ def index_limits(entry: Entry) -> dict[int, int]:
             lengths[operands[0]].append(shape[0])
     numbers = {index: [n for n in each if isinstance(n, int)] for index, each in lengths.items()}
     return {index: max(min(each), 1) for index, each in numbers.items() if each}
-
-
-def dtype_of(tensor: Tensor) -> np.dtype[Any]:
-    try:
-        return np.dtype("S" if tensor.type == "STRING" else tensor.type.lower())
-    except TypeError:
-        message = f"LiteRT's Python interface takes no {tensor.type} input"
-        raise ModelError(message, tensor=tensor.name, tensor_index=tensor.index) from None
-
-
-def is_quantized(tensor: Tensor) -> bool:
-    return len(tensor.scales) == 1 and tensor.scales[0] > 0 and "INT" in tensor.type
-
-
-def real_values(values: Array, tensor: Tensor) -> Array:
-    if not is_quantized(tensor):
-        return values
-    return (values.astype(np.float64) - sum(tensor.zero_points)) * tensor.scales[0]
-
-
-def encoded(values: Array, tensor: Tensor) -> Array:
-    dtype = dtype_of(tensor)
-    if is_quantized(tensor) and values.dtype.kind == "f":
-        steps = np.rint(values / tensor.scales[0]) + sum(tensor.zero_points)
-        values = np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return np.array(values, dtype=dtype, order="C")
-
-
-def largest_error(x: Array, y: Array) -> float:
-    if x.shape != y.shape:
-        return math.inf
-    unequal = (x != y) & ~((x != x) & (y != y))
-    if not unequal.any():
-        return 0.0
-    if x.dtype.kind in "SO" or y.dtype.kind in "SO":
-        return math.inf
-    # Python's own numbers do not wrap around, and keep all 64 bits of an integer.
-    wide = np.result_type(x, y, np.float64) if x.dtype.kind in "fc" else np.dtype(object)
-    error = float(np.abs(x[unequal].astype(wide) - y[unequal].astype(wide)).max())
-    return math.inf if math.isnan(error) else error
-
-
-def magnitude(x: Array) -> float:
-    if x.dtype.kind in "SO":
-        return 0.0
-    return float(np.abs(x[np.isfinite(x)] * 1.0).max(initial=0))
 
 
 def sample(
