@@ -8,7 +8,6 @@ from typing import Any
 from zipfile import BadZipFile
 
 from . import Error, UsageError, compare, load
-from ._errors import needing_litert
 
 # As the circle-shaper command has them.
 _DONE, _FAILED, _USAGE, _DIFFER = range(4)
@@ -87,13 +86,11 @@ def _calibrate_command(commands: Any) -> argparse.ArgumentParser:
 
 
 def _calibrate(model: str, samples: str, out: str, signature: str | None) -> int:
-    with needing_litert("calibrate"):
-        from ._calibrate import calibrate
     # Saving would say so too, but only after all the runs.
     if not os.path.isdir(folder := os.path.dirname(out) or "."):
         raise Error(f"cannot write {out}: there is no folder {folder}")
     loaded = load(model)
-    lines = calibrate(loaded, samples, signature=signature)
+    lines = loaded.calibrate(samples, signature=signature)
     loaded.save(out)
     print("\n".join(lines))
     return _DONE

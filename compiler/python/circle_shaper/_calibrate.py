@@ -26,9 +26,7 @@ class _EntryPoint:
         return "/".join(filter(None, (self.model, self.key)))
 
 
-def calibrate(
-    model: Model, samples: Samples, *, signature: str | None = None, progress: bool = True
-) -> list[str]:
+def calibrate(model: Model, samples: Samples, *, signature: str | None = None) -> list[str]:
     """Runs the model on LiteRT, and records the ranges and channel statistics of its tensors.
 
     Each signature that the samples fit is run, and a ModelWarning names each other one. If it
@@ -37,7 +35,6 @@ def calibrate(
     Args:
         samples: As for `compare`. An iterator is read once, and none of its samples is kept.
         signature: Run only this one.
-        progress: Show a bar on standard error, if that is a terminal.
     """
     given = SampleSet.of(samples)
     notes: list[str] = []
@@ -47,7 +44,7 @@ def calibrate(
         for name in _each_selected(model):
             if keys := [entry.key for entry in entries if entry.model == name]:
                 observers[name] = stack.enter_context(closing(Observer(model, name, keys, notes)))
-        count = _observe(model, observers, entries, given, progress)
+        count = _observe(model, observers, entries, given)
         found = {name: observer.observations() for name, observer in observers.items()}
 
         def record(_: object) -> None:
@@ -95,15 +92,11 @@ def _covered_entries(model: Model, samples: SampleSet, signature: str | None) ->
 
 
 def _observe(
-    model: Model,
-    observers: dict[str, Observer],
-    entries: list[_EntryPoint],
-    samples: SampleSet,
-    progress: bool,
+    model: Model, observers: dict[str, Observer], entries: list[_EntryPoint], samples: SampleSet
 ) -> int:
     """Returns the number of samples."""
     count = 0
-    with closing(samples.with_progress("calibrating", progress)) as each_sample:
+    with closing(samples.with_progress("calibrating")) as each_sample:
         for sample in each_sample:
             with closing(_each_selected(model)) as names:
                 for entry in (entry for name in names for entry in entries if entry.model == name):

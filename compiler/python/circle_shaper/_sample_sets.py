@@ -175,11 +175,10 @@ class SampleSet:
         ]
         return SampleSet(samples[0], samples[1:], len(samples))
 
-    def with_progress(self, label: str, is_shown: bool = True) -> Generator[Sample, None, None]:
+    def with_progress(self, label: str) -> Generator[Sample, None, None]:
         """The bar is on standard error, and only if that is a terminal."""
         samples = itertools.chain([self.first], self.rest)
-        disable = None if is_shown else True
-        with tqdm(samples, label, self.count, leave=False, unit="sample", disable=disable) as bar:
+        with tqdm(samples, label, self.count, leave=False, unit="sample", disable=None) as bar:
             yield from bar
 
     def covered(
