@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "compiler/transaction.h"
-#include "ir/lookup.h"
 #include "passes/edit/ports.h"
 #include "passes/interface/absorb.h"
 #include "passes/interface/conversions.h"

@@ -2,7 +2,6 @@
 
 #include "compiler/firmware.h"
 #include "compiler/transaction.h"
-#include "ir/lookup.h"
 #include "passes/analysis/largest_size.h"
 #include "passes/memory/arena.h"
 #include "passes/memory/budget.h"

@@ -1,7 +1,7 @@
 // Quantising a Model.
 
 #include "compiler/requests.h"
-#include "compiler/transaction.h"
+#include "compiler/session.h"
 #include "ir/tensor/quantization.h"
 #include "passes/quantize/quantize.h"
 

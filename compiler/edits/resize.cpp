@@ -3,7 +3,6 @@
 #include "passes/resize/resize.h"
 #include "compiler/requests.h"
 #include "compiler/transaction.h"
-#include "ir/lookup.h"
 #include "passes/analysis/size_measurer.h"
 #include "passes/edit/shared_subgraphs.h"
 #include "passes/metadata/kept_budget.h"

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "passes/quantize/layers.h"
-
 namespace shaper::quantize {
 
 IntegerForm integer_form_of(Operator op) {

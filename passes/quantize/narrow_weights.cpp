@@ -1,6 +1,5 @@
 #include "passes/quantize/narrow_weights.h"
 
-#include "ir/tensor/quantization.h"
 #include "passes/quantize/balance.h"
 
 namespace shaper::quantize {
