@@ -291,8 +291,8 @@ class Run {
 
   bool runs_on_target(const TargetFit& fit) {
     if (fit.obstacles.empty()) return true;
-    console_.error(fmt::format("{}: it cannot run on {}, for {}\n  {}", input_name(),
-                               *request_.pipeline.target, counted(fit.obstacles.size(), "reason"),
+    console_.error(fmt::format("{}: it cannot run on {}, for {}\n  {}", input_name(), fit.target,
+                               counted(fit.obstacles.size(), "reason"),
                                fmt::join(fit.obstacles, "\n  ")));
     return false;
   }
@@ -301,7 +301,7 @@ class Run {
     if (fit.left_to_cpu.empty()) return true;
     const std::string message =
         fmt::format("{}: {} leaves {} to the CPU, and runs the rest in {}\n  {}", input_name(),
-                    *request_.pipeline.target, counted(fit.left_to_cpu.size(), "operator"),
+                    fit.target, counted(fit.left_to_cpu.size(), "operator"),
                     counted(fit.partitions, "partition"), fmt::join(fit.left_to_cpu, "\n  "));
     request_.require_target ? console_.error(message) : console_.warn(message);
     return !request_.require_target;

@@ -214,6 +214,7 @@ TargetFit Model::target_fit() {
     const auto found = session_->target_findings();
     if (!found) return fit;
     fit.partitions = found->partitions;
+    fit.target = found->name;
     for (const TargetFindings::Obstacle& obstacle : found->obstacles)
       (obstacle.falls_back ? fit.left_to_cpu : fit.obstacles).push_back(line_for(module, obstacle));
     return fit;

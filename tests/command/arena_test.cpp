@@ -53,6 +53,15 @@ class Arena : public testing::Test {
   Sandbox box;
 };
 
+TEST_F(Arena, ARefusalNamesTheTargetThatABudgetImplies) {
+  box.write("two.txt", R"(model tflite
+    graph one(%x: f32[4]) { %y = RELU(%x) return %y }
+    graph two(%x: f32[4]) { %y = TANH(%x) return %y }
+    signature one = one(x=%x) -> (y=%y)
+    signature two = two(x=%x) -> (y=%y))");
+  EXPECT_THAT(box.run("two.txt --arena_budget 100K").err, HasSubstr("cannot run on micro, for 1"));
+}
+
 TEST_F(Arena, EachBuildHasItsOwnFigure) {
   box.write("m.txt", R"(model tflite
     graph main(%x: i8[1,20,20,8] {quantization={scale=[0.5], zero_point=[0]}}) {

@@ -244,6 +244,7 @@ struct TargetFit {
   std::vector<std::string> obstacles;    ///< The model does not run while there are any.
   std::vector<std::string> left_to_cpu;  ///< By a delegate.
   size_t partitions = 0;                 ///< How many pieces a delegate runs.
+  std::string target;                    ///< As it was named, or as an arena's budget implies it.
 };
 
 /// What `Model::compile` does to a model. Each field is the command's option of that name.
@@ -385,7 +386,7 @@ class Model {
 
   /// Turns an input into a constant; `values` is as in `[224,224]`.
   void freeze_input(std::string_view input, std::string_view values);
-  /// As `--resize`: new input shapes, and the constants that hold the old ones mended. Names apply
+  /// As `--resize`: new input shapes, and the constants that hold the old ones updated. Names apply
   /// in these signatures; without any, in the selected one, or else in all. Throws OpenQuestions
   /// for those that `choices` do not answer.
   void resize(std::string_view shapes, const std::vector<std::string>& signatures = {},
