@@ -1,6 +1,7 @@
 #include "ir/call_graph.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "ir/support/diagnostics.h"
 
@@ -95,6 +96,20 @@ void CallGraph::measure(const Module& module) {
     measure.size += own_size(module[id]);
     loop_depth_ = std::max(loop_depth_, measure.loops);
   }
+}
+
+std::vector<GraphId> graphs_run_by(const Module& module, GraphId root) {
+  std::vector found{root};
+  std::unordered_set seen{root.index()};
+  for (size_t next = 0; next < found.size(); ++next) {
+    const Graph& graph = module[found[next]];
+    for (const NodeId node : graph.callers()) {
+      for (const GraphId callee : graph[node].callees()) {
+        if (seen.insert(callee.index()).second) found.push_back(callee);
+      }
+    }
+  }
+  return found;
 }
 
 }  // namespace shaper

@@ -10,6 +10,9 @@ namespace shaper {
 /// The deepest that subgraphs may call each other.
 inline constexpr size_t max_nesting = 256;
 
+/// `root` and all that it calls, at any depth, each once.
+std::vector<GraphId> graphs_run_by(const Module& module, GraphId root);
+
 /// Which subgraphs call which.
 class CallGraph {
  public:

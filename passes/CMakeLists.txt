@@ -1,4 +1,4 @@
-shaper_layer(passes shaper_ir ZLIB::ZLIB)
+shaper_layer(passes shaper_ir)
 target_include_directories(shaper_passes SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 # Without optimisation, GCC cannot compile some vector intrinsics after a precompiled fmt header,
 # whose pragmas then leave __OPTIMIZE__ defined.

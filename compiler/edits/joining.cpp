@@ -147,7 +147,7 @@ std::vector<std::string> Model::Session::port_lines(const std::vector<std::strin
   infer();
   const std::set<std::string_view> old(known.begin(), known.end());
   std::vector<std::string> lines;
-  for (const Side side : {Side::inputs, Side::outputs}) {
+  for (const Side side : both_sides) {
     for (const Tensor port : port_tensors(*module_, entry, side)) {
       std::string line = describe_encoding(*module_, port, side);
       if (!old.contains(line)) lines.push_back(std::move(line));

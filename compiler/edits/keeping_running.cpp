@@ -17,7 +17,7 @@ constexpr int most_rounds = 8;
 bool runs_on_litert(const Target& target) { return target.runtime().table() == &litert_table(); }
 
 [[noreturn]] void refuse_misreadings(const Module& module, const Target& target,
-                                     const std::vector<lower::Problem>& problems) {
+                                     const std::vector<Problem>& problems) {
   std::string lines;
   for (const auto& [node, obstacle] : problems)
     lines += fmt::format("\n  {}: {}", describe(module, node), to_string(obstacle));
@@ -48,7 +48,7 @@ class Model::Session::Keeper {
   }
 
   /// Returns the wrong forms that are left.
-  std::vector<lower::Problem> run(std::vector<Firings>& fired) {
+  std::vector<Problem> run(std::vector<Firings>& fired) {
     if (runs_on_litert(target_)) separate_subgraphs();
     if (runs_on_litert(target_)) copy_branch_outputs();
     // Every edit ends by adding the copies against this.
@@ -81,7 +81,7 @@ class Model::Session::Keeper {
       edit([&](Editor& editor) { lower::copy_branch_outputs(editor, outputs); });
   }
 
-  std::vector<lower::Problem> lower_new_problems(std::vector<Firings>& fired) {
+  std::vector<Problem> lower_new_problems(std::vector<Firings>& fired) {
     std::optional<lower::Inheritance> known;
     const auto inheritance = [&]() -> const lower::Inheritance& {
       if (known) return *known;
@@ -113,7 +113,7 @@ std::vector<Firings> Model::Session::keep_running(std::optional<FileFormat> aske
   if (is_for_mediapipe(asked)) prepare_for_mediapipe();
   Keeper keeper(*this, where);
   if (kept_running_for == where.format() || !keeper.has_work()) return fired;
-  const std::vector<lower::Problem> wrong = keeper.run(fired);
+  const std::vector<Problem> wrong = keeper.run(fired);
   if (wrong.empty()) {
     kept_running_for = where.format();
   } else if (if_wrong == IfWrong::refuse) {

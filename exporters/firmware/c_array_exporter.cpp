@@ -24,12 +24,6 @@ class ArrayElements final : public Sink {
       line_ += {' ', '0', 'x', digits[byte / 16U], digits[byte % 16U], ','};
     }
   }
-  void copy(const Source& source, Bytes data) override {
-    source.read_in_pieces(data, [&](Bytes piece) {
-      write(piece);
-      return true;
-    });
-  }
   /// Returns how many there were.
   uint64_t finish() {
     start_line();

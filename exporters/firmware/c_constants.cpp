@@ -152,7 +152,7 @@ struct {}_tensor {{
     for (const int32_t size : sizes) elements *= static_cast<uint64_t>(size);
     const Quantization quantization(graph_[port]);
     const std::vector<int64_t> zero_points = quantization.zero_points();
-    const bool has_one_scale = quantization.is_per_tensor() && !zero_points.empty();
+    const bool has_one_scale = quantization.has_one_scale_and_zero();
     return fmt::format("    {{{}, kTfLite{}, {}, {{{}}}, {}, {}, {}}},\n", c_string(name),
                        c_type(known_type(graph_[port])), sizes.size(), fmt::join(sizes, ", "),
                        elements, c_float(has_one_scale ? quantization.scales()[0] : 0),

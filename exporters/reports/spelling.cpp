@@ -29,7 +29,7 @@ std::string spell_encoding(const Value& value) {
   if (!value.is_quantized()) return text;
   const Quantization quantization(value);
   const std::vector<int64_t> zero_points = quantization.zero_points();
-  if (quantization.is_per_tensor() && !zero_points.empty())
+  if (quantization.has_one_scale_and_zero())
     return fmt::format("{} scale={} zero_point={}", text, quantization.scales()[0], zero_points[0]);
   if (!quantization.is_per_axis()) return text + " quantised";
   return fmt::format("{} with scales along axis {}", text, quantization.axis());

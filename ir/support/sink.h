@@ -22,7 +22,7 @@ class Sink {
   /// Has the next bytes go to this position. False for a sink that takes them only in order.
   virtual bool seek(uint64_t /*position*/) { return false; }
   /// For data that may lie in `source`, and then need not be read.
-  virtual void copy(const Source& source, Bytes data) = 0;
+  virtual void copy(const Source& source, Bytes data) { Sink::copy_derived(source, data); }
   /// For data that `source` derives, and that cannot be read where it lies.
   virtual void copy_derived(const Source& source, Bytes data) {
     source.read_in_pieces(data, [this](Bytes piece) {
@@ -50,12 +50,6 @@ class StringSink final : public Sink {
     prefer_huge_pages(contents.data(), size);
   }
   void write(Bytes bytes) override { contents += as_text(bytes); }
-  void copy(const Source& source, Bytes data) override {
-    source.read_in_pieces(data, [&](Bytes piece) {
-      write(piece);
-      return true;
-    });
-  }
 
   std::string contents;
 };

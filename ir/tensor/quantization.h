@@ -40,6 +40,10 @@ class Quantization {
   [[nodiscard]] size_t scale_bytes() const { return scales().size() * bytes_per_scale; }
 
   [[nodiscard]] bool is_per_tensor() const { return scales().size() == 1 && !details(); }
+  /// Whether it is per tensor, and the file has a zero point to go with the scale.
+  [[nodiscard]] bool has_one_scale_and_zero() const {
+    return is_per_tensor() && !zero_points().empty();
+  }
   [[nodiscard]] bool is_per_axis() const { return scales().size() > 1 && !details(); }
   /// Whether an element's encoding does not depend on where it lies. True without quantisation.
   [[nodiscard]] bool is_uniform() const { return scales().size() <= 1 && !details(); }

@@ -1,4 +1,4 @@
-#include "passes/target/signs.h"
+#include "passes/analysis/signs.h"
 
 #include <limits>
 

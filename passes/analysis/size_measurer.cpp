@@ -16,7 +16,7 @@ class SizeMeasurer {
   DescribedSizes run() {
     if (!graph_.inputs().empty()) sizes_.first_input = dims(port(Side::inputs, 0));
     const Description description = Description::read(module_).value_or(Description{});
-    for (const Side side : {Side::inputs, Side::outputs}) {
+    for (const Side side : both_sides) {
       const std::vector<Record>& records = description.ports(side);
       for (size_t i = 0; i < std::min(records.size(), ports_of(graph_, side).size()); ++i)
         measure_port(records[i], side, i);

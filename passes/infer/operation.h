@@ -32,12 +32,12 @@ struct Notes {
   std::vector<std::string> warnings;
   std::vector<Call> calls;
   /// Options that agree with the operands, where the node's own do not.
-  Record mended_options;
+  Record corrected_options;
   /// Whether the results are the stored ones, for want of a rule.
   bool from_file = false;
 
   [[nodiscard]] bool empty() const {
-    return needs.empty() && warnings.empty() && calls.empty() && !mended_options && !from_file;
+    return needs.empty() && warnings.empty() && calls.empty() && !corrected_options && !from_file;
   }
 };
 

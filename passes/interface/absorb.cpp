@@ -95,7 +95,7 @@ void drop_dependencies_for(Module& module, const Module& other, const Listener& 
 Signature signature_for(Module& module, std::string_view key, GraphId graph, const Module& owner,
                         GraphId named) {
   Signature signature{.key = module.storage.keep(key), .graph = graph};
-  for (const Side side : {Side::inputs, Side::outputs}) {
+  for (const Side side : both_sides) {
     for (const ValueId port : ports_of(owner[named], side))
       add_port(module, signature, side, port, owner.directory().port_name({named, port}));
   }

@@ -20,8 +20,7 @@ bool is_edge_conversion(Operator op) {
 std::optional<EdgeEncoding> encoding_of(Tensor tensor) {
   if (tensor.is_float()) return EdgeEncoding{};
   const Quantization quantization(tensor.value());
-  if (std::ranges::count(edge_types, tensor.type()) == 0 || !quantization.is_per_tensor() ||
-      quantization.zero_points().empty())
+  if (std::ranges::count(edge_types, tensor.type()) == 0 || !quantization.has_one_scale_and_zero())
     return std::nullopt;
   return EdgeEncoding{tensor.type(), quantization.scales()[0], quantization.zero_points()[0]};
 }

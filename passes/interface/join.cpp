@@ -26,7 +26,8 @@ class Joiner {
     if (is_prepended_) copy_returned_inputs();
     const size_t old_values = graph().values().size();
     const size_t old_nodes = graph().nodes().size();
-    for (const Side side : sides) old_[index_of(side)] = port_tensors(module_, how_.main, side);
+    for (const Side side : both_sides)
+      old_[index_of(side)] = port_tensors(module_, how_.main, side);
     stand_ins_ = ours(how_.side);
     add_part();
     put_in_order(old_nodes);
@@ -37,7 +38,7 @@ class Joiner {
       tensor_names.emplace(port.tensor.id(), port.tensor.value().name);
       if (has_signature()) graph()[port.tensor.id()].name = port_name(port);
     }
-    for (const Side side : sides) set_ports_at(side);
+    for (const Side side : both_sides) set_ports_at(side);
     for (const auto& [id, name] : tensor_names) graph()[id].name = name;
     module_.cached_directory.reset();
     restore_whole();
@@ -51,7 +52,6 @@ class Joiner {
     Tensor tensor;
   };
 
-  static constexpr std::array sides{Side::inputs, Side::outputs};
   static size_t index_of(Side side) { return static_cast<size_t>(side); }
 
   [[nodiscard]] Graph& graph() const { return module_[how_.main]; }
@@ -187,7 +187,7 @@ class Joiner {
   /// that of a tensor inside.
   void name_tensors(size_t old_values) {
     std::set<ValueId> staying;
-    for (const Side side : sides) {
+    for (const Side side : both_sides) {
       for (const Tensor port : ours(side)) staying.insert(port.id());
     }
     for (const size_t position : consumed()) staying.erase(ours(how_.side)[position].id());

@@ -12,8 +12,6 @@
 namespace shaper {
 namespace {
 
-constexpr std::array both_sides{Side::inputs, Side::outputs};
-
 /// Those that the signature leaves out come last.
 std::vector<ValueId> in_name_order(const Graph& graph, Signature signature, Side side) {
   std::vector<Signature::Port>& named = ports_of(signature, side);

@@ -5,6 +5,7 @@
 
 #include "passes/edit/driver.h"
 #include "passes/lower/ledger.h"
+#include "passes/target/fit.h"
 
 namespace shaper::lower {
 
@@ -24,12 +25,6 @@ struct Lowering : PatchRow {
 };
 
 std::span<const Lowering> all_lowerings();
-
-/// An obstacle of an operator.
-struct Problem {
-  NodeRef node;
-  Obstacle obstacle;
-};
 
 /// Whether it is a pure builtin operator whose tensors are ranked and not empty. Runtimes disagree
 /// on tensors without elements, so those are left as they are.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include "ir/call_graph.h"
 
 namespace shaper::memory {
 namespace {
@@ -91,20 +92,12 @@ uint32_t Timeline::position_at(uint32_t moment) const {
 }
 
 std::optional<ValueRef> find_unsized_tensor(const Module& module) {
-  std::vector<bool> runs(module.graphs.size());
-  std::vector pending{GraphId(0)};
-  while (!pending.empty()) {
-    const GraphId id = pending.back();
-    pending.pop_back();
-    if (runs[id.index()]) continue;
-    runs[id.index()] = true;
+  for (const GraphId id : graphs_run_by(module, GraphId(0))) {
     for (const ValueId value : module[id].value_ids()) {
       const Value& tensor = module[id][value];
       if ((tensor.producer || tensor.is_input) && !has_fixed_size(tensor))
         return ValueRef{id, value};
     }
-    for (const NodeId node : module[id].callers())
-      std::ranges::copy(module[id][node].callees(), std::back_inserter(pending));
   }
   return std::nullopt;
 }

@@ -75,7 +75,7 @@ Description Description::complete(Module& module) {
   }
   if (all.graphs.empty()) all.graphs.emplace_back();
   const GraphId main(0);
-  for (const Side side : {Side::inputs, Side::outputs}) {
+  for (const Side side : both_sides) {
     all.require_all_ports(module, side);
     const std::vector<ValueId>& ports = ports_of(module[main], side);
     all.ports(side).resize(ports.size());

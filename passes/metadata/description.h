@@ -25,6 +25,7 @@ inline constexpr std::array<std::string_view, 4> detection_names{"location", "ca
 inline constexpr std::array<std::string_view, 2> raw_detection_names{"location", "score"};
 
 enum class Side : uint8_t { inputs, outputs };
+inline constexpr std::array both_sides{Side::inputs, Side::outputs};
 
 const std::vector<ValueId>& ports_of(const Graph& graph, Side side);
 Tensors port_tensors(const Module& module, GraphId graph, Side side);

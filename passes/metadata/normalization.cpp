@@ -82,7 +82,7 @@ std::optional<Normalization> stated_normalization(Record port) {
 
 Normalization implied_normalization(const Value& input) {
   const Quantization quantization(input);
-  if (!quantization.is_per_tensor() || quantization.zero_points().empty()) return {};
+  if (!quantization.has_one_scale_and_zero()) return {};
   const double scale = quantization.scales()[0];
   const auto zero_point = static_cast<double>(quantization.zero_points()[0]);
   return Normalization::from({.lines = {{scale, -zero_point * scale}}});

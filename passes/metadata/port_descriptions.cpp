@@ -238,7 +238,7 @@ void adopt_descriptions(Module& module, Side side, std::span<const PortHistory> 
   Description ours = *Description::read(module);
   std::set<std::string_view> files;
   std::set<std::string_view> in_use;
-  for (const Side each : {Side::inputs, Side::outputs}) {
+  for (const Side each : both_sides) {
     for (size_t i = 0; i < ours.ports(each).size(); ++i)
       (each == side && ports[i].own ? files : in_use).merge(files_named_in(ours.ports(each)[i]));
   }

@@ -54,7 +54,7 @@ Grid Grid::set_by(Operator op, TensorType type) {
 
 std::optional<Grid> Grid::of(Tensor tensor) {
   const Quantization quantization(tensor.value());
-  if (!quantization.is_per_tensor() || quantization.zero_points().empty()) return std::nullopt;
+  if (!quantization.has_one_scale_and_zero()) return std::nullopt;
   return Grid{tensor.type(), quantization.scales()[0], quantization.zero_points()[0]};
 }
 

@@ -3,25 +3,12 @@
 
 #include "passes/resize/decoder_knowledge.h"
 
+#include "ir/call_graph.h"
 #include "ir/lookup.h"
 #include "passes/analysis/position_tables.h"
 
 namespace shaper::resize {
 namespace {
-
-/// With all that it calls.
-std::set<GraphId> graphs_of(const Module& module, std::string_view key) {
-  std::vector pending{find_signature(module, key)};
-  std::set<GraphId> found;
-  while (!pending.empty()) {
-    const GraphId id = pending.back();
-    pending.pop_back();
-    if (!found.insert(id).second) continue;
-    for (const NodeId node : module[id].callers())
-      std::ranges::copy(module[id][node].callees(), std::back_inserter(pending));
-  }
-  return found;
-}
 
 /// A constant operand of one element. A real number means the same wherever it stands; an integer
 /// only at the same kind of operator.
@@ -52,7 +39,7 @@ class Witness {
   Witness(const Module& module, const lm::LanguageModel& model,
           const std::map<std::string, GivenSize>& prefill_lengths)
       : cache_length_(static_cast<double>(model.cache_length())), rings_(model.rings()) {
-    for (const GraphId graph : graphs_of(module, "decode")) {
+    for (const GraphId graph : graphs_run_by(module, find_signature(module, "decode"))) {
       for (const NodeId node : module[graph].schedule())
         std::ranges::copy(sole_numbers({module, {graph, node}}),
                           std::inserter(in_decode_, in_decode_.end()));
@@ -60,7 +47,7 @@ class Witness {
     for (const lm::Step* prefill : model.prefills()) {
       const auto now = prefill_lengths.find(prefill->key);
       if (now == prefill_lengths.end() || !now->second.number) continue;
-      for (const GraphId graph : graphs_of(module, prefill->key))
+      for (const GraphId graph : graphs_run_by(module, find_signature(module, prefill->key)))
         lengths_[graph] = {prefill->length(), *now->second.number};
     }
     const ValueRef positions = model.decode()->input(lm::Feed::positions)->value;

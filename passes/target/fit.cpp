@@ -23,14 +23,14 @@ class Placement {
     }
     if (table_ != nullptr && table_->merging && std::ranges::count(is_left_, true) > 0)
       add_lost_results();
-    std::erase_if(obstacles_, [&](const Misreading& each) {
+    std::erase_if(obstacles_, [&](const Problem& each) {
       return each.obstacle.severity == Severity::wrong && each.obstacle.table == table_ &&
              is_outside(each.node.node);
     });
   }
 
   /// Without the wrong forms of operators that the delegate does not get.
-  [[nodiscard]] const std::vector<Misreading>& obstacles() const { return obstacles_; }
+  [[nodiscard]] const std::vector<Problem>& obstacles() const { return obstacles_; }
 
   /// Of the one partition that the delegate takes.
   bool is_outside(NodeId node) {
@@ -68,7 +68,7 @@ class Placement {
   const TargetTable* table_;
   Certainty certainty_;
   std::vector<bool> is_left_;  ///< By node: a delegate refuses it.
-  std::vector<Misreading> obstacles_;
+  std::vector<Problem> obstacles_;
   std::optional<Partitions> partitions_;
 };
 
@@ -167,27 +167,27 @@ TargetFindings check_fit(const Module& module, const Target& target) {
   return found;
 }
 
-std::vector<Misreading> find_misreadings(const Module& module, const Target& target,
-                                         Certainty certainty) {
-  std::vector<Misreading> found;
+std::vector<Problem> find_misreadings(const Module& module, const Target& target,
+                                      Certainty certainty) {
+  std::vector<Problem> found;
   for (const GraphId graph : module.graph_ids()) {
     if (!may_be_misread(module, graph, target)) continue;
     const Placement placement(module, graph, target, certainty);
-    for (const Misreading& each : placement.obstacles()) {
+    for (const Problem& each : placement.obstacles()) {
       if (each.obstacle.severity == Severity::wrong) found.push_back(each);
     }
   }
   return found;
 }
 
-std::optional<Misreading> find_erratic_call(const Module& module, const Target& target) {
+std::optional<Problem> find_erratic_call(const Module& module, const Target& target) {
   for (const GraphId graph : module.graph_ids()) {
     for (const NodeId node : module[graph].schedule()) {
       const Operator op(module, {graph, node});
       if (!is_call(op)) continue;
       for (const Obstacle& obstacle : target.obstacles(op)) {
         if (obstacle.kind == Obstacle::Kind::limit && obstacle.limit->is_erratic)
-          return Misreading{op.ref(), obstacle};
+          return Problem{op.ref(), obstacle};
       }
     }
   }

@@ -10,17 +10,18 @@ namespace shaper {
 /// concerns a whole subgraph has no node.
 TargetFindings check_fit(const Module& module, const Target& target);
 
-struct Misreading {
+/// An obstacle of an operator.
+struct Problem {
   NodeRef node;
   Obstacle obstacle;
 };
 
 /// The wrong forms that take effect: all those of the runtime, and a delegate's where the operator
 /// really runs there.
-std::vector<Misreading> find_misreadings(const Module& module, const Target& target,
-                                         Certainty certainty = Certainty::possible);
+std::vector<Problem> find_misreadings(const Module& module, const Target& target,
+                                      Certainty certainty = Certainty::possible);
 
 /// The first call whose limit is erratic.
-std::optional<Misreading> find_erratic_call(const Module& module, const Target& target);
+std::optional<Problem> find_erratic_call(const Module& module, const Target& target);
 
 }  // namespace shaper

@@ -60,6 +60,10 @@ def load(
     )
 
 
+def _choices(given: Choices) -> list[_core.Choice]:
+    return list(map(_core.Choice, arguments.choices(given)))
+
+
 class Model:
     """A model or a bundle, as `load` returns it.
 
@@ -256,7 +260,7 @@ class Model:
         keys, chosen = arguments.names(signatures), arguments.choices(choose)
 
         def resize(model: Model, choices: list[str]) -> None:
-            model._compile(keys, resize=lists, choose=list(map(_core.Choice, choices)))
+            model._compile(keys, resize=lists, choose=_choices(choices))
 
         if example is None:
             return resize(self, chosen)
@@ -291,8 +295,7 @@ class Model:
         self, batch: int | str | None, *, signatures: Keys = (), choose: Choices = ()
     ) -> None:
         """Changes a fixed batch size to another, or with a name or None to a dynamic one."""
-        choices = list(map(_core.Choice, arguments.choices(choose)))
-        self._compile(signatures, rebatch=arguments.dimension(batch), choose=choices)
+        self._compile(signatures, rebatch=arguments.dimension(batch), choose=_choices(choose))
 
     def dynamic_batch_to_single_batch(self, *, signatures: Keys = ()) -> None:
         """Makes each input's first dimension 1 where it is dynamic."""
@@ -349,8 +352,7 @@ class Model:
         return self._edit_language_model(choose, dynamic_context=True)
 
     def _edit_language_model(self, choose: Choices, **options: object) -> list[str]:
-        choices = list(map(_core.Choice, arguments.choices(choose)))
-        return self._compile((), choose=choices, **options).language
+        return self._compile((), choose=_choices(choose), **options).language
 
     @property
     def language_model(self) -> _info.LanguageModel | None:

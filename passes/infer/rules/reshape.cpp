@@ -72,7 +72,7 @@ Shape by_operand(Op<RESHAPE>& op, bool is_constant) {
       to_string(target), to_string(option)));
   std::vector<int32_t> sizes;
   for (const Dim size : *target) sizes.push_back(static_cast<int32_t>(size.offset()));
-  op.notes().mended_options = op.rule().module().storage.record(
+  op.notes().corrected_options = op.rule().module().storage.record(
       [&](Builder& builder) { return schema::CreateReshapeOptionsDirect(builder, &sizes); });
   return result;
 }

@@ -127,8 +127,7 @@ Encoding flipped_encoding(Patch& patch, Tensor x) {
   const TensorType type = other_bytes(x.type());
   if (!x.is_quantized()) return uniform(patch, type, 1, shift_to(type));
   const Quantization quantization(x.value());
-  require(quantization.is_per_tensor() && !quantization.zero_points().empty(),
-          "its data has no single scale and zero point");
+  require(quantization.has_one_scale_and_zero(), "its data has no single scale and zero point");
   return uniform(patch, type, quantization.scales()[0],
                  quantization.zero_points()[0] + shift_to(type));
 }
@@ -155,7 +154,7 @@ void quantize_in_two_steps(Patch& patch, Operator op) {
   const Tensor x = op[Role::input];
   const Quantization wanted(op.result().value());
   if (patch.obstacle().kind != Obstacle::Kind::limit || !x.is_float() ||
-      !holds_bytes(op.result()) || !wanted.is_per_tensor() || wanted.zero_points().empty())
+      !holds_bytes(op.result()) || !wanted.has_one_scale_and_zero())
     return;
   patch.set_operand(op, Role::input,
                     patch.op(QUANTIZE, {x}, {}, flipped_encoding(patch, op.result())));

@@ -67,7 +67,7 @@ bool has_float_twin(const Patch& patch, Operator op) {
 /// `y`, within the range of the result of `op` that it stands for.
 Tensor saturated(Patch& patch, Operator op, Tensor y, Tensor result) {
   const Quantization quantization(result.value());
-  require(quantization.is_per_tensor() && !quantization.zero_points().empty(),
+  require(quantization.has_one_scale_and_zero(),
           "it leads to an INT16 tensor without a single scale");
   if ((op.has(Trait::moves) || op.is(MAX_POOL_2D)) && !limits::rescales()(op)) return y;
   const auto real = [&](int64_t integer) {

@@ -1,11 +1,11 @@
 // Lowerings that are faster forms only in some cases, or when they are built in another way.
 
+#include "passes/analysis/signs.h"
 #include "passes/lower/convolutions.h"
 #include "passes/lower/elementwise_arithmetic.h"
 #include "passes/lower/lowering.h"
 #include "passes/lower/padding_forms.h"
 #include "passes/rewrite/speed/faster_forms.h"
-#include "passes/target/signs.h"
 
 namespace shaper::rewrite {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "passes/target/signs.h"
+#include "passes/analysis/signs.h"
 #include "passes/target/tables/common_limits.h"
 #include "passes/target/tables/gpu_axes.h"
 

@@ -1,10 +1,10 @@
 // LiteRT's default interpreter: the builtin kernels, and XNNPACK for what that takes.
 
 #include "ir/tensor/quantization.h"
+#include "passes/analysis/signs.h"
 #include "passes/target/packed_weights.h"
 #include "passes/target/rank_limits.h"
 #include "passes/target/releases.h"
-#include "passes/target/signs.h"
 #include "passes/target/speed/speeds.h"
 #include "passes/target/tables/common_limits.h"
 
