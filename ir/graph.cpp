@@ -185,7 +185,7 @@ void Graph::link_result(NodeId node, uint32_t slot, ValueId value) {
   if (!value) return;
   check(value);
   Value& result = (*this)[value];
-  if (result.producer || result.is_input) refuse_second_source(*this, value);
+  if (result.is_computed()) refuse_second_source(*this, value);
   result.producer = node;
   result.result_slot = slot;
 }

@@ -58,6 +58,8 @@ struct Value {
   uint32_t output_count = 0;  ///< How often the graph returns it.
   absl::InlinedVector<Use, 2> uses;
 
+  /// By a node, or by the graph's caller. Otherwise only the file can give it elements.
+  [[nodiscard]] bool is_computed() const { return producer || is_input; }
   [[nodiscard]] bool is_output() const { return output_count > 0; }
   /// By a node, or by the graph's caller.
   [[nodiscard]] bool is_read() const { return !uses.empty() || is_output(); }

@@ -93,6 +93,11 @@ bool is_statically_empty(Tensor tensor) {
   return shape && std::ranges::count(*shape, 0) > 0 && is_static(shape);
 }
 
+bool may_be_weights(Tensor tensor) {
+  const Operator decoder = tensor.producer(OpCode::DEQUANTIZE);
+  return !(decoder ? decoder.operand(0) : tensor).is_computed();
+}
+
 bool holds_sizes(Tensor tensor) {
   const auto entries = tensor.integers();
   return entries &&

@@ -53,6 +53,7 @@ class Tensor {
     return value().uses.size() == 1 && !value().is_output();
   }
 
+  [[nodiscard]] bool is_computed() const { return value().is_computed(); }
   /// A constant whose buffer holds its elements in row-major order.
   [[nodiscard]] bool is_plain_constant() const {
     return *this && !value().producer && has_plain_data(*module_, value());
@@ -172,6 +173,8 @@ bool same_shape(Tensor a, Tensor b);
 
 /// Whether its shape is static, and has no elements.
 bool is_statically_empty(Tensor tensor);
+/// Whether it is stored in the file, or is the DEQUANTIZE of such a tensor.
+bool may_be_weights(Tensor tensor);
 /// Whether its elements are integers that follow from the sizes of the inputs, if not numbers.
 bool holds_sizes(Tensor tensor);
 /// The operator behind a use of a tensor in the graph of `op`.

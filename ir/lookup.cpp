@@ -95,9 +95,8 @@ std::vector<ValueId> match_among(const Module& module, GraphId graph,
     patterns = split_lists(lists, is_name);
 
   std::vector<ValueId> variable;
-  std::ranges::copy_if(module[graph].value_ids(), std::back_inserter(variable), [&](ValueId id) {
-    return module[graph][id].producer || module[graph][id].is_input;
-  });
+  std::ranges::copy_if(module[graph].value_ids(), std::back_inserter(variable),
+                       [&](ValueId id) { return module[graph][id].is_computed(); });
   std::vector<ValueId> found;
   for (const std::string& pattern : patterns) {
     std::vector<ValueId> matches;

@@ -7,7 +7,7 @@
 namespace shaper {
 
 bool is_constant(const Module& module, const Value& value) {
-  if (value.producer || value.is_input || value.is_variable()) return false;
+  if (value.is_computed() || value.is_variable()) return false;
   return !module.data(value.buffer).empty() || value.traits.external ||
          value.stored.element_count() == 0;
 }

@@ -225,7 +225,7 @@ class GraphComparison {
   }
 
   void compare_sources(Nodes readers, ValueId x, ValueId y) {
-    const auto is_stored = [](Tensor t) { return t && !t.value().producer && !t.value().is_input; };
+    const auto is_stored = [](Tensor t) { return t && !t.is_computed(); };
     if (x ? y && twins_[x.index()] == y : !y) return;
     if (!is_stored(our(x)) || !is_stored(their(y))) return note(Kind::wiring, readers, {x, y});
     twins_[x.index()] = y;

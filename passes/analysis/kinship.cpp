@@ -24,10 +24,6 @@ bool only_reencodes(Operator op) {
 
 bool is_resize(Operator op) { return op && info(op.code()).family == Family::Resize; }
 
-bool is_computed(Tensor tensor) {
-  return tensor && (tensor.value().producer || tensor.value().is_input);
-}
-
 struct Ancestor {
   Tensor tensor;
   Kinship kinship;  ///< Of the tensor that was asked about, to this one.
@@ -83,7 +79,7 @@ std::vector<ClassAxis> class_operands(const ClassAxis& result) {
     return found;
   for (size_t slot = 0; slot < map.operands.size(); ++slot) {
     const Tensor operand = op.operand(slot);
-    if (!is_computed(operand) || operand.rank() == 0) continue;
+    if (!operand.is_computed() || operand.rank() == 0) continue;
     // One class leaves no factor to go by.
     const auto axis = classes == 1
                           ? std::optional(operand.rank() - 1)

@@ -55,12 +55,6 @@ std::string weights_change(const Strides& inner) {
                      to_string(moved->old), to_string(moved->now));
 }
 
-bool holds_weights(Tensor tensor) {
-  const Operator decoder = tensor.producer(OpCode::DEQUANTIZE);
-  const Value& value = (decoder ? decoder.operand(0) : tensor).value();
-  return !value.producer && !value.is_input;
-}
-
 }  // namespace
 
 std::string MergedAxes::regroup(Operator op, const DimsChange& from, const DimsChange& to) {
@@ -113,7 +107,7 @@ std::string MergedAxes::follow_dense_layer(Operator op) {
   const auto merged = inner_.find(op.result().id());
   if (merged == inner_.end()) return {};
   const auto depth = merged->second.extract(rows.old.size() - 1);
-  return depth && holds_weights(op[Role::weights]) ? weights_change(depth.mapped()) : "";
+  return depth && may_be_weights(op[Role::weights]) ? weights_change(depth.mapped()) : "";
 }
 
 auto MergedAxes::strides_by_factor(Operator op, const axes::AxisMap& map) const
@@ -148,7 +142,7 @@ std::string MergedAxes::follow_axis_map(Operator op) {
     return found == within.end() ? nullptr : &found->second;
   };
   for (size_t slot = 0; slot < operands.size(); ++slot) {
-    if (!holds_weights(op.operand(slot))) continue;
+    if (!may_be_weights(op.operand(slot))) continue;
     for (const axes::Axis& axis : map.operands[slot]) {
       const Strides* inner = inherit(axis);
       if (inner != nullptr && std::ranges::any_of(*inner, has_moved)) return weights_change(*inner);

@@ -62,7 +62,7 @@ void Editor::name_values(size_t first) {
   Graph& graph = journal_.graph();
   for (size_t index = first; index < graph.values().size(); ++index) {
     Value& value = graph[ValueId(index)];
-    if (!value.producer && !value.is_input && !value.is_read()) continue;
+    if (!value.is_computed() && !value.is_read()) continue;
     std::string_view kind = value.is_input ? "input" : "const";
     if (value.producer) kind = info(graph[value.producer].code).name;
     const std::string name = fmt::format("{}/{}_{}", value.name, kind, index);

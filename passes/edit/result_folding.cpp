@@ -44,8 +44,7 @@ bool fold_known_result(Patch& patch, Tensor result) {
 // A sparse tensor of nothing but zeros has no data, and so does not look like a constant.
 std::optional<Bytes> dense_data(Patch& patch, Tensor sparse) {
   const Value& value = sparse.value();
-  if (!value.traits.sparse || value.producer || value.is_input ||
-      is_compressed(patch.module(), value))
+  if (!value.traits.sparse || value.is_computed() || is_compressed(patch.module(), value))
     return std::nullopt;
   const auto count = element_count(sparse.shape()).number();
   const auto size = count ? byte_size(sparse.type(), static_cast<uint64_t>(*count)) : std::nullopt;

@@ -88,7 +88,7 @@ void Inference::start() {
     Graph& graph = module_[id];
     for (const ValueId value : graph.value_ids()) {
       Value& tensor = graph[value];
-      if (!tensor.producer && !tensor.is_input) {
+      if (!tensor.is_computed()) {
         tensor.fact = given_fact({id, value});
       } else if (tensor.fact.visited) {
         tensor.fact = {};
@@ -178,7 +178,7 @@ void Inference::next_round() {
     if (!is_entry(id)) continue;
     for (const ValueId value : module_[id].value_ids()) {
       Value& tensor = module_[id][value];
-      if (!tensor.producer && !tensor.is_input && !is_static(tensor.stored.shape()))
+      if (!tensor.is_computed() && !is_static(tensor.stored.shape()))
         tensor.fact = given_fact({id, value});
     }
   }

@@ -121,7 +121,7 @@ class Operation {
   /// A quick test that is true wherever `view` would give something.
   [[nodiscard]] bool may_know(size_t slot) const {
     const Value& value = operand(slot);
-    return evaluation_ != nullptr || value.fact.contents || (!value.producer && !value.is_input);
+    return evaluation_ != nullptr || value.fact.contents || !value.is_computed();
   }
   [[nodiscard]] View view(size_t slot) const;
   /// The facts of the operands from `first` on, with the contents of small constants.

@@ -135,8 +135,7 @@ Dim Symbols::find_input_size(GraphId scope, std::string_view name) const {
         at(site(tensor.is_input ? Origin::input : Origin::result, axis), {.min = 0, .max = limit});
   }
 
-  if (!is_index_type(fact.type) || !(tensor.is_input || tensor.producer) || tensor.is_quantized())
-    return;
+  if (!is_index_type(fact.type) || !tensor.is_computed() || tensor.is_quantized()) return;
   const auto count = is_static(fact.shape) ? product(dims).number() : std::nullopt;
   if (!count || *count > most_value_symbols) return;
   if (fact.contents && std::ranges::none_of(*fact.contents, &Dim::is_unknown, &Element::dim))

@@ -122,7 +122,7 @@ Dims state_dims(const Network& network, Tensor state) {
 
 bool is_private_state(Tensor state) {
   const Value& value = state.value();
-  return value.is_variable() && state.has_one_reader() && !value.is_input && !value.producer &&
+  return value.is_variable() && state.has_one_reader() && !value.is_computed() &&
          std::ranges::all_of(state.data(), std::logical_not{});
 }
 

@@ -117,13 +117,6 @@ double cost_of_adjoints(const Move& move) {
                                    : 0;
 }
 
-/// Weights are packed once, and only as the right factor.
-bool may_be_weights(Tensor tensor) {
-  const Operator decoder = tensor.producer(DEQUANTIZE);
-  const Value& value = (decoder ? decoder.operand(0) : tensor).value();
-  return !value.producer && !value.is_input;
-}
-
 bool move_product(Move& move, Port port, const Order& order) {
   const Operator op = move.op;
   if (order.size() < 2) return false;
@@ -134,6 +127,7 @@ bool move_product(Move& move, Port port, const Order& order) {
       std::ranges::is_sorted(element_order(dims, order)))
     return false;
   const bool is_float = op.operand(0).is_float() && op.operand(1).is_float();
+  // Weights are packed once, and only as the right factor.
   if (port.is_result ? !is_float || std::ranges::any_of(op.operands(), may_be_weights)
                      : may_be_weights(tensor_at(op, port)) || (port.index == 0 && !is_float))
     return false;

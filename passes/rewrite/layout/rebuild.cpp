@@ -137,8 +137,7 @@ class RegionWriter {
     const Tensor old = move.op.operand(slot);
     const auto place = region_.place_of(old);
     patch_.move_to(move.op);
-    if (!old.value().producer && !old.value().is_input)
-      return reordered_constant(patch_, old, move.operands[slot]);
+    if (!old.is_computed()) return reordered_constant(patch_, old, move.operands[slot]);
     const auto found = supplies_.find(place->tensor);
     if (found == supplies_.end()) return old;
     const Order order =

@@ -11,8 +11,6 @@ constexpr size_t most_neighbours = 256;
 /// Beyond what kernels transpose.
 constexpr size_t highest_moved_rank = 8;
 
-bool is_computed(Tensor tensor) { return tensor.value().producer || tensor.value().is_input; }
-
 }  // namespace
 
 Region::Region(const Patch& patch, Tensor start, const Order& order, Visits& visits)
@@ -37,7 +35,7 @@ std::optional<Region::Place> Region::place_of(Tensor tensor) const {
 }
 
 void Region::spread(Tensor tensor, const Order& order) {
-  if (!is_computed(tensor) || tensor.value().uses.size() > most_neighbours ||
+  if (!tensor.is_computed() || tensor.value().uses.size() > most_neighbours ||
       order.size() > highest_moved_rank || changes_nothing(*tensor.shape(), order))
     return;
   const auto reach = [&](Operator op, Port port) {
@@ -76,7 +74,7 @@ void Region::admit(const Arrival& arrival) {
 }
 
 bool Region::can_read(Tensor operand, const Order& order) {
-  if (!is_computed(operand)) return can_reorder_constant(patch_, operand, order);
+  if (!operand.is_computed()) return can_reorder_constant(patch_, operand, order);
   return operand.is_uniformly_encoded() && gather_copies(operand);
 }
 

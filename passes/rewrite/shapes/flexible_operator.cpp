@@ -388,12 +388,7 @@ Tensor at_port(Operator op, size_t port) {
 }
 
 bool takes_any_shape(Tensor tensor) {
-  const Shape& shape = tensor.value().fact.shape;
-  const TensorTraits traits = tensor.value().traits;
-  const bool is_stored = !tensor.value().producer && !tensor.value().is_input;
-  return shape && byte_width(tensor.type()) > 0 && !traits.variable &&
-         (!is_stored || tensor.is_plain_constant()) && tensor.is_uniformly_encoded() &&
-         std::ranges::none_of(*shape, [](Dim size) { return size.is_unknown() || size == 0; });
+  return has_movable_elements(tensor) && (tensor.is_computed() || tensor.is_plain_constant());
 }
 
 std::unique_ptr<FlexibleOperator> FlexibleOperator::of(Operator op) {

@@ -16,7 +16,7 @@ inline constexpr size_t common_rank = 4;
 
 /// An operator's *ports* are its operands and then its results.
 Tensor at_port(Operator op, size_t port);
-/// Whether the tensor's bytes mean the same in any shape, and each of its sizes has a formula.
+/// Whether it has movable elements, and is no sparse or compressed constant.
 bool takes_any_shape(Tensor tensor);
 
 /// One way to run an operator.

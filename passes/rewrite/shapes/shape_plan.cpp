@@ -28,8 +28,7 @@ void add_demand(Demands& demands, const Dims& shape, int ports) {
 /// Delegates unpack such weights once, but only for an operator that reads them directly.
 bool is_unpacked_constant(Tensor tensor) {
   const Operator op = tensor.producer();
-  return (op.is(OpCode::DEQUANTIZE) || op.is(OpCode::DENSIFY)) && !op.operand(0).value().producer &&
-         !op.operand(0).value().is_input;
+  return (op.is(OpCode::DEQUANTIZE) || op.is(OpCode::DENSIFY)) && !op.operand(0).is_computed();
 }
 
 }  // namespace

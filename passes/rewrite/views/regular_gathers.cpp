@@ -105,8 +105,8 @@ void gather_to_slice(Patch& patch, Operator op, AddressedAxes axes) {
 void gather_to_view(Patch& patch, Operator op) {
   const Tensor input = op[Role::input];
   const Tensor indices = op[Role::indices];
-  if (!indices.is_plain_constant() || (!input.value().producer && !input.value().is_input) ||
-      !takes_any_shape(input) || !same_encoding(input, op.result()))
+  if (!indices.is_plain_constant() || !input.is_computed() || !takes_any_shape(input) ||
+      !same_encoding(input, op.result()))
     return;
   const auto axes = addressed_axes(op);
   if (!axes) return;

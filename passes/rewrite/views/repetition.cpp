@@ -54,13 +54,6 @@ Tensor followed_operand(Operator op) {
   return {std::make_reverse_iterator(way.begin() + length), way.rend()};
 }
 
-bool has_followable_elements(Tensor tensor) {
-  const Shape shape = tensor.shape();
-  return shape && tensor.is_uniformly_encoded() && byte_width(tensor.type()) > 0 &&
-         !tensor.value().is_variable() &&
-         std::ranges::none_of(*shape, [](Dim size) { return size.is_unknown() || size == 0; });
-}
-
 /// Takes factors whose product is `size` from the front of `rest`, splitting one if need be.
 std::optional<Factors> take_outer_factors(Factors& rest, Dim size) {
   Factors taken;
@@ -107,7 +100,7 @@ Tensor before_reshapes(Tensor tensor) {
   for (size_t step = 0; step < longest_way_to_repeat; ++step) {
     const Operator op = tensor.producer();
     const Tensor input = is_reshape(op) ? viewed(op) : Tensor{};
-    if (!input || !has_followable_elements(input)) break;
+    if (!input || !has_movable_elements(input)) break;
     tensor = input;
   }
   return tensor;
@@ -125,7 +118,7 @@ Repetition::Repetition(Tensor source) : source_(before_reshapes(source)) {
 
 std::optional<Repetition> Repetition::of(Tensor tensor) {
   const std::vector<Operator> way = way_from_repeat(tensor);
-  if (way.empty() || !has_followable_elements(way.front().operand(0))) return std::nullopt;
+  if (way.empty() || !has_movable_elements(way.front().operand(0))) return std::nullopt;
   Repetition repetition(way.front().operand(0));
   for (const Operator op : way) {
     if (!repetition.follow(op)) return std::nullopt;
@@ -148,7 +141,7 @@ bool Repetition::repeat(const Dims& from, const Dims& to) {
 
 bool Repetition::follow(Operator op) {
   const Tensor input = followed_operand(op);
-  if (!has_followable_elements(op.result())) return false;
+  if (!has_movable_elements(op.result())) return false;
   if (op.has(Trait::elementwise)) {
     functions_.push_back(op);
     return same_shape(input, op.result());

@@ -30,6 +30,13 @@ bool may_hold_zero_beside_stretch(const Dims& target) {
 
 }  // namespace
 
+bool has_movable_elements(Tensor tensor) {
+  const Shape& shape = tensor.value().fact.shape;
+  return shape && byte_width(tensor.type()) > 0 && !tensor.value().is_variable() &&
+         tensor.is_uniformly_encoded() &&
+         std::ranges::none_of(*shape, [](Dim size) { return size.is_unknown() || size == 0; });
+}
+
 // Only a 0 in the target makes more of the input's shape count than its number of elements.
 bool can_reshape_instead(Operator reshape, Tensor input) {
   const Tensor operand = reshape[Role::target];

@@ -9,6 +9,9 @@
 
 namespace shaper::rewrite {
 
+/// Whether the tensor's bytes mean the same in any shape, and each of its sizes has a formula.
+bool has_movable_elements(Tensor tensor);
+
 /// Whether a RESHAPE gives the same shape when it reads `input`, which has as many elements as
 /// what it reads now.
 bool can_reshape_instead(Operator reshape, Tensor input);
