@@ -110,10 +110,7 @@ void dilate_convolution_under(Patch& patch, Operator op) {
   const DilatedAxis columns = (*axes)[1];
 
   Tensor input = found->to_batch[Role::input];
-  if (found->added_axis) {
-    const Tensor axis = patch.int32s({}, std::array{static_cast<int64_t>(*found->added_axis)});
-    input = patch.op(EXPAND_DIMS, {input, axis}, {}, input);
-  }
+  if (found->added_axis) input = patch.expand_dims(input, *found->added_axis);
   const bool is_valid = rows.is_valid() && columns.is_valid();
   const bool is_same = !is_valid && rows.is_same() && columns.is_same();
   if (!is_valid && !is_same) {

@@ -11,7 +11,7 @@ Tensor with_item(Patch& patch, Tensor list, Tensor place, Tensor item) {
   if (list.rank() > 1) start.push_back(patch.int32s(Numbers(list.rank() - 1, 0)));
   const Tensor row = is_static(item.shape())
                          ? patch.reshape(item, at_rank(item.dims(), list.rank()))
-                         : patch.op(OpCode::EXPAND_DIMS, {item, patch.integers({}, {0})}, {}, item);
+                         : patch.expand_dims(item, 0);
   return patch.op(OpCode::DYNAMIC_UPDATE_SLICE, {list, row, patch.concatenate(start, 0)}, {}, list);
 }
 

@@ -191,6 +191,11 @@ class Patch {
   Tensor alias(Tensor x);
   /// A plain constant is transposed at once, if the budget allows.
   Tensor transpose(Tensor x, std::span<const size_t> permutation);
+  /// Always a TRANSPOSE of `x`.
+  Tensor transpose_by(Tensor x, std::span<const size_t> permutation);
+  Tensor expand_dims(Tensor x, size_t axis);
+  /// As INT32.
+  Tensor shape_of(Tensor x);
   Tensor cast(Tensor x, TensorType type);
   /// `count` places along one axis, and all of the other axes.
   Tensor slice(Tensor x, size_t axis, Dim start, Dim count);

@@ -41,15 +41,25 @@ Tensor Patch::reshape(Tensor x, const Dims& dims) {
 
 Tensor Patch::alias(Tensor x) {
   const auto sizes = constant_target(x.shape(), x.shape());
-  return reshape_by(x, sizes ? int32s(*sizes)
-                             : op(SHAPE, {x}, make(schema::CreateShapeOptions, TensorType::INT32)));
+  return reshape_by(x, sizes ? int32s(*sizes) : shape_of(x));
 }
 
 Tensor Patch::transpose(Tensor x, std::span<const size_t> permutation) {
   if (std::ranges::is_sorted(permutation)) return x;
   const Order order(permutation.begin(), permutation.end());
-  if (can_transpose(x, order)) return transposed(x, order);
-  return op(TRANSPOSE, {x, int32s(Numbers(order.begin(), order.end()))}, {}, x);
+  return can_transpose(x, order) ? transposed(x, order) : transpose_by(x, order);
+}
+
+Tensor Patch::transpose_by(Tensor x, std::span<const size_t> permutation) {
+  return op(TRANSPOSE, {x, int32s(Numbers(permutation.begin(), permutation.end()))}, {}, x);
+}
+
+Tensor Patch::expand_dims(Tensor x, size_t axis) {
+  return op(EXPAND_DIMS, {x, int32s({}, std::array{static_cast<int64_t>(axis)})}, {}, x);
+}
+
+Tensor Patch::shape_of(Tensor x) {
+  return op(SHAPE, {x}, make(schema::CreateShapeOptions, TensorType::INT32));
 }
 
 Tensor Patch::cast(Tensor x, TensorType type) {

@@ -48,8 +48,7 @@ class Patch::Sizes {
   }
 
   Tensor read(const SizeSource& source) {
-    const Tensor shape = patch_.op(SHAPE, {source.tensor},
-                                   patch_.make(schema::CreateShapeOptions, TensorType::INT32));
+    const Tensor shape = patch_.shape_of(source.tensor);
     return patch_.op(SLICE, {shape, single(static_cast<int64_t>(source.axis)), single(1)});
   }
 

@@ -38,11 +38,6 @@ bool changes_nothing(const Dims& dims, const Order& order) {
   return shape_order(dims, order) == shape_order(dims, identity(dims.size()));
 }
 
-Tensor add_transpose(Patch& patch, Tensor input, const Order& order) {
-  const Tensor axes = patch.int32s(std::vector<int64_t>(order.begin(), order.end()));
-  return patch.op(OpCode::TRANSPOSE, {input, axes}, {}, input);
-}
-
 Tensor reordered(Patch& patch, Tensor input, const Order& order) {
   const Dims dims = *input.shape();
   if (changes_nothing(dims, order)) return input;
@@ -50,13 +45,11 @@ Tensor reordered(Patch& patch, Tensor input, const Order& order) {
   if (target && std::ranges::is_sorted(element_order(dims, order)))
     return patch.reshape_by(input, *target);
   const Order own = without_units(order);
-  Tensor result = changes_nothing(dims, own) ? input : add_transpose(patch, input, own);
+  Tensor result = changes_nothing(dims, own) ? input : patch.transpose_by(input, own);
   if (own.size() == order.size()) return result;
   if (target) return patch.reshape_by(result, *target);
   for (size_t axis = 0; axis < order.size(); ++axis) {
-    if (order[axis] != new_axis) continue;
-    const Tensor place = patch.int32s({}, std::array{static_cast<int64_t>(axis)});
-    result = patch.op(OpCode::EXPAND_DIMS, {result, place}, {}, input);
+    if (order[axis] == new_axis) result = patch.expand_dims(result, axis);
   }
   return result;
 }

@@ -16,8 +16,6 @@ Order element_order(const Dims& dims, const Order& order);
 /// Whether the stored tensor is the original.
 bool changes_nothing(const Dims& dims, const Order& order);
 
-/// A TRANSPOSE by a permutation.
-Tensor add_transpose(Patch& patch, Tensor input, const Order& order);
 /// `input` in another order, by the cheapest operators that do it.
 Tensor reordered(Patch& patch, Tensor input, const Order& order);
 

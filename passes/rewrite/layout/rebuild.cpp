@@ -161,7 +161,7 @@ class RegionWriter {
     if (!patch_.can_replace(old, fresh)) {
       // An input or another output has to be copied.
       patch_.move_to(old.producer());
-      fresh = add_transpose(patch_, fresh, identity(fresh.rank()));
+      fresh = patch_.transpose_by(fresh, identity(fresh.rank()));
     }
     patch_.replace(old, fresh);
   }

@@ -78,23 +78,14 @@ std::optional<Factors> take_outer_factors(Factors& rest, Dim size) {
 }
 
 /// A TRANSPOSE that brings the source's factors into some order.
-struct SourceOrder {
-  explicit SourceOrder(Factors order) {
-    std::erase_if(order, std::mem_fn(&Repetition::Factor::repeats));
-    Order by_place = identity(order.size());
-    std::ranges::sort(by_place, {}, [&](size_t index) { return order[index].place; });
-    Dims factors;
-    for (const size_t index : by_place) factors.push_back(order[index].size);
-    const auto shuffle = Shuffle{factors, inverse(by_place)}.shortest();
-    permutation.assign(shuffle.order.begin(), shuffle.order.end());
-    input = shuffle.sizes;
-  }
-
-  [[nodiscard]] bool moves_nothing() const { return permutation.size() <= 1; }
-
-  Dims input;
-  std::vector<int64_t> permutation;
-};
+Shuffle shuffle_into(Factors order) {
+  std::erase_if(order, std::mem_fn(&Repetition::Factor::repeats));
+  Order by_place = identity(order.size());
+  std::ranges::sort(by_place, {}, [&](size_t index) { return order[index].place; });
+  Dims factors;
+  for (const size_t index : by_place) factors.push_back(order[index].size);
+  return Shuffle{factors, inverse(by_place)}.shortest();
+}
 
 Tensor before_reshapes(Tensor tensor) {
   for (size_t step = 0; step < longest_way_to_repeat; ++step) {
@@ -171,7 +162,7 @@ bool Repetition::follow(Operator op) {
 }
 
 bool Repetition::is_source_order(const Factors& factors) {
-  return SourceOrder(factors).moves_nothing();
+  return shuffle_into(factors).moves_nothing();
 }
 
 Tensor Repetition::without_repeats(Patch& patch, const Factors& order, const Dims& dims) const {
@@ -181,10 +172,8 @@ Tensor Repetition::without_repeats(Patch& patch, const Factors& order, const Dim
     operands[operands[0] == function_argument(function) ? 0 : 1] = tensor;
     tensor = patch.copy(function, operands)[0];
   }
-  if (const SourceOrder arrangement(order); !arrangement.moves_nothing()) {
-    const Tensor blocks = patch.reshape(tensor, arrangement.input);
-    tensor = patch.op(TRANSPOSE, {blocks, patch.int32s(arrangement.permutation)}, {}, blocks);
-  }
+  if (const Shuffle shuffle = shuffle_into(order); !shuffle.moves_nothing())
+    tensor = patch.transpose_by(patch.reshape(tensor, shuffle.sizes), shuffle.order);
   return patch.reshape(tensor, dims);
 }
 
