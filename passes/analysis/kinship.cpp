@@ -47,8 +47,7 @@ Tensor without_filler(Tensor scores) {
 /// The scores whose places a tensor holds, also after some of those places were picked.
 std::optional<ClassAxis> chosen_among(Tensor numbers) {
   Operator op = numbers.producer();
-  while (op.is(CAST) || op.is(GATHER) || op.is(SLICE) || op.is(STRIDED_SLICE) ||
-         is_reshape_or_transpose(op)) {
+  while (op.is(CAST) || op.is(GATHER) || is_slice(op) || is_reshape_or_transpose(op)) {
     numbers = op.operand(0);
     op = numbers.producer();
   }

@@ -19,35 +19,30 @@ void Editor::commit(size_t first_value, bool changes_shapes) {
   const Graph& graph = journal_.graph();
   Worklist& worklist = inference_.worklist();
   name_values(first_value);
-  const Overloaded cases{[&](const Journal::Linked& step) { commit_node(step.node); },
-                         [&](const Journal::Revised& step) {
-                           commit_node(step.node);
-                           for (const ValueId operand : step.before->node.operands)
-                             revisit_last_reader(operand);
-                           for (const ValueId result : graph[step.node].results) {
-                             if (result && step.changed_facts) worklist.push_readers({id, result});
-                           }
-                         },
-                         [&](const Journal::Erased& step) {
-                           if (!step.last_reader) return;
-                           origin_of({id, origin_of({id, step.node}).made_for}).absorbed_by =
-                               origin_of({id, step.last_reader}).made_for;
-                         },
-                         [&](const Journal::OperandSet& step) {
-                           revisit_last_reader(step.old);
-                           if (graph[step.use.node].erased) return;
-                           worklist.push({id, step.use.node});
-                           for (const ValueId next : graph[step.use.node].results)
-                             revisit_readers(next, pattern_reach - 1);
-                         },
-                         [&](const Journal::ResultSet& step) {
-                           if (graph[step.node].erased) return;
-                           changes_shapes ? inference_.update({id, step.node})
-                                          : worklist.push({id, step.node});
-                           revisit_readers(graph[step.node].results[step.slot], pattern_reach);
-                         },
-                         [&](const Journal::Stored& step) { commit_constant(step.value); },
-                         [&](const Journal::PortsSet& step) { commit_ports(step); }};
+  const Overloaded cases{
+      [&](const Journal::Linked& step) { commit_node(step.node); },
+      [&](const Journal::Revised& step) {
+        commit_node(step.node);
+        for (const ValueId operand : step.before->node.operands) revisit_last_reader(operand);
+        for (const ValueId result : graph[step.node].results) {
+          if (result && step.changed_facts) worklist.push_readers({id, result});
+        }
+      },
+      [&](const Journal::Erased& step) { note_absorbed({id, step.node}, step.last_reader); },
+      [&](const Journal::OperandSet& step) {
+        revisit_last_reader(step.old);
+        if (graph[step.use.node].erased) return;
+        worklist.push({id, step.use.node});
+        for (const ValueId next : graph[step.use.node].results)
+          revisit_readers(next, pattern_reach - 1);
+      },
+      [&](const Journal::ResultSet& step) {
+        if (graph[step.node].erased) return;
+        changes_shapes ? inference_.update({id, step.node}) : worklist.push({id, step.node});
+        revisit_readers(graph[step.node].results[step.slot], pattern_reach);
+      },
+      [&](const Journal::Stored& step) { commit_constant(step.value); },
+      [&](const Journal::PortsSet& step) { commit_ports(step); }};
   for (const Journal::Step& step : journal_.since(0)) std::visit(cases, step);
   journal_.clear();
   // A visit begins by sweeping. Those of a dropped patch are gone.
@@ -55,6 +50,10 @@ void Editor::commit(size_t first_value, bool changes_shapes) {
     if (node.graph == id && node.node.index() < graph.nodes().size())
       worklist.push_for_rewriting(node);
   }
+}
+
+void Editor::note_absorbed(NodeRef node, NodeId reader) {
+  if (reader) origin_of(origin(node)).absorbed_by = origin({node.graph, reader}).node;
 }
 
 // luci needs every tensor to have a name of its own.

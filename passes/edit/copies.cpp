@@ -29,8 +29,7 @@ Tensor cast_to_itself(Patch& patch, Tensor x) {
 
 Tensor slice_of_all(Patch& patch, Tensor x) {
   require(x.rank() > 0);
-  Dims sizes = x.dims();
-  std::ranges::replace_if(sizes, [](Dim size) { return !size.is_number(); }, -1);
+  const Dims sizes = to_dims(numbers_or_dynamic(x.shape()));
   return patch.op(SLICE, {x, patch.list(Dims(x.rank(), 0)), patch.list(sizes)}, {}, x);
 }
 

@@ -154,9 +154,7 @@ bool Editor::sweep(NodeRef node) {
 void Editor::sweep_released() {
   for (const auto& [node, reader] :
        std::exchange(released_by_required_, {}) | std::views::reverse) {
-    if (sweep(node) && reader)
-      origin_of({node.graph, origin_of(node).made_for}).absorbed_by =
-          origin_of({node.graph, reader}).made_for;
+    if (sweep(node)) note_absorbed(node, reader);
   }
 }
 

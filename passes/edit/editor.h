@@ -77,6 +77,7 @@ class Editor {
 
   // These make the journal's steps final, in commit.cpp.
   void commit(size_t first_value, bool changes_shapes);
+  void note_absorbed(NodeRef node, NodeId reader);
   void name_values(size_t first);
   void commit_node(NodeId node);
   void commit_constant(ValueId value);

@@ -4,6 +4,7 @@
 
 #include "passes/analysis/axes/axis_map.h"
 #include "passes/analysis/cost.h"
+#include "passes/analysis/same_padding.h"
 
 namespace shaper {
 namespace {
@@ -48,16 +49,13 @@ bool follow_link(Layer& layer, const Link& link) {
     return info(layer.op.code()).family == Family::Pad && !layer.op.is(OpCode::MIRROR_PAD) &&
            layer.op[Role::paddings].numbers();
   }
-  const auto* padding = std::get_if<schema::Padding>(&link.window.padding);
-  if (link.kind != Link::Kind::window || padding == nullptr) return false;
+  if (link.kind != Link::Kind::window ||
+      !std::holds_alternative<schema::Padding>(link.window.padding))
+    return false;
   layer.stride = link.window.stride.offset();
-  layer.extent = shapes::dilated(link.taps, link.window.dilation).offset();
-  layer.kind =
-      *padding == schema::Padding::SAME ? Layer::Kind::same_window : Layer::Kind::valid_window;
-  if (layer.kind == Layer::Kind::same_window)
-    layer.before =
-        std::max<int64_t>((layer.rows_out - 1) * layer.stride + layer.extent - layer.rows_in, 0) /
-        2;
+  layer.extent = window_span(link).offset();
+  layer.kind = pads_as_same(link) ? Layer::Kind::same_window : Layer::Kind::valid_window;
+  if (pads_as_same(link)) layer.before = same_padding(link, layer.rows_in).offset() / 2;
   return true;
 }
 

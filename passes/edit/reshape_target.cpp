@@ -23,13 +23,13 @@ bool stretches_beside_zero(const Shape& input, const Dims& target, const Dims& r
 // Beside sizes that are not 0, only one size keeps the count of elements, whatever its formula.
 std::optional<std::vector<int64_t>> constant_target(const Shape& input, const Shape& result) {
   if (!result) return std::nullopt;
-  Dims target = *result;
-  std::ranges::replace_if(target, [](Dim size) { return !size.is_number(); }, -1);
+  std::vector<int64_t> target = numbers_or_dynamic(result);
   const auto open = std::ranges::count(target, -1);
   if (open > 1) return std::nullopt;
   const bool has_zero = std::ranges::count(target, 0) > 0;
-  if (open == 1 && has_zero && !stretches_beside_zero(input, target, *result)) return std::nullopt;
-  return to_numbers(target);
+  if (open == 1 && has_zero && !stretches_beside_zero(input, to_dims(target), *result))
+    return std::nullopt;
+  return target;
 }
 
 std::optional<std::vector<int64_t>> portable_target(const Shape& result) {

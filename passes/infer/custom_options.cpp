@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "ir/wire/flex_map.h"
+
 namespace shaper {
 namespace {
 
 constexpr std::string_view flex_prefix = "Flex";
-/// Longer options are data, not attributes.
-constexpr size_t longest_options = size_t{1} << 16U;
 constexpr size_t most_list_entries = 64;
 
 uint64_t take_varint(std::string_view& bytes) {
@@ -49,15 +49,13 @@ void add_integers(flexbuffers::Reference value, std::vector<int64_t>& integers) 
     }
   };
   if (value.IsIntOrUint() || value.IsBool()) integers.push_back(value.AsInt64());
-  if (value.IsUntypedVector()) add_each(value.AsVector());
-  if (value.IsTypedVector()) add_each(value.AsTypedVector());
-  if (value.IsFixedTypedVector()) add_each(value.AsFixedTypedVector());
+  visit_vector(value, add_each);
 }
 
 }  // namespace
 
 CustomOptions::CustomOptions(const Node& node) : is_damaged_(!node.custom_options.empty()) {
-  if (node.custom_options.size() > longest_options) return;
+  if (node.custom_options.size() > FlexMap::most_bytes) return;
   // A copy is aligned, as the options in a file need not be.
   const std::vector<uint8_t> bytes(node.custom_options.begin(), node.custom_options.end());
   std::vector<uint8_t> visited;

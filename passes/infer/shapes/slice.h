@@ -17,6 +17,9 @@ struct Cut {
   Dim start = 0;
   Dim count = 1;
   Dim stride = 1;
+
+  /// Whether it keeps its axis, and skips no element between its ends.
+  [[nodiscard]] bool is_contiguous() const { return kind == Kind::range && stride == 1; }
 };
 
 /// One for each axis of the input, in order, and one for each new axis.

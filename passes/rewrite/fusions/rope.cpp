@@ -34,10 +34,8 @@ bool joins_two_on_last_axis(Tensor joined) {
 /// Where a slice begins on the last axis, if it keeps all axes and skips no element.
 Dim last_start(Operator op) {
   const auto cuts = cuts_of(op);
-  const auto is_contiguous = [](const shapes::Cut& cut) {
-    return cut.kind == shapes::Cut::Kind::range && cut.stride == 1;
-  };
-  return cuts && std::ranges::all_of(*cuts, is_contiguous) ? cuts->back().start : Dim::unknown();
+  return cuts && std::ranges::all_of(*cuts, &shapes::Cut::is_contiguous) ? cuts->back().start
+                                                                         : Dim::unknown();
 }
 
 /// Whether `piece` is half number `index` of the last axis of `whole`, with all of the other axes.
@@ -49,7 +47,7 @@ bool is_half(Tensor piece, Tensor whole, size_t index) {
   if (op[Role::input] != whole) return false;
   if (op.is(SPLIT) || op.is(SPLIT_V))
     return op.node().results.size() == 2 && op.result(index) == piece;
-  return (op.is(SLICE) || op.is(STRIDED_SLICE)) && last_start(op) == (index == 0 ? 0 : half);
+  return is_slice(op) && last_start(op) == (index == 0 ? 0 : half);
 }
 
 bool is_one_row(Tensor table, Dim length) {

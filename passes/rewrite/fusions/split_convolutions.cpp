@@ -17,10 +17,8 @@ Tensor image_under(Tensor group, Dim first) {
   const Tensor image = op[Role::input];
   if (image.rank() != 4 || part(image.dims(), 0, 3) != part(group.dims(), 0, 3)) return {};
   if (const auto cuts = is_slice(op) ? cuts_of(op) : std::nullopt) {
-    const auto is_run = [](const shapes::Cut& cut) {
-      return cut.kind == shapes::Cut::Kind::range && cut.stride == 1;
-    };
-    return std::ranges::all_of(*cuts, is_run) && cuts->back().start == first ? image : Tensor{};
+    const bool is_run = std::ranges::all_of(*cuts, &shapes::Cut::is_contiguous);
+    return is_run && cuts->back().start == first ? image : Tensor{};
   }
   const int64_t place = group.value().result_slot;
   return op.is(SPLIT) && group.dims()[3] * place == first ? image : Tensor{};
