@@ -6,7 +6,6 @@
 namespace shaper {
 namespace {
 
-constexpr int64_t typical_size = 64;
 /// Kernels transpose square tiles of this side, and take as long for one that is partly filled.
 constexpr double tile_side = 8;
 /// A reduction adds up several rows in one loop.
@@ -21,13 +20,14 @@ double last_block(const Dims& dims, const Order& order, const Order& other) {
 
 }  // namespace
 
-double nominal(Dim size) {
-  if (size.is_formula()) size = substitute(size, [](Symbol&) { return Dim(typical_size); });
-  return static_cast<double>(std::max<int64_t>(size.number().value_or(typical_size), 1));
+double nominal(Dim size, int64_t typical) {
+  if (size.is_formula()) size = substitute(size, [typical](Symbol&) { return Dim(typical); });
+  return static_cast<double>(std::max<int64_t>(size.number().value_or(typical), 1));
 }
 
-double nominal_count(std::span<const Dim> dims) {
-  return std::transform_reduce(dims.begin(), dims.end(), 1.0, std::multiplies(), nominal);
+double nominal_count(std::span<const Dim> dims, int64_t typical) {
+  return std::transform_reduce(dims.begin(), dims.end(), 1.0, std::multiplies(),
+                               [typical](Dim size) { return nominal(size, typical); });
 }
 
 double nominal_bytes(Tensor tensor) {

@@ -7,12 +7,14 @@
 
 namespace shaper {
 
-/// With a typical value for each symbol, and at least 1. Only speed may depend on it.
-double nominal(Dim size);
-double nominal_count(std::span<const Dim> dims);
-inline double nominal_count(Tensor tensor) {
+inline constexpr int64_t typical_size = 64;
+
+/// With `typical` for each symbol, and at least 1. Only speed may depend on it.
+double nominal(Dim size, int64_t typical = typical_size);
+double nominal_count(std::span<const Dim> dims, int64_t typical = typical_size);
+inline double nominal_count(Tensor tensor, int64_t typical = typical_size) {
   const Shape& shape = tensor.value().fact.shape;
-  return shape ? nominal_count(*shape) : 1;
+  return shape ? nominal_count(*shape, typical) : 1;
 }
 double nominal_bytes(Tensor tensor);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/analysis/inner_loops.h"
 #include "passes/evaluate/kernels.h"
 #include "passes/rewrite/fusions/fusion.h"
 #include "passes/rewrite/table.h"
@@ -18,8 +19,9 @@ using enum OpCode;
 /// A scale beyond this or its reciprocal may be there to keep a product in range, so it stays.
 constexpr float largest_moved_scale = 256;
 constexpr int most_moves_skipped = 6;
-/// What a dynamic size counts as when two tensors are compared. Only speed depends on it.
-constexpr int64_t typical_dynamic_size = 256;
+/// What a dynamic size counts as: more than the depth of an attention's head, so that its queries
+/// are smaller than its scores.
+constexpr int64_t typical_length = 256;
 
 bool is_moderate_scale(float factor) {
   return std::abs(factor) <= largest_moved_scale && std::abs(factor) >= 1 / largest_moved_scale;
@@ -53,11 +55,10 @@ Tensor private_origin(Tensor tensor) {
   return {};
 }
 
-int64_t typical_count(Tensor tensor) {
-  const Dim count = element_count(tensor.shape());
-  return substitute(count, [](Symbol&) { return Dim(typical_dynamic_size); })
-      .number()
-      .value_or(Range::highest);
+/// An unranked tensor may have any size.
+bool is_smaller(Tensor a, Tensor b) {
+  return a.shape() &&
+         (!b.shape() || nominal_count(a, typical_length) < nominal_count(b, typical_length));
 }
 
 /// Multiplies the constants in these slots of `op`, if all can be. An omitted one stays so.
@@ -110,7 +111,7 @@ bool scale_if_smaller(Patch& patch, Operator product, Role role, const Scaling& 
   const Tensor operand = product[role];
   // Weights that are computed from constants are compressed ones, which XNNPACK unpacks just once.
   if (operand.is_plain_constant() || operand.made_by() == DEQUANTIZE ||
-      operand.made_by() == DENSIFY || typical_count(operand) >= typical_count(scaling.input))
+      operand.made_by() == DENSIFY || !is_smaller(operand, scaling.input))
     return false;
   patch.move_to(product);
   const Tensor factor = patch.floats({}, std::array{scaling.factor});
@@ -124,9 +125,8 @@ bool is_float_product(Operator op) {
 
 /// The smaller one first.
 std::array<Role, 2> operands_by_size(Operator product) {
-  if (typical_count(product[Role::left]) <= typical_count(product[Role::right]))
-    return {Role::left, Role::right};
-  return {Role::right, Role::left};
+  if (is_smaller(product[Role::right], product[Role::left])) return {Role::right, Role::left};
+  return {Role::left, Role::right};
 }
 
 bool move_between_operands(Patch& patch, Operator product, Role from, Role to) {
