@@ -23,11 +23,6 @@ size_t ForeignFlatbuffer::field(size_t table, Slot slot) {
   return offset == 0 ? 0 : table + offset;
 }
 
-size_t ForeignFlatbuffer::field_count(size_t table) {
-  const auto vtable_size = read<Slot>(vtable_of(table));
-  return damaged_ ? 0 : TableType::index_of(vtable_size);
-}
-
 size_t ForeignFlatbuffer::object(size_t table, Slot slot) {
   const size_t reference = field(table, slot);
   return reference == 0 ? 0 : follow(reference);

@@ -28,8 +28,6 @@ class ForeignFlatbuffer {
     const size_t at = field(table, slot);
     return at == 0 ? otherwise : read<T>(at);
   }
-  /// How many fields the table has room for.
-  size_t field_count(size_t table);
   /// The table, vector or string that a field points to; 0 if there is none.
   size_t object(size_t table, Slot slot);
   /// Empty for the position 0.

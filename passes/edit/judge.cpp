@@ -1,10 +1,10 @@
 #include "passes/edit/judge.h"
-#include "passes/evaluate/known_tensor.h"
-#include "passes/target/table.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
+
+#include "passes/evaluate/known_tensor.h"
+#include "passes/target/table.h"
 
 namespace shaper {
 namespace {

@@ -52,12 +52,11 @@ class Run {
   explicit Run(Rewriter& editor)
       : editor_(editor),
         module_(editor.module()),
+        options_(editor.options()),
         listener_(editor.listener()),
         driver_(editor, "rewriting", rows_.size(), listener_) {
     for (size_t row = 0; row < rows_.size(); ++row) {
-      turns_.push_back(
-          {.purpose = purpose_of(row), .keeps_shared_weights = editor.options().unnamed[row]});
-      if (editor.options().flags[row] && rows_[row].pass == nullptr) waiting_.push_back(row);
+      if (options_.flags[row] && rows_[row].pass == nullptr) waiting_.push_back(row);
     }
     admit_rows();
   }
@@ -82,21 +81,11 @@ class Run {
   }
 
  private:
-  /// What the options say of a row.
-  struct Turn {
-    Purpose purpose;
-    bool keeps_shared_weights;
-  };
-
   /// Sets the budget for this row, and gives its purpose.
   Purpose turn_to(size_t row) {
-    editor_.budget().keep_shared_weights(turns_[row].keeps_shared_weights);
-    return turns_[row].purpose;
-  }
-
-  [[nodiscard]] Purpose purpose_of(size_t row) const {
-    if (editor_.options().requested[row]) return Purpose::requested;
-    return editor_.options().preset[row] ? Purpose::preset : Purpose::optional;
+    editor_.budget().keep_shared_weights(options_.unnamed[row]);
+    if (options_.requested[row]) return Purpose::requested;
+    return options_.preset[row] ? Purpose::preset : Purpose::optional;
   }
 
   /// A row waits until the model has an operator that it needs.
@@ -132,7 +121,7 @@ class Run {
   }
 
   bool run_pass(size_t row, GraphId id) {
-    if (rows_[row].pass == nullptr || !editor_.options().flags[row]) return false;
+    if (rows_[row].pass == nullptr || !options_.flags[row]) return false;
     module_[id].sort();
     if (!rows_[row].pass({.editor = editor_, .id = id, .purpose = turn_to(row)})) return false;
     if (listener_.trace)
@@ -183,9 +172,9 @@ class Run {
 
   Rewriter& editor_;
   Module& module_;
+  const RewriteOptions& options_;
   const Listener& listener_;
   std::span<const Row> rows_ = all_rewrites();
-  std::vector<Turn> turns_;  ///< By row.
   Driver driver_;
   std::vector<size_t> waiting_;
   std::bitset<all_codes.size()> known_kinds_;

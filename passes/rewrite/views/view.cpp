@@ -56,11 +56,9 @@ bool bypass(Patch& patch, Tensor result, Tensor input) {
   return true;
 }
 
-bool become_reshape(Patch& patch, Operator op, Tensor input) {
+void become_reshape(Patch& patch, Operator op, Tensor input) {
   const auto target = portable_target(op.result().shape());
-  if (!target || !same_encoding(input, op.result())) return false;
-  patch.become_reshape(op, input, *target);
-  return true;
+  if (target && same_encoding(input, op.result())) patch.become_reshape(op, input, *target);
 }
 
 void become_transpose(Patch& patch, Operator op, Tensor input, const Order& permutation) {

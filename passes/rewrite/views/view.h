@@ -16,12 +16,12 @@ bool has_movable_elements(Tensor tensor);
 /// what it reads now.
 bool can_reshape_instead(Operator reshape, Tensor input);
 
-// These add to the patch, unless they return false.
-
 /// Lets the readers of a result that is known to hold the elements of `input` read that instead.
+/// False if they cannot.
 bool bypass(Patch& patch, Tensor result, Tensor input);
-/// Turns `op`, whose result is known to hold the bytes of `input`, into a RESHAPE of that.
-bool become_reshape(Patch& patch, Operator op, Tensor input);
+/// Turns `op`, whose result is known to hold the bytes of `input`, into a RESHAPE of that, if a
+/// portable target gives its shape.
+void become_reshape(Patch& patch, Operator op, Tensor input);
 /// Turns `op` into this TRANSPOSE, or bypasses it where the permutation is the identity.
 void become_transpose(Patch& patch, Operator op, Tensor input, const Order& permutation);
 

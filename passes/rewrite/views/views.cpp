@@ -71,7 +71,7 @@ void remove_unnecessary_transpose(Patch& patch, Operator op) {
   };
   if (bypass_to(viewed(op))) return;
   const Tensor input = before_undone_transpose(op);
-  if (input) (bypass_to(input) || become_reshape(patch, op, input));
+  if (input && !bypass_to(input)) become_reshape(patch, op, input);
 }
 
 }  // namespace shaper::rewrite
