@@ -31,10 +31,11 @@ enum class Role : uint8_t {
   position, projection, projection_bias, recurrent_to_cell, recurrent_to_forget, recurrent_to_input,
   recurrent_to_output, recurrent_weights, right, samples, scales, score_threshold, scores, segments,
   sigma, sin_table, size, sizes, start, starts, state, strides, table, target, time_weights, update,
-  updates, value_cache, variable, weights, when_false, when_true, window, wk, wo, wq, wv
+  updates, value_cache, variable, weights, when_false, when_true, window, wk, wo, wq, wv,
+  end_of_roles
 };
 // clang-format on
 
-inline constexpr size_t role_count = static_cast<size_t>(Role::wv) + 1;
+inline constexpr size_t role_count = static_cast<size_t>(Role::end_of_roles);
 
 }  // namespace shaper
