@@ -204,6 +204,9 @@ class Patch {
   Tensor gather(Tensor x, size_t axis, const Numbers& indices) {
     return gather(x, axis, int32s(indices));
   }
+  /// A DEQUANTIZE that stays one even in a lowering, so that the file holds the small constant. Its
+  /// result has the name and the type of `like`.
+  Tensor decoded(Tensor constant, Tensor like);
   Tensor broadcast(Tensor x, const Dims& dims);
   /// It keeps the rank.
   Tensor reduce(OpCode code, Tensor x, const Numbers& axes);

@@ -95,6 +95,12 @@ Tensor Patch::gather(Tensor x, size_t axis, Tensor indices) {
             x);
 }
 
+Tensor Patch::decoded(Tensor constant, Tensor like) {
+  const Tensor result = add(Value{.name = like.value().name, .stored_type = like.type()});
+  add(Node{.code = DEQUANTIZE, .operands = {constant.id()}, .results = {result.id()}});
+  return result;
+}
+
 Tensor Patch::broadcast(Tensor x, const Dims& dims) {
   if (at_rank(x.dims(), dims.size()) == dims) return reshape(x, dims);
   return op(BROADCAST_TO, {x, list(dims)}, {}, x);

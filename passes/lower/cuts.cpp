@@ -131,12 +131,7 @@ bool can_cut_constant(const Patch& patch, Tensor x) {
 Tensor cut_constant(Patch& patch, Tensor x, const shapes::Cuts& cuts) {
   const Operator decoder = x.producer(DEQUANTIZE);
   if (!decoder) return computed_now(patch, cut(patch, x, cuts));
-  // In a lowering, `Patch::op` would store the decoded numbers.
-  const Tensor stored = cut_constant(patch, decoder[Role::input], cuts);
-  const Tensor decoded =
-      patch.add(Value{.name = x.value().name, .stored_type = x.type(), .has_stored_type = true});
-  patch.add(Node{.code = DEQUANTIZE, .operands = {stored.id()}, .results = {decoded.id()}});
-  return decoded;
+  return patch.decoded(cut_constant(patch, decoder[Role::input], cuts), x);
 }
 
 }  // namespace shaper::lower
