@@ -330,7 +330,7 @@ void Model::Session::bring_in_line() {
                      describe(*module_, input));
   }
   for (const auto& [node, notes] : infer().notes()) {
-    if (notes.corrected_options) amend()[node].options = notes.mended_options;
+    if (notes.corrected_options) amend()[node].options = notes.corrected_options;
   }
   if (given_->resized()) drop_memory_plans(amend());
   if (!(given_->resized() || described_sizes_) || !DescribedSizes::matter_to(*module_)) return;

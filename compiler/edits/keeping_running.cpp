@@ -94,7 +94,8 @@ class Model::Session::Keeper {
       auto problems = lower::find_new_problems(session_.inferred(), target_, history_, inheritance);
       if (problems.all.empty() || !has_changed || round == most_rounds) return problems.fatal;
       edit([&](Editor& editor) {
-        const auto now = lowerings_fired(lower_these(editor, problems.all, session_.listener()));
+        const auto now =
+            lowerings_fired(lower::lower_these(editor, problems.all, session_.listener()));
         add_firings(now, fired);
         has_changed = !now.empty();
       });

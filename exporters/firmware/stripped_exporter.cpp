@@ -40,7 +40,7 @@ class KeptBuffers {
       : module_(module), indices_(module.buffers.size()), is_apart_(module.buffers.size()) {
     for (const Graph& graph : module.graphs) {
       for (const Value& value : graph.values()) {
-        if (value.is_input || value.producer || value.is_variable() || is_compressed(module, value))
+        if (value.is_computed() || value.is_variable() || is_compressed(module, value))
           is_apart_[value.buffer.index()] = true;
       }
     }

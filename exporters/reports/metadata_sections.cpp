@@ -65,7 +65,8 @@ Sections metadata_sections(const MetadataFindings& metadata) {
   Rows files;
   for (const auto& [name, bytes] : metadata.files)
     files.emplace_back(escaped(name), spell_bytes(bytes));
-  return {{"Metadata", std::move(rows), Section::Kind::sentences}, {"Attached files", std::move(files)}};
+  return {{"Metadata", std::move(rows), Section::Kind::sentences},
+          {"Attached files", std::move(files)}};
 }
 
 }  // namespace shaper

@@ -9,8 +9,8 @@ constexpr uint32_t no_occupant = UINT32_MAX;
 
 /// Whether the two can be one buffer. A tensor that nothing writes keeps its own.
 bool fills_same_bytes(Tensor operand, Tensor result) {
-  return operand && result && (operand.value().producer || operand.value().is_input) &&
-         arena_bytes(operand) > 0 && arena_bytes(result) > 0 && byte_width(result.type()) > 0 &&
+  return operand && result && operand.is_computed() && arena_bytes(operand) > 0 &&
+         arena_bytes(result) > 0 && byte_width(result.type()) > 0 &&
          byte_width(operand.type()) == byte_width(result.type()) &&
          element_count(operand.value().fact.shape) == element_count(result.value().fact.shape);
 }

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "passes/edit/layer.h"
 #include "passes/memory/kernel_needs.h"
+#include "passes/memory/layer.h"
 
 namespace shaper::memory {
 

@@ -95,8 +95,7 @@ std::optional<ValueRef> find_unsized_tensor(const Module& module) {
   for (const GraphId id : graphs_run_by(module, GraphId(0))) {
     for (const ValueId value : module[id].value_ids()) {
       const Value& tensor = module[id][value];
-      if ((tensor.producer || tensor.is_input) && !has_fixed_size(tensor))
-        return ValueRef{id, value};
+      if (tensor.is_computed() && !has_fixed_size(tensor)) return ValueRef{id, value};
     }
   }
   return std::nullopt;
@@ -104,7 +103,7 @@ std::optional<ValueRef> find_unsized_tensor(const Module& module) {
 
 uint64_t arena_bytes(Tensor tensor) {
   const Value& value = tensor.value();
-  const bool is_stored = !value.producer && !value.is_input && !tensor.buffer().empty();
+  const bool is_stored = !value.is_computed() && !tensor.buffer().empty();
   if (!tensor || is_stored || value.is_variable()) return 0;
   return round_up(runtime_bytes(tensor), arena_alignment);
 }

@@ -143,7 +143,7 @@ std::vector<Probe> probes_of(const Module& module) {
     for (const ValueId id : module[graph].value_ids()) {
       const Tensor tensor(module, {graph, id});
       if (tensor.is_float() && !tensor.is_quantized() && !constant_behind(tensor) &&
-          (tensor.value().producer || tensor.value().is_input))
+          tensor.is_computed())
         probes.push_back({tensor.ref(), channels[tensor.ref()]});
     }
   }

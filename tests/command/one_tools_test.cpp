@@ -111,7 +111,7 @@ TEST_F(OneTools, ReportsListOperatorsAndQuantisation) {
     %f = DEQUANTIZE(%x) with {version=2}
     %y = FULLY_CONNECTED(%f, f32[4,3]{noise}, _) {fused_activation_function=RELU}
     return %y })");
-  EXPECT_THAT(box.ok("m.txt --report - --report r.json"),
+  EXPECT_THAT(box.ok("m.txt --full_report --report r.json"),
               AllOf(HasSubstr("DEQUANTIZE #0 v2"), HasSubstr("{fused_activation_function=RELU}"),
                     HasSubstr("FULLY_CONNECTED  1"), HasSubstr("i8[2,3] scale=0.5 zero_point=-3")));
   const auto report = nlohmann::json::parse(box.read("r.json"));

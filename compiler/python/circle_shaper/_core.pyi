@@ -20,6 +20,8 @@ class ReportKind(enum.Enum):
 
     html = 4
 
+    full = 5
+
 class NewShape:
     def __init__(self, arg0: str, arg1: Sequence[int | str], /) -> None: ...
 

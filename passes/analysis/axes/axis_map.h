@@ -89,6 +89,12 @@ struct Holder {
   PerAxis<size_t> axes;
 
   static constexpr size_t no_axis = SIZE_MAX;
+
+  /// Whether its entries stay right when the input gets other sizes.
+  [[nodiscard]] bool suits_any_size() const {
+    return kind == Kind::taps || kind == Kind::permutation || kind == Kind::axis_numbers ||
+           kind == Kind::paddings;
+  }
 };
 
 struct AxisMap {

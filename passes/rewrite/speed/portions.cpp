@@ -68,10 +68,8 @@ bool depends_on_range(Operator op) {
 
 /// Whether no operand or option would have to state the new size.
 bool states_no_sizes(const axes::AxisMap& map) {
-  using enum axes::Holder::Kind;
   return std::ranges::all_of(map.holders, [](const axes::Holder& holder) {
-    return holder.kind == taps || holder.kind == permutation || holder.kind == axis_numbers ||
-           holder.kind == paddings || holder.kind == multiples;
+    return holder.suits_any_size() || holder.kind == axes::Holder::Kind::multiples;
   });
 }
 

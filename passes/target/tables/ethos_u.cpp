@@ -78,8 +78,7 @@ bool ethos_has_scalar(Operator op) {
 
 bool ethos_has_empty_operand(const Subgraph& subgraph) {
   return std::ranges::any_of(subgraph.module[subgraph.id].values(), [](const Value& value) {
-    return !value.producer && !value.is_input && !value.uses.empty() &&
-           element_count(value.fact.shape) == 0;
+    return !value.is_computed() && !value.uses.empty() && element_count(value.fact.shape) == 0;
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "passes/analysis/movement.h"
 #include "passes/analysis/signs.h"
 #include "passes/target/tables/common_limits.h"
 #include "passes/target/tables/gpu_axes.h"
@@ -23,8 +24,8 @@ Operator only_reader(Operator op) {
 }
 
 bool changes_nothing(Operator op) {
-  const bool may_change_nothing = op.is(RESHAPE) || op.is(SLICE) || op.is(STRIDED_SLICE) ||
-                                  op.is(RESIZE_BILINEAR) || op.is(RESIZE_NEAREST_NEIGHBOR);
+  const bool may_change_nothing =
+      op.is(RESHAPE) || is_slice(op) || op.is(RESIZE_BILINEAR) || op.is(RESIZE_NEAREST_NEIGHBOR);
   return may_change_nothing && placed(op.operand(0)) == placed(op.result());
 }
 
@@ -208,8 +209,8 @@ bool may_start_masked(Tensor tensor, bool keeps_rows, int& steps_left) {
   const bool combines = op.is(ADD) || op.is(SUB) || op.is(MUL) || op.is(DIV) || op.is(MINIMUM) ||
                         op.is(SELECT) || op.is(SELECT_V2);
   const bool moves = op.has(Trait::view) || op.is(TRANSPOSE) || op.is(BROADCAST_TO) ||
-                     op.is(TILE) || op.is(SLICE) || op.is(STRIDED_SLICE) || op.is(GATHER) ||
-                     op.is(CONCATENATION) || op.is(PADV2) || op.is(FILL);
+                     op.is(TILE) || is_slice(op) || op.is(GATHER) || op.is(CONCATENATION) ||
+                     op.is(PADV2) || op.is(FILL);
   return (combines || moves) && limits::any_operand(op, [&](Tensor operand) {
            const bool has_rows =
                combines ||
@@ -238,7 +239,7 @@ bool joins_two_outputs(Operator op) {
 }
 
 bool meets_own_input(Operator op) {
-  return (op.is(SLICE) || op.is(STRIDED_SLICE)) && is_removed(op) &&
+  return is_slice(op) && is_removed(op) &&
          std::ranges::any_of(op.result().value().uses, [&](const Use& use) {
            return limits::any_operand(reader_at(op, use),
                                       [&](Tensor operand) { return operand == op.operand(0); });

@@ -1,4 +1,4 @@
-#include "passes/edit/layer.h"
+#include "passes/memory/layer.h"
 
 #include <algorithm>
 
@@ -34,11 +34,7 @@ bool is_hybrid(Operator op) {
 
 /// The writer of strips renews the target of a view, and paddings.
 bool holds_no_rows(Operator op, const axes::AxisMap& map) {
-  using enum Holder::Kind;
-  return op.has(Trait::view) || std::ranges::all_of(map.holders, [](const Holder& holder) {
-           return holder.kind == taps || holder.kind == permutation ||
-                  holder.kind == axis_numbers || holder.kind == paddings;
-         });
+  return op.has(Trait::view) || std::ranges::all_of(map.holders, &Holder::suits_any_size);
 }
 
 /// Fills in how the layer gets from the rows of its input to those of its result.
