@@ -46,7 +46,7 @@ def write(tool, text):
 )
 def test_the_summary_fits_a_screen(tool, name, flags):
     done = tool.run(write(tool, tower(100, name)), "--report", "-", *flags.split(), status=(0, 1))
-    assert_fits(done.stdout, 40)
+    assert_fits(done.stdout + done.stderr.replace(f"{tool.folder}/", ""), 40)
     for title in "Inputs", "Outputs", "Operators by kind", "Cost":
         assert re.search(f"^{title}", done.stdout, re.MULTILINE)
 
@@ -55,6 +55,29 @@ def test_operators_with_one_obstacle_share_a_row(tool):
     text = tool.run(write(tool, tower(100)), "--report", "-", "--target", "litert").stdout
     assert "Operators by kind: CUMSUM 100, FULLY_CONNECTED 100\n" in text
     assert "  CUMSUM #1 and 99 more  XNNPACK has no kernel for it" in text
+
+
+@pytest.mark.parametrize("report", ["-", "page.html"])
+def test_an_obstacle_may_be_of_the_whole_model(tool, report):
+    done = tool.run(EXAMPLES / "stream.txt", "--target", "gpu", "--report", report, status=(1,))
+    assert "the model" in (done.stdout if report == "-" else (tool.folder / report).read_text())
+    assert "--expose_state" in done.stderr
+
+
+def test_a_long_cost_is_given_at_example_sizes(tool):
+    model = EXAMPLES / "mobilenet.txt"
+    text = tool.run(model, "--input_shapes", "[1,h,w,3]", "--report", "-").stdout
+    assert re.search(r"^  multiply-accumulates  [\d,]+, at h=256, w=256$", text, re.MULTILINE)
+
+
+def test_a_shape_in_the_other_layout_gets_a_hint(tool):
+    done = tool.run(EXAMPLES / "mobilenet.txt", "--resize", "[1,3,96,128]", status=(1,))
+    assert "channels last\n  hint: --resize '[1,96,128,3]' works" in done.stderr
+
+
+def test_several_kinds_with_one_obstacle_share_a_row(tool):
+    text = tool.run(EXAMPLES / "mobilenet.txt", "--report", "-", "--target", "ethos-u").stdout
+    assert "  25 operators: CONV_2D, DEPTHWISE_CONV_2D, ADD, MEAN, ...  ethos-u has no" in text
 
 
 def test_the_full_report_has_every_operator(tool):

@@ -33,7 +33,7 @@ constexpr std::array tasks{
     Task{"Add labels, for MediaPipe",
          "model.tflite out.tflite --labels labels.txt --normalize 127.5/127.5"},
     Task{"Add pre- and post-processing",
-         "model.tflite out.tflite --prepend camera --append top_k:k=3"},
+         "model.tflite out.tflite --prepend camera:mean=0,std=255 --append softmax"},
     Task{"Convert it to Circle", "model.tflite out.circle"},
     Task{"Check its shapes in CI", "model.tflite --check --require_static"},
 };

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <span>
 
 #include "compiler/cli/text.h"
 
@@ -54,13 +55,17 @@ class Run {
     std::string outcome;
     for (const std::string& line : result.language) outcome += file_prefix() + line + "\n";
     std::map<size_t, Summary> summaries;
+    std::map<size_t, Verdict> verdicts;
+    std::string objections;
     for_each_model([&](size_t index) {
       outcome += summarize(summaries[index] = model_.summary(), result_of(index));
+      const Verdict& verdict = verdicts[index] = judge(model_.target_fit());
+      objections += verdict.refusal + verdict.fallbacks;
     });
-    if (!request_.full_report && std::ranges::count(request_.reports, "-") > 0) {
+    if (fills_screen()) {
       outcome =
           wrapped("--full_report lists every operator, and leaves nothing out\n" + outcome, 2);
-      lines_after_report_ = static_cast<size_t>(std::ranges::count(outcome, '\n'));
+      lines_after_report_ = static_cast<size_t>(std::ranges::count(outcome + objections, '\n'));
     }
     answer();
 
@@ -68,9 +73,13 @@ class Run {
     bool runs = true;
     for_each_model([&](size_t index) {
       passes &= gates_hold(result_of(index).differences, summaries[index]);
-      const TargetFit fit = model_.target_fit();
-      runs &= runs_on_target(fit);
-      passes &= is_delegated_enough(fit);
+      const auto& [refusal, fallbacks] = verdicts[index];
+      runs &= refusal.empty();
+      passes &= fallbacks.empty() || !request_.require_target;
+      if (!refusal.empty()) console_.error(trimmed(refusal));
+      if (fallbacks.empty()) return;
+      request_.require_target ? console_.error(trimmed(fallbacks))
+                              : console_.warn(trimmed(fallbacks));
     });
     if (runs && passes && !job_.output.empty()) save();
     if (wants_overview()) tell(model_.overview());
@@ -81,6 +90,16 @@ class Run {
   }
 
  private:
+  /// What the target has against a model, as lines. Each is empty if there is nothing to say.
+  struct Verdict {
+    std::string refusal;
+    std::string fallbacks;
+  };
+
+  [[nodiscard]] bool fills_screen() const {
+    return !request_.full_report && std::ranges::count(request_.reports, "-") > 0;
+  }
+
   [[nodiscard]] Settings settings() const {
     Console& console = console_;
     // A failure ends the job, so there is nothing to undo.
@@ -289,22 +308,28 @@ class Run {
     return differences.empty() && !too_dynamic;
   }
 
-  bool runs_on_target(const TargetFit& fit) {
-    if (fit.obstacles.empty()) return true;
-    console_.error(fmt::format("{}: it cannot run on {}, for {}\n  {}", input_name(), fit.target,
-                               counted(fit.obstacles.size(), "reason"),
-                               fmt::join(fit.obstacles, "\n  ")));
-    return false;
-  }
-
-  bool is_delegated_enough(const TargetFit& fit) {
-    if (fit.left_to_cpu.empty()) return true;
-    const std::string message =
-        fmt::format("{}: {} leaves {} to the CPU, and runs the rest in {}\n  {}", input_name(),
-                    fit.target, counted(fit.left_to_cpu.size(), "operator"),
-                    counted(fit.partitions, "partition"), fmt::join(fit.left_to_cpu, "\n  "));
-    request_.require_target ? console_.error(message) : console_.warn(message);
-    return !request_.require_target;
+  [[nodiscard]] Verdict judge(const TargetFit& fit) const {
+    // A summary on the screen has the reasons, and lacks only the advice.
+    const auto message = [&](const std::string& heading, const std::vector<std::string>& reasons,
+                             size_t beside_summary) {
+      if (reasons.empty()) return std::string();
+      const size_t shown =
+          fills_screen() ? std::min(beside_summary, reasons.size()) : reasons.size();
+      std::string text = fmt::format("{}: {}\n", input_name(), heading);
+      for (const std::string& reason : std::span(reasons).first(shown))
+        text += "  " + reason + "\n";
+      const std::string label = "warning: ";  // The longest that the console puts in front.
+      return fills_screen() ? wrapped(label + text, 4).substr(label.size()) : text;
+    };
+    const std::string rest = fit.partitions == 0
+                                 ? "nothing itself"
+                                 : "the rest in " + counted(fit.partitions, "partition");
+    return {.refusal = message(fmt::format("it cannot run on {}, for {}", fit.target,
+                                           counted(fit.obstacles.size(), "reason")),
+                               fit.obstacles, 2),
+            .fallbacks = message(fmt::format("{} leaves {} to the CPU, and runs {}", fit.target,
+                                             counted(fit.left_to_cpu.size(), "operator"), rest),
+                                 fit.left_to_cpu, 0)};
   }
 
   /// What was done to the selected model.

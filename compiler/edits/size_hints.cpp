@@ -41,6 +41,7 @@ class Model::Session::SizeHints {
   }
 
   std::string run() {
+    if (std::string hint = hint_for_layout(); !hint.empty()) return hint;
     Shapes own = asked_;
     for (const AxisGroup& group : groups_) group.set(own, group.old);
     std::array candidates{asked_, asked_};
@@ -85,11 +86,36 @@ class Model::Session::SizeHints {
     return all;
   }
 
+  [[nodiscard]] ValueRef input_of(size_t shape) const {
+    const InputShape& asked = asked_[shape];
+    return asked.input.empty() ? ValueRef{graphs_[0], module_[graphs_[0]].inputs()[shape]}
+                               : resize::match_inputs(module_, graphs_, {asked}).begin()->first;
+  }
+
+  /// For images that are given with their channels at the other end than the model has them.
+  [[nodiscard]] std::string hint_for_layout() const {
+    Shapes shapes = asked_;
+    std::string_view end;
+    for (size_t shape = 0; shape < shapes.size(); ++shape) {
+      auto& sizes = shapes[shape].sizes;
+      const Dims dims = Tensor(module_, input_of(shape)).dims();
+      if (dims.size() != 4 || sizes.size() != 4) continue;
+      const auto belongs_at = [&](size_t given, size_t own) {
+        const auto channels = dims[own].number();
+        return channels && sizes[given].number == channels && sizes[own].number != channels;
+      };
+      const bool is_first = belongs_at(3, 1);
+      if (is_first == belongs_at(1, 3)) continue;
+      std::rotate(sizes.begin() + 1, sizes.begin() + (is_first ? 3 : 2), sizes.end());
+      end = is_first ? "first" : "last";
+    }
+    const std::string hint = end.empty() ? "" : hint_if_it_works(shapes);
+    return hint.empty() ? "" : fmt::format("\n  note: the model has its channels {}{}", end, hint);
+  }
+
   void add_axes(size_t shape) {
     const InputShape& asked = asked_[shape];
-    const ValueRef input = asked.input.empty()
-                               ? ValueRef{graphs_[0], module_[graphs_[0]].inputs()[shape]}
-                               : resize::match_inputs(module_, graphs_, {asked}).begin()->first;
+    const ValueRef input = input_of(shape);
     const Dims dims = Tensor(module_, input).dims();
     for (size_t axis = 0; axis < dims.size(); ++axis) {
       const auto old = dims[axis].number();

@@ -25,7 +25,7 @@ PageData operator_row(const Graph& graph, NodeId id, const OperatorCost& cost) {
   const ValueId result = node.results.empty() ? ValueId{} : node.results[0];
   return {
       {"index", id.index()},
-      {"kind", escaped(node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name)},
+      {"kind", escaped(kind_of(node))},
       {"name", result ? escaped(graph[result].name) : ""},
       {"shape", result ? to_string(graph[result].fact) : ""},
       {"macs", amount_cell(cost.macs, cost.example_macs)},

@@ -67,7 +67,7 @@ Sections port_sections(const Module& module, const Coverage& coverage) {
     const Graph& graph = module[id];
     const std::string of = of_signature(module, id);
     const bool folds =
-        coverage.folds && graph.inputs().size() + graph.outputs().size() > most_unfolded_ports;
+        coverage.is_brief && graph.inputs().size() + graph.outputs().size() > most_unfolded_ports;
     sections.push_back({"Inputs" + of, port_rows(module, id, graph.inputs(), folds)});
     sections.push_back({"Outputs" + of, port_rows(module, id, graph.outputs(), folds)});
   }

@@ -15,6 +15,7 @@ using Lines = std::vector<std::string>;
 constexpr size_t widest_aligned = 40;
 constexpr size_t wrap_indent = 4;
 constexpr size_t most_detail_lines = 7;
+constexpr size_t most_sentence_lines = 10;
 
 Lines table_lines(const Section& section, size_t count) {
   const auto shown = section.rows | std::views::take(std::min(count, section.rows.size()));
@@ -93,19 +94,25 @@ Lines excerpt(const Section& section, size_t most_lines) {
 
 /// The lines that each section may take. Details get none yet.
 std::vector<size_t> share_lines(const Sections& sections, size_t lines) {
+  using enum Section::Kind;
   std::vector<size_t> wanted;
-  for (const Section& section : sections) {
-    const Lines whole = section.kind == Section::Kind::list
-                            ? list_lines(section, lines * screen_columns)
-                            : table_lines(section, std::max<size_t>(lines, 1));
-    const bool takes_part = section.kind != Section::Kind::detail && !section.rows.empty();
-    wanted.push_back(takes_part ? within_columns(whole).size() : 0);
-  }
-  std::vector<size_t> shares(sections.size());
+  std::vector<size_t> shares;
   size_t given = 0;
-  for (size_t round = 0; round < std::max<size_t>(lines, 1); ++round) {
+  for (const Section& section : sections) {
+    const size_t most =
+        section.kind == sentences ? most_sentence_lines : std::max<size_t>(lines, 1);
+    const Lines whole = section.kind == list ? list_lines(section, most * screen_columns)
+                                             : table_lines(section, most);
+    const bool takes_part = section.kind != detail && !section.rows.empty();
+    wanted.push_back(takes_part ? std::min(most, within_columns(whole).size()) : 0);
+    // A list says much in few lines, and is of little use in part.
+    const size_t at_first = section.kind == list ? std::max<size_t>(lines / 6, 1) : 1;
+    shares.push_back(std::min(wanted.back(), at_first));
+    given += shares.back();
+  }
+  for (size_t round = 0; round < lines; ++round) {
     for (size_t i = 0; i < sections.size(); ++i) {
-      if (shares[i] == wanted[i] || (round > 0 && given >= lines)) continue;
+      if (shares[i] == wanted[i] || given >= lines) continue;
       ++shares[i];
       ++given;
     }

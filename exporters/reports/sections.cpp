@@ -1,7 +1,6 @@
 #include "exporters/reports/sections.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "exporters/reports/spelling.h"
 #include "ir/support/diagnostics.h"
@@ -42,21 +41,28 @@ Section kinds_section(const Module& module) {
   return {"Operators by kind", std::move(rows), Kind::list};
 }
 
-/// Where not all may be shown, those that were left come first, and then those with most error.
-Section quantized_section(std::vector<QuantizedWeights> all, bool worst_first) {
-  if (worst_first) {
-    std::ranges::stable_sort(all, {}, [](const QuantizedWeights& each) {
-      return std::pair(each.reason.empty(), each.decibels.value_or(HUGE_VAL));
-    });
-  }
+/// Folded, the weights of one type with one reason share a row, which has the worst error.
+Section quantized_section(const std::vector<QuantizedWeights>& all, bool folds) {
+  const auto key = [&](const QuantizedWeights& each) {
+    return std::tuple(each.type, each.reason, folds ? nullptr : &each);
+  };
   Rows rows;
-  for (const QuantizedWeights& each : all) {
-    const std::string error = each.decibels ? fmt::format("{:.1f} dB", *each.decibels) : "";
-    rows.emplace_back(
-        fmt::format("{:7} {:>10} {:>8}", name_of(each.type), spell_bytes(each.bytes), error),
-        fmt::format("{}{}{}", each.layer,
-                    each.layers > 1 ? fmt::format(" and {} more", each.layers - 1) : "",
-                    each.reason.empty() ? "" : ": " + each.reason));
+  for (const auto& alike : group_in_order(all, key)) {
+    uint64_t bytes = 0;
+    size_t layers = 0;
+    std::optional<double> worst;
+    for (const QuantizedWeights* each : alike) {
+      bytes += each->bytes;
+      layers += each->layers;
+      if (each->decibels && (!worst || each->decibels < worst)) worst = each->decibels;
+    }
+    const QuantizedWeights& first = *alike[0];
+    std::string which = alike.size() > 1 ? counted(layers, "layer") : first.layer;
+    if (alike.size() == 1 && layers > 1) which += fmt::format(" and {} more", layers - 1);
+    if (alike.size() > 1 && worst) which += ", with the decibels of the worst";
+    rows.emplace_back(fmt::format("{:7} {:>10} {:>8}", name_of(first.type), spell_bytes(bytes),
+                                  worst ? fmt::format("{:.1f} dB", *worst) : ""),
+                      first.reason.empty() ? which : which + ": " + first.reason);
   }
   return {"Quantised layers", std::move(rows), Kind::sentences};
 }
@@ -78,9 +84,9 @@ Sections overview_sections(const Module& module, const Findings& findings,
   add_dynamic_sizes(module, findings, sections);
   sections.push_back(kinds_section(module));
   add(cost_sections(module, findings, coverage));
-  if (findings.target) add(target_sections(module, *findings.target, coverage.folds));
+  if (findings.target) add(target_sections(module, *findings.target, coverage.is_brief));
 
-  sections.push_back(quantized_section(findings.quantized, coverage.folds));
+  sections.push_back(quantized_section(findings.quantized, coverage.is_brief));
   Rows edits;
   for (const SizeEdit& edit : findings.size_edits) edits.emplace_back(to_string(edit), "");
   sections.push_back({"Size edits", std::move(edits), Kind::sentences});

@@ -32,7 +32,7 @@ using Sections = std::vector<Section>;
 /// How much a report goes into.
 struct Coverage {
   std::vector<GraphId> entry_points;  ///< The subgraphs whose ports and costs it gives.
-  bool folds = false;                 ///< Rows that are alike become one, with a count.
+  bool is_brief = false;  ///< Rows that are alike become one, and long formulas their values.
 };
 
 /// The items with equal keys, in the order in which each key first appears.

@@ -16,9 +16,20 @@ std::string quote_end(std::string_view name) {
   return quote(fmt::format("...{}", name.substr(start)));
 }
 
-std::string spell_tensors(const Graph& graph, const ValueIds& ids) {
+/// A long name is given only where its tensor is made.
+std::string spell_operand(const Graph& graph, ValueId id) {
+  if (!id) return "_";
+  return graph[id].name.size() > longest_brief_name ? fmt::format("#{}", id.index())
+                                                    : describe(graph, id);
+}
+
+std::string spell_result(const Graph& graph, ValueId id) {
+  return id ? spell_briefly(graph, id) + " " + to_string(graph[id].fact) : "_";
+}
+
+std::string spell_tensors(const Graph& graph, const ValueIds& ids, auto spell) {
   std::vector<std::string> names;
-  for (const ValueId id : ids) names.push_back(id ? describe(graph, id) : "_");
+  for (const ValueId id : ids) names.push_back(spell(graph, id));
   return fmt::to_string(fmt::join(names, ", "));
 }
 
@@ -42,9 +53,9 @@ std::string spell_options(const Node& node) {
 
 std::string spell_operation(const Graph& graph, NodeId node) {
   const std::string options = spell_options(graph[node]);
-  return fmt::format("{} -> {}{}{}", spell_tensors(graph, graph[node].operands),
-                     spell_tensors(graph, graph[node].results), options.empty() ? "" : " ",
-                     options);
+  return fmt::format("{} -> {}{}{}", spell_tensors(graph, graph[node].operands, spell_operand),
+                     spell_tensors(graph, graph[node].results, spell_result),
+                     options.empty() ? "" : " ", options);
 }
 
 std::string spell_briefly(const Graph& graph, NodeId node) {
@@ -72,11 +83,14 @@ std::string spell_peak(const GraphCost& cost) {
   return fmt::format("max({})", fmt::join(peaks, ","));
 }
 
+std::string_view kind_of(const Node& node) {
+  return node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name;
+}
+
 std::map<std::string, size_t> operator_counts(const Module& module) {
   std::map<std::string, size_t> counts;
   for (const Graph& graph : module.graphs) {
-    for (const Node& node : graph.nodes())
-      ++counts[std::string(node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name)];
+    for (const Node& node : graph.nodes()) ++counts[std::string(kind_of(node))];
   }
   return counts;
 }

@@ -14,7 +14,7 @@ namespace shaper {
 std::string spell_encoding(const Value& value);
 /// `{stride_h=2}`, or nothing for the defaults.
 std::string spell_options(const Node& node);
-/// `'x', 'w' -> 'y' {stride_h=2}`.
+/// `'x', 'w' -> 'y' f32[1,8] {stride_h=2}`.
 std::string spell_operation(const Graph& graph, NodeId node);
 /// By its index and the end of its name, which tells most: `CONV_2D #2 '...Conv2d_conv1;1'`.
 std::string spell_briefly(const Graph& graph, NodeId node);
@@ -23,7 +23,9 @@ std::string spell_briefly(const Graph& graph, ValueId value);
 std::string spell_amount(Dim amount);
 /// A formula, also where the peak is more than a Dim can hold.
 std::string spell_peak(const GraphCost& cost);
-/// Over all subgraphs. Custom operators go by their own names.
+/// A custom operator goes by its own name.
+std::string_view kind_of(const Node& node);
+/// Over all subgraphs.
 std::map<std::string, size_t> operator_counts(const Module& module);
 
 }  // namespace shaper

@@ -17,7 +17,7 @@ std::string summary_report(const Module& module, const Findings& findings, size_
     shown.resize(most);
   }
   return fit_on_screen(
-      overview_sections(module, findings, {.entry_points = std::move(shown), .folds = true}),
+      overview_sections(module, findings, {.entry_points = std::move(shown), .is_brief = true}),
       lines);
 }
 

@@ -84,6 +84,13 @@ void leave_unrewarding_layers(std::vector<Item*> items, size_t all_weights) {
   }
 }
 
+/// Without the operator's index, which later edits change. A tensor's index is marked as one.
+std::string describe_layer(const Module& module, Operator op) {
+  const std::string result = describe(module[op.ref().graph], op.result().id());
+  return fmt::format("{} {}{}", info(op.code()).name,
+                     result.starts_with('#') ? "making tensor " : "", result);
+}
+
 }  // namespace
 
 const Request::Exception* Request::exception_for(Operator op) const {
@@ -119,14 +126,12 @@ Plan make_plan(const Module& module, const Request& request) {
       exception = std::max(exception, request.exception_for(layer.op), std::less<>());
     const Operator first = weights.layers[0].op;
     const uint64_t bytes = bytes_in(Form::unchanged, weights);
-    const QuantizedWeights outcome{
-        .name = std::string(weights.stored.value().name),
-        .layer = fmt::format("{} {}", info(first.code()).name,
-                             describe(module[first.ref().graph], first.result().id())),
-        .layers = weights.layers.size(),
-        .type = weights.stored.type(),
-        .bytes_before = bytes,
-        .bytes = bytes};
+    const QuantizedWeights outcome{.name = std::string(weights.stored.value().name),
+                                   .layer = describe_layer(module, first),
+                                   .layers = weights.layers.size(),
+                                   .type = weights.stored.type(),
+                                   .bytes_before = bytes,
+                                   .bytes = bytes};
     all_weights += weights.count();
     Item& item = plan.emplace_back(Item{.weights = std::move(weights),
                                         .mode = exception ? exception->mode : request.mode,

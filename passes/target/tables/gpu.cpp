@@ -656,7 +656,7 @@ std::vector<SubgraphLimit> loading_limits() {
              return std::ranges::any_of(graph.module[graph.id].values(), &Value::is_variable);
            },
            "fails to load a variable tensor",
-           "convert the model with its state as an input and an output"},
+           "add --expose_state, which makes the state an input and an output"},
           {[](const Subgraph& graph) {
              return std::ranges::count(graph.module[graph.id].nodes(), STABLEHLO_SHIFT_LEFT,
                                        &Node::code) > 0;
