@@ -1,14 +1,13 @@
 #include "compiler/cli/job.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <map>
 #include <ranges>
-#include <span>
 
+#include "compiler/cli/outcome.h"
 #include "compiler/cli/text.h"
 
 namespace shaper::cli {
@@ -16,17 +15,6 @@ namespace {
 
 bool names_stdout(std::string_view path) {
   return path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
-}
-
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-/// `; rewrites: fold_mul 2, fold_cast 1`, or nothing.
-std::string list_firings(std::string_view title, const std::vector<Firings>& fired) {
-  std::vector<std::string> items;
-  for (const Firings& each : fired) items.push_back(fmt::format("{} {}", each.rewrite, each.count));
-  return fired.empty() ? "" : fmt::format("; {}: {}", title, fmt::join(items, ", "));
 }
 
 /// The end of the process frees a large graph faster than its destructors do.
@@ -55,17 +43,18 @@ class Run {
     std::string outcome;
     for (const std::string& line : result.language) outcome += file_prefix() + line + "\n";
     std::map<size_t, Summary> summaries;
-    std::map<size_t, Verdict> verdicts;
-    std::string objections;
+    std::map<size_t, Objections> objections;
+    std::string objected;
     for_each_model([&](size_t index) {
-      outcome += summarize(summaries[index] = model_.summary(), result_of(index));
-      const Verdict& verdict = verdicts[index] = judge(model_.target_fit());
-      objections += verdict.refusal + verdict.fallbacks;
+      summaries[index] = model_.summary();
+      outcome += describe_outcome(model_, summaries[index], result_of(index), prefix());
+      objections[index] = describe_fit(model_.target_fit(), input_name(), fills_screen());
+      objected += objections[index].refusal + objections[index].fallbacks;
     });
     if (fills_screen()) {
       outcome =
           wrapped("--full_report lists every operator, and leaves nothing out\n" + outcome, 2);
-      lines_after_report_ = static_cast<size_t>(std::ranges::count(outcome + objections, '\n'));
+      lines_after_report_ = static_cast<size_t>(std::ranges::count(outcome + objected, '\n'));
     }
     answer();
 
@@ -73,7 +62,7 @@ class Run {
     bool runs = true;
     for_each_model([&](size_t index) {
       passes &= gates_hold(result_of(index).differences, summaries[index]);
-      const auto& [refusal, fallbacks] = verdicts[index];
+      const auto& [refusal, fallbacks] = objections[index];
       runs &= refusal.empty();
       passes &= fallbacks.empty() || !request_.require_target;
       if (!refusal.empty()) console_.error(trimmed(refusal));
@@ -90,12 +79,6 @@ class Run {
   }
 
  private:
-  /// What the target has against a model, as lines. Each is empty if there is nothing to say.
-  struct Verdict {
-    std::string refusal;
-    std::string fallbacks;
-  };
-
   [[nodiscard]] bool fills_screen() const {
     return !request_.full_report && std::ranges::count(request_.reports, "-") > 0;
   }
@@ -306,51 +289,6 @@ class Run {
                                  counted(summary.dynamic, "tensor")));
     }
     return differences.empty() && !too_dynamic;
-  }
-
-  [[nodiscard]] Verdict judge(const TargetFit& fit) const {
-    // A summary on the screen has the reasons, and lacks only the advice.
-    const auto message = [&](const std::string& heading, const std::vector<std::string>& reasons,
-                             size_t beside_summary) {
-      if (reasons.empty()) return std::string();
-      const size_t shown =
-          fills_screen() ? std::min(beside_summary, reasons.size()) : reasons.size();
-      std::string text = fmt::format("{}: {}\n", input_name(), heading);
-      for (const std::string& reason : std::span(reasons).first(shown))
-        text += "  " + reason + "\n";
-      const std::string label = "warning: ";  // The longest that the console puts in front.
-      return fills_screen() ? wrapped(label + text, 4).substr(label.size()) : text;
-    };
-    const std::string rest = fit.partitions == 0
-                                 ? "nothing itself"
-                                 : "the rest in " + counted(fit.partitions, "partition");
-    return {.refusal = message(fmt::format("it cannot run on {}, for {}", fit.target,
-                                           counted(fit.obstacles.size(), "reason")),
-                               fit.obstacles, 2),
-            .fallbacks = message(fmt::format("{} leaves {} to the CPU, and runs {}", fit.target,
-                                             counted(fit.left_to_cpu.size(), "operator"), rest),
-                                 fit.left_to_cpu, 0)};
-  }
-
-  /// What was done to the selected model.
-  std::string summarize(const Summary& summary, const PipelineResult& result) {
-    std::string text;
-    for (const Question& question : model_.questions()) {
-      if (!question.is_assumed) continue;
-      text += fmt::format("{}took {}={}: {}\n  {}\n", prefix(), question.id, question.answer,
-                          question.text, question.answers[0].meaning);
-    }
-    for (const auto* lines :
-         {&result.notes, &result.quantized, &result.new_ports, &result.memory}) {
-      for (const std::string& line : *lines) text += prefix() + line + "\n";
-    }
-    text += fmt::format("{}{}: {} resolved, {} corrected, {} left dynamic", prefix(),
-                        counted(summary.tensors, "tensor"), summary.resolved, summary.corrected,
-                        summary.dynamic);
-    if (const size_t edits = model_.size_edits().size(); edits > 0)
-      text += "; " + counted(edits, "size edit");
-    return text + list_firings("rewrites", result.fired) +
-           list_firings("lowerings", result.lowerings) + "\n";
   }
 
   const Request& request_;

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <string>
 #include <string_view>
 
 namespace shaper::cli {
+
+inline std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
 
 /// Without the white space at both ends, the no-break spaces of pasted text included.
 inline std::string trimmed(std::string_view text) {
