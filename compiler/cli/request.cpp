@@ -371,7 +371,7 @@ class Parser {
     option("--input_path", "FILE", input_path_, "The input, as ONE's tools name it");
     option("--output_path", "FILE", output_path_, "The output, likewise");
     flag("--disable_validation", disable_validation_,
-         "Only warn about such a model, even with --strict");
+         "Only warn about an inconsistent model, even with --strict");
     flag("--dynamic_batch_to_single_batch", asked.dynamic_batch_to_single_batch,
          "Set each input's first dimension to 1 where it is dynamic");
     flag("--sort_by_signature", asked.sort_by_signature,
