@@ -92,27 +92,32 @@ Lines excerpt(const Section& section, size_t most_lines) {
   return lines;
 }
 
-/// The lines that each section may take. Details get none yet.
-std::vector<size_t> share_lines(const Sections& sections, size_t lines) {
+/// Those that a section could use of `lines`. A detail asks for none.
+size_t wanted_lines(const Section& section, size_t lines) {
   using enum Section::Kind;
+  if (section.kind == detail || section.rows.empty()) return 0;
+  const size_t most = section.kind == sentences ? most_sentence_lines : std::max<size_t>(lines, 1);
+  const Lines whole =
+      section.kind == list ? list_lines(section, section.rows.size()) : table_lines(section, most);
+  return std::min(most, within_columns(whole).size());
+}
+
+/// The lines that each section may take.
+std::vector<size_t> share_lines(const Sections& sections, size_t lines) {
   std::vector<size_t> wanted;
   std::vector<size_t> shares;
   size_t given = 0;
   for (const Section& section : sections) {
-    const size_t most =
-        section.kind == sentences ? most_sentence_lines : std::max<size_t>(lines, 1);
-    const Lines whole = section.kind == list ? list_lines(section, most * screen_columns)
-                                             : table_lines(section, most);
-    const bool takes_part = section.kind != detail && !section.rows.empty();
-    wanted.push_back(takes_part ? std::min(most, within_columns(whole).size()) : 0);
+    wanted.push_back(wanted_lines(section, lines));
     // A list says much in few lines, and is of little use in part.
-    const size_t at_first = section.kind == list ? std::max<size_t>(lines / 6, 1) : 1;
+    const size_t at_first =
+        section.kind == Section::Kind::list ? std::max<size_t>(lines / 6, 1) : 1;
     shares.push_back(std::min(wanted.back(), at_first));
     given += shares.back();
   }
-  for (size_t round = 0; round < lines; ++round) {
-    for (size_t i = 0; i < sections.size(); ++i) {
-      if (shares[i] == wanted[i] || given >= lines) continue;
+  while (given < lines && shares != wanted) {
+    for (size_t i = 0; i < sections.size() && given < lines; ++i) {
+      if (shares[i] == wanted[i]) continue;
       ++shares[i];
       ++given;
     }

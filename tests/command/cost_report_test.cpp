@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "circle_shaper/model.h"
 #include "tests/support/sandbox.h"
 
 namespace shaper::test {
@@ -24,6 +25,11 @@ TEST(CostReport, TheJsonHasNumbersOrFormulas) {
             R"({"macs":"2800*seq","peak_bytes":"480*seq","weight_bytes":11200})");
   EXPECT_EQ(subgraph("--input_shapes [1,3,8]")["operators"][0]["cost"].dump(),
             R"({"macs":2400,"peak_bytes":1296,"weight_bytes":3200})");
+}
+
+TEST(CostReport, TheSummaryTakesAnyNumberOfLines) {
+  Model model = Model::from_bytes(std::string(two_layers));
+  EXPECT_EQ(model.report(ReportKind::summary, SIZE_MAX), model.report(ReportKind::summary));
 }
 
 TEST(CostReport, TheSummaryRanksOperatorsAndTensors) {
