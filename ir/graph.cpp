@@ -336,6 +336,10 @@ void Graph::keep_scheduled_nodes() {
   is_sorted_ = true;
 }
 
+std::string_view kind_of(const Node& node) {
+  return node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name;
+}
+
 std::string label(const Graph& graph, NodeId node) {
   const Node& n = graph[node];
   const bool has_own_name = n.code == OpCode::CUSTOM && !n.custom_name.empty();

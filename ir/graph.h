@@ -203,6 +203,8 @@ class Graph {
   bool is_sorted_ = true;
 };
 
+/// The name of its operator. A custom one goes by its own.
+std::string_view kind_of(const Node& node);
 /// `RESHAPE #41`.
 std::string label(const Graph& graph, NodeId node);
 /// `RESHAPE #41 'attention/reshape'`, after its first result.

@@ -198,7 +198,7 @@ std::vector<NodeRef> pick_operators(const Module& module, GraphId preferred,
     return !found.empty();
   };
   const auto is_of_kind = [&](const Graph& /*graph*/, const Node& node) {
-    return where == (node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name);
+    return where == kind_of(node);
   };
   if (add_all(is_of_kind)) return found;
   const bool is_name =

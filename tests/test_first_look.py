@@ -16,9 +16,9 @@ def assert_fits(text, most_lines):
     assert len(lines) <= most_lines and max(map(len, lines)) <= 120, text
 
 
-def tower(layers, name="layer{}", size="8"):
+def tower(layers, name="layer{}"):
     """Dense layers with an operator between them that no delegate takes."""
-    lines = [f"model tflite graph main(%v0: f32[1,{size},64]) {{"]
+    lines = ["model tflite graph main(%v0: f32[1,8,64]) {"]
     for i in range(layers):
         lines += [
             f'%d{i} "{name.format(i)}" = FULLY_CONNECTED(%v{i}, f32[64,64]{{noise}}, _)'

@@ -42,12 +42,11 @@ class Run {
     for_each_model([&](size_t) { check_meaning(); });
     std::string outcome;
     for (const std::string& line : result.language) outcome += file_prefix() + line + "\n";
-    std::map<size_t, Summary> summaries;
     std::map<size_t, Objections> objections;
     std::string objected;
     for_each_model([&](size_t index) {
-      summaries[index] = model_.summary();
-      outcome += describe_outcome(model_, summaries[index], result_of(index), prefix());
+      summaries_[index] = model_.summary();
+      outcome += describe_outcome(model_, summaries_[index], result_of(index), prefix());
       objections[index] = describe_fit(model_.target_fit(), input_name(), fills_screen());
       objected += objections[index].refusal + objections[index].fallbacks;
     });
@@ -61,7 +60,7 @@ class Run {
     bool passes = equals_other_model();
     bool runs = true;
     for_each_model([&](size_t index) {
-      passes &= gates_hold(result_of(index).differences, summaries[index]);
+      passes &= gates_hold(result_of(index).differences, summaries_[index]);
       const auto& [refusal, fallbacks] = objections[index];
       runs &= refusal.empty();
       passes &= fallbacks.empty() || !request_.require_target;
@@ -214,7 +213,7 @@ class Run {
     constexpr size_t of_heading = 2;
     std::map<size_t, size_t> shares;
     size_t tensors = 0;
-    for_each_model([&](size_t index) { tensors += shares[index] = model_.summary().tensors + 1; });
+    for (const auto& [index, summary] : summaries_) tensors += shares[index] = summary.tensors + 1;
     const size_t screen = model_.language_model() ? 60 : 40;
     const size_t taken =
         lines_after_report_ + shares.size() * (fewest + (names_.empty() ? 0 : of_heading));
@@ -297,6 +296,7 @@ class Run {
   Model model_;
   std::vector<std::string> names_;  ///< Of the models in a bundle.
   std::string selected_;
+  std::map<size_t, Summary> summaries_;  ///< Of the compiled models, by their places in `names_`.
   size_t lines_after_report_ = 0;
 };
 

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "compiler/cli/job.h"
+#include "compiler/cli/text.h"
 
 namespace shaper::cli {
 namespace {
@@ -41,8 +42,8 @@ Status run_many(const Request& request, Console& console) {
   helpers.clear();
 
   const auto done = static_cast<size_t>(std::ranges::count(statuses, Status::done));
-  console.result(fmt::format("{} model{}: {} done, {} failed\n", count, count == 1 ? "" : "s", done,
-                             count - done));
+  console.result(
+      fmt::format("{}: {} done, {} failed\n", counted(count, "model"), done, count - done));
   return std::ranges::max(statuses, {}, severity);
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "exporters/reports/grouping.h"
 #include "exporters/reports/spelling.h"
 #include "exporters/reports/symbol_origin.h"
 #include "exporters/written_shape.h"
@@ -299,14 +300,9 @@ class Report {
   }
 
   [[nodiscard]] std::vector<Namesakes> symbols_by_name() const {
-    std::vector<Namesakes> groups;
-    std::map<std::string_view, size_t> places;
-    for (const Symbol* symbol : symbols_ | std::views::values) {
-      const auto [place, is_new] = places.try_emplace(symbol->name, groups.size());
-      if (is_new) groups.emplace_back();
-      groups[place->second].push_back(symbol);
-    }
-    return groups;
+    const auto to_symbol = [](const auto& entry) -> const Symbol& { return *entry.second; };
+    return group_in_order(symbols_ | std::views::transform(to_symbol),
+                          [](const Symbol& symbol) { return std::string_view(symbol.name); });
   }
 
   [[nodiscard]] Json about(const Symbol& symbol, Range bounds) const {

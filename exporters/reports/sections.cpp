@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exporters/reports/grouping.h"
 #include "exporters/reports/spelling.h"
 #include "ir/support/diagnostics.h"
 

@@ -2,7 +2,6 @@
 
 // The titled lists that the summary and the page both show.
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -34,19 +33,6 @@ struct Coverage {
   std::vector<GraphId> entry_points;  ///< The subgraphs whose ports and costs it gives.
   bool is_brief = false;  ///< Rows that are alike become one, and long formulas their values.
 };
-
-/// The items with equal keys, in the order in which each key first appears.
-template <class Item>
-std::vector<std::vector<const Item*>> group_in_order(const std::vector<Item>& items, auto key) {
-  std::vector<std::vector<const Item*>> groups;
-  std::map<decltype(key(items[0])), size_t> places;
-  for (const Item& item : items) {
-    const auto [place, is_new] = places.try_emplace(key(item), groups.size());
-    if (is_new) groups.emplace_back();
-    groups[place->second].push_back(&item);
-  }
-  return groups;
-}
 
 /// The subgraphs that a user runs.
 std::vector<GraphId> entry_points(const Module& module);

@@ -83,10 +83,6 @@ std::string spell_peak(const GraphCost& cost) {
   return fmt::format("max({})", fmt::join(peaks, ","));
 }
 
-std::string_view kind_of(const Node& node) {
-  return node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name;
-}
-
 std::map<std::string, size_t> operator_counts(const Module& module) {
   std::map<std::string, size_t> counts;
   for (const Graph& graph : module.graphs) {

@@ -23,8 +23,6 @@ std::string spell_briefly(const Graph& graph, ValueId value);
 std::string spell_amount(Dim amount);
 /// A formula, also where the peak is more than a Dim can hold.
 std::string spell_peak(const GraphCost& cost);
-/// A custom operator goes by its own name.
-std::string_view kind_of(const Node& node);
 /// Over all subgraphs.
 std::map<std::string, size_t> operator_counts(const Module& module);
 

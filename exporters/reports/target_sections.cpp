@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "exporters/reports/grouping.h"
 #include "exporters/reports/sections.h"
 #include "exporters/reports/spelling.h"
 #include "ir/support/diagnostics.h"

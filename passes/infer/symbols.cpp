@@ -26,7 +26,7 @@ std::string stem_of(std::string_view name) {
 
 std::string stem_of(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
-  std::string stem = stem_of(node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name);
+  std::string stem = stem_of(kind_of(node));
   std::ranges::transform(stem, stem.begin(), [](unsigned char c) { return std::tolower(c); });
   return fmt::format("{}{}{}", stem,
                      std::isdigit(static_cast<unsigned char>(stem.back())) != 0 ? "_" : "",

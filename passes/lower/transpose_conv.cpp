@@ -102,7 +102,7 @@ Tensor interleaved_phases(Patch& patch, Tensor phases, PhasedAxis rows, PhasedAx
   const Tensor split =
       patch.reshape_by(phases, Numbers{-1, columns.steps(), rows.stride, columns.stride * filters});
   return patch.reshape_by(
-      patch.op(TRANSPOSE, {split, patch.int32s(Numbers{0, 2, 1, 3})}, {}, split),
+      patch.transpose_by(split, Order{0, 2, 1, 3}),
       Numbers{-1, rows.steps() * rows.stride, columns.steps() * columns.stride, filters});
 }
 

@@ -159,7 +159,7 @@ TargetFindings check_fit(const Module& module, const Target& target) {
     check_operators(module, graph, target, found);
     for (const NodeId id : module[graph].schedule()) {
       const Node& node = module[graph][id];
-      kernels.insert(node.code == OpCode::CUSTOM ? node.custom_name : info(node.code).name);
+      kernels.insert(kind_of(node));
     }
   }
   module.source->unload();
